@@ -4,14 +4,18 @@ import codecs
 import contextlib
 import errno
 import gzip
+import io
 import os
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import BinaryIO
 
 from acmctl.errors import AcmError
 
+LARGEST = 2 * 2**30  # bytes of a file, as it lies and after decompression
+_PIECE = 1 << 20
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -29,11 +33,23 @@ def read_bytes(path: Path) -> bytes:
     try:
         if path.is_dir():
             raise AcmError(f"{path}: is a directory. Name a file in it.")
-        return unpack(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            return read_stream(file, str(path))
     except FileNotFoundError:
         raise AcmError(f"{path}: no such file. Check the path.") from None
     except OSError as error:
         raise AcmError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from None
+
+
+def read_stream(stream: BinaryIO, name: str) -> bytes:
+    """All of a file or a pipe, decompressed if it is gzip."""
+    with contextlib.suppress(OSError):  # not every stream has a file behind it
+        _check_size(os.fstat(stream.fileno()).st_size, name)
+    held = io.BytesIO()
+    while piece := stream.read(_PIECE):
+        _check_size(held.tell() + len(piece), name)
+        held.write(piece)
+    return unpack(held.getvalue(), name)
 
 
 def unpack(data: bytes, name: str) -> bytes:
@@ -41,9 +57,20 @@ def unpack(data: bytes, name: str) -> bytes:
     if not data.startswith(b"\x1f\x8b"):
         return data
     try:
-        return gzip.decompress(data)
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            size = file.seek(LARGEST + 1)  # measured first, so that a refusal takes no memory
+            _check_size(size, name, " when decompressed")
+            file.rewind()
+            return file.read(size)
     except (OSError, EOFError, zlib.error) as error:
         raise AcmError(f"{name}: damaged gzip file ({error}). Copy or compress it again.") from None
+
+
+def _check_size(size: int, name: str, when: str = "") -> None:
+    if size > LARGEST:
+        raise AcmError(
+            f"{name}: is over {LARGEST >> 30} GiB{when}, the limit for one file. Split it into smaller files."
+        )
 
 
 def as_utf8(data: bytes, name: str) -> bytes:

@@ -35,11 +35,9 @@ class Tokenizer:
         return self.name if self.ratio == 1 else f"{self.name}, an estimate"
 
     def counts(self, texts: Sequence[str]) -> list[int]:
-        count = _counter(self.encoding)
-        try:
-            counts = count(texts)
-        except UnicodeError:  # a lone surrogate
-            counts = count([text.encode("utf-8", "replace").decode() for text in texts])
+        # Copies, because a lone surrogate raises, and a string that was counted would keep its UTF-8 form for good.
+        cleaned = [text if text.isascii() else text.encode("utf-8", "replace").decode() for text in texts]
+        counts = _counter(self.encoding)(cleaned)
         return counts if self.ratio == 1 else [math.ceil(tokens * self.ratio) for tokens in counts]
 
     def count(self, text: str) -> int:

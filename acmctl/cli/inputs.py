@@ -9,8 +9,9 @@ from typer import Argument, Option
 
 from acmctl.cli.terminal import say, warn
 from acmctl.errors import AcmError
-from acmctl.files import read_bytes, unpack
-from acmctl.trace.reader import Trace, read_trace
+from acmctl.files import read_bytes, read_stream
+from acmctl.tokens import tokenizer_for
+from acmctl.trace.reader import Trace, named_format, read_trace
 
 TraceArgument = Annotated[str | None, Argument(metavar="[TRACE]", help="A trace file. Without one, or with -, stdin.")]
 Last = Annotated[bool, Option("--last", help="Take this directory's newest Claude Code or Codex session.")]
@@ -29,7 +30,11 @@ class Input:
     trace: Trace
     file: Path | None
     """None for stdin."""
-    data: bytes
+
+    @property
+    def data(self) -> bytes:
+        """The file as it came."""
+        return bytes(self.trace.source or b"")
 
 
 def open_trace(
@@ -46,11 +51,21 @@ def open_trace(
         argument = str(newest_session(Path.cwd()))
         say(f"newest session: {argument}")
     if argument and argument != "-":
-        file, name, data = Path(argument), argument, read_bytes(Path(argument))
+        given = read_file(argument, format, skip_bad_lines)
     elif sys.stdin is None or sys.stdin.isatty():
         raise AcmError(f"name a trace, pipe one in, or pass --last. For example: {example}")
     else:
-        file, name, data = None, "<stdin>", unpack(sys.stdin.buffer.read(), "<stdin>")
-    trace = read_trace(data, name, format, skip_bad_lines)
-    warn(trace.warnings)
-    return Input(trace, file, data)
+        given = Input(read_trace(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>", format, skip_bad_lines), None)
+    warn(given.trace.warnings)
+    return given
+
+
+def check_choices(format: str | None, tokenizer: str) -> None:
+    """One error, and not one for each file of a batch."""
+    tokenizer_for(tokenizer)
+    if format:
+        named_format(format)
+
+
+def read_file(file: Path | str, format: str | None, skip_bad_lines: bool) -> Input:
+    return Input(read_trace(read_bytes(Path(file)), str(file), format, skip_bad_lines), Path(file))

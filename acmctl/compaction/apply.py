@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from acmctl.compaction.chunks import lines_in
@@ -11,7 +10,7 @@ from acmctl.compaction.plan import Plan
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.base import Format
 from acmctl.trace.jsontext import DELETE, Path, get, strings
-from acmctl.trace.model import Record, Segment
+from acmctl.trace.model import Copy, Record, Segment
 
 
 @dataclass
@@ -36,19 +35,22 @@ class Applied:
 
 
 class Lost:
-    """The lines that an output no longer holds."""
+    """Tells which copies hold a line that an output no longer holds."""
 
-    def __init__(self, before: Iterable[str], after: Iterable[str]) -> None:
-        self._before, self._after = before, after
+    def __init__(self, copies: Iterable[Any], before: Iterable[str], after: Iterable[str]) -> None:
+        """Only the lines of `copies` are looked for, so those of a long history are never held at once."""
+        missing = set[str]().union(*map(_lines_of, copies))
+        missing = missing and missing.difference(*map(lines_in, after))
+        self._lines = {line for text in (before if missing else ()) for line in lines_in(text) & missing}
 
-    @cached_property
-    def _lines(self) -> frozenset[str]:
-        return frozenset().union(*map(lines_in, self._before)).difference(*map(lines_in, self._after))
+    def found_in(self, copy: Any) -> bool:
+        return bool(self._lines) and not self._lines.isdisjoint(_lines_of(copy))
 
-    def found_in(self, value: Any) -> bool:
-        """Names of places, such as a working directory, are no text: they have no space or line end in them."""
-        texts = [text for path, text in strings(value) if (" " in text or "\n" in text) and path[-1:] != ("cwd",)]
-        return bool(texts) and not self._lines.isdisjoint(lines_in("\n".join(texts)))
+
+def _lines_of(value: Any) -> frozenset[str]:
+    """Names of places, such as a working directory, are no text: they have no space or line end in them."""
+    texts = [text for path, text in strings(value) if (" " in text or "\n" in text) and path[-1:] != ("cwd",)]
+    return lines_in("\n".join(texts))
 
 
 def apply(episode: Episode, format: Format, plan: Plan) -> Applied:
@@ -56,26 +58,35 @@ def apply(episode: Episode, format: Format, plan: Plan) -> Applied:
     records, segments = episode.all_records, episode.thread.segments
     if not plan.end and not any(record.summarises and record.spent for record in records):
         return Applied(episode, plan, {}, {})
-    edits: dict[Path, Any] = {}
-    removed: dict[Record, str] = {}
-    decided = segments[: plan.end]
+    removed = {record: reason for record in records if (reason := _why_removed(record, plan)) is not None}
+    staying, decided = [record for record in records if record not in removed], segments[: plan.end]
     lost = Lost(  # judged by what was decided alone, so that later records change no earlier one
+        (get(r.value, *copy.path) for r in staying for copy in r.copies if not _goes_with_text(copy, r, plan)),
         (segment.text for segment in decided if not plan.keeps_whole(segment)),
         (text for segment in decided if plan.keeps(segment) for text in _texts(segment, plan)),
     )
-    for record in records:
-        if record.spent:
-            removed[record] = record.spent
-        elif record.segments and not record.essential and not any(map(plan.keeps, record.segments)):
-            removed[record] = ""
-        elif record.owner and not all(map(plan.keeps_whole, record.owner.segments)):
-            removed[record] = f"bookkeeping of s{record.owner.number}, which was cut or dropped"
-        elif (own := _record_edits(record, format, plan, lost)).get(()) is DELETE:
+    edits: dict[Path, Any] = {}
+    for record in staying:
+        if (own := _record_edits(record, format, plan, lost)).get(()) is DELETE:
             removed[record] = "a copy of text that was cut or dropped"
         else:
             edits |= {(*record.path, *path): value for path, value in own.items()}
-    edits |= {record.path: DELETE for record in removed}
+    edits.update((record.path, DELETE) for record in removed)
     return Applied(episode, plan, edits, removed)
+
+
+def _why_removed(record: Record, plan: Plan) -> str | None:
+    if record.spent:
+        return record.spent
+    if record.segments and not record.essential and not any(map(plan.keeps, record.segments)):
+        return ""
+    if record.owner and not all(map(plan.keeps_whole, record.owner.segments)):
+        return f"bookkeeping of s{record.owner.number}, which was cut or dropped"
+    return None
+
+
+def _goes_with_text(copy: Copy, record: Record, plan: Plan) -> bool:
+    return copy.of_own_text and not all(map(plan.keeps_whole, record.segments))
 
 
 def _texts(segment: Segment, plan: Plan) -> list[str]:
@@ -98,9 +109,8 @@ def _record_edits(record: Record, format: Format, plan: Plan, lost: Lost) -> dic
                 else:
                     edits |= {(*body.path, *path): text for path, text in texts.items()}
     edits |= _removals(record, dropped)
-    whole = all(map(plan.keeps_whole, record.segments))
     for copy in record.copies:
-        if (copy.of_own_text and not whole) or lost.found_in(get(record.value, *copy.path)):
+        if _goes_with_text(copy, record, plan) or lost.found_in(get(record.value, *copy.path)):
             edits[copy.path] = DELETE
     return edits
 

@@ -15,7 +15,7 @@ from acmctl.compaction.lineage import Header, Part
 from acmctl.compaction.markers import first_sealed
 from acmctl.errors import AcmError, AlreadyCompactedError
 from acmctl.files import read_bytes
-from acmctl.trace.jsontext import DELETE, Raw, dumps
+from acmctl.trace.jsontext import DELETE, Raw, canonical
 from acmctl.trace.model import Record
 from acmctl.trace.reader import Trace, from_source, read_trace
 from acmctl.trace.source import parse
@@ -183,7 +183,7 @@ def _digest(records: Iterable[Record]) -> str:
     """Of the records' values, so that it outlives a change of encoding, line ends or indentation."""
     digest = hashlib.sha256()
     for record in records:
-        digest.update(dumps(record.value).encode() + b"\n")
+        digest.update(canonical(record.value) + b"\n")
     return digest.hexdigest()
 
 

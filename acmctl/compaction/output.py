@@ -58,7 +58,10 @@ def lineage_edits(compaction: Compaction, header: Header | None) -> Edits:
 
 def trace_file(compaction: Compaction, header: Header | None, further: jsontext.Edits | None = None) -> bytes:
     assert compaction.trace.source
-    return compaction.trace.source.write({**compaction.edits, **(further or {}), **lineage_edits(compaction, header)})
+    edits = compaction.edits
+    edits.update(further or {})
+    edits.update(lineage_edits(compaction, header))
+    return compaction.trace.source.write(edits)
 
 
 def new_session(compaction: Compaction, header: Header) -> NewSession:

@@ -137,7 +137,8 @@ class Selection:
             return float("inf")
         others = {other: None for segment in segments for other in self._closed(segment)}
         own = sum(s.tokens - (self.kept[s].tokens if s in self.kept else 0) for s in segments)
-        return own + sum(self._stub(other) for other in others if other not in segments)
+        asked = set(segments)
+        return own + sum(self._stub(other) for other in others if other not in asked)
 
     def _has(self, chunk: Chunk) -> bool:
         kept = self.kept.get(chunk.segment)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from acmctl.compaction import lineage, verify_rows
@@ -167,12 +168,13 @@ class _Comparison:
                 yield "valid", new.wrapper, f"{segment.id} ({segment.kind}), which the provider needs whole, is not"
 
     def _bookkeeping(self, new: Episode, old: Episode) -> Iterator[Breach]:
-        lost = Lost((s.text for s in old.thread.segments), (s.text for s in new.thread.segments))
         kept = {self.sources[record]: record for record in new.all_records if record in self.sources}
+        copies = {source: [get(_bare(record), *copy.path) for copy in source.copies] for source, record in kept.items()}
+        lost = Lost(chain(*copies.values()), *((s.text for s in one.thread.segments) for one in (old, new)))
         for source, record in kept.items():
             if source.summarises and source.spent:
                 yield "original", record, "a harness summary is kept although the records behind it are there"
-            if any(lost.found_in(get(_bare(record), *copy.path)) for copy in source.copies):
+            if any(map(lost.found_in, copies[source])):
                 yield "valid", record, "text that was cut or dropped survives in a bookkeeping copy"
         for source in old.records:
             if source not in kept and not (source.segments or source.spent or source.owner or source.copies):

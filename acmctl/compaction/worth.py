@@ -7,7 +7,7 @@ with them, so repeats are worth little.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from acmctl.compaction.chunks import CHUNK, Chunk, chunks_of
@@ -165,14 +165,17 @@ def study(segment: Segment) -> None:
         analysis(segment)
 
 
+def _rules_of(segment: Segment) -> Collection[Chunk]:
+    """This is asked of all of a history, so nothing is kept on the many segments that cannot hold a rule."""
+    return _rules_in(segment) if segment.kind in ("memory", "system", "developer", "result") else ()
+
+
 @once
-def _rules_of(segment: Segment) -> set[Chunk]:
-    reads = segment.kind == "result" and action(segment).verb == "read"
-    if segment.kind in ("memory", "system", "developer") or (
-        reads and any(map(_RULES_FILE.search, action(segment).paths))
-    ):
+def _rules_in(segment: Segment) -> Collection[Chunk]:
+    done = action(segment)
+    if segment.kind != "result" or (done.verb == "read" and any(map(_RULES_FILE.search, done.paths))):
         return {chunk for chunk in chunks_of(segment) if _RULE.search(chunk.content)}
-    return set()
+    return ()
 
 
 @once

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from acmctl.trace.jsontext import dumps, get, list_at, loads, text_at
-from acmctl.trace.source import Item, Source
+from acmctl.trace.source import Source
 from acmctl.units import plural
 
 Message = dict[str, Any]
@@ -31,7 +31,7 @@ def unrepeated(source: Source) -> Source:
 
 def _as_body(source: Source, body: dict[str, Any], what: str) -> Source:
     warning = f"{source.name}: {what} is read, and written as one request body"
-    return Source(source.name, [Item(body, dumps(body).encode(), 1)], source.newline, [*source.warnings, warning])
+    return source.replaced(body, warning)
 
 
 def _spans(value: Any, depth: int = 0) -> list[dict[str, Any]]:

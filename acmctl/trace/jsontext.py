@@ -1,6 +1,7 @@
 """JSON as real logs hold it, and edits that leave every other byte alone."""
 
 import json
+import marshal
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -12,10 +13,17 @@ Edits = Mapping[Path, Any]
 """New values by path. `DELETE` removes one; a key or index that is not there yet is appended."""
 
 DELETE = object()
+DEEPEST = 256  # objects and arrays inside each other; whatever recurses over a value has room for that
 
+_CONTAINERS = (dict, list)
 _DECODER = json.JSONDecoder(strict=False)
 _BLANK = re.compile(r"[ \t\r\n]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class TooDeepError(ValueError):
+    def __str__(self) -> str:
+        return f"nested too deeply: the limit is {DEEPEST} levels"
 
 
 class Raw(str):
@@ -38,12 +46,25 @@ class _Branch(dict[Any, Any]):
 def loads(text: str | bytes) -> Any:
     """Raises ValueError. Takes the NaN and lone surrogates that orjson refuses."""
     try:
-        return orjson.loads(text)
+        value = orjson.loads(text)
     except orjson.JSONDecodeError:
         try:
-            return _DECODER.decode(text if isinstance(text, str) else text.decode())
+            value = _DECODER.decode(text if isinstance(text, str) else text.decode())
         except RecursionError:
-            raise ValueError("nested too deeply") from None
+            raise TooDeepError from None
+    if len(text) > 2 * DEEPEST:
+        check_depth(value)
+    return value
+
+
+def check_depth(value: Any, depth: int = DEEPEST) -> None:
+    """Raises `TooDeepError`, also for a Python value that holds itself."""
+    if isinstance(value, _CONTAINERS):
+        if not depth:
+            raise TooDeepError
+        for item in value.values() if isinstance(value, dict) else value:
+            if type(item) is not str:
+                check_depth(item, depth - 1)
 
 
 def dumps(value: Any) -> str:
@@ -53,6 +74,14 @@ def dumps(value: Any) -> str:
     except TypeError:
         text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
         return _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", text)
+
+
+def canonical(value: Any) -> bytes:
+    """`dumps` of a parsed value, for hashing all of a trace.
+
+    It is made from a copy, because each string that orjson writes keeps its UTF-8 form for as long as it lives.
+    """
+    return dumps(marshal.loads(marshal.dumps(value))).encode()
 
 
 def scan(text: str, start: int) -> tuple[Any, int]:

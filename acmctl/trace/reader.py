@@ -1,20 +1,21 @@
 """From bytes or Python values to a trace."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from acmctl.errors import AcmError
+from acmctl.errors import AcmError, NoTraceError
 from acmctl.tokens import Tokenizer
 from acmctl.trace.captures import unrepeated
 from acmctl.trace.containers import Episode, find_episodes
 from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats.base import Format
 from acmctl.trace.model import FRAME, Record, Segment, measure
-from acmctl.trace.source import Source, parse
+from acmctl.trace.source import LARGEST_RECORD, Source, parse
 from acmctl.trace.thread import Thread
 from acmctl.yamlfile import suggest
+
+_BATCH = 256  # segments that are counted at once; counting copies their text
 
 
 @dataclass(eq=False)
@@ -42,47 +43,58 @@ class Trace:
         return self.source.warnings if self.source else []
 
     def count(self, tokenizer: Tokenizer) -> None:
-        with _shallow(self.name):
-            count(self.segments, tokenizer)
-
-
-@contextmanager
-def _shallow(name: str) -> Iterator[None]:
-    try:
-        yield
-    except RecursionError:
-        raise AcmError(f"{name}: holds JSON that is nested too deeply. Flatten it.") from None
+        count(self.segments, tokenizer)
 
 
 def count(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
-    for segment, tokens in zip(segments, measure(tokenizer, segments), strict=True):
-        segment.tokens = tokens
-        segment.overhead = FRAME + segment.flat + (tokenizer.call if segment.kind == "call" else 0)
+    for start in range(0, len(segments), _BATCH):
+        batch = segments[start : start + _BATCH]
+        for segment, tokens in zip(batch, measure(tokenizer, batch), strict=True):
+            segment.tokens = tokens
+            segment.overhead = FRAME + segment.flat + (tokenizer.call if segment.kind == "call" else 0)
 
 
 def read_trace(data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False) -> Trace:
-    return from_source(parse(data, name, skip_bad_lines), format)
+    """A caller that keeps no hold on `data` has its memory back before the records are read."""
+    source = parse(data, name, skip_bad_lines)
+    del data
+    return from_source(source, format)
 
 
 def from_source(source: Source, format: str | None = None) -> Trace:
     source = unrepeated(source)
     trace = from_values(source.values, source.name, format)
     trace.source = source
-    nested = [record for record in trace.records if len(record.path) > 1]
     for record in trace.records:
-        record.line = source.items[int(record.path[0])].line
+        item = source.items[int(record.path[0])]
+        record.line = item.line
+        if len(record.path) == 1 and not record.essential:
+            _check_size(source.name, record, item.end - item.start)
+    nested = [record for record in trace.records if len(record.path) > 1]
     for record, place in zip(nested, source.locate(record.path for record in nested), strict=True):
         record.line = place.line
+        if not record.essential:
+            _check_size(source.name, record, len(place.text.encode()))
+    for record in trace.records:
+        if record.essential:  # a wrapper holds the other records, so only its own text counts
+            _check_size(source.name, record, sum(len(text) for segment in record.segments for text in segment.texts))
     return trace
+
+
+def _check_size(name: str, record: Record, size: int) -> None:
+    if size > LARGEST_RECORD:
+        raise AcmError(
+            f"{name}:{record.line}: the record is over {LARGEST_RECORD >> 20} MiB, the limit for one record. "
+            "Shorten or remove it."
+        )
 
 
 def from_values(values: list[Any], name: str, format: str | None = None) -> Trace:
     """`values` are the top-level values of a file: its lines, or its one document."""
     episodes = find_episodes(values)
-    with _shallow(name):
-        chosen = named_format(format) if format else detect(episodes, name)
-        for episode in episodes:
-            read_episode(episode, chosen)
+    chosen = named_format(format) if format else detect(episodes, name)
+    for episode in episodes:
+        read_episode(episode, chosen)
     trace = Trace(name, values, chosen, episodes)
     if (
         format
@@ -112,10 +124,13 @@ def named_format(name: str) -> Format:
 
 
 def detect(episodes: list[Episode], name: str) -> Format:
+    first = next((record.value for episode in episodes for record in episode.records), None)
+    if isinstance(first, dict) and first.keys() >= {"segment_id", "kept", "reason"}:  # it would pass for an event log
+        raise NoTraceError(f"{name}: is a lineage, which holds no messages. Name the trace that it describes.")
     for format in FORMATS.values():
         if any(format.claims(episode) for episode in episodes):
             return format
-    raise AcmError(
+    raise NoTraceError(
         f"{name}:1: is JSON, but holds no conversation in a known format ({', '.join(sorted(FORMATS))}). "
         'Name one with --format, or log lines such as {"role": "user", "content": "..."}.'
     )

@@ -1,27 +1,20 @@
 """A file as a sequence of JSON values, each with its own bytes: JSON Lines, one document, or several in a row."""
 
-import io
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import orjson
-
 from acmctl.errors import AcmError
 from acmctl.files import as_utf8, decode
-from acmctl.trace.jsontext import DELETE, Edits, Path, Raw, dumps, scan, skip_blank, spans, splice
+from acmctl.trace.items import Item, Items, blank_end
+from acmctl.trace.jsontext import DELETE, Edits, Path, Raw, TooDeepError, dumps, scan, spans, splice
+from acmctl.trace.packed import Packed
 from acmctl.units import plural
 
+LARGEST_RECORD = 128 * 2**20  # bytes
+_GONE: dict[Path, Any] = {(): DELETE}  # one for all, since nearly every record of a long trace goes
 _STRAYS = {"```": "a Markdown fence", "//": "a comment", "/*": "a comment", "#": "a comment", "'": "a single quote"}
-
-
-class Item(NamedTuple):
-    """One top-level value."""
-
-    value: Any
-    raw: bytes
-    line: int
 
 
 class Place(NamedTuple):
@@ -32,91 +25,141 @@ class Place(NamedTuple):
 @dataclass
 class Source:
     name: str
+    text: Packed
+    """The file in UTF-8."""
     items: list[Item]
     newline: bytes = b"\n"
     warnings: list[str] = field(default_factory=list)
+    encoded: Packed | None = None
+    """The file as it came, where that is not `text`."""
+
+    def __bytes__(self) -> bytes:
+        return bytes(self.encoded or self.text)
 
     @property
     def values(self) -> list[Any]:
         return [item.value for item in self.items]
 
+    def replaced(self, value: Any, warning: str) -> "Source":
+        """The same file, read as this one value."""
+        data = dumps(value).encode()
+        return Source(self.name, Packed(data), [Item(value, 0, len(data), 1)], self.newline, [*self.warnings, warning])
+
     def write(self, edits: Edits) -> bytes:
         """The file as UTF-8, with the edits made. Their paths start with an item's index."""
-        by_item: dict[Any, dict[Path, Any]] = {}
-        for path, value in edits.items():
-            by_item.setdefault(path[0], {})[path[1:]] = value
-        chunks = []
+        by_item, chunks = _by_first_key(edits), []
         for index, item in enumerate(self.items):
-            if not (own := by_item.pop(index, None)):
-                chunks.append(item.raw)
-            elif own.get(()) is not DELETE:
-                chunks.append(splice(item.raw.decode(), own).encode())
+            if (own := by_item.pop(index, {})).get(()) is not DELETE:
+                chunks.append(self._edited(item, own))
         chunks += [(own[()] if isinstance(own[()], Raw) else dumps(own[()])).encode() for own in by_item.values()]
-        return b"".join(chunk + self.newline for chunk in chunks)
+        return self.newline.join([*chunks, b""])
+
+    def _edited(self, item: Item, edits: Edits) -> bytes:
+        if not edits:
+            return self.text.read(item.start, item.end)
+        if item.members is None or () in edits:
+            return splice(self.text.read(item.start, item.end).decode(), edits).encode()
+        # The edits are made in an outline with a 0 for each member, so that what goes is never decoded.
+        by_member, gaps, position = _by_first_key(edits), [], item.start
+        outer: dict[Path, Any] = {}
+        for key, member in item.members.items():
+            gaps.append(self.text.read(position, member.start))
+            own, position = by_member.pop(key, {}), member.end
+            outer[(key,)] = DELETE if own.get(()) is DELETE else Raw(self._edited(member, own).decode())
+        outer |= {(key,): own[()] for key, own in by_member.items()}
+        return splice(b"0".join([*gaps, self.text.read(position, item.end)]).decode(), outer).encode()
 
     def locate(self, paths: Iterable[Path]) -> Iterator[Place]:
         """The line and the JSON text of the value at each path."""
         paths, text, found, current = list(paths), "", {}, None
-        inside: dict[Any, list[Path]] = {}
-        for path in paths:
-            inside.setdefault(path[0], []).append(path[1:])
-        for path in paths:
-            item = self.items[int(path[0])]
+        inside: dict[int, list[Path]] = {}
+        for item, rest in map(self._holder, paths):
+            if rest:
+                inside.setdefault(item.start, []).append(rest)
+        for item, rest in map(self._holder, paths):
             if item is not current:
-                current, text, position, line = item, item.raw.decode(), 0, item.line
-                found = spans(text, inside[path[0]])
-            start, end = found[path[1:]]
+                current, text, position, line = item, self.text.read(item.start, item.end).decode(), 0, item.line
+                found = spans(text, inside.get(item.start, ()))
+            start, end = found[rest]
             line += text.count("\n", position, start) - text.count("\n", start, position)
             position = start
             yield Place(line, text[start:end])
 
+    def _holder(self, path: Path) -> tuple[Item, Path]:
+        """The innermost item on the path, and the rest of the path."""
+        item, path = self.items[int(path[0])], path[1:]
+        while path and item.members:
+            item, path = item.members[path[0]], path[1:]
+        return item, path
 
-def parse(data: bytes, name: str, skip_bad_lines: bool = False) -> Source:
+
+def _by_first_key(edits: Edits) -> dict[Any, dict[Path, Any]]:
+    grouped: dict[Any, dict[Path, Any]] = {}
+    for path, value in edits.items():
+        if value is DELETE and len(path) == 1:
+            grouped[path[0]] = _GONE
+        elif (own := grouped.setdefault(path[0], {})) is not _GONE:
+            own[path[1:]] = value
+    return grouped
+
+
+def parse(given: bytes, name: str, skip_bad_lines: bool = False) -> Source:
     """A torn last line is left out with a warning. Any other bad line is an error, unless it is to be skipped."""
-    data = as_utf8(data, name)
+    data = as_utf8(given, name)
     if not data or data.isspace():
         raise AcmError(f"{name}: is empty. Check that it is the file you meant.")
-    source = Source(name, [], b"\r\n" if data[: data.find(b"\n") + 1].endswith(b"\r\n") else b"\n")
-    bad: list[tuple[int, str]] = []
-    for number, line in enumerate(io.BytesIO(data), 1):
+    items, warnings = _read(data, name, skip_bad_lines)
+    newline = b"\r\n" if data.endswith(b"\r\n", 0, data.find(b"\n") + 1) else b"\n"
+    return Source(name, Packed(data), items, newline, warnings, None if data is given else Packed(given))
+
+
+def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[list[Item], list[str]]:
+    parser, items, warnings = Items(data, name), [], []
+    bad, first_bad = 0, ""
+    for number, start, end in _lines(data):
+        parser.count(number)
         try:
-            source.items += _line_items(line.rstrip(b"\r\n"), number)
+            items += parser.on_line(start, end, number)
         except (ValueError, RecursionError) as error:
-            if not bad and (document := _document(data, name, bool(source.items))):
-                return Source(name, document, source.newline)
-            if source.items and not line.endswith(b"\n"):
-                source.warnings.append(f"{name}:{number}: the last line is torn, perhaps mid-write, and is left out")
+            may_span_lines = not bad and (not items or _opens_value(data, start))
+            if may_span_lines and (document := _document(parser, data, name, bool(items))):
+                return document, []
+            if items and data.find(b"\n", end) < 0 and not isinstance(error, TooDeepError | RecursionError):
+                warnings.append(f"{name}:{number}: the last line is torn, perhaps mid-write, and is left out")
             elif skip_bad_lines:
-                bad.append((number, _cause(error)))
+                bad, first_bad = bad + 1, first_bad or f"{name}:{number}: {_cause(error)}"
             else:
                 raise AcmError(f"{name}:{number}: {_cause(error)}. Pass --skip-bad-lines to leave it out.") from None
-    if bad and not source.items:
-        raise AcmError(f"{name}:{bad[0][0]}: {bad[0][1]}, nor is any other line. Check that it is the file you meant.")
-    if bad:
-        source.warnings.append(f"{name}:{bad[0][0]}: {bad[0][1]}; {plural(len(bad), 'bad line')} left out")
-    return source
+    if bad and not items:
+        raise AcmError(f"{first_bad}, nor is any other line. Check that it is the file you meant.")
+    return items, warnings + ([f"{first_bad}; {plural(bad, 'bad line')} left out"] if bad else [])
 
 
-def _line_items(line: bytes, number: int) -> list[Item]:
+def _lines(data: bytes) -> Iterator[tuple[int, int, int]]:
+    """The number, start and end of each line that is not blank, without its line end."""
+    number, position = 1, 0
+    while (first := blank_end(data, position)) < len(data):
+        number += data.count(b"\n", position, first)
+        start, end = data.rfind(b"\n", 0, first) + 1, data.find(b"\n", first)
+        position = end = len(data) if end < 0 else end
+        while data[end - 1] == ord("\r"):
+            end -= 1
+        yield number, start, end
+
+
+def _opens_value(data: bytes, start: int) -> bool:
+    """Whether a whole value starts here. This spares a long file with one bad line a second reading."""
     try:
-        return [Item(orjson.loads(line), line, number)]
-    except orjson.JSONDecodeError:
-        return _items(line.decode().replace("\ufeff", " ", line.startswith(b"\xef\xbb\xbf")), number)
+        scan(data[(first := blank_end(data, start)) : first + LARGEST_RECORD].decode("latin-1"), 0)
+    except (ValueError, RecursionError):
+        return False
+    return True
 
 
-def _items(text: str, line: int) -> list[Item]:
-    items, end, start = [], 0, 0
-    while (following := skip_blank(text, end)) < len(text):
-        line += text.count("\n", start, following)
-        value, end = scan(text, start := following)
-        items.append(Item(value, text[start:end].encode(), line))
-    return items
-
-
-def _document(data: bytes, name: str, has_lines: bool) -> list[Item] | None:
+def _document(parser: Items, data: bytes, name: str, has_lines: bool) -> list[Item] | None:
     """The values of a file in which they span lines. None if it is JSON Lines with a bad line."""
     try:
-        return _items(data.decode(), 1)
+        return parser.across_lines()
     except (ValueError, RecursionError) as error:
         lines = [line.rstrip() for line in data[:1_000_000].split(b"\n", 8)[:8] if line.strip()]
         opens_document = lines and (lines[0].lstrip() in (b"{", b"[") or lines[0].endswith((b",", b"[", b"{")))
@@ -131,10 +174,10 @@ def _document(data: bytes, name: str, has_lines: bool) -> list[Item] | None:
 def _cause(error: Exception, unit: str = "line") -> str:
     if isinstance(error, UnicodeError):
         return "not UTF-8 text"
+    if isinstance(error, TooDeepError | RecursionError):
+        return f"not usable JSON ({TooDeepError()})"
     if not isinstance(error, json.JSONDecodeError):
-        return (
-            f"not usable JSON ({'nested too deeply' if isinstance(error, RecursionError) else 'a number is too long'})"
-        )
+        return "not usable JSON (a number is too long)"
     if stray := next((name for start, name in _STRAYS.items() if error.doc.startswith(start, error.pos)), None):
         return f"not valid JSON ({stray} at column {error.colno})"
     if error.doc[: error.pos + 1].rstrip("]}").rstrip().endswith(",") and error.doc.startswith(("]", "}"), error.pos):

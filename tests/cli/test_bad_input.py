@@ -43,7 +43,7 @@ def good(tmp_path):
         (USER + b'\n"caf\xe9"\n' + REPLY, ":2: not UTF-8 text. Pass --skip-bad-lines"),
         (b"[\n" + USER + b",\n" + REPLY[:-4], ":3: not valid JSON (the file ends inside a string). Repair"),
         (b"```json\n" + GOOD + b"```\n", ":1: not valid JSON (a Markdown fence"),
-        (b"[" * 100_000, ":1: not usable JSON (nested too deeply)"),
+        (b"[" * 100_000, ":1: not usable JSON (nested too deeply: the limit is 256 levels)"),
         (b'{"a": 1}\n', ":1: is JSON, but holds no conversation"),
         (b"[]", ":1: is JSON, but holds no conversation"),
         (b"null", ":1: is JSON, but holds no conversation"),
@@ -59,7 +59,7 @@ def test_a_bad_file_is_refused_with_its_place_and_cause(acmctl, good, data, mess
     ("arguments", "message"),
     [
         (["gone.jsonl"], "gone.jsonl: no such file"),
-        (["."], ".: is a directory"),
+        (["."], "Add -o DIR"),
         ([""], "name is empty"),
         (["x" * 5000], "Check the path"),
         *((["t.jsonl", "--budget", budget], "Write it like 32k") for budget in ("0", "-5", "abc")),
