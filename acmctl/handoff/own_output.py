@@ -4,14 +4,14 @@ import contextlib
 import re
 from typing import Any
 
+from acmctl.memory.entries import ENTRY_ID
 from acmctl.memory.prompt import CLOSE, OPEN
 from acmctl.trace.jsontext import dumps, loads, scan, text_at
 from acmctl.trace.reader import Trace, from_values
 
-_SIGN = re.compile(rf"{OPEN}|mem_[0-9a-f]{{12}}")
-_ID = re.compile("mem_[0-9a-f]{12}")
+_SIGN = re.compile(f"{OPEN}|{ENTRY_ID.pattern}")
 _BLOCK = re.compile(rf"{OPEN}(?:(?:(?!{OPEN}).)*?{CLOSE}|(?:\r?\n- [^\n]*)*)", re.DOTALL)  # whole, or cut short
-_ROW = re.compile(rf'\{{\s*"id":\s*"{_ID.pattern}"[^\n]*')
+_ROW = re.compile(rf'\{{\s*"id":\s*"{ENTRY_ID.pattern}"[^\n]*')
 
 
 def without_own_output(trace: Trace) -> Trace:
@@ -24,7 +24,7 @@ def _cleaned(value: Any) -> Any:
     if isinstance(value, list):
         return [_cleaned(item) for item in value]
     if isinstance(value, dict):
-        is_entry = _ID.fullmatch(text_at(value, "id")) and "value" in value
+        is_entry = ENTRY_ID.fullmatch(text_at(value, "id")) and "value" in value
         return {} if is_entry else {name: _cleaned(item) for name, item in value.items()}
     if not isinstance(value, str) or not _SIGN.search(value):
         return value

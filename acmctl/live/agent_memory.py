@@ -1,21 +1,21 @@
 """The ledger as an agent may use it: in one scope, and with no say over what others have said."""
 
 import contextlib
-import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
 from acmctl.errors import AcmError
 from acmctl.memory import lookup, prompt
-from acmctl.memory.belief import normalised
+from acmctl.memory.belief import has_value
 from acmctl.memory.book import Book
-from acmctl.memory.entries import Entry
-from acmctl.memory.events import Event, Quote, Scope, clean_key, entry_id
+from acmctl.memory.entries import ENTRY_ID, Entry
+from acmctl.memory.events import Event, Quote, Scope, entry_id
 from acmctl.memory.index import Index
 from acmctl.memory.scopes import ScopeChoice, spell, within
 from acmctl.memory.state import State, View, derive
 from acmctl.memory.state.register import SPOKEN
+from acmctl.memory.targets import matching
 from acmctl.memory.writes import after_all, command_event
 from acmctl.policy import PolicyChoice
 from acmctl.policy.memory import EntryKind, Source
@@ -23,7 +23,6 @@ from acmctl.times import now
 from acmctl.units import plural
 
 AGENT: Source = "agent_inference"
-_ID = re.compile("mem_[0-9a-f]{12}")
 _STANDING = ("active", "candidate")
 
 
@@ -69,7 +68,7 @@ class AgentMemory(Book):
         key, value = checked.key, checked.value or ""
         with self._opened(key) as (index, known, state):
             for entry in self._trusted(state, key):
-                if entry.status == "active" and self._same(entry, value):
+                if entry.status == "active" and has_value(entry, value, self._rules):
                     return [f"Already known from {SPOKEN[entry.source]}, as {entry.id}. Nothing was written."]
             self._refuse_rivalry(state, key, value)
             return self._write(index, known, state, entry_id(key, self.home, value), fields)
@@ -107,7 +106,7 @@ class AgentMemory(Book):
 
     def _write(self, index: Index, known: list[Event], before: State, name: str, fields: dict[str, Any]) -> list[str]:
         """Try the event first, so that what would follow from it, through dependencies too, is guarded."""
-        at = max(after_all(known, spelling) for spelling in self._rules.spellings(fields["key"]))
+        at = after_all(known, *self._rules.spellings(fields["key"]))
         event = command_event(at, **fields)
         after = derive([*known, event], self._rules, View())
         entry, moved = after.names[name], []
@@ -143,12 +142,8 @@ class AgentMemory(Book):
         """Not even as a candidate: a policy that trusts everyone alike would let it win."""
         if not self._rules.key_rules(self._rules.canonical(key)).many:
             for entry in self._trusted(state, key):
-                if entry.status in _STANDING and not self._same(entry, value):
+                if entry.status in _STANDING and not has_value(entry, value, self._rules):
                     raise _outranked(entry)
-
-    def _same(self, entry: Entry, value: str) -> bool:
-        exact = self._rules.key_rules(entry.key).exact
-        return entry.value == value if exact else normalised(entry.value) == normalised(value)
 
     def _visible(self, state: State) -> list[Entry]:
         return [entry for entry in state.entries if within(entry.scope, self._caller)]
@@ -158,15 +153,14 @@ class AgentMemory(Book):
 
     def _find(self, state: State, target: str) -> list[Entry]:
         """An entry that is hidden gets the same answer as one that does not exist."""
-        word, visible = clean_key(target), self._visible(state)
-        by_key = [entry for entry in visible if entry.key == self._rules.canonical(word)]
-        if found := by_key or [entry for entry in visible if word in (entry.id, *entry.aliases)]:
-            return found
-        raise _unknown(target)
+        found, _ = matching(self._visible(state), self._rules, target)
+        if not found:
+            raise _unknown(target)
+        return found
 
     def _told(self, why: str, state: State) -> str:
         seen = {entry.id for entry in self._visible(state)}
-        return prompt.inline(_ID.sub(lambda match: match[0] if match[0] in seen else "another entry", why))
+        return prompt.inline(ENTRY_ID.sub(lambda match: match[0] if match[0] in seen else "another entry", why))
 
 
 def _unknown(target: str) -> AcmError:

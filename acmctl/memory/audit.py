@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 from acmctl.errors import AcmError
 from acmctl.memory import similar
-from acmctl.memory.belief import normalised
+from acmctl.memory.belief import has_value
 from acmctl.memory.entries import CONFLICT, Entry, Value
 from acmctl.memory.events import Event, Quote, Scope
 from acmctl.memory.index import Index
@@ -114,7 +114,8 @@ class _Auditor:
         for entry in self._active:
             renewals = [s for s in self._seen.get(entry.id, ()) if entry.stale and self._same(entry, s.value)]
             for seen in (seen for seen in self._against(entry) or renewals if seen.sure):
-                at = after_all(index.events_of(self._policy.spellings(entry.key)), entry.key)
+                spellings = self._policy.spellings(entry.key)
+                at = after_all(index.events_of(spellings), *spellings)
                 fields: dict[str, Any] = {"type": "observe", "value": seen.value, "confidence": "high"}
                 if seen.value is None:
                     fields = {"type": "gone", "entry": entry.id, "reason": seen.words, "rules_file": seen.rules_file}
@@ -175,9 +176,7 @@ class _Auditor:
         return [seen for seen in sightings if not any(self._same(side, seen.value) for side in sides)]
 
     def _same(self, entry: Entry, value: str | None) -> bool:
-        if value is None or self._policy.key_rules(entry.key).exact:
-            return value == entry.value
-        return normalised(value) == normalised(entry.value)
+        return value is not None and has_value(entry, value, self._policy)
 
     def _commands(self, verb: str, entries: Sequence[Entry]) -> tuple[str, ...]:
         return tuple(self._command(verb, [entry]) for entry in entries)

@@ -7,7 +7,7 @@ from typing import get_args
 
 from acmctl.memory.entries import Entry, Evidence, Revocation, Status
 from acmctl.memory.events import Event, Quote, Scope
-from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source
+from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source, Terms
 
 MOST_EVIDENCE = 10
 CONFIDENCES: tuple[Confidence, ...] = get_args(Confidence)
@@ -55,6 +55,7 @@ class Belief:
     decided: bool = False
     """A person took it out of use."""
     revocation: Revocation | None = None
+    _terms: dict[EntryKind, Terms] = field(default_factory=dict)
 
     @property
     def stands(self) -> bool:
@@ -64,19 +65,22 @@ class Belief:
     def score(self) -> float:
         return (sum(self.outcomes) + 1) / (len(self.outcomes) + 2)
 
+    def terms(self, policy: MemoryPolicy) -> Terms:
+        """Kept, since every event asks, and the policy answers by trying each of its patterns."""
+        if self.kind not in self._terms:
+            self._terms[self.kind] = policy.terms(self.slot.key, self.value, self.kind)
+        return self._terms[self.kind]
+
     def expiry(self, policy: MemoryPolicy) -> datetime | None:
-        lifetime = None if self.rules_files else policy.terms(self.slot.key, self.value, self.kind).lifetime
+        lifetime = None if self.rules_files else self.terms(policy).lifetime
         return self.expires_at or (None if lifetime is None else self.confirmed[0] + lifetime)
 
     def entry(self, policy: MemoryPolicy, now: datetime) -> Entry:
-        stale_after = policy.terms(self.slot.key, self.value, self.kind).stale_after
+        stale_after = self.terms(policy).stale_after
         old = stale_after is not None and not self.rules_files and now - self.confirmed[0] > stale_after
         contested = self.stands and not self.slot.many and "conflict" in policy.revoke_on
-        rivals = (
-            [b for b in self.slot.standing if b is not self and "active" in (b.status, self.status)]
-            if contested
-            else []
-        )
+        others = self.slot.standing if contested else ()
+        rivals = [other for other in others if other is not self and "active" in (other.status, self.status)]
         return Entry(
             id=self.id,
             key=self.slot.key,
@@ -111,3 +115,10 @@ def evidence_of(event: Event) -> Evidence:
 
 def normalised(value: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+
+
+def has_value(entry: Entry, value: str, policy: MemoryPolicy) -> bool:
+    """Whether the policy takes `value` for the entry's own."""
+    if policy.key_rules(entry.key).exact:
+        return value == entry.value
+    return normalised(value) == normalised(entry.value)

@@ -1,28 +1,24 @@
 """The verbs of a ledger that need nothing but the ledger. `acmctl.Ledger` adds those that read other files."""
 
 import os
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from acmctl.errors import AcmError
-from acmctl.memory import lookup, upkeep
+from acmctl.memory import upkeep
 from acmctl.memory.entries import Change, Entry, Status
-from acmctl.memory.events import Event, Quote, Scope, choice, clean_key
-from acmctl.memory.index import Index
-from acmctl.memory.retrieval import Question, Retrieved, retrieve
+from acmctl.memory.events import Quote, Scope, choice
+from acmctl.memory.retrieval import Retrieved, question_of, retrieve
 from acmctl.memory.scopes import Named, ScopeChoice, Whereabouts, find_ledger, parse_scope, within
-from acmctl.memory.state import State, View, derive
+from acmctl.memory.state import State, derive, view_of
 from acmctl.memory.store import Store
+from acmctl.memory.targets import Resolver, Targets, listed
 from acmctl.memory.upkeep import Purged, Repaired
 from acmctl.memory.writes import Written, after_all, command_event, record
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.memory import Confidence, EntryKind, Source
 from acmctl.times import Time, now, parse_time
-from acmctl.units import parse_size
 
-Targets = str | Sequence[str]
-"""Keys or ids."""
 Entries = list[Entry]  # inside the class, `list` is the verb
 Changes = list[Change]
 
@@ -74,10 +70,11 @@ class Book:
         if depends_on:
             self._store.require()
         with self._store.writing(dry_run) as index:
-            needed = tuple(self._dependency(index, target, checked) for target in _listed(depends_on))
+            resolver = Resolver.of(index, self._rules, listed(depends_on))
+            needed = tuple(resolver.dependency(target, checked) for target in listed(depends_on))
             spellings = self._rules.spellings(checked.key)
             known = [event for event in index.events_of(spellings) if event.scope == checked.scope]
-            moment = moment or max(after_all(known, spelling) for spelling in spellings)
+            moment = moment or after_all(known, *spellings)
             event = command_event(moment, type="observe", key=key, value=value, depends_on=needed, **fields)
             return record(self._store, index, self._rules, [event], dry_run)
 
@@ -100,9 +97,9 @@ class Book:
     ) -> Changes:
         """Every value of a key, or of an entry's key, and why it changed. The oldest comes first."""
         with self._store.reading() as index:
-            state = derive(lookup.named(index, self._rules, [target]), self._rules, view_of(as_of, known_at))
-            entry = lookup.select(state, index, self._rules, target, self._selected(scope))[0][0]
-        return [change for change in state.changes if (change.key, change.scope) == (entry.key, entry.scope)]
+            resolver = Resolver.of(index, self._rules, [target], view_of(as_of, known_at))
+            (entry, *_), _ = resolver.select(target, self._selected(scope))
+        return [change for change in resolver.state.changes if (change.key, change.scope) == (entry.key, entry.scope)]
 
     def retrieve(
         self,
@@ -198,9 +195,12 @@ class Book:
             raise AcmError("name the keys or ids to purge, or a scope such as --scope user=ann.")
         self._store.require()
         with self._store.writing(dry_run) as index:
-            state = derive(index.all_events(), self._rules, View())
-            found = [e for t in _listed(targets) for e in lookup.select(state, index, self._rules, t, selected)[0]]
-            found = found if targets else [entry for entry in state.entries if within(selected, entry.scope)]
+            resolver = Resolver(index, self._rules, index.all_events())
+            state = resolver.state
+            if targets:
+                found = [entry for target in listed(targets) for entry in resolver.select(target, selected)[0]]
+            else:
+                found = [entry for entry in state.entries if within(selected, entry.scope)]
             if not found:
                 raise AcmError("that scope holds no entries. `acmctl memory list --status all` shows what there is.")
             index.close()
@@ -225,16 +225,6 @@ class Book:
     def _selected(self, scope: ScopeChoice) -> Scope:
         return self._where.resolve(self._named(scope))
 
-    def _dependency(self, index: Index, target: str, dependent: Event) -> str:
-        scope, key = dependent.scope, self._rules.canonical(dependent.key)
-        state = derive(lookup.named(index, self._rules, [target]), self._rules, View())
-        here = any(entry.scope == scope and entry.key == self._rules.canonical(target) for entry in state.entries)
-        found, by_key = lookup.select(state, index, self._rules, target, scope if here else {})
-        needed = _meant("outcome", target, found, by_key)
-        if (needed.key, needed.scope) == (key, scope) and not self._rules.key_rules(key).many:
-            raise AcmError(f"{key!r} cannot depend on a value of its own, which it replaces. Leave out {target!r}.")
-        return needed.id
-
     def _decide(
         self, type: str, targets: Targets, scope: ScopeChoice, dry_run: bool, evidence: str | None, **fields: Any
     ) -> Written:
@@ -244,58 +234,9 @@ class Book:
         if type != "outcome":
             fields["actor"] = fields["actor"] or self._where.default("user")
         with self._store.writing(dry_run) as index:
-            known = lookup.named(index, self._rules, _listed(targets))
-            state, events, meant = derive(known, self._rules, View()), [], []
-            for target in _listed(targets):
-                found, by_key = lookup.select(state, index, self._rules, target, self._selected(scope))
-                whole_key = by_key and type in ("revoke", "archive")
-                entry = found[0] if whole_key else _meant(type, target, found, by_key)
-                at = max(after_all(known, key) for key in self._rules.spellings(entry.key))
-                about = {"key": entry.key, "scope": entry.scope, "entry": None if whole_key else entry.id}
-                events.append(command_event(at, type=type, evidence=Quote(evidence), **about, **fields))
-                meant.append(next((e for e in found if e.status == "active"), entry) if whole_key else entry)
-            return record(self._store, index, self._rules, events, dry_run, [entry.id for entry in meant])
-
-
-def _meant(type: str, target: str, found: Entries, by_key: bool) -> Entry:
-    """The one entry that a key or an id stands for."""
-    if type in ("restore", "revoke", "archive"):
-        return found[0]
-    standing = [entry for entry in found if entry.status in ("active", "candidate")]
-    if not standing:
-        raise AcmError(f"{target!r} is {found[0].status} ({found[0].why}). `acmctl memory restore` brings it back.")
-    first = "candidate" if type == "confirm" else "active"
-    best = [entry for entry in standing if entry.status == first] or standing
-    if by_key and len(best) > 1:
-        raise AcmError(
-            f"{target!r} has several {best[0].status} values: {', '.join(e.id for e in best[:5])}. Name one by id."
-        )
-    return best[0]
-
-
-def _listed(targets: Targets) -> Iterable[str]:
-    return [targets] if isinstance(targets, str) else dict.fromkeys(targets)
-
-
-def view_of(as_of: Time | None, known_at: Time | None) -> View:
-    times = {"--as-of": as_of, "--known-at": known_at}
-    return View(*(None if time is None else parse_time(time, flag) for flag, time in times.items()))
-
-
-def question_of(
-    query: str | None, key: str | None, kind: str | None, budget: int | str | None, limit: int | None, hops: int = 0
-) -> Question:
-    if hops < 0 or (hops and not (key or clean_key(query or ""))):
-        raise AcmError(f"cannot follow {hops} hops. Give 0 or more, and a query or a --key to start from.")
-    if limit is not None and limit < 1:
-        raise AcmError(f"the limit {limit} leaves room for nothing. Give 1 or more.")
-    if key is not None and not key.strip():
-        raise AcmError("the key is empty. Give one such as repo.default_branch, or a glob such as 'repo.*'.")
-    return Question(
-        clean_key(query or "") or None,
-        key and clean_key(key),
-        choice(kind, EntryKind, "kind") if kind is not None else None,
-        None if budget is None else parse_size(budget),
-        limit,
-        hops,
-    )
+            resolver, selected = Resolver.of(index, self._rules, listed(targets)), self._selected(scope)
+            made = [
+                resolver.decision(type, one, selected, evidence=Quote(evidence), **fields) for one in listed(targets)
+            ]
+            events, about = [event for event, _ in made], [entry.id for _, entry in made]
+            return record(self._store, index, self._rules, events, dry_run, about)

@@ -1,5 +1,6 @@
 """Entries, as callers see them. `to_json` gives what `--json` prints."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -11,12 +12,12 @@ from acmctl.policy.memory import Confidence, EntryKind, Source
 
 Status = Literal["active", "candidate", "revoked", "archived"]
 
-CONFLICT, OUTCOMES, DEPENDENCY, GONE = (
-    "conflicting_new_evidence",
-    "failed_outcomes",
-    "dependency_revoked",
-    "evidence_gone",
-)
+ENTRY_ID = re.compile("mem_[0-9a-f]{12}")
+
+CONFLICT = "conflicting_new_evidence"
+OUTCOMES = "failed_outcomes"
+DEPENDENCY = "dependency_revoked"
+GONE = "evidence_gone"
 
 
 class Value:

@@ -4,16 +4,11 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from acmctl.errors import AcmError
-from acmctl.memory.entries import Entry
-from acmctl.memory.events import Event, Scope, clean_key
+from acmctl.memory.events import Event, clean_key
 from acmctl.memory.index import Index
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import spell, within
-from acmctl.memory.state import State
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.tokens import tokenizer_for
-from acmctl.yamlfile import suggest
 
 
 def related(index: Index, policy: MemoryPolicy, keys: Iterable[str] = (), names: Iterable[str] = ()) -> list[Event]:
@@ -59,22 +54,3 @@ def shortest_lines(index: Index, policy: MemoryPolicy, keys: Iterable[str]) -> d
     for (key, _), tokens in zip(said, tokenizer_for().counts(lines), strict=True):
         shortest[key] = min(tokens, shortest.get(key, tokens))
     return shortest
-
-
-def select(state: State, index: Index, policy: MemoryPolicy, target: str, scope: Scope) -> tuple[list[Entry], bool]:
-    """The entries that a key or an id means, newest first, and whether it was a key. They are all in one scope."""
-    word = clean_key(target)
-    by_key = [entry for entry in state.entries if entry.key == policy.canonical(word)]
-    by_id = [entry for entry in state.entries if word == entry.id or word in entry.aliases]
-    found = [entry for entry in by_key or by_id if within(scope, entry.scope)]
-    if not found:
-        similar = (
-            [key for key in index.keys_matching(f"{word[:2]}*") if key != word][:2000] if word.isprintable() else []
-        )
-        advice = suggest(word, similar) if similar and not (scope or by_key) else ""
-        advice = advice if advice.startswith("Did") else "`acmctl memory list --status all` shows what there is."
-        raise AcmError(f"{target!r} matches no key or id{f' in the scope {spell(scope)}' if scope else ''}. {advice}")
-    exact = [entry for entry in found if entry.scope == scope]
-    if len(scopes := list(dict.fromkeys(spell(entry.scope) for entry in exact or found))) > 1:
-        raise AcmError(f"{target!r} has entries in several scopes: {'; '.join(scopes)}. Choose with --scope, or by id.")
-    return exact or found, bool(by_key)

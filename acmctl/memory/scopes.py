@@ -52,13 +52,14 @@ def working_tree(folder: Path) -> Path | None:
 
 def repository(folder: Path) -> Path | None:
     """The main working tree, also from inside one of its linked worktrees."""
-    tree = working_tree(folder)
+    if not (tree := working_tree(folder)):
+        return None
     try:
-        private = tree / (tree / ".git").read_text("utf-8").removeprefix("gitdir:").strip() if tree else None
-        common = (private / (private / "commondir").read_text("utf-8").strip()).resolve() if private else None
-    except (OSError, ValueError):
+        private = tree / (tree / ".git").read_text("utf-8").removeprefix("gitdir:").strip()
+        common = (private / (private / "commondir").read_text("utf-8").strip()).resolve()
+    except (OSError, ValueError):  # `.git` is a folder, or a submodule's link
         return tree
-    return common and (common.parent if common.name == ".git" else common)
+    return common.parent if common.name == ".git" else common
 
 
 def find_ledger(folder: Path) -> Path:
@@ -68,9 +69,10 @@ def find_ledger(folder: Path) -> Path:
     tree, main = working_tree(folder), repository(folder)
     upward = [folder, *folder.parents]
     inside = upward[: upward.index(tree) + 1] if tree else []
-    homes = [home for home in [*inside, *filter(None, [main]), *upward] if (home / FOLDER).is_dir()]
-    home = next((home for home in homes if (home / FOLDER / "ledger.jsonl").exists()), None)
-    return (home or next((home for home in homes if home in inside), main or folder)) / FOLDER / "ledger.jsonl"
+    homes = [home for home in [*inside, main or folder, *upward] if (home / FOLDER).is_dir()]
+    in_use = [home for home in homes if (home / FOLDER / "ledger.jsonl").exists()]
+    prepared = [home for home in homes if home in inside]
+    return [*in_use, *prepared, main or folder][0] / FOLDER / "ledger.jsonl"
 
 
 class Whereabouts:

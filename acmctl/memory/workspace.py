@@ -48,9 +48,8 @@ class Workspace:
         if not os.path.isdir(folder):  # noqa: PTH112
             raise AcmError(f"{folder}: is not a folder. Give --workspace the root of a checkout, such as `.`.")
         self.folder, self._home = folder.resolve(), where.home
-        self._root = working_tree(self.folder) or (
-            where.home if self.folder.is_relative_to(where.home) else self.folder
-        )
+        top = where.home if self.folder.is_relative_to(where.home) else self.folder
+        self._root = working_tree(self.folder) or top
         self._own: Scope = {"project": where.project_of(self.folder), "checkout": self._root.as_posix()}
         self._texts: dict[Path, str | None] = {}
         self._words: dict[Path, str] = {}

@@ -85,6 +85,6 @@ def command_event(at: datetime, **fields: Any) -> Event:
     return identified(Event(at=at, place=time.time_ns() // 1000, **fields), os.urandom(16).hex())
 
 
-def after_all(events: Iterable[Event], key: str) -> datetime:
-    """Now, or just after the newest event of a key if another machine's clock has dated that ahead."""
-    return max([now(), *(event.at + TICK for event in events if event.key == key)])
+def after_all(events: Iterable[Event], *keys: str) -> datetime:
+    """Now, or just after the newest event of these keys if another machine's clock has dated that ahead."""
+    return max([now(), *(event.at + TICK for event in events if event.key in keys)])

@@ -54,12 +54,11 @@ def audit(
         for finding in findings[: counts["conflict"] + counts["stale"] + MOST_NOTES]:
             _print(finding)
     tally = [plural(counts["conflict"], "open conflict"), f"{counts['stale']:,} stale", plural(counts["note"], "note")]
-    more = (
-        f" The first {MOST_NOTES} notes are shown; --json has all." if counts["note"] > MOST_NOTES and not json else ""
-    )
+    held_back = counts["note"] > MOST_NOTES and not json
+    more = f" The first {MOST_NOTES} notes are shown; --json has all." if held_back else ""
     say(f"{plural(found.active, 'active entry')}: {', '.join(tally)}.{more}")
     if dry_run:
-        say("Dry run: nothing was written.")
+        say(shared.DRY_RUN)
     if not found.ok:
         raise Exit(1)
 
@@ -70,7 +69,7 @@ def _print(finding: "Finding") -> None:
     label = styled(f"{finding.type if error else 'note':<8}", "red" if error else "dim")
     where = "" if first.scope == {"project": "."} else one_line(f"[{spell(first.scope)}]") + " "
     keyed = not is_unkeyed(first.key) and finding.type != "duplicate"
-    head = f"{label}  {where}{f'{one_line(first.key)}: ' if keyed else ''}"
+    head = f"{label}  {where}" + (f"{one_line(first.key)}: " if keyed else "")
     if finding.type == "settled":
         old, new = (one_line(entry.value, 60) for entry in finding.entries)
         print(f"{head}{old} -> {new} ({finding.message})")

@@ -45,7 +45,8 @@ def diff(
             shared.print_json([difference])
             continue
         if difference.query != asked:
-            print(styled(f"@@ {one_line((asked := difference.query) or '')}", "cyan"))
+            asked = difference.query
+            print(styled(f"@@ {one_line(asked or '')}", "cyan"))
         _print(difference)
     counts = Counter(difference.change for difference in found.differences)
     tally = ", ".join(f"{count} {change}" for change, count in counts.items()) or "no change"

@@ -132,8 +132,10 @@ def retrieve(
 
 
 def cite(evidence: Evidence | None) -> str:
-    place = " ".join(filter(None, [evidence.file, evidence.segment])) if evidence else ""
-    return ": ".join(filter(None, [place, evidence.quote if evidence else None]))
+    if not evidence:
+        return ""
+    place = " ".join(filter(None, [evidence.file, evidence.segment]))
+    return ": ".join(filter(None, [place, evidence.quote]))
 
 
 def _key(entry: Entry) -> str:

@@ -47,18 +47,22 @@ def describe(entry: Entry) -> str:
 def print_effect(effect: Effect) -> None:
     """`+` enters retrieval and `-` leaves it."""
     entry = effect.entry
-    enters, leaves = entry.status == "active" != effect.before, effect.before == "active" != entry.status
-    word = effect.change if entry.status == "active" or effect.change == "unchanged" else entry.status
-    plain = entry.status == "active" and effect.change in ("added", "supported")
-    line = f"{'+' if enters else '-' if leaves else ' '} {word:<9}  {describe(entry)}"
-    line += "" if plain else f"  ({one_line(entry.why)})"
-    print(styled(line, "green" if enters else "red") if enters or leaves else line)
+    active, was_active = entry.status == "active", effect.before == "active"
+    word = effect.change if active or effect.change == "unchanged" else entry.status
+    line = f"{word:<9}  {describe(entry)}"
+    if not (active and effect.change in ("added", "supported")):
+        line += f"  ({one_line(entry.why)})"
+    if active == was_active:
+        print(f"  {line}")
+    else:
+        print(styled(f"+ {line}", "green") if active else styled(f"- {line}", "red"))
 
 
 def report(written: Written, json: bool, dry_run: bool) -> None:
     if json:
         print_json(written.effects)
-    for effect in () if json else written.effects:
-        print_effect(effect)
+    else:
+        for effect in written.effects:
+            print_effect(effect)
     if dry_run:
         say(DRY_RUN)

@@ -42,8 +42,9 @@ def purge(
     purged = book.purge(targets or (), dry_run=dry_run)
     if json:
         shared.print_json({"id": entry.id, "key": entry.key, "scope": entry.scope} for entry in purged.entries)
-    for entry in () if json else purged.entries:
-        print(f"- purged     {shared.describe(entry) if dry_run else entry.id}")
+    else:
+        for entry in purged.entries:
+            print(f"- purged     {shared.describe(entry) if dry_run else entry.id}")
     if purged.still_quoted:
         warn([f"other entries hold the same text: {one_line(', '.join(purged.still_quoted), 200)}"])
     say("Dry run: nothing was erased." if dry_run else "warning: git history and the traces still hold the text")
@@ -66,8 +67,9 @@ def repair(
     repaired = book.repair(dry_run=dry_run)
     if json:
         shared.print_json(repaired.losses)
-    for loss in () if json else repaired.losses:
-        print(one_line(f"{book.path}:{loss.line}: {loss.cause}"))
+    else:
+        for loss in repaired.losses:
+            print(one_line(f"{book.path}:{loss.line}: {loss.cause}"))
     kept, lost = plural(repaired.lines_kept, "line"), plural(len(repaired.losses), "line")
     if not repaired.losses:
         say(f"The ledger is sound: {kept}.")

@@ -10,6 +10,7 @@ from acmctl.memory.state.decisions import decide, follow_dependencies, replace_b
 from acmctl.memory.state.observations import observe
 from acmctl.memory.state.register import Register
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.times import Time, parse_time
 from acmctl.times import now as clock
 
 
@@ -23,6 +24,13 @@ class View:
     def sees(self, event: Event) -> bool:
         recorded = not self.known_at or (event.recorded_at or event.at) <= self.known_at
         return recorded and (not self.as_of or event.at <= self.as_of)
+
+
+def view_of(as_of: Time | None, known_at: Time | None) -> View:
+    return View(
+        None if as_of is None else parse_time(as_of, "--as-of"),
+        None if known_at is None else parse_time(known_at, "--known-at"),
+    )
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,47 @@
+"""Which of the ranked entries a budget holds, and their text."""
+
+from acmctl.memory import prompt
+from acmctl.memory.entries import Entry
+from acmctl.memory.retrieval.ranking import Ranking
+from acmctl.tokens import tokenizer_for
+
+_MOST_COUNTED = 999  # up to here a number is one token, so the room for entries does not depend on it
+
+
+def lines_of(ranking: Ranking, entries: list[Entry]) -> dict[str, str]:
+    active = {entry.id for entry in ranking.visible if entry.status == "active"}
+    return {entry.id: prompt.line(entry, not active.isdisjoint(entry.conflicts_with)) for entry in entries}
+
+
+def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> tuple[set[str], str]:
+    """The entries that fit, and their text."""
+
+    def block(shown: dict[str, str]) -> str:
+        left_out = wanted - len(shown)
+        if counted_all and left_out <= _MOST_COUNTED:
+            return prompt.block([*shown.values()], left_out)
+        return prompt.block([*shown.values(), f"({min(left_out, _MOST_COUNTED)} or more left out for lack of room)"], 0)
+
+    text = block(lines)
+    if len(text.encode()) <= budget:  # no token is shorter than a byte, so the vocabulary need not be loaded
+        return set(lines), text
+    tokenizer = tokenizer_for()
+    if len(text) < 50 * budget and tokenizer.count(text) <= budget:
+        return set(lines), text
+    taken = pack(lines, budget)[0]
+    while tokenizer.count(text := block(taken)) > budget:
+        if not taken:
+            return set(), ""
+        taken.popitem()
+    return set(taken), text
+
+
+def pack(lines: dict[str, str], budget: int) -> tuple[dict[str, str], int]:
+    """The lines that fit, in order, passing over any that is too long, and the tokens to spare."""
+    tokenizer = tokenizer_for()
+    taken, room = {}, budget - tokenizer.count(prompt.block([], _MOST_COUNTED))
+    sizes = tokenizer.counts([f"{line}\n" for line in lines.values()])
+    for (name, line), tokens in zip(lines.items(), sizes, strict=True):
+        if tokens <= room:
+            taken[name], room = line, room - tokens
+    return taken, room

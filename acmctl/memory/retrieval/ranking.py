@@ -1,0 +1,135 @@
+"""Which entries a caller may use and has asked for, in what order, and why."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from acmctl.memory.belief import CONFIDENCES, normalised
+from acmctl.memory.entries import ENTRY_ID, Entry
+from acmctl.memory.events import Scope
+from acmctl.memory.retrieval.questions import Question
+from acmctl.memory.scopes import LEVELS, spell, within
+from acmctl.memory.state import State
+from acmctl.policy.memory import EntryKind, MemoryPolicy
+
+_KINDS = ("constraint", "preference", "task_state", "fact", "lesson")  # in the order of the prompt
+
+
+class Ranking(NamedTuple):
+    visible: list[Entry]
+    usable: list[Entry]
+    wanted: list[Entry]
+    """In the order of the prompt."""
+    ranks: dict[str, tuple[float, ...]]
+    """Each starts with its tier: 0 always retrieved, 1 matches the query, 2 recent, 3 merely active."""
+    reasons: dict[str, str]
+
+
+def rank_entries(
+    state: State, policy: MemoryPolicy, caller: Scope, question: Question, scores: Mapping[str, float]
+) -> Ranking:
+    visible = _seen_by(caller, state)
+    reasons = {entry.id: reason for entry in visible if (reason := _unfit(entry, policy))}
+    reasons |= _overridden([entry for entry in visible if entry.id not in reasons], policy)
+    usable, ranks = [entry for entry in visible if entry.id not in reasons], {}
+    for entry, rank, reason in _ranks(usable, policy, question, scores):
+        ranks[entry.id], reasons[entry.id] = rank, reason
+    wanted = sorted((entry for entry in usable if ranks[entry.id]), key=lambda entry: ranks[entry.id])
+    return Ranking(visible, usable, wanted, ranks, reasons)
+
+
+def best_score(entry: Entry, scores: Mapping[str, float]) -> float | None:
+    """How well it matches the query, by any of its ids."""
+    return max((scores[name] for name in (entry.id, *entry.aliases) if name in scores), default=None)
+
+
+def _seen_by(caller: Scope, state: State) -> list[Entry]:
+    """The entries that the caller may see, without a trace of any others to which they are linked."""
+    visible = [entry for entry in state.entries if within(entry.scope, caller)]
+    hidden = {name for name, entry in state.names.items() if not within(entry.scope, caller)}
+    return [_without(hidden, entry) for entry in visible] if hidden else visible
+
+
+def _without(hidden: set[str], entry: Entry) -> Entry:
+    why = ENTRY_ID.sub(lambda match: "an entry of another scope" if match[0] in hidden else match[0], entry.why)
+    if why != entry.why:
+        revocation = entry.revocation and replace(entry.revocation, new_evidence_id=None, actor="")
+        entry = replace(entry, why=why, revocation=revocation)
+    if hidden.isdisjoint(entry.supersedes + entry.depends_on):
+        return entry
+    supersedes, depends_on = (tuple(n for n in ids if n not in hidden) for ids in (entry.supersedes, entry.depends_on))
+    return replace(entry, supersedes=supersedes, depends_on=depends_on)
+
+
+def _unfit(entry: Entry, policy: MemoryPolicy) -> str:
+    if entry.status != "active":
+        return entry.why if entry.why.startswith(entry.status) else f"{entry.status}: {entry.why}"
+    if entry.stale and not policy.retrieval.stale:
+        return f"stale: last confirmed {entry.confirmed_at:%Y-%m-%d}, and the policy retrieves no stale entries"
+    if CONFIDENCES.index(entry.confidence) < CONFIDENCES.index(policy.retrieval.least_confidence):
+        return f"{entry.confidence} confidence, under the policy's least"
+    return ""
+
+
+def _overridden(entries: list[Entry], policy: MemoryPolicy) -> dict[str, str]:
+    """Of the entries with one key, only those of the winning scope count."""
+    by_key: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_key.setdefault(entry.key, []).append(entry)
+    out = {}
+    for key, rivals in by_key.items():
+        if len(rivals) == 1:
+            continue
+        kind = min((entry.kind for entry in rivals), key=_KINDS.index)
+        winners: dict[str, Entry] = {}
+        many = policy.key_rules(key).many
+        for entry in sorted(rivals, key=lambda entry: _precedence(entry, kind, policy)):
+            winner = winners.setdefault(normalised(entry.value) if many else "", entry)
+            if winner.scope != entry.scope:
+                out[entry.id] = f"overridden by {winner.id} of the scope {spell(winner.scope)}"
+    return out
+
+
+def _precedence(entry: Entry, kind: EntryKind, policy: MemoryPolicy) -> tuple[object, ...]:
+    order = [*policy.scope_order, *LEVELS]
+    mandated = policy.org_constraints_win and entry.kind == "constraint" and list(entry.scope) == ["org"]
+    levels = sorted(map(order.index, entry.scope))
+    return not mandated, -policy.rank(kind, entry.source), [*levels, len(order)]  # one more pair beats none
+
+
+def _ranks(
+    entries: list[Entry], policy: MemoryPolicy, question: Question, scores: Mapping[str, float]
+) -> Iterator[tuple[Entry, tuple[float, ...], str]]:
+    """Each entry, newest first, with its place in the prompt, which is empty if it has none, and the reason."""
+    recent = 0
+    for entry in entries:
+        mode, kind = policy.terms(entry.key, entry.value, entry.kind).mode, _KINDS.index(entry.kind)
+        match = best_score(entry, scores)
+        score, matches = match or 0, match is not None
+        if question.kind and entry.kind != question.kind:
+            yield entry, (), f"it is not a {question.kind}"
+            continue
+        recent += mode == "recent"
+        if question.key:
+            asked = entry.key == policy.canonical(question.key) or fnmatchcase(entry.key, question.key)
+            if asked and (matches or not question.query):
+                yield entry, (-score, kind), "its key was asked for"
+            else:
+                yield entry, (), "it does not match the query" if asked else "its key was not asked for"
+        elif question.query and entry.key == policy.canonical(question.query.strip()):
+            yield entry, (0, -1), "the query is its key"
+        elif mode == "always":
+            yield entry, (0, kind, -score), f"a {entry.kind} is always retrieved"
+        elif mode == "key":
+            yield entry, (), "it is retrieved only by its key"
+        elif matches:
+            yield entry, (1, -score), "it matches the query"
+        elif mode == "recent" and recent <= policy.retrieval.recent:
+            yield entry, (2,), f"it is among the {policy.retrieval.recent} most recent"
+        elif mode == "recent":
+            yield entry, (), f"it is not among the {policy.retrieval.recent} most recent"
+        elif question.query:
+            yield entry, (), "it does not match the query"
+        else:
+            yield entry, (3,), "it is active"

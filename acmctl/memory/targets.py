@@ -1,0 +1,102 @@
+"""Which entries a key or an id stands for, and the events that act on them."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from acmctl.errors import AcmError
+from acmctl.memory import lookup
+from acmctl.memory.entries import Entry
+from acmctl.memory.events import Event, Scope, clean_key
+from acmctl.memory.index import Index
+from acmctl.memory.scopes import spell, within
+from acmctl.memory.state import View, derive
+from acmctl.memory.writes import after_all, command_event
+from acmctl.policy.memory import MemoryPolicy
+from acmctl.yamlfile import suggest
+
+Targets = str | Sequence[str]
+"""Keys or ids."""
+_MOST_SUGGESTED = 2000  # keys among which a near miss is looked for
+
+
+def listed(targets: Targets) -> list[str]:
+    return [targets] if isinstance(targets, str) else list(dict.fromkeys(targets))
+
+
+def matching(entries: Sequence[Entry], policy: MemoryPolicy, target: str) -> tuple[list[Entry], bool]:
+    """Those with this key, else those with this id, and whether it was a key."""
+    word = clean_key(target)
+    by_key = [entry for entry in entries if entry.key == policy.canonical(word)]
+    return by_key or [entry for entry in entries if word in (entry.id, *entry.aliases)], bool(by_key)
+
+
+class Resolver:
+    """Resolves targets among the entries that `events` give."""
+
+    def __init__(self, index: Index, policy: MemoryPolicy, events: list[Event], view: View | None = None) -> None:
+        self._index, self._policy, self._events = index, policy, events
+        self.state = derive(events, policy, view or View())
+
+    @classmethod
+    def of(cls, index: Index, policy: MemoryPolicy, targets: Iterable[str], view: View | None = None) -> "Resolver":
+        """With only the events that bear on these targets."""
+        return cls(index, policy, lookup.named(index, policy, targets), view)
+
+    def select(self, target: str, scope: Scope) -> tuple[list[Entry], bool]:
+        """The entries that it means, newest first, and whether it was a key. They are all in one scope."""
+        named, by_key = matching(self.state.entries, self._policy, target)
+        found = [entry for entry in named if within(scope, entry.scope)]
+        if not found:
+            place = f" in the scope {spell(scope)}" if scope else ""
+            near_miss = "" if scope else self._near_miss(clean_key(target))
+            advice = near_miss or "`acmctl memory list --status all` shows what there is."
+            raise AcmError(f"{target!r} matches no key or id{place}. {advice}")
+        found = [entry for entry in found if entry.scope == scope] or found
+        if len(scopes := dict.fromkeys(spell(entry.scope) for entry in found)) > 1:
+            raise AcmError(
+                f"{target!r} has entries in several scopes: {'; '.join(scopes)}. Choose with --scope, or by id."
+            )
+        return found, by_key
+
+    def decision(self, type: str, target: str, scope: Scope, **fields: Any) -> tuple[Event, Entry]:
+        """The event for a decision or an outcome, and the entry to report it under."""
+        found, by_key = self.select(target, scope)
+        if by_key and type in ("revoke", "archive"):  # it covers every value of the key
+            entry, covered = next((entry for entry in found if entry.status == "active"), found[0]), None
+        else:
+            entry = _meant(type, target, found, by_key)
+            covered = entry.id
+        at = after_all(self._events, *self._policy.spellings(entry.key))
+        return command_event(at, type=type, key=entry.key, scope=entry.scope, entry=covered, **fields), entry
+
+    def dependency(self, target: str, dependent: Event) -> str:
+        """The id of the entry that an observation rests on. A key in the observation's own scope comes first."""
+        policy, scope = self._policy, dependent.scope
+        here = any(entry.scope == scope and entry.key == policy.canonical(target) for entry in self.state.entries)
+        needed = _meant("outcome", target, *self.select(target, scope if here else {}))
+        key = policy.canonical(dependent.key)
+        if (needed.key, needed.scope) == (key, scope) and not policy.key_rules(key).many:
+            raise AcmError(f"{key!r} cannot depend on a value of its own, which it replaces. Leave out {target!r}.")
+        return needed.id
+
+    def _near_miss(self, word: str) -> str:
+        keys = self._index.keys_matching(f"{word[:2]}*") if word.isprintable() else []
+        similar = [key for key in keys if key != word][:_MOST_SUGGESTED]
+        advice = suggest(word, similar) if similar else ""
+        return advice if advice.startswith("Did") else ""
+
+
+def _meant(type: str, target: str, found: list[Entry], by_key: bool) -> Entry:
+    """The one entry that a key or an id stands for."""
+    if type in ("restore", "revoke", "archive"):
+        return found[0]
+    standing = [entry for entry in found if entry.status in ("active", "candidate")]
+    if not standing:
+        raise AcmError(f"{target!r} is {found[0].status} ({found[0].why}). `acmctl memory restore` brings it back.")
+    first = "candidate" if type == "confirm" else "active"
+    best = [entry for entry in standing if entry.status == first] or standing
+    if by_key and len(best) > 1:
+        raise AcmError(
+            f"{target!r} has several {best[0].status} values: {', '.join(e.id for e in best[:5])}. Name one by id."
+        )
+    return best[0]
