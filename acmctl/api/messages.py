@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol
 
 from acmctl.compaction.apply import Applied
 from acmctl.compaction.engine import compact_trace
@@ -18,8 +18,14 @@ from acmctl.trace.jsontext import DELETE, edited
 from acmctl.units import parse_size
 
 Message = dict[str, Any]
-System = str | Sequence[Mapping[str, Any]] | None
-Tools = Sequence[Mapping[str, Any]] | None
+
+
+class _SystemMessage(Protocol):
+    content: Any
+
+
+System = str | Sequence[Mapping[str, Any]] | _SystemMessage | None
+Tools = Sequence[Any] | None
 
 
 @dataclass(frozen=True)
@@ -54,7 +60,7 @@ def compact(
     tools: Tools = None,
     model: str | None = None,
 ) -> Result:
-    """Fill `budget` with the most useful parts of OpenAI chat messages, Anthropic messages or Responses items.
+    """Fill `budget` with the most useful parts of a history: OpenAI chat, Responses, Anthropic, Gemini or LangChain.
 
     `system` and `tools` count against the budget and are never cut. `model` chooses the tokenizer under `auto`, and
     tells whether Anthropic's thinking must be kept or removed. The input is not changed.
@@ -62,7 +68,7 @@ def compact(
     Raises `BudgetError` if what may not be cut does not fit, and `AlreadyCompactedError` for acmctl's own output.
     """
     settings = Settings(parse_size(budget), load_policy(policy).compact, tokenizer_for(tokenizer, model))
-    given, values = list(_listed(messages)), _as_values(messages)
+    values = _as_values(given := _listed(messages))
     trace = read_messages(_request(values, system, tools, model), format, fixed_preamble=True)
     if not as_original:
         refuse_own_output(trace.records, "messages")
@@ -95,51 +101,76 @@ class Compactor:
 
     def __call__(self, messages: Sequence[Any], *, system: System = None, tools: Tools = None) -> Result:
         """`system` and `tools`, where given, stand for the constructor's in this call."""
-        given, values = list(_listed(messages)), _as_values(messages)
+        values = _as_values(given := _listed(messages))
         system, tools = self._system if system is None else system, self._tools if tools is None else tools
         return _result(self._session.advance(_request(values, system, tools, self._model)), given, values)
 
 
-def _listed(messages: Sequence[Any]) -> Sequence[Any]:
+def _listed(messages: Sequence[Any]) -> list[Any]:
     if not isinstance(messages, Sequence) or isinstance(messages, str | bytes):
         raise AcmError(f"messages: expected a list of messages, got {type(messages).__name__}.")
-    return messages
+    return list(messages)
 
 
-def _as_values(messages: Sequence[Any]) -> list[Message]:
-    """The SDKs' own message objects are read as the JSON that they would send."""
-    values = [m.model_dump(mode="json", exclude_none=True) if hasattr(m, "model_dump") else m for m in messages]
+def _as_values(messages: list[Any]) -> list[Message]:
+    """Message objects are read as the JSON that they would send. Every call pays for this, so little is copied."""
+    values = [message if type(message) is dict else _fields(message) for message in messages]
     for index, value in enumerate(values):
         if not isinstance(value, dict):
             raise AcmError(f"messages[{index}]: expected a dict with a role or a type, got {type(value).__name__}.")
-        blocks = value.get("content")
-        if isinstance(blocks, list) and any(hasattr(block, "model_dump") for block in blocks):
-            values[index] = {**value, "content": _as_values(blocks)}
+        if isinstance(blocks := value.get("content"), list):
+            for block in blocks:
+                if type(block) is not dict and hasattr(block, "model_dump"):
+                    values[index] = {**value, "content": [_fields(block) for block in blocks]}
+                    break
     return values
+
+
+def _fields(message: Any) -> Any:
+    fields = getattr(message, "__dict__", {})
+    if "additional_kwargs" in fields:  # LangChain's are plain data, but for an artifact, which no model reads
+        return fields if fields.get("artifact") is None else {**fields, "artifact": None}
+    return message.model_dump(mode="json", exclude_none=True) if hasattr(message, "model_dump") else message
 
 
 def _request(messages: list[Message], system: System, tools: Tools, model: str | None) -> dict[str, Any]:
     for name, value in (("system", system), ("tools", tools)):
         if isinstance(value, Mapping):  # only its keys would be counted
             raise AcmError(f"{name}: expected a list, got {type(value).__name__}. Put it in a list.")
-    if any(map(callable, schemas := list(tools or ()))):
+    text: Any = getattr(system, "content", system)  # LangChain's SystemMessage
+    text = text if text is None or isinstance(text, str) else list(text)
+    return {"model": model, "system": text, "tools": list(map(_schema, tools or ())), "messages": messages}
+
+
+def _schema(tool: Any) -> Any:
+    """What the provider is sent for a tool of LangChain or of the OpenAI Agents SDK. Others count as they are."""
+    if hasattr(tool, "params_json_schema"):
+        parameters = tool.params_json_schema
+    elif hasattr(tool, "tool_call_schema"):
+        parameters = tool.tool_call_schema
+        parameters = parameters if isinstance(parameters, dict) else parameters.model_json_schema()
+        parameters = {key: value for key, value in parameters.items() if key not in ("title", "description")}
+    elif callable(tool):
         raise AcmError("tools: expected JSON schemas, got a function. Pass the schemas that the provider is sent.")
-    system = system if system is None or isinstance(system, str) else list(system)
-    return {"model": model, "system": system, "tools": schemas, "messages": messages}
+    else:
+        return tool
+    function = {"name": tool.name, "description": tool.description, "parameters": parameters}
+    return {"type": "function", "function": function}
 
 
-def _like(original: Any, value: Message) -> Any:
-    """A LangChain message stays one when it is cut. Any other becomes a dict."""
+def _like(original: Any, before: Message, after: Message) -> Any:
+    """A LangChain message stays one when it is cut, with all that did not change. Any other becomes a dict."""
     if not hasattr(original, "additional_kwargs"):
-        return value
-    return type(original)(**value | {"content": value.get("content") or ""})
+        return after
+    changed = (key for key, value in before.items() if after.get(key) is not value)
+    return original.model_copy(update={key: after.get(key) or type(before[key])() for key in changed})
 
 
 def _result(applied: Applied, given: list[Any], values: list[Message]) -> Result:
     edits = {path[2:]: value for path, value in applied.edits.items() if path[1] == "messages"}
     kept = (index for index in range(len(values)) if edits.get((index,)) is not DELETE)
     messages = [
-        given[index] if value is values[index] else _like(given[index], value)
+        given[index] if value is values[index] else _like(given[index], values[index], value)
         for index, value in zip(kept, edited(values, edits), strict=True)
     ]
     episode = applied.episode
