@@ -11,7 +11,7 @@ from statistics import mean
 
 from acmctl.errors import AcmError
 from acmctl.handoff.anticipate import FILES, anticipate
-from acmctl.handoff.anticipate.files import working_directory
+from acmctl.handoff.facts import trace_folder
 from acmctl.tokens import tokenizer_for
 from acmctl.trace.actions import action
 from acmctl.trace.reader import read_trace
@@ -38,7 +38,7 @@ def same(one, other):
 
 def trials(trace):
     """At evenly spaced steps: the files touched next, those named, and those touched last."""
-    tokenizer, root = tokenizer_for(), working_directory(trace.records)
+    tokenizer, root = tokenizer_for(), trace_folder(trace) or ""
     trace.count(tokenizer)
     thread = max((episode.thread for episode in trace.episodes), key=lambda thread: len(thread.steps))
     starts = [min(segment.index for segment in step.segments) for step in thread.steps]

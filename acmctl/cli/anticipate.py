@@ -14,8 +14,9 @@ from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import say, write
 from acmctl.compaction.originals import find_original
 from acmctl.handoff.anticipate import anticipate
-from acmctl.handoff.anticipate.files import working_directory
+from acmctl.handoff.facts import trace_folder
 from acmctl.tokens import tokenizer_for
+from acmctl.trace.conversation import main_episode
 from acmctl.trace.jsontext import dumps
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import Trace
@@ -52,16 +53,16 @@ def command(
     whole = find_original(given.trace, given.file, original or ()).trace
     counter = tokenizer_for(tokenizer, whole.model)
     whole.count(counter)
-    threads = [episode.thread.segments for episode in whole.episodes if episode.thread.segments]
+    threads, number = [episode.thread.segments for episode in whole.episodes] or [[]], main_episode(whole)
     if len(threads) > 1:
-        say(f"taking the last of {plural(len(threads), 'episode')}")
+        say(f"taking episode {number + 1} of {len(threads)}")
     if ledger and not book.path.exists():
         say(f"warning: there is no ledger at {ledger}")
     needs, left_out = anticipate(
-        threads[-1] if threads else [],
+        threads[number],
         tokens,
         counter,
-        root=working_directory(whole.records),
+        root=trace_folder(whole) or "",
         workspace=workspace,
         retrieve=(lambda query: book.retrieve(query, limit=3)) if book.path.exists() else None,
         lost=None if whole is given.trace else _missing_from(given.trace),

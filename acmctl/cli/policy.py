@@ -42,7 +42,8 @@ def list_policies(json: Json = False) -> None:
         for name, used, about in rows:
             print(dumps({"name": name, "in_force": used, "about": about}))
     else:
-        print_table(["policy", "in force", "about"], [(name, "yes" * used, about) for name, used, about in rows])
+        cells = [(name, "yes" if used else "", about) for name, used, about in rows]
+        print_table(["policy", "in force", "about"], cells)
 
 
 @command.command()

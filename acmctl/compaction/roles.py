@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from acmctl.trace.actions import action
 from acmctl.trace.model import INSTRUCTIONS, Segment
+from acmctl.trace.plans import find_plan
 
 TERSE = 80  # characters of a request that means little without the reply before it
 STANDING = ("system", "developer", "memory")
@@ -40,7 +40,7 @@ def find_roles(segments: list[Segment]) -> Roles:
         typed=[segment for segment in earlier if len(segment.text) <= PASTED],
         pasted=[segment for segment in earlier if len(segment.text) > PASTED],
         summaries=[segment for segment in reversed(segments) if segment.kind == "summary"],
-        plan=_plan(segments),
+        plan=find_plan(segments).calls,
         repeats=repeats,
     )
 
@@ -61,7 +61,8 @@ def _repeats(segments: list[Segment]) -> dict[Segment, Segment]:
     for segment in reversed(segments):
         if segment.tokens >= 50 and not segment.signed and segment.kind not in ("call", "reply", *STANDING):
             later = latest.setdefault((segment.kind, *segment.texts), segment)
-            repeats |= {} if later is segment else {segment: later}
+            if later is not segment:
+                repeats[segment] = later
     in_force: dict[str, Segment] = {}  # by their opening, so that a switch back to an earlier mode is no repeat
     for segment in (segment for segment in segments if segment.kind in STANDING and segment.tokens >= 50):
         earlier = in_force.get(segment.text[:20])
@@ -81,22 +82,3 @@ def _newest(segments: list[Segment]) -> list[Segment]:
     after = segments[last.index + 1 :]
     finished = all(segment.kind not in ("call", "result") for segment in step)
     return after if finished and any(segment.kind == "user" for segment in after) else step + after
-
-
-def _plan(segments: list[Segment]) -> list[Segment]:
-    """The last whole plan, or the tasks that were created and updated one by one, newest first."""
-    calls = [s for s in reversed(segments) if s.arguments and s.kind in ("call", "result") and action(s).verb == "plan"]
-    if not calls or not calls[0].tool.lower().startswith("task"):
-        return calls[:1]
-    tasks = [call for call in calls if call.tool.lower() == "taskcreate"]
-    status: dict[str, Segment] = {}
-    for call in calls:
-        if isinstance(call.arguments, dict) and "status" in call.arguments:
-            status.setdefault(str(call.arguments.get("taskId")), call)
-    plan = []
-    for task in tasks:
-        number = task.partner.text.partition("#")[2].partition(" ")[0] if task.partner else ""
-        update = status.get(number)
-        if not update or update.arguments["status"] not in ("completed", "deleted"):
-            plan += [task, update] if update else [task]
-    return plan

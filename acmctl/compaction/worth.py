@@ -15,7 +15,7 @@ from acmctl.compaction.failures import failure_reason
 from acmctl.compaction.roles import Roles
 from acmctl.compaction.views import file_key, lines_edited_away, lines_of, replaced_views
 from acmctl.policy.compact import CompactPolicy
-from acmctl.trace.actions import action
+from acmctl.trace.actions import RULES_FILE, action
 from acmctl.trace.model import Segment, once
 from acmctl.trace.outcomes import Sign, find_evidence
 from acmctl.trace.runs import Run
@@ -25,7 +25,6 @@ MENTION = {"call": 1.0, "reply": 0.6, "user": 0.6, "reasoning": 0.3}
 SIGHTING = 0.05  # the same for any other kind, such as a result
 FOCUS = 3.0  # how much likelier an edit is to fall on code that holds a name under discussion
 
-_RULES_FILE = re.compile(r"(?:AGENTS|CLAUDE|GEMINI|CONTRIBUTING|MEMORY)\.md$|\.mdc$|\.cursorrules$")
 _RULE = re.compile(r"\b(?:never|always|must|do not|don't|forbidden)\b|절대|항상|반드시|금지", re.IGNORECASE)
 _FIELD = re.compile(
     r"(?:id|Id|ID|status|state|permissions?|role|amount|total|balance)\\?\"? ?[:=] ?\S|[A-Z]-\d\d"
@@ -173,7 +172,7 @@ def _rules_of(segment: Segment) -> Collection[Chunk]:
 @once
 def _rules_in(segment: Segment) -> Collection[Chunk]:
     done = action(segment)
-    if segment.kind != "result" or (done.verb == "read" and any(map(_RULES_FILE.search, done.paths))):
+    if segment.kind != "result" or (done.verb == "read" and any(map(RULES_FILE.search, done.paths))):
         return {chunk for chunk in chunks_of(segment) if _RULE.search(chunk.content)}
     return ()
 

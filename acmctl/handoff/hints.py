@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from acmctl.compaction.hints import Hint
-from acmctl.memory.entries import Entry, Evidence
+from acmctl.memory.entries import Entry
 from acmctl.trace.model import Segment
 
 DISTINCTIVE = 12  # characters; a shorter quote counts only in the segment that the evidence names
@@ -22,7 +22,8 @@ def find_hints(entries: Sequence[Entry], segments: Sequence[Segment]) -> list[Hi
             continue
         places = sorted(set(_places(entry, texts, everything)), key=lambda place: (place[0].index, *place[1:]))
         holds, topic = entry.status == "active", (entry.key, *sorted(entry.scope.items()))
-        hints += [Hint(*place, entry.id, holds, topic) for place in places[-1 if holds else -_MOST_PLACES :]]
+        most = 1 if holds else _MOST_PLACES
+        hints += [Hint(*place, entry.id, holds, topic) for place in places[-most:]]
     return hints
 
 
@@ -30,13 +31,14 @@ def _places(
     entry: Entry, texts: list[tuple[Segment, int, str]], everything: str
 ) -> Iterator[tuple[Segment, int, int, int]]:
     """A quote such as `git symbolic-ref` says how a value was seen. The value then stands in that command's output."""
-    stated = (
-        [Evidence("", entry.created_at, entry.source, None, None, entry.value)] if " " in entry.value.strip() else []
-    )
-    for evidence in (*entry.evidence, *stated):
-        quote = (evidence.quote or "").strip()
-        for segment, index, text in texts if quote and quote in everything else ():
-            named = evidence.segment in (segment.id, f"s{segment.record.number}")
+    quotes = [(evidence.quote.strip(), evidence.segment) for evidence in entry.evidence if evidence.quote]
+    if " " in entry.value.strip():  # a sentence is its own quote
+        quotes.append((entry.value.strip(), None))
+    for quote, segment_id in quotes:
+        if not quote or quote not in everything:
+            continue
+        for segment, index, text in texts:
+            named = segment_id in (segment.id, f"s{segment.record.number}")
             if (start := text.find(quote)) < 0 or not (named or len(quote) >= DISTINCTIVE):
                 continue
             shows_value = _word(entry.value).search(quote)

@@ -6,6 +6,8 @@ from typing import Literal
 
 from acmctl.handoff.found import Found
 from acmctl.handoff.topics import LONGEST, find_topics, plain, rule_key
+from acmctl.memory.prompt import CLOSE, OPEN
+from acmctl.trace.conversation import is_subagent
 from acmctl.trace.jsontext import get
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import Trace
@@ -17,7 +19,7 @@ _REFUSAL = re.compile(
     r"To tell you how to proceed, the user said:\s*(.*?)(?:\n\nNote: The user's next message.*)?\Z",
     re.DOTALL,
 )
-OWN_WORDS = re.compile(r"<acmctl-memory>.*?(?:</acmctl-memory>|\Z)", re.DOTALL)
+OWN_WORDS = re.compile(rf"{OPEN}.*?(?:{CLOSE}|\Z)", re.DOTALL)
 _WRAPPER = re.compile(r"</?(?:command-args|user_query|user_message)>|^ARGUMENTS: ", re.MULTILINE)
 _FENCED = re.compile(r'(```|~~~|""").*?(?:\1|\Z)', re.DOTALL)
 _TAG = re.compile(r"<(/?)([A-Za-z][\w-]{0,40})(?: [^<>\n]{0,200})?>")
@@ -90,8 +92,7 @@ def standing_sentences(text: str) -> list[str]:
 def typed(trace: Trace) -> Iterator[tuple[Segment, str]]:
     """What the person wrote, in order. A parent's prompt to its subagent has the user's role, but is not theirs."""
     for episode in trace.episodes:
-        header = next((r.value for r in episode.records if get(r.value, "type") == "session_meta"), None)
-        if get(header, "payload", "source", "subagent"):
+        if is_subagent(episode):
             continue
         for segment in episode.thread.segments:
             if segment.source != "original" or get(segment.record.value, "isSidechain"):

@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from acmctl.trace.actions import action
+from acmctl.trace.actions import action, without_cd
 from acmctl.trace.model import Segment, once
 
 
@@ -19,8 +19,8 @@ class Sign(IntEnum):
 
 
 _EXIT = re.compile(
-    r"^(?:<returncode>|(?:\[The command completed with )?[Ee]xit [Cc]ode:? |(?:Process|Command) exited with code )"
-    r"(-?\d{1,9})\b",
+    r"^(?:<returncode>|(?:\[The command completed with |<shellId: \S+ completed with |\[ERROR\] )?[Ee]xit [Cc]ode:? "
+    r"|\(?(?:Process|Command) exited with code )(-?\d{1,9})\b",
     re.MULTILINE,
 )
 _WRAPPED_EXIT = re.compile(r'"exit_code": ?(-?\d{1,9})\b[^{]*$')
@@ -33,7 +33,7 @@ _SIGNS = {
         r"test \S+ \.\.\. FAILED|---- \S+ stdout ----",  # cargo
     ),
     Sign.ERROR: (
-        r"E {2,}\S|[\w.]*(?:Error|Exception|DoesNotExist)(?: \[\w+\])?(?::\s|$)",
+        r"E {2,}\S|[\w.]*(?:Error|Exception|DoesNotExist)(?: \[\w+\])?(?::\s(?!\(none\)$)|$)",
         r"panic: |thread '.*panicked at|fatal(?: error)?: |error(?:\[\w+\])?: |npm (?:ERR!|error) |make.*: \*\*\* ",
         r"\S+?[:(]\d+(?:[:,]\d+)?\)?(?::| -) (?:fatal )?error\b|\S+\.go:\d+:\d+: ",  # compilers
         r"(?:(?:line \d+|\S+): ){1,3}(?:command not found|Permission denied)|Segmentation fault|<tool_use_error>",
@@ -50,6 +50,10 @@ _SIGN = re.compile(
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LIBRARY = re.compile(r"site-packages|dist-packages|node_modules|node:internal|/usr/(?:local/)?(?:lib|go)/|/rustc/")
+_SHOWS_LOG = re.compile(
+    r"(?:cat|sed -n|nl|head|tail|bat|less|journalctl|(?:docker|docker[ -]compose|kubectl) logs)\b"
+    r"(?:2>&1|(?!\.output\b)[^;&|<\n]|\| *(?:grep|rg|head|tail|sed)\b)*+\s*"  # .output is a background command's own
+)
 _WIDTH = 300  # characters of a line that are looked at
 
 
@@ -69,7 +73,10 @@ class Outcome(NamedTuple):
 
 @once
 def outcome(result: Segment) -> Outcome:
-    """A run that prints failures has failed, whatever its exit code: most are piped through `tail`."""
+    """A run that prints failures has failed, whatever its exit code: most are piped through `tail`.
+
+    The errors in a log are not those of the command that shows it. Failing tests in one still count.
+    """
     code, evidence = result.exit_code, []
     verb = action(result).verb
     for index, text in enumerate(result.texts):
@@ -79,10 +86,12 @@ def outcome(result: Segment) -> Outcome:
     for body in result.bodies:
         if code is None and body.encoded and (wrapped := _WRAPPED_EXIT.search(body.value[-200:])):
             code = int(wrapped[1])
-    flagged = result.failed or bool(code) or result.text.startswith(("Error", "error:"))
+    shows_log = verb == "run" and _SHOWS_LOG.fullmatch(without_cd(action(result).command))
+    flagged = result.failed or bool(code) or (not shows_log and result.text.startswith(("Error", "error:", "[ERROR] ")))
     if flagged or verb == "run" or (verb == "other" and code is not None) or _polls(result):
         evidence += [found for index, text in enumerate(result.texts) for found in find_evidence(text, index)]
-    printed = any(Sign.EXIT < found.sign < Sign.FRAME for found in evidence)
+    telling = (Sign.TEST, Sign.TALLY) if shows_log else (Sign.TEST, Sign.ERROR, Sign.TALLY)
+    printed = any(found.sign in telling for found in evidence)
     if verb == "search" and code == 1 and not printed:  # nothing matched
         return Outcome(False, code)
     return Outcome(True, code, tuple(evidence)) if flagged or printed else Outcome(False, code)

@@ -47,10 +47,9 @@ class Run:
     @property
     def key(self) -> object:
         """Equal for runs of the same thing."""
-        done = action(self.call if self.call.kind == "call" else self.result)
         if self.command:
             return checks(self.command) or _NOISE.sub("", self.command[:2000]).strip()
-        return self.result.tool_name, done.paths
+        return self.result.tool_name, action(self.call if self.call.kind == "call" else self.result).paths
 
 
 def find_runs(segments: Iterable[Segment]) -> list[Run]:
@@ -59,7 +58,8 @@ def find_runs(segments: Iterable[Segment]) -> list[Run]:
     started: dict[str, Segment] = {}
     unresolved: dict[object, Run] = {}
     for result in (segment for segment in segments if segment.kind == "result"):
-        origin = started.get(str(get(result.partner and result.partner.arguments, "session_id")), result)
+        polled = get(result.partner.arguments, "session_id") if result.partner else None
+        origin = started.get(str(polled), result)
         running = _STARTED.search(result.texts[0], 0, 400) if result.texts else None
         if running:
             started[running[1]] = origin
@@ -102,19 +102,18 @@ def _covers(passed: Run, failure: Run) -> bool:
     """Whether a passing run took in all that failed."""
     if passed.call is failure.call:
         return False
-    tests = [found.line for found in outcome(failure.result).evidence if found.sign == Sign.TEST]
-    for later in checks(passed.command):
-        for earlier in checks(failure.command):
-            if later.runner != earlier.runner and not (later.general and later.purpose == earlier.purpose):
-                continue
-            narrower = earlier.targets and all(
-                any(target in old for old in earlier.targets) for target in later.targets
-            )
-            named = [line for line in tests if "::" in line or not line.startswith("_")]
-            if (
-                not later.targets
-                or narrower
-                or (named and all(any(t in line for t in later.targets) for line in named))
-            ):
-                return True
-    return False
+    later, earlier = checks(passed.command), checks(failure.command)
+    whole_check = any(check.purpose == "check" and not check.targets for check in later)
+    if whole_check and earlier and all(check.purpose in ("build", "lint") for check in earlier):
+        return True  # a project's `check` task stands for its compiler and linters, though not for its tests
+    lines = [found.line for found in outcome(failure.result).evidence if found.sign == Sign.TEST]
+    tests = [line for line in lines if "::" in line or not line.startswith("_")]  # not pytest's headings
+    return any(_includes(one, other, tests) for one in later for other in earlier)
+
+
+def _includes(later: Check, earlier: Check, failed_tests: list[str]) -> bool:
+    if later.runner != earlier.runner and not (later.general and later.purpose == earlier.purpose):
+        return False
+    wider = all(any(target in old for old in earlier.targets) for target in later.targets)  # also with no targets
+    reran = all(any(target in test for target in later.targets) for test in failed_tests)
+    return wider or (reran and bool(failed_tests))

@@ -98,3 +98,18 @@ def test_an_edit_brings_the_test_that_goes_with_it(acmctl):
     listing = Work([("ls tests", "tests/test_bill.py\ntests/test_cart.py")])
     done = acmctl("anticipate", save("t.jsonl", chat([Say("user", "go"), listing, STORY[1]])), "--json")
     assert list(named(done, "file")) == ["src/cart.py", "tests/test_cart.py", "tests/test_bill.py"]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "files"),
+    [
+        ("cd web && cat app.ts", "let a", {"web/app.ts"}),
+        ("cd web && ls", "app.ts", {"web/app.ts"}),
+        ("ls", "setup.py", {"setup.py"}),
+        ("./outline", "src/\n  cart.py\nsee docs/tax.md", {"docs/tax.md"}),
+        ("git diff", "diff --git a/src/a.py b/src/a.py\n--- a/src/a.py\n+++ b/src/a.py", {"src/a.py"}),
+    ],
+)
+def test_a_file_is_named_by_a_path_that_leads_to_it(acmctl, command, output, files):
+    trace = save("t.jsonl", chat([Say("user", "Go on"), Work([(command, output)])]))
+    assert set(named(acmctl("anticipate", trace, "--json"), "file")) == files

@@ -6,7 +6,7 @@ from markdown_it import MarkdownIt
 from acmctl.handoff.checkpoint import find_items, make_checkpoint
 from acmctl.tokens import tokenizer_for
 from acmctl.trace.reader import from_values, read_trace
-from tests.builders import FILES, Say, Work, chat, save
+from tests.builders import FILES, Say, Work, chat, claude_code, save
 from tests.conftest import SAMPLES
 
 TOKENIZER = tokenizer_for()
@@ -141,3 +141,24 @@ def test_the_clients_reminder_after_a_rules_file_is_no_rule():
     text = "- Never commit secrets.\n\n<system-reminder>\n- You must refuse to improve malware.\n</system-reminder>"
     items = find_items(from_values(chat([ASK, Work([("cat CLAUDE.md", text)])]), "t"))
     assert [item.quote for item in items if item.source == "rules"] == ["Never commit secrets."]
+
+
+def test_the_request_is_a_slash_command_and_not_its_expansion():
+    command = Say("user", "<command-message>tidy</command-message>\n<command-name>/tidy</command-name>")
+    records = claude_code([ASK, FAILS, command, Say("user", "# Tidy\n\nReview the changed files."), FAILS])
+    next(record for record in records if "# Tidy" in str(record))["isMeta"] = True
+    assert quotes(from_values(records, "t"), "request") == ["/tidy"]
+
+
+def test_a_request_is_quoted_without_the_notes_of_the_client():
+    typed = "<current_datetime>2026-01-01</current_datetime>\n\nShip it\n\n<system_reminder>\nx\n</system_reminder>"
+    assert quotes(trace_of(Say("user", typed)), "request") == ["Ship it"]
+
+
+@pytest.mark.parametrize(
+    ("command", "counts"),
+    [("cat GEMINI.md", True), ("cd a && head -9 CLAUDE.local.md", True), ("cat AGENTS.md notes", False)],
+)
+def test_any_rules_file_gives_rules_if_it_is_read_alone(command, counts):
+    trace = trace_of(Say("user", "Go on"), Work([(command, "- Never edit the lock file.")]))
+    assert bool(quotes(trace, "constraint")) == counts

@@ -224,3 +224,14 @@ def test_the_splitter_follows_folders():
         (("git", "log", "x; y"), "/shop/b"),
         (("ls",), UNKNOWN),
     ]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Command: git branch --show-current\nDirectory: (root)\nOutput: trunk\nError: (none)\nExit Code: 0\nSignal: 0",
+        "trunk\n<shellId: 3 completed with exit code 0>",
+    ],
+)
+def test_a_harness_frame_is_not_part_of_the_output(output):
+    assert facts(call("bash", {"command": "git branch --show-current"}, output)) == {"repo.branch": "trunk"}

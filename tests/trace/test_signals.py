@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from acmctl.trace.actions import action
+from acmctl.trace.actions import RULES_FILE, action
 from acmctl.trace.outcomes import Sign, outcome
 from acmctl.trace.reader import from_values
 from acmctl.trace.runs import find_runs
@@ -21,6 +21,7 @@ def shell(command, output):
     return "bash", {"command": command}, output
 
 
+EDITOR = "print(file_editor(**{%s}))"
 FAILURES = {
     "pytest": ("FAILED tests/test_a.py::test_sum - assert 1 == 2", "E       assert 1 == 2"),
     "python -m unittest": ("FAIL: test_sum (tests.SumTest.test_sum)", "AssertionError: 1 != 2"),
@@ -100,9 +101,60 @@ def test_late_output_belongs_to_the_command_that_started_it():
         ("shell", {"command": ["bash", "-lc", "cd src && sed -n '1,9p' lib/a.py"]}, "read", ("lib/a.py",)),
         ("bash", {"command": "cat > a.py <<'EOF'\nx\nEOF"}, "write", ("a.py",)),
         ("bash", {"command": "cat <<'EOF' > a.py\nx\nEOF"}, "write", ("a.py",)),
+        ("bash_command", {"keystrokes": "cat a.py\n"}, "read", ("a.py",)),
+        ("bash", {"command": "tee a.py <<EOF\nx\nEOF"}, "write", ("a.py",)),
+        ("editor", {"translated_ipython_code": EDITOR % "'path': 'a.py', 'file_text': 'x'"}, "write", ("a.py",)),
+        ("editor", {"path": "a.py", "translated_ipython_code": EDITOR % "'path': open("}, "read", ("a.py",)),
         ("update_plan", {"plan": []}, "plan", ()),
+        ("task_tracker", {"command": "plan", "task_list": []}, "plan", ()),
     ],
 )
 def test_calls_are_understood_whatever_the_tool_is_named(tool, arguments, verb, paths):
     done = action(segments((tool, arguments, "ok"))[-1])
     assert (done.verb, done.paths) == (verb, paths)
+
+
+TRACEBACK = 'Traceback (most recent call last):\n  File "app.py", line 3, in main\nKeyError: 1'
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "failed"),
+    [
+        ("cat app.log", TRACEBACK, False),
+        ("cd /srv && tail -50 /var/log/syslog 2>&1 | grep -A3 Trace", TRACEBACK, False),
+        ("docker logs web", "Error: connection refused", False),
+        ("cat app.log", "Exit code 1\ncat: app.log: No such file or directory", True),
+        ("tail run.log", "FAILED tests/test_a.py::test_sum", True),
+        ("tail /tmp/tasks/b1.output", TRACEBACK, True),
+        ("cat app.log | python parse.py", TRACEBACK, True),
+        ("cat app.log && python app.py", TRACEBACK, True),
+    ],
+)
+def test_the_errors_in_a_log_do_not_fail_the_command_that_shows_it(command, output, failed):
+    assert outcome(segments(shell(command, output))[-1]).failed == failed
+
+
+@pytest.mark.parametrize(
+    ("output", "ending"),
+    [
+        ("Command: rm a\nOutput: (empty)\nError: (none)\nExit Code: 0\nSignal: 0", (False, 0)),
+        ("no\n<shellId: 6 completed with exit code 2>", (True, 2)),
+        ("no\n\n(Command exited with code 3)", (True, 3)),
+        ("[ERROR] Exit code 4\nno", (True, 4)),
+        ("[ERROR] The call was rejected.", (True, None)),
+    ],
+)
+def test_each_harness_spells_how_a_command_ended_in_its_own_way(output, ending):
+    assert outcome(segments(shell("./deploy", output))[-1])[:2] == ending
+
+
+@pytest.mark.parametrize(("failing", "settled"), [("npx tsc", True), ("pytest", False), ("tsc && pytest", False)])
+def test_a_passing_check_task_settles_compilers_and_linters_only(failing, settled):
+    first, _ = find_runs(segments(shell(failing, "Exit code 1"), shell("npm run check", "ok")))
+    assert bool(first.settled_by) == settled
+
+
+@pytest.mark.parametrize("path", ["AGENTS.md", "web/CLAUDE.local.md", r"C:\app\GEMINI.md", ".cursor/rules/a.mdc"])
+def test_a_rules_file_is_known_by_its_whole_name(path):
+    assert RULES_FILE.search(path)
+    assert not RULES_FILE.search("docs/SUBAGENTS.md")

@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from acmctl.compaction.failures import failure_reason, unresolved
@@ -10,7 +11,6 @@ from acmctl.compaction.roles import Roles, find_roles
 from acmctl.handoff.anticipate.excerpts import Checkout, is_secret
 from acmctl.handoff.anticipate.files import File, fading, rank_files
 from acmctl.handoff.anticipate.needs import Need, opening
-from acmctl.handoff.anticipate.plans import open_items
 from acmctl.masking import mask
 from acmctl.memory import prompt
 from acmctl.memory.entries import Entry
@@ -18,6 +18,7 @@ from acmctl.tokens import Tokenizer
 from acmctl.trace.actions import action
 from acmctl.trace.model import Segment
 from acmctl.trace.outcomes import Sign, outcome
+from acmctl.trace.plans import find_plan
 from acmctl.trace.runs import Run, find_runs
 
 Retrieve = Callable[[str], Sequence[Entry]]
@@ -50,7 +51,7 @@ def anticipate(
     files = ranked[:FILES] + [file for file in ranked[FILES:] if any(clue.failing for clue in file.clues)][:FILES]
     needs = [_command(run, now) for run in failures] + [_file(file, checkout) for file in files]
     needs += _diffs(segments, failures[0]) if failures else []
-    for number, (call, item) in enumerate(list(open_items(roles.plan))[:PLAN_ITEMS]):
+    for number, (call, item) in enumerate(islice(find_plan(segments).still_open(), PLAN_ITEMS)):
         needs.append(Need("plan", opening(item, 1), "still open", call.id, fading(number, 2)))
     needs += _entries(retrieve, needs, roles) if retrieve else []
     needs += _readbacks(lost, files, failures) if lost else []
@@ -59,9 +60,10 @@ def anticipate(
 
 
 def _command(run: Run, now: int) -> Need:
-    evidence = [found for found in outcome(run.result).evidence if Sign.EXIT < found.sign < Sign.FRAME]
-    by_sign = ([*dict.fromkeys(found.line for found in evidence if found.sign == sign)] for sign in Sign)
-    lines = [line for distinct in by_sign for line in distinct[:3]]
+    lines: list[str] = []
+    for sign in (Sign.TEST, Sign.ERROR, Sign.TALLY):
+        distinct = dict.fromkeys(found.line for found in outcome(run.result).evidence if found.sign == sign)
+        lines += islice(distinct, 3)
     name, score = opening(run.command, 1).replace("\n", " "), 4 * fading(now - run.result.turn, 4)
     return Need("command", name, failure_reason(run), run.result.id, score, opening("\n".join(lines), 8))
 

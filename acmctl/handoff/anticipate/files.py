@@ -3,16 +3,17 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from acmctl.compaction.roles import Roles
-from acmctl.handoff.anticipate.plans import open_items
+from acmctl.handoff.facts.shell import UNKNOWN, resolve, split
 from acmctl.trace.actions import PATH, action
-from acmctl.trace.jsontext import get
-from acmctl.trace.model import Record, Segment, once
+from acmctl.trace.jsontext import text_at
+from acmctl.trace.model import Segment, once
 from acmctl.trace.outcomes import Sign, outcome
+from acmctl.trace.plans import find_plan
 from acmctl.trace.runs import Run, checks
 
 _USES = {
@@ -32,6 +33,8 @@ _TEST_NAME = re.compile(r"\b[tT]est\w{2,}")
 _TEST_MARK = re.compile(r"^test_|(?:[._](?:test|spec)|Test)(?=\.\w+$)")
 _TASKS = {"make": "Makefile", "just": "justfile", "mise": "mise.toml", "mvn": "pom.xml", "tox": "tox.ini"}
 _TASKS |= dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "package.json")
+_MENTIONED = "named in a tool's output"
+_DIFF_SIDE = re.compile(r"^(diff --git|---|\+\+\+) [ab]/(\S+)(?: b/\S+)?", re.MULTILINE)
 _READ = 20_000  # characters of a text in which names are looked for
 
 
@@ -57,30 +60,49 @@ class File:
         return sum(clue.weight / rank**0.25 for rank, clue in enumerate(self.clues[:8], 1))
 
 
-def working_directory(records: Iterable[Record]) -> str:
-    """Where the agent began its work, if the records say."""
-    found = (get(record.value, *path) for record in records for path in (("cwd",), ("payload", "cwd")))
-    return next((folder for folder in found if isinstance(folder, str)), "")
-
-
 def rank_files(segments: list[Segment], roles: Roles, failures: list[Run], root: str) -> list[File]:
     clues = [*_history(segments), *_spoken(segments, roles)]
     for run in failures:
         clues += [clue._replace(failing=bool(checks(run.command))) for clue in _failure(run, segments[-1].turn)]
-    plain = {
-        clue.path: posixpath.normpath(clue.path).removeprefix(root.rstrip("/") + "/" if root else "") for clue in clues
-    }
+    clues = [clue._replace(path=_placed(clue.path, clue.segment, root)) for clue in clues]
+    prefix = root.rstrip("/") + "/" if root else ""
+    plain = {clue.path: posixpath.normpath(clue.path).removeprefix(prefix) for clue in clues}
     weights: dict[str, float] = defaultdict(float)
     for clue in clues:
         weights[plain[clue.path]] += clue.weight
-    used = {plain[path] for segment in segments for path in _opened(segment) if path in plain}
+    opened = (_placed(path, segment, root) for segment in segments for path in _opened(segment))
+    used = {plain[path] for path in opened if path in plain}
     spelling = _spellings(weights, used)
     files: dict[str, File] = {}
     for clue in sorted(clues, key=lambda clue: (-clue.weight, -clue.segment.index)):
         path = spelling[plain[clue.path]]
         files.setdefault(path, File(path)).clues.append(clue)
     _pair_with_tests(list(files.values()), segments[-1].turn)
-    return sorted(files.values(), key=lambda file: -file.score)
+    return sorted(filter(_can_be_found, files.values()), key=lambda file: -file.score)
+
+
+def _placed(name: str, segment: Segment, root: str) -> str:
+    """A bare name in a command or its output lies in the folder where that ran."""
+    folder = _folder(segment)
+    if "/" in name or folder == UNKNOWN or (posixpath.isabs(folder) and not root):  # that may be the root itself
+        return name
+    return posixpath.normpath(posixpath.join(folder, name))
+
+
+@once
+def _folder(segment: Segment) -> str:
+    """Where a call's command ran, from the working directory."""
+    if segment.kind == "result" and segment.partner:
+        return _folder(segment.partner)
+    start = resolve(".", text_at(segment.arguments, "workdir") or ".")
+    commands = split(action(segment).command[:_READ], start)
+    folders = {command.folder for command in commands if not command.starts("cd")}
+    return folders.pop() if len(folders) == 1 else UNKNOWN
+
+
+def _can_be_found(file: File) -> bool:
+    """A bare name that only stood in some output, such as a drawing of a tree, could be in any folder."""
+    return "/" in file.path or any(clue.reason != _MENTIONED for clue in file.clues)
 
 
 def _pair_with_tests(files: list[File], now: int) -> None:
@@ -133,7 +155,7 @@ def _names(text: str) -> dict[str, int | None]:
 
 @once
 def _named(segment: Segment) -> dict[str, int | None]:
-    return _names(segment.text[:_READ])
+    return _names(_DIFF_SIDE.sub(r"\1 \2", segment.text[:_READ]))
 
 
 def _history(segments: list[Segment]) -> Iterator[Clue]:
@@ -148,7 +170,7 @@ def _history(segments: list[Segment]) -> Iterator[Clue]:
         if segment.kind == "result" and age < 12 and done.verb != "plan":
             names = _named(segment)
             weight = {"search": 0.8, "run": 0.2, "other": 0.6}.get(done.verb, 0.1) * fading(age, 1)
-            reason = "found by a search" if done.verb == "search" else "named in a tool's output"
+            reason = "found by a search" if done.verb == "search" else _MENTIONED
             for path, line in names.items():
                 yield Clue(path, weight / len(names) ** 0.4, reason, segment, line)
 
@@ -165,7 +187,7 @@ def _spoken(segments: list[Segment], roles: Roles) -> Iterator[Clue]:
         for path, line in names.items():
             share = weight * fading(segments[-1].turn - segment.turn, half) / len(names) ** 0.25
             yield Clue(path, share, reason, segment, line)
-    for number, (call, item) in enumerate(open_items(roles.plan)):
+    for number, (call, item) in enumerate(find_plan(segments).still_open()):
         weight = fading(number, 3) * fading(segments[-1].turn - call.turn, 15)
         yield from (Clue(path, weight, "an open plan item names it", call, line) for path, line in _names(item).items())
 

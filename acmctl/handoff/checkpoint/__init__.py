@@ -9,6 +9,7 @@ from acmctl.handoff.checkpoint.items import Entry, Item
 from acmctl.handoff.checkpoint.page import HEADINGS, account, page
 from acmctl.memory.prompt import CLOSE, OPEN
 from acmctl.tokens import Tokenizer
+from acmctl.trace.conversation import main_episode
 from acmctl.trace.jsontext import get
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import Trace
@@ -46,11 +47,11 @@ def make_checkpoint(trace: Trace, budget: int, tokenizer: Tokenizer, *, tagged: 
 
 
 def _conversation(trace: Trace) -> tuple[list[Segment], str]:
-    """A capture often ends with a side request, such as one for a title, in which no tool runs."""
-    threads = [episode.thread.segments for episode in trace.episodes] or [[]]
-    number = max(range(len(threads)), key=lambda n: (any(s.kind == "result" for s in threads[n]), bool(threads[n]), n))
+    """Its segments, and a sentence that says which episode that is."""
+    threads, number = [episode.thread.segments for episode in trace.episodes] or [[]], main_episode(trace)
     main = [segment for segment in threads[number] if not get(segment.record.value, "isSidechain")]
-    return main or threads[number], f"Episode {number + 1} of {len(threads)}. " if len(threads) > 1 else ""
+    which = f"Episode {number + 1} of {len(threads)}. " if len(threads) > 1 else ""
+    return main or threads[number], which
 
 
 def _entries(segments: list[Segment]) -> list[Entry]:

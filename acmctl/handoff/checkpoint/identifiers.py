@@ -44,10 +44,14 @@ def identifiers(segments: list[Segment]) -> Iterator[Entry]:
 
 def _record(segment: Segment, text: str, own: re.Match[str]) -> Entry | None:
     """A listing is no record: the states nested in it belong to other things."""
-    states = [s[0] for s in _STATE.finditer(text) if text.count("{", 0, s.start()) - text.count("}", 0, s.start()) == 1]
+    states = [state[0] for state in _STATE.finditer(text) if _depth(text, state.start()) == 1]
     if len(text) > SMALL and not states and not (segment.partner and own[1] in segment.partner.text):
         return None
     quotes = [text] if len(text) <= SMALL else [own[1], *states[:3]]
     if any(map(_PENDING.search, states)):
         return Entry("waiting", tuple(quoted("waiting", segment, quote, "open") for quote in quotes))
     return Entry("identifier", tuple(quoted("identifier", segment, quote) for quote in quotes))
+
+
+def _depth(text: str, position: int) -> int:
+    return text.count("{", 0, position) - text.count("}", 0, position)

@@ -58,8 +58,8 @@ def _secrets(segment: Segment) -> list[Secret]:
 
 def _masked(segment: Segment, quote: str) -> str:
     """What marks a value as secret may lie outside the quote, so the whole segment is searched."""
-    start = segment.text.find(quote) if _secrets(segment) else -1
-    for secret in reversed(_secrets(segment)) if start >= 0 else ():
-        if secret.end > start and secret.start < start + len(quote):
-            quote = quote[: max(secret.start - start, 0)] + MASK + quote[secret.end - start :]
+    if _secrets(segment) and (start := segment.text.find(quote)) >= 0:
+        for secret in reversed(_secrets(segment)):
+            if secret.end > start and secret.start < start + len(quote):
+                quote = quote[: max(secret.start - start, 0)] + MASK + quote[secret.end - start :]
     return mask(quote)

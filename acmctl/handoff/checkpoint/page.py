@@ -49,18 +49,20 @@ def render(entry: Entry) -> str:
     notes = ", ".join(filter(None, (first.segment_id, label, re.sub(r"[^\w ,.-]", " ", entry.note))))
     lines = [f"- ({notes}){_code(first, '  ')}"]
     for before, item in zip(entry.items, evidence, strict=False):
-        lines.append("  -" + f" ({item.segment_id})" * (item.segment_id != before.segment_id) + _code(item, "    "))
+        source = "" if item.segment_id == before.segment_id else f" ({item.segment_id})"
+        lines.append(f"  -{source}{_code(item, '    ')}")
     return "\n".join(lines)
 
 
 def _code(item: Item, indent: str) -> str:
     lines = [inline(line.rstrip("\r").expandtabs(4)) for line in item.quote.split("\n")]
     ticks = "`" * (max(map(len, re.findall("`+", item.quote)), default=0) + 1)
+    cut = " (cut)" if item.cut else ""
     if len(lines) == 1:
-        pad = " " * (len(ticks) > 1)
-        return f" {ticks}{pad}{lines[0]}{pad}{ticks}" + " (cut)" * item.cut
+        pad = " " if len(ticks) > 1 else ""
+        return f" {ticks}{pad}{lines[0]}{pad}{ticks}{cut}"
     fence = ticks.ljust(3, "`")
-    return " (cut)" * item.cut + "".join(f"\n{indent}{line}".rstrip(" ") for line in (fence, *lines, fence))
+    return cut + "".join(f"\n{indent}{line}".rstrip(" ") for line in (fence, *lines, fence))
 
 
 def account(entries: Sequence[Entry], steps: int) -> str:

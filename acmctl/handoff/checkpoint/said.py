@@ -2,20 +2,28 @@
 
 import re
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from acmctl.compaction.roles import TERSE
 from acmctl.handoff.checkpoint.items import Entry, quoted
-from acmctl.handoff.instructions import OWN_WORDS, own_sentences, standing_sentences
+from acmctl.handoff.instructions import OWN_WORDS, own_sentences, standing_sentences, without_memory
 from acmctl.handoff.rules_files import find_rules
-from acmctl.trace.actions import action
+from acmctl.trace.actions import RULES_FILE, action, without_cd
+from acmctl.trace.jsontext import get
 from acmctl.trace.model import INSTRUCTIONS, Segment
 
 SHORT_FILE = 2000  # characters of a rules file in which every listed sentence counts
 
 _COMMAND = re.compile(r"<command-(?:name|message)>")
 _ARGUMENTS = re.compile(r"<command-args>(.*?)</command-args>", re.DOTALL)
-_RULES_FILE = re.compile(r"(?:^|/)(?:AGENTS|CLAUDE)(?:\.local)?\.md$")
-_ONLY_READS = re.compile(r"(?:cd \S+ *&& *)?(?:cat|nl|head|sed)(?: +(?:-\w+|'?[\d,]+p?'?|\S*(?:AGENTS|CLAUDE)\.md))+")
+_NAME = re.compile(r"<command-name>([^<]+)</command-name>")
+_CLIENT_NOTES = re.compile(
+    r"\A<current_datetime>[^<]*</current_datetime>|<system_reminder>(?:(?!<system_reminder>).)*</system_reminder>\Z",
+    re.DOTALL,
+)
+_READERS = ("cat", "nl", "head", "sed")
+_OPTION = re.compile(r"|-\w+|'?[\d,]+p?'?")
+_PLAIN_PATH = re.compile(r"[^\s;&|]+")
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _MARGIN = re.compile(r"^(?: *\d+[\t→])?\s*(?:[-*] )?")
 _LISTED = re.compile(r"^(?: *\d+[\t→])?[-*] .+\.$(?!\n(?: *\d+[\t→])?  +[^\d ])", re.MULTILINE)
@@ -39,7 +47,7 @@ _WAITS = re.compile(
 
 
 def requests(segments: list[Segment]) -> Iterator[Entry]:
-    typed = [(segment, words) for segment in segments if segment.kind == "user" and (words := _words(segment))]
+    typed = _typed(segments)
     summary = next((segment for segment in reversed(segments) if segment.kind == "summary"), None)
     if summary and (words := _words(summary)):
         yield Entry("summary", (quoted("goal", summary, words),))
@@ -50,7 +58,7 @@ def requests(segments: list[Segment]) -> Iterator[Entry]:
     for segment, words in reversed(current):
         yield Entry("request", (quoted("request", segment, words),))
     reply = _last_reply(segments, current[0][0])
-    if reply and len(current[-1][1]) <= TERSE:
+    if reply and len(current[-1][1]) <= TERSE and not _COMMAND.match(current[-1][0].text):
         yield Entry("answered", (quoted("request", reply, _words(reply), "answered"),))
     if earlier:
         goal = next((pair for pair in earlier[:3] if len(pair[1]) > TERSE // 4), earlier[0])
@@ -75,7 +83,7 @@ def constraints(segments: list[Segment]) -> Iterator[Entry]:
 
 
 def statements(segments: list[Segment]) -> Iterator[Entry]:
-    asked = max((segment.index for segment in segments if segment.kind == "user" and _words(segment)), default=-1)
+    asked = max((segment.index for segment, _ in _typed(segments)), default=-1)
     replies = [segment for segment in reversed(segments) if segment.kind == "reply" and _words(segment)]
     if replies and replies[0].index > asked:
         last = replies[0]
@@ -96,12 +104,29 @@ def statements(segments: list[Segment]) -> Iterator[Entry]:
                 yield Entry("decision", (quoted("decision", reply, sentence),))
 
 
+def _typed(segments: list[Segment]) -> list[tuple[Segment, str]]:
+    """What the user asked. Of a slash command that is the command, never the text that the client expands it to."""
+    typed, messages = [], [segment for segment in segments if segment.kind == "user"]
+    for segment, following in zip_longest(messages, messages[1:]):
+        if _is_expansion(segment):
+            continue
+        words = _words(segment)
+        if _COMMAND.match(words) and not any(map(str.strip, _ARGUMENTS.findall(words))):
+            name = _NAME.search(words)  # with no arguments and no expansion, it asks for nothing
+            words = name[1] if name and following and _is_expansion(following) else ""
+        if words:
+            typed.append((segment, words))
+    return typed
+
+
+def _is_expansion(segment: Segment) -> bool:
+    return bool(get(segment.record.value, "isMeta"))
+
+
 def _words(segment: Segment) -> str:
-    """Without what acmctl put into it. A slash command with no arguments asks for nothing."""
-    text = max(OWN_WORDS.split(segment.text), key=lambda part: len(part.strip())).strip()
-    if _COMMAND.match(text) and not any(map(str.strip, _ARGUMENTS.findall(text))):
-        return ""
-    return text
+    """Without what acmctl or the client put into it."""
+    longest = max(OWN_WORDS.split(segment.text), key=lambda part: len(part.strip()))
+    return _CLIENT_NOTES.sub("", longest.strip()).strip()
 
 
 def _ends_turn(reply: Segment) -> bool:
@@ -109,7 +134,7 @@ def _ends_turn(reply: Segment) -> bool:
 
 
 def _sentences(segment: Segment) -> list[str]:
-    return list(own_sentences(OWN_WORDS.sub("\n", segment.text)))
+    return list(own_sentences(without_memory(segment.text)))
 
 
 def _last_reply(segments: list[Segment], before: Segment) -> Segment | None:
@@ -121,18 +146,22 @@ def _holds_rules(segment: Segment) -> bool:
     if segment.kind != "result":
         return segment.kind == "memory"
     done = action(segment)
-    only_rules = all(map(_RULES_FILE.search, done.paths)) and (not done.command or _ONLY_READS.fullmatch(done.command))
-    return done.verb == "read" and bool(only_rules) and not segment.failed
+    if done.verb != "read" or segment.failed:
+        return False
+    if not done.command:
+        return all(map(RULES_FILE.search, done.paths))
+    program, *words = without_cd(done.command).split(" ")
+    files = [word for word in words if not _OPTION.fullmatch(word)]
+    return program in _READERS and all(_PLAIN_PATH.fullmatch(file) and RULES_FILE.search(file) for file in files)
 
 
 def _rules(segment: Segment) -> Iterator[str]:
     for text in segment.texts:
-        text = (
-            text.partition("<system-reminder>")[0] if segment.kind == "result" else text
-        )  # the client's, not the file's
+        if segment.kind == "result":
+            text = text.partition("<system-reminder>")[0]  # the client's, not the file's
         lines = text.split("\n")
         for rule in find_rules(_LINE_NUMBER.sub("", text)):
             span = "\n".join(lines[rule.line - 1 : rule.line + rule.quote.count("\n")])
             yield _MARGIN.sub("", span)
         if len(text) <= SHORT_FILE:
-            yield from (_MARGIN.sub("", line) for line in _LISTED.findall(OWN_WORDS.sub("\n", text)))
+            yield from (_MARGIN.sub("", line) for line in _LISTED.findall(without_memory(text)))

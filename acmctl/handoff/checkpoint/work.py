@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from posixpath import commonpath, dirname
-from typing import Any
 
 from acmctl.compaction.failures import unresolved
 from acmctl.handoff.checkpoint.items import Entry, Item, ItemType, Topic, quoted
 from acmctl.masking import mask
-from acmctl.trace.actions import action
-from acmctl.trace.jsontext import get, strings
+from acmctl.trace.actions import PATCH_HEADER, action, without_cd
+from acmctl.trace.jsontext import strings
 from acmctl.trace.model import Segment
 from acmctl.trace.outcomes import Sign, outcome
+from acmctl.trace.plans import find_plan
 from acmctl.trace.runs import Run, checks
 
 LONG_FOLDER = 20  # characters from which the files' common folder is named once
@@ -23,46 +23,25 @@ _VARIANT = re.compile(r"\[[^\]\n]*\]|\d+|\s+|_{3,}")
 _TALLY = re.compile(r"(?m)\b\d+ pass(?:ed|ing)?\b[^=\n\x1b]{0,60}|^All checks passed!|^Ran \d+ tests?|^test result: ok")
 _REFUSED = re.compile("The user doesn't want to proceed")
 _OUTSIDE = re.compile(r"^/tmp/|/\.claude/(?:plans|projects)/")
-_CD = re.compile(r"^\s*(?:cd \S+ *(?:&&|;|\n)\s*)+")
-_PATCH = re.compile(r"^\*\*\* (Update|Add|Delete) File: (.+)", re.MULTILINE)
 _PATCH_STATUS = {"Update": "changed", "Add": "created", "Delete": "deleted"}
 _REMOVE = re.compile(r"(?:^|&& |; )(?:git )?rm (?:-\w+ )*([\w./ -]+?)(?= *(?:$|&&|;|2>))", re.MULTILINE)
-_STEP_KEYS = ("content", "step", "title", "subject", "description", "text")
-_FINISHED = {"completed": "done", "done": "done", "cancelled": "deleted", "deleted": "deleted"}
 
 
 def plan(segments: list[Segment]) -> Iterator[Entry]:
-    """The last whole plan, or the tasks that were created and updated one by one."""
-    steps: dict[object, tuple[Segment, str, object]] = {}
-    for call in (s for s in segments if isinstance(s.arguments, dict) and action(s).verb == "plan"):
-        arguments = call.arguments
-        listed = next((value for key in ("todos", "plan", "items", "tasks") if (value := arguments.get(key))), None)
-        if isinstance(listed, list):
-            steps = {n: (call, _title(step), get(step, "status")) for n, step in enumerate(listed)}
-        elif isinstance(listed, str):
-            steps = {0: (call, listed, "written")}
-        elif call.tool.lower() == "taskcreate":
-            number = re.search(r"#(\d+)", call.partner.text) if call.partner else None
-            steps[number[1] if number else call.id] = (call, _title(arguments), None)
-        elif (task := str(arguments.get("taskId"))) in steps and "status" in arguments:
-            steps[task] = (*steps[task][:2], arguments["status"])
-    for call, title, state in steps.values():
-        status = None if state == "written" else _FINISHED.get(str(state), "open")
-        if title.strip() and status != "deleted":
-            item = quoted("plan", call, title, status, most=600)
-            yield Entry("finished" if status == "done" else "plan", (item,), "in progress" * (state == "in_progress"))
-
-
-def _title(step: Any) -> str:
-    titles = [step, *(get(step, key) for key in _STEP_KEYS)]
-    return next((title for title in titles if isinstance(title, str)), "")
+    for item in find_plan(segments).items:
+        if item.texts and item.status != "deleted":
+            status = {"done": "done", "written": None}.get(item.status, "open")
+            title = quoted("plan", item.call, item.texts[0], status, most=600)
+            note = "in progress" if item.status == "in_progress" else ""
+            yield Entry("finished" if status == "done" else "plan", (title,), note)
 
 
 def files(runs: list[Run]) -> Iterator[Entry]:
     latest: dict[str, Item] = {}
     read: set[str] = set()
     for run in runs:
-        read.update(action(run.result).paths if action(run.result).verb == "read" and not run.failed else ())
+        if action(run.result).verb == "read" and not run.failed:
+            read.update(action(run.result).paths)
         for path, status in _changes(run):
             known = next((old for old in latest if f"/{old}".endswith(f"/{path}") or path.endswith(f"/{old}")), path)
             before = latest.pop(known, None)
@@ -71,7 +50,8 @@ def files(runs: list[Run]) -> Iterator[Entry]:
             elif status == "created" and (path in read or (before and before.status == "changed")):
                 status = "changed"
             latest[path] = quoted("file", run.call, path, status)
-    items = sorted(latest.values(), key=_is_scratch, reverse=True)[::-1]
+    items = list(reversed(latest.values()))
+    items.sort(key=_is_scratch)
     rooted = [item for item in items if item.quote.startswith("/") and not _is_scratch(item)]
     folder = commonpath([dirname(item.quote) for item in rooted]) + "/" if len(rooted) > 3 else ""
     folder = folder if len(folder) > LONG_FOLDER else ""
@@ -111,8 +91,9 @@ def _changes(run: Run) -> list[tuple[str, str]]:
     if run.failed and not (done.verb == "write" and done.command):  # a here-document is written before what fails
         return []
     if done.verb == "edit":
-        patched = [found for _, text in strings(run.call.arguments) for found in _PATCH.findall(text)]
-        return [(path.strip(), _PATCH_STATUS[how]) for how, path in patched] or [(p, "changed") for p in done.paths]
+        patched = [found for _, text in strings(run.call.arguments) for found in PATCH_HEADER.findall(text)]
+        changes = [(path.strip(), _PATCH_STATUS[how]) for how, path, _ in patched]
+        return changes or [(path, "changed") for path in done.paths]
     if done.verb == "write":
         existed = "has been updated" in run.result.text[:400]
         return [(path, "changed" if existed else "created") for path in done.paths]
@@ -130,7 +111,7 @@ def results(runs: list[Run]) -> Iterator[Entry]:
     last = {run.key: run for run in runs if run.command}
     for run in sorted(last.values(), key=lambda run: -run.result.index):
         note = "files were edited since" if run.result.index < edited else ""
-        if run.failed and (run.settled_by or _checked_since(run, runs)):
+        if run.failed and run.settled_by:
             continue
         if run.failed and checks(run.command):
             yield Entry("failure", _failure("verification", run, 6), note)
@@ -141,7 +122,7 @@ def results(runs: list[Run]) -> Iterator[Entry]:
         elif run.failed and (run in others or _lines(run)):
             printed = outcome(run.result).exit_code == 0
             topic: Topic = "failure" if run in others and not printed else "attempt"
-            yield Entry(topic, _failure("attempt", run, 2), "exit code 0, but printed errors" * printed)
+            yield Entry(topic, _failure("attempt", run, 2), "exit code 0, but printed errors" if printed else "")
     for run in reversed(runs):
         text = run.result.text.strip()
         if run.failed and text and not (run.command or run.settled_by or _REFUSED.match(text)):
@@ -149,17 +130,8 @@ def results(runs: list[Run]) -> Iterator[Entry]:
             yield Entry("attempt", (*what, quoted("attempt", run.result, text, "failed", most=300)))
 
 
-def _checked_since(failure: Run, runs: list[Run]) -> bool:
-    """A project's whole `check` task stands for its compiler and linters, though not for its tests."""
-    failed = {check.purpose for check in checks(failure.command)}
-    if not failed or not failed <= {"build", "lint"}:
-        return False
-    later = (run for run in runs if run.result.index > failure.result.index and not run.failed)
-    return any(check.purpose == "check" and not check.targets for run in later for check in checks(run.command))
-
-
 def _command(type: ItemType, run: Run, status: str) -> Item:
-    command = _CD.sub("", run.command) if len(run.command) > 120 else run.command
+    command = without_cd(run.command) if len(run.command) > 120 else run.command
     if command not in run.call.text:  # it was given as a list of words
         command = run.call.text
     return quoted(type, run.call, command, status, most=200)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from acmctl.handoff.facts.shell import Command, resolve, split
+from acmctl.handoff.instructions import OWN_WORDS
 from acmctl.policy.memory import Level
 from acmctl.trace.actions import Action, action
 from acmctl.trace.jsontext import get, text_at
@@ -15,8 +16,9 @@ from acmctl.trace.model import Segment
 from acmctl.trace.outcomes import outcome
 
 _RUNNING = re.compile(r"(?:Process running with session ID|Command running in background with ID:) (\w+)")
-_HEADER = re.compile(r"\A(?:Command: |Chunk ID: |Exit code: |Wall time: ).*?^Output:\n", re.DOTALL | re.MULTILINE)
-_UNSEEN = re.compile(r"<acmctl-memory>.*?(?:</acmctl-memory>|\Z)|\x1b\[[\d;]*m|\r", re.DOTALL)
+_HEADER = re.compile(r"\A(?:Command: |Chunk ID: |Exit code: |Wall time: ).*?^Output:[\n ]", re.DOTALL | re.MULTILINE)
+_FOOTER = re.compile(r"\n(?:<shellId: [^\n]*>|Error: \(none\)\nExit Code: .{0,200})\Z", re.DOTALL)
+_UNSEEN = re.compile(rf"{OWN_WORDS.pattern}|\x1b\[[\d;]*m|\r", re.DOTALL)
 _WORKTREE = re.compile(r"(?:^|/)[._]*worktrees?/")
 _NESTED = re.compile(r"""(?:\$\(|`|-l?c ['"])acmctl """)
 _LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "python", "python3", "do", "then")
@@ -94,16 +96,15 @@ class Calls:
 
     def finished(self, result: Segment, root: str, folder: str) -> Call | None:
         arguments = result.partner.arguments if result.partner else result.arguments
-        polled = next(
-            (str(found) for key in ("session_id", "task_id", "bash_id") if (found := get(arguments, key))), ""
-        )
+        polled = str(get(arguments, "session_id") or get(arguments, "task_id") or get(arguments, "bash_id") or "")
         if named := text_at(arguments, "workdir") or text_at(arguments, "cwd") or text_at(arguments, "dir_path"):
             folder = resolve(folder, named)
         fresh: tuple[Segment, str, list[str]] = (result, folder, [])
         origin, folder, outputs = fresh if action(result).command else self._running.pop(polled, fresh)
         text = result.text
-        outputs.append(_HEADER.sub("", text))
-        running = _RUNNING.search(text, 0, len(text) - len(outputs[-1]) or 200)
+        header = _HEADER.match(text)
+        outputs.append(_FOOTER.sub("", text[header.end() :] if header else text))
+        running = _RUNNING.search(header[0] if header else text[:200])
         if running or (origin is not result and "<status>running" in text[:400]):
             self._running[running[1] if running else polled] = origin, folder, outputs
             return None

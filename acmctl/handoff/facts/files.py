@@ -6,10 +6,10 @@ from pathlib import PurePosixPath
 
 from acmctl.handoff.facts.calls import Call, Fact
 from acmctl.handoff.facts.shell import Command
+from acmctl.trace.actions import PATCH_HEADER
 from acmctl.trace.jsontext import strings
 
 _GONE = ("deleted", "moved:")
-_PATCH = re.compile(r"^\*\*\* (Add|Update|Delete) File: (.+)(?:\n\*\*\* Move to: (.+))?", re.MULTILINE)
 _DISPOSABLE = re.compile(
     r"(?:^|/)(?:\.git|\.?te?mp|scratch|node_modules|dist|build|out|target|coverage|__pycache__|\.?venv|\.next|\.turbo"
     r"|\.\w*cache|\.DS_Store)(?:/|$)|\.(?:log|out|te?mp|bak|backup|orig|rej|old|new|pyc|o|test|prof|tsbuildinfo|pid)$|^\.$"
@@ -43,7 +43,8 @@ class Files:
                 replaces = ("present",) if state == "deleted" and path in self._made else ()
                 inside = self._deleted_inside(path) if state == "deleted" and not replaces else ()
                 latest[path] = Fact(f"file.{path}", state, quote, replaces=replaces, supersedes=inside)
-                self._deleted.update([path] if state == "deleted" else [])
+                if state == "deleted":
+                    self._deleted.add(path)
         yield from latest.values()
 
     def _deleted_inside(self, folder: str) -> tuple[tuple[str, str], ...]:
@@ -57,7 +58,8 @@ class Files:
 def _changes(call: Call) -> Iterator[tuple[str, str, str]]:
     """Path, state and quote."""
     if not call.action.command:
-        yield from _edited(call) if call.clean and not re.match(r"apply_patch \w+ failed", call.output) else ()
+        if call.clean and not re.match(r"apply_patch \w+ failed", call.output):
+            yield from _edited(call)
         return
     written = call.action.verb == "write" and call.clean and call.commands
     if written and (path := call.path(call.action.paths[0], call.commands[-1].folder)):
@@ -69,10 +71,8 @@ def _changes(call: Call) -> Iterator[tuple[str, str, str]]:
 
 def _edited(call: Call) -> Iterator[tuple[str, str, str]]:
     arguments = (call.origin.partner or call.origin).arguments
-    patches = [
-        line for _, text in strings(arguments) for line in _PATCH.finditer(text) if "*** Begin Patch" in text[:200]
-    ]
-    for line in patches:
+    patches = [text for _, text in strings(arguments) if "*** Begin Patch" in text[:200]]
+    for line in PATCH_HEADER.finditer("\n".join(patches)):
         if not (path := call.path(line[2].strip())):
             continue
         if line[3] and (target := call.path(line[3].strip())):

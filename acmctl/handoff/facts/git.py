@@ -37,8 +37,9 @@ def _branches(call: Call) -> Iterator[Fact]:
         forms.append(rf"^On branch {_NAME}$")
     if any({"-sb", "-b", "--branch"} & set(status.words) for status in statuses):
         alone = all(command.words[0] in _QUIET and command.words[1:2] != ("show",) for command in call.commands)
-        start = "^" if alone else r"\A" if call.commands[0] in statuses else None
-        forms += [rf"{start}## {_NAME}(?:\.\.\.\S+(?: \[.*\])?)?$"] if start else []
+        if alone or call.commands[0] in statuses:  # among other output, only the first line is surely no heading
+            start = "^" if alone else r"\A"
+            forms.append(rf"{start}## {_NAME}(?:\.\.\.\S+(?: \[.*\])?)?$")
     asks = call.at_root("git", "branch", "--show-current") or call.at_root("git", "rev-parse", "--abbrev-ref", "HEAD")
     if asks and _only(call):
         forms.append(rf"\A{_NAME}\s*\Z")

@@ -45,7 +45,8 @@ class Session:
             self.at = text_at(value, "payload", "timestamp") or None
             self._forked = text_at(value, "timestamp") if self._headers > 1 else ""
             branch, url = (text_at(value, "payload", "git", key) for key in ("branch", "repository_url"))
-            yield from git.remote(url, url) if self.folder == self.root else ()
+            if self.folder == self.root:
+                yield from git.remote(url, url)
         elif self.at and not _soon(self._forked, text_at(value, "timestamp")):
             self.at = None
         # The field can lag behind a switch that a tool showed, so only a change in it is news.
