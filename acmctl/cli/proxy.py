@@ -48,7 +48,7 @@ def command(
     from acmctl.live.clients import client_of
     from acmctl.live.conversations import Conversations
     from acmctl.live.proxy import Proxy
-    from acmctl.live.routes import Upstreams
+    from acmctl.live.routes import Upstreams, is_loopback
 
     tokens, rules, agent = parse_size(budget), load_policy(policy).compact, child or []
     if agent:
@@ -56,7 +56,7 @@ def command(
     client = client_of(agent, os.environ)
     upstreams = Upstreams.at(upstream) if upstream else client.upstreams()
     warn(client.obstacles())
-    if not launch.is_loopback(host):
+    if not is_loopback(host):
         warn([f"--host {host} is not loopback: others may reach the proxy, and keys travel to it unencrypted"])
     recorder = recording.Recorder(record, bool(agent)) if record else None
     proxy = Proxy(Conversations(tokens, rules, tokenizer, recorder), upstreams, shadow)

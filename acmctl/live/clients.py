@@ -59,8 +59,7 @@ class ClaudeCode(Client):
         return super().upstreams()
 
     def obstacles(self) -> list[str]:
-        chosen = [name for name in _OTHER_CLOUDS if self.environment.get(name, "").lower() not in ("", "0", "false")]
-        return [f"{name} is set, so Claude Code will not use the proxy" for name in chosen]
+        return [f"{name} is set, so Claude Code will not use the proxy" for name in other_clouds(self.environment)]
 
     def pointed_at(self, url: str, scratch: Path) -> list[str]:
         file = scratch / "settings.json"  # settings may hold a key, which anyone could read in a command line
@@ -94,6 +93,11 @@ class Codex(Client):
     def pointed_at(self, url: str, scratch: Path) -> list[str]:
         option = ["-c", f'{self._key}="{url}/v1"'] if self._reachable else []
         return [*self.arguments[: self._place], *option, *self.arguments[self._place :]]
+
+
+def other_clouds(environment: Mapping[str, str]) -> list[str]:
+    """The variables that send Claude Code to another provider than Anthropic."""
+    return [name for name in _OTHER_CLOUDS if environment.get(name, "").lower() not in ("", "0", "false")]
 
 
 def client_of(command: Sequence[str], environment: Mapping[str, str]) -> Client:

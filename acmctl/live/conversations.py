@@ -177,10 +177,11 @@ class Conversations:
 
     def _put_back(self, conversation: _Conversation, size: int, tokens: int) -> None:
         self._grown += max((tokens - conversation.tokens) / MOST_TOKENS, (size - conversation.size) / MOST_BYTES, 0)
-        conversation.tokens = tokens
-        conversation.size, conversation.taken, conversation.unstudied = size, False, True
+        conversation.size, conversation.tokens = size, tokens
+        conversation.taken, conversation.unstudied = False, True
         with self._lock:
-            self._cache += [conversation] if size else []
+            if size:
+                self._cache.append(conversation)
             while len(self._cache) > 1 and (
                 len(self._cache) > MOST_CONVERSATIONS
                 or sum(known.size for known in self._cache) > MOST_BYTES

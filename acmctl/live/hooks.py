@@ -11,6 +11,7 @@ from typing import NamedTuple
 from acmctl.api.ledger import Ledger
 from acmctl.errors import AcmError
 from acmctl.files import read_bytes, read_text
+from acmctl.live.clients import other_clouds
 from acmctl.memory import prompt
 from acmctl.memory.scopes import Whereabouts
 from acmctl.trace.jsontext import dumps, loads, text_at
@@ -23,7 +24,6 @@ IMPORT_HOPS = 4
 _NO_BUDGET = 10**9
 _OWN_FILES = ("CLAUDE.md", "CLAUDE.local.md", ".claude/CLAUDE.md")
 _FALLBACK_FILES = ("AGENTS.md", ".claude/AGENTS.md")  # from 2.1.277, in a project that has none of those
-_NO_FALLBACK = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
 _NOT_PROSE = re.compile(r"```.*?```|~~~.*?~~~|`[^`\n]*`|<!--.*?-->", re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#])+)")
 
@@ -106,7 +106,7 @@ def _loaded_by_client(ingested: Iterable[Path], transcript: Path) -> set[Path]:
     below = {folder for file in ingested for folder in file.parents if folder.is_relative_to(here)}
     above, names = {here, *here.parents}, [*_OWN_FILES, ".claude/rules/**/*.md"]
     own = {file for folder in above for name in _OWN_FILES for file in folder.glob(name)} - {config / "CLAUDE.md"}
-    if not own and not any(map(os.environ.get, _NO_FALLBACK)):
+    if not own and not other_clouds(os.environ):
         names += _FALLBACK_FILES
     files = [file for folder in above | below for name in names for file in folder.glob(name)]
     files += [config / "CLAUDE.md", *config.glob("rules/**/*.md"), transcript.parent / "memory" / "MEMORY.md"]
@@ -119,7 +119,8 @@ def _loaded_by_client(ingested: Iterable[Path], transcript: Path) -> set[Path]:
 
 def _imports(file: Path) -> Iterator[Path]:
     with contextlib.suppress(AcmError, OSError, ValueError):
-        for name in _IMPORT.findall(_NOT_PROSE.sub(" ", read_text(file))) if file.is_file() else ():
+        text = read_text(file) if file.is_file() else ""
+        for name in _IMPORT.findall(_NOT_PROSE.sub(" ", text)):
             yield Path(os.path.realpath(file.parent / os.path.expanduser(name.replace("\\ ", " "))))  # noqa: PTH111
 
 

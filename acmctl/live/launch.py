@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import ipaddress
 import os
 import shutil
 import signal
@@ -19,13 +18,6 @@ def program(name: str) -> str:
     if not (found := shutil.which(name)):
         raise AcmError(f"{name}: no such command. Install it, or give its path after `--`.")
     return found
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def reached_at(host: str) -> str:

@@ -1,6 +1,7 @@
 """The tools that `acmctl mcp` offers an agent."""
 
 import functools
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
+from acmctl import __version__
 from acmctl.compaction.originals import find_original
 from acmctl.compaction.readback import look_up, original_text
 from acmctl.errors import AcmError
@@ -31,7 +33,7 @@ Verb = Callable[..., list[str]]
 
 def build(memory: AgentMemory, source: Path | None) -> MCPServer:
     """`source` is the trace, or the folder of recordings, to read back from."""
-    server: MCPServer = MCPServer("acmctl", instructions=_INSTRUCTIONS, log_level="WARNING")
+    server: MCPServer = MCPServer("acmctl", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING")
 
     def tool(reads: bool) -> Callable[[Verb], None]:
         hints = ToolAnnotations(read_only_hint=reads, destructive_hint=False, open_world_hint=False)
@@ -113,8 +115,10 @@ def _originals(file: Path, wanted: str) -> list[str]:
 
 def _paged(lines: list[str], page: int) -> list[str]:
     text = "\n".join(lines)
-    pages = max(1, -(-len(text) // PAGE))
+    pages = max(1, math.ceil(len(text) / PAGE))
     if not 1 <= page <= pages:
         raise AcmError(f"there is no page {page}: this text has {plural(pages, 'page')}, counted from 1.")
+    if pages == 1:
+        return [text]
     more = f"; ask for page {page + 1} to read on" if page < pages else ""
-    return [text[(page - 1) * PAGE : page * PAGE], *([f"(page {page} of {pages}{more})"] if pages > 1 else [])]
+    return [text[(page - 1) * PAGE : page * PAGE], f"(page {page} of {pages}{more})"]

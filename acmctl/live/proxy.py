@@ -16,6 +16,7 @@ from yarl import URL
 from acmctl.errors import AcmError
 from acmctl.live import bodies
 from acmctl.live.conversations import Conversations, Prepared
+from acmctl.live.gateways import gateway_to
 from acmctl.live.routes import Route, Upstreams, error_body, is_anthropic, refuses_length, refuses_thinking, route_of
 
 log = logging.getLogger("acmctl.proxy")
@@ -100,7 +101,7 @@ class Proxy:
             return await self._forward(request, await request.read())
         except (web.HTTPRequestEntityTooLarge, bodies.TooLargeError):
             return _error(request, 413, f"the request is over {bodies.LARGEST // 2**20} MB")
-        except (aiohttp.ClientError, TimeoutError) as error:
+        except (aiohttp.ClientError, TimeoutError, AcmError) as error:
             return _error(request, *_upstream_fault(error))
 
     async def _forward(self, request: web.Request, body: bytes) -> web.StreamResponse:
@@ -129,11 +130,12 @@ class Proxy:
         return smaller
 
     async def _prepare(self, route: Route | None, body: bytes, encoding: str, refused: int = 0) -> Prepared:
-        def work() -> Prepared:
-            return self._conversations.prepare(route, bodies.decoded(body, encoding), refused) if route else Prepared()
-
+        if not route:
+            return Prepared()
         try:
-            return await asyncio.to_thread(work) if route else Prepared()
+            return await asyncio.to_thread(
+                lambda: self._conversations.prepare(route, bodies.decoded(body, encoding), refused)
+            )
         except bodies.TooLargeError:
             raise
         except Exception as error:
@@ -149,12 +151,19 @@ class Proxy:
             offers = headers["accept-encoding"].split(",")
             known = [offer for offer in offers if offer.partition(";")[0].strip().lower() in bodies.ENCODINGS]
             headers["accept-encoding"] = ",".join(known).strip() or "identity"
-        for name in ("content-length", *(("content-encoding", "content-md5", "content-digest") if compacted else ())):
-            headers.popall(name, None)
+        headers.popall("content-length", None)
+        if compacted:
+            for name in ("content-encoding", "content-md5", "content-digest"):
+                headers.popall(name, None)
         url = URL(self._upstreams.url(request.rel_url.raw_path_qs, request.headers), encoded=True)
         async with asyncio.timeout(self._silent):  # the read timeout misses an upstream that stalls during the upload
             return await self._client.request(
-                request.method, url, headers=headers, data=compacted or body or None, allow_redirects=False
+                request.method,
+                url,
+                headers=headers,
+                data=compacted or body or None,
+                allow_redirects=False,
+                proxy=gateway_to(url),
             )
 
 
@@ -191,6 +200,10 @@ def _upstream_fault(error: Exception) -> tuple[int, str]:
     status, message = 502, f"the connection to upstream failed ({type(error).__name__}). Check --upstream"
     if isinstance(error, TimeoutError):
         status, message = 504, "upstream did not answer in time"
+    elif isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+        message = "the web proxy cannot be reached, or refused. Check HTTPS_PROXY, HTTP_PROXY and NO_PROXY"
+    elif isinstance(error, AcmError):
+        message = str(error)
     log.warning("%s", message)
     return status, message
 

@@ -1,5 +1,6 @@
 """The providers' routes: which hold a history, where they lead, and what an error looks like on each."""
 
+import ipaddress
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,11 +9,9 @@ from urllib.parse import urlsplit
 
 from acmctl.errors import AcmError
 
-ANTHROPIC, OPENAI, CHATGPT = (
-    "https://api.anthropic.com",
-    "https://api.openai.com/v1",
-    "https://chatgpt.com/backend-api/codex",
-)
+ANTHROPIC = "https://api.anthropic.com"
+OPENAI = "https://api.openai.com/v1"
+CHATGPT = "https://chatgpt.com/backend-api/codex"
 
 _THIS_MACHINE = ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::")
 _TOO_LONG = re.compile(
@@ -81,6 +80,13 @@ class Upstreams:
         names = _THIS_MACHINE if host in _THIS_MACHINE else (host,)
         bases = [urlsplit(base) for base in (self.anthropic, self.openai) if base]
         return any(base.hostname in names and base.port == port for base in bases)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
 
 
 def checked(url: str, what: str) -> str:

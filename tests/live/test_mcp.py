@@ -7,9 +7,10 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 
-from acmctl import Ledger
+from acmctl import Ledger, __version__
 from acmctl.errors import AcmError
 from acmctl.live.agent_memory import AgentMemory
+from acmctl.live.mcp_server import build
 from acmctl.memory.prompt import CLOSE, OPEN
 
 LONG = "".join(f"line {number}\n" for number in range(2000))
@@ -137,3 +138,7 @@ def test_an_agent_cannot_revoke_through_a_dependency(call, ledger, owner):
 def test_bad_flags_stop_it_before_it_serves(acmctl, flags):
     done = acmctl("mcp", *flags)
     assert (done.code, done.out) == (2, "")
+
+
+def test_the_server_reports_the_version_of_acmctl(tmp_path):
+    assert build(AgentMemory(str(tmp_path / "ledger.jsonl"), None, None), None).version == __version__

@@ -113,7 +113,8 @@ def test_replay_takes_the_folder_or_all_its_files_and_counts_each_conversation_o
     for names in ([file], [folder], [file, lineage]):
         assert acmctl("replay", *names).out.startswith("21 requests in 1 conversation;")
     assert "is a lineage" in acmctl("replay", lineage).err
-    assert "holds no recording" in acmctl("replay", folder.parent).err
+    file.with_stem(f"{file.stem}-branch1").write_bytes(file.read_bytes())
+    assert acmctl("replay", folder.parent).out.startswith("21 requests in 1 conversation;")
 
 
 def test_git_ignores_a_folder_that_the_proxy_made_and_no_other(tmp_path, folder, start):
