@@ -8,27 +8,45 @@ from acmctl.errors import AcmError, AlreadyCompactedError, BudgetError, LedgerWa
 if TYPE_CHECKING:
     from acmctl.api.ledger import Ledger
     from acmctl.api.messages import Compactor, Result, compact
+    from acmctl.compaction.lineage import Row
+    from acmctl.handoff.ingest import Ingested
+    from acmctl.memory.audit import Audit
+    from acmctl.memory.diffs import Diff
     from acmctl.memory.entries import Entry
+    from acmctl.memory.retrieval import Retrieved
+    from acmctl.memory.writes import Written
 
 __version__ = "0.1.0"
 __all__ = [
     "AcmError",
     "AlreadyCompactedError",
+    "Audit",
     "BudgetError",
     "Compactor",
+    "Diff",
     "Entry",
+    "Ingested",
     "Ledger",
     "LedgerWarning",
     "Result",
+    "Retrieved",
+    "Row",
+    "Written",
     "__version__",
     "compact",
 ]
 
 _HOMES = {
+    "Audit": "memory.audit",
     "Compactor": "api.messages",
+    "Diff": "memory.diffs",
     "Entry": "memory.entries",
+    "Ingested": "handoff.ingest",
     "Ledger": "api.ledger",
     "Result": "api.messages",
+    "Retrieved": "memory.retrieval",
+    "Row": "compaction.lineage",
+    "Written": "memory.writes",
     "compact": "api.messages",
 }
 
