@@ -6,10 +6,11 @@ from typing import Any
 
 from acmctl.errors import AcmError, NoTraceError
 from acmctl.tokens import Tokenizer
-from acmctl.trace.captures import unrepeated
+from acmctl.trace.captures import SPANS, read_capture
 from acmctl.trace.containers import Episode, find_episodes
 from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.first import FIRST_READING
 from acmctl.trace.model import FRAME, Record, Segment, measure
 from acmctl.trace.source import LARGEST_RECORD, Source, parse
 from acmctl.trace.thread import Thread
@@ -25,6 +26,15 @@ class Trace:
     format: Format
     episodes: list[Episode]
     source: Source | None = None
+    captured: bool = False
+    """`source` is a request body that was put together from a capture."""
+    first: bool = False
+    """It is read as the first release read it, for an output of that release."""
+
+    @property
+    def revised(self) -> bool:
+        """Whether the first release read it otherwise."""
+        return not self.first and (self.captured or self.format.name in FIRST_READING)
 
     @property
     def records(self) -> list[Record]:
@@ -54,17 +64,21 @@ def count(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
             segment.overhead = FRAME + segment.flat + (tokenizer.call if segment.kind == "call" else 0)
 
 
-def read_trace(data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False) -> Trace:
+def read_trace(
+    data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False, first: bool = False
+) -> Trace:
     """A caller that keeps no hold on `data` has its memory back before the records are read."""
     source = parse(data, name, skip_bad_lines)
     del data
-    return from_source(source, format)
+    return from_source(source, format, first)
 
 
-def from_source(source: Source, format: str | None = None) -> Trace:
-    source = unrepeated(source)
-    trace = from_values(source.values, source.name, format)
-    trace.source = source
+def from_source(source: Source, format: str | None = None, first: bool = False) -> Trace:
+    spans = (format or "").lower() == SPANS
+    capture = read_capture(source, spans, first)
+    source = capture.source if capture else source
+    trace = from_values(source.values, source.name, "openai-chat" if spans else format, first)
+    trace.source, trace.captured = source, bool(capture)
     for record in trace.records:
         item = source.items[int(record.path[0])]
         record.line = item.line
@@ -78,6 +92,8 @@ def from_source(source: Source, format: str | None = None) -> Trace:
     for record in trace.records:
         if record.essential:  # a wrapper holds the other records, so only its own text counts
             _check_size(source.name, record, sum(len(text) for segment in record.segments for text in segment.texts))
+    for record, line in zip(trace.records, capture.lines if capture else (), strict=False):
+        record.line = line
     return trace
 
 
@@ -89,13 +105,14 @@ def _check_size(name: str, record: Record, size: int) -> None:
         )
 
 
-def from_values(values: list[Any], name: str, format: str | None = None) -> Trace:
+def from_values(values: list[Any], name: str, format: str | None = None, first: bool = False) -> Trace:
     """`values` are the top-level values of a file: its lines, or its one document."""
     episodes = find_episodes(values)
     chosen = named_format(format) if format else detect(episodes, name)
+    chosen = FIRST_READING.get(chosen.name, chosen) if first else chosen
     for episode in episodes:
         read_episode(episode, chosen)
-    trace = Trace(name, values, chosen, episodes)
+    trace = Trace(name, values, chosen, episodes, first=first)
     if (
         format
         and not trace.segments

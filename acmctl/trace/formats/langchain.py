@@ -16,10 +16,10 @@ class LangChain(Format):
     name = "langchain"
 
     def claims(self, episode: Episode) -> bool:
-        return any(_fields(record.value) is not None for record in episode.records)
+        return any(home_of(record.value) is not None for record in episode.records)
 
     def segments(self, record: Record) -> list[Segment]:
-        home, record.reply = _fields(record.value), record
+        home, record.reply = home_of(record.value), record
         if home is None:
             return []
         message, content = get(record.value, *home), (*home, "content")
@@ -49,12 +49,12 @@ class LangChain(Format):
         return found
 
     def model(self, episode: Episode) -> str | None:
-        homes = ((record.value, _fields(record.value) or ()) for record in reversed(episode.records))
+        homes = ((record.value, home_of(record.value) or ()) for record in reversed(episode.records))
         named = (text_at(value, *home, "response_metadata", "model_name") for value, home in homes)
         return super().model(episode) or next(filter(None, named), None)
 
 
-def _fields(value: Any) -> Path | None:
+def home_of(value: Any) -> Path | None:
     """Where a message keeps its fields. None if it is no LangChain message."""
     if get(value, "lc") == 1 and isinstance(get(value, "kwargs"), dict):
         return ("kwargs",)

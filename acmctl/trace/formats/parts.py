@@ -1,5 +1,6 @@
 """Pieces that the formats share: texts, calls, results, images, and who is speaking in the user's role."""
 
+import contextlib
 import re
 from typing import Any
 
@@ -107,8 +108,10 @@ def thinking(path: Path, text: str, signature: str) -> Segment:
 
 def call(path: Path, inner: Path, tool: Any, call_id: Any, arguments: Any) -> Segment:
     """A tool call at `path` whose arguments lie at `inner`, as an object, as JSON in a string, or as plain text."""
-    body = _json_inside((*path, *inner), arguments) or structure((*path, *inner), arguments)
-    parsed = loads(arguments) if body.encoded else arguments
+    body, parsed = structure((*path, *inner), arguments), arguments
+    if isinstance(arguments, str):
+        with contextlib.suppress(ValueError):  # parsed once, so that its strings are held once
+            body = Body(body.path, arguments, list(strings(parsed := loads(arguments))), encoded=True)
     bodies = [] if arguments is None else [body]
     return Segment("call", path, bodies, str(tool or ""), identifier(call_id), parsed, by_agent=True)
 

@@ -1,0 +1,62 @@
+"""Proxy captures and OpenTelemetry exports, which repeat the history in every request or span.
+
+`requests` and `spans` turn a file into exchanges, and `history` joins those into the one request body that is read.
+"""
+
+from typing import NamedTuple
+
+from acmctl.errors import NoTraceError
+from acmctl.trace.captures.first import first_reading
+from acmctl.trace.captures.history import Conversation, conversation
+from acmctl.trace.captures.requests import captured_requests
+from acmctl.trace.captures.spans import find_spans, model_calls
+from acmctl.trace.source import Source
+from acmctl.units import plural
+
+SPANS = "otel"
+"""What `--format` may call an export of spans, which is read as `openai-chat`."""
+
+
+class Capture(NamedTuple):
+    source: Source
+    """One request body."""
+    lines: list[int]
+    """Where its wrapper and each of its messages first stand in the file."""
+
+
+def read_capture(source: Source, spans_only: bool = False, first: bool = False) -> Capture | None:
+    """None if `source` is no capture. With `first` it is read as the first release did."""
+    if first:
+        body = first_reading(source.values)
+        warning = f"{source.name}: is read as the acmctl that first compacted it did. Compact it anew to read it whole"
+        return Capture(source.replaced(body, warning), []) if body else None
+    if not spans_only and (exchanges := captured_requests(source.values)):
+        what = f"is a capture of {plural(len(exchanges), 'request')}"
+    elif spans := find_spans(source.values):
+        exchanges = model_calls(spans)
+        if not exchanges and (spans_only or any(span.trace for span in spans)):
+            raise NoTraceError(
+                f"{source.name}: holds {plural(len(spans), 'span')}, but none has messages in the GenAI or "
+                "OpenInference attributes. Turn on the capture of message content, and export them again."
+            )
+        what = f"holds {plural(len(spans), 'span')}, {len(exchanges):,} of them with a model's input"
+    elif spans_only:
+        raise NoTraceError(f"{source.name}: holds no OpenTelemetry spans. Leave out --format to have it detected.")
+    if not exchanges:
+        return None
+    found = conversation(exchanges)
+    places = sorted(set(found.places), key=lambda place: [str(key).zfill(12) for key in place])
+    lines = {place: located.line for place, located in zip(places, source.locate(places), strict=True)}
+    read = source.replaced(found.body, f"{source.name}: {what}. {_account(found)}")
+    return Capture(read, [lines[place] for place in found.places])
+
+
+def _account(found: Conversation) -> str:
+    said = f"One conversation of {plural(len(found.places) - 1, 'message')} is read from {found.requests:,} of those"
+    said += ", with its last response," if found.answered else ","
+    said += " and written as one request body"
+    if found.restored:
+        said += f". It includes {plural(found.restored, 'message')} that the client had summarised away or changed"
+    counts = ((found.others, "other conversation"), (found.asides, "side request"))
+    left = " and ".join(plural(count, noun) for count, noun in counts if count)
+    return f"{said}. Left out: {left}" if left else said

@@ -1,0 +1,40 @@
+"""What a proxy recorded: `{"request": {"body": ...}, "response": {"body": ...}}` for each exchange."""
+
+from typing import Any
+
+from acmctl.trace.captures.history import Exchange, Message
+from acmctl.trace.jsontext import Path, get, list_at, text_at
+
+_LISTS = ("messages", "input", "contents")
+_COUNTS = ("count_tokens", "countTokens", "input_tokens")
+
+
+def captured_requests(values: list[Any]) -> list[Exchange]:
+    """The exchanges may be a document's `packets`, an array, or a file's lines."""
+    homes: tuple[Path, ...] = ((0, "packets"), (0,), ())
+    for home in homes:
+        packets = list_at(values, *home)
+        if packets and (home[1:] or all(get(packet, "request") for packet in packets[:20])):
+            found = (_exchange((*home, index), packet) for index, packet in enumerate(packets))
+            return [exchange for exchange in found if exchange]
+    return []
+
+
+def _exchange(place: Path, packet: Any) -> Exchange | None:
+    body, response = get(packet, "request", "body"), get(packet, "response", "body")
+    if text_at(body, "input") and "embedding" not in text_at(body, "model"):
+        body = {**body, "input": [{"role": "user", "content": body["input"]}]}
+    key = next((key for key in _LISTS if isinstance(get(body, key, 0), dict)), None)
+    if not key:
+        return None
+    path = text_at(packet, "path") or text_at(packet, "request", "path")
+    counts_only = path.partition("?")[0].endswith(_COUNTS)
+    return Exchange(place, body, key, _reply(response), text_at(response, "id"), counts_only)
+
+
+def _reply(response: Any) -> list[Message]:
+    """What the next request would repeat of a response. A raw stream of events gives nothing."""
+    if get(response, "role") and list_at(response, "content"):
+        return [{"role": response["role"], "content": response["content"]}]
+    single = get(response, "choices", 0, "message") or get(response, "candidates", 0, "content")
+    return [item for item in list_at(response, "output") or [single] if isinstance(item, dict)]
