@@ -52,6 +52,7 @@ class Belief:
     """The sources, rules files aside, that have borne it out since it last came back."""
     supports: int = 0
     outcomes: list[bool] = field(default_factory=list)
+    successes: int = 0
     decided: bool = False
     """A person took it out of use."""
     revocation: Revocation | None = None
@@ -63,7 +64,7 @@ class Belief:
 
     @property
     def score(self) -> float:
-        return (sum(self.outcomes) + 1) / (len(self.outcomes) + 2)
+        return (self.successes + 1) / (len(self.outcomes) + 2)
 
     def terms(self, policy: MemoryPolicy) -> Terms:
         """Kept, since every event asks, and the policy answers by trying each of its patterns."""
@@ -102,7 +103,7 @@ class Belief:
             expires_at=self.expiry(policy),
             stale=old and self.status == "active",
             supports=self.supports,
-            successes=sum(self.outcomes),
+            successes=self.successes,
             trials=len(self.outcomes),
             revocation=self.revocation,
         )

@@ -10,11 +10,11 @@ from acmctl.memory.entries import Change, Entry, Status
 from acmctl.memory.events import Quote, Scope, choice
 from acmctl.memory.retrieval import Retrieved, question_of, retrieve
 from acmctl.memory.scopes import Named, ScopeChoice, Whereabouts, find_ledger, parse_scope, within
-from acmctl.memory.state import State, derive, view_of
+from acmctl.memory.state import State, View, derive, view_of
 from acmctl.memory.store import Store
 from acmctl.memory.targets import Resolver, Targets, listed
 from acmctl.memory.upkeep import Purged, Repaired
-from acmctl.memory.writes import Written, after_all, command_event, record
+from acmctl.memory.writes import Written, after_all, command_event, effects_of, record
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.memory import Confidence, EntryKind, Source
 from acmctl.times import Time, now, parse_time
@@ -231,12 +231,14 @@ class Book:
         if not targets:
             raise AcmError("name at least one key or id.")
         self._store.require()
+        fields["evidence"] = Quote(evidence)
         if type != "outcome":
             fields["actor"] = fields["actor"] or self._where.default("user")
         with self._store.writing(dry_run) as index:
             resolver, selected = Resolver.of(index, self._rules, listed(targets)), self._selected(scope)
-            made = [
-                resolver.decision(type, one, selected, evidence=Quote(evidence), **fields) for one in listed(targets)
-            ]
-            events, about = [event for event, _ in made], [entry.id for _, entry in made]
-            return record(self._store, index, self._rules, events, dry_run, about)
+            made = [resolver.decision(type, target, selected, **fields) for target in listed(targets)]
+            events = [event for event, _ in made]
+            after = derive(resolver.events + events, self._rules, View())
+            if not dry_run:
+                self._store.append(index, events)
+        return Written(effects_of(resolver.state, after, [entry.id for _, entry in made]), len(events))

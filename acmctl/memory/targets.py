@@ -34,7 +34,7 @@ class Resolver:
     """Resolves targets among the entries that `events` give."""
 
     def __init__(self, index: Index, policy: MemoryPolicy, events: list[Event], view: View | None = None) -> None:
-        self._index, self._policy, self._events = index, policy, events
+        self._index, self._policy, self.events = index, policy, events
         self.state = derive(events, policy, view or View())
 
     @classmethod
@@ -66,7 +66,7 @@ class Resolver:
         else:
             entry = _meant(type, target, found, by_key)
             covered = entry.id
-        at = after_all(self._events, *self._policy.spellings(entry.key))
+        at = after_all(self.events, *self._policy.spellings(entry.key))
         return command_event(at, type=type, key=entry.key, scope=entry.scope, entry=covered, **fields), entry
 
     def dependency(self, target: str, dependent: Event) -> str:

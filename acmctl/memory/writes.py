@@ -11,7 +11,7 @@ from acmctl.memory.entries import Entry, Status, Value
 from acmctl.memory.events import Event, identified
 from acmctl.memory.index import Index
 from acmctl.memory.lookup import related
-from acmctl.memory.state import View, derive
+from acmctl.memory.state import State, View, derive
 from acmctl.memory.store import Store
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.times import TICK, now
@@ -58,10 +58,8 @@ class Written:
         return self.effects[0].entry
 
 
-def record(
-    store: Store, index: Index, policy: MemoryPolicy, events: Sequence[Event], dry_run: bool, about: Sequence[str] = ()
-) -> Written:
-    """Add those of `events` that are new. Call it inside `Store.writing`. `about` are the ids to report first."""
+def record(store: Store, index: Index, policy: MemoryPolicy, events: Sequence[Event], dry_run: bool) -> Written:
+    """Add those of `events` that are new. Call it inside `Store.writing`."""
     unique = {event.id: event for event in reversed(events)}
     known = index.known(list(unique))
     new = [event for event in reversed(unique.values()) if event.id not in known]
@@ -69,7 +67,11 @@ def record(
     before, after = derive(old, policy, View()), derive(old + new, policy, View())
     if not dry_run:
         store.append(index, new)
-    subjects = about or [name for event in new for name in event.names[:1]]
+    return Written(effects_of(before, after, [name for event in new for name in event.names[:1]]), len(new))
+
+
+def effects_of(before: State, after: State, subjects: Iterable[str]) -> list[Effect]:
+    """On the entries with these ids, then on any others whose status differs."""
     direct = [after.names[name] for name in subjects if name in after.names]
     effects: dict[str, Effect] = {}
     for number, entry in enumerate([*direct, *after.entries]):
@@ -77,7 +79,7 @@ def record(
         was = was if was and (was.key, was.scope) == (entry.key, entry.scope) else None
         if number < len(direct) or not was or was.status != entry.status:
             effects.setdefault(entry.id, Effect(entry, was.status if was else None))
-    return Written(list(effects.values()), len(new))
+    return list(effects.values())
 
 
 def command_event(at: datetime, **fields: Any) -> Event:

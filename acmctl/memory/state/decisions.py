@@ -60,12 +60,13 @@ def _count_outcome(register: Register, belief: Belief, event: Event) -> None:
     if not belief.stands or event.success is None:
         return
     belief.outcomes.append(event.success)
+    belief.successes += event.success
     rules, outcomes = register.policy.outcomes, belief.outcomes
     recent, revocable = outcomes[-rules.recent :], "outcomes" in register.policy.revoke_on
     if revocable and len(recent) >= rules.recent_least and sum(recent) / len(recent) < rules.recent_share:
         register.revoke(belief, event, OUTCOMES, f"it worked in {sum(recent)} of its last {len(recent)} uses")
     elif revocable and len(outcomes) >= rules.revoke_trials and belief.score < rules.revoke_score:
-        register.revoke(belief, event, OUTCOMES, f"it worked in {sum(outcomes)} of {len(outcomes)} uses")
+        register.revoke(belief, event, OUTCOMES, f"it worked in {belief.successes} of {len(outcomes)} uses")
     elif event.success:
         belief.supports, belief.confirmed = belief.supports + 1, event.order
         promote(register, belief, event)

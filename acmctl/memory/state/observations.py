@@ -32,7 +32,8 @@ def support(register: Register, belief: Belief, event: Event) -> None:
     """Count an observation, or a person's word, for a value. One that comes back starts its counts again."""
     returns = not belief.stands
     if returns:
-        belief.supports, belief.outcomes, belief.witnesses, belief.decided = 0, [], set(), False
+        belief.supports, belief.successes, belief.outcomes = 0, 0, []
+        belief.witnesses, belief.decided = set(), False
     trusted = returns or register.may_overrule(event.source, belief)
     if trusted:
         _adopt_terms(register, belief, event)
