@@ -9,7 +9,7 @@ from acmctl.handoff.checkpoint.items import ItemType
 from acmctl.memory.entries import Status
 from acmctl.memory.scopes import parse_scope
 from acmctl.patterns import Pattern
-from acmctl.times import parse_time
+from acmctl.times import is_relative, parse_time
 from acmctl.yamlfile import Scalar, Section, Size
 
 
@@ -93,7 +93,7 @@ class Moment(Scalar):
     def __init__(self, source: int | str) -> None:
         super().__init__(source)
         self.time = parse_time(source)
-        if parse_time(source, since=self.time.replace(year=1000, day=1)) != self.time:
+        if is_relative(source):
             raise AcmError(f"{source!r} moves with the clock. Write a date, such as 2026-09-01")
 
 
