@@ -15,7 +15,7 @@ def parse_size(size: int | str, what: str = "budget") -> int:
         tokens = Decimal(match[1].replace(",", "")) * _SCALE[match[2].lower()]
         if tokens >= 1 and tokens == int(tokens) and not re.fullmatch(r"\d+\.\d{3}", match[0]):  # 32.000 is ambiguous
             return int(tokens)
-    raise AcmError(f"{what} {size!r} is not a whole number of tokens above zero. Write it like 32k, 1.5m or 8000.")
+    raise AcmError(f"{what} {size!r:.80} is not a whole number of tokens above zero. Write it like 32k, 1.5m or 8000.")
 
 
 def plural(count: int, noun: str) -> str:

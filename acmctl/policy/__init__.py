@@ -9,11 +9,11 @@ from typing import Any
 from acmctl.errors import AcmError
 from acmctl.policy.compact import CompactPolicy
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.yamlfile import Keys, Origin, Section, Tree, read_yaml, suggest
+from acmctl.yamlfile import Keys, Section, Tree, read_yaml, suggest
 
 PROJECT_POLICY = Path(".acmctl", "policy.yaml")
 _LONGEST_CHAIN = 32
-_ADDED_TO = ("pins", "rules")  # other lists replace the one that they extend
+_ADDED_TO = (("compact", "pins"), ("memory", "rules"))  # other lists replace the one that they extend
 
 _PACKAGE = Path(__file__).parent.parent
 BUNDLED = _PACKAGE / "policies" if (_PACKAGE / "policies").is_dir() else _PACKAGE.parent / "policies"
@@ -72,7 +72,8 @@ def _resolve(choice: str, folder: Path, chain: tuple[Path, ...], asker: str) -> 
     bundled = choice in bundled_names()
     path = BUNDLED / f"{choice}.yaml" if bundled else folder / choice
     if not os.path.exists(path):  # noqa: PTH110 (it answers False for a name that no file can have)
-        raise AcmError(f"{asker} {choice!r} is neither a file nor a bundled policy. {suggest(choice, bundled_names())}")
+        advice = suggest(choice, bundled_names())
+        raise AcmError(f"{asker} {choice!r:.300} is neither a file nor a bundled policy. {advice}")
     if path.resolve() in chain:
         raise AcmError(f"{asker} {choice!r} leads back to itself. Remove one `extends`.")
     if len(chain) > _LONGEST_CHAIN:
@@ -87,20 +88,25 @@ def _resolve(choice: str, folder: Path, chain: tuple[Path, ...], asker: str) -> 
     if not isinstance(parent, str):
         raise AcmError(f"{place}: extends: expected the name or path of one policy.")
     base = _resolve(parent, path.parent, (*chain, path.resolve()), f"{place}: extends")
-    origins = dict(base.origins)
-    return Tree(_merge(base.data, tree.data, (), tree, origins), origins)
+    return _extended(base, tree)
 
 
-def _merge(base: Any, new: Any, keys: Keys, tree: Tree, origins: dict[Keys, Origin]) -> Any:
-    origins[keys] = tree.origins[keys]
-    if new is None and isinstance(base, dict | list):  # a heading with all below it commented out
-        return base
-    if isinstance(base, dict) and isinstance(new, dict):
-        return base | {key: _merge(base.get(key), new[key], (*keys, key), tree, origins) for key in new}
-    shift = len(base) if keys[-1] in _ADDED_TO and isinstance(base, list) and isinstance(new, list) else 0
-    depth = len(keys)
-    for inner, origin in tree.origins.items() if isinstance(new, dict | list) else ():
-        if inner[:depth] == keys and len(inner) > depth:
-            first = inner[depth]
-            origins[(*keys, first + shift if isinstance(first, int) else first, *inner[depth + 1 :])] = origin
-    return base + new if shift else new
+def _extended(base: Tree, own: Tree) -> Tree:
+    inherited: dict[Keys, int] = {}  # how many items stand before a list's own
+
+    def merge(old: Any, new: Any, keys: Keys) -> Any:
+        if new is None and isinstance(old, dict | list):  # a heading with all below it commented out
+            return old
+        if isinstance(old, dict) and isinstance(new, dict):
+            return old | {key: merge(old.get(key), new[key], (*keys, key)) for key in new}
+        if keys in _ADDED_TO and isinstance(old, list) and isinstance(new, list):
+            inherited[keys] = len(old)
+            return old + new
+        return new
+
+    def moved(keys: Keys) -> Keys:
+        before = inherited.get(keys[:2], 0) if len(keys) > 2 else 0
+        return (*keys[:2], int(keys[2]) + before, *keys[3:]) if before else keys
+
+    data = merge(base.data, own.data, ())
+    return Tree(data, base.origins | {moved(keys): origin for keys, origin in own.origins.items()})
