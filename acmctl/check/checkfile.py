@@ -1,5 +1,6 @@
 """Runs a check file. Every finding and every error names one of its lines."""
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -53,7 +54,14 @@ def run_check_file(path: Path, update: bool = False, policy: str | None = None) 
 def traces_of(path: Path) -> list[Path]:
     """The traces that running the file lints."""
     trace = read_yaml(path).convert(CheckFile).trace
-    return [path.parent / trace] if trace else []
+    return [_beside(path, trace)] if trace else []
+
+
+def _beside(path: Path, name: str) -> Path:
+    """The file that a check file names, perhaps with the backslashes of Windows."""
+    if "\0" in name:
+        raise AcmError(f"{name!r:.80} is no file name. Put a path with a backslash in single quotes.")
+    return path.parent / (name if os.path.lexists(path.parent / name) else name.replace("\\", "/"))
 
 
 def project_policy(folder: Path) -> Policy:
@@ -74,12 +82,13 @@ class _Run:
             raise AcmError(f"{self.tree.origin(keys)}: {fault}")
 
     def findings(self, update: bool, override: str | None) -> list[Finding]:
-        spec, folder = self.spec, self.path.parent
+        spec = self.spec
         policy = load_policy(override) if override else self._own_policy()
         entries = self._check_memory(spec.memory, policy) if spec.memory else []
         if spec.trace:
             with self._at("trace"):
-                trace, linted = open_original(folder / spec.trace), lint.lint_trace(folder / spec.trace)
+                file = _beside(self.path, spec.trace)
+                trace, linted = open_original(file), lint.lint_trace(file)
             for found in linted:
                 self._report(found.rule, ("trace",), f"{spec.trace}:{found.line}: {found.message}", found.level)
             hints = find_hints(entries, trace.segments) if spec.use_memory else ()
@@ -144,7 +153,7 @@ class _Run:
             ledger = Scratch(Path(temporary, "ledger.jsonl"), self.path.parent, policy.memory, section.at.time)
             for index, name in enumerate(section.ingest):
                 with self._at("memory", "ingest", index):
-                    ledger.ingest(self.path.parent / name, section.at.time - (len(section.ingest) - index) * TICK)
+                    ledger.ingest(_beside(self.path, name), section.at.time - (len(section.ingest) - index) * TICK)
             with self._at("memory", "ingest"):
                 ledger.close()
             for number, query in enumerate(section.queries):

@@ -37,6 +37,7 @@ class _Item(NamedTuple):
 
 LONG_LEAD = 80  # characters; a shorter introduction is repeated in each item of its list
 
+_BULLET = re.compile(r"^([ \t]*)[•◦▪●–](?=[ \t])", re.MULTILINE)  # as word processors type them
 _FRONT_MATTER = re.compile(r"\A---\n.*?\n---$", re.DOTALL | re.MULTILINE)
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _DOCUMENTATION = re.compile(r"^<(\w{0,40}(?:docs|documentation|examples?))>$.*?(?:^</\1>|\Z)", re.DOTALL | re.MULTILINE)
@@ -81,7 +82,7 @@ def is_rules_file(name: str) -> bool:
 def find_rules(text: str, name: str = "") -> list[Rule]:
     """The items of a MEMORY.md, known by its `name` or else its title, are facts and lessons."""
     lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text.removeprefix("\ufeff"))
-    source = "\n".join(line.rstrip("\r\n") for line in lines)
+    source = _BULLET.sub(r"\1-", "\n".join(line.replace("\xa0", " ").rstrip() for line in lines))
     for hidden in (_FRONT_MATTER, _COMMENT, _DOCUMENTATION, OWN_WORDS, _TAG_LINE):
         source = hidden.sub(lambda match: "\n" * match[0].count("\n"), source)
     memory = name.lower().removesuffix(".txt").endswith("memory.md") or bool(_MEMORY_TITLE.match(source))

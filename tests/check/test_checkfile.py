@@ -29,6 +29,31 @@ def write_lines(path, *rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
+@pytest.mark.parametrize("text", ['trace: "a\\0"\nbudgets: [2k]\nsurvive: [a]', MEMORY + "  audit: [a]"])
+def test_a_name_that_no_file_can_have_is_refused(check, text):
+    with pytest.raises(AcmError, match="is no file name"):
+        check(text.replace("writes.jsonl", '"a\\0"'))
+
+
+def test_a_path_may_have_the_backslashes_of_windows(check):
+    assert check(MEMORY.replace("writes", ".\\writes") + "  audit: [trunk]") == []
+
+
+def test_a_thousands_comma_in_a_list_is_warned_of(check):
+    with pytest.warns(UserWarning, match=":3: '16' ends at the comma"):
+        check("# 예산\ntrace: run.jsonl\nbudgets: [16,500]\nsurvive: [BILL-4163]")
+
+
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", "\r\r\n", "  \n", "\n\n"])
+def test_a_snapshot_saved_by_an_editor_is_the_same(check, tmp_path, line_end):
+    text, snapshot = MEMORY + "  queries: [{query: branch}]\nsnapshot: true", tmp_path / "a.check.snap"
+    check(text, update=True)
+    snapshot.write_bytes(snapshot.read_bytes().replace(b"\n", line_end.encode()))
+    assert check(text) == []
+    snapshot.write_bytes(snapshot.read_bytes().replace(b"trunk", b"main"))
+    assert [finding.rule for finding in check(text)] == ["snapshot"]
+
+
 def test_a_lost_text_names_its_segment_and_a_budget_that_keeps_it(check, acmctl, tmp_path):
     (finding,) = check(TRACE + "policy: window\nsurvive:\n  - BILL-4163\n  - MissingRateError\n")
     assert (finding.rule, finding.line) == ("survive", 6)

@@ -81,3 +81,11 @@ def test_what_acmctl_wrote_is_no_rule():
 
 def test_deep_emphasis_is_read():
     assert entries("*" * 3000 + "Never push it" + "*" * 3000) == [("rule", "Never push it", "constraint")]
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("\n- ", "\n• "), ("\n- ", "\n– "), (" ", "\xa0"), ("\n", " \r\n"), ("\n", "\r")]
+)
+def test_a_file_from_a_word_processor_gives_the_same_rules(old, new):
+    clean, saved = ([(r.key, r.value, r.line) for r in find_rules(text)] for text in (GUIDE, GUIDE.replace(old, new)))
+    assert clean and saved == clean
