@@ -3,7 +3,7 @@
 from typing import Any
 
 from acmctl.handoff.drafts import Draft, Placer, Spot, note_key
-from acmctl.memory.events import Event, identified
+from acmctl.memory.events import LONGEST_VALUE, Event, identified
 from acmctl.trace.jsontext import dumps, list_at, text_at
 
 _ORIGIN = "memory graph"  # the server rewrites its file at each change, so a statement's place in it means nothing
@@ -17,10 +17,9 @@ def is_graph_row(value: Any) -> bool:
 
 def read_graph_row(row: dict[str, Any], spot: Spot, placer: Placer) -> list[Draft]:
     about: dict[str, Any] = {"at": spot.at, "place": spot.place, "scope": placer.narrowed({}), "source": "tool"}
-    return [
-        Draft(identified(Event(type="observe", key=note_key(v), value=v, evidence=spot.cite(None), **about), _ORIGIN))
-        for v in _statements(row)
-    ]
+    about |= {"type": "observe", "evidence": spot.cite(None)}
+    events = (Event(key=note_key(text[:LONGEST_VALUE]), value=text, **about) for text in _statements(row))
+    return [Draft(identified(event, _ORIGIN)) for event in events]
 
 
 def _statements(row: dict[str, Any]) -> list[str]:

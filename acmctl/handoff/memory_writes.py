@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -10,7 +11,7 @@ from msgspec.structs import replace
 from acmctl.errors import AcmError
 from acmctl.handoff.drafts import Draft, Placer, Spot, note_key
 from acmctl.memory.entries import Status
-from acmctl.memory.events import Event, Quote, choice, identified
+from acmctl.memory.events import LONGEST_VALUE, Event, Quote, choice, identified
 from acmctl.memory.scopes import LEVELS, Named, parse_scope
 from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source
 from acmctl.times import parse_time
@@ -19,7 +20,16 @@ from acmctl.trace.jsontext import dumps, get, text_at
 
 Row = dict[str, Any]
 
-_TIMES = ("confirmed_at", "timestamp", "at", "updated_at", "updatedAt", "created_at", "createdAt", "ts", "time")
+_TIMES = ("confirmed_at", "timestamp", "at", "updated_at", "created_at", "ts", "time")
+_FIELDS = {
+    name.replace("_", ""): name
+    for names in (
+        ("type", "role", "key", "value", "content", "scope", "kind", "source", "confidence", "status", "evidence"),
+        ("id", "memory_id", "aliases", "supersedes", "depends_on", "expires_at", *_TIMES),
+        ("revoked_memory_id", "revoked_at", "new_evidence_id", "reason", "actor"),
+    )
+    for name in names
+}
 _TYPE = re.compile(rf"(?:(.+)[_.])?({'|'.join(get_args(EntryKind))})s?")
 _NO_TOPIC = {*LEVELS, *get_args(Source), "agent", "memory", "general", "other", None}
 _SOURCES = {"user_instruction": "user", "tool_result": "tool", "inference": "agent_inference"}
@@ -27,17 +37,18 @@ _MOST_OUTCOMES = 100
 
 
 def is_write(value: Any) -> bool:
-    if not isinstance(value, dict) or "role" in value:
+    if not isinstance(value, dict) or "role" in value or "role" in (row := _respelt(value)):
         return False
-    return is_memory_write(value) or value.get("type") == "memory_write"  # the second lacks a field, and is reported
+    return is_memory_write(row) or row.get("type") == "memory_write"  # the second lacks a field, and is reported
 
 
 def time_of(row: Row) -> datetime | None:
+    row = _respelt(row)
     return _time(row, "revoked_at", *_TIMES) if "revoked_memory_id" in row else _time(row, *_TIMES)
 
 
 def read_write(row: Row, spot: Spot, placer: Placer, policy: MemoryPolicy) -> list[Draft]:
-    if "revoked_memory_id" in row:
+    if "revoked_memory_id" in (row := _respelt(row)):
         return [Draft(identified(_revocation(row, spot), spot.origin))]
     status = choice(row.get("status") or "active", Status, "status")
     repeats = text_at(row, "evidence", -1, "id") if "confirmed_at" in row else ""
@@ -53,6 +64,17 @@ def read_write(row: Row, spot: Spot, placer: Placer, policy: MemoryPolicy) -> li
     ]
 
 
+def _respelt(row: Row) -> Row:
+    """With `expires_at` for `expiresAt` or `Expires At`. Of two spellings, a filled one counts, then ours."""
+    ranked = sorted(row, key=lambda name: (row[name] not in (None, ""), name == _field(name)))
+    return {_field(name): row[name] for name in ranked}
+
+
+@lru_cache(1024)
+def _field(name: str) -> str:
+    return _FIELDS.get(re.sub(r"[\s_-]", "", name.lower()), name)
+
+
 def _observation(row: Row, spot: Spot, placer: Placer) -> Event:
     if (given := _first(row, "value", "content")) is None:
         raise AcmError('this memory write has no value. Give it a "value" or a "content".')
@@ -63,17 +85,17 @@ def _observation(row: Row, spot: Spot, placer: Placer) -> Event:
     return Event(
         type="observe",
         at=spot.at,
-        key=(key or note_key(value)) if row.get("key") is None else str(row["key"]),
+        key=(key or note_key(value[:LONGEST_VALUE])) if row.get("key") is None else str(row["key"]),
         value=value,
         scope=placer.narrowed(_scope(row.get("scope"))),
         kind=choice(_first(row, "kind", otherwise=kind), EntryKind, "kind"),
         source=_source(_first(row, "source", otherwise="tool")),
         confidence=_confidence(_first(row, "confidence", otherwise="medium")),
-        expires_at=_time(row, "expires_at", "expiresAt", since=spot.at),
+        expires_at=_time(row, "expires_at", since=spot.at),
         evidence=_evidence(row.get("evidence"), spot),
         aliases=_names(row, "id", "memory_id", "aliases"),
         supersedes=_names(row, "supersedes"),
-        depends_on=_names(row, "depends_on", "dependsOn"),
+        depends_on=_names(row, "depends_on"),
     )
 
 
@@ -92,7 +114,7 @@ def _exported(row: Row, seen: Event, policy: MemoryPolicy) -> Iterator[Event]:
     if seen.source == "user":
         yield _about(seen, "confirm")
     elif isinstance(successes := row.get("successes"), int) and successes > 0:  # it was promoted
-        yield from [seen] * (policy.outcomes.promote_supports - successes - 1)
+        yield from [seen] * min(policy.outcomes.promote_supports - successes - 1, _MOST_OUTCOMES)
         yield from [_about(seen, "outcome", success=True)] * min(successes, _MOST_OUTCOMES)
 
 

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 VERSION = 1
 LONGEST_KEY, LONGEST_VALUE, LONGEST_QUOTE = 500, 100_000, 1000  # characters
+LONGEST_NAMES = 1_000_000  # characters of one event's scope, actor, paths and ids together
 Scope = dict[Level, str]
 Moment = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -84,10 +85,11 @@ def identified(event: Event, origin: str) -> Event:
     `origin` is a running hash of the trace up to the evidence, or a command's nonce. With the event's content it makes
     the id, in which no path and no clock has a part.
     """
+    _check_names(event)
     evidence = event.evidence and Quote(
-        event.evidence.quote and _text(event.evidence.quote)[:LONGEST_QUOTE],
+        event.evidence.quote and _excerpt(event.evidence.quote),
         event.evidence.file and _storable(event.evidence.file),
-        event.evidence.segment,
+        event.evidence.segment and _storable(event.evidence.segment),
     )
     event = msgspec.structs.replace(
         event,
@@ -95,8 +97,8 @@ def identified(event: Event, origin: str) -> Event:
         value=None if event.value is None else _value(event.key, event.value),
         scope={level: _storable(name) for level, name in sorted(event.scope.items())},
         evidence=evidence if evidence and (evidence.quote or evidence.file) else None,
-        reason=event.reason and _text(event.reason)[:LONGEST_QUOTE],
-        actor=event.actor and _text(event.actor),
+        reason=event.reason and _excerpt(event.reason),
+        actor=event.actor and mask(_storable(event.actor)),
         entry=event.entry and _storable(event.entry),
         rules_file=event.rules_file and _storable(event.rules_file),
         **{name: tuple(map(_storable, getattr(event, name))) for name in ("aliases", "supersedes", "depends_on")},
@@ -109,7 +111,7 @@ def choice(word: object, options: Any, what: str) -> Any:
     """`word` as one of a Literal's options, in any letter case."""
     folded = str(word).strip().lower().replace("-", "_").replace(" ", "_")
     if folded not in get_args(options):
-        raise AcmError(f"unknown {what} {word!r}. {suggest(folded, list(get_args(options)))}")
+        raise AcmError(f"unknown {what} {word!r:.80}. {suggest(folded, list(get_args(options)))}")
     return folded
 
 
@@ -139,12 +141,20 @@ def _storable(text: str) -> str:
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
-def _text(text: str) -> str:
-    return mask(_storable(text))
+def _excerpt(text: str) -> str:
+    """Masked well beyond the cut, so that no secret is cut in two and then missed."""
+    return mask(_storable(text[:LONGEST_VALUE]))[:LONGEST_QUOTE]
+
+
+def _check_names(event: Event) -> None:
+    evidence = event.evidence or Quote()
+    names = [*event.scope.values(), event.actor, event.entry, event.rules_file, evidence.file, evidence.segment]
+    if sum(map(len, filter(None, [*names, *event.aliases, *event.supersedes, *event.depends_on]))) > LONGEST_NAMES:
+        raise AcmError(f"the scope, actor and ids are over {LONGEST_NAMES:,} characters together. Shorten them.")
 
 
 def _key(key: str) -> str:
-    key = mask(clean_key(key))
+    key = mask(clean_key(key)) if len(key) <= LONGEST_VALUE else key
     if not key:
         raise AcmError("the key is empty. Give one such as repo.default_branch.")
     if len(key) > LONGEST_KEY or re.search("[\x00-\x1f\x7f-\x9f\u2028\u2029]", key):
