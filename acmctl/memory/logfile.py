@@ -1,8 +1,10 @@
 """The lines of a ledger file: which count, which are left over from a failed write, and which are damaged."""
 
+import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +16,12 @@ from acmctl.memory.events import VERSION, Event, checksum, line_for
 
 EVENT_TYPES = ("observe", "outcome", "revoke", "restore", "confirm", "archive", "gone", "stub")
 COMMON_FIELDS = ("type", "id", "at", "recorded_at")
+OPENING = 1 << 24  # bytes in which a ledger shows itself to be one
+
+_ENCODED = (BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE, b'{\0"\0', b'\0{\0"')
+_CONFLICT = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
+_JOINED = re.compile(rb'\}\s*\{\s*"v": ?\d')
+_LATEST = datetime(9999, 12, 29, tzinfo=UTC)
 
 
 class Line(NamedTuple):
@@ -82,7 +90,9 @@ class Scan:
 
 def scan(data: bytes, name: str) -> Scan:
     """Raises only for a file that is no ledger, and for a newer format version, which is never guessed at."""
-    text = as_utf8(data, name) if data.startswith((BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE)) else data
+    text = as_utf8(data, name) if data.startswith(_ENCODED) else data
+    if b"\n" not in text and b"\r" in text:
+        text = text.replace(b"\r", b"\n")
     found, read = Scan(), []
     rows = text.split(b"\n")
     for number, raw in enumerate(rows, 1):
@@ -91,15 +101,15 @@ def scan(data: bytes, name: str) -> Scan:
         try:
             read.append(_line(number, raw, name))
         except orjson.JSONDecodeError:
-            damage = Damage(number, raw, "a merge conflict marker" if raw[:7] in _CONFLICT else "not valid JSON")
-            if number == len(rows) and raw[:5].strip(b"\0") == b'{"v":'[: len(raw[:5].strip(b"\0"))]:
+            damage = Damage(number, raw, _why_not_json(raw))
+            if number == len(rows) and b'{"v":'.startswith(raw[:5].strip(b"\0")) and not _JOINED.search(raw):
                 found.torn = damage
             else:
                 found.damaged.append(damage)
         except (ValueError, TypeError, msgspec.ValidationError) as error:
             found.damaged.append(Damage(number, raw, str(error)))
-    if found.damaged and not read and b'{"v":' not in text and b'"batch_size"' not in text:
-        raise AcmError(f"{name}: is not a ledger. Name one with --ledger, or move this file away.")
+    if found.damaged and not read:
+        require_ledger(text, name)
     members: dict[str, set[str]] = {}
     for line in read:
         members.setdefault(line.batch, set()).add(line.event.id)
@@ -110,17 +120,31 @@ def scan(data: bytes, name: str) -> Scan:
     return found
 
 
+def require_ledger(opening: bytes, name: str) -> None:
+    """Damage apart, every line has both of these signs."""
+    text = opening.replace(b"\0", b"")  # as in UTF-16
+    if b'{"v":' not in text and b'"batch_size"' not in text:
+        raise AcmError(f"{name}: is not a ledger. Name one with --ledger, or move this file away.")
+
+
 def event_in(fields: Any) -> Event:
     """An event of an unknown type may use a known field's name for something else."""
     try:
-        return msgspec.convert(fields, Event)
+        event = msgspec.convert(fields, Event)
     except msgspec.ValidationError as error:
         if not isinstance(fields, dict) or fields.get("type") in EVENT_TYPES or set(fields) <= set(COMMON_FIELDS):
             raise ValueError(str(error)) from None
         return event_in({name: fields[name] for name in COMMON_FIELDS if name in fields})
+    # Another program may write the last time there is, and a decision must be dated after it.
+    return event if event.at <= _LATEST else msgspec.structs.replace(event, at=_LATEST)
 
 
-_CONFLICT = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
+def _why_not_json(raw: bytes) -> str:
+    if raw[:7] in _CONFLICT:
+        return "a merge conflict marker"
+    if raw == b"{" or _JOINED.search(raw):
+        return "not one event on each line (if a formatter did that, `jq -c .` undoes it)"
+    return "not valid JSON"
 
 
 def _line(number: int, raw: bytes, name: str) -> Line:

@@ -16,7 +16,7 @@ from acmctl.files import write_files
 from acmctl.memory import sidefiles
 from acmctl.memory.events import Event, line_for
 from acmctl.memory.index import Index, Mirror
-from acmctl.memory.logfile import Scan, scan
+from acmctl.memory.logfile import OPENING, Scan, require_ledger, scan
 from acmctl.times import now
 from acmctl.units import plural
 
@@ -124,7 +124,12 @@ class Store:
 
     def read(self) -> bytes:
         try:
-            return self.path.read_bytes()
+            with self.path.open("rb") as file:
+                if len(opening := file.read(OPENING)) < OPENING:
+                    return opening
+                require_ledger(opening, str(self.path))  # before a large file that was named by mistake is read whole
+                file.seek(0)
+                return file.read()
         except FileNotFoundError:
             return b""
         except OSError as error:
