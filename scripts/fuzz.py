@@ -1,6 +1,6 @@
 """Fuzzes acmctl's readers with atheris. Whatever the input, only `AcmError` may come of it.
 
-python scripts/fuzz.py trace|policy|check|ledger [CORPUS_FOLDER | CRASH_FILE] [libFuzzer flags]
+python scripts/fuzz.py trace|ingest|policy|check|ledger [CORPUS_FOLDER | CRASH_FILE] [libFuzzer flags]
 """
 
 import contextlib
@@ -55,15 +55,21 @@ def _saved(path: Path, data: bytes) -> Path:
     return path
 
 
+@contextlib.contextmanager
+def _never_refused(what: str) -> Iterator[None]:
+    """For reading what acmctl itself wrote, where not even `AcmError` is allowed."""
+    try:
+        yield
+    except AcmError as error:
+        raise AssertionError(f"{what} is refused: {error}") from error
+
+
 def _compact(file: Path, policy: Policy, stable: bool) -> None:
-    """What acmctl writes must verify, so from there on not even `AcmError` is allowed."""
     original = find_original(read_trace(file.read_bytes(), str(file)), file)
     compaction = compact_trace(original.trace, Settings(300, policy.compact, tokenizer_for(), stable))
     output = _saved(file.with_name("out"), trace_file(compaction, header_for(compaction, original, file.parent)))
-    try:
+    with _never_refused("the output"):
         findings = verify(read_trace(output.read_bytes(), str(output)), output).findings
-    except AcmError as error:
-        raise AssertionError(f"the output is refused: {error}") from error
     assert not findings, findings
 
 
@@ -71,13 +77,19 @@ def try_trace(data: bytes, folder: Path) -> None:
     _compact(_saved(folder / "trace", data), load_policy("default"), stable=len(data) % 4 == 0)
 
 
+def try_ingest(data: bytes, folder: Path) -> None:
+    ledger = Ledger(folder / "ledger.jsonl", "default")
+    ledger.ingest(data)
+    with _never_refused("an export"):
+        if exported := ledger.export():
+            Ledger(folder / "copy.jsonl", "default").ingest(exported.encode())
+
+
 def try_policy(data: bytes, folder: Path) -> None:
     policy = load_policy(_saved(folder / "policy.yaml", _without_paths(data)))
     shown = _saved(folder / "shown.yaml", "\n".join(yaml_lines(policy.tree)).encode())
-    try:
+    with _never_refused("what `policy show` prints"):
         assert load_policy(shown).tree.data == policy.tree.data
-    except AcmError as error:
-        raise AssertionError(f"what `policy show` prints is refused: {error}") from error
     ledger = Ledger(shutil.copy(LEDGER, folder), policy)
     ledger.ingest(SMALL)
     ledger.audit()
@@ -98,14 +110,12 @@ def try_ledger(data: bytes, folder: Path) -> None:
     with contextlib.suppress(AcmError):
         ledger.list("all")
     ledger.repair()
-    try:
+    with _never_refused("a repaired ledger"):
         entries = ledger.list("all")
         ledger.retrieve("deploy branch", explain=True, hops=1)
         ledger.audit()
         ledger.export()
         ledger.add("fuzz.key", "a value")
-    except AcmError as error:
-        raise AssertionError(f"a repaired ledger is refused: {error}") from error
     for entry in entries[:1]:
         for verb in (ledger.history, ledger.revoke, ledger.restore, ledger.purge):
             with contextlib.suppress(AcmError):
@@ -127,6 +137,14 @@ def trace_seeds() -> Iterator[bytes]:
     yield from (_as_lines([_shortened(build())]) for _, build in STORIES.values())
     for file in sorted([*SAMPLES.glob("formats/*"), *SAMPLES.glob("checks/ticket.jsonl")]):
         yield _as_lines(_shortened(_from_lines(file.read_bytes())))
+
+
+def ingest_seeds() -> Iterator[bytes]:
+    yield from (file.read_bytes() for file in (SMALL, SAMPLES / "memory/writes.jsonl", SAMPLES / "checks/team.jsonl"))
+    with tempfile.TemporaryDirectory() as folder:
+        yield Ledger(shutil.copy(LEDGER, folder), "default").export().encode()
+    graph = [{"name": "Ann", "entityType": "Person", "observations": ["lives in Oslo"]}]
+    yield _as_lines([*graph, {"from": "Ann", "to": "Birch", "relationType": "works_at"}, {"revoked_memory_id": "m1"}])
 
 
 def policy_seeds() -> Iterator[bytes]:
@@ -222,6 +240,7 @@ class Target(NamedTuple):
 
 TARGETS = {
     "trace": Target(try_trace, trace_seeds, _from_lines, _as_lines),
+    "ingest": Target(try_ingest, ingest_seeds, _from_lines, _as_lines),
     "policy": Target(try_policy, policy_seeds, _from_yaml, _as_yaml),
     "check": Target(try_check, check_seeds, _from_yaml, _as_yaml),
     "ledger": Target(try_ledger, ledger_seeds, _from_lines, _as_ledger),
