@@ -159,8 +159,8 @@ def conversation(exchanges: list[Exchange]) -> Conversation:
         tree.add(exchange)
     longest = max(reversed(tree.turns), key=lambda turn: (bool(turn.exchange.body.get("tools")), turn.end.depth))
     own = [turn for turn in tree.turns if turn is longest or turn.end.opening is (longest.end.opening or longest)]
-    continued = {turn.asked.parent for turn in own} | {turn.end.parent for turn in own}
-    last = next(turn for turn in reversed(own) if turn.end not in continued or turn is longest)
+    passed = set(longest.end.path())
+    last = next(turn for turn in reversed(own) if turn is longest or turn.end not in passed)
 
     path, newest = list(last.end.path())[::-1], dict(reversed(tree.walk(last.exchange)))
     root = path[0].parent if path else last.end

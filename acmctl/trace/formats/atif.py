@@ -1,15 +1,18 @@
 """The Agent Trajectory Interchange Format. A step holds the reply, its calls and their results."""
 
 from collections.abc import Collection
+from typing import Any
 
 from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
+from acmctl.trace.formats.tree import retire_summaries
+from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _SOURCES: dict[str, Kind] = {"system": "system", "user": "user", "agent": "reply"}
+_TOKEN_IDS = ("prompt_token_ids", "completion_token_ids", "logprobs")
 _HOMES: tuple[Path, ...] = ((), ("trajectory",))
 
 
@@ -28,24 +31,42 @@ class Atif(Format):
     def segments(self, record: Record) -> list[Segment]:
         step, record.reply = record.value, record
         found = parts.content("reasoning", ("reasoning_content",), text_at(step, "reasoning_content"))
-        found += parts.content(_SOURCES.get(text_at(step, "source"), "harness"), ("message",), get(step, "message"))
+        found += _message(step)
+        record.summarises = bool(found) and all(segment.kind == "summary" for segment in found)
         for index, call in enumerate(list_at(step, "tool_calls")):
             named = (get(call, key) for key in ("function_name", "tool_call_id", "arguments"))
             found.append(parts.call(("tool_calls", index), ("arguments",), *named))
-        copies = []
+        copies = [Copy(("extra",), False), *(Copy(("metrics", key)) for key in _TOKEN_IDS)]
         for index, answer in enumerate(list_at(step, "observation", "results")):
             path = ("observation", "results", index)
-            found += parts.result(path, ("content",), get(answer, "source_call_id"), get(answer, "content"))
-            copies += [Copy((*path, "extra"))] if get(answer, "extra") else []
-        record.copies = copies
+            failed = text_at(answer, "content").startswith("[ERROR]") or get(answer, "extra", "is_error") is True
+            found += parts.result(path, ("content",), get(answer, "source_call_id"), get(answer, "content"), failed)
+            copies.append(Copy((*path, "extra")))
+        record.copies = [copy for copy in copies if get(step, *copy.path)]
         return parts.as_one(found)
+
+    def relate(self, episode: Episode) -> None:
+        retire_summaries(episode.records)
 
     def model(self, episode: Episode) -> str | None:
         wrapper = episode.wrapper.value if episode.wrapper else None
         return next(filter(None, (text_at(wrapper, *home, "agent", "model_name") for home in _HOMES)), None)
 
     def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        """Numbered steps must count from 1 without a gap."""
-        steps = enumerate((record for record in episode.records if record in kept), 1)
-        numbered = ((number, step) for number, step in steps if isinstance(get(step.value, "step_id"), int))
-        return {(*step.path, "step_id"): number for number, step in numbered if step.value["step_id"] != number}
+        """Numbered steps must count from 1 without a gap. A step needs its message, and an observation its list."""
+        mends: dict[Path, Any] = {}
+        for number, step in enumerate((record for record in episode.records if record in kept), 1):
+            if isinstance(given := get(step.value, "step_id"), int) and given != number:
+                mends[(*step.path, "step_id")] = number
+            blanks = {(*step.path, "message"): "", (*step.path, "observation", "results"): []}
+            mends |= {path: blank for path, blank in blanks.items() if edits.get(path) is DELETE}
+        return mends
+
+
+def _message(step: Any) -> list[Segment]:
+    """Converters give the source `system` to a harness's notes and summaries too."""
+    kind, message = _SOURCES.get(text_at(step, "source"), "harness"), get(step, "message")
+    noted = parts.content("user", ("message",), message) if kind == "system" else []
+    if noted and all(segment.kind in ("summary", "harness") for segment in noted):
+        return noted
+    return parts.content(kind, ("message",), message)

@@ -1,15 +1,18 @@
 """GitHub Copilot CLI's event logs."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
+from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import Tree
-from acmctl.trace.jsontext import Edits, get, list_at, text_at
+from acmctl.trace.formats.tree import Tree, retire, retire_summaries
+from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _OF_A_STEP = ("hook.", "tool.", "assistant.")
+_SHORT = 600  # characters around a prompt that are not worth cutting; two of them are counted as a token
 
 
 class CopilotCli(Format):
@@ -27,18 +30,12 @@ class CopilotCli(Format):
             case "system.message":
                 return parts.content("system", ("data", "content"), get(data, "content"))
             case "user.message":
-                key = "transformedContent" if text_at(data, "transformedContent") else "content"
-                record.copies = [Copy(("data", "content"))] if key != "content" else []
-                return parts.content("user", ("data", key), get(data, key))
+                return _prompt(record, data)
             case "assistant.message":
-                found = parts.content("reply", ("data", "content"), get(data, "content"))
-                record.copies = [Copy(("data", "reasoningText"))] if get(data, "reasoningText") else []
-                if sealed := text_at(data, "reasoningOpaque"):
-                    found.insert(0, parts.thinking(("data", "reasoningOpaque"), "", sealed))
-                for index, call in enumerate(list_at(data, "toolRequests")):
-                    named = (get(call, key) for key in ("name", "toolCallId", "arguments"))
-                    found.append(parts.call(("data", "toolRequests", index), ("arguments",), *named))
-                return found
+                return _reply(record, data)
+            case "session.compaction_complete" if summary := text_at(data, "summaryContent"):
+                record.summarises = True
+                return [parts.summary(("data", "summaryContent"), summary)]
             case "tool.execution_complete":
                 failed = get(data, "success") is False
                 inner = ("error", "message") if failed and get(data, "error", "message") else ("result", "content")
@@ -48,14 +45,30 @@ class CopilotCli(Format):
         return []
 
     def relate(self, episode: Episode) -> None:
+        retire_summaries(episode.records)
+        systems = [record for record in episode.records if get(record.value, "type") == "system.message"]
+        texts = [get(record.value, "data", "content") for record in systems]
+        in_force = systems[texts.index(texts[-1])] if systems else None
+        for record in systems:
+            if record is not in_force:
+                retire(record, "the system text is logged again with each prompt, and the model reads it once")
         results = {s.call_id: record for record in episode.records for s in record.segments if s.kind == "result"}
-        previous = None
+        previous, reply, starts = None, None, []
         for record in episode.records:
+            kind = text_at(record.value, "type")
             if record.segments:
                 previous = record
-            elif text_at(record.value, "type").startswith(_OF_A_STEP):
+            elif kind.startswith(_OF_A_STEP):
                 record.owner = results.get(text_at(record.value, "data", "toolCallId")) or previous
                 record.copies = [Copy((), False)]
+            if kind == "assistant.turn_start":  # a turn's start and end go together, with its reply
+                starts.append(record)
+            elif kind == "assistant.turn_end":
+                for bound in (*starts, record):
+                    bound.owner = reply or previous
+                reply, starts = None, []
+            elif kind == "assistant.message" and record.segments:
+                reply = record
 
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("data", "model")
@@ -65,3 +78,30 @@ class CopilotCli(Format):
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         return Tree(records, "id", "parentId").faults()
+
+
+def _prompt(record: Record, data: Any) -> list[Segment]:
+    """The model reads `transformedContent`: what was typed, within a date and reminders. Without it, `content`."""
+    kind: Kind = "user" if text_at(data, "source") in ("", "user") else "harness"
+    typed, sent = text_at(data, "content"), text_at(data, "transformedContent")
+    added = len(sent) - len(typed)
+    if sent and not (typed and typed in sent and added <= _SHORT):
+        record.copies = [Copy(("data", "content"))] if typed else []
+        return parts.content(kind, ("data", "transformedContent"), sent)
+    found = parts.content(kind, ("data", "content"), get(data, "content"))
+    if sent:
+        record.copies, found[0].flat = [Copy(("data", "transformedContent"))], (added + 1) // 2
+    return found
+
+
+def _reply(record: Record, data: Any) -> list[Segment]:
+    sealed = ((key, text_at(data, key)) for key in ("reasoningOpaque", "encryptedContent"))
+    found = [parts.thinking(("data", key), "", text) for key, text in sealed if text]
+    found += parts.content("reply", ("data", "content"), get(data, "content"))
+    copies: list[Path] = [("reasoningText",)]
+    for index, call in enumerate(list_at(data, "toolRequests")):
+        named = (get(call, key) for key in ("name", "toolCallId", "arguments"))
+        found.append(parts.call(("data", "toolRequests", index), ("arguments",), *named))
+        copies.append(("toolRequests", index, "intentionSummary"))
+    record.copies = [Copy(("data", *path)) for path in copies if get(data, *path)]
+    return found

@@ -1,5 +1,7 @@
 """The Gemini API's `contents`, in the spelling of REST or of the Python SDK."""
 
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from acmctl.trace.containers import Episode
@@ -9,6 +11,10 @@ from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
 IMAGE = 1120  # tokens, at the highest resolution
+_HOMES: tuple[Path, ...] = ((), ("config",), ("generationConfig",))
+_SCHEMAS = [(*home, key) for home in _HOMES for key in ("tools", "responseSchema", "response_schema")]
+_RESPONSES = ("functionResponse", "function_response")
+_CODES = ("exit_code", "exitCode", "returncode")
 
 
 class Gemini(Format):
@@ -19,31 +25,82 @@ class Gemini(Format):
         return any(get(turn, "role") in ("user", "model") or text_at(turn, "parts", 0, "text") for turn in turns)
 
     def preamble(self, wrapper: Record) -> list[Segment]:
-        found = parts.schemas(wrapper.value, ("tools",))
-        for key in ("systemInstruction", "system_instruction"):
-            inner: Path = (key, "parts") if isinstance(get(wrapper.value, key), dict) else (key,)
+        found = parts.schemas(wrapper.value, *_SCHEMAS)
+        for path in ((*home, key) for home in _HOMES for key in ("systemInstruction", "system_instruction")):
+            inner = (*path, "parts") if isinstance(get(wrapper.value, *path), dict) else path
             found += parts.content("system", inner, get(wrapper.value, *inner))
         return found
 
     def segments(self, record: Record) -> list[Segment]:
         record.reply, by_model = record, get(record.value, "role") == "model"
-        found = [_part(("parts", index), part, by_model) for index, part in enumerate(list_at(record.value, "parts"))]
-        return parts.as_one(found)  # a signature stands on the first part, and answers are paired by their order
+        found = read_parts(("parts",), list_at(record.value, "parts"), by_model)
+        # Without ids, calls and responses pair by their order, so nothing may stand between them.
+        found.sort(key=lambda segment: (segment.kind == "call") - (segment.kind == "result"))
+        return parts.as_one(found)  # a signature stands on the first call alone
+
+    def relate(self, episode: Episode) -> None:
+        """A client may give an id to the response of a call that had none."""
+        segments = [segment for record in episode.records for segment in record.segments]
+        named = {segment.call_id for segment in segments if segment.kind == "call"}
+        for segment in segments:
+            if segment.kind == "result" and segment.call_id not in named and "" in named:
+                segment.call_id = ""
 
     def text_block(self, text: str) -> dict[str, Any]:
         return {"text": text}
+
+    def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        for before, record in pairwise(records):
+            asked, answered = _count(before, "call"), _count(record, "result")
+            if asked != answered:
+                yield record, "a turn whose function responses are not as many as the calls before it"
+            if _count(record, "call") and get(before.value, "role") == "model":
+                yield record, "a function call that does not follow a user's turn or a response"
+
+
+def read_parts(path: Path, listed: list[Any], by_model: bool) -> list[Segment]:
+    return [_signed(_part((*path, index), part, by_model), part) for index, part in enumerate(listed)]
+
+
+def is_media(part: Any) -> bool:
+    return any(get(part, key) for key in ("inlineData", "inline_data", "fileData", "file_data"))
+
+
+def answer(path: Path, call_id: Any, listed: dict[Path, Any]) -> Segment:
+    """One result of the parts that answer a call, given by their paths. Media in them is counted, and never cut."""
+    found = Segment("result", path, call_id=parts.identifier(call_id))
+    bodies = []
+    for place, part in listed.items():
+        key = next((key for key in _RESPONSES if isinstance(get(part, key), dict)), None)
+        found.flat += IMAGE * sum(map(is_media, [part, *list_at(part, key or "", "parts")]))
+        if key and (response := part[key].get("response")) is not None:
+            bodies.append(parts.structure((*place, key, "response"), response))
+            code = next((get(response, name) for name in _CODES if type(get(response, name)) is int), None)
+            found.failed, found.exit_code = found.failed or bool(get(response, "error")), code
+        elif not key and not is_media(part):
+            bodies.append(parts.structure(place, part))
+    found.bodies = bodies
+    return found
 
 
 def _part(path: Path, part: Any, by_model: bool) -> Segment:
     for key in ("functionCall", "function_call"):
         if isinstance(call := get(part, key), dict):
             return parts.call(path, (key, "args"), call.get("name"), call.get("id"), call.get("args"))
-    for key in ("functionResponse", "function_response"):
-        if isinstance(answer := get(part, key), dict):
-            failed = bool(get(answer, "response", "error"))
-            return parts.result(path, (key, "response"), answer.get("id"), answer.get("response"), failed)[0]
-    if any(get(part, key) for key in ("inlineData", "inline_data", "fileData", "file_data")):
+    for key in _RESPONSES:
+        if isinstance(get(part, key), dict):
+            return answer(path, part[key].get("id"), {path: part})
+    if is_media(part):
         return Segment("image", path, signed=True, flat=IMAGE, by_agent=by_model)
-    segment = parts.block("reasoning" if get(part, "thought") else "reply" if by_model else "user", path, part)
-    segment.signed |= bool(text_at(part, "thoughtSignature") or text_at(part, "thought_signature"))
+    return parts.block("reasoning" if get(part, "thought") else "reply" if by_model else "user", path, part)
+
+
+def _signed(segment: Segment, part: Any) -> Segment:
+    """A signature holds the model's thinking, encrypted, and must go back in its part as that came."""
+    if signature := text_at(part, "thoughtSignature") or text_at(part, "thought_signature"):
+        segment.signed, segment.flat = True, segment.flat + len(signature) // 4
     return segment
+
+
+def _count(record: Record, kind: str) -> int:
+    return sum(segment.kind == kind for segment in record.segments)

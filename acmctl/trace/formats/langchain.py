@@ -1,15 +1,27 @@
 """LangChain messages, as `dumpd`, `messages_to_dict` or `model_dump` writes them."""
 
+from collections.abc import Collection
 from typing import Any
 
 from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.formats.openai_chat import ROLES
+from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
-_SPEAKERS: dict[str, Kind] = {"system": "system", "human": "user", "ai": "reply", "tool": "result"}
+_SPEAKERS: dict[str, Kind] = {**ROLES, "human": "user", "ai": "reply", "tool": "result", "function": "result"}
+_CALLS = ("tool_calls", "invalid_tool_calls")
+_GEMINI_SIGNATURES = "__gemini_function_call_thought_signatures__"
+
+# Where the provider's own spelling of a call is kept. Without it, LangChain makes it again from `tool_calls`.
+_CALL_BLOCKS = ("tool_use", "function_call", "tool_call", "invalid_tool_call")
+_COPIES: tuple[Path, ...] = (
+    ("additional_kwargs", "tool_calls"),
+    ("additional_kwargs", "function_call"),
+    ("tool_call_chunks",),
+)
 
 
 class LangChain(Format):
@@ -23,30 +35,35 @@ class LangChain(Format):
         if home is None:
             return []
         message, content = get(record.value, *home), (*home, "content")
-        named = text_at(message, "type") or text_at(record.value, "type")
-        named = text_at(record.value, "id", -1) if named == "constructor" else named
-        kind = _SPEAKERS.get(named.lower().removesuffix("chunk").removesuffix("message"), "harness")
+        kind = _speaker(record.value, message)
         if kind == "result":
             record.copies = [Copy((*home, "artifact"))] if message.get("artifact") else []
             return parts.result(
                 (), content, message.get("tool_call_id"), message.get("content"), message.get("status") == "error"
             )
-        found, copies = [], [(*home, "additional_kwargs", "tool_calls")]
+        found, copies = _reasoning((*home, "additional_kwargs"), message), [(*home, *path) for path in _COPIES]
+        calls = [((*home, key, i), call) for key in _CALLS for i, call in enumerate(list_at(message, key))]
         for segment in parts.content(kind, content, message.get("content")):
             block = get(record.value, *segment.path)
-            if get(block, "type") in ("tool_use", "function_call", "tool_call"):  # the provider's own copy of a call
+            if calls and get(block, "type") in _CALL_BLOCKS:
                 copies.append(segment.path)
             elif get(block, "type") in ("thinking", "redacted_thinking"):
-                found.append(parts.thinking(segment.path, text_at(block, "thinking"), text_at(block, "signature")))
+                signature = text_at(block, "signature") or text_at(block, "data")
+                found.append(parts.thinking(segment.path, text_at(block, "thinking"), signature))
             else:
-                segment.binds = get(block, "type") == "reasoning"
+                segment.binds = segment.by_agent and segment.kind == "other"  # reasoning items and server tools
+                segment.kind = "reasoning" if get(block, "type") == "reasoning" else segment.kind
+                segment.source = "summary" if kind == "summary" else segment.source
                 found.append(segment)
-        for index, call in enumerate(list_at(message, "tool_calls")):
-            found.append(
-                parts.call((*home, "tool_calls", index), ("args",), *(get(call, key) for key in ("name", "id", "args")))
-            )
+        found += [
+            parts.call(path, ("args",), *(get(call, key) for key in ("name", "id", "args"))) for path, call in calls
+        ]
         record.copies = [Copy(path) for path in copies if get(record.value, *path)]
-        return found
+        return parts.as_one(found) if get(message, "additional_kwargs", _GEMINI_SIGNATURES) else found
+
+    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        """A message does not load with null for its content."""
+        return {path: "" for path, value in edits.items() if value is None and path[-1] == "content"}
 
     def model(self, episode: Episode) -> str | None:
         homes = ((record.value, home_of(record.value) or ()) for record in reversed(episode.records))
@@ -60,3 +77,21 @@ def home_of(value: Any) -> Path | None:
         return ("kwargs",)
     homes: tuple[Path, ...] = ((), ("data",))
     return next((home for home in homes if isinstance(get(value, *home, "additional_kwargs"), dict)), None)
+
+
+def _speaker(value: Any, message: dict[str, Any]) -> Kind:
+    if get(message, "additional_kwargs", "lc_source") == "summarization":
+        return "summary"
+    named = text_at(message, "role") or text_at(message, "type") or text_at(value, "type")
+    named = text_at(value, "id", -1) if named == "constructor" else named
+    return _SPEAKERS.get(named.lower().removesuffix("chunk").removesuffix("message"), "harness")
+
+
+def _reasoning(path: Path, message: dict[str, Any]) -> list[Segment]:
+    """Some providers' reasoning is kept beside the content, and sent back with it."""
+    extra = message.get("additional_kwargs")
+    found = parts.content("reasoning", (*path, "reasoning_content"), text_at(extra, "reasoning_content"))
+    if isinstance(item := get(extra, "reasoning"), dict):
+        found.append(parts.opaque("reasoning", (*path, "reasoning"), item, "reply"))
+        found[-1].binds = True
+    return found

@@ -1,13 +1,20 @@
 """OpenHands events: actions, and the observations that they cause."""
 
+from typing import Any
+
+from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import get, text_at
+from acmctl.trace.formats.tree import retire_summaries
+from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
-_UNSEEN = ("change_agent_state", "agent_state_changed", "null", "recall")
-_COPIES = (("message",), ("tool_call_metadata", "model_response"))
+_UNSEEN = ("change_agent_state", "agent_state_changed", "null", "condensation_request")
+_RESPONSE = ("tool_call_metadata", "model_response")
+_NEEDED = ("command", "code", "path", "url", "impl_source", "trigger_by_action", "name")  # to load an observation
+_RECALLED = ("repo_instructions", "additional_agent_instructions", "conversation_instructions")
+_WRAPPER_COPIES = (("instruction",), ("instance",), ("test_result",))
 
 
 class OpenHands(Format):
@@ -19,35 +26,67 @@ class OpenHands(Format):
             "source" in event and (text_at(event, "action") or text_at(event, "observation")) for event in events
         )
 
+    def preamble(self, wrapper: Record) -> list[Segment]:
+        wrapper.copies = [Copy(path, False) for path in _WRAPPER_COPIES if get(wrapper.value, *path)]
+        return []
+
     def segments(self, record: Record) -> list[Segment]:
-        event, record.reply = record.value, record
+        event = record.value
         action, observation = text_at(event, "action"), text_at(event, "observation")
-        if not (action or observation) or (action or observation) in _UNSEEN:
+        if not (action or observation) or (action or observation) in _UNSEEN or action == "recall":
             return []
-        extras = [("extras", key) for key in get(event, "extras") or () if key != "metadata" and isinstance(key, str)]
-        record.copies = [Copy(path) for path in (*_COPIES, *extras) if get(event, *path)]
-        if action in ("message", "system"):
-            speaker = "system" if action == "system" else "user" if event.get("source") == "user" else "reply"
-            said = parts.content(speaker, ("args", "content"), get(event, "args", "content"))  # type: ignore[arg-type]
-            return [*parts.schemas(event, ("args", "tools")), *said]
-        if action:
-            tool = text_at(event, "tool_call_metadata", "function_name") or action
-            found = parts.call((), ("args",), tool, event.get("id"), event.get("args"))
-            found.call_id = None if action == "finish" else found.call_id
-            return [found]
-        answer = parts.result((), ("content",), event.get("cause"), event.get("content"), observation == "error")
-        code = get(event, "extras", "metadata", "exit_code")
-        answer[0].exit_code = code if isinstance(code, int) and code >= 0 else None  # -1 while it still runs
-        return answer
+        record.reply = text_at(event, *_RESPONSE, "id") or record
+        copies = [Copy(("message",)), Copy((*_RESPONSE, "choices"), of_own_text=bool(action))]
+        if action == "condensation":
+            record.summarises = True
+            found = [parts.summary(("args", "summary"), text)] if (text := text_at(event, "args", "summary")) else []
+        elif action:
+            found = _action(action, event)
+        elif observation == "recall":
+            found = _recalled(event)
+        else:
+            found = parts.result((), ("content",), event.get("cause"), event.get("content"), observation == "error")
+            code = get(event, "extras", "metadata", "exit_code")
+            found[0].exit_code = code if isinstance(code, int) and code >= 0 else None  # -1 while it still runs
+            keys = (
+                [key for key in event["extras"] if key != "metadata"] if isinstance(get(event, "extras"), dict) else []
+            )
+            copies += [Copy(("extras", key), of_own_text=key not in _NEEDED) for key in keys]
+        record.copies = [copy for copy in copies if get(event, *copy.path)]
+        return found
 
     def relate(self, episode: Episode) -> None:
+        retire_summaries(episode.records)
         by_id = {str(get(record.value, "id")): record for record in episode.records if record.segments}
         for record in episode.records:
             if not record.segments and (cause := by_id.get(str(get(record.value, "cause")))):
                 record.owner = cause
-            elif "recall" in (get(record.value, "action"), get(record.value, "observation")):
+            elif get(record.value, "action") == "recall":  # its query repeats the user's message
                 record.copies = [Copy((), False)]
 
     def model(self, episode: Episode) -> str | None:
-        named = (text_at(record.value, "tool_call_metadata", "model_response", "model") for record in episode.records)
+        named = (text_at(record.value, *_RESPONSE, "model") for record in episode.records)
         return next(filter(None, named), None)
+
+
+def _action(action: str, event: dict[str, Any]) -> list[Segment]:
+    if action in ("message", "system"):
+        speaker: Kind = "system" if action == "system" else "user" if event.get("source") == "user" else "reply"
+        said = parts.content(speaker, ("args", "content"), get(event, "args", "content"))
+        for segment in said[:1]:  # a marker cannot stand in a list of addresses, so images stay with their text
+            segment.flat = parts.ANTHROPIC_IMAGE * len(list_at(event, "args", "image_urls"))
+        return [*parts.schemas(event, ("args", "tools")), *said]
+    tool = text_at(event, "tool_call_metadata", "function_name") or action
+    call = parts.call((), ("args",), tool, event.get("id"), event.get("args"))
+    call.call_id = None if action == "finish" else call.call_id
+    call.binds = True  # OpenHands leaves out a reply unless each of its calls has a result
+    return [call]
+
+
+def _recalled(event: dict[str, Any]) -> list[Segment]:
+    """The repository's instructions and the microagents that a message triggered."""
+    paths: list[Path] = [("extras", key) for key in _RECALLED]
+    agents = range(len(list_at(event, "extras", "microagent_knowledge")))
+    paths += [("extras", "microagent_knowledge", index, "content") for index in agents]
+    bodies = [parts.plain(path, text) for path in paths if (text := text_at(event, *path))]
+    return [Segment("memory", (), bodies)] if bodies else []

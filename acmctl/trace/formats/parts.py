@@ -100,6 +100,11 @@ def media(path: Path, value: Any) -> Segment | None:
     return Segment("image", path, signed=True, flat=price)
 
 
+def summary(path: Path, text: str) -> Segment:
+    """A harness's summary that is a record of its own."""
+    return Segment("summary", (), [plain(path, text)], source="summary")
+
+
 def thinking(path: Path, text: str, signature: str) -> Segment:
     """Anthropic's thinking. Where the text is withheld, the signature holds it encrypted."""
     flat = 0 if text else len(signature) // 4

@@ -78,6 +78,15 @@ class Tree:
                 yield record, f"a link to the missing record {name}"
 
 
+def retire_summaries(records: Sequence[Record]) -> None:
+    """A summary stays only where nothing that it could stand for comes before it."""
+    past = False
+    for record in records:
+        if past and record.summarises:
+            retire(record, SUPERSEDED)
+        past |= any(segment.by_agent for segment in record.segments)
+
+
 def retire(record: Record, reason: str) -> None:
     """Mark a record as one that the model does not read and that any compaction removes."""
     record.segments, record.spent = [], reason
