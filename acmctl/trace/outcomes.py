@@ -69,14 +69,13 @@ class Outcome(NamedTuple):
     failed: bool
     exit_code: int | None
     evidence: tuple[Evidence, ...] = ()
+    logged: bool = False
+    """The failure is one that a log tells of. The command that showed the log worked."""
 
 
 @once
 def outcome(result: Segment) -> Outcome:
-    """A run that prints failures has failed, whatever its exit code: most are piped through `tail`.
-
-    The errors in a log are not those of the command that shows it. Failing tests in one still count.
-    """
+    """A run that prints failures has failed, whatever its exit code: most are piped through `tail`."""
     code, evidence = result.exit_code, []
     verb = action(result).verb
     for index, text in enumerate(result.texts):
@@ -86,15 +85,16 @@ def outcome(result: Segment) -> Outcome:
     for body in result.bodies:
         if code is None and body.encoded and (wrapped := _WRAPPED_EXIT.search(body.value[-200:])):
             code = int(wrapped[1])
-    shows_log = verb == "run" and _SHOWS_LOG.fullmatch(without_cd(action(result).command))
-    flagged = result.failed or bool(code) or (not shows_log and result.text.startswith(("Error", "error:", "[ERROR] ")))
+    declared = result.failed or bool(code)
+    flagged = declared or result.text.startswith(("Error", "error:", "[ERROR] "))
     if flagged or verb == "run" or (verb == "other" and code is not None) or _polls(result):
         evidence += [found for index, text in enumerate(result.texts) for found in find_evidence(text, index)]
-    telling = (Sign.TEST, Sign.TALLY) if shows_log else (Sign.TEST, Sign.ERROR, Sign.TALLY)
-    printed = any(found.sign in telling for found in evidence)
-    if verb == "search" and code == 1 and not printed:  # nothing matched
+    printed = any(Sign.EXIT < found.sign < Sign.FRAME for found in evidence)
+    if not printed and (not flagged or (verb == "search" and code == 1)):  # grep's 1 means that nothing matched
         return Outcome(False, code)
-    return Outcome(True, code, tuple(evidence)) if flagged or printed else Outcome(False, code)
+    tests = any(found.sign in (Sign.TEST, Sign.TALLY) for found in evidence)  # such a log is a check's own output
+    logged = not (declared or tests) and _SHOWS_LOG.fullmatch(without_cd(action(result).command))
+    return Outcome(True, code, tuple(evidence), bool(logged))
 
 
 def find_evidence(text: str, index: int = 0) -> list[Evidence]:

@@ -113,3 +113,9 @@ def test_an_edit_brings_the_test_that_goes_with_it(acmctl):
 def test_a_file_is_named_by_a_path_that_leads_to_it(acmctl, command, output, files):
     trace = save("t.jsonl", chat([Say("user", "Go on"), Work([(command, output)])]))
     assert set(named(acmctl("anticipate", trace, "--json"), "file")) == files
+
+
+def test_a_traceback_in_a_log_leads_to_its_frames_but_not_to_a_command(acmctl):
+    story = [Say("user", "Why?"), Work([("cat app.log", FAILURE.partition("FAILED")[0])])]
+    done = acmctl("anticipate", save("t.jsonl", chat(story)), "--json")
+    assert "src/cart.py" in named(done, "file") and not named(done, "command")

@@ -162,3 +162,10 @@ def test_a_request_is_quoted_without_the_notes_of_the_client():
 def test_any_rules_file_gives_rules_if_it_is_read_alone(command, counts):
     trace = trace_of(Say("user", "Go on"), Work([(command, "- Never edit the lock file.")]))
     assert bool(quotes(trace, "constraint")) == counts
+
+
+def test_errors_in_a_log_are_quoted_but_no_command_has_failed():
+    trace = trace_of(ASK, Work([("cat app.log", "started\nKeyError: 'tax'")]))
+    text = make_checkpoint(trace, 2000, TOKENIZER).markdown
+    assert "KeyError: 'tax'" in text.partition("## Errors seen in logs")[2]
+    assert "fail" not in text

@@ -131,7 +131,8 @@ TRACEBACK = 'Traceback (most recent call last):\n  File "app.py", line 3, in mai
     ],
 )
 def test_the_errors_in_a_log_do_not_fail_the_command_that_shows_it(command, output, failed):
-    assert outcome(segments(shell(command, output))[-1]).failed == failed
+    ended = outcome(segments(shell(command, output))[-1])
+    assert ended.failed and ended.logged != failed
 
 
 @pytest.mark.parametrize(

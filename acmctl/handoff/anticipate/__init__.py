@@ -49,8 +49,9 @@ def anticipate(
     failures = unresolved(find_runs(segments), now - 10)[:FAILURES]
     ranked = rank_files(segments, roles, failures, root)
     files = ranked[:FILES] + [file for file in ranked[FILES:] if any(clue.failing for clue in file.clues)][:FILES]
-    needs = [_command(run, now) for run in failures] + [_file(file, checkout) for file in files]
-    needs += _diffs(segments, failures[0]) if failures else []
+    failing = [run for run in failures if not outcome(run.result).logged]  # a log's errors only lead to files
+    needs = [_command(run, now) for run in failing] + [_file(file, checkout) for file in files]
+    needs += _diffs(segments, failing[0]) if failing else []
     for number, (call, item) in enumerate(islice(find_plan(segments).still_open(), PLAN_ITEMS)):
         needs.append(Need("plan", opening(item, 1), "still open", call.id, fading(number, 2)))
     needs += _entries(retrieve, needs, roles) if retrieve else []

@@ -11,7 +11,7 @@ from acmctl.tokens import Tokenizer
 SHARES: dict[Topic, float] = {
     "request": 0.25, "constraint": 0.15, "failure": 0.15, "rule": 0.12, "answered": 0.12, "report": 0.15, "goal": 0.08,
     "plan": 0.1, "waiting": 0.08, "step": 0.08, "folder": 0.03, "file": 0.1, "previous": 0.12,
-    "passed": 0.06, "earlier": 0.1, "identifier": 0.06, "attempt": 0.05,
+    "passed": 0.06, "earlier": 0.1, "identifier": 0.06, "attempt": 0.05, "logged": 0.05,
     "decision": 0.06, "summary": 0.1, "finished": 0.03,
 }  # fmt: skip
 """In the order in which they are served."""

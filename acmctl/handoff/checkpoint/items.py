@@ -11,7 +11,7 @@ ItemType = Literal[
 ]
 Topic = Literal[
     "request", "answered", "goal", "summary", "earlier", "constraint", "rule", "failure", "report", "waiting", "plan",
-    "finished", "file", "passed", "attempt", "decision", "identifier", "previous", "step", "folder",
+    "finished", "file", "passed", "attempt", "decision", "identifier", "previous", "step", "folder", "logged",
 ]  # fmt: skip
 
 

@@ -27,6 +27,7 @@ HEADINGS: dict[Topic, str] = {
     "file": "Files",
     "passed": "Checks that passed",
     "attempt": "Attempts that failed",
+    "logged": "Errors seen in logs",
     "decision": "Decisions",
     "identifier": "Ids and statuses",
 }

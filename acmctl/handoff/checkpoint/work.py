@@ -73,7 +73,7 @@ def last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[Entry]:
     if last.kind == "call" and not last.partner:
         yield Entry("step", (quoted("attempt", last, last.text, "open", most=200),), "no result yet")
     for run in reversed(runs[-2:]):
-        status = "failed" if run.failed else "done"
+        status = "failed" if run.failed and not outcome(run.result).logged else "done"
         lines = [line for line in "".join(run.result.texts[-1:]).splitlines() if not _WRAPPING.match(line)]
         ending = [quoted("attempt", run.result, line, status, most=120) for line in lines[-1:]]
         if run.failed and _REFUSED.match(run.result.text):
@@ -119,6 +119,9 @@ def results(runs: list[Run]) -> Iterator[Entry]:
             tally = _TALLY.findall(run.result.text[-2000:])[-1:]
             evidence = (quoted("verification", run.result, line, "passed") for line in tally)
             yield Entry("passed", (_command("verification", run, "passed"), *evidence), note)
+        elif outcome(run.result).logged:
+            errors = (quoted("attempt", run.result, line, "done", most=200) for line in _lines(run)[:2])
+            yield Entry("logged", (_command("attempt", run, "done"), *errors))
         elif run.failed and (run in others or _lines(run)):
             printed = outcome(run.result).exit_code == 0
             topic: Topic = "failure" if run in others and not printed else "attempt"
