@@ -13,9 +13,17 @@ class BudgetError(AcmError):
         self.needed = needed
 
 
+class NoTraceError(AcmError):
+    """The file is something other than a trace, whole or broken. A search of a folder passes over it."""
+
+
 class AlreadyCompactedError(AcmError):
     """The input is acmctl's own output, and its original is not at hand."""
 
 
 class LedgerWarning(UserWarning):
     """The ledger holds the remains of a write that did not finish. They are ignored."""
+
+
+def bug_report(error: Exception) -> str:
+    return f"acmctl has a bug: {type(error).__name__}: {error}. Please report it, with ACMCTL_DEBUG=1 for details."

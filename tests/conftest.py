@@ -41,6 +41,7 @@ def acmctl(tmp_path, monkeypatch, capfd):
     for name in [name for name in os.environ if name.startswith(("ACMCTL_", "CLAUDE_CONFIG_DIR", "CODEX_HOME"))]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home" / ".cache"))
     monkeypatch.setenv("USERPROFILE", str(tmp_path / "home"))
 
     def call(*arguments, stdin=b""):

@@ -15,7 +15,7 @@ LAYERS = [
     {"api"},
     {"handoff"},
     {"compaction", "memory"},
-    {"trace"},
+    {"trace", "batch"},
     {"policy", "tokens"},
     {"yamlfile"},
     {"extras", "files", "findings", "masking", "patterns", "times", "units"},

@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from acmctl.errors import AcmError
-from acmctl.memory.book import Book, question_of, view_of
+from acmctl.memory.book import Book
 from acmctl.memory.diffs import Diff, Side, compare, saved_side, side_of
 from acmctl.memory.events import choice
 from acmctl.memory.export import FORMS
-from acmctl.memory.retrieval import Question, retrieve
+from acmctl.memory.retrieval import Question, question_of, retrieve
 from acmctl.memory.scopes import ScopeChoice, within
-from acmctl.memory.state import View
+from acmctl.memory.state import View, view_of
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.times import Time, parse_time, stamp
 
 if TYPE_CHECKING:
-    from acmctl.handoff.ingest import Ingested, Input
+    from acmctl.handoff.ingest import Ingested, Input, Intake
     from acmctl.memory.audit import Audit
 
 
@@ -54,11 +54,12 @@ class Ledger(Book):
 
         `progress` is called after each file.
         """
-        from acmctl.handoff.ingest import Batch
-
-        batch = Batch(self._where, self._rules, self._named(scope), format, skip_bad_lines)
-        batch.read([paths] if isinstance(paths, str | bytes | PathLike) else paths, progress)
-        return batch.write(self._store, dry_run)
+        intake = intake_for(self, scope, format, skip_bad_lines)
+        for given in [paths] if isinstance(paths, str | bytes | PathLike) else paths:
+            intake.add(intake.reader.read(given))
+            if progress:
+                progress()
+        return intake.write(dry_run)
 
     def diff(
         self,
@@ -112,3 +113,10 @@ class Ledger(Book):
             rules = load_policy(side).memory
         with self._store.reading() as index:
             return side_of(retrieve(index, rules, view, self._where, self._named(scope), question, True), unknown)
+
+
+def intake_for(ledger: Ledger, scope: ScopeChoice, format: str | None, skip_bad_lines: bool) -> "Intake":
+    """`ingest` in parts, for the command line, which reads files on several processes."""
+    from acmctl.handoff.ingest import Intake, Reader
+
+    return Intake(ledger._store, Reader(ledger._where, ledger._rules, ledger._named(scope), format, skip_bad_lines))

@@ -5,10 +5,10 @@ import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from acmctl.batch.discover import is_json, walk
+from acmctl.batch.jobs import Failure
+
 _CHECK_FILES = (".check.yaml", ".check.yml")
-_JSON = (".json", ".jsonl", ".ndjson", ".traj")
-_PACKAGES = ("node_modules", "site-packages", "__pycache__")
-_ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
 _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # in a git hook they name one repository
 
 
@@ -16,23 +16,16 @@ def is_check_file(path: Path) -> bool:
     return path.name.lower().endswith(_CHECK_FILES)
 
 
-def walk(root: Path, unreadable: Callable[[OSError], None]) -> Iterator[Path]:
-    """In order of name. Links to folders are not followed."""
-    ignored: set[Path] = set()
-    for name, folders, files in os.walk(root, onerror=unreadable):
-        folder = Path(name)
-        if folder == root or ".git" in (*folders, *files):
-            ignored |= _ignored_by_git(folder)
-        folders[:] = sorted(name for name in folders if folder / name not in ignored and not _foreign(folder / name))
-        for path in (folder / name for name in sorted(files)):
-            wanted = is_check_file(path) or path.name.lower().removesuffix(".gz").endswith(_JSON)
-            if wanted and path not in ignored and (path.is_file() or not path.exists()):  # a pipe would block
-                yield path
+def checkable(root: Path, unreadable: Callable[[Path, Failure], None]) -> Iterator[Path]:
+    """Without what git ignores, in this repository or in one under it."""
+    ignored = _ignored_by_git(root)
 
+    def left_out(path: Path) -> bool:
+        if path not in ignored and os.path.lexists(path / ".git"):
+            ignored.update(_ignored_by_git(path))
+        return path in ignored
 
-def _foreign(folder: Path) -> bool:
-    is_environment = any(os.path.lexists(folder / sign) for sign in _ENVIRONMENT_SIGNS)
-    return folder.name.startswith(".") or folder.name in _PACKAGES or is_environment
+    return (path for path in walk(root, unreadable, left_out) if is_check_file(path) or is_json(path))
 
 
 def _ignored_by_git(folder: Path) -> set[Path]:

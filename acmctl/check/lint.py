@@ -9,7 +9,7 @@ from pathlib import Path
 
 from acmctl.compaction.originals import find_original, header_of, is_output
 from acmctl.compaction.verify import verify
-from acmctl.errors import AcmError
+from acmctl.errors import AcmError, NoTraceError
 from acmctl.files import as_utf8, read_bytes
 from acmctl.findings import Finding
 from acmctl.masking import MASK, find_secrets, mask
@@ -26,37 +26,38 @@ _STRING = r'"([^"\\]*+(?:\\.[^"\\]*+)*+)'
 _MEMBER = re.compile(rf'(?:{_STRING}"\s*:\s*)?{_STRING}"?')  # a torn line lacks its last quote
 
 
-class NoTraceError(AcmError):
-    """The file is something other than a trace, whole or broken."""
-
-
 def lint_trace(path: Path) -> list[Finding]:
+    return examine(path)[0]
+
+
+def examine(path: Path) -> tuple[list[Finding], bool]:
+    """The findings, and whether it is a compaction, so that they depend on its original too."""
     name = str(path)
     try:
         data = read_bytes(path)
     except AcmError as error:
         if (isinstance(error.__context__, OSError) and error.__context__.errno) or not path.is_file():
             raise
-        return [finding_of("parse", name, str(error))]  # damaged gzip, which may have held anything
+        return [finding_of("parse", name, str(error))], False  # damaged gzip, which may have held anything
     try:
         data = as_utf8(data, name)
         source = parse(data, name, skip_bad_lines=True)
     except AcmError as error:
         if not _CONVERSATION.search(data):
             raise NoTraceError(str(error)) from None
-        return [finding_of("parse", name, str(error)), *_secrets(data, name)]
+        return [finding_of("parse", name, str(error)), *_secrets(data, name)], False
     findings = [finding_of("parse", name, f"{warning}. Repair or remove it.") for warning in source.warnings]
     try:
         trace = from_source(source)
     except AcmError as error:
         if findings and _CONVERSATION.search(data):
-            return [*findings, *_secrets(data, name)]
+            return [*findings, *_secrets(data, name)], False
         raise NoTraceError(str(error).partition(" Name one with")[0] + " Name a trace or a *.check.yaml.") from None
-    if is_output(trace.records):
+    if compacted := is_output(trace.records):
         findings += _compaction(trace, path)
     else:
         findings += _pairing(trace, trace)
-    return sorted([*findings, *_secrets(data, name)], key=lambda finding: finding.line)
+    return sorted([*findings, *_secrets(data, name)], key=lambda finding: finding.line), compacted
 
 
 def finding_of(rule: str, file: str, message: str) -> Finding:

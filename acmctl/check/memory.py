@@ -10,7 +10,7 @@ from acmctl.check.spec import Audited, Query, Remembered
 from acmctl.errors import AcmError
 from acmctl.files import read_bytes
 from acmctl.handoff.drafts import Placer
-from acmctl.handoff.ingest import Batch
+from acmctl.handoff.ingest import Intake, Reader
 from acmctl.handoff.json_files import JsonFile
 from acmctl.handoff.rule_changes import read_rules
 from acmctl.handoff.rules_files import is_rules_file
@@ -43,20 +43,20 @@ class Scratch:
     def __init__(self, ledger: Path, folder: Path, policy: MemoryPolicy, at: datetime) -> None:
         self._store, self._policy, self._at = Store(ledger), policy, at
         self._where = _Nowhere(folder / ledger.name, folder)
-        self._batch = Batch(self._where, policy, {})
+        self._intake = Intake(self._store, Reader(self._where, policy, {}))
 
     def ingest(self, file: Path, undated: datetime) -> None:
         """`undated` stands in for the clock, and for the time at which a rules file was last changed."""
         placer, data = Placer(self._where, {}), read_bytes(file)
         if is_rules_file(file.name):
-            self._batch.rules_files.append(replace(read_rules(file, data, placer), changed=undated))
+            self._intake.rules_files.append(replace(read_rules(file, data, placer), changed=undated))
         else:
             reader = JsonFile(placer, self._policy, undated, skip_bad_lines=False)
             reader.read(parse(data, str(file)), file, None)
-            self._batch.drafts += reader.drafts
+            self._intake.drafts += reader.drafts
 
     def close(self) -> None:
-        self._batch.write(self._store, dry_run=False)
+        self._intake.write(dry_run=False)
         with self._store.reading() as index:
             events = index.all_events()
         self.entries = derive(events, self._policy, View(self._at)).entries

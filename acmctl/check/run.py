@@ -1,13 +1,16 @@
 """One pass over traces and check files. A bad file does not stop it."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
+from acmctl.batch.discover import is_folder
+from acmctl.batch.jobs import Ending, Failure, Job, Result, in_turn
 from acmctl.check import checkfile, lint
-from acmctl.check.discover import is_check_file, walk
+from acmctl.check.discover import checkable, is_check_file
 from acmctl.errors import AcmError
 from acmctl.findings import Finding
 from acmctl.masking import mask
@@ -27,15 +30,34 @@ class Outcome:
     """JSON files that a walk found, and that are no traces."""
     findings: list[Finding] = field(default_factory=list)
     """With secrets masked."""
+    met_bug: bool = False
+
+    def refuse(self, path: Path, failure: Failure) -> None:
+        self.findings.append(lint.finding_of(BAD_INPUT, str(path), failure.message))
+        self.met_bug |= failure.cause == "bug"
 
     @property
     def exit_code(self) -> int:
         failed = {finding.rule for finding in self.findings if finding.level == "error"}
-        return 2 if BAD_INPUT in failed else 1 if failed else 0
+        return 70 if self.met_bug else 2 if BAD_INPUT in failed else 1 if failed else 0
+
+
+Endings = Callable[[Job[Any], list[Path]], Iterable[tuple[Path, Ending[Any]]]]
+"""Runs a job on each file."""
+
+
+class _Checked(NamedTuple):
+    findings: list[Finding]
+    traces: list[Path]
+    """Those that the check file has linted."""
 
 
 def run_checks(
-    paths: Sequence[Path], ignore: Sequence[str] = (), update: bool = False, policy: str | None = None
+    paths: Sequence[Path],
+    ignore: Sequence[str] = (),
+    update: bool = False,
+    policy: str | None = None,
+    endings: Endings = in_turn,
 ) -> Outcome:
     rules = sorted({*lint.RULES, *checkfile.RULES})
     for rule in ignore:
@@ -44,18 +66,24 @@ def run_checks(
     if policy is not None:
         load_policy(policy)  # one error, and not one for each check file
     outcome = Outcome()
-    files = _files(paths, lambda error: _refuse(outcome, error.filename, _unreadable(error)))
+    files = _files(paths, outcome.refuse)
     covered: set[str] = set()
-    for path in filter(is_check_file, files):
-        with _carrying_on(outcome, path):
-            outcome.findings += checkfile.run_check_file(path, update, policy)
+    for path, ending in endings(partial(_run_check_file, update, policy), list(filter(is_check_file, files))):
+        if isinstance(ending, Failure):
+            outcome.refuse(path, ending)
+        else:
+            outcome.findings += ending.value.findings
             outcome.check_files.append(_shown(path))
-            covered.update(map(os.path.realpath, checkfile.traces_of(path)))
-    for path, named in files.items():
-        if not is_check_file(path) and os.path.realpath(path) not in covered:
-            with _carrying_on(outcome, path, named):
-                outcome.findings += lint.lint_trace(path)
-                outcome.traces.append(_shown(path))
+            covered.update(map(os.path.realpath, ending.value.traces))
+    alone = [path for path in files if not is_check_file(path) and os.path.realpath(path) not in covered]
+    for path, ending in endings(_lint, alone):
+        if isinstance(ending, Result):
+            outcome.findings += ending.value
+            outcome.traces.append(_shown(path))
+        elif ending.cause == "no trace" and not files[path]:
+            outcome.passed_over += 1
+        else:
+            outcome.refuse(path, ending)
     if not (outcome.traces or outcome.check_files or outcome.findings):
         raise AcmError(
             f"nothing to check: no trace or *.check.yaml under {', '.join(map(str, paths))}. "
@@ -66,36 +94,26 @@ def run_checks(
     return outcome
 
 
-def _files(paths: Sequence[Path], unreadable: Callable[[OSError], None]) -> dict[Path, bool]:
-    """Each file once, and whether it was named outright."""
-    files: dict[Path, bool] = {}
-    for path in (Path(_shown(path)) for path in paths):
-        files = dict.fromkeys(walk(path, unreadable), False) | files if path.is_dir() else files | {path: True}
-    return dict(sorted(files.items()))
-
-
-@contextmanager
-def _carrying_on(outcome: Outcome, path: Path, must_be_trace: bool = True) -> Iterator[None]:
+def _run_check_file(update: bool, policy: str | None, path: Path) -> Result[_Checked]:
+    """Its verdict rests on policies, snapshots and more, so a rerun never takes an earlier one."""
     try:
-        yield
+        checked = _Checked(checkfile.run_check_file(path, update, policy), checkfile.traces_of(path))
     except checkfile.BadExpectationsError as error:
-        for fault in error.faults:
-            _refuse(outcome, str(path), fault)
-        outcome.findings += error.findings
-        outcome.check_files.append(_shown(path))
-    except AcmError as error:
-        if must_be_trace or not isinstance(error, lint.NoTraceError):
-            _refuse(outcome, str(path), str(error))
-        else:
-            outcome.passed_over += 1
+        faults = [lint.finding_of(BAD_INPUT, str(path), fault) for fault in error.faults]
+        checked = _Checked([*faults, *error.findings], [])
+    return Result(checked, rests_on=None)
 
 
-def _refuse(outcome: Outcome, file: str, message: str) -> None:
-    outcome.findings.append(lint.finding_of(BAD_INPUT, file, message))
+def _lint(path: Path) -> Result[list[Finding]]:
+    findings, is_compaction = lint.examine(path)
+    return Result(findings, rests_on=None if is_compaction else ())
 
 
-def _unreadable(error: OSError) -> str:
-    return f"cannot be searched ({error.strerror}). Check its permissions, or name the other folders."
+def _files(paths: Sequence[Path], unreadable: Callable[[Path, Failure], None]) -> dict[Path, bool]:
+    """Each file once, and whether it was named outright."""
+    named = {Path(_shown(path)) for path in paths}
+    found = {file for path in sorted(named) for file in (checkable(path, unreadable) if is_folder(path) else [path])}
+    return {file: file in named for file in sorted(found)}
 
 
 def _shown(path: Path | str) -> str:

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from acmctl import __version__
 from acmctl.cli.terminal import say
-from acmctl.errors import AcmError, LedgerWarning
+from acmctl.errors import AcmError, LedgerWarning, bug_report
 
 COMMANDS = (
     "compact",
@@ -73,7 +73,7 @@ def run(arguments: Sequence[str]) -> int:
         if isinstance(error, OSError):
             say(f"error: {error.filename or 'the output'}: {error.strerror or error}. Fix that and run it again.")
             return _leave_stdout(2)
-        say(f"acmctl has a bug: {type(error).__name__}: {error}. Please report it, with ACMCTL_DEBUG=1 for details.")
+        say(bug_report(error))
         return 70
     return code
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+from acmctl.cli import batches
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import safe, say, styled, write
 from acmctl.errors import AcmError
@@ -29,6 +30,8 @@ def command(
     json: Json = False,
     init: Annotated[Path | None, Option("--init", metavar="TRACE", help="Draft a check file for a trace.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="A new file for the draft.")] = None,
+    jobs: batches.Jobs = None,
+    scheduler: batches.Scheduler = None,
 ) -> None:
     """Lint traces and run *.check.yaml files. Exit 1 on a finding.
 
@@ -51,7 +54,8 @@ def command(
     from acmctl.check.run import run_checks
 
     rules = [rule.strip() for listed in ignore or () for rule in listed.split(",")]
-    outcome = run_checks(paths or [Path()], rules, update, policy)
+    with batches.Batch("Checking", jobs, scheduler) as batch:
+        outcome = run_checks(paths or [Path()], rules, update, policy, batch.endings)
     if report == "github":
         write(reports.github(outcome.findings).encode())
     elif report == "junit":

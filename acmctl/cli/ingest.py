@@ -1,32 +1,35 @@
 """acmctl ingest"""
 
-import contextlib
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from acmctl.api.ledger import Ledger
+from acmctl.api.ledger import Ledger, intake_for
+from acmctl.batch.jobs import Result
+from acmctl.cli import batches
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, say, warn
 from acmctl.errors import AcmError
+from acmctl.files import read_stream
+from acmctl.memory.scopes import LEVELS
 from acmctl.memory.writes import Effect
 from acmctl.units import plural
 
 if TYPE_CHECKING:
-    from acmctl.handoff.ingest import Ingested
+    from acmctl.handoff.ingest import Ingested, Intake, Reader, Reading
 
 _MOST_LINES = 50
-_LONG_WORK = 2_000_000  # bytes
+_STDIN = Path("-")
 
 
 def command(
     files: Annotated[
-        list[str] | None, Argument(metavar="[FILE]...", help="Traces, memory writes or rules files. Else stdin.")
+        list[str] | None, Argument(metavar="[FILE]...", help="Traces, memory writes, rules files, folders. Else stdin.")
     ] = None,
     since: Annotated[
         str | None, Option(metavar="TIME", help="Take this directory's Claude Code and Codex sessions, such as of 7d.")
@@ -43,6 +46,8 @@ def command(
     policy: PolicyOption = None,
     dry_run: shared.DryRun = False,
     json: Json = False,
+    jobs: batches.Jobs = None,
+    scheduler: batches.Scheduler = None,
 ) -> None:
     """Record in the ledger what traces, memory writes and rules files say.
 
@@ -51,9 +56,12 @@ def command(
       acmctl ingest --since 7d
       acmctl ingest session.jsonl CLAUDE.md --dry-run
     """
-    book, inputs = Ledger(ledger, policy, scope), _inputs(files or [], since, last)
-    with _bar(inputs) as progress:
-        done = book.ingest(inputs, format=format, skip_bad_lines=skip_bad_lines, dry_run=dry_run, progress=progress)
+    book, names = Ledger(ledger, policy, scope), _names(files or [], since, last)
+    intake = intake_for(book, None, format, skip_bad_lines)
+    with batches.Batch("Ingesting", jobs, scheduler) as batch:
+        batch.find(names, _wanted)
+        _read_all(batch, intake)
+        done = intake.write(dry_run)
     changes = [effect for effect in done.effects if effect.change not in ("supported", "unchanged")]
     if json:
         shared.print_json(done.effects)
@@ -65,7 +73,7 @@ def command(
     say(_summary(done) + (" Dry run: nothing was written." if dry_run else ""))
 
 
-def _inputs(files: list[str], since: str | None, last: bool) -> list[Path | bytes]:
+def _names(files: list[str], since: str | None, last: bool) -> list[str]:
     if last and since is not None:
         raise AcmError("both --since and --last choose sessions. Keep one of them.")
     if "" in files:
@@ -74,7 +82,7 @@ def _inputs(files: list[str], since: str | None, last: bool) -> list[Path | byte
     names = list(dict.fromkeys(files)) or ([] if sessions else ["-"])
     if "-" in names and (sys.stdin is None or sys.stdin.isatty()):
         raise AcmError("name a file, pipe one in, or pass --since or --last. For example: acmctl ingest --since 7d")
-    return [*sessions, *(sys.stdin.buffer.read() if name == "-" else Path(name) for name in names)]
+    return [*map(str, sessions), *names]
 
 
 def _sessions(since: str | None) -> list[Path]:
@@ -86,20 +94,31 @@ def _sessions(since: str | None) -> list[Path]:
     return sessions_since(Path.cwd(), since)
 
 
-@contextlib.contextmanager
-def _bar(inputs: list[Path | bytes]) -> Iterator[Callable[[], object] | None]:
-    """Gives what to call after each file."""
-    sizes = [len(one) if isinstance(one, bytes) else one.stat().st_size if one.is_file() else 0 for one in inputs]
-    if not sys.stderr.isatty() or sum(sizes) < _LONG_WORK:
-        yield None
-        return
-    from rich.console import Console
-    from rich.progress import Progress, SpinnerColumn
+def _wanted(file: Path) -> bool:
+    """Of Markdown, only what is written for an agent."""
+    from acmctl.trace.actions import RULES_FILE
 
-    columns = SpinnerColumn(), *Progress.get_default_columns()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task, remaining = bar.add_task("Ingesting", total=sum(sizes) + 1), iter(sizes)  # the 1 is the write
-        yield lambda: bar.advance(task, next(remaining))
+    return batches.may_be_trace(file) or (bool(RULES_FILE.search(file.name)) and file.name != "CONTRIBUTING.md")
+
+
+def _read_all(batch: batches.Batch, intake: "Intake") -> None:
+    """In the order given. The first bad file stops it, since the write is all or nothing."""
+    for level in LEVELS:  # who is asking is settled here, and not on a worker's machine
+        intake.reader.where.default(level)
+    endings = batch.endings(partial(_read, intake.reader), [file for file in batch.files if file != _STDIN])
+    for file in batch.files:
+        if file == _STDIN:
+            intake.add(intake.reader.read(read_stream(sys.stdin.buffer, "<stdin>")))
+        elif isinstance(ending := next(endings)[1], Result):
+            intake.add(ending.value)
+        else:
+            batch.report(file, ending)
+        batch.exit_if_failed()
+
+
+def _read(reader: "Reader", file: Path) -> "Result[Reading]":
+    reading = reader.read(file)
+    return Result(reading, rests_on=reading.originals)
 
 
 def _print_changes(changes: list[Effect], most: int | None) -> None:

@@ -11,7 +11,8 @@ from acmctl.cli.terminal import say, warn
 from acmctl.errors import AcmError
 from acmctl.files import read_bytes, read_stream
 from acmctl.tokens import tokenizer_for
-from acmctl.trace.reader import Trace, named_format, read_trace
+from acmctl.trace.reader import Trace, from_source, named_format, read_trace
+from acmctl.trace.source import parse
 
 TraceArgument = Annotated[str | None, Argument(metavar="[TRACE]", help="A trace file. Without one, or with -, stdin.")]
 Last = Annotated[bool, Option("--last", help="Take this directory's newest Claude Code or Codex session.")]
@@ -68,4 +69,5 @@ def check_choices(format: str | None, tokenizer: str) -> None:
 
 
 def read_file(file: Path | str, format: str | None, skip_bad_lines: bool) -> Input:
-    return Input(read_trace(read_bytes(Path(file)), str(file), format, skip_bad_lines), Path(file))
+    path = Path(file)
+    return Input(from_source(parse(read_bytes(path), str(file), skip_bad_lines, path), format), path)

@@ -1,12 +1,17 @@
 """acmctl inspect"""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from statistics import median_low
 from typing import Annotated, Any
 
 from typer import Option
 
-from acmctl.cli import inputs
+from acmctl.batch.jobs import Result
+from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
 from acmctl.cli.tables import Cell, Share, print_table
 from acmctl.cli.terminal import one_line, say, styled
@@ -19,27 +24,41 @@ _GROWTH_POINTS = 5
 
 
 def command(
-    trace: inputs.TraceArgument = None,
+    traces: batches.Traces = None,
     top: Annotated[int, Option("--top", metavar="N", min=1, help="How many of the largest to list.")] = 5,
     format: inputs.FormatOption = None,
     tokenizer: inputs.TokenizerOption = "auto",
     last: inputs.Last = False,
     skip_bad_lines: inputs.SkipBadLines = False,
     json: Json = False,
+    jobs: batches.Jobs = None,
+    scheduler: batches.Scheduler = None,
 ) -> None:
     """Show where a trace's tokens are: by kind, by tool, the largest segments, repeats and growth.
 
     \b
     Examples:
       acmctl inspect trace.jsonl
+      acmctl inspect traces/
       acmctl inspect --last --top 20 --json
     """
-    given = inputs.open_trace(trace, last, "acmctl inspect trace.jsonl", format, skip_bad_lines).trace
+    if batches.is_batch(traces or [], last, scheduler):
+        inputs.check_choices(format, tokenizer)
+        with batches.Batch("Inspecting", jobs, scheduler) as batch:
+            batch.find(traces or [])
+            found = (one for _, one in batch.results(partial(_inspect, top, format, tokenizer, skip_bad_lines)))
+            if json:
+                _print_rows(found, top)
+            else:
+                _print_many(list(found), top)
+            say(f"Inspected {plural(batch.done, 'trace')}.{batch.shortfall()}")
+        return
+    name = traces[0] if traces else None
+    given = inputs.open_trace(name, last, "acmctl inspect trace.jsonl", format, skip_bad_lines).trace
     counter = tokenizer_for(tokenizer, given.model)
     inventory = take_inventory(given, counter)
     if json:
-        for row in _rows(inventory, top):
-            print(dumps(row))
+        _print_rows([inventory], top)
     else:
         _print_headline(inventory, counter.label)
         _print_shares(inventory, top)
@@ -49,7 +68,21 @@ def command(
         say(f"note: not counted: {given.format.client_adds}")
 
 
+def _inspect(top: int, format: str | None, tokenizer: str, skip_bad_lines: bool, file: Path) -> Result[Inventory]:
+    trace = inputs.read_file(file, format, skip_bad_lines).trace
+    inventory = take_inventory(trace, tokenizer_for(tokenizer, trace.model))
+    listed = replace(inventory, segments=inventory.segments[:top], repeats=inventory.repeats[:top])
+    return Result(listed, trace.warnings)
+
+
+def _print_rows(inventories: Iterable[Inventory], top: int) -> None:
+    for inventory in inventories:
+        for row in _rows(inventory, top):
+            print(dumps(row))
+
+
 def _rows(inventory: Inventory, top: int) -> Iterator[dict[str, Any]]:
+    trace = inventory.total.trace
     sections: dict[str, Sequence[object]] = {
         "total": [inventory.total],
         "episode": inventory.episodes,
@@ -60,7 +93,22 @@ def _rows(inventory: Inventory, top: int) -> Iterator[dict[str, Any]]:
         "growth": inventory.growth,
         "harness_compaction": inventory.compactions,
     }
-    return ({"type": name, **vars(row)} for name, rows in sections.items() for row in rows)
+    return ({"type": name, "trace": trace, **vars(row)} for name, rows in sections.items() for row in rows)
+
+
+def _print_many(inventories: list[Inventory], top: int) -> None:
+    totals = sorted((inventory.total for inventory in inventories), key=lambda total: -total.tokens)
+    whole, kinds, tools = sum(total.tokens for total in totals), Counter[str](), Counter[str]()
+    for inventory in inventories:
+        kinds.update({kind.kind: kind.tokens for kind in inventory.kinds})
+        tools.update({tool.tool or "(unnamed)": tool.call_tokens + tool.result_tokens for tool in inventory.tools})
+    estimated = sum(total.estimated for total in totals)
+    caveat = f" ({estimated:,} counted by estimate)" if estimated else ""
+    print(f"{styled(plural(whole, 'token'), 'bold')} in {plural(len(totals), 'trace')}{caveat}")
+    rows = ((total.trace, total.format, total.steps, total.tokens) for total in totals)
+    print_table(["trace", "format", "steps", "tokens"], rows, "By trace")
+    for noun, counts in (("kind", kinds.most_common()), ("tool", tools.most_common(top))):
+        print_table([noun, "tokens", "share"], ([name, n, Share(n, whole)] for name, n in counts), f"By {noun}")
 
 
 def _print_headline(inventory: Inventory, tokenizer: str) -> None:

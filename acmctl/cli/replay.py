@@ -1,12 +1,15 @@
 """acmctl replay"""
 
+import re
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
-from typer import Argument, Option
+from typer import Option
 
-from acmctl.cli import inputs
+from acmctl.batch.jobs import Result
+from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
 from acmctl.cli.outputs import refuse_overwriting
 from acmctl.cli.tables import Cell, print_table
@@ -16,11 +19,13 @@ from acmctl.errors import AcmError
 from acmctl.files import write_files
 from acmctl.handoff.replay import Prices, Replayed, replay
 from acmctl.policy import load_policy
+from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.jsontext import dumps
 from acmctl.trace.reader import Trace
 from acmctl.trace.sessions import sessions_since
 from acmctl.units import parse_size, plural
 
+_BRANCH = re.compile(r"[0-9a-f]{8}-\d+-branch\d+\.json")  # of `proxy --record`; it repeats its conversation's start
 _LEGEND = """
 tokens, cost and ms are means for a step. cost is input under cache prices, in tokens at the plain input price.
 lost: steps whose next action quoted something dropped. refail: commands that failed again, their failure dropped.
@@ -28,7 +33,7 @@ These are stand-ins for task success, not a measure of it: no model was run, and
 
 
 def command(
-    traces: Annotated[list[str] | None, Argument(metavar="[TRACE]...", help="Files or folders. Else stdin.")] = None,
+    traces: batches.Traces = None,
     budget: Annotated[
         list[str] | None, Option("--budget", "-b", metavar="SIZE", help="32k unless given. Repeat it to compare.")
     ] = None,
@@ -45,6 +50,8 @@ def command(
     format: inputs.FormatOption = None,
     skip_bad_lines: inputs.SkipBadLines = False,
     json: Json = False,
+    jobs: batches.Jobs = None,
+    scheduler: batches.Scheduler = None,
 ) -> None:
     """Show what compaction would have saved and lost on recorded sessions, request by request.
 
@@ -56,21 +63,54 @@ def command(
     budgets, table = list(dict.fromkeys(map(parse_size, budget or ["32k"]))), Prices(prices)
     chosen = [load_policy(name) for name in policy or ()] or [load_policy()]
     policies = {one.name: one.compact for one in chosen}
-    notes: dict[str, None] = {}
     refuse_overwriting({"--html": html}, [Path(name) for name in (prices, *(policy or ()), *(traces or ())) if name])
+    job = _Replay(budgets, policies, table, tokenizer, format, skip_bad_lines, html)
+    names = _names(traces or [], since, last)
+    if batches.is_batch(names, last, scheduler):
+        inputs.check_choices(format, tokenizer)
+        with batches.Batch("Replaying", jobs, scheduler) as batch:
+            batch.find(names, _wanted)
+            _report([played for _, played in batch.results(job)], html, json)
+            say(f"Replayed {plural(batch.done, 'trace')}.{batch.shortfall()}")
+    else:
+        example = "acmctl replay trace.jsonl --budget 32k"
+        given = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
+        _report([job.play(given).value], html, json)
 
-    def opened() -> Iterator[Trace]:
-        for name in _names(traces or [], since, last):
-            given = inputs.open_trace(name, last, "acmctl replay trace.jsonl --budget 32k", format, skip_bad_lines)
-            whole = find_original(given.trace, given.file)
-            refuse_overwriting({"--html": html}, [*whole.files, given.file or Path("/dev/stdin")])
-            trace = whole.trace
-            notes.update(dict.fromkeys(_notes(trace, table)))
-            yield trace
 
-    rows = replay(opened(), budgets, policies, table, tokenizer)
-    if not rows[0].requests:
+class _Played(NamedTuple):
+    rows: list[Replayed]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Replay:
+    budgets: list[int]
+    policies: dict[str, CompactPolicy]
+    prices: Prices
+    tokenizer: str
+    format: str | None
+    skip_bad_lines: bool
+    html: Path | None
+
+    def __call__(self, file: Path) -> Result[_Played]:
+        return self.play(inputs.read_file(file, self.format, self.skip_bad_lines))
+
+    def play(self, given: inputs.Input) -> Result[_Played]:
+        whole = find_original(given.trace, given.file)
+        refuse_overwriting({"--html": self.html}, [*whole.files, given.file or Path("/dev/stdin")])
+        rows = replay([whole.trace], self.budgets, self.policies, self.prices, self.tokenizer)
+        return Result(_Played(rows, list(_notes(whole.trace, self.prices))), given.trace.warnings, whole.files)
+
+
+def _report(played: list[_Played], html: Path | None, json: bool) -> None:
+    rows = [
+        replace(same[0], requests=[request for row in same for request in row.requests])
+        for same in zip(*(one.rows for one in played), strict=True)
+    ]
+    if not (rows and rows[0].requests):
         raise AcmError("there is no request to replay. Name a trace that holds a message for the model to answer.")
+    notes = dict.fromkeys(note for one in played for note in one.notes)
     warnings = [
         f"{row.policy or row.method} at {row.budget:,}: {plural(over, 'request')} over the budget, which cannot "
         "hold what may not be cut; try a larger one"
@@ -95,24 +135,16 @@ def command(
         say(f"Wrote {html}.")
 
 
-def _names(traces: list[str], since: str | None, last: bool) -> list[str | None]:
-    named, traces = traces, [file for name in traces for file in _traces_at(name)]
-    if named and not traces:
-        raise AcmError(f"{named[0]}: is a lineage, which holds no messages. Name the trace that it describes.")
-    if since is None:
-        return [*dict.fromkeys(traces)] or [None]
-    if last:
+def _names(traces: list[str], since: str | None, last: bool) -> list[str]:
+    if since is not None and last:
         raise AcmError("both --since and --last choose sessions. Keep one of them.")
-    return [*dict.fromkeys([*map(str, sessions_since(Path.cwd(), since)), *traces])]
+    sessions = [] if since is None else map(str, sessions_since(Path.cwd(), since))
+    wanted = [name for name in traces if not name.endswith(batches.LINEAGE)]  # which `DIR/*` brings along
+    return [*dict.fromkeys([*sessions, *(wanted or traces)])]
 
 
-def _traces_at(name: str) -> list[str]:
-    """A folder stands for its recordings. A lineage, which `DIR/*` brings along, would pass for an event log."""
-    if name in ("", "-") or not Path(name).is_dir():
-        return [] if name.endswith(".lineage.jsonl") else [name]
-    if not (files := sorted(map(str, Path(name).glob("????????-[0-9]*.json")))):
-        raise AcmError(f"{name}: holds no recording of `acmctl proxy --record`. Name the traces in it.")
-    return [file for file in files if "-branch" not in Path(file).name]  # a branch repeats its conversation's start
+def _wanted(file: Path) -> bool:
+    return batches.may_be_trace(file) and not _BRANCH.fullmatch(file.name)
 
 
 def _notes(trace: Trace, prices: Prices) -> Iterator[str]:

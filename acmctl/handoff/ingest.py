@@ -1,9 +1,12 @@
 """Many files, one write. All are read before the ledger is locked, so that a bad one leaves it untouched."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from acmctl.files import read_bytes, unpack
 from acmctl.handoff.drafts import Draft, Placer
@@ -34,12 +37,56 @@ class Ingested(Written):
 
 
 @dataclass
-class Batch:
+class Reading:
+    """What one file says."""
+
+    name: str
+    undated: datetime
+    """The time given to evidence that has none."""
+    drafts: list[Draft] = field(default_factory=list)
+    rules: RulesFile | None = None
+    session: str | None = None
+    """The file's own, if it gave entries to that."""
+    repository: Path | None = None
+    warnings: list[str] = field(default_factory=list)
+    originals: list[Path] | None = None
+    """The files that a compacted trace led to. None where more than files decided what was read."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Needs no ledger, so files can be read side by side."""
+
     where: Whereabouts
     policy: MemoryPolicy
     scope: Named
     format: str | None = None
     skip_bad_lines: bool = False
+
+    def read(self, given: Input) -> Reading:
+        placer = Placer(self.where, self.scope)
+        if isinstance(given, bytes):
+            return self._read_json(unpack(given, "<stdin>"), None, placer)
+        file = Path(given)
+        if not self.format and is_rules_file(file.name):
+            return Reading(str(file), now(), rules=read_rules(file, read_bytes(file), placer))
+        return self._read_json(read_bytes(file), file, placer)
+
+    def _read_json(self, data: bytes, file: Path | None, placer: Placer) -> Reading:
+        name, found = str(file or "<stdin>"), JsonFile(placer, self.policy, now(), self.skip_bad_lines)
+        found.read(parse(data, name, self.skip_bad_lines), file, self.format)
+        reading = Reading(name, found.undated, found.drafts, warnings=found.warnings, originals=found.originals)
+        if any(draft.event.scope.get("session") == placer.session for draft in found.drafts):
+            reading.session = placer.session
+        if placer.folder and found.drafts:
+            reading.repository = repository(placer.folder) or placer.folder
+        return reading
+
+
+@dataclass
+class Intake:
+    store: Store
+    reader: Reader
     files: int = 0
     drafts: list[Draft] = field(default_factory=list)
     rules_files: list[RulesFile] = field(default_factory=list)
@@ -47,50 +94,46 @@ class Batch:
     repositories: set[Path] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
 
-    def read(self, inputs: Iterable[Input], progress: Callable[[], object] | None = None) -> None:
-        for given in inputs:
-            placer = Placer(self.where, self.scope)
-            if isinstance(given, bytes):
-                self._read_json(unpack(given, "<stdin>"), None, placer)
-            elif not self.format and is_rules_file((file := Path(given)).name):
-                self.rules_files.append(read_rules(file, read_bytes(file), placer))
-            else:
-                self._read_json(read_bytes(Path(given)), Path(given), placer)
-            self.files += 1
-            if progress:
-                progress()
-        if len(self.repositories) > 1 and "@cwd" not in self.scope.values():
+    @property
+    def policy(self) -> MemoryPolicy:
+        return self.reader.policy
+
+    def add(self, reading: Reading) -> None:
+        """Evidence without a date is newer than that of the files added before, whenever each was read."""
+        at = now() + self.files * TICK
+        self.files += 1
+        self.drafts += (
+            draft._replace(event=replace(draft.event, at=at)) if draft.event.at == reading.undated else draft
+            for draft in reading.drafts
+        )
+        self.warnings += reading.warnings
+        if reading.rules:
+            self.rules_files.append(reading.rules)
+        if reading.session:
+            self.sessions[reading.name] = reading.session
+        if reading.repository:
+            self.repositories.add(reading.repository)
+
+    def write(self, dry_run: bool) -> Ingested:
+        if len(self.repositories) > 1 and "@cwd" not in self.reader.scope.values():
             first, second, *more = sorted(self.repositories)
             self.warnings.append(
                 f"these traces come from {len(self.repositories)} repositories ({first}, {second}"
                 f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
             )
-
-    def write(self, store: Store, dry_run: bool) -> Ingested:
         if not (self.drafts or self.rules_files):
             self.warnings.append(
                 "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
             )
-        with store.writing(dry_run) as index:
+        with self.store.writing(dry_run) as index:
             present = index.known([draft.repeats for draft in self.drafts if draft.repeats])
             repeated = {draft.event.id for draft in self.drafts if draft.repeats in present}
             events = list(self._wanted([draft for draft in self.drafts if draft.repeats not in present], index))
             events += rule_changes(self.rules_files, index.all_events(), self.policy) if self.rules_files else ()
             self._check_revocations(events, index)
-            written = record(store, index, self.policy, events, dry_run)
+            written = record(self.store, index, self.policy, events, dry_run)
         known = len(repeated | {event.id for event in events}) - written.events
         return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings)
-
-    def _read_json(self, data: bytes, file: Path | None, placer: Placer) -> None:
-        name = str(file or "<stdin>")
-        reader = JsonFile(placer, self.policy, now() + self.files * TICK, self.skip_bad_lines)
-        reader.read(parse(data, name, self.skip_bad_lines), file, self.format)
-        self.drafts += reader.drafts
-        self.warnings += reader.warnings
-        if placer.session and any(draft.event.scope.get("session") == placer.session for draft in reader.drafts):
-            self.sessions[name] = placer.session
-        if placer.folder and reader.drafts:
-            self.repositories.add(repository(placer.folder) or placer.folder)
 
     def _wanted(self, drafts: list[Draft], index: Index) -> Iterator[Event]:
         """A finding that only replaces certain values is kept if the key had one of them just before."""

@@ -1,6 +1,5 @@
 """From a trace, or a file of memory writes, to events: each finding gets its time, place, scope and origin."""
 
-import contextlib
 import hashlib
 import re
 from collections import defaultdict
@@ -44,10 +43,18 @@ class JsonFile:
     skip_bad_lines: bool
     drafts: list[Draft] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    originals: list[Path] | None = field(default_factory=list)
+    """The files that a compacted trace led to. None if they are not at hand."""
 
     def read(self, source: Source, file: Path | None, format: str | None) -> None:
         self.warnings += source.warnings
-        trace = _trace(source, file, format)
+        trace = _trace(source, format)
+        if trace:
+            try:
+                whole = find_original(trace, file)
+                trace, self.originals = whole.trace, whole.files
+            except AcmError:
+                self.originals = None
         records = trace.records if trace else _records(source)
         findings = self._search(trace) if trace else {}
         name = trace.name if trace else source.name
@@ -115,21 +122,18 @@ class JsonFile:
         return Draft(identified(event, origin), found.replaces)
 
 
-def _trace(source: Source, file: Path | None, format: str | None) -> Trace | None:
+def _trace(source: Source, format: str | None) -> Trace | None:
     """None for a file that holds memory and no conversation."""
     rows = _rows(source)
     stated = sum(is_write(row) or is_graph_row(row) for row in rows)
     if stated == len(rows):
         return None
     try:
-        trace = from_source(source, format)
+        return from_source(source, format)
     except AcmError:
         if stated and not format:
             return None
         raise
-    with contextlib.suppress(AcmError):  # a compacted trace whose original is not at hand
-        return find_original(trace, file).trace
-    return trace
 
 
 def _rows(source: Source) -> list[Any]:

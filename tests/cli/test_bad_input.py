@@ -59,7 +59,6 @@ def test_a_bad_file_is_refused_with_its_place_and_cause(acmctl, good, data, mess
     ("arguments", "message"),
     [
         (["gone.jsonl"], "gone.jsonl: no such file"),
-        (["."], "Add -o DIR"),
         ([""], "name is empty"),
         (["x" * 5000], "Check the path"),
         *((["t.jsonl", "--budget", budget], "Write it like 32k") for budget in ("0", "-5", "abc")),

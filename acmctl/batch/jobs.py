@@ -1,0 +1,52 @@
+"""A job is a function from a file to a result. It can be pickled, prints nothing and writes nothing."""
+
+import os
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, Literal, TypeAlias, TypeVar
+
+from acmctl.errors import AcmError, NoTraceError, bug_report
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Result(Generic[T]):
+    value: T
+    warnings: Sequence[str] = ()
+    rests_on: Sequence[Path] | None = ()
+    """The other files that were read. None if they are not known, so that a rerun does the job again."""
+    writes: Mapping[Path, bytes] = field(default_factory=dict)
+    """Written by the process that began the batch, so a worker that dies leaves nothing behind."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    message: str
+    cause: Literal["bad input", "no trace", "bug"] = "bad input"
+
+
+Job: TypeAlias = Callable[[Path], Result[T]]
+Ending: TypeAlias = Result[T] | Failure
+
+
+def in_turn(job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
+    return ((file, attempt(job, file)) for file in files)
+
+
+def attempt(job: Job[T], file: Path) -> Ending[T]:
+    """Whatever goes wrong with one file stays with that file."""
+    try:
+        return job(file)
+    except AcmError as error:
+        message = str(error) if str(file) in str(error) else f"{file}: {error}"
+        return Failure(message, "no trace" if isinstance(error, NoTraceError) else "bad input")
+    except OSError as error:
+        return Failure(f"{error.filename or file}: {error.strerror or error}. Fix that and run it again.")
+    except MemoryError:
+        return Failure(f"{file}: needs more memory than is free. Free some, or lower --jobs.")
+    except Exception as error:
+        details = traceback.format_exc() if os.environ.get("ACMCTL_DEBUG") == "1" else ""
+        return Failure(f"{details}{file}: {bug_report(error)}", "bug")

@@ -1,0 +1,99 @@
+"""Compacts many traces into a folder that mirrors theirs."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from acmctl.batch.discover import is_folder
+from acmctl.batch.jobs import Result
+from acmctl.cli import inputs
+from acmctl.cli.batches import LINEAGE, Batch
+from acmctl.cli.compact.job import Outputs, Recipe
+from acmctl.cli.outputs import refuse_overwriting
+from acmctl.cli.terminal import say
+from acmctl.errors import AcmError
+from acmctl.units import plural
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """The job. It gives a trace's tokens before and after."""
+
+    root: Path
+    folders: Outputs
+    recipe: Recipe
+    format: str | None
+    skip_bad_lines: bool
+
+    def outputs(self, file: Path) -> Outputs:
+        inner, to = _absolute(file).relative_to(self.root), self.folders
+        return Outputs(
+            to.trace and to.trace / inner,
+            to.lineage and to.lineage / f"{inner}{LINEAGE}",
+            to.html and to.html / f"{inner}.html",
+        )
+
+    def __call__(self, file: Path) -> Result[tuple[int, int]]:
+        given, to, recipe = inputs.read_file(file, self.format, self.skip_bad_lines), self.outputs(file), self.recipe
+        whole = recipe.original_of(given)
+        refuse_overwriting(to.by_option, whole.files)
+        compaction = recipe.compact(whole)
+        writes = {to.trace: recipe.trace(compaction, whole, given, to.trace)} if to.trace else {}
+        pairs = [(one, applied.plan) for applied in compaction.episodes for one in applied.episode.thread.segments]
+        tokens = sum(one.tokens for one, _ in pairs), sum(plan.tokens_of(one) for one, plan in pairs)
+        warnings = [
+            text if text.startswith(f"{file}:") else f"{file}: {text}"
+            for text in (*given.trace.warnings, *compaction.warnings)
+        ]
+        return Result(tokens, warnings, whole.files, writes | recipe.reports(compaction, whole, to))
+
+
+def compact_many(
+    batch: Batch,
+    names: Sequence[str],
+    recipe: Recipe,
+    to: Outputs,
+    also_read: Sequence[Path],
+    format: str | None,
+    skip_bad_lines: bool,
+) -> None:
+    if not to.trace:
+        raise AcmError("many traces need a folder to go to. Add -o DIR.")
+    folders = {option: folder for option, folder in to.by_option.items() if folder}
+    for option, folder in folders.items():
+        if folder.exists() and not folder.is_dir():
+            raise AcmError(f"{folder}: is a file, and for many traces {option} names a folder. Name another.")
+    batch.find(names, outputs=list(folders.values()))
+    job = Mirror(_common_folder(names), to, recipe, format, skip_bad_lines)
+    _refuse_overwriting_any(job, list(batch.files), also_read)
+    sizes = [tokens for _, tokens in batch.results(job)]
+    before, after = sum(tokens for tokens, _ in sizes), sum(tokens for _, tokens in sizes)
+    say(
+        f"Wrote {plural(len(sizes), 'trace')} to {to.trace}: {before:,} -> {after:,} tokens "
+        f"(budget {recipe.budget:,} for each).{batch.shortfall()}"
+    )
+    if to.html and sizes:
+        say(f"The pages in {to.html} hold the whole original text.")
+
+
+def _common_folder(names: Sequence[str]) -> Path:
+    paths = [_absolute(Path(name)) for name in names]
+    try:
+        return Path(os.path.commonpath([path if is_folder(path) else path.parent for path in paths]))
+    except ValueError:
+        raise AcmError("these traces lie on several drives, so no one tree mirrors them. Take one at a time.") from None
+
+
+def _refuse_overwriting_any(job: Mirror, files: list[Path], also_read: Sequence[Path]) -> None:
+    """Before the first write, since one trace's output might be another trace."""
+    sources = {os.path.realpath(file) for file in (*files, *also_read)}
+    for file in files:
+        for option, output in job.outputs(file).by_option.items():
+            if output and os.path.realpath(output) in sources:
+                raise AcmError(f"{output}: is an input, which is never overwritten. Name another folder for {option}.")
+
+
+def _absolute(path: Path) -> Path:
+    """Without `..`, and with links as they are named."""
+    return Path(os.path.abspath(path))  # noqa: PTH100

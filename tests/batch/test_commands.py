@@ -1,0 +1,165 @@
+import gzip
+import io
+import json
+import sys
+from pathlib import Path
+
+import pytest
+
+from acmctl.cli import batches
+from acmctl.cli.compact.job import Recipe
+from tests.batch.fleet import make_traces, tree
+from tests.conftest import SAMPLES
+
+COMPACT = ("compact", "-b", "2k")
+
+
+@pytest.fixture(autouse=True)
+def traces(acmctl):
+    return make_traces(4)
+
+
+def test_a_folder_is_mirrored_with_the_bytes_of_single_runs(acmctl, traces):
+    Path("traces/packed.jsonl.gz").write_bytes(gzip.compress(traces[0].read_bytes()))
+    done = acmctl(*COMPACT, "traces", "-o", "many", "--lineage", "many", "--html", "pages")
+    assert (done.code, done.out) == (0, "") and "Wrote 5 traces to many" in done.err
+    for inner in tree("traces"):
+        Path("one", inner).parent.mkdir(parents=True, exist_ok=True)
+        acmctl(*COMPACT, f"traces/{inner}", "-o", f"one/{inner}", "--lineage", f"one/{inner}.lineage.jsonl")
+        assert acmctl("verify", f"many/{inner}", "--lineage", f"many/{inner}.lineage.jsonl").code == 0
+    assert tree("many") == tree("one") and len(tree("many")) == 10
+    assert set(tree("pages")) == {f"{inner}.html" for inner in tree("traces")}
+
+
+@pytest.mark.parametrize(
+    ("names", "written"),
+    [
+        (["traces/team0"], {"run00.jsonl", "run02.jsonl"}),
+        (["traces/team0/run00.jsonl"], {"run00.jsonl"}),
+        (["traces/team0/run00.jsonl", "traces/team0/../team0/run02.jsonl"], {"run00.jsonl", "run02.jsonl"}),
+        (["traces/team0/run00.jsonl", "traces/team1"], {"team0/run00.jsonl", "team1/run01.jsonl", "team1/run03.jsonl"}),
+    ],
+)
+def test_the_tree_starts_at_the_folder_that_the_inputs_share(acmctl, names, written):
+    assert acmctl(*COMPACT, *names, "-o", "out/").code == 0
+    assert set(tree("out")) == written
+
+
+def test_an_output_folder_inside_the_input_is_not_read_again(acmctl):
+    for _ in range(2):
+        assert "Wrote 4 traces" in acmctl(*COMPACT, "traces", "-o", "traces/small").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["traces"], "Add -o DIR"),
+        (["traces", "-o", "traces"], "never overwritten"),
+        (["traces", "-o", "traces/team0/run00.jsonl"], "is a file"),
+        (["traces", "-", "-o", "out"], "cannot be part of a batch"),
+        (["traces", "--last", "-o", "out"], "cannot be part of a batch"),
+        (["traces", "--new-session"], "serves one trace"),
+        (["traces", "", "-o", "out"], "name is empty"),
+        (["traces", "-o", "out", "--tokenizer", "nonesuch"], "unknown tokenizer"),
+        (["traces", "-o", "out", "--format", "nonesuch"], "unknown format"),
+        (["empty", "-o", "out"], "empty: holds no"),
+    ],
+)
+def test_a_batch_that_cannot_work_is_refused_once_and_writes_nothing(acmctl, arguments, words):
+    Path("empty").mkdir()
+    before, done = tree("."), acmctl(*COMPACT, *arguments)
+    assert done.code == 2 and done.err.count(words) == 1
+    assert tree(".") == before
+
+
+def test_compacting_outputs_back_does_not_overwrite_their_originals(acmctl):
+    acmctl(*COMPACT, "traces", "-o", "out")
+    before, done = tree("traces"), acmctl(*COMPACT, "out", "-o", "traces")
+    assert done.code == 2 and tree("traces") == before
+
+
+@pytest.mark.parametrize("command", [(*COMPACT, "-o", "out"), ("inspect",), ("replay",), ("check",)])
+def test_a_bad_file_is_reported_and_stops_nothing(acmctl, command):
+    good = acmctl(*command, "traces")
+    done = acmctl(*command, "missing.jsonl", "x" * 300, "traces")
+    assert (good.code, done.code) == (0, 2) and "error: missing.jsonl" in done.err and "4 traces" in done.err
+    assert done.out.splitlines()[:1] == good.out.splitlines()[:1]
+
+
+def test_other_json_in_a_folder_is_passed_over_but_not_if_named(acmctl):
+    Path("traces/package.json").write_text('{"name": "web"}')
+    done = acmctl("inspect", "traces")
+    assert done.code == 0 and "Inspected 4 traces. Passed over 1 other file." in done.err
+    assert acmctl("inspect", "traces", "traces/package.json").code == 2
+    assert acmctl("ingest", "traces").code == 0
+
+
+def test_a_lineage_is_not_taken_for_a_trace(acmctl, traces):
+    acmctl(*COMPACT, traces[0], "--lineage", "rows.jsonl")
+    assert "is a lineage" in acmctl("inspect", "rows.jsonl").err
+
+
+def test_a_bug_on_one_file_is_exit_70_and_the_rest_are_done(acmctl, monkeypatch):
+    compact = Recipe.compact
+    monkeypatch.setattr(Recipe, "compact", lambda r, whole: 1 / 0 if "01" in whole.trace.name else compact(r, whole))
+    done = acmctl(*COMPACT, "traces", "-o", "out")
+    assert done.code == 70 and "run01.jsonl: acmctl has a bug" in done.err and len(tree("out")) == 3
+
+
+def test_inspect_gives_each_traces_rows_and_their_sum(acmctl, traces):
+    rows = acmctl("inspect", "traces", "--json").rows
+    assert rows == [row for file in traces for row in acmctl("inspect", file, "--json").rows]
+    assert {row["trace"] for row in rows} == set(map(str, traces))
+    total = sum(row["tokens"] for row in rows if row["type"] == "total")
+    assert acmctl("inspect", "traces").out.startswith(f"{total:,} tokens in 4 traces")
+
+
+def test_ingest_of_a_folder_takes_rules_files_but_no_other_markdown(acmctl):
+    Path("traces/AGENTS.md").write_text("- Never force-push.\n")
+    Path("traces/README.md").write_text("- Never read this.\n")
+    assert "Read 5 files" in acmctl("ingest", "traces").err
+    listed = acmctl("memory", "list").out
+    assert "force-push" in listed and "read this" not in listed
+
+
+def test_one_bad_file_stops_ingest_and_nothing_is_written(acmctl):
+    Path("traces/team1/torn.jsonl").write_text('{"role": \n{}\n')
+    done = acmctl("ingest", "traces")
+    assert done.code == 2 and "torn.jsonl" in done.err and not Path(".acmctl").exists()
+
+
+def test_processes_give_what_one_gives(acmctl):
+    Path("mine.yaml").write_text("compact:\n  pins: [{pattern: 'module_part1_30 '}]\n  kinds: {result: {cap: 500}}\n")
+    Path("traces/team0/torn.jsonl").write_text('{"role": \n{}\n')
+
+    def everything(jobs):
+        options = ("-j", jobs, "--policy", "mine.yaml")
+        done = [
+            acmctl(*COMPACT, "traces", "-o", "out", *options),
+            acmctl("inspect", "traces", "--json", "-j", jobs),
+            acmctl("check", "traces", SAMPLES / "checks", "--json", "-j", jobs),
+        ]
+        replayed = [row | {"ms_per_step": 0} for row in acmctl("replay", "traces", "-b", "2k", "--json", *options).rows]
+        acmctl("ingest", "traces", "--skip-bad-lines", "--ledger", f"{jobs}.jsonl", *options)
+        history = acmctl("memory", "history", "deploy.region", "--ledger", f"{jobs}.jsonl", "--json").rows
+        written = tree("out")
+        Path("out").rename(f"out{jobs}")
+        return done, replayed, written, [json.dumps([row["value"], row["status"]]) for row in history]
+
+    alone = everything(1)
+    assert all(alone) and everything(2) == alone
+
+
+def test_a_terminal_gets_a_progress_bar(acmctl, monkeypatch):
+    class Terminal(io.StringIO):
+        def isatty(self):
+            return True
+
+    monkeypatch.setattr(batches, "LONG_WORK", 0)
+    assert "Inspecting" not in acmctl("inspect", "traces").err
+    Path("traces/[red]\x1b[2J.json").write_text("[")
+    monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys, "stderr", terminal := Terminal())
+    acmctl("inspect", "traces")
+    shown = terminal.getvalue()
+    assert "Inspecting" in shown and "5/5" in shown and "error: traces/[red]\\x1b[2J.json" in shown
