@@ -100,7 +100,9 @@ def scan(data: bytes, name: str) -> Scan:
             continue
         try:
             read.append(_line(number, raw, name))
-        except orjson.JSONDecodeError:
+        except orjson.JSONDecodeError as error:
+            if error.msg.startswith("Not enough memory"):  # no damage, and repair must not drop it
+                raise AcmError(f"{name}:{number}: is too long for the memory at hand. Free some.") from None
             damage = Damage(number, raw, _why_not_json(raw))
             if number == len(rows) and b'{"v":'.startswith(raw[:5].strip(b"\0")) and not _JOINED.search(raw):
                 found.torn = damage

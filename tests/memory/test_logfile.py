@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import orjson
 import pytest
 
 from acmctl import AcmError
@@ -50,6 +51,17 @@ def test_a_time_at_either_end_of_the_calendar_stops_no_verb(ledger, field, time)
 def test_a_stored_line_is_read_whatever_its_size(ledger):
     ledger.path.write_bytes(stored(value="v" * 200_000, actor="a" * 2_000_000))
     assert len(ledger.list()[0].value) == 200_000
+
+
+def test_a_line_that_memory_cannot_hold_is_not_taken_for_damage(ledger, monkeypatch):
+    def starved(raw):
+        raise orjson.JSONDecodeError("Not enough memory to allocate buffer for parsing", "", 0)
+
+    ledger.path.write_bytes(stored())
+    monkeypatch.setattr(orjson, "loads", starved)
+    with pytest.raises(AcmError, match=":1: is too long for the memory at hand"):
+        ledger.repair()
+    assert ledger.path.read_bytes() == stored()
 
 
 def test_a_large_file_is_known_for_no_ledger_by_its_opening(ledger, monkeypatch):
