@@ -29,6 +29,7 @@ MOST_DEPTH = 32
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d{0,17})(\.\d+)?|\.\d+")
 _ADVICE = {
+    "^exceeded maximum nesting": "Flatten it.",
     "```": "Remove the Markdown fence.",
     "\t": "Use spaces, not tabs.",
     "\xa0": "Replace the no-break space with a plain one.",
@@ -169,7 +170,7 @@ def read_yaml(path: Path, name: str | None = None) -> Tree:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "a control character")
         line = mark.line if mark else text.encode().count(b"\n", 0, getattr(error, "position", 0))
         problem = problem.removeprefix("but ")
-        raise AcmError(f"{name}:{line + 1}: not valid YAML ({problem}). {_advice(text, line)}") from None
+        raise AcmError(f"{name}:{line + 1}: not valid YAML ({problem}). {_advice(problem, text, line)}") from None
     builder = _Builder(text, name)
     data = builder.build(root, ()) if root else None
     return Tree({} if data is None else data, builder.origins)
@@ -188,8 +189,8 @@ def _read(path: Path, name: str) -> str:
     return text
 
 
-def _advice(text: str, line: int) -> str:
-    near = "\n".join(re.split("\r\n?|\n", text)[max(line - 1, 0) : line + 1])
+def _advice(problem: str, text: str, line: int) -> str:
+    near = "\n".join([problem, *re.split("\r\n?|\n", text)[max(line - 1, 0) : line + 1]])
     general = "Check the indentation, and quote text that holds : # * [ or {."
     return next((advice for sign, advice in _ADVICE.items() if re.search(sign, near)), general)
 

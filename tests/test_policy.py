@@ -48,7 +48,7 @@ def load(tmp_path):
         ("compact: {pins: [{pattern: '(?x)((a{99}) {99}) {99}'}]}", "repeats. Use + or * instead."),
         ("compact: {pins: [{pattern: 'a{99999}b{99999}c{99999}'}]}", "repeats. Use + or * instead."),
         ("compact: {pins: [&p {pattern: 'a{99999}'}, *p, *p]}", "its patterns together ask for over"),
-        pytest.param("[" * 50_000, ":1: ", id="deep"),
+        pytest.param("[" * 50_000, "Flatten it.", id="deep"),
     ],
 )
 def test_an_error_names_its_line_and_cause(load, text, message):

@@ -1,6 +1,5 @@
 """A first check file for a trace: its constraints, open failures and ids, as far as compaction keeps them today."""
 
-import json
 import os
 import re
 from collections import Counter
@@ -13,10 +12,10 @@ from acmctl.check.lint import lint_trace
 from acmctl.errors import AcmError, BudgetError
 from acmctl.handoff.checkpoint import Item, find_items, make_checkpoint
 from acmctl.masking import MASK
+from acmctl.policy.explain import inline
 
 _MOST_OF_A_TYPE = 6
 _LONGEST = 100  # characters
-_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]")
 
 
 def draft_check_file(trace: Path, folder: Path = Path()) -> str:
@@ -26,20 +25,20 @@ def draft_check_file(trace: Path, folder: Path = Path()) -> str:
     for text in _chosen(find_items(compactions.trace)):
         sought = compactions.seek(text)
         if compactions.lost(sought, budget):
-            lost.append(f"  # - {_quoted(text)}  # lost at this budget")
+            lost.append(f"  # - {inline(text)}  # lost at this budget")
         else:
-            survive.append(f"  - {_quoted(text)}")
+            survive.append(f"  - {inline(text)}")
     held = _chosen(make_checkpoint(compactions.trace, CHECKPOINT_BUDGET, compactions.tokenizer).items)
     if not (survive or held):
         raise AcmError(f"{trace}: holds no request, constraint, failure or id to draft from. Write the file yourself.")
     lines = [
         "# A draft. Keep what matters, and add what must be gone.",
-        f"trace: {_quoted(Path(os.path.relpath(trace.parent.resolve() / trace.name, folder.resolve())).as_posix())}",
+        f"trace: {inline(Path(os.path.relpath(trace.parent.resolve() / trace.name, folder.resolve())).as_posix())}",
         f"budgets: [{budget}]",
         *(["survive:", *survive] if survive else []),
         *lost,
         *(["checkpoint:", "  holds:"] if held else []),
-        *(f"    - {{type: {item.type}, text: {_quoted(text)}}}" for text, item in held.items()),
+        *(f"    - {{type: {item.type}, text: {inline(text)}}}" for text, item in held.items()),
     ]
     if broken := sorted({found.rule for found in lint_trace(trace) if found.level == "error"}):
         lines += ["# The trace breaks these rules today. Mend it, and delete this.", f"ignore: [{', '.join(broken)}]"]
@@ -75,9 +74,3 @@ def _texts(items: list[Item]) -> Iterator[tuple[str, Item]]:
         if len(text) > 3 and taken[item.type] < _MOST_OF_A_TYPE:
             taken[item.type] += 1
             yield text, item
-
-
-def _quoted(text: str) -> str:
-    if text.isprintable() and "'" not in text:
-        return f"'{text}'"
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
