@@ -7,7 +7,7 @@ from acmctl.trace.outcomes import Sign, outcome
 from acmctl.trace.runs import Run, checks
 
 KEY_LINES = {Sign.TEST: 4, Sign.ERROR: 3, Sign.TALLY: 1, Sign.FRAME: 2}
-_VARIANT = re.compile(r"\[[^\]\n]*\]|\d+|\s+|_{3,}")  # what tells the cases of one parametrised test apart
+VARIANT = re.compile(r"\[[^\]\n]*\]|\d+|\s+|_{3,}")  # what tells the cases of one parametrised test apart
 
 
 def unresolved(runs: list[Run], since: float) -> list[Run]:
@@ -27,7 +27,7 @@ def key_evidence(run: Run) -> list[Chunk]:
     ranked: list[tuple[int, Chunk]] = []
     for sign, most in KEY_LINES.items():
         chunks = [chunk for chunk in chunks_of(run.result) if chunk.sign is sign]
-        distinct = list({_VARIANT.sub("", chunk.content): chunk for chunk in chunks}.values())
+        distinct = list({VARIANT.sub("", chunk.content): chunk for chunk in chunks}.values())
         first = 0 if sign is Sign.FRAME else (most + 1) // 2  # a traceback's last frames are nearest to the fault
         ranked += enumerate(dict.fromkeys([*distinct[:first], *reversed(distinct[first - most or -1 :])]))
     command = [chunk for chunk in chunks_of(run.call) if chunk.essential or run.command[:40] in chunk.content]

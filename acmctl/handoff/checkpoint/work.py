@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from posixpath import commonpath, dirname
 
-from acmctl.compaction.failures import unresolved
+from acmctl.compaction.failures import VARIANT, unresolved
 from acmctl.handoff.checkpoint.items import Entry, Item, ItemType, Topic, quoted
 from acmctl.masking import mask
 from acmctl.trace.actions import PATCH_HEADER, action, without_cd
@@ -19,7 +19,6 @@ LONG_FOLDER = 20  # characters from which the files' common folder is named once
 
 _WRAPPING = re.compile(r"(?i)\s*$|</?\w+>|exit code")
 _EVIDENCE = {Sign.TEST: 2, Sign.ERROR: 2, Sign.TALLY: 1, Sign.FRAME: 1}
-_VARIANT = re.compile(r"\[[^\]\n]*\]|\d+|\s+|_{3,}")
 _TALLY = re.compile(r"(?m)\b\d+ pass(?:ed|ing)?\b[^=\n\x1b]{0,60}|^All checks passed!|^Ran \d+ tests?|^test result: ok")
 _REFUSED = re.compile("The user doesn't want to proceed")
 _OUTSIDE = re.compile(r"^/tmp/|/\.claude/(?:plans|projects)/")
@@ -150,6 +149,6 @@ def _lines(run: Run) -> list[str]:
     lines: list[str] = []
     for sign, most in _EVIDENCE.items():
         found = [one for one in outcome(run.result).evidence if one.sign is sign and not one.line.startswith("___")]
-        for one in list({_VARIANT.sub("", one.line): one for one in found}.values())[-most:]:
+        for one in list({VARIANT.sub("", one.line): one for one in found}.values())[-most:]:
             lines.append(run.result.texts[one.text][one.start :].splitlines()[0])
     return lines
