@@ -60,6 +60,10 @@ class Atif(Format):
                 mends[(*step.path, "step_id")] = number
             blanks = {(*step.path, "message"): "", (*step.path, "observation", "results"): []}
             mends |= {path: blank for path, blank in blanks.items() if edits.get(path) is DELETE}
+        asked = next((record for record in episode.records if get(record.value, "source") == "user"), None)
+        if episode.wrapper and asked and any(path[: len(asked.path)] == asked.path for path in edits):
+            # `first_message` stops in mid-line, so no search for lost lines finds it
+            mends |= {(*episode.wrapper.path, *copy.path): DELETE for copy in episode.wrapper.copies}
         return mends
 
 

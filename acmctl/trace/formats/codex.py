@@ -14,6 +14,7 @@ from acmctl.trace.model import Copy, Record, Segment
 
 _IDS = (("payload", "id"), ("payload", "session_id"), ("payload", "thread_id"))
 _USAGES = (("payload", "info", "last_token_usage"), ("payload", "usage"))
+_ALL_A_COPY = (Copy((), False),)
 _CONTEXT_COPIES = (
     ("payload", "user_instructions"),
     ("payload", "developer_instructions"),
@@ -126,7 +127,7 @@ def _find_owners(records: Sequence[Record]) -> None:
             record.owner = None if record in contexts[-1:] else after
             record.copies = [Copy(path, False) for path in _CONTEXT_COPIES if get(record.value, *path)]
         elif kind == "world_state":  # what the client believes the model was told, instructions included
-            record.copies = [Copy((), False)]
+            record.copies = _ALL_A_COPY
         elif kind in ("event_msg", "response_item", "token_usage_record"):
             text = text_at(payload, "message") or text_at(payload, "text")
             ahead = get(payload, "type") == "task_started" or (
@@ -134,4 +135,4 @@ def _find_owners(records: Sequence[Record]) -> None:
             )
             call_id = text_at(payload, "call_id") or text_at(payload, "item", "id")
             record.owner = results.get(call_id) or (after if ahead else before)
-            record.copies = [Copy((), False)]
+            record.copies = _ALL_A_COPY

@@ -12,7 +12,7 @@ from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _OF_A_STEP = ("hook.", "tool.", "assistant.")
-_SHORT = 600  # characters around a prompt that are not worth cutting; two of them are counted as a token
+_WRAPPING, _WRAPPING_TOKENS = 200, 80  # characters of date and reminder around a prompt, and an allowance for them
 
 
 class CopilotCli(Format):
@@ -85,12 +85,13 @@ def _prompt(record: Record, data: Any) -> list[Segment]:
     kind: Kind = "user" if text_at(data, "source") in ("", "user") else "harness"
     typed, sent = text_at(data, "content"), text_at(data, "transformedContent")
     added = len(sent) - len(typed)
-    if sent and not (typed and typed in sent and added <= _SHORT):
+    if sent and not (typed and typed in sent and added <= _WRAPPING):
         record.copies = [Copy(("data", "content"))] if typed else []
         return parts.content(kind, ("data", "transformedContent"), sent)
     found = parts.content(kind, ("data", "content"), get(data, "content"))
-    if sent:
-        record.copies, found[0].flat = [Copy(("data", "transformedContent"))], (added + 1) // 2
+    record.copies = [Copy(("data", "transformedContent"))] if sent else []
+    for segment in found[:1]:
+        segment.flat = _WRAPPING_TOKENS
     return found
 
 
