@@ -20,12 +20,19 @@ class Applied:
     episode: Episode
     plan: Plan
     edits: dict[Path, Any]
-    removed: dict[Record, str]
-    """The records that go. Bookkeeping has its reason here; other records have theirs in the plan."""
+
+    def keeps(self, record: Record) -> bool:
+        return self.edits.get(record.path) is not DELETE
+
+    def why_removed(self, record: Record) -> str:
+        """For bookkeeping. Other records have their reasons in the plan."""
+        if record.owner and not record.spent and _is_forfeit(record, self.plan):
+            return f"bookkeeping of s{record.owner.number}, which was cut or dropped"
+        return record.spent or "a copy of text that was cut or dropped"
 
     def mended(self, format: Format) -> "Applied":
         """With the further edits that keep the format's links and cache marks valid."""
-        kept = set(self.episode.all_records).difference(self.removed)
+        kept = set(filter(self.keeps, self.episode.all_records))
         mends = format.mend(self.episode, kept, self.edits) if self.edits else {}
         return replace(self, edits={**self.edits, **mends}) if mends else self
 
@@ -57,32 +64,24 @@ def apply(episode: Episode, format: Format, plan: Plan) -> Applied:
     """A plan that decides nothing changes nothing, unless the harness's own summary has to go."""
     records, segments = episode.all_records, episode.thread.segments
     if not plan.end and not any(record.summarises and record.spent for record in records):
-        return Applied(episode, plan, {}, {})
-    removed = {record: reason for record in records if (reason := _why_removed(record, plan)) is not None}
-    staying, decided = [record for record in records if record not in removed], segments[: plan.end]
+        return Applied(episode, plan, {})
+    edits: dict[Path, Any] = {record.path: DELETE for record in records if _is_forfeit(record, plan)}
+    staying, decided = [record for record in records if record.path not in edits], segments[: plan.end]
     lost = Lost(  # judged by what was decided alone, so that later records change no earlier one
         (get(r.value, *copy.path) for r in staying for copy in r.copies if not _goes_with_text(copy, r, plan)),
         (segment.text for segment in decided if not plan.keeps_whole(segment)),
         (text for segment in decided if plan.keeps(segment) for text in _texts(segment, plan)),
     )
-    edits: dict[Path, Any] = {}
     for record in staying:
-        if (own := _record_edits(record, format, plan, lost)).get(()) is DELETE:
-            removed[record] = "a copy of text that was cut or dropped"
-        else:
-            edits |= {(*record.path, *path): value for path, value in own.items()}
-    edits.update((record.path, DELETE) for record in removed)
-    return Applied(episode, plan, edits, removed)
+        own = _record_edits(record, format, plan, lost)
+        edits |= {(*record.path, *path): value for path, value in own.items()}
+    return Applied(episode, plan, edits)
 
 
-def _why_removed(record: Record, plan: Plan) -> str | None:
-    if record.spent:
-        return record.spent
-    if record.segments and not record.essential and not any(map(plan.keeps, record.segments)):
-        return ""
-    if record.owner and not all(map(plan.keeps_whole, record.owner.segments)):
-        return f"bookkeeping of s{record.owner.number}, which was cut or dropped"
-    return None
+def _is_forfeit(record: Record, plan: Plan) -> bool:
+    """Whether it goes whatever it holds: it is spent, all its segments are dropped, or its owner is not whole."""
+    emptied = record.segments and not record.essential and not any(map(plan.keeps, record.segments))
+    return bool(record.spent or emptied or (record.owner and not all(map(plan.keeps_whole, record.owner.segments))))
 
 
 def _goes_with_text(copy: Copy, record: Record, plan: Plan) -> bool:

@@ -10,7 +10,7 @@ from acmctl.compaction.stable import Replay
 from acmctl.errors import BudgetError
 from acmctl.trace.containers import Episode
 from acmctl.trace.faults import find_faults, new_faults
-from acmctl.trace.jsontext import Path, edited
+from acmctl.trace.jsontext import Edits, edited
 from acmctl.trace.reader import Trace, from_values
 from acmctl.units import plural
 
@@ -22,7 +22,9 @@ class Compaction:
     episodes: list[Applied]
 
     @property
-    def edits(self) -> dict[Path, Any]:
+    def edits(self) -> Edits:
+        if len(self.episodes) == 1:  # a long trace has an edit for nearly every record, so they are not copied
+            return self.episodes[0].edits
         return {path: value for applied in self.episodes for path, value in applied.edits.items()}
 
     @property
@@ -56,8 +58,8 @@ def compact_trace(trace: Trace, settings: Settings) -> Compaction:
         worst = max(refusals, key=lambda error: error.needed)
         raise BudgetError(f"{trace.name}: {worst}", worst.needed)
     compaction = Compaction(trace, settings, episodes)
-    if edits := compaction.edits:
-        _check(compaction, edited(trace.values, edits))
+    if any(applied.edits for applied in episodes):
+        _check(compaction, edited(trace.values, compaction.edits))
     return compaction
 
 

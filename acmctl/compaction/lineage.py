@@ -51,7 +51,7 @@ class Header(TypedDict):
 def rows_of(record: Record, applied: Applied) -> list[Row]:
     if record.segments:
         return [_row(segment, applied) for segment in record.segments]
-    reason = applied.removed.get(record)
+    reason = None if applied.keeps(record) else applied.why_removed(record)
     return [
         Row(
             segment_id=f"s{record.number}",

@@ -48,7 +48,7 @@ def lineage_edits(compaction: Compaction, header: Header | None) -> Edits:
         wrapper = applied.episode.wrapper
         rows = lineage.rows_of(wrapper, applied) if wrapper and wrapper.segments else []
         for record in applied.episode.records:
-            if record in applied.removed or not isinstance(record.value, dict):
+            if not applied.keeps(record) or not isinstance(record.value, dict):
                 continue
             if header:
                 own = {"segments": rows + lineage.rows_of(record, applied)}
@@ -60,16 +60,13 @@ def lineage_edits(compaction: Compaction, header: Header | None) -> Edits:
 
 def trace_file(compaction: Compaction, header: Header | None, further: jsontext.Edits | None = None) -> bytes:
     assert compaction.trace.source
-    edits = compaction.edits
-    edits.update(further or {})
-    edits.update(lineage_edits(compaction, header))
-    return compaction.trace.source.write(edits)
+    return compaction.trace.source.write(compaction.edits, further or {}, lineage_edits(compaction, header))
 
 
 def new_session(compaction: Compaction, header: Header) -> NewSession:
     """The output as a session of its own. Its id is a hash of all else in it."""
     trace, applied = compaction.trace, compaction.episodes[0]
-    kept = [record for record in applied.episode.records if record not in applied.removed]
+    kept = list(filter(applied.keeps, applied.episode.records))
     session = str(uuid.UUID(bytes=hashlib.sha256(trace_file(compaction, header)).digest()[:16], version=4))
     try:
         if not kept or any(len(record.path) > 1 for record in trace.records):

@@ -1,9 +1,7 @@
 """The planner: what stays of a history, most precious first. It knows no format."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
 
 from acmctl.compaction.chunks import Chunk, chunks_of
 from acmctl.compaction.failures import failure_reason, key_evidence, unresolved
@@ -56,6 +54,16 @@ def plan(thread: Thread, end: int, settings: Settings, model: str | None = None)
     return drawn
 
 
+def _within(segments: Iterable[Segment], tokens: float) -> list[Segment]:
+    """The first segments, up to the one that takes them over `tokens`."""
+    found = []
+    for segment in segments:
+        found.append(segment)
+        if (tokens := tokens - segment.tokens) < 0:
+            break
+    return found
+
+
 class _Planner:
     def __init__(self, thread: Thread, end: int, settings: Settings, model: str | None) -> None:
         self.thread, self.settings, self.policy = thread, settings, settings.policy
@@ -64,8 +72,7 @@ class _Planner:
         self.hinted = sort_hints(settings.hints, segments)
         self.limits = find_limits(segments, self.roles, self.policy, model)
         self.limits.bar_outdated(self.hinted.outdated, self.roles)
-        sizes = list(accumulate(segment.tokens for segment in reversed(segments)))
-        self.recent = segments[-1 - bisect_right(sizes, settings.budget + HORIZON) :]
+        self.recent = _within(reversed(segments), settings.budget + HORIZON)[::-1]
         self.appraisal = Appraisal(self.recent, self.runs, self.roles, self.policy)
 
     def attempt(self, room: float) -> Plan:
@@ -147,8 +154,8 @@ class _Planner:
         self._fit(newest, "the newest step", room if fits else self._halfway(room))
 
     def _take_typed(self, room: float) -> None:
-        self._fit(self.roles.typed, "typed by the user", self._with_headroom(room, 0.2))
-        self._fit(self.roles.pasted, "typed by the user", self._with_headroom(room, 0.4))
+        self._fit(self.roles.typed, "typed by the user", self._with_headroom(room, 0.2), HORIZON)
+        self._fit(self.roles.pasted, "typed by the user", self._with_headroom(room, 0.4), HORIZON)
 
     def _with_headroom(self, room: float, share: float) -> float:
         """With no room to grow, every request in stable mode would compact and miss the cache."""
@@ -202,9 +209,13 @@ class _Planner:
             for segment in step:
                 self.chosen.whole(segment, "one of the newest steps", _ALWAYS)
 
-    def _fit(self, segments: list[Segment], reason: str, limit: float) -> None:
-        """Take each segment whole if it fits. Of the others take the best chunks: start, end, errors, rules."""
+    def _fit(self, segments: list[Segment], reason: str, limit: float, horizon: float = _ALWAYS) -> None:
+        """Take each segment whole if it fits. Of the others take the best chunks: start, end, errors, rules.
+
+        Chunks are looked for only in as many of them as come to `horizon` tokens beyond the budget.
+        """
         left = [segment for segment in segments if not self.chosen.whole(segment, reason, limit)]
+        left = _within(left, self.settings.budget + horizon)
         offers = {chunk: offer for segment in left for chunk, offer in self.appraisal.excerpts(segment, reason)}
         self.chosen.fill(offers, limit, capped=False)
         for segment in left:

@@ -1,5 +1,6 @@
 """Stable mode for a request that is sent again and again, doing only the new work each time."""
 
+from collections import Counter
 from collections.abc import Sequence
 from itertools import compress, takewhile
 from operator import ne
@@ -18,7 +19,7 @@ from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats import parts as format_parts
 from acmctl.trace.formats.anthropic import MARK, is_billing
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import get
+from acmctl.trace.jsontext import DEEPEST, TooDeepError, check_depth, get, list_at, text_at
 from acmctl.trace.model import Record
 from acmctl.trace.reader import Trace, count, named_format, read_episode
 
@@ -41,6 +42,7 @@ _PREAMBLE = (
 
 def read_messages(request: Request, format: str | None, fixed_preamble: bool, key: str = "messages") -> Trace:
     """A request whose history is the list under `key`. With `fixed_preamble` its system text may not be cut."""
+    _check_depth(request, DEEPEST)
     wrapper = Record(0, (0,), request, essential=True)
     episode = Episode(_records(request[key], 0, key), wrapper)
     chosen = _format(episode.records, request, format)
@@ -70,6 +72,8 @@ class Session:
         self._state: tuple[Trace, Replay] | None = None
         self._applied: Applied | None = None
         self._studied = 0
+        self._forms = Counter[object]()  # of the messages in the history
+        self._detected: set[object] = set()  # the forms that there were when the format was last detected
 
     def advance(self, request: Request, ends: Sequence[int] = ()) -> Applied:
         """The paths of the edits start with 0, which stands for the request.
@@ -114,10 +118,13 @@ class Session:
 
     def _start(self, request: Request, ends: Sequence[int]) -> tuple[Trace, Replay]:
         self._studied = 0
+        _check_depth(request, DEEPEST)
         trace = read_messages(_copy(request), self._format, self._fixed_preamble, self._key)
         if not self._as_original:
             refuse_own_output(trace.records, "messages")
         trace.count(self._settings.tokenizer)
+        self._forms = Counter(map(_form, request[self._key]))
+        self._detected = set(self._forms)
         return trace, Replay(trace.episodes[0].thread, self._settings, ends)
 
     def _extend(self, trace: Trace, request: Request) -> bool:
@@ -125,10 +132,12 @@ class Session:
         seen, episode, key = trace.values[0], trace.episodes[0], self._key
         if not self._catch_up(seen, episode, request):
             return False
-        records = _records(_copy(request[key][len(seen[key]) :]), len(seen[key]), key)
+        _check_depth(added := request[key][len(seen[key]) :], DEEPEST - 1)
+        records = _records(_copy(added), len(seen[key]), key)
         episode.records += records
         seen[key] += [record.value for record in records]
-        if _format(episode.records, seen, self._format) is not trace.format:
+        self._forms.update(map(_form, added))
+        if not self._keeps_format(trace):
             return False
         for record in records:
             record.segments = trace.format.segments(record)
@@ -141,6 +150,13 @@ class Session:
         if any(record.copies for record in records):
             self._applied = None
         return trace.format.model(episode) == episode.model
+
+    def _keeps_format(self, trace: Trace) -> bool:
+        """Detection reads the whole history, so it runs only when a form of message has come or gone."""
+        before, self._detected = self._detected, set(+self._forms)
+        if before == self._detected and trace.format.name != "events":  # that one goes by a majority
+            return True
+        return _format(trace.episodes[0].records, trace.values[0], self._format) is trace.format
 
     def _catch_up(self, seen: Request, episode: Episode, request: Request) -> bool:
         """Take over the cache marks that moved. False if anything else has changed."""
@@ -158,6 +174,8 @@ class Session:
             seen[name] = _copy(request[name])
         for index in changed:
             respelt = type(get(old[index], "content")) is not type(get(new[index], "content"))
+            self._forms[_form(old[index])] -= 1
+            self._forms[_form(new[index])] += 1
             old[index] = episode.records[index].value = _copy(new[index])
             if respelt:
                 self._move_text(episode.records[index])
@@ -173,6 +191,13 @@ class Session:
         self._applied = None
 
 
+def _check_depth(value: Any, depth: int) -> None:
+    try:
+        check_depth(value, depth)
+    except TooDeepError as error:
+        raise AcmError(f"messages: a value is {error}. Flatten it.") from None
+
+
 def _records(messages: list[Any], first: int, key: str) -> list[Record]:
     return [Record(index + 1, (0, key, index), value, index + 1) for index, value in enumerate(messages, first)]
 
@@ -182,6 +207,13 @@ def _format(records: list[Record], request: Request, named: str | None) -> Forma
         return named_format(named)
     episode = Episode(records, Record(0, (0,), request))
     return next((format for format in FORMATS.values() if format.claims(episode)), FORMATS["openai-chat"])
+
+
+def _form(value: Any) -> object:
+    """What formats are told apart by: role, type and the fields in use, of a message and of its blocks."""
+    used = frozenset((key, bool(item)) for key, item in value.items()) if isinstance(value, dict) else None
+    blocks = frozenset(map(_form, list_at(value, "content") or list_at(value, "parts")))
+    return text_at(value, "role"), text_at(value, "type"), used, blocks
 
 
 def _copy(value: Any) -> Any:

@@ -3,8 +3,9 @@
 import codecs
 import contextlib
 import re
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from array import array
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
 
 import msgspec
 import orjson
@@ -22,18 +23,47 @@ _TO_FIELD = re.compile(rb'\s*+[{,]\s*+"(?:[^"\\]++|\\.)*+"\s*+:\s*+')
 _CLOSING = re.compile(rb"\s*+[\[{]?\s*+[\]}]\s*+")
 
 
-class Item(NamedTuple):
+Members = dict[Any, "Item"]
+
+
+class Item(msgspec.Struct, frozen=True, gc=False):
     """A value, the bytes of the file that it takes, and its first line."""
 
     value: Any
     start: int
     end: int
     line: int
-    members: "dict[Any, Item] | None" = None
+    members: Members | None = None
     """Of a large object or array, by key or index."""
 
 
 class Items:
+    """Items in a row, held as columns of numbers, which take a fifth of the memory of an object for each."""
+
+    def __init__(self, items: Iterable[Item] = ()) -> None:
+        self.values: list[Any] = []
+        self._places, self._members = array("q"), dict[int, Members]()
+        self.extend(items)
+
+    def extend(self, items: Iterable[Item]) -> None:
+        for item in items:
+            if item.members is not None:
+                self._members[len(self.values)] = item.members
+            self.values.append(item.value)
+            self._places.extend((item.start, item.end, item.line))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: int) -> Item:
+        start, end, line = self._places[3 * index : 3 * index + 3]
+        return Item(self.values[index], start, end, line, self._members.get(index))
+
+    def __iter__(self) -> Iterator[Item]:
+        return map(self.__getitem__, range(len(self)))
+
+
+class Parser:
     """Parses one file. What is not JSON raises ValueError or RecursionError, and what is too much AcmError."""
 
     def __init__(self, data: bytes, name: str) -> None:

@@ -171,13 +171,17 @@ def _edited(value: Any, change: Any) -> Any:
         return change
     if not change:
         return value
-    copy = dict(value) if isinstance(value, dict) else dict(enumerate(value))
+    if not isinstance(value, dict):
+        items = [_edited(item, change[index]) if index in change else item for index, item in enumerate(value)]
+        items += [item for index, item in change.items() if index >= len(value)]
+        return [item for item in items if item is not DELETE]
+    copy = dict(value)
     for key, inner in change.items():
         if inner is DELETE:
             copy.pop(key, None)
         else:
             copy[key] = _edited(copy.get(key), inner)
-    return copy if isinstance(value, dict) else list(copy.values())
+    return copy
 
 
 def _members(text: str, start: int) -> list[Member]:

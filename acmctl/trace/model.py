@@ -69,7 +69,8 @@ class Segment:
     """The result that an image stands in."""
 
     # Set when the segment joins a thread.
-    id: str = ""
+    block: int = 0
+    """Its place in its record, from 1, where that has several."""
     index: int = 0
     turn: int = 0
     """The number of steps begun so far."""
@@ -82,7 +83,11 @@ class Segment:
     memo: dict[Any, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
-        return f"<{self.kind} {self.id}>"
+        return f"<{self.kind} {self.id if hasattr(self, 'record') else self.path}>"
+
+    @property
+    def id(self) -> str:
+        return f"s{self.record.number}.{self.block}" if self.block else f"s{self.record.number}"
 
     @property
     def texts(self) -> list[str]:

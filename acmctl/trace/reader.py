@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from acmctl.errors import AcmError, NoTraceError
@@ -11,7 +12,7 @@ from acmctl.trace.containers import Episode, find_episodes
 from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.first import FIRST_READING
-from acmctl.trace.model import FRAME, Record, Segment, measure
+from acmctl.trace.model import FRAME, Body, Record, Segment, measure
 from acmctl.trace.source import LARGEST_RECORD, Source, parse
 from acmctl.trace.thread import Thread
 from acmctl.yamlfile import suggest
@@ -128,10 +129,24 @@ def read_episode(episode: Episode, format: Format, preamble: list[Segment] | Non
         episode.wrapper.segments = format.preamble(episode.wrapper) if preamble is None else preamble
     for record in episode.records:
         record.segments = format.segments(record)
+        _tighten(record)
     format.relate(episode)
     episode.model, episode.thread = format.model(episode), Thread(format.alternates)
     for record in episode.all_records:
         episode.thread.add(record)
+
+
+def _tighten(record: Record) -> None:
+    """Lists have room to grow and most paths are alike, which is a tenth of the memory of a long trace."""
+    record.copies = _shared(tuple(record.copies))
+    for segment in record.segments:
+        segment.path = _shared(segment.path)
+        segment.bodies = tuple([Body(_shared(b.path), b.value, tuple(b.texts), b.encoded) for b in segment.bodies])
+
+
+@lru_cache(maxsize=1024)
+def _shared(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    return value
 
 
 def named_format(name: str) -> Format:

@@ -1,13 +1,15 @@
 """A file as a sequence of JSON values, each with its own bytes: JSON Lines, one document, or several in a row."""
 
 import json
+import pathlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any, NamedTuple
 
 from acmctl.errors import AcmError
 from acmctl.files import as_utf8, decode
-from acmctl.trace.items import Item, Items, blank_end
+from acmctl.trace.items import Item, Items, Parser, blank_end
 from acmctl.trace.jsontext import DELETE, Edits, Path, Raw, TooDeepError, dumps, scan, spans, splice
 from acmctl.trace.packed import Packed
 from acmctl.units import plural
@@ -27,7 +29,7 @@ class Source:
     name: str
     text: Packed
     """The file in UTF-8."""
-    items: list[Item]
+    items: Items
     newline: bytes = b"\n"
     warnings: list[str] = field(default_factory=list)
     encoded: Packed | None = None
@@ -38,16 +40,17 @@ class Source:
 
     @property
     def values(self) -> list[Any]:
-        return [item.value for item in self.items]
+        return self.items.values
 
     def replaced(self, value: Any, warning: str) -> "Source":
         """The same file, read as this one value."""
         data = dumps(value).encode()
-        return Source(self.name, Packed(data), [Item(value, 0, len(data), 1)], self.newline, [*self.warnings, warning])
+        items = Items([Item(value, 0, len(data), 1)])
+        return Source(self.name, Packed(data), items, self.newline, [*self.warnings, warning])
 
-    def write(self, edits: Edits) -> bytes:
+    def write(self, *edits: Edits) -> bytes:
         """The file as UTF-8, with the edits made. Their paths start with an item's index."""
-        by_item, chunks = _by_first_key(edits), []
+        by_item, chunks = _by_first_key(*edits), []
         for index, item in enumerate(self.items):
             if (own := by_item.pop(index, {})).get(()) is not DELETE:
                 chunks.append(self._edited(item, own))
@@ -71,14 +74,14 @@ class Source:
 
     def locate(self, paths: Iterable[Path]) -> Iterator[Place]:
         """The line and the JSON text of the value at each path."""
-        paths, text, found, current = list(paths), "", {}, None
+        paths, text, found, current = list(paths), "", {}, -1
         inside: dict[int, list[Path]] = {}
         for item, rest in map(self._holder, paths):
             if rest:
                 inside.setdefault(item.start, []).append(rest)
         for item, rest in map(self._holder, paths):
-            if item is not current:
-                current, text, position, line = item, self.text.read(item.start, item.end).decode(), 0, item.line
+            if item.start != current:
+                current, text, position, line = item.start, self.text.read(item.start, item.end).decode(), 0, item.line
                 found = spans(text, inside.get(item.start, ()))
             start, end = found[rest]
             line += text.count("\n", position, start) - text.count("\n", start, position)
@@ -93,9 +96,9 @@ class Source:
         return item, path
 
 
-def _by_first_key(edits: Edits) -> dict[Any, dict[Path, Any]]:
+def _by_first_key(*edits: Edits) -> dict[Any, dict[Path, Any]]:
     grouped: dict[Any, dict[Path, Any]] = {}
-    for path, value in edits.items():
+    for path, value in chain(*(some.items() for some in edits)):
         if value is DELETE and len(path) == 1:
             grouped[path[0]] = _GONE
         elif (own := grouped.setdefault(path[0], {})) is not _GONE:
@@ -103,27 +106,30 @@ def _by_first_key(edits: Edits) -> dict[Any, dict[Path, Any]]:
     return grouped
 
 
-def parse(given: bytes, name: str, skip_bad_lines: bool = False) -> Source:
-    """A torn last line is left out with a warning. Any other bad line is an error, unless it is to be skipped."""
+def parse(given: bytes, name: str, skip_bad_lines: bool = False, file: pathlib.Path | None = None) -> Source:
+    """A torn last line is left out with a warning. Any other bad line is an error, unless it is to be skipped.
+
+    Naming the `file` that `given` came from saves time and memory where it is large.
+    """
     data = as_utf8(given, name)
     if not data or data.isspace():
         raise AcmError(f"{name}: is empty. Check that it is the file you meant.")
     items, warnings = _read(data, name, skip_bad_lines)
     newline = b"\r\n" if data.endswith(b"\r\n", 0, data.find(b"\n") + 1) else b"\n"
-    return Source(name, Packed(data), items, newline, warnings, None if data is given else Packed(given))
+    return Source(name, Packed(data, file), items, newline, warnings, None if data is given else Packed(given, file))
 
 
-def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[list[Item], list[str]]:
-    parser, items, warnings = Items(data, name), [], []
+def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[Items, list[str]]:
+    parser, items, warnings = Parser(data, name), Items(), []
     bad, first_bad = 0, ""
     for number, start, end in _lines(data):
         parser.count(number)
         try:
-            items += parser.on_line(start, end, number)
+            items.extend(parser.on_line(start, end, number))
         except (ValueError, RecursionError) as error:
             may_span_lines = not bad and (not items or _opens_value(data, start))
             if may_span_lines and (document := _document(parser, data, name, bool(items))):
-                return document, []
+                return Items(document), []
             if items and data.find(b"\n", end) < 0 and not isinstance(error, TooDeepError | RecursionError):
                 warnings.append(f"{name}:{number}: the last line is torn, perhaps mid-write, and is left out")
             elif skip_bad_lines:
@@ -156,7 +162,7 @@ def _opens_value(data: bytes, start: int) -> bool:
     return True
 
 
-def _document(parser: Items, data: bytes, name: str, has_lines: bool) -> list[Item] | None:
+def _document(parser: Parser, data: bytes, name: str, has_lines: bool) -> list[Item] | None:
     """The values of a file in which they span lines. None if it is JSON Lines with a bad line."""
     try:
         return parser.across_lines()

@@ -19,7 +19,7 @@ class Thread:
 
     def add(self, record: Record) -> None:
         for block, segment in enumerate(record.segments, 1):
-            segment.id = f"s{record.number}.{block}" if len(record.segments) > 1 else f"s{record.number}"
+            segment.block = block if len(record.segments) > 1 else 0
             segment.record, segment.index = record, len(self.segments)
             self._pair(segment)
             if segment.by_agent:

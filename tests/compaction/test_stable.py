@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acmctl import Compactor
+from acmctl.compaction import session
 from tests.builders import LISTS, Say, anthropic, chat, conversations, log, save, steps, tokens_of
 from tests.compaction.test_promises import EXAMPLES, budgets, lists
 
@@ -81,3 +82,15 @@ def test_copies_and_observations_are_read_alike_whenever_they_arrive():
         output = {"role": "user", "message_type": "observation", "content": log(f"p{n}", 20)}
         messages += [{"role": "assistant", "content": f"make p{n}", "extra": {"seen": log("p0", 20)}}, output]
         assert answer(compactor(messages)) == answer(Compactor(2000)(messages))
+
+
+def test_the_format_is_detected_again_only_for_a_new_form_of_message(monkeypatch):
+    detections, detect = [], session._format
+    monkeypatch.setattr(session, "_format", lambda *arguments: detections.append(1) or detect(*arguments))
+    talk = [{"role": role, "content": f"{role} {n}"} for n in range(5) for role in ("user", "assistant")]
+    compactor = Compactor("2k")
+    for end in range(2, len(talk) + 1):
+        compactor(talk[:end])
+    assert len(detections) == 1
+    history = [*talk, {"role": "user", "content": "Run it."}, *anthropic(steps(9))]
+    assert compactor(history).lineage == Compactor("2k")(history).lineage
