@@ -83,16 +83,23 @@ class Selection:
         self.open(segment, reason)
         kept = self.kept[segment]
         kept.reason = reason if kept.reason.startswith(_COMPANION) else kept.reason
+        self._add(chunk, kept)
+        beside = list(reversed(chunk.neighbours))
+        while beside:
+            other = beside.pop()
+            allowed = not self._has(other) and other not in self._limits.outdated
+            if allowed and self._own_cost(other) <= min(self.marker / 2, limit - self.spent):
+                self._add(other, kept)  # its marker would cost about as much
+                beside += reversed(other.neighbours)
+        return True
+
+    def _add(self, chunk: Chunk, kept: Kept) -> None:
         if kept.chunks is not None and chunk.index not in kept.chunks:
             tokens = self._own_cost(chunk)
             kept.chunks.add(chunk.index)
             kept.tokens += tokens
             self.spent += tokens
             self._cover(chunk)
-        for other in chunk.neighbours:
-            if not self._has(other) and self._own_cost(other) <= min(self.marker / 2, limit - self.spent):
-                self.take(other, reason, limit)  # its marker would cost about as much
-        return True
 
     def fill(self, offers: dict[Chunk, Offer], limit: float, capped: bool = True) -> dict[Chunk, Offer]:
         """Take chunks by their worth for each token, until the room is full. Returns the runners-up.

@@ -14,6 +14,7 @@ from acmctl.errors import AcmError
 from acmctl.trace import packed
 from acmctl.trace.jsontext import DEEPEST, check_depth, scan, skip_blank
 
+LARGEST_RECORD = 128 * 2**20  # bytes
 MOST_RECORDS = 5_000_000
 MOST_SEPARATORS = 100_000_000  # a value takes some 60 bytes of memory, however few it takes in the file
 _REMEMBERED = 20_000  # strings; a harness's copy of a text stands close to it
@@ -73,6 +74,8 @@ class Parser:
                 "Split it into smaller files."
             )
         self._data, self._name, self._count = data, name, 0
+        if len(data) > 3 * MOST_RECORDS and data.startswith(b"{") + data.count(b"\n{") > MOST_RECORDS:
+            self.count(MOST_RECORDS + 1)  # plain to see before any is parsed
         self._strings: dict[str, str] = {}
 
     def on_line(self, start: int, end: int, line: int) -> list[Item]:
@@ -87,11 +90,11 @@ class Parser:
                 return [self._item(start, end, 1 + self._data.count(b"\n", 0, start), _exact, DEEPEST)]
         return list(self._in_a_row(0, len(self._data), 1))
 
-    def count(self, line: int, more: int = 1) -> None:
+    def count(self, more: int = 1) -> None:
         self._count += more
         if self._count > MOST_RECORDS:
             raise AcmError(
-                f"{self._name}:{line}: takes the file over {MOST_RECORDS:,} records, the limit for one file. "
+                f"{self._name}: holds over {MOST_RECORDS:,} records, the limit for one file. "
                 "Split it into smaller files."
             )
 
@@ -104,7 +107,7 @@ class Parser:
             check_depth(value)
             size = len(text[start:end].encode())
             yield Item(value, offset, offset + size, line)
-            self.count(line, skip_blank(text, end) < len(text))
+            self.count(skip_blank(text, end) < len(text))
             line, offset = line + text.count("\n", start, end), offset + size
 
     def _item(self, start: int, end: int, line: int, loads: Callable[[bytes], Any], depth: int) -> Item:
@@ -112,22 +115,24 @@ class Parser:
         data = self._data
         if end - start > packed.LARGE and depth and (opening := data[blank_end(data, start)]) in b"[{":
             members, position, at = {}, start, line
-            for key, first, last in self._members(start, end, line, opening == ord("[")):
+            for key, first, last in self._members(start, end, opening == ord("[")):
                 at, position = at + data.count(b"\n", position, first), first
                 members[key] = self._item(first, last, at, loads, depth - 1)
             values = (member.value for member in members.values())
             whole = list(values) if opening == ord("[") else dict(zip(members, values, strict=True))
             return Item(whole, start, end, line, members)
+        if data.startswith(b'"', start):  # no record can hold it, so it is not parsed first
+            check_size(self._name, line, end - start)
         value = loads(raw := data[start:end])
         if raw.count(b"{") + raw.count(b"[") > depth:
             check_depth(value, depth)
         return Item(self._shared(value) if len(data) > packed.LARGE else value, start, end, line)
 
-    def _members(self, start: int, end: int, line: int, is_array: bool) -> Iterator[tuple[str | int, int, int]]:
+    def _members(self, start: int, end: int, is_array: bool) -> Iterator[tuple[str | int, int, int]]:
         """Each one's key, start and end. msgspec finds their lengths without building or copying them."""
         data, view = self._data, memoryview(self._data)[start:end]
         found: Any = msgspec.json.decode(view, type=list[msgspec.Raw] if is_array else dict[str, msgspec.Raw])
-        self.count(line, len(found))
+        self.count(len(found))
         for key, raw in enumerate(found) if is_array else found.items():
             gap = (_TO_ELEMENT if is_array else _TO_FIELD).match(data, start)
             if not (gap and data.startswith(raw, gap.end())):
@@ -148,6 +153,14 @@ class Parser:
         if type(value) is list:
             value[:] = map(self._shared, value)
         return value
+
+
+def check_size(name: str, line: int, size: int) -> None:
+    if size > LARGEST_RECORD:
+        raise AcmError(
+            f"{name}:{line}: the record is over {LARGEST_RECORD >> 20} MiB, the limit for one record. "
+            "Shorten or remove it."
+        )
 
 
 def blank_end(data: bytes, start: int) -> int:

@@ -12,8 +12,9 @@ from acmctl.trace.containers import Episode, find_episodes
 from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.first import FIRST_READING
+from acmctl.trace.items import check_size
 from acmctl.trace.model import FRAME, Body, Record, Segment, measure
-from acmctl.trace.source import LARGEST_RECORD, Source, parse
+from acmctl.trace.source import Source, parse
 from acmctl.trace.thread import Thread
 from acmctl.yamlfile import suggest
 
@@ -80,30 +81,25 @@ def from_source(source: Source, format: str | None = None, first: bool = False) 
     source = capture.source if capture else source
     trace = from_values(source.values, source.name, "openai-chat" if spans else format, first)
     trace.source, trace.captured = source, bool(capture)
-    for record in trace.records:
-        item = source.items[int(record.path[0])]
-        record.line = item.line
-        if len(record.path) == 1 and not record.essential:
-            _check_size(source.name, record, item.end - item.start)
-    nested = [record for record in trace.records if len(record.path) > 1]
-    for record, place in zip(nested, source.locate(record.path for record in nested), strict=True):
-        record.line = place.line
-        if not record.essential:
-            _check_size(source.name, record, len(place.text.encode()))
-    for record in trace.records:
-        if record.essential:  # a wrapper holds the other records, so only its own text counts
-            _check_size(source.name, record, sum(len(text) for segment in record.segments for text in segment.texts))
+    _place(trace.records, source)
     for record, line in zip(trace.records, capture.lines if capture else (), strict=False):
         record.line = line
     return trace
 
 
-def _check_size(name: str, record: Record, size: int) -> None:
-    if size > LARGEST_RECORD:
-        raise AcmError(
-            f"{name}:{record.line}: the record is over {LARGEST_RECORD >> 20} MiB, the limit for one record. "
-            "Shorten or remove it."
-        )
+def _place(records: list[Record], source: Source) -> None:
+    """Give each record its line, and refuse one that is too large."""
+    nested = source.locate(record.path for record in records if len(record.path) > 1)
+    for record in records:
+        if len(record.path) > 1:
+            record.line, text = next(nested)
+            size = len(text.encode())
+        else:
+            item = source.items[int(record.path[0])]
+            record.line, size = item.line, item.end - item.start
+        if record.essential:  # a wrapper holds the other records, so only its own text counts
+            size = sum(len(text) for segment in record.segments for text in segment.texts)
+        check_size(source.name, record.line, size)
 
 
 def from_values(values: list[Any], name: str, format: str | None = None, first: bool = False) -> Trace:

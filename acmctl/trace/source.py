@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 from acmctl.errors import AcmError
 from acmctl.files import as_utf8, decode
-from acmctl.trace.items import Item, Items, Parser, blank_end
+from acmctl.trace.items import LARGEST_RECORD, Item, Items, Parser, blank_end
 from acmctl.trace.jsontext import DELETE, Edits, Path, Raw, TooDeepError, dumps, scan, spans, splice
 from acmctl.trace.packed import Packed
 from acmctl.units import plural
 
-LARGEST_RECORD = 128 * 2**20  # bytes
 _GONE: dict[Path, Any] = {(): DELETE}  # one for all, since nearly every record of a long trace goes
 _STRAYS = {"```": "a Markdown fence", "//": "a comment", "/*": "a comment", "#": "a comment", "'": "a single quote"}
 
@@ -123,7 +122,7 @@ def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[Items, list[str
     parser, items, warnings = Parser(data, name), Items(), []
     bad, first_bad = 0, ""
     for number, start, end in _lines(data):
-        parser.count(number)
+        parser.count()
         try:
             items.extend(parser.on_line(start, end, number))
         except (ValueError, RecursionError) as error:

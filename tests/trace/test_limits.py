@@ -47,9 +47,9 @@ def test_a_plain_file_over_the_limit_is_not_read(tmp_path, monkeypatch):
 def test_a_record_over_the_limit_is_refused_with_its_line(monkeypatch, container):
     long = json.dumps({"role": "assistant", "content": "é" * 100}, ensure_ascii=False)
     data = container.format(LINE.decode().strip(), long).encode()
-    monkeypatch.setattr(reader, "LARGEST_RECORD", len(long.encode()))
+    monkeypatch.setattr(items, "LARGEST_RECORD", len(long.encode()))
     assert len(reader.read_trace(data, "t").segments) == 2
-    monkeypatch.setattr(reader, "LARGEST_RECORD", len(long.encode()) - 1)
+    monkeypatch.setattr(items, "LARGEST_RECORD", len(long.encode()) - 1)
     with pytest.raises(AcmError, match="t:2: the record is over"):
         reader.read_trace(data, "t")
 
@@ -115,3 +115,8 @@ def test_the_api_has_the_same_depth(run):
     for deeper in (deep_history(DEEPEST - 1)[-1], loop):
         with pytest.raises(AcmError, match=TOO_DEEP):
             run([*history, deeper])
+
+
+def test_a_long_run_of_chunks_that_cost_next_to_nothing_is_cut():
+    messages = [{"role": "user", "content": "Go on."}, {"role": "assistant", "content": " " * 1_500_000}]
+    assert 0 < compact(messages, "8k").tokens <= 8000
