@@ -167,7 +167,9 @@ def _document(parser: Parser, data: bytes, name: str, has_lines: bool) -> list[I
         return parser.across_lines()
     except (ValueError, RecursionError) as error:
         lines = [line.rstrip() for line in data[:1_000_000].split(b"\n", 8)[:8] if line.strip()]
-        opens_document = lines and (lines[0].lstrip() in (b"{", b"[") or lines[0].endswith((b",", b"[", b"{")))
+        # A fence or a comment may stand above the bracket. Skipping lines is no way out for a document.
+        opens_document = any(line.lstrip() in (b"{", b"[") for line in lines[:3])
+        opens_document |= any(line.endswith((b",", b"[", b"{")) for line in lines[:1])
         records_follow = len(lines) > 2 and all(line[:1] == b"{" and line[-1:] == b"}" for line in lines[1:3])
         if has_lines or (len(lines) > 1 and (records_follow or not opens_document)):
             return None

@@ -1,3 +1,6 @@
+import pytest
+
+from acmctl.errors import AcmError
 from acmctl.trace.jsontext import DELETE
 from acmctl.trace.source import parse
 
@@ -15,6 +18,13 @@ def test_bad_lines_can_be_skipped():
 def test_a_line_torn_inside_a_character_is_left_out():
     source = parse('{}\n{"a": "한'.encode()[:-1], "t")
     assert source.values == [{}] and "torn" in source.warnings[0]
+
+
+@pytest.mark.parametrize("skip", [False, True])
+@pytest.mark.parametrize(("above", "cause"), [(b"```json", "a Markdown fence"), (b"// exported", "a comment")])
+def test_a_stray_line_above_a_document_is_to_be_repaired_not_skipped(above, cause, skip):
+    with pytest.raises(AcmError, match=f"t:1: not valid JSON .{cause} at column 1.. Repair it"):
+        parse(above + b'\n{\n "a": [\n  "b"\n ]\n}\n', "t", skip)
 
 
 def test_writing_keeps_bytes_and_line_ends():
