@@ -75,7 +75,7 @@ def _plan(episode: Episode, settings: Settings) -> Plan:
 def _check(compaction: Compaction, values: list[Any]) -> None:
     """Read the output back before anyone else does. A failure here is a bug in acmctl."""
     trace, settings = compaction.trace, compaction.settings
-    output = from_values(values, "the output", trace.format.name, trace.first)
+    output = from_values(values, "the output", trace.format.name)
     output.count(settings.tokenizer)
     for before, after in zip(trace.episodes, output.episodes, strict=False):
         tokens = sum(segment.tokens for segment in after.thread.segments)

@@ -8,7 +8,6 @@ from acmctl.compaction.plan import Span
 from acmctl.trace.model import Record, Segment
 
 VERSION = 1
-READING = 2  # of the captures and formats that the first release read otherwise
 KEY = "_acm"
 
 
@@ -43,7 +42,6 @@ class Header(TypedDict):
     policy_hash: str
     format: str
     parts: list[Part]
-    reading: NotRequired[int]
     as_original: NotRequired[bool]
     session: NotRequired[str]
 

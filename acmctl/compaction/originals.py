@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from acmctl.compaction import lineage
-from acmctl.compaction.alignment import align, written_records
+from acmctl.compaction.alignment import written_records
 from acmctl.compaction.lineage import Header, Part
 from acmctl.compaction.markers import first_sealed
 from acmctl.errors import AcmError, AlreadyCompactedError
@@ -64,8 +64,6 @@ def find_original(trace: Trace, file: Path | None, given: Sequence[Path] = ()) -
         written = max(index for index, record in enumerate(records, 1) if lineage.carried(record))
     elif given:
         first = read_original(given[0], None)
-        if first.captured:  # the first release's records, and so its ids, were others
-            first = max([first, *as_first_read(given[0])], key=lambda one: len(align(records, _listed(one), ())))
         pieces, written = as_it_stands(first, given[0]).pieces, written_records(trace, first)
     else:
         raise AlreadyCompactedError(
@@ -80,14 +78,6 @@ def read_original(path: Path, format: str | None) -> Trace:
     if is_output(trace.records):
         raise AlreadyCompactedError(f"{path}: is itself acmctl's output. Name the file that it was made from.")
     return trace
-
-
-def as_first_read(path: Path) -> list[Trace]:
-    """The file as the first release read it, unless that could not."""
-    try:
-        return [read_trace(read_bytes(path), str(path), skip_bad_lines=True, first=True)]
-    except AcmError:
-        return []
 
 
 def is_output(records: Sequence[Record]) -> bool:
@@ -129,7 +119,7 @@ def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequenc
         found = [*given, *(place for place in recorded if os.path.isfile(place))]  # noqa: PTH113
         for place in dict.fromkeys(found):
             try:
-                trace = read_trace(read_bytes(place), str(place), header["format"], True, "reading" not in header)
+                trace = read_trace(read_bytes(place), str(place), header["format"], skip_bad_lines=True)
             except AcmError:
                 if place in given and not place.is_file():
                     raise
@@ -174,10 +164,7 @@ def join(pieces: list[Piece]) -> Original:
     edits: dict[tuple[str | int, ...], Any] = {record.path: DELETE for record in [*surplus, *grown]}
     texts = [text for piece in later for text in _texts(piece)]
     edits |= {(*home, index): Raw(text) for index, text in enumerate(texts, last + 1)}
-    trace = from_source(
-        parse(base.trace.source.write(edits), base.trace.name), base.trace.format.name, base.trace.first
-    )
-    trace.captured = base.trace.captured
+    trace = from_source(parse(base.trace.source.write(edits), base.trace.name), base.trace.format.name)
     for joined, record in zip(_listed(trace), (record for piece in pieces for record in piece.records), strict=True):
         joined.line = record.line
     return Original(trace, pieces)

@@ -34,8 +34,6 @@ def header_for(compaction: Compaction, original: Original, folder: Path, as_orig
         format=compaction.trace.format.name,
         parts=[piece.part(folder) for piece in original.pieces],
     )
-    if original.trace.revised:
-        header["reading"] = lineage.READING
     if as_original:
         header["as_original"] = True
     return header

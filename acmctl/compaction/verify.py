@@ -10,7 +10,7 @@ from acmctl.compaction.alignment import align, next_source
 from acmctl.compaction.apply import Lost
 from acmctl.compaction.lineage import Header
 from acmctl.compaction.markers import first_sealed
-from acmctl.compaction.originals import as_first_read, header_of, is_output, join, read_header, recorded_pieces
+from acmctl.compaction.originals import header_of, is_output, join, read_header, recorded_pieces
 from acmctl.compaction.verify_rows import Claim
 from acmctl.errors import AcmError
 from acmctl.files import read_bytes
@@ -62,17 +62,6 @@ def verify(
         raise AcmError(
             f"{output.name}: holds no lineage. Pass --original and --budget, or the file that --lineage wrote."
         )
-    verdict = _verdict(output, original, header, listed, budget, tokenizer)
-    if verdict.findings and original.revised and not header:  # nothing says which release made it
-        earlier = (_verdict(output, first, None, [], budget, tokenizer) for first in as_first_read(originals[0]))
-        return next((other for other in earlier if not other.findings), verdict)
-    return verdict
-
-
-def _verdict(
-    output: Trace, original: Trace, header: Header | None, listed: list[Claim], budget: int, tokenizer: str | None
-) -> Verdict:
-    carried = header_of(output)
     output, appended = _as_written(output, original, header)
     counter = tokenizer_for(tokenizer or "auto", original.model)
     output.count(counter)
@@ -102,13 +91,13 @@ def _as_written(output: Trace, original: Trace, header: Header | None) -> tuple[
         return output, 0
     # What told two kindred formats apart may have been dropped.
     if output.format is not original.format and (original.format.claims(output.episodes[0]) or not output.format.links):
-        output = from_source(output.source, original.format.name, original.first)
+        output = from_source(output.source, original.format.name)
     records = [record for episode in output.episodes for record in episode.records]
     written = max((index for index, record in enumerate(records, 1) if lineage.carried(record)), default=len(records))
     if written == len(records) or not (output.source and header and header.get("session")):
         return output, 0
     data = output.source.write({record.path: DELETE for record in records[written:]})
-    return read_trace(data, output.name, output.format.name, first=output.first), len(records) - written
+    return read_trace(data, output.name, output.format.name), len(records) - written
 
 
 def _tokens(episode: Episode) -> int:

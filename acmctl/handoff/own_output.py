@@ -17,7 +17,7 @@ _ROW = re.compile(rf'\{{\s*"id":\s*"{ENTRY_ID.pattern}"[^\n]*')
 def without_own_output(trace: Trace) -> Trace:
     """Its records keep their numbers."""
     values = [_cleaned(value) if _SIGN.search(dumps(value)) else value for value in trace.values]
-    return trace if values == trace.values else from_values(values, trace.name, trace.format.name, trace.first)
+    return trace if values == trace.values else from_values(values, trace.name, trace.format.name)
 
 
 def _cleaned(value: Any) -> Any:

@@ -11,7 +11,6 @@ from acmctl.trace.captures import SPANS, read_capture
 from acmctl.trace.containers import Episode, find_episodes
 from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.first import FIRST_READING
 from acmctl.trace.items import check_size
 from acmctl.trace.model import FRAME, Body, Record, Segment, measure
 from acmctl.trace.source import Source, parse
@@ -28,15 +27,6 @@ class Trace:
     format: Format
     episodes: list[Episode]
     source: Source | None = None
-    captured: bool = False
-    """`source` is a request body that was put together from a capture."""
-    first: bool = False
-    """It is read as the first release read it, for an output of that release."""
-
-    @property
-    def revised(self) -> bool:
-        """Whether the first release read it otherwise."""
-        return not self.first and (self.captured or self.format.name in FIRST_READING)
 
     @property
     def records(self) -> list[Record]:
@@ -66,21 +56,19 @@ def count(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
             segment.overhead = FRAME + segment.flat + (tokenizer.call if segment.kind == "call" else 0)
 
 
-def read_trace(
-    data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False, first: bool = False
-) -> Trace:
+def read_trace(data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False) -> Trace:
     """A caller that keeps no hold on `data` has its memory back before the records are read."""
     source = parse(data, name, skip_bad_lines)
     del data
-    return from_source(source, format, first)
+    return from_source(source, format)
 
 
-def from_source(source: Source, format: str | None = None, first: bool = False) -> Trace:
+def from_source(source: Source, format: str | None = None) -> Trace:
     spans = (format or "").lower() == SPANS
-    capture = read_capture(source, spans, first)
+    capture = read_capture(source, spans)
     source = capture.source if capture else source
-    trace = from_values(source.values, source.name, "openai-chat" if spans else format, first)
-    trace.source, trace.captured = source, bool(capture)
+    trace = from_values(source.values, source.name, "openai-chat" if spans else format)
+    trace.source = source
     _place(trace.records, source)
     for record, line in zip(trace.records, capture.lines if capture else (), strict=False):
         record.line = line
@@ -102,14 +90,13 @@ def _place(records: list[Record], source: Source) -> None:
         check_size(source.name, record.line, size)
 
 
-def from_values(values: list[Any], name: str, format: str | None = None, first: bool = False) -> Trace:
+def from_values(values: list[Any], name: str, format: str | None = None) -> Trace:
     """`values` are the top-level values of a file: its lines, or its one document."""
     episodes = find_episodes(values)
     chosen = named_format(format) if format else detect(episodes, name)
-    chosen = FIRST_READING.get(chosen.name, chosen) if first else chosen
     for episode in episodes:
         read_episode(episode, chosen)
-    trace = Trace(name, values, chosen, episodes, first=first)
+    trace = Trace(name, values, chosen, episodes)
     if (
         format
         and not trace.segments

@@ -6,7 +6,6 @@
 from typing import NamedTuple
 
 from acmctl.errors import NoTraceError
-from acmctl.trace.captures.first import first_reading
 from acmctl.trace.captures.history import Conversation, conversation
 from acmctl.trace.captures.requests import captured_requests
 from acmctl.trace.captures.spans import find_spans, model_calls
@@ -24,12 +23,8 @@ class Capture(NamedTuple):
     """Where its wrapper and each of its messages first stand in the file."""
 
 
-def read_capture(source: Source, spans_only: bool = False, first: bool = False) -> Capture | None:
-    """None if `source` is no capture. With `first` it is read as the first release did."""
-    if first:
-        body = first_reading(source.values)
-        warning = f"{source.name}: is read as the acmctl that first compacted it did. Compact it anew to read it whole"
-        return Capture(source.replaced(body, warning), []) if body else None
+def read_capture(source: Source, spans_only: bool = False) -> Capture | None:
+    """None if `source` is no capture."""
     if not spans_only and (exchanges := captured_requests(source.values)):
         what = f"is a capture of {plural(len(exchanges), 'request')}"
     elif spans := find_spans(source.values):
