@@ -21,7 +21,7 @@ FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 )
-needs_chromium = pytest.mark.skipif(not CHROMIUM, reason="no Chromium on PATH")
+needs_chromium = pytest.mark.skipif(not (CHROMIUM or os.environ.get("CI")), reason="no Chromium on PATH")
 
 
 @pytest.fixture(autouse=True)
@@ -35,11 +35,18 @@ def embedded():
 
 def rendered(fragment=""):
     """What the page's script made of its <main>, and the title."""
+    assert CHROMIUM, "CI is set, and there is no Chromium on PATH"
     root = ["--no-sandbox"] if sys.platform != "win32" and os.geteuid() == 0 else []
     command = [CHROMIUM, *FLAGS.split(), *root, f"--user-data-dir={Path('profile').resolve()}", "--dump-dom"]
     done = subprocess.run([*command, Path("r.html").resolve().as_uri() + fragment], capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr
     return re.search("<title>(.*?)</title>.*?<main>(.*)</main>", done.stdout.decode(), re.S).groups()
+
+
+def used(monkeypatch, script):
+    """Pages run `script` after their own. It leaves what it saw in the title."""
+    asset = pages._asset
+    monkeypatch.setattr(pages, "_asset", lambda name: asset(name) + script * (name in ("compact.js", "replay.js")))
 
 
 def test_the_page_agrees_with_the_lineage_and_the_output(acmctl):
@@ -74,6 +81,25 @@ def test_the_replay_page_has_each_request_of_each_row(acmctl):
     assert "module_part" not in Path("r.html").read_text("utf-8")
 
 
+def test_the_replay_page_lays_conversations_on_top_of_each_other(acmctl):
+    save("short.jsonl", chat([Say("user", "go"), *steps(2, 10)]))
+    lines = []
+    for traces in (["t.jsonl"], ["short.jsonl"], ["t.jsonl", "short.jsonl"]):
+        acmctl("replay", *traces, "--html", "r.html")
+        lines.append(embedded()["rows"][0])
+    long, short, both = lines
+    means = [round((one + other) / 2) for one, other in zip(long["tokens"][:3], short["tokens"], strict=True)]
+    assert both["tokens"] == means + long["tokens"][3:]
+    assert sum(both["cost"]) == pytest.approx(sum(long["cost"] + short["cost"]), abs=0.1)
+    assert embedded()["conversations"] == 2
+
+
+def test_the_page_tells_of_lines_that_were_skipped(acmctl):
+    Path("t.jsonl").write_text(Path("t.jsonl").read_text("utf-8").replace("\n", "\n{torn\n", 1), "utf-8")
+    acmctl(*COMPACT, "--skip-bad-lines", "--html", "r.html")
+    assert any(warning.startswith("t.jsonl:2") for warning in embedded()["warnings"])
+
+
 @pytest.mark.parametrize("command", ["compact", "replay"])
 @pytest.mark.parametrize("target", ["t.jsonl", "o.jsonl", "p.yaml"])
 def test_no_input_is_overwritten(acmctl, command, target):
@@ -105,7 +131,7 @@ def test_a_new_session_gets_its_page(acmctl):
 def test_in_chromium_a_traces_markup_stays_text(acmctl):
     acmctl(*COMPACT, "--html", "r.html")
     title, main = rendered("#s1")
-    assert title == "acmctl compact"
+    assert title == "acmctl compact: t.jsonl"
     assert f"<span>{escape(MARKUP, quote=False)}</span></pre>" in main
     assert "<img" not in main and "<script" not in main
     assert main.count("<details") == main.count("<g ") == len(embedded()["segments"])
@@ -113,9 +139,10 @@ def test_in_chromium_a_traces_markup_stays_text(acmctl):
 
 @needs_chromium
 def test_in_chromium_both_charts_have_a_line_for_each_row(acmctl):
-    acmctl(*REPLAY, "--html", "r.html")
+    acmctl(*REPLAY, "-b", "5k", "-b", "6k", "-b", "7k", "--html", "r.html")
     _, main = rendered()
-    assert main.count("<path") == 6 and "NaN" not in main
+    assert main.count("<path") == 2 * 9 and "NaN" not in main
+    assert len(set(re.findall("--colour: ([^;]*)", main))) == 9
     assert "13 requests in 1 conversation" in main
 
 
@@ -138,8 +165,24 @@ def test_in_chromium_keys_search_and_filters_work_across_pages(acmctl, monkeypat
     count();
     document.title = seen.join("|");
     """
-    asset = pages._asset
-    monkeypatch.setattr(pages, "_asset", lambda name: asset(name) + (user if name == "compact.js" else ""))
+    used(monkeypatch, user)
     save("t.jsonl", chat([Say("user", "go"), *steps(60, 10)]))
     acmctl(*COMPACT, "--html", "r.html")
     assert rendered()[0] == "101–121 of 121|1–100 of 121|1–1 of 1|No segment matches.|101–121 of 121"
+
+
+@needs_chromium
+def test_in_chromium_a_search_marks_its_words_and_enter_goes_to_them(acmctl, monkeypatch):
+    user = """
+    byId("search").value = "F(X)[0]";
+    byId("search").dispatchEvent(new Event("input"));
+    byId("search").dispatchEvent(new KeyboardEvent("keydown", { key: "Enter" }));
+    const row = document.activeElement.parentNode;
+    open(row, matches[0]);
+    const box = row.lastChild, marks = (node) => node.querySelectorAll("mark").length;
+    document.title = [marks(row.firstChild), marks(box), box.scrollTop > 0, box.textContent === textOf(matches[0])];
+    """
+    used(monkeypatch, user)
+    save("t.jsonl", chat([Say("user", "line\n" * 200 + "f(x)[0] and f(X)[0], not fx0")]))
+    acmctl(*COMPACT, "--html", "r.html")
+    assert rendered()[0] == "2,2,true,true"

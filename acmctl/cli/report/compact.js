@@ -1,8 +1,8 @@
-const PAGE = 100, MAP_ROWS = 10, MAP_WIDTH = 1000, ROW_HEIGHT = 12;
+const PAGE = 100, MOST_MARKS = 1000, MAP_ROWS = 10, MAP_WIDTH = 1000, ROW_HEIGHT = 12;
 const FATES = { keep: "kept", cut: "cut", drop: "dropped" };
 const { segments } = data;
 const total = sum(segments, "before"), actions = new Set(Object.keys(FATES));
-let matches = segments, first = 0;
+let matches = segments, first = 0, sought = null;
 
 const textOf = (segment) => segment.runs.map(([, text]) => text).join("");
 const kindOf = (segment) => `${segment.kind} ${segment.tool}`.trim();
@@ -41,6 +41,18 @@ function drawKinds() {
   }
 }
 
+// A run of text, with what is sought marked.
+function marked(text) {
+  const pieces = sought ? text.split(sought, 2 * MOST_MARKS) : [];
+  const nodes = pieces.map((piece, index) => (index % 2 ? html("mark", {}, piece) : new Text(piece)));
+  return [...nodes, new Text(text.slice(pieces.join("").length))];
+}
+
+function preview(segment) {
+  const text = textOf(segment), start = sought ? Math.max(text.search(sought) - 12, 0) : 0;
+  return marked((start ? "…" : "") + text.slice(start, start + 120));
+}
+
 // A segment's text is laid out only once it is opened.
 function open(details, segment) {
   details.open = true;
@@ -48,11 +60,13 @@ function open(details, segment) {
   const episode = data.episodes > 1 ? `Episode ${segment.episode}. ` : "";
   const key = segment.action === "cut" ? " What is struck through was left out." : "";
   const grew = segment.after > segment.before ? " It grew by a marker for what was left out." : "";
-  const runs = segment.runs.map(([kept, text]) => html(kept ? "span" : "del", {}, text));
+  const runs = segment.runs.map(([kept, text]) => html(kept ? "span" : "del", {}, marked(text)));
   fill(details, {}, [
     html("p", { class: "muted" }, `${episode}Why ${segment.action === "cut" ? "partly kept" : FATES[segment.action]}: ${segment.reason}.${key}${grew}`),
     html("pre", { tabindex: 0 }, runs.length ? runs : "(no text)"),
   ]);
+  const box = details.lastChild, mark = box.querySelector("mark");
+  if (mark) box.scrollTop = mark.offsetTop - box.offsetTop - box.clientHeight / 2;
 }
 
 function entry(segment) {
@@ -61,7 +75,7 @@ function entry(segment) {
     html("summary", {}, [
       html("span", { class: "dot" }, FATES[segment.action]),
       ...cells.map((cell) => html("span", { class: "clip" }, cell)),
-      html("span", { class: "clip muted" }, textOf(segment).slice(0, 120)),
+      html("span", { class: "clip muted" }, preview(segment)),
     ]),
   ]);
   details.ontoggle = () => details.open && open(details, segment);
@@ -78,10 +92,11 @@ function list(start) {
 }
 
 function filter() {
-  const query = byId("search").value.toLowerCase(), kind = byId("kind").value;
-  const searched = (s) => (s.searched ??= [s.id, kindOf(s), s.reason, textOf(s)].join("\n").toLowerCase());
+  const query = byId("search").value, kind = byId("kind").value;
+  sought = query && new RegExp(`(${query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
+  const searched = (s) => (s.searched ??= [s.id, kindOf(s), s.reason, textOf(s)].join("\n"));
   matches = segments.filter((s) => {
-    const match = actions.has(s.action) && (!kind || s.kind === kind) && (!query || searched(s).includes(query));
+    const match = actions.has(s.action) && (!kind || s.kind === kind) && (!sought || sought.test(searched(s)));
     s.block.classList.toggle("faint", !match);
     return match;
   });
@@ -121,6 +136,11 @@ document.onkeydown = (event) => {
   event.preventDefault();
   act();
 };
+byId("search").onkeydown = (event) => {
+  if (event.key !== "Enter" || event.isComposing) return;
+  event.preventDefault();
+  move(0);
+};
 byId("search").oninput = byId("kind").onchange = filter;
 byId("previous").onclick = () => { list(first - PAGE); move(0); };
 byId("next").onclick = () => { list(first + PAGE); move(0); };
@@ -139,6 +159,7 @@ introduce(
   [data.name, `budget ${number(data.budget)}${each}`, data.format, data.tokenizer].join(" · "),
   data.warnings,
 );
+document.title += `: ${data.name.split(/[\\/]/).at(-1)}`;
 drawMap();
 drawKinds();
 list(0);

@@ -19,7 +19,7 @@ def compact_page(compaction: Compaction) -> bytes:
         "tokenizer": settings.tokenizer.label,
         "budget": settings.budget,
         "episodes": len(compaction.episodes),
-        "warnings": compaction.warnings,
+        "warnings": [*trace.warnings, *compaction.warnings, *filter(None, [trace.format.client_adds])],
         "segments": list(_segments(compaction)),
     }
     return page("compact", data)

@@ -1,11 +1,14 @@
-const LEFT = 72, RIGHT = 985, TOP = 10, BOTTOM = 216, COLOURS = 6;
-const { rows, requests } = data;
-const starts = requests.flatMap(([, , request], index) => (request === 1 ? [index] : []));
-const x = (index) => LEFT + ((RIGHT - LEFT) * index) / (requests.length - 1 || 1);
+const LEFT = 48, MARGIN = 16, TOP = 10, BOTTOM = 216;
+const { rows, traces, conversations } = data;
+const longest = rows[0].tokens.length, whole = rows[0].totals;
 const percent = (share) => `${Math.round(100 * share)}%`;
+const brief = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 }).format;
+const nameOf = (row) => (row.budget ? `${row.name} at ${number(row.budget)}` : row.name);
 
-function paint(node, index) {
-  node.style.setProperty("--colour", `var(--s${index && 1 + ((index - 1) % COLOURS)})`);
+// Steps of the golden angle never give a hue twice, and keep neighbours far apart.
+function paint(node, row) {
+  const index = rows.indexOf(row);
+  node.style.setProperty("--colour", index ? `oklch(var(--tone) ${(index * 137.5 + 280) % 360})` : "var(--muted)");
   return node;
 }
 
@@ -16,26 +19,27 @@ function ticks(most) {
   return Array.from({ length: Math.max(Math.ceil(most / step), 1) + 1 }, (_, index) => index * step);
 }
 
+// Drawn in pixels, so that its labels are as large on a phone.
 function chart(id, valuesOf) {
-  const series = rows.flatMap((row, index) => (row.hidden ? [] : [{ row, index, values: valuesOf(row) }]));
+  const series = rows.filter((row) => !row.hidden).map((row) => ({ row, values: valuesOf(row) }));
   const levels = ticks(series.flatMap(({ values }) => values).reduce((a, b) => Math.max(a, b), 0));
+  const right = byId(id).clientWidth - MARGIN;
+  const x = (index) => LEFT + ((right - LEFT) * index) / (longest - 1 || 1);
   const y = (value) => BOTTOM - ((BOTTOM - TOP) * value) / levels.at(-1);
   const label = (left, top, anchor, text) => svg("text", { x: left, y: top, "text-anchor": anchor }, text);
-  const lines = series.map(({ row, index, values }) => {
+  const lines = series.map(({ row, values }) => {
     const points = values.map((value, at) => `${x(at).toFixed(1)},${y(value).toFixed(1)}`);
-    const name = row.budget ? `${row.name} at ${number(row.budget)}` : row.name;
-    return paint(svg("path", { class: row.method, d: `M${points[0]}L${points.join(" ")}` }, [svg("title", {}, name)]), index);
+    const look = { class: row.method, "data-row": rows.indexOf(row), d: `M${points[0]}L${points.join(" ")}` };
+    return paint(svg("path", look, [svg("title", {}, nameOf(row))]), row);
   });
-  const counted = new Set([1, ...ticks(requests.length).filter((at) => at && at <= requests.length)]);
-  byId(id).replaceChildren();
-  fill(byId(id), {}, [
-    ...levels.map((level) => svg("line", { x1: LEFT, x2: RIGHT, y1: y(level), y2: y(level) })),
-    ...levels.map((level) => label(LEFT - 8, y(level) + 4, "end", number(level))),
-    ...starts.map((at) => svg("line", { x1: x(at), x2: x(at), y1: TOP, y2: BOTTOM })),
+  const counted = new Set([1, ...ticks(longest).filter((at) => at && at <= longest)]);
+  byId(id).replaceChildren(
+    ...levels.map((level) => svg("line", { x1: LEFT, x2: right, y1: y(level), y2: y(level) })),
+    ...levels.map((level) => label(LEFT - 8, y(level) + 4, "end", brief(level))),
     ...[...counted].map((at) => label(x(at - 1), BOTTOM + 16, "middle", number(at))),
-    label((LEFT + RIGHT) / 2, BOTTOM + 30, "middle", "request"),
+    label((LEFT + right) / 2, BOTTOM + 30, "middle", conversations > 1 ? "request of its conversation" : "request"),
     ...lines,
-  ]);
+  );
 }
 
 function draw() {
@@ -46,25 +50,39 @@ function draw() {
   });
 }
 
-rows.forEach((row, index) => {
-  const { totals } = row, whole = rows[0].totals.cost_per_step;
-  const toggle = checkbox(row.name, {}, (on) => {
+// Among many lines, colour alone does not tell which is a row's.
+function single(row) {
+  for (const line of document.querySelectorAll("[data-row]")) {
+    line.classList.toggle("faint", Boolean(row) && !row.hidden && rows[line.dataset.row] !== row);
+  }
+}
+
+const priced = whole.dollars_per_step !== null;
+if (priced) byId("headings").appendChild(html("th", {}, "$/step"));
+for (const row of rows) {
+  const { totals } = row;
+  const toggle = checkbox(row.name, { class: row.method }, (on) => {
     row.hidden = !on;
     draw();
   });
-  byId("rows").appendChild(tableRow([
-    [paint(toggle, index)],
+  toggle.control.ariaLabel = nameOf(row);
+  const line = byId("rows").appendChild(tableRow([
+    [paint(toggle, row)],
     row.budget ? number(row.budget) : "",
     ...[totals.tokens_per_step, totals.cost_per_step].map(number),
-    ...[whole ? 1 - totals.cost_per_step / whole : 0, totals.cache_hit].map(percent),
+    ...[whole.cost_per_step ? 1 - totals.cost_per_step / whole.cost_per_step : 0, totals.cache_hit].map(percent),
     ...[totals.compactions, totals.quoted_dropped, totals.repeated_failures, totals.ms_per_step].map(number),
+    ...(priced ? [totals.dollars_per_step.toFixed(4)] : []),
   ]));
-});
+  line.onmouseenter = toggle.control.onfocus = () => single(row);
+  line.onmouseleave = toggle.control.onblur = () => single(null);
+}
 
-const names = [...new Set(requests.map(([name]) => name))];
+for (const remark of document.querySelectorAll(".many")) remark.hidden = conversations === 1;
 introduce(
-  `${plural(requests.length, "request")} in ${plural(starts.length, "conversation")}`,
-  names.slice(0, 3).join(" · ") + (names.length > 3 ? ` and ${number(names.length - 3)} more` : ""),
+  `${plural(whole.requests, "request")} in ${plural(conversations, "conversation")}`,
+  traces.slice(0, 3).join(" · ") + (traces.length > 3 ? ` and ${number(traces.length - 3)} more` : ""),
   data.notes,
 );
+window.onresize = draw;
 draw();
