@@ -15,7 +15,8 @@ from acmctl.compaction.lineage import Header, Part
 from acmctl.compaction.markers import first_sealed
 from acmctl.errors import AcmError, AlreadyCompactedError
 from acmctl.files import read_bytes
-from acmctl.trace.jsontext import DELETE, Raw, canonical
+from acmctl.trace import packed
+from acmctl.trace.jsontext import DELETE, Raw, dumps, throwaway
 from acmctl.trace.model import Record
 from acmctl.trace.reader import Trace, from_source, read_trace
 from acmctl.trace.source import parse
@@ -34,10 +35,17 @@ class Piece:
     def records(self) -> list[Record]:
         return _listed(self.trace)[self.start : self.start + self.count]
 
+    def digest(self) -> str:
+        """Of the records' values, so that it outlives a change of encoding, line ends or indentation."""
+        digest, large = hashlib.sha256(), self.trace.source and len(self.trace.source.text) > packed.LARGE
+        for record in self.records:
+            digest.update(dumps(throwaway(record.value) if large else record.value).encode() + b"\n")
+        return digest.hexdigest()
+
     def part(self, folder: Path) -> Part:
         """Its entry in the lineage of an output that lies in `folder`."""
         path = _relative(self.file, folder) if self.file else None
-        return Part(path=path, start=self.start, records=self.count, sha256=_digest(self.records))
+        return Part(path=path, start=self.start, records=self.count, sha256=self.digest())
 
 
 @dataclass(frozen=True)
@@ -125,7 +133,7 @@ def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequenc
                     raise
                 continue
             piece = Piece(place, trace, part["start"], part["records"])
-            if _digest(piece.records) == part["sha256"]:
+            if piece.digest() == part["sha256"]:
                 pieces.append(piece)
                 break
         else:
@@ -177,14 +185,6 @@ def _texts(piece: Piece) -> Iterable[str]:
 
 def _listed(trace: Trace) -> list[Record]:
     return [record for episode in trace.episodes for record in episode.records]
-
-
-def _digest(records: Iterable[Record]) -> str:
-    """Of the records' values, so that it outlives a change of encoding, line ends or indentation."""
-    digest = hashlib.sha256()
-    for record in records:
-        digest.update(canonical(record.value) + b"\n")
-    return digest.hexdigest()
 
 
 def _relative(file: Path, folder: Path) -> str:

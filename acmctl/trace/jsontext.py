@@ -76,12 +76,9 @@ def dumps(value: Any) -> str:
         return _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", text)
 
 
-def canonical(value: Any) -> bytes:
-    """`dumps` of a parsed value, for hashing all of a trace.
-
-    It is made from a copy, because each string that orjson writes keeps its UTF-8 form for as long as it lives.
-    """
-    return dumps(marshal.loads(marshal.dumps(value))).encode()
+def throwaway(value: Any) -> Any:
+    """A copy of a parsed value to give to `dumps`, after which a string keeps its UTF-8 form as long as it lives."""
+    return marshal.loads(marshal.dumps(value))
 
 
 def scan(text: str, start: int) -> tuple[Any, int]:

@@ -24,6 +24,9 @@ class Packed:
     def __bytes__(self) -> bytes:
         return self.read(0, self._size)
 
+    def __len__(self) -> int:
+        return self._size
+
     def read(self, start: int, end: int) -> bytes:
         if not self._sums:
             return self._block[start:end]

@@ -17,6 +17,7 @@ from acmctl.trace.source import Source, parse
 from acmctl.trace.thread import Thread
 from acmctl.yamlfile import suggest
 
+_LONG = 10_000  # records from which saving memory is worth some time
 _BATCH = 256  # segments that are counted at once; counting copies their text
 
 
@@ -112,7 +113,8 @@ def read_episode(episode: Episode, format: Format, preamble: list[Segment] | Non
         episode.wrapper.segments = format.preamble(episode.wrapper) if preamble is None else preamble
     for record in episode.records:
         record.segments = format.segments(record)
-        _tighten(record)
+        if len(episode.records) > _LONG:
+            _tighten(record)
     format.relate(episode)
     episode.model, episode.thread = format.model(episode), Thread(format.alternates)
     for record in episode.all_records:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from acmctl.errors import AcmError
-from acmctl.trace import packed
+from acmctl.trace import packed, reader
 from acmctl.trace.jsontext import DELETE
 from acmctl.trace.source import parse
 from tests.conftest import SAMPLES
@@ -16,6 +16,7 @@ from tests.conftest import SAMPLES
 def take_for_large(monkeypatch, size):
     monkeypatch.setattr(packed, "LARGE", size)
     monkeypatch.setattr(packed, "_BLOCK", 64)
+    monkeypatch.setattr(reader, "_LONG", 0)
 
 
 @pytest.mark.parametrize("sample", sorted((SAMPLES / "formats").iterdir()), ids=lambda path: path.name)
