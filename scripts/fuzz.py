@@ -4,9 +4,7 @@ python scripts/fuzz.py trace|ingest|policy|check|ledger [CORPUS_FOLDER | CRASH_F
 """
 
 import contextlib
-import json
 import os
-import random
 import re
 import shutil
 import sys
@@ -14,40 +12,28 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import yaml
-
-ROOT = Path(__file__).resolve().parent.parent
-SAMPLES = ROOT / "sample_traces"
-LEDGER = ROOT / "tests/memory/ledger-v1.jsonl"
-SMALL = SAMPLES / "checks/renamed-branch.jsonl"
+from typing import NamedTuple
 
 if __name__ == "__main__":
     import atheris
 
-    sys.path.insert(0, str(ROOT))  # for the tests' builders
+    sys.path[0] = str(Path(__file__).resolve().parent.parent)  # for `scripts` and `tests`
     atheris.instrument_imports(include=["acmctl"]).__enter__()  # never left, since acmctl imports much of itself late
 
-from acmctl import AcmError, Ledger  # noqa: E402
-from acmctl.check.checkfile import run_check_file  # noqa: E402
-from acmctl.compaction.engine import compact_trace  # noqa: E402
-from acmctl.compaction.originals import find_original  # noqa: E402
-from acmctl.compaction.output import header_for, trace_file  # noqa: E402
-from acmctl.compaction.planner import Settings  # noqa: E402
-from acmctl.compaction.verify import verify  # noqa: E402
-from acmctl.memory.events import checksum  # noqa: E402
-from acmctl.policy import Policy, load_policy  # noqa: E402
-from acmctl.policy.explain import yaml_lines  # noqa: E402
-from acmctl.tokens import tokenizer_for  # noqa: E402
-from acmctl.trace.reader import read_trace  # noqa: E402
-
-ODD_VALUES = json.loads(r"""[
-    null, true, false, 0, -1, 1, 0.5, 1e308, 1e-320, NaN, 999999999999999999, 9223372036854775808, [], {}, [[]], [null],
-    [{}], {"": {}}, "", " ", "\n", "\u0000", "\ud800", "\u0001", "한😀", "{}", "[", "*", "[z-a]", "(", "{value}",
-    "0s", "never", "0001-01-01T00:00:00+23:59", "9999-12-31T23:59:59.999999Z", "9999-12-31T23:59:59-23:59",
-    "99999w", "[acm s1]"
-]""")
+from acmctl import AcmError, Ledger
+from acmctl.check.checkfile import run_check_file
+from acmctl.compaction.engine import compact_trace
+from acmctl.compaction.originals import find_original
+from acmctl.compaction.output import header_for, trace_file
+from acmctl.compaction.planner import Settings
+from acmctl.compaction.verify import verify
+from acmctl.policy import Policy, load_policy
+from acmctl.policy.explain import yaml_lines
+from acmctl.tokens import tokenizer_for
+from acmctl.trace.reader import read_trace
+from scripts import fuzz_seeds as seeds
+from scripts.fuzz_mutator import Inputs, Mutator
+from scripts.fuzz_seeds import LEDGER, SAMPLES, SMALL
 
 
 def _saved(path: Path, data: bytes) -> Path:
@@ -128,106 +114,9 @@ def _without_paths(data: bytes) -> bytes:
     return re.sub(rb"(?<!\w)/", b"", data.replace(b"../memory/", b""))
 
 
-def trace_seeds() -> Iterator[bytes]:
-    from tests.builders import FILES, Say, Work, log
-    from tests.trace.formats.test_more_formats import STORIES
-
-    turns = [Say("user", "Fix it."), *(Work([(f"make {n}", log("part", 12))], "Next.", "Hm.") for n in range(3))]
-    yield from (_as_lines(build(turns)) for build in FILES.values())
-    yield from (_as_lines([_shortened(build())]) for _, build in STORIES.values())
-    for file in sorted([*SAMPLES.glob("formats/*"), *SAMPLES.glob("checks/ticket.jsonl")]):
-        yield _as_lines(_shortened(_from_lines(file.read_bytes())))
-
-
-def ingest_seeds() -> Iterator[bytes]:
-    yield from (file.read_bytes() for file in (SMALL, SAMPLES / "memory/writes.jsonl", SAMPLES / "checks/team.jsonl"))
-    with tempfile.TemporaryDirectory() as folder:
-        yield Ledger(shutil.copy(LEDGER, folder), "default").export().encode()
-    graph = [{"name": "Ann", "entityType": "Person", "observations": ["lives in Oslo"]}]
-    yield _as_lines([*graph, {"from": "Ann", "to": "Birch", "relationType": "works_at"}, {"revoked_memory_id": "m1"}])
-
-
-def policy_seeds() -> Iterator[bytes]:
-    yield from (file.read_bytes() for file in sorted(ROOT.glob("policies/*.yaml")))
-    yield rb"""
-compact:
-  pins: [{pattern: 'tr(u)nk\b'}, {kind: user}, {tool: 'x*', pattern: main}]
-  tools: {'b*': &limit {cap: 50, max_age: 1}, other: *limit}
-memory:
-  aliases: {branch: repo.default_branch}
-  keys: {'repo.*': {many: true, lifetime: 2w, mode: always}, 'deploy.*=git*': {stale_after: 1h}}
-  rules:
-    - {pattern: '(?P<name>\w+) (?P<value>\S+)', key: 'seen.{name}', command: ^git, kind: lesson, scope: user}
-    - {pattern: '(?P<word>\w+)', key: said, value: '{word}!', where: user, confidence: low}
-"""
-
-
-def check_seeds() -> Iterator[bytes]:
-    samples = (file.read_bytes() for file in sorted(SAMPLES.glob("checks/*.yaml")))
-    yield from (sample for sample in samples if b"coding_run" not in sample)  # which is large
-    yield rb"""
-trace: ticket.jsonl
-budgets: [400]
-gone: [{pattern: 'TKT-\d+'}]
-checkpoint: {budget: 300, holds: [TKT-5521, {type: verification, status: failed}]}
-replay: {max_tokens_per_step: 1k, min_cache_hit: 0.1, max_compactions: 1}
-memory: {ingest: [AGENTS.md], at: 2026-09-01, audit: [cents]}
-use_memory: true
-ignore: [roomy-budget]
-"""
-
-
-def ledger_seeds() -> Iterator[bytes]:
-    yield LEDGER.read_bytes()
-    alone = [line | {"batch_size": 1} for line in _from_lines(LEDGER.read_bytes())]
-    yield from (_as_ledger(alone[start : start + 5]) for start in range(0, len(alone), 3))
-    with tempfile.TemporaryDirectory() as folder:
-        ledger = Ledger(Path(folder, "ledger.jsonl"), "default")
-        ledger.ingest([SMALL, SAMPLES / "memory/AGENTS.md", SAMPLES / "checks/team.jsonl"])
-        yield ledger.path.read_bytes()
-
-
-def _shortened(value: Any) -> Any:
-    """Short seeds run faster. Text that holds JSON stays whole."""
-    if isinstance(value, dict):
-        return {key: _shortened(inner) for key, inner in value.items()}
-    if isinstance(value, list):
-        return list(map(_shortened, value))
-    return value[:300] if isinstance(value, str) and not value.startswith("{") else value
-
-
-def _from_lines(data: bytes) -> list[Any]:
-    try:
-        return [json.loads(data)]
-    except ValueError:
-        return [json.loads(line) for line in data.splitlines()]
-
-
-def _as_lines(values: list[Any]) -> bytes:
-    return "".join(json.dumps(value, separators=(",", ":")) + "\n" for value in values).encode()
-
-
-def _as_ledger(lines: list[Any]) -> bytes:
-    """With true checksums, or nothing would get past them."""
-    for line in lines:
-        if isinstance(line, dict):
-            line["sum"] = checksum({name: value for name, value in line.items() if name != "sum"})
-    return _as_lines(lines)
-
-
-def _from_yaml(data: bytes) -> list[Any]:
-    return [json.loads(json.dumps(yaml.load(data, yaml.CSafeLoader), default=str))]
-
-
-def _as_yaml(values: list[Any]) -> bytes:
-    return yaml.dump_all(values, Dumper=yaml.CSafeDumper, sort_keys=False).encode()
-
-
 class Target(NamedTuple):
     attempt: Callable[[bytes, Path], None]
-    seeds: Callable[[], Iterator[bytes]]
-    parse: Callable[[bytes], list[Any]]
-    spell: Callable[[list[Any]], bytes]
+    inputs: Inputs
 
     def run(self, data: bytes) -> None:
         with (
@@ -239,56 +128,12 @@ class Target(NamedTuple):
 
 
 TARGETS = {
-    "trace": Target(try_trace, trace_seeds, _from_lines, _as_lines),
-    "ingest": Target(try_ingest, ingest_seeds, _from_lines, _as_lines),
-    "policy": Target(try_policy, policy_seeds, _from_yaml, _as_yaml),
-    "check": Target(try_check, check_seeds, _from_yaml, _as_yaml),
-    "ledger": Target(try_ledger, ledger_seeds, _from_lines, _as_ledger),
+    "trace": Target(try_trace, Inputs(seeds.trace_seeds, seeds.from_lines, seeds.as_lines)),
+    "ingest": Target(try_ingest, Inputs(seeds.ingest_seeds, seeds.from_lines, seeds.as_lines)),
+    "policy": Target(try_policy, Inputs(seeds.policy_seeds, seeds.from_yaml, seeds.as_yaml)),
+    "check": Target(try_check, Inputs(seeds.check_seeds, seeds.from_yaml, seeds.as_yaml)),
+    "ledger": Target(try_ledger, Inputs(seeds.ledger_seeds, seeds.from_lines, seeds.as_ledger)),
 }
-
-
-class Mutator:
-    """Mostly changes the values of an input, so that it gets past the parser. Otherwise `scramble` has its bytes."""
-
-    def __init__(self, target: Target, scramble: Callable[[bytes, int], bytes]) -> None:
-        self._target, self._scramble = target, scramble
-        places = (place for seed in target.seeds() for place in _places(target.parse(seed)))
-        self._known = [(key, json.dumps(holder[key])) for holder, key in places]
-
-    def __call__(self, data: bytes, most: int, seed: int) -> bytes:
-        dice = random.Random(seed)
-        with contextlib.suppress(ValueError, TypeError, IndexError, RecursionError, yaml.YAMLError):
-            if dice.random() < 0.85:
-                values = self._target.parse(data)
-                for _ in range(dice.randint(1, 3)):
-                    self._change(*dice.choice(list(_places(values))), dice)
-                return self._target.spell(values)[:most]
-        return self._scramble(data, most)
-
-    def _change(self, holder: Any, key: Any, dice: random.Random) -> None:
-        old, (other_key, other) = holder[key], dice.choice(self._known)
-        match dice.randrange(7):
-            case 0:
-                del holder[key]
-            case 1 if isinstance(holder, dict):
-                holder[str(other_key)] = json.loads(other)
-            case 1:
-                holder.insert(dice.randrange(len(holder)), json.loads(json.dumps(old)))
-            case 2 | 3:
-                holder[key] = json.loads(dice.choice([v for name, v in self._known if name == key] or [other]))
-            case 4 if isinstance(old, str):
-                text = old.encode(errors="replace")
-                holder[key] = self._scramble(text, len(text) + 40).decode(errors="replace")
-            case 4:
-                holder[key] = dice.choice([[old], json.dumps(old), json.loads(other)])
-            case _:
-                holder[key] = json.loads(json.dumps(dice.choice(ODD_VALUES)))
-
-
-def _places(holder: Any) -> Iterator[tuple[Any, Any]]:
-    for key in holder if isinstance(holder, dict) else range(len(holder)) if isinstance(holder, list) else ():
-        yield holder, key
-        yield from _places(holder[key])
 
 
 def main() -> None:
@@ -298,11 +143,11 @@ def main() -> None:
     name, *arguments = sys.argv[1:]
     target, corpus = TARGETS[name], Path(tempfile.gettempdir(), f"acmctl-fuzz-{name}")
     corpus.mkdir(exist_ok=True)
-    for number, seed in enumerate(target.seeds()):
+    for number, seed in enumerate(target.inputs.seeds()):
         _saved(corpus / f"seed-{number}", seed)
     arguments += [str(corpus)] if all(argument.startswith("-") for argument in arguments) else []
     flags = ["-timeout=10", "-max_len=40000", "-len_control=0", f"-artifact_prefix={corpus}-", *arguments]
-    mutator = Mutator(target, lambda data, most: atheris.Mutate(data, most))  # `Fuzz` replaces that function
+    mutator = Mutator(target.inputs, lambda data, most: atheris.Mutate(data, most))  # `Fuzz` replaces that function
     atheris.Setup([sys.argv[0], *flags], target.run, custom_mutator=mutator)
     atheris.Fuzz()
 
