@@ -22,7 +22,8 @@ _FOLDER = threading.Lock()  # a worker's threads share one working directory
 class Cluster:
     def __init__(self, address: str, room: int | None) -> None:
         self.address, self.room = address, room or _ROOM
-        logging.getLogger("distributed").setLevel(logging.CRITICAL + 1)
+        for name in ("distributed", "tornado", "asyncio"):  # a lost connection is one error, not pages of tracebacks
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         try:
             asyncio.run(_greet(address))
             self._client = Client(address, timeout=PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from acmctl.batch.jobs import Failure
 
+STDIN = Path("-")
 _JSON = (".json", ".jsonl", ".ndjson", ".traj")
 _PACKAGES = ("node_modules", "site-packages", "__pycache__")
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
@@ -17,8 +18,13 @@ def is_folder(path: Path | str) -> bool:
 
 
 def is_stream(path: Path) -> bool:
-    """A pipe or a device, which only this process can read, and only once."""
-    return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113
+    """Stdin, a pipe or a device, which only this process can read, and only once."""
+    return path == STDIN or (os.path.exists(path) and not os.path.isfile(path))  # noqa: PTH110, PTH113
+
+
+def absolute(path: Path) -> Path:
+    """Without `..`, and with links as they are named."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
 
 
 def is_json(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """A job is a function from a file to a result. It can be pickled, prints nothing and writes nothing."""
 
+import gc
 import os
 import traceback
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,6 +21,8 @@ class Result(Generic[T]):
     """The other files that were read. None if they are not known, so that a rerun does the job again."""
     writes: Mapping[Path, bytes] = field(default_factory=dict)
     """Written by the process that began the batch, so a worker that dies leaves nothing behind."""
+    mode: int = 0o666
+    """Of those that are new."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,15 @@ Ending: TypeAlias = Result[T] | Failure
 
 
 def in_turn(job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
-    return ((file, attempt(job, file)) for file in files)
+    for number, file in enumerate(files):
+        yield file, attempt_afresh(job, file) if number else attempt(job, file)
+
+
+def attempt_afresh(job: Job[T], file: Path) -> Ending[T]:
+    """The trace before is garbage in cycles, and the command line collects those rarely."""
+    gc.collect()
+    gc.freeze()  # so that the next collection looks only at what this job leaves
+    return attempt(job, file)
 
 
 def attempt(job: Job[T], file: Path) -> Ending[T]:
@@ -41,7 +52,7 @@ def attempt(job: Job[T], file: Path) -> Ending[T]:
     try:
         return job(file)
     except AcmError as error:
-        message = str(error) if str(file) in str(error) else f"{file}: {error}"
+        message = str(error) if str(file) in str(error) or "<stdin>" in str(error) else f"{file}: {error}"
         return Failure(message, "no trace" if isinstance(error, NoTraceError) else "bad input")
     except OSError as error:
         return Failure(f"{error.filename or file}: {error.strerror or error}. Fix that and run it again.")

@@ -5,6 +5,7 @@ They lie in the user's own cache folder, and go when the batch ends. Where it ca
 
 import contextlib
 import hashlib
+import io
 import os
 import pickle
 import time
@@ -26,7 +27,7 @@ class Journal(Generic[T]):
         """The files are looked at now, so one that grows during its job is done again."""
         self._folder = user_cache_path("acmctl", appauthor=False) / "batches"
         release = __version__, _state(Path(__file__))  # installs from git share a version
-        batch = hashlib.sha256(pickle.dumps((release, str(Path.cwd()), job))).hexdigest()
+        batch = _digest((release, str(Path.cwd()), job))
         self._entries = {
             file: self._folder / hashlib.sha256(ascii((batch, file, _state(file))).encode()).hexdigest()
             for file in files
@@ -60,6 +61,20 @@ class Journal(Generic[T]):
         for entry in self._entries.values():
             with contextlib.suppress(OSError):
                 entry.unlink()
+
+
+class _Canonical(pickle.Pickler):
+    """Equal values give equal bytes in every process, though sets are ordered by chance."""
+
+    def persistent_id(self, value: Any) -> Any:
+        return sorted(map(repr, value)) if isinstance(value, set | frozenset) else None
+
+
+def _digest(value: Any) -> str:
+    pickler = _Canonical(data := io.BytesIO())
+    pickler.fast = True  # no references to objects seen before
+    pickler.dump(value)
+    return hashlib.sha256(data.getvalue()).hexdigest()
 
 
 def _state(path: Path) -> Any:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -75,10 +76,11 @@ class Runner:
             yield file, ending
 
     def _fresh(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
-        if files and (workers := self._workers(files)):
+        here, anywhere = [file for file in files if is_stream(file)], [file for file in files if not is_stream(file)]
+        if anywhere and (workers := self._workers(anywhere)):
             from acmctl.batch.workers import spread
 
-            endings = spread(job, files, workers)
+            endings: Iterator[tuple[Path, Ending[T]]] = chain(in_turn(job, here), spread(job, anywhere, workers))
         else:
             endings = in_turn(job, files)
         return ((file, _written(ending)) for file, ending in endings)
@@ -93,7 +95,7 @@ class Runner:
                 self.say(f"Waiting for a worker to join {self.scheduler}.")
             return cluster
         count = min(len(files), self.jobs or min(_cores(), MOST_JOBS, sum(map(weight, files)) // WORTH_A_PROCESS))
-        if count < 2 or any(map(is_stream, files)):
+        if count < 2:
             return None
         from acmctl.batch.workers import Processes
 
@@ -106,7 +108,7 @@ def _written(ending: Ending[T]) -> Ending[T]:
             with contextlib.suppress(OSError):  # the write says why
                 path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            write_files(ending.writes)
+            write_files(ending.writes, ending.mode)
         except AcmError as error:
             return Failure(str(error))
     return ending

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
-from acmctl.batch.jobs import Ending, Failure, Job, T, attempt
+from acmctl.batch.jobs import Ending, Failure, Job, T, attempt_afresh
 
 
 class Workers(Protocol):
@@ -59,11 +59,11 @@ class Processes:
     def submit(self, job: Job[T], file: Path) -> Future[Ending[T]]:
         with _deaf_to_ctrl_c():
             try:
-                return self._pool.submit(attempt, job, file)
+                return self._pool.submit(attempt_afresh, job, file)
             except BrokenProcessPool:
                 self._pool.shutdown()
                 self._pool = self._start()
-                return self._pool.submit(attempt, job, file)
+                return self._pool.submit(attempt_afresh, job, file)
 
     def ending(self, future: Future[Ending[T]]) -> Ending[T] | None:
         return None if isinstance(future.exception(), BrokenProcessPool) else future.result()

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from acmctl import __version__
-from acmctl.cli.terminal import say
+from acmctl.cli.terminal import abandon, say
 from acmctl.errors import AcmError, LedgerWarning, bug_report
 
 COMMANDS = (
@@ -52,6 +52,7 @@ def main() -> NoReturn:
 
 def run(arguments: Sequence[str]) -> int:
     """0: done. 1: a check found something. 2: bad input or usage. 70: our bug. 130: interrupted."""
+    code = 0
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", LedgerWarning)
@@ -59,7 +60,7 @@ def run(arguments: Sequence[str]) -> int:
             code = _dispatch(list(arguments))
         sys.stdout.flush()
     except BrokenPipeError:
-        return _leave_stdout(0)
+        abandon(sys.stdout)
     except KeyboardInterrupt:
         return 130
     except Exception as error:
@@ -70,9 +71,13 @@ def run(arguments: Sequence[str]) -> int:
         if isinstance(error, AcmError):
             say(f"error: {error}")
             return 2
+        if isinstance(error, MemoryError):
+            say("error: this input needs more memory than is free. Free some, or split the input.")
+            return 2
         if isinstance(error, OSError):
             say(f"error: {error.filename or 'the output'}: {error.strerror or error}. Fix that and run it again.")
-            return _leave_stdout(2)
+            abandon(sys.stdout)
+            return 2
         say(bug_report(error))
         return 70
     return code
@@ -105,10 +110,3 @@ def _dispatch(arguments: list[str]) -> int:
         error.show()  # type: ignore[attr-defined]
         return 2
     return 0
-
-
-def _leave_stdout(code: int) -> int:
-    """Python flushes stdout once more as it exits, and would complain."""
-    with contextlib.suppress(OSError):
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return code

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 
 from typer import Argument, Exit, Option
 
-from acmctl.batch.discover import is_folder, is_json, walk
+from acmctl.batch.discover import absolute, is_folder, is_json, walk
 from acmctl.batch.jobs import Ending, Failure, Job, Result, T
 from acmctl.batch.runner import Runner, weight
 from acmctl.cli.terminal import say, warn
@@ -35,8 +35,8 @@ def may_be_trace(file: Path) -> bool:
 def is_batch(names: Sequence[str], last: bool, scheduler: str | None) -> bool:
     """Else it is one trace at most, which this process reads."""
     batch = len(names) > 1 or scheduler is not None or any(map(is_folder, names))
-    if batch and (last or not names or "-" in names):
-        raise AcmError("--last and stdin give one trace, which cannot be part of a batch. Name files or folders.")
+    if batch and (last or not names):
+        raise AcmError("--last and stdin give one trace, and this would be a batch. Name files or folders instead.")
     return batch
 
 
@@ -56,7 +56,7 @@ class Batch:
 
     def __exit__(self, *error: object) -> None:
         self._open.__exit__(*error)  # type: ignore[arg-type]
-        if not error[0]:
+        if error[0] in (None, BrokenPipeError):
             self.exit_if_failed()
 
     def exit_if_failed(self) -> None:
@@ -64,20 +64,26 @@ class Batch:
             raise Exit(70 if any(failure.cause == "bug" for failure in self.failures.values()) else 2)
 
     def find(
-        self, names: Sequence[str], wanted: Callable[[Path], bool] = may_be_trace, outputs: Sequence[Path] = ()
+        self, names: Sequence[str], wanted: Callable[[Path], bool] = may_be_trace, but: Path | None = None
     ) -> None:
-        """A folder stands for the `wanted` files under it, without those in the folders `outputs`."""
-        own = {folder.resolve() for folder in outputs}
+        """A folder stands for the `wanted` files under it, without those in the folder `but`."""
+
+        def left_out(path: Path) -> bool:
+            if own := bool(but and path.name == but.resolve().name and path.resolve() == but.resolve()):
+                say(f"note: {path}: is not searched, since the output goes there")
+            return own
+
+        spellings: dict[Path, Path] = {}
         for name in names:
             if not name:  # a shell variable that is not set
                 raise AcmError("a file's name is empty. Name a file or a folder.")
-            if not is_folder(path := Path(name)):
-                self.files[path] = True
-                continue
-            under = walk(path, self.report, lambda inner: is_folder(inner) and inner.resolve() in own)
-            if not (found := list(filter(wanted, under))):
-                raise AcmError(f"{name}: holds no .jsonl or .json file. Hidden folders in it are not searched.")
-            self.files |= {file: self.files.get(file, False) for file in found}
+            named = not is_folder(name)
+            for file in [Path(name)] if named else filter(wanted, walk(Path(name), self.report, left_out)):
+                file = spellings.setdefault(absolute(file), file)
+                self.files[file] = named or self.files.get(file, False)
+        if not self.files:
+            self.exit_if_failed()
+            raise AcmError(f"{', '.join(names)}: holds no .jsonl or .json file. Hidden folders in it are not searched.")
 
     def results(self, job: Job[T]) -> Iterator[tuple[Path, T]]:
         """Of the files that were found, in their order. A bad one is reported, and the rest go on."""

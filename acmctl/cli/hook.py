@@ -9,6 +9,7 @@ from typer import Context, Exit, Option, Typer
 
 from acmctl.cli.terminal import say, write
 from acmctl.errors import AcmError
+from acmctl.files import read_stream
 from acmctl.live import hook_settings
 from acmctl.live.hook_settings import Place, hook_command, is_installed, settings_file
 
@@ -71,7 +72,7 @@ def run(context: Context) -> None:
 
         if context.args:
             raise AcmError(f"takes no arguments, but got {context.args[0]}. `acmctl hook install` writes the command.")
-        write(answer(b"" if sys.stdin.isatty() else sys.stdin.buffer.read()).encode())
+        write(answer(b"" if sys.stdin.isatty() else read_stream(sys.stdin.buffer, "<stdin>")).encode())
     except Exception as error:
         if os.environ.get("ACMCTL_DEBUG") == "1":
             sys.excepthook(*sys.exc_info())

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from acmctl.api.ledger import Ledger, intake_for
+from acmctl.batch.discover import STDIN
 from acmctl.batch.jobs import Result
 from acmctl.cli import batches
 from acmctl.cli.memory import shared
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from acmctl.handoff.ingest import Ingested, Intake, Reader, Reading
 
 _MOST_LINES = 50
-_STDIN = Path("-")
 
 
 def command(
@@ -105,11 +105,8 @@ def _read_all(batch: batches.Batch, intake: "Intake") -> None:
     """In the order given. The first bad file stops it, since the write is all or nothing."""
     for level in LEVELS:  # who is asking is settled here, and not on a worker's machine
         intake.reader.where.default(level)
-    endings = batch.endings(partial(_read, intake.reader), [file for file in batch.files if file != _STDIN])
-    for file in batch.files:
-        if file == _STDIN:
-            intake.add(intake.reader.read(read_stream(sys.stdin.buffer, "<stdin>")))
-        elif isinstance(ending := next(endings)[1], Result):
+    for file, ending in batch.endings(partial(_read, intake.reader), list(batch.files)):
+        if isinstance(ending, Result):
             intake.add(ending.value)
         else:
             batch.report(file, ending)
@@ -117,7 +114,7 @@ def _read_all(batch: batches.Batch, intake: "Intake") -> None:
 
 
 def _read(reader: "Reader", file: Path) -> "Result[Reading]":
-    reading = reader.read(file)
+    reading = reader.read(read_stream(sys.stdin.buffer, "<stdin>") if file == STDIN else file)
     return Result(reading, rests_on=reading.originals)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from acmctl.batch.discover import STDIN
 from acmctl.cli.terminal import say, warn
 from acmctl.errors import AcmError
 from acmctl.files import read_bytes, read_stream
@@ -33,6 +34,11 @@ class Input:
     """None for stdin."""
 
     @property
+    def mode(self) -> int:
+        """For a new file that holds its text, which should be no less private."""
+        return self.file.stat().st_mode & 0o666 | 0o600 if self.file and self.file.is_file() else 0o666
+
+    @property
     def data(self) -> bytes:
         """The file as it came."""
         return bytes(self.trace.source or b"")
@@ -51,12 +57,9 @@ def open_trace(
 
         argument = str(newest_session(Path.cwd()))
         say(f"newest session: {argument}")
-    if argument and argument != "-":
-        given = read_file(argument, format, skip_bad_lines)
-    elif sys.stdin is None or sys.stdin.isatty():
+    if argument in (None, "-") and (sys.stdin is None or sys.stdin.isatty()):
         raise AcmError(f"name a trace, pipe one in, or pass --last. For example: {example}")
-    else:
-        given = Input(read_trace(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>", format, skip_bad_lines), None)
+    given = read_file(STDIN if argument in (None, "-") else argument, format, skip_bad_lines)
     warn(given.trace.warnings)
     return given
 
@@ -69,5 +72,7 @@ def check_choices(format: str | None, tokenizer: str) -> None:
 
 
 def read_file(file: Path | str, format: str | None, skip_bad_lines: bool) -> Input:
+    if file == STDIN:
+        return Input(read_trace(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>", format, skip_bad_lines), None)
     path = Path(file)
     return Input(from_source(parse(read_bytes(path), str(file), skip_bad_lines, path), format), path)

@@ -63,24 +63,29 @@ def command(
     budgets, table = list(dict.fromkeys(map(parse_size, budget or ["32k"]))), Prices(prices)
     chosen = [load_policy(name) for name in policy or ()] or [load_policy()]
     policies = {one.name: one.compact for one in chosen}
-    refuse_overwriting({"--html": html}, [Path(name) for name in (prices, *(policy or ()), *(traces or ())) if name])
-    job = _Replay(budgets, policies, table, tokenizer, format, skip_bad_lines, html)
     names = _names(traces or [], since, last)
+    refuse_overwriting({"--html": html}, [Path(name) for name in (prices, *(policy or ()), *names) if name])
+    job = _Replay(budgets, policies, table, tokenizer, format, skip_bad_lines)
     if batches.is_batch(names, last, scheduler):
         inputs.check_choices(format, tokenizer)
         with batches.Batch("Replaying", jobs, scheduler) as batch:
             batch.find(names, _wanted)
-            _report([played for _, played in batch.results(job)], html, json)
-            say(f"Replayed {plural(batch.done, 'trace')}.{batch.shortfall()}")
+            refuse_overwriting({"--html": html}, list(batch.files))
+            played = {one.original: one for _, one in batch.results(job)}  # a compaction repeats its original
+            _report(list(played.values()), html, json)
+            say(f"Replayed {plural(len(played), 'trace')}.{batch.shortfall()}")
     else:
         example = "acmctl replay trace.jsonl --budget 32k"
         given = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
+        refuse_overwriting({"--html": html}, [given.file or Path("/dev/stdin")])
         _report([job.play(given).value], html, json)
 
 
 class _Played(NamedTuple):
     rows: list[Replayed]
     notes: list[str]
+    original: tuple[tuple[Path, int], ...]
+    """The file of each part, and its number of records."""
 
 
 @dataclass(frozen=True)
@@ -91,19 +96,21 @@ class _Replay:
     tokenizer: str
     format: str | None
     skip_bad_lines: bool
-    html: Path | None
 
     def __call__(self, file: Path) -> Result[_Played]:
         return self.play(inputs.read_file(file, self.format, self.skip_bad_lines))
 
     def play(self, given: inputs.Input) -> Result[_Played]:
         whole = find_original(given.trace, given.file)
-        refuse_overwriting({"--html": self.html}, [*whole.files, given.file or Path("/dev/stdin")])
         rows = replay([whole.trace], self.budgets, self.policies, self.prices, self.tokenizer)
-        return Result(_Played(rows, list(_notes(whole.trace, self.prices))), given.trace.warnings, whole.files)
+        parts = tuple(
+            (piece.file.resolve() if piece.file else Path("/dev/stdin"), piece.count) for piece in whole.pieces
+        )
+        return Result(_Played(rows, list(_notes(whole.trace, self.prices)), parts), given.trace.warnings, whole.files)
 
 
 def _report(played: list[_Played], html: Path | None, json: bool) -> None:
+    refuse_overwriting({"--html": html}, [file for one in played for file, _ in one.original])
     rows = [
         replace(same[0], requests=[request for row in same for request in row.requests])
         for same in zip(*(one.rows for one in played), strict=True)

@@ -1,5 +1,6 @@
 """Text on its way to a person. What users wrote stays text: it can move no cursor and set no colour."""
 
+import contextlib
 import os
 import re
 import sys
@@ -28,8 +29,17 @@ def styled(text: str, style: str, stream: TextIO | None = None) -> str:
 
 
 def say(message: str) -> None:
-    """A message, on stderr."""
-    print(safe(message), file=sys.stderr)
+    """A message, on stderr. If nobody reads that any more, the work goes on."""
+    try:
+        print(safe(message), file=sys.stderr)
+    except BrokenPipeError:
+        abandon(sys.stderr)
+
+
+def abandon(stream: TextIO) -> None:
+    """Python flushes its streams once more as it exits, and would complain."""
+    with contextlib.suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def warn(warnings: Sequence[str]) -> None:

@@ -50,7 +50,7 @@ class Resolver:
             place = f" in the scope {spell(scope)}" if scope else ""
             near_miss = "" if scope else self._near_miss(clean_key(target))
             advice = near_miss or "`acmctl memory list --status all` shows what there is."
-            raise AcmError(f"{target!r} matches no key or id{place}. {advice}")
+            raise AcmError(f"{target!r:.200} matches no key or id{place}. {advice}")
         found = [entry for entry in found if entry.scope == scope] or found
         if len(scopes := dict.fromkeys(spell(entry.scope) for entry in found)) > 1:
             raise AcmError(

@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -55,9 +57,10 @@ def test_an_output_folder_inside_the_input_is_not_read_again(acmctl):
     [
         (["traces"], "Add -o DIR"),
         (["traces", "-o", "traces"], "never overwritten"),
-        (["traces", "-o", "traces/team0/run00.jsonl"], "is a file"),
+        (["traces", "-o", "traces/team0/run00.jsonl"], "is a file's name"),
+        (["traces", "-o", "out", "--html", "report.html"], "is a file's name"),
         (["traces", "-", "-o", "out"], "cannot be part of a batch"),
-        (["traces", "--last", "-o", "out"], "cannot be part of a batch"),
+        (["traces", "--last", "-o", "out"], "would be a batch"),
         (["traces", "--new-session"], "serves one trace"),
         (["traces", "", "-o", "out"], "name is empty"),
         (["traces", "-o", "out", "--tokenizer", "nonesuch"], "unknown tokenizer"),
@@ -148,6 +151,65 @@ def test_processes_give_what_one_gives(acmctl):
 
     alone = everything(1)
     assert all(alone) and everything(2) == alone
+
+
+def test_a_trace_where_an_output_would_go_is_not_replaced(acmctl, traces):
+    Path("traces/small/team0").mkdir(parents=True)
+    (other := Path("traces/small/team0/run00.jsonl")).write_bytes(text := traces[1].read_bytes())
+    done = acmctl(*COMPACT, "traces", "-o", "traces/small")
+    assert done.code == 2 and "is no output of acmctl" in done.err and other.read_bytes() == text
+    assert "traces/small: is not searched" in done.err and "Wrote 3 traces" in done.err
+
+
+def test_bare_outputs_are_replaced_whether_or_not_they_were_cut(acmctl):
+    assert [acmctl("compact", "traces", "--bare", "-b", size, "-o", "out").code for size in ("1m", "2k", "3k")] == [
+        0
+    ] * 3
+
+
+def test_an_earlier_output_of_a_file_that_fails_is_pointed_out(acmctl, traces):
+    acmctl(*COMPACT, "traces", "-o", "out")
+    traces[0].write_text("[")
+    assert "out/team0/run00.jsonl: is left as it was" in acmctl(*COMPACT, "traces", "-o", "out").err
+
+
+@pytest.mark.parametrize("folder", ["traces", "out"])
+def test_the_replay_page_replaces_no_trace_in_a_folder_and_no_original(acmctl, traces, folder):
+    acmctl(*COMPACT, "traces", "-o", "out")
+    before, done = tree("traces"), acmctl("replay", folder, "--html", traces[0])
+    assert done.code == 2 and tree("traces") == before
+
+
+def test_a_trace_counts_once_however_it_is_reached(acmctl, traces):
+    Path("empty").mkdir()
+    assert "Inspected 4 traces" in acmctl("inspect", "traces", "empty", traces[0].absolute(), "traces/team1/..").err
+    acmctl(*COMPACT, "traces", "-o", "traces/small")
+    assert "Replayed 4 traces" in acmctl("replay", "traces").err
+
+
+def test_stdin_may_be_one_of_many(acmctl, traces):
+    done = acmctl("replay", *traces[:2], "-", "-j", 2, stdin=traces[2].read_bytes())
+    assert done.code == 0 and "in 3 conversations" in done.out
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX permissions")
+def test_outputs_are_as_private_as_their_trace(acmctl, traces):
+    traces[0].chmod(0o600)
+    acmctl(*COMPACT, "traces", "-o", "out", "--html", "out")
+    acmctl(*COMPACT, traces[0], "--html", "one.html")
+    names = ("out/team0/run00.jsonl", "out/team0/run00.jsonl.html", "one.html")
+    assert {Path(name).stat().st_mode & 0o777 for name in names} == {0o600}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX pipes")
+@pytest.mark.parametrize("command", [(*COMPACT, "-o", "out"), ("inspect", "--json"), ("replay",)])
+def test_a_closed_pipe_neither_hides_a_bad_file_nor_stops_the_writing(command):
+    Path("traces/a.json").write_text("[")
+    unread, pipe = os.pipe()
+    os.close(unread)
+    done = subprocess.run([sys.executable, "-m", "acmctl", *command, "traces"], stdout=pipe, stderr=pipe)
+    os.close(pipe)
+    assert (done.returncode, len(tree("out"))) == (2, 4 if command[0] == "compact" else 0)
 
 
 def test_a_terminal_gets_a_progress_bar(acmctl, monkeypatch):

@@ -62,7 +62,7 @@ def test_a_rerun_does_only_what_was_left_and_says_the_same(run, command):
     ("change", "again"),
     [
         (lambda: Path("out/team0/run00.jsonl").unlink(), ["run00.jsonl"]),
-        (lambda: Path("out/team0/run02.jsonl").write_text("{}"), ["run02.jsonl"]),
+        (lambda: Path("out/team0/run02.jsonl").write_text('{"_acm": 1}'), ["run02.jsonl"]),
         (lambda: Path("traces/team0/run00.jsonl").write_text('{"role": "user", "content": "Hi."}'), ["run00.jsonl"]),
         (lambda: Path("p.yaml").write_text("compact: {half_life: 3}"), ["run00.jsonl", "run02.jsonl"]),
         (lambda: [entry.write_bytes(b"\x80torn") for entry in remembered()], ["run00.jsonl", "run02.jsonl"]),
@@ -98,6 +98,14 @@ def test_a_journal_that_others_can_write_is_not_read(run):
     run(*COMPACT, stop="run01.jsonl")
     remembered()[0].parent.chmod(0o777)
     assert len(run(*COMPACT)[1]) == 4
+
+
+def test_ingest_carries_on_in_another_process(acmctl):
+    make_traces(2)
+    Path("traces/team1/z.jsonl").write_text('{"role": \n{}\n')
+    command = [sys.executable, "-m", "acmctl", "ingest", "traces"]
+    said = [subprocess.run(command, capture_output=True, env=os.environ | {"PYTHONHASHSEED": n}).stderr for n in "123"]
+    assert [b"finished 2 of 3" in text for text in said] == [False, True, True]
 
 
 def test_a_batch_needs_no_cache_folder(run, monkeypatch):

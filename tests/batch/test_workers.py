@@ -80,7 +80,7 @@ def test_a_worker_of_another_release_is_refused(acmctl, cluster, monkeypatch):
     make_traces(2)
     monkeypatch.setattr(clusters, "__version__", "9.9")
     done = acmctl(*COMPACT, "out", "--scheduler", cluster.scheduler_address)
-    assert done.code == 2 and "need acmctl 9.9" in done.err and not Path("out").exists()
+    assert done.code == 2 and "need acmctl 9.9" in done.err and not tree("out")
 
 
 def test_a_cluster_that_goes_away_is_an_error_and_no_hang(acmctl, tmp_path):

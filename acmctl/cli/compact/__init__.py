@@ -108,7 +108,7 @@ def _entries(ledger: Path | None, policy: str | None) -> "Sequence[Entry]":
 def _as_file(recipe: Recipe, whole: Original, to: Outputs, given: inputs.Input) -> None:
     compaction = recipe.compact(whole)
     data = recipe.trace(compaction, whole, given, to.trace)
-    write_files(({to.trace: data} if to.trace else {}) | recipe.reports(compaction, whole, to))
+    write_files(({to.trace: data} if to.trace else {}) | recipe.reports(compaction, whole, to), given.mode)
     if not to.trace and not sys.stdout.isatty():
         write(data)
     _summarise(compaction)

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from acmctl.batch.discover import is_folder
+from acmctl.batch.discover import absolute, is_folder, is_json
 from acmctl.batch.jobs import Result
 from acmctl.cli import inputs
 from acmctl.cli.batches import LINEAGE, Batch
 from acmctl.cli.compact.job import Outputs, Recipe
 from acmctl.cli.outputs import refuse_overwriting
-from acmctl.cli.terminal import say
+from acmctl.cli.terminal import say, warn
+from acmctl.compaction.lineage import KEY
 from acmctl.errors import AcmError
+from acmctl.files import read_bytes
 from acmctl.units import plural
 
 
@@ -27,7 +29,7 @@ class Mirror:
     skip_bad_lines: bool
 
     def outputs(self, file: Path) -> Outputs:
-        inner, to = _absolute(file).relative_to(self.root), self.folders
+        inner, to = absolute(file).relative_to(self.root), self.folders
         return Outputs(
             to.trace and to.trace / inner,
             to.lineage and to.lineage / f"{inner}{LINEAGE}",
@@ -38,15 +40,17 @@ class Mirror:
         given, to, recipe = inputs.read_file(file, self.format, self.skip_bad_lines), self.outputs(file), self.recipe
         whole = recipe.original_of(given)
         refuse_overwriting(to.by_option, whole.files)
+        assert to.trace
+        _refuse_replacing_an_original(to.trace, file)
         compaction = recipe.compact(whole)
-        writes = {to.trace: recipe.trace(compaction, whole, given, to.trace)} if to.trace else {}
+        writes = {to.trace: recipe.trace(compaction, whole, given, to.trace)}
         pairs = [(one, applied.plan) for applied in compaction.episodes for one in applied.episode.thread.segments]
         tokens = sum(one.tokens for one, _ in pairs), sum(plan.tokens_of(one) for one, plan in pairs)
         warnings = [
             text if text.startswith(f"{file}:") else f"{file}: {text}"
             for text in (*given.trace.warnings, *compaction.warnings)
         ]
-        return Result(tokens, warnings, whole.files, writes | recipe.reports(compaction, whole, to))
+        return Result(tokens, warnings, whole.files, writes | recipe.reports(compaction, whole, to), given.mode)
 
 
 def compact_many(
@@ -60,14 +64,18 @@ def compact_many(
 ) -> None:
     if not to.trace:
         raise AcmError("many traces need a folder to go to. Add -o DIR.")
-    folders = {option: folder for option, folder in to.by_option.items() if folder}
-    for option, folder in folders.items():
-        if folder.exists() and not folder.is_dir():
-            raise AcmError(f"{folder}: is a file, and for many traces {option} names a folder. Name another.")
-    batch.find(names, outputs=list(folders.values()))
+    if "-" in names:
+        raise AcmError("stdin has no name to write it under, so it cannot be part of a batch. Name files or folders.")
+    for option, folder in to.by_option.items():
+        if folder and not is_folder(folder) and (folder.exists() or is_json(folder) or folder.suffix == ".html"):
+            raise AcmError(f"{folder}: is a file's name, and in a batch {option} names a folder. Name another.")
+    batch.find(names, but=to.trace)
     job = Mirror(_common_folder(names), to, recipe, format, skip_bad_lines)
     _refuse_overwriting_any(job, list(batch.files), also_read)
+    to.trace.mkdir(parents=True, exist_ok=True)  # one error, and not one for each file
     sizes = [tokens for _, tokens in batch.results(job)]
+    kept = (output for file in batch.files if file in batch.failures and (output := job.outputs(file).trace))
+    warn([f"{output}: is left as it was" for output in kept if os.path.lexists(output)])
     before, after = sum(tokens for tokens, _ in sizes), sum(tokens for _, tokens in sizes)
     say(
         f"Wrote {plural(len(sizes), 'trace')} to {to.trace}: {before:,} -> {after:,} tokens "
@@ -78,7 +86,7 @@ def compact_many(
 
 
 def _common_folder(names: Sequence[str]) -> Path:
-    paths = [_absolute(Path(name)) for name in names]
+    paths = [absolute(Path(name)) for name in names]
     try:
         return Path(os.path.commonpath([path if is_folder(path) else path.parent for path in paths]))
     except ValueError:
@@ -94,6 +102,9 @@ def _refuse_overwriting_any(job: Mirror, files: list[Path], also_read: Sequence[
                 raise AcmError(f"{output}: is an input, which is never overwritten. Name another folder for {option}.")
 
 
-def _absolute(path: Path) -> Path:
-    """Without `..`, and with links as they are named."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
+def _refuse_replacing_an_original(output: Path, file: Path) -> None:
+    """Nobody sees the names that a batch writes. A bare output that was not cut is a copy, and loses nothing."""
+    if output.is_file():
+        old = read_bytes(output)
+        if not (f'"{KEY}"'.encode() in old or b"[acm " in old or read_bytes(file).startswith(old)):
+            raise AcmError(f"{output}: is no output of acmctl, so {file} does not replace it. Move or delete it.")
