@@ -23,7 +23,7 @@ class Anthropic(Format):
 
     def claims(self, episode: Episode) -> bool:
         messages = [record.value for record in episode.records if get(record.value, "role")]
-        if any(get(message, "tool_calls") or message["role"] in ("tool", "developer") for message in messages):
+        if any(get(message, "tool_calls") or parts.role(message) in ("tool", "developer") for message in messages):
             return False
         wrapper = episode.wrapper.value if episode.wrapper else None
         blocks = (block for message in messages for block in list_at(message, "content"))
@@ -75,9 +75,9 @@ class Anthropic(Format):
                 yield record, "text before a tool result"
             if record.value.get("content") in ([], "", None):
                 yield record, "a message without content"
-            roles = [other.value["role"] for other in messages[max(index - 1, 0) : index + 2]]
+            roles = [parts.role(other.value) for other in messages[max(index - 1, 0) : index + 2]]
             misplaced = roles[0] == "assistant" or (index + 1 < len(messages) and roles[-1] == "user")
-            if record.value["role"] == "system" and index and misplaced:
+            if parts.role(record.value) == "system" and index and misplaced:
                 yield record, "a system message that is not between a user's turn and the assistant's"
 
 
@@ -89,7 +89,7 @@ def is_billing(block: Any) -> bool:
 
 def message_segments(path: Path, message: Any, user: Kind = "user") -> list[Segment]:
     """The segments of the message at `path`. Text in the user's role is of the kind `user`."""
-    role = text_at(message, "role")
+    role = parts.role(message)
     if not role:
         return []
     kind = user if role == "user" else _ROLES.get(role, "harness")

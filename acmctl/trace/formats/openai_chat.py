@@ -19,7 +19,7 @@ class OpenAIChat(Format):
     name = "openai-chat"
 
     def claims(self, episode: Episode) -> bool:
-        messages = (record.value for record in episode.records if text_at(record.value, "role") in ROLES)
+        messages = (record.value for record in episode.records if parts.role(record.value) in ROLES)
         return any("content" in message or _calls(message) for message in messages)
 
     def preamble(self, wrapper: Record) -> list[Segment]:
@@ -34,7 +34,7 @@ class OpenAIChat(Format):
         return found
 
     def segments(self, record: Record) -> list[Segment]:
-        message, role = record.value, text_at(record.value, "role")
+        message, role = record.value, parts.role(record.value)
         if role == "exit":  # mini-swe-agent's note of the submission, which no model reads
             record.copies = [Copy((), False)]
         if not role or role == "exit":
@@ -73,7 +73,7 @@ class OpenAIChat(Format):
             message = record.value
             if get(message, "tool_calls") == []:
                 yield record, "an empty list of tool calls"
-            if get(message, "role") == "assistant" and message.get("content") is None and not _calls(message):
+            if parts.role(message) == "assistant" and message.get("content") is None and not _calls(message):
                 yield record, "an assistant message with neither content nor calls"
 
 

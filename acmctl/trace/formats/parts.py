@@ -159,6 +159,11 @@ def in_request(*names: str | Path) -> list[Path]:
     return [(*at, *((name,) if isinstance(name, str) else name)) for at in REQUESTS for name in names]
 
 
+def role(message: Any) -> str:
+    """In lower case, however a person or an SDK's enum spelt it."""
+    return text_at(message, "role").strip().lower()
+
+
 def identifier(value: Any) -> str:
     return "" if value is None else str(value)
 

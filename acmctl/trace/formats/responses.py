@@ -65,7 +65,7 @@ def _is_item(value: Any) -> bool:
 
 
 def item_segments(path: Path, item: Any) -> list[Segment]:
-    kind, role = text_at(item, "type"), text_at(item, "role")
+    kind, role = text_at(item, "type"), parts.role(item)
     if role and kind in ("message", ""):
         speaker = ROLES.get(role, "harness")
         found = parts.content(speaker, (*path, "content"), item.get("content"))
