@@ -48,7 +48,7 @@ class Run:
     def key(self) -> object:
         """Equal for runs of the same thing."""
         if self.command:
-            return checks(self.command) or _NOISE.sub("", self.command[:2000]).strip()
+            return checks(self.command) or _bare(self.command)
         return self.result.tool_name, action(self.call if self.call.kind == "call" else self.result).paths
 
 
@@ -93,6 +93,11 @@ def checks(command: str) -> tuple[Check, ...]:
     return tuple(found)
 
 
+@lru_cache(maxsize=4096)
+def _bare(command: str) -> str:
+    return _NOISE.sub("", command[:2000]).strip()
+
+
 def _caller(result: Segment) -> Segment:
     replies = [other for other in result.step.segments if other.kind == "reply"] if result.step else []
     return result.partner or (replies[-1] if replies else result)
@@ -100,11 +105,11 @@ def _caller(result: Segment) -> Segment:
 
 def _covers(passed: Run, failure: Run) -> bool:
     """Whether a passing run took in all that failed."""
-    if passed.call is failure.call:
-        return False
     later, earlier = checks(passed.command), checks(failure.command)
+    if passed.call is failure.call or not earlier:
+        return False
     whole_check = any(check.purpose == "check" and not check.targets for check in later)
-    if whole_check and earlier and all(check.purpose in ("build", "lint") for check in earlier):
+    if whole_check and all(check.purpose in ("build", "lint") for check in earlier):
         return True  # a project's `check` task stands for its compiler and linters, though not for its tests
     lines = [found.line for found in outcome(failure.result).evidence if found.sign == Sign.TEST]
     tests = [line for line in lines if "::" in line or not line.startswith("_")]  # not pytest's headings
