@@ -39,6 +39,8 @@ def read_bytes(path: Path) -> bytes:
         raise AcmError(f"{path}: no such file. Check the path.") from None
     except OSError as error:
         raise AcmError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from None
+    except ValueError:  # a NUL or a lone surrogate
+        raise AcmError(f"{str(path)!r}: holds a character that no file name can. Check the path.") from None
 
 
 def read_stream(stream: BinaryIO, name: str) -> bytes:

@@ -1,16 +1,22 @@
 import errno
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
 from acmctl.errors import AcmError
-from acmctl.files import as_utf8, write_files
+from acmctl.files import as_utf8, read_bytes, write_files
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 def test_unicode_encodings_become_utf8(encoding):
     assert as_utf8('{"a": "한"}'.encode(encoding), "t") == '{"a": "한"}'.encode()
+
+
+def test_a_path_with_a_nul_is_refused_and_shown_escaped():
+    with pytest.raises(AcmError, match=r"'a\\x00b': holds a character that no file name can"):
+        read_bytes(Path("a\0b"))
 
 
 def test_a_full_disk_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
