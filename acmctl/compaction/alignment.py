@@ -7,7 +7,7 @@ from acmctl.compaction.markers import MARKER, first_sealed, starts_line
 from acmctl.errors import AlreadyCompactedError
 from acmctl.trace.formats.anthropic import MARK
 from acmctl.trace.formats.parts import OVERLONG
-from acmctl.trace.jsontext import Path, get, loads, text_at
+from acmctl.trace.jsontext import Path, loads, text_at
 from acmctl.trace.model import Record
 from acmctl.trace.reader import Trace
 
@@ -138,10 +138,10 @@ def next_source(
     new: Record, candidates: list[Record], start: int, free: tuple[Path, ...], strict: bool = True
 ) -> int | None:
     """The place of the first candidate from `start` on that `new` can be a compaction of."""
-    marks = [(key, get(new.value, key)) for key in ("uuid", "role", "type", "tool_call_id", "call_id")]
+    marks = [(key, text_at(new.value, key)) for key in ("uuid", "role", "type", "tool_call_id", "call_id")]
     for index in range(start, len(candidates)):
         old = candidates[index]
-        alike = all(get(old.value, key) == value for key, value in marks) and (old.segments or not new.segments)
+        alike = all(text_at(old.value, key) == value for key, value in marks) and (old.segments or not new.segments)
         if alike and Reduction(old, free, strict).allows(new.value):
             return index
     return None

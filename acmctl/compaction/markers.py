@@ -22,6 +22,11 @@ def starts_line(text: str, position: int) -> bool:
     return position == 0 or text[position - 1] in _LINE_ENDS
 
 
+def has_room(segment: Segment) -> bool:
+    """Whether a marker for dropped segments can be added to it."""
+    return not segment.signed and segment.kind != "call" and any(body.plain for body in segment.bodies)
+
+
 def marker(ids: str, missing: str, read_back: str | None = None) -> str:
     """With `read_back`, even an empty one, this is the first marker, and waits for `seal`."""
     if read_back is None:

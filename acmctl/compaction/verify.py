@@ -9,7 +9,7 @@ from acmctl.compaction import lineage, verify_rows
 from acmctl.compaction.alignment import align, next_source
 from acmctl.compaction.apply import Lost
 from acmctl.compaction.lineage import Header
-from acmctl.compaction.markers import first_sealed
+from acmctl.compaction.markers import first_sealed, has_room
 from acmctl.compaction.originals import header_of, is_output, join, read_header, recorded_pieces
 from acmctl.compaction.verify_rows import Claim
 from acmctl.errors import AcmError
@@ -17,7 +17,7 @@ from acmctl.files import read_bytes
 from acmctl.findings import Finding
 from acmctl.tokens import tokenizer_for
 from acmctl.trace import jsontext
-from acmctl.trace.containers import Episode
+from acmctl.trace.containers import Episode, is_one_array
 from acmctl.trace.faults import find_faults, new_faults
 from acmctl.trace.jsontext import DELETE, edited, get, splice
 from acmctl.trace.model import Record
@@ -139,7 +139,9 @@ class _Comparison:
             yield from self._match([new.wrapper], [old.wrapper], tuple(lists))
 
     def _records(self, new: Episode, old: Episode) -> Iterator[Breach]:
-        hinted = align(new.records, [record for record in old.records if record.number in self.kept], self.free)
+        # What is no object cannot carry a row that says it was kept.
+        kept = [r for r in old.records if r.number in self.kept or not (isinstance(r.value, dict) or r.spent)]
+        hinted = align(new.records, kept, self.free)
         if len(hinted) == len(new.records):
             self.sources |= hinted
         else:
@@ -195,8 +197,11 @@ class _Comparison:
 
 def _unmarked_loss(new: Episode, old: Episode) -> Iterator[Breach]:
     after, before = new.thread.segments, old.thread.segments
-    has_room = any(body.plain for s in after if not (s.signed or s.kind == "call") for body in s.bodies)
-    if has_room and [s.seen() for s in after] != [s.seen() for s in before] and not first_sealed(after):
+    if (
+        any(map(has_room, after))
+        and [s.seen() for s in after] != [s.seen() for s in before]
+        and not first_sealed(after)
+    ):
         yield "verbatim", new.wrapper, "text is missing, and no first marker with a true hash says so"
 
 
@@ -205,4 +210,4 @@ def _bare(record: Record) -> object:
 
 
 def _container(trace: Trace) -> object:
-    return trace.format, len(trace.episodes), isinstance(trace.values[0], list), bool(trace.episodes[0].wrapper)
+    return trace.format, len(trace.episodes), is_one_array(trace.values), bool(trace.episodes[0].wrapper)

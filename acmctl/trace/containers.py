@@ -58,7 +58,7 @@ class Episode:
 
 def find_episodes(values: list[Any]) -> list[Episode]:
     """The episodes in a file's top-level values. Records number on from 1; the first wrapper is record 0."""
-    whole = len(values) == 1 and isinstance(values[0], list)
+    whole = is_one_array(values)
     elements: list[tuple[Path, Any]] = [
         ((0, index) if whole else (index,), value) for index, value in enumerate(values[0] if whole else values)
     ]
@@ -72,6 +72,10 @@ def find_episodes(values: list[Any]) -> list[Episode]:
         records = [Record(next(numbers), (*path, *inner), get(value, *inner)) for inner in places]
         episodes.append(Episode(records, Record(number, path, value, essential=True)))
     return episodes
+
+
+def is_one_array(values: list[Any]) -> bool:
+    return len(values) == 1 and isinstance(values[0], list)
 
 
 def _lists(value: Any) -> tuple[Path, ...]:

@@ -12,6 +12,7 @@ from acmctl.trace.containers import Episode, find_episodes
 from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats.base import Format
 from acmctl.trace.items import check_size
+from acmctl.trace.jsontext import text_at
 from acmctl.trace.model import FRAME, Body, Record, Segment, measure
 from acmctl.trace.source import Source, parse
 from acmctl.trace.thread import Thread
@@ -102,7 +103,7 @@ def from_values(values: list[Any], name: str, format: str | None = None) -> Trac
         format
         and not trace.segments
         and any(episode.records for episode in episodes)
-        and not chosen.claims(episodes[0])
+        and not any(map(chosen.claims, episodes))
     ):
         raise AcmError(f"{name}: holds no messages in the format {format}. Leave out --format to have it detected.")
     return trace
@@ -147,6 +148,9 @@ def detect(episodes: list[Episode], name: str) -> Format:
     for format in FORMATS.values():
         if any(format.claims(episode) for episode in episodes):
             return format
+    for record in (record for episode in episodes for record in episode.records):
+        if (written := text_at(record.value, "_acm", "format")) in FORMATS:  # all that told it may have been dropped
+            return FORMATS[written]
     raise NoTraceError(
         f"{name}:1: is JSON, but holds no conversation in a known format ({', '.join(sorted(FORMATS))}). "
         'Name one with --format, or log lines such as {"role": "user", "content": "..."}.'

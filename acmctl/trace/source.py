@@ -3,7 +3,7 @@
 import json
 import pathlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -43,9 +43,8 @@ class Source:
 
     def replaced(self, value: Any, warning: str) -> "Source":
         """The same file, read as this one value."""
-        data = dumps(value).encode()
-        items = Items([Item(value, 0, len(data), 1)])
-        return Source(self.name, Packed(data), items, self.newline, [*self.warnings, warning])
+        written = parse(dumps(value).encode(), self.name)  # read back, since NaN is written as null
+        return replace(written, newline=self.newline, warnings=[*self.warnings, warning])
 
     def write(self, *edits: Edits) -> bytes:
         """The file as UTF-8, with the edits made. Their paths start with an item's index."""
