@@ -19,6 +19,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = ROOT / "sample_traces"
 LEDGER = ROOT / "tests/memory/ledger-v1.jsonl"
 SMALL = SAMPLES / "checks/renamed-branch.jsonl"
+FINDS = sorted(ROOT.glob("tests/scripts/finds/*.jsonl"))
+"""Traces that once broke a promise."""
 
 
 def trace_seeds() -> Iterator[bytes]:
@@ -28,6 +30,7 @@ def trace_seeds() -> Iterator[bytes]:
     for file in sorted([*SAMPLES.glob("formats/*"), *SAMPLES.glob("checks/ticket.jsonl")]):
         yield as_lines(_shortened(from_lines(file.read_bytes())))
     yield from map(as_lines, _captures(turns))
+    yield from (file.read_bytes() for file in FINDS)
 
 
 def _captures(turns: list[Any]) -> Iterator[list[Any]]:
@@ -111,7 +114,7 @@ def from_lines(data: bytes) -> list[Any]:
     try:
         return [json.loads(data)]
     except ValueError:
-        return [json.loads(line) for line in data.splitlines()]
+        return [json.loads(line) for line in data.splitlines() if line]
 
 
 def as_lines(values: list[Any]) -> bytes:

@@ -7,7 +7,7 @@ from acmctl.compaction.apply import Applied, apply
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planner import Settings, plan
 from acmctl.compaction.stable import Replay
-from acmctl.errors import BudgetError
+from acmctl.errors import AcmError, BudgetError
 from acmctl.trace.containers import Episode
 from acmctl.trace.faults import find_faults, new_faults
 from acmctl.trace.jsontext import Edits, edited
@@ -73,7 +73,7 @@ def _plan(episode: Episode, settings: Settings) -> Plan:
 
 
 def _check(compaction: Compaction, values: list[Any]) -> None:
-    """Read the output back before anyone else does. A failure here is a bug in acmctl."""
+    """Read the output back before anyone else does. Unless the input is malformed, a failure is a bug in acmctl."""
     trace, settings = compaction.trace, compaction.settings
     output = from_values(values, "the output", trace.format.name)
     output.count(settings.tokenizer)
@@ -82,4 +82,9 @@ def _check(compaction: Compaction, values: list[Any]) -> None:
         if tokens > settings.budget and not before.remote:
             raise RuntimeError(f"the output would hold {tokens} tokens, over the budget of {settings.budget}")
         for fault in new_faults(find_faults(before, trace.format), find_faults(after, trace.format)):
+            for record, what in trace.format.malformed(before.records):
+                raise AcmError(
+                    f"{trace.name}:{record.line or record.number}: s{record.number} is {what}, and a compaction "
+                    f"would add {fault.what}. Repair or remove it."
+                )
             raise RuntimeError(f"the output would hold {fault.what} in record {fault.record.number}")

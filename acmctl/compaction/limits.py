@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 
 from acmctl.compaction.chunks import Chunk, chunks_of
 from acmctl.compaction.hints import Hint, reason_for
@@ -40,7 +41,7 @@ def find_limits(segments: list[Segment], roles: Roles, policy: CompactPolicy, mo
     summaries = [segment for segment in required if segment.kind == "summary"]
     limits = Limits(
         required=[segment for segment in required if segment not in summaries[:-1]],
-        anchor=opener([segment for segment in segments if segment.turn == 0]),
+        anchor=opener(list(takewhile(lambda segment: not segment.by_agent, segments))),
     )
     precious, now = {*required, *roles.instructions, *roles.request, *roles.answered, *roles.newest}, segments[-1].turn
     for segment in segments:
@@ -50,7 +51,8 @@ def find_limits(segments: list[Segment], roles: Roles, policy: CompactPolicy, mo
             continue
         pinned = [found for pin in policy.pins for found in _pinned(pin, segment)]
         limits.pinned += pinned
-        if pinned or segment.binds or segment in precious or not (policy.tools or segment.kind in policy.kinds):
+        bound = segment.binds and segment.by_agent
+        if pinned or bound or segment in precious or not (policy.tools or segment.kind in policy.kinds):
             continue
         limit = policy.limit(segment.kind, segment.tool_name)
         if limit.max_age is not None and now - segment.turn > limit.max_age:

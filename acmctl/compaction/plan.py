@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import compress, count, groupby
 
 from acmctl.compaction.chunks import chunks_of
-from acmctl.compaction.markers import describe_cut, marker, seal, starts_line
+from acmctl.compaction.markers import describe_cut, has_room, marker, seal, starts_line
 from acmctl.compaction.selection import Kept
 from acmctl.tokens import Tokenizer
 from acmctl.trace.model import FRAME, Segment, measure
@@ -42,6 +42,11 @@ class Plan:
     @property
     def tokens(self) -> int:
         return sum(decision.tokens for decisions in (self.kept, self.placeholders) for decision in decisions.values())
+
+    @property
+    def unmarked(self) -> bool:
+        """Segments are gone, and none that stayed had room for a marker."""
+        return len(self.kept) < self.end and not (self.placeholders or any(d.texts for d in self.kept.values()))
 
     def tokens_of(self, segment: Segment) -> int:
         decision = self.kept.get(segment) or self.placeholders.get(segment)
@@ -114,8 +119,10 @@ def _spans(segment: Segment, taken: set[int] | None) -> dict[int, list[Span]]:
 
 
 def _write(segment: Segment, decision: Decision, note: list[Segment] | None, pen: _Pen) -> None:
-    for index, text in enumerate(texts := segment.texts):
-        noted = note is not None and index == len(texts) - 1
+    plain = [body.plain for body in segment.bodies for _ in body.texts]
+    last_plain = max(compress(count(), plain), default=None)
+    for index, text in enumerate(segment.texts):
+        noted = note is not None and index == last_plain
         if index in decision.spans:
             text = "".join(_pieces(segment.id, text, decision.spans[index], pen))
         if note and noted:
@@ -143,15 +150,8 @@ def _gap_notes(segments: list[Segment], plan: Plan, newest: set[Segment]) -> dic
     One marker serves all the gaps in a turn. It stands just before the first of them, and stays out of the user's
     words and the newest step unless there is no other place.
     """
-    hosts = [
-        s
-        for s in plan.kept
-        if s.bodies
-        and s.bodies[-1].plain
-        and s.bodies[-1].path[-1:] != ("input",)
-        and not s.signed
-        and s.kind != "call"
-    ]
+    able = [s for s in plan.kept if has_room(s)]
+    hosts = [s for s in able if s.bodies[-1].plain and s.bodies[-1].path[-1:] != ("input",)] or able
     fitting = [
         s
         for s in hosts

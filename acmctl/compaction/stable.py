@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from acmctl.compaction.markers import has_room
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planner import Settings, plan
 from acmctl.errors import BudgetError
@@ -34,10 +35,13 @@ class Replay:
         for segment in segments[self._passed :]:
             self._passed += 1
             self._tokens += segment.tokens
-            needed = [segment.partner, *(segment.step.segments[:1] if segment.step and segment.by_agent else ())]
+            joins = segment.by_agent or segment.binds
+            needed = [segment.partner, *(segment.step.segments[:1] if segment.step and joins else ())]
             self._broken |= any(
-                other and not self._plan.keeps(other) and (other.binds or other.kind == "call") for other in needed
+                other and not self._plan.keeps(other) and (other.binds or other.kind in ("call", "result"))
+                for other in needed
             )
+            self._broken |= self._plan.unmarked and has_room(segment)
             if self._is_due() and self.thread.settled(self._passed):
                 try:
                     self._plan = plan(self.thread, self._passed, self.settings, model)
@@ -48,5 +52,5 @@ class Replay:
         return plan(self.thread, len(segments), self.settings, model) if self._is_due() else self._plan
 
     def _is_due(self) -> bool:
-        """Over the budget, or a late arrival needs a segment that is gone."""
+        """Over the budget, or a late arrival needs a segment that is gone, or is the first with room for a marker."""
         return self._tokens > self.settings.budget or self._broken

@@ -33,7 +33,7 @@ def new_faults(before: Iterable[Fault], after: Iterable[Fault]) -> Iterator[Faul
 
 
 def _common(segments: list[Segment]) -> Iterator[Fault]:
-    first = next((segment for segment in segments if segment.by_agent or segment.kind in PROMPTS), None)
+    first = next((s for s in segments if s.by_agent or (s.kind in PROMPTS and not s.parent)), None)
     if first and first.by_agent:
         yield Fault(first.record, "a conversation that does not open with the user")
     for segment in segments:

@@ -59,7 +59,7 @@ class Segment:
     signed: bool = False
     """It is kept as it is or dropped, never cut."""
     binds: bool = False
-    """Its whole reply stays or goes with it."""
+    """Its whole reply stays or goes with it. For a result, that is the `reply` of its record."""
     required: bool = False
     """The provider needs it whole."""
     tagged: bool = False

@@ -22,7 +22,7 @@ class Thread:
             segment.block = block if len(record.segments) > 1 else 0
             segment.record, segment.index = record, len(self.segments)
             self._pair(segment)
-            if segment.by_agent:
+            if segment.by_agent or segment.binds:
                 segment.step = self._step_for(segment)
             elif segment.parent:
                 segment.step = segment.parent.step
@@ -44,8 +44,16 @@ class Thread:
         other: Segment | None = None
         if segment.kind == "call":
             if not (other := self._early.pop(segment.call_id, None)):
-                self._calls.setdefault(segment.call_id, []).append(segment)
-        elif waiting := self._calls.get(segment.call_id):
+                waiting = self._calls.setdefault(segment.call_id, [])
+                if (
+                    segment.binds
+                    and not segment.call_id
+                    and waiting
+                    and waiting[0].record.reply != segment.record.reply
+                ):
+                    waiting.clear()  # an earlier reply's calls will not be answered now
+                waiting.append(segment)
+        elif waiting := self._calls.get(segment.call_id, []):
             other = waiting.pop(-1 if segment.call_id else 0)  # ids are reused, so the nearest open call is meant
         elif segment.call_id:
             self._early[segment.call_id] = segment
@@ -70,16 +78,18 @@ class Thread:
     def _companions(self, segment: Segment, end: int) -> Iterator[Segment | None]:
         yield segment.partner
         yield segment.parent
+        ends = segment.record.segments[0], segment.record.segments[-1]
+        yield from (other for other in ends if not other.path)  # it can go only with its whole record
         if segment.step:
             step = [other for other in segment.step.segments if other.index < end]
             reply = [other for other in step if other.by_agent]
             if any(other.binds for other in reply):
-                yield from reply
+                yield from (other for other in step if other.by_agent or other.binds)
             elif segment.kind == "reasoning" or (segment.kind == "result" and not segment.partner):
                 yield next((other for other in reversed(reply) if other.kind != "reasoning"), None)
             elif segment.kind == "reply":  # "Now the fix:" alone would read as work left undone
                 yield next((other for other in reply if other.kind == "call"), None)
-            if segment.by_agent and not any(other.kind == "call" for other in reply):
+            if segment.by_agent and not self._is_answered(reply, end):
                 # Two replies in a row would read as one, so what separates them stays.
                 yield from (other for other in step if other.kind == "result")
                 yield self._prompt_after(reply[-1], end)
@@ -88,13 +98,20 @@ class Thread:
             yield next((other for other in before if other.kind not in INSTRUCTIONS and other.kind != "schemas"), None)
             yield next((other for other in after if other.by_agent and other.kind != "reasoning"), None)
 
+    def _is_answered(self, reply: list[Segment], end: int) -> bool:
+        """Whether results part it from the next reply. One that binds needs them before any other step."""
+        later = (self.segments[index].step for index in range(reply[-1].index + 1, end))
+        return any(other.partner for other in reply) and (
+            not reply[-1].binds or next(filter(None, later), None) is reply[-1].step
+        )
+
     def _prompt_after(self, last: Segment, end: int) -> Segment | None:
         prompts = []
         for index in range(last.index + 1, end):
             if self.segments[index].step:
                 break
             prompts.append(self.segments[index])
-        return opener(prompts)
+        return opener(prompts) or next((other for other in prompts if other.kind == "other"), None)
 
     def settled(self, end: int) -> bool:
         """Whether a request could be sent after the first `end` segments: no reply is half written or unanswered."""

@@ -2,7 +2,9 @@
 
 import pytest
 
-from scripts.fuzz import TARGETS, Mutator
+from scripts.fuzz import TARGETS, try_trace
+from scripts.fuzz_mutator import Mutator
+from scripts.fuzz_seeds import FINDS
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -12,3 +14,8 @@ def test_seeds_run_to_the_end_and_their_mutants_raise_only_our_errors(name, tmp_
     for number, seed in enumerate(target.inputs.seeds()):
         target.attempt(seed, tmp_path_factory.mktemp(name))
         target.run(mutate(seed, 40_000, number))
+
+
+@pytest.mark.parametrize("find", FINDS, ids=lambda find: find.stem)
+def test_an_earlier_find_compacts_and_verifies(find, tmp_path):
+    try_trace(find.read_bytes(), tmp_path)

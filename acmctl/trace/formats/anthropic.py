@@ -54,7 +54,11 @@ class Anthropic(Format):
         for record in episode.all_records:
             for segment in record.segments:
                 block, path = get(record.value, *segment.path), (*record.path, *segment.path)
-                if not segment.path or not isinstance(block, dict) or segment.parent or segment.kind == "reasoning":
+                if (
+                    not (isinstance(path[-1], int) and isinstance(block, dict))
+                    or segment.parent
+                    or segment.kind == "reasoning"
+                ):
                     continue
                 if record in kept and edits.get(path) is not DELETE and path[:-1] not in edits:
                     host = None if MARK in block or path in edits else path

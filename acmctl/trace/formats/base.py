@@ -68,3 +68,7 @@ class Format(ABC):
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         """Breaches of rules that are this format's own."""
         return iter(())
+
+    def malformed(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """What no client writes, and what may leave no valid way to cut. Asked only once a cut has proved invalid."""
+        return iter(())

@@ -1,6 +1,7 @@
 """acmctl's own plain format, for people who log by hand. It is forgiving about names."""
 
 import re
+from collections.abc import Collection
 from functools import lru_cache
 from typing import Any
 
@@ -8,7 +9,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import SPEAKER_KEYS, Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import get, strings, text_at
+from acmctl.trace.jsontext import DELETE, Edits, get, strings, text_at
 from acmctl.trace.model import Record, Segment
 
 Event = dict[str, Any]
@@ -84,6 +85,11 @@ class Events(Format):
             if segment.call_id == "" and own in shared:
                 segment.call_id = own
 
+    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        """A dropped field stays, empty: which fields a record has decides how the others are read."""
+        homes = {record.path for record in kept if not record.essential}
+        return {path: "" for path, value in edits.items() if value in (None, DELETE) and path[:-1] in homes}
+
 
 def _read(event: Event) -> list[Segment]:
     kind, contents, others = _kind(event), _keys(event, "content", "streams"), _other_texts(event)
@@ -109,7 +115,10 @@ def _said(event: Event, kind: Kind | None, keys: list[str]) -> list[Segment]:
     for key in (key for key in event if key in keys):
         named = None if _folded(key) in _FIELD_OF else _KINDS.get(_folded(key))
         speaker = named if named and (named == "reasoning" or not _keys(event, "speaker")) else kind
-        found += parts.content(speaker or "harness", (key,), event[key])
+        if _folded(key) in _FIELD_OF or (named and _is_bare(event)):
+            found += parts.content(speaker or "harness", (key,), event[key])
+        else:  # it counts for the words in it, so it has no blocks that could go and leave it without any
+            found.append(parts.said(speaker or "harness", (key,), parts.structure((key,), event[key])))
     return found
 
 
@@ -162,9 +171,13 @@ def _first(event: Event, field: str) -> Any:
     return next(iter(_ranked(event, field)), None)
 
 
+def _is_bare(event: Event) -> bool:
+    return not _keys(event, "speaker", "content", "streams")
+
+
 def _other_texts(event: Event) -> list[str]:
     """Fields of any other name count if they hold words, since the model may have read them."""
-    bare = not _keys(event, "speaker", "content", "streams")
+    bare = _is_bare(event)
     return [
         key
         for key, value in event.items()
@@ -201,7 +214,7 @@ def _is_foreign(event: Event) -> bool:
 
 
 def _is_chat(event: Event) -> bool:
-    role = event.get("role")
+    role = parts.role(event)
     if role not in _CHAT_ROLES or (role == "tool" and "tool_call_id" not in event and "tool_call_ids" not in event):
         return False
     says = "content" in event or not _keys(event, "content", "streams")

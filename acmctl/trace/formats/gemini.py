@@ -22,7 +22,7 @@ class Gemini(Format):
 
     def claims(self, episode: Episode) -> bool:
         turns = [record.value for record in episode.records if list_at(record.value, "parts")]
-        return any(get(turn, "role") in ("user", "model") or text_at(turn, "parts", 0, "text") for turn in turns)
+        return any(parts.role(turn) in ("user", "model") or text_at(turn, "parts", 0, "text") for turn in turns)
 
     def preamble(self, wrapper: Record) -> list[Segment]:
         found = parts.schemas(wrapper.value, *_SCHEMAS)
@@ -32,14 +32,17 @@ class Gemini(Format):
         return found
 
     def segments(self, record: Record) -> list[Segment]:
-        record.reply, by_model = record, get(record.value, "role") == "model"
+        record.reply, by_model = record, _by_model(record)
         found = read_parts(("parts",), list_at(record.value, "parts"), by_model)
         # Without ids, calls and responses pair by their order, so nothing may stand between them.
         found.sort(key=lambda segment: (segment.kind == "call") - (segment.kind == "result"))
+        if not found and parts.role(record.value) in ("user", "model"):  # an empty turn still takes its place
+            return [parts.opaque("other", (), record.value, "reply" if by_model else "user")]
         return parts.as_one(found)  # a signature stands on the first call alone
 
     def relate(self, episode: Episode) -> None:
         """A client may give an id to the response of a call that had none."""
+        _join_steps(episode.records)
         segments = [segment for record in episode.records for segment in record.segments]
         named = {segment.call_id for segment in segments if segment.kind == "call"}
         for segment in segments:
@@ -54,8 +57,25 @@ class Gemini(Format):
             asked, answered = _count(before, "call"), _count(record, "result")
             if asked != answered:
                 yield record, "a turn whose function responses are not as many as the calls before it"
-            if _count(record, "call") and get(before.value, "role") == "model":
+            if _count(record, "call") and _by_model(before):
                 yield record, "a function call that does not follow a user's turn or a response"
+
+    def malformed(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        for record in records:
+            by_model = _by_model(record)
+            if not record.segments:
+                yield record, "a turn with neither a role nor parts"
+            elif _count(record, "result" if by_model else "call"):
+                yield record, "a function response in the model's turn" if by_model else "a call not made by the model"
+
+
+def _join_steps(records: Sequence[Record]) -> None:
+    """A streamed reply is stored as several turns. Responses stay with the reply before them, whatever their ids."""
+    for before, record in pairwise(records):
+        if _by_model(before) and (_by_model(record) or _count(record, "result")):
+            record.reply = before.reply
+            for segment in record.segments:
+                segment.binds |= segment.kind == "result"
 
 
 def read_parts(path: Path, listed: list[Any], by_model: bool) -> list[Segment]:
@@ -100,6 +120,10 @@ def _signed(segment: Segment, part: Any) -> Segment:
     if signature := text_at(part, "thoughtSignature") or text_at(part, "thought_signature"):
         segment.signed, segment.flat = True, segment.flat + len(signature) // 4
     return segment
+
+
+def _by_model(record: Record) -> bool:
+    return text_at(record.value, "role") == "model"
 
 
 def _count(record: Record, kind: str) -> int:
