@@ -41,7 +41,7 @@ def command(
     policy: PolicyOption = None,
     json: Json = False,
 ) -> None:
-    """List what the next steps will probably need, ranked, each with its reason.
+    """List what the next steps will probably need. The needs are ranked, each with its reason.
 
     \b
     Examples:

@@ -19,7 +19,7 @@ Traces = Annotated[
     list[str] | None, Argument(metavar="[TRACE]...", help="Files or folders. Without one, or with -, stdin.")
 ]
 Jobs = Annotated[
-    int | None, Option("--jobs", "-j", metavar="N", min=1, help="Files at once. Else one for each core, up to 8.")
+    int | None, Option("--jobs", "-j", metavar="N", min=1, help="Files at once. Else by size and cores, up to 8.")
 ]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 

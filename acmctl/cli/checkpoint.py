@@ -16,7 +16,7 @@ from acmctl.units import parse_size
 
 def command(
     trace: inputs.TraceArgument = None,
-    budget: Annotated[str, Option("--budget", metavar="N", help="The most tokens that the Markdown may take.")] = "2k",
+    budget: Annotated[str, Option("--budget", metavar="SIZE", help="The most tokens of the Markdown.")] = "2k",
     original: inputs.Originals = None,
     last: inputs.Last = False,
     format: inputs.FormatOption = None,
@@ -24,7 +24,7 @@ def command(
     skip_bad_lines: inputs.SkipBadLines = False,
     json: Json = False,
 ) -> None:
-    """Print the state of a run for whoever takes it over: the request, the rules, what is done and what still fails.
+    """Print the state of a run for whoever takes it over. It quotes the request, the rules, the work and failures.
 
     \b
     Examples:

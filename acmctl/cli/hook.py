@@ -13,7 +13,7 @@ from acmctl.files import read_stream
 from acmctl.live import hook_settings
 from acmctl.live.hook_settings import Place, hook_command, is_installed, settings_file
 
-HELP = """Give Claude Code the project's memory as a session starts, and ingest the session as it ends.
+HELP = """Connect the ledger to Claude Code. A session gets the memory as it starts, and is ingested as it ends.
 
 \b
 Examples:

@@ -32,7 +32,7 @@ def command(
         list[str] | None, Argument(metavar="[FILE]...", help="Traces, memory writes, rules files, folders. Else stdin.")
     ] = None,
     since: Annotated[
-        str | None, Option(metavar="TIME", help="Take this directory's Claude Code and Codex sessions, such as of 7d.")
+        str | None, Option(metavar="TIME", help="This directory's Claude Code and Codex sessions since then, as in 7d.")
     ] = None,
     last: Annotated[bool, Option("--last", help="Take the newest of those sessions.")] = False,
     scope: Annotated[
@@ -49,7 +49,7 @@ def command(
     jobs: batches.Jobs = None,
     scheduler: batches.Scheduler = None,
 ) -> None:
-    """Record in the ledger what traces, memory writes and rules files say.
+    """Fill the ledger from traces, memory writes and rules files.
 
     \b
     Examples:

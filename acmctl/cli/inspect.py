@@ -34,7 +34,7 @@ def command(
     jobs: batches.Jobs = None,
     scheduler: batches.Scheduler = None,
 ) -> None:
-    """Show where a trace's tokens are: by kind, by tool, the largest segments, repeats and growth.
+    """Show where a trace's tokens are. It lists kinds, tools, the largest segments, repeats and growth.
 
     \b
     Examples:

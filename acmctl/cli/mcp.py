@@ -22,7 +22,7 @@ def command(
     ] = None,
     last: inputs.Last = False,
 ) -> None:
-    """Serve memory, and text that compaction dropped, to an MCP client over stdio.
+    """Serve memory and dropped text to an MCP client, over stdio.
 
     \b
     Examples:

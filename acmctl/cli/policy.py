@@ -12,7 +12,7 @@ from acmctl.policy import BUNDLED, PROJECT_POLICY, bundled_names, explain, load_
 from acmctl.policy.starter import write_starter
 from acmctl.trace.jsontext import dumps
 
-HELP = """See which policies there are and what they say, and start your own.
+HELP = """List and show policies, and start your own.
 
 \b
 Examples:
@@ -53,7 +53,7 @@ def show(
     ] = None,
     json: Json = False,
 ) -> None:
-    """Print a policy with all that it extends, and where each value was set.
+    """Print a policy with all that it extends. Comments say where each value was set.
 
     \b
     Examples:

@@ -34,7 +34,7 @@ def command(
     shadow: Annotated[bool, Option("--shadow", help="Change nothing, and report what would be saved.")] = False,
     record: Annotated[Path | None, Option(metavar="DIR", help="Keep each original and its lineage here.")] = None,
 ) -> None:
-    """Compact an agent's requests on their way to Anthropic or OpenAI, keeping the prompt cache warm.
+    """Compact an agent's requests on their way to the provider. Anthropic's and OpenAI's prompt caches stay warm.
 
     \b
     Examples:

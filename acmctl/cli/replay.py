@@ -42,7 +42,7 @@ def command(
     ] = None,
     last: inputs.Last = False,
     since: Annotated[
-        str | None, Option(metavar="TIME", help="Take this directory's Claude Code and Codex sessions, such as of 7d.")
+        str | None, Option(metavar="TIME", help="This directory's Claude Code and Codex sessions since then, as in 7d.")
     ] = None,
     prices: Annotated[Path | None, Option(metavar="FILE", help="Prices that override the bundled ones.")] = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a page that charts size and cost.")] = None,
@@ -53,7 +53,7 @@ def command(
     jobs: batches.Jobs = None,
     scheduler: batches.Scheduler = None,
 ) -> None:
-    """Show what compaction would have saved and lost on recorded sessions, request by request.
+    """Show what compaction would have saved and lost. It replays recorded sessions, request by request.
 
     \b
     Examples:

@@ -26,7 +26,7 @@ def command(
     skip_bad_lines: inputs.SkipBadLines = False,
     json: Json = False,
 ) -> None:
-    """Print the original text of the segments that a marker or a lineage row names.
+    """Print the original text of segments. Markers and lineage rows give their ids.
 
     \b
     Examples:

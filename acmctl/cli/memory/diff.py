@@ -27,7 +27,7 @@ def diff(
     policy: PolicyOption = None,
     json: Json = False,
 ) -> None:
-    """Show how retrieval differs between two policies, two times, or a saved retrieval and now.
+    """Show how two retrievals differ. A side is a policy, a time or a saved retrieval.
 
     \b
     Examples:

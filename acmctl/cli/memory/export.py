@@ -21,7 +21,7 @@ def export(
     policy: PolicyOption = None,
     json: Json = False,
 ) -> None:
-    """Print the entries as JSON Lines, which `acmctl ingest` reads back, or as Markdown.
+    """Print the entries as JSON Lines or Markdown. `acmctl ingest` reads the JSON Lines back.
 
     \b
     Example:
