@@ -1,14 +1,13 @@
 """The one path that files, the Python API and live use share: plan, apply, check."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from acmctl.compaction.apply import Applied, apply
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planner import Settings, plan
 from acmctl.compaction.stable import Replay
-from acmctl.errors import AcmError, BudgetError
-from acmctl.trace.containers import Episode
+from acmctl.errors import AcmError, BudgetError, NoTraceError
+from acmctl.trace.containers import LINEAGE, Episode
 from acmctl.trace.faults import find_faults, new_faults
 from acmctl.trace.jsontext import Edits, edited
 from acmctl.trace.reader import Trace, from_values
@@ -59,7 +58,7 @@ def compact_trace(trace: Trace, settings: Settings) -> Compaction:
         raise BudgetError(f"{trace.name}: {worst}", worst.needed)
     compaction = Compaction(trace, settings, episodes)
     if any(applied.edits for applied in episodes):
-        _check(compaction, edited(trace.values, compaction.edits))
+        _check(compaction)
     return compaction
 
 
@@ -72,10 +71,22 @@ def _plan(episode: Episode, settings: Settings) -> Plan:
     return plan(episode.thread, len(segments), settings, episode.model)
 
 
-def _check(compaction: Compaction, values: list[Any]) -> None:
+def _read_back(compaction: Compaction) -> Trace:
+    trace = compaction.trace
+    kept = (record for applied in compaction.episodes for record in applied.episode.records if applied.keeps(record))
+    marks: Edits = {(*record.path, LINEAGE): True for record in kept if isinstance(record.value, dict)}
+    if not marks and not trace.segments:
+        raise NoTraceError(f"{trace.name}: holds nothing that a model reads. Check that it is the file you meant.")
+    try:
+        return from_values(edited(edited(trace.values, marks), compaction.edits), "the output", trace.format.name)
+    except AcmError as error:
+        raise RuntimeError(f"the output would be refused ({error})") from error
+
+
+def _check(compaction: Compaction) -> None:
     """Read the output back before anyone else does. Unless the input is malformed, a failure is a bug in acmctl."""
     trace, settings = compaction.trace, compaction.settings
-    output = from_values(values, "the output", trace.format.name)
+    output = _read_back(compaction)
     output.count(settings.tokenizer)
     for before, after in zip(trace.episodes, output.episodes, strict=False):
         tokens = sum(segment.tokens for segment in after.thread.segments)

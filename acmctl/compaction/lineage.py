@@ -5,10 +5,11 @@ from typing import Any, Literal, NotRequired, TypedDict
 
 from acmctl.compaction.apply import Applied
 from acmctl.compaction.plan import Span
+from acmctl.trace.containers import LINEAGE
 from acmctl.trace.model import Record, Segment
 
 VERSION = 1
-KEY = "_acm"
+KEY = LINEAGE
 
 
 class Row(TypedDict):

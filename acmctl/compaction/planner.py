@@ -125,7 +125,7 @@ class _Planner:
                 self.chosen.take(pin, "pinned by the policy", _ALWAYS)
         if first := next(iter(self.roles.request), self.limits.anchor):
             self.chosen.open(first, "the current request")
-        elif not self.chosen.kept:
+        if all(segment.record.essential for segment in self.chosen.kept):  # a wrapper alone is no conversation
             self.chosen.open(self.segments[-1], "the newest step")
 
     def _take_essentials(self, room: float) -> None:

@@ -10,6 +10,8 @@ from acmctl.trace.thread import Thread
 
 SPEAKER_KEYS = ("type", "event", "eventtype", "kind", "role", "speaker", "from", "sender", "author", "actor", "who")
 """The keys that may say what a record is, the most telling first."""
+LINEAGE = "_acm"
+"""The key under which a record of an output has its lineage. It tells a record when all other signs were dropped."""
 
 # The lists that a wrapper may hold. The first layout that matches is taken, with all of its lists.
 _LAYOUTS: tuple[tuple[Path, ...], ...] = (
@@ -62,7 +64,8 @@ def find_episodes(values: list[Any]) -> list[Episode]:
     elements: list[tuple[Path, Any]] = [
         ((0, index) if whole else (index,), value) for index, value in enumerate(values[0] if whole else values)
     ]
-    if not any(_lists(value) for _, value in elements[:20]) or any(get(value, "role") for _, value in elements):
+    flat = any(get(value, "role") or get(value, LINEAGE) for _, value in elements)
+    if flat or not any(_lists(value) for _, value in elements[:20]):
         return [Episode([Record(number, path, value) for number, (path, value) in enumerate(elements, 1)])]
     numbers, episodes = count(), []
     for path, value in elements:
@@ -93,6 +96,5 @@ def _lists(value: Any) -> tuple[Path, ...]:
 
 
 def _holds_records(items: list[Any]) -> bool:
-    return any(
-        isinstance(item, dict) and not item.keys().isdisjoint((*SPEAKER_KEYS, "source", "parts")) for item in items[:20]
-    )
+    keys = (*SPEAKER_KEYS, "source", "parts", LINEAGE)
+    return any(isinstance(item, dict) and not item.keys().isdisjoint(keys) for item in items[:20])

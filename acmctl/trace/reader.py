@@ -8,7 +8,7 @@ from typing import Any
 from acmctl.errors import AcmError, NoTraceError
 from acmctl.tokens import Tokenizer
 from acmctl.trace.captures import SPANS, read_capture
-from acmctl.trace.containers import Episode, find_episodes
+from acmctl.trace.containers import LINEAGE, Episode, find_episodes
 from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats.base import Format
 from acmctl.trace.items import check_size
@@ -69,7 +69,11 @@ def from_source(source: Source, format: str | None = None) -> Trace:
     spans = (format or "").lower() == SPANS
     capture = read_capture(source, spans)
     source = capture.source if capture else source
-    trace = from_values(source.values, source.name, "openai-chat" if spans else format)
+    if capture and capture.format:
+        if format and not spans and named_format(format).name != capture.format:
+            raise AcmError(f"{source.name}: holds OpenTelemetry spans, not {format}. Leave out --format.")
+        format = capture.format
+    trace = from_values(source.values, source.name, format)
     trace.source = source
     _place(trace.records, source)
     for record, line in zip(trace.records, capture.lines if capture else (), strict=False):
@@ -137,7 +141,7 @@ def _shared(value: tuple[Any, ...]) -> tuple[Any, ...]:
 
 def named_format(name: str) -> Format:
     if name.lower() not in FORMATS:
-        raise AcmError(f"unknown format {name!r}. {suggest(name, sorted(FORMATS))}")
+        raise AcmError(f"unknown format {name!r}. {suggest(name, sorted([*FORMATS, SPANS]))}")
     return FORMATS[name.lower()]
 
 
@@ -149,7 +153,7 @@ def detect(episodes: list[Episode], name: str) -> Format:
         if any(format.claims(episode) for episode in episodes):
             return format
     for record in (record for episode in episodes for record in episode.records):
-        if (written := text_at(record.value, "_acm", "format")) in FORMATS:  # all that told it may have been dropped
+        if (written := text_at(record.value, LINEAGE, "format")) in FORMATS:  # all that told it may have been dropped
             return FORMATS[written]
     raise NoTraceError(
         f"{name}:1: is JSON, but holds no conversation in a known format ({', '.join(sorted(FORMATS))}). "

@@ -90,3 +90,23 @@ def test_a_field_dropped_from_an_event_stays_empty(acmctl):
     assert acmctl("compact", save("in.jsonl", events), "-o", "out.jsonl", "-b", 75).code == 0
     assert acmctl("verify", "out.jsonl").code == 0
     assert load("out.jsonl")[1]["content"] == ""
+
+
+@pytest.mark.parametrize("late", [[{"type": "a"}], {"kind": "user", "text": "These.", "items": [{"type": "a"}]}])
+def test_a_record_with_a_list_does_not_become_a_wrapper_by_moving_up(acmctl, late):
+    events = [*({"type": "log", "text": log(f"part{n}", 3)} for n in range(25)), late, {"type": "user", "text": "Go."}]
+    assert acmctl("compact", save("in.jsonl", events), "-o", "out.jsonl", "-b", 200).code == 0
+    assert acmctl("verify", "out.jsonl").code == 0
+    assert len(load("out.jsonl")) < 20
+
+
+def test_a_wrapper_keeps_a_record_or_the_budget_is_refused(acmctl):
+    search = {"type": "web_search_call", "call_id": "a", "results": log("found", 60)}
+    done = acmctl("compact", save("in.jsonl", [{"input": "Look.", "output": [search]}]), "-b", 200)
+    assert done.code == 2 and "The smallest budget that works is" in done.err
+
+
+def test_a_trace_of_which_nothing_would_stay_is_refused(acmctl):
+    boundary = {"parentUuid": None, "uuid": "a", "type": "system", "subtype": "microcompact_boundary"}
+    done = acmctl("compact", save("in.jsonl", [boundary]), "-b", 200)
+    assert done.code == 2 and "holds nothing that a model reads" in done.err
