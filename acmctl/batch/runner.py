@@ -40,8 +40,6 @@ class Runner:
     """None for as many as the work is worth."""
     scheduler: str | None = None
     say: Callable[[str], object] = lambda _: None
-    advance: Callable[[Path], object] = lambda _: None
-    """Called as each file ends."""
     _forget: list[Callable[[], None]] = field(default_factory=list)
     _running: ExitStack = field(default_factory=ExitStack)
 
@@ -53,11 +51,13 @@ class Runner:
         for forget in () if error else self._forget:
             forget()
 
-    def run(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
-        """In the order of `files`, each of which is named once."""
+    def run(
+        self, job: Job[T], files: list[Path], advance: Callable[[Path], object] = lambda _: None
+    ) -> Iterator[tuple[Path, Ending[T]]]:
+        """In the order of `files`, each of which is named once. `advance` is called as each ends."""
         due, early = deque(files), dict[Path, Ending[T]]()
         for file, ending in self._resumed(job, files) if len(files) > 1 else self._fresh(job, files):
-            self.advance(file)
+            advance(file)
             early[file] = replace(ending, writes={}) if isinstance(ending, Result) else ending
             while due and due[0] in early:
                 yield due[0], early.pop(due.popleft())

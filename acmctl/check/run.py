@@ -86,7 +86,7 @@ def run_checks(
             outcome.refuse(path, ending)
     if not (outcome.traces or outcome.check_files or outcome.findings):
         raise AcmError(
-            f"nothing to check: no trace or *.check.yaml under {', '.join(map(str, paths))}. "
+            f"nothing to check: no trace or *.check.yaml under {', '.join(str(path.absolute()) for path in paths)}. "
             "Hidden and git-ignored folders are searched only if you name them."
         )
     kept = (finding for finding in outcome.findings if finding.rule not in ignore)

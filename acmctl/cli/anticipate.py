@@ -27,7 +27,7 @@ EXAMPLE = "acmctl anticipate trace.jsonl --budget 4k"
 
 def command(
     trace: inputs.TraceArgument = None,
-    budget: Annotated[str, Option("--budget", metavar="SIZE", help="The most tokens.")] = "4k",
+    budget: Annotated[str, Option("--budget", "-b", metavar="SIZE", help="The most tokens.")] = "4k",
     workspace: Annotated[
         Path | None, Option("--workspace", metavar="DIR", help="A checkout to take excerpts from.")
     ] = None,

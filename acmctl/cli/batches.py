@@ -99,8 +99,7 @@ class Batch:
 
     def endings(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
         with self._open.enter_context(ExitStack()) as showing:  # so that the bar goes before an error is printed
-            self._runner.advance = showing.enter_context(_bar(self._doing, files))
-            yield from self._runner.run(job, files)
+            yield from self._runner.run(job, files, showing.enter_context(_bar(self._doing, files)))
 
     def report(self, file: Path, failure: Failure) -> None:
         """Other JSON in a folder is no fault."""

@@ -16,7 +16,7 @@ from acmctl.units import parse_size
 
 def command(
     trace: inputs.TraceArgument = None,
-    budget: Annotated[str, Option("--budget", metavar="SIZE", help="The most tokens of the Markdown.")] = "2k",
+    budget: Annotated[str, Option("--budget", "-b", metavar="SIZE", help="The most tokens of the Markdown.")] = "2k",
     original: inputs.Originals = None,
     last: inputs.Last = False,
     format: inputs.FormatOption = None,

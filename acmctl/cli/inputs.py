@@ -12,6 +12,7 @@ from acmctl.cli.terminal import say, warn
 from acmctl.errors import AcmError
 from acmctl.files import read_bytes, read_stream
 from acmctl.tokens import tokenizer_for
+from acmctl.trace.captures import SPANS
 from acmctl.trace.reader import Trace, from_source, named_format, read_trace
 from acmctl.trace.source import parse
 
@@ -67,7 +68,7 @@ def open_trace(
 def check_choices(format: str | None, tokenizer: str) -> None:
     """One error, and not one for each file of a batch."""
     tokenizer_for(tokenizer)
-    if format:
+    if format and format.lower() != SPANS:
         named_format(format)
 
 

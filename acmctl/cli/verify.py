@@ -21,6 +21,7 @@ def command(
     budget: Annotated[str | None, Option("--budget", "-b", metavar="SIZE", help="If not the recorded one.")] = None,
     tokenizer: Annotated[str | None, Option("--tokenizer", metavar="T", help="If not the recorded one.")] = None,
     last: inputs.Last = False,
+    skip_bad_lines: inputs.SkipBadLines = False,
     json: Json = False,
 ) -> None:
     """Check a compacted trace against its original. Exit 1 if it breaks a promise.
@@ -33,7 +34,7 @@ def command(
       acmctl verify bare.json --original request.json --budget 32k
     """
     tokens = parse_size(budget) if budget is not None else None
-    given = inputs.open_trace(trace, last, "acmctl verify small.jsonl")
+    given = inputs.open_trace(trace, last, "acmctl verify small.jsonl", skip_bad_lines=skip_bad_lines)
     verdict = verify(given.trace, given.file, original or (), lineage, tokens, tokenizer)
     for finding in verdict.findings:
         print(dumps(asdict(finding)) if json else one_line(str(finding)))

@@ -123,7 +123,7 @@ def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequenc
     folder = file.resolve().parent if file else Path()
     for number, part in enumerate(header["parts"]):
         path = part["path"]
-        recorded = [folder / path, Path(path), folder / Path(path).name] if path else []
+        recorded = [Path(os.path.normpath(folder / path)), Path(path), folder / Path(path).name] if path else []
         found = [*given, *(place for place in recorded if os.path.isfile(place))]  # noqa: PTH113
         for place in dict.fromkeys(found):
             try:

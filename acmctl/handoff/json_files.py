@@ -47,8 +47,8 @@ class JsonFile:
     """The files that a compacted trace led to. None if they are not at hand."""
 
     def read(self, source: Source, file: Path | None, format: str | None) -> None:
-        self.warnings += source.warnings
         trace = _trace(source, format)
+        self.warnings += (trace or source).warnings
         if trace:
             try:
                 whole = find_original(trace, file)

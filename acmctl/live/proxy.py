@@ -100,7 +100,7 @@ class Proxy:
         try:
             return await self._forward(request, await request.read())
         except (web.HTTPRequestEntityTooLarge, bodies.TooLargeError):
-            return _error(request, 413, f"the request is over {bodies.LARGEST // 2**20} MB")
+            return _error(request, 413, f"the request is over {bodies.LARGEST // 2**20} MiB")
         except (aiohttp.ClientError, TimeoutError, AcmError) as error:
             return _error(request, *_upstream_fault(error))
 

@@ -98,6 +98,43 @@ def test_after_a_rewind_the_newest_branch_is_read():
     assert messages == [*WHOLE[:3], said("Enough.")]
 
 
+def chat(name, turns, system=lambda n: "Be brief."):
+    """Its requests, and its whole history. It opens as every other does."""
+    history, packets = [], []
+    for n in range(turns):
+        history.append(said(f"{name} asks {n}" if n else "Hi.", "user"))
+        reply = said(f"{name} is told {n}" if n else "How can I help?")
+        packets.append(packet([said(system(n), "system"), *history], reply))
+        history.append(reply)
+    return packets, history
+
+
+def test_a_later_chat_with_the_same_greeting_is_another_conversation():
+    (long, history), (short, _) = chat("Ann", 8), chat("Bo", 2)
+    for packets in ([*long, *short], [*long[:4], short[0], *long[4:], short[1]]):
+        messages, trace = read(packets)
+        assert messages[1:] == history and trace.warnings[0].endswith("Left out: 1 other conversation")
+
+
+def test_a_clock_in_the_system_text_parts_no_conversation():
+    packets, history = chat("Ann", 5, "It is 10:0{}.".format)
+    messages, trace = read(packets)
+    assert messages == [said("It is 10:04.", "system"), *history] and "Left out" not in trace.warnings[0]
+
+
+def test_ingest_says_what_it_left_out(acmctl):
+    Path("c.json").write_text(json.dumps([*chat("Ann", 3)[0], *chat("Bo", 2)[0]]))
+    assert "Left out: 1 other conversation" in acmctl("ingest", "c.json").err
+
+
+def test_spans_take_their_own_format_in_a_batch_and_no_other(acmctl):
+    prompt = {"gen_ai.prompt.0.role": "user", "gen_ai.prompt.0.content": "Hi."}
+    Path("s.json").write_text(json.dumps([{"name": "chat", "attributes": prompt}]))
+    for _ in range(2):  # the second run meets the first one's output, which has no mark of acmctl
+        assert acmctl("compact", "s.json", "--format", "otel", "--bare", "-o", "out/").code == 0
+    assert "holds OpenTelemetry spans" in acmctl("inspect", "s.json", "--format", "anthropic").err
+
+
 def test_only_the_last_requests_cache_marks_stay():
     history, packets = [ASK], []
     for n in range(7):

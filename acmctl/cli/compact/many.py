@@ -41,9 +41,9 @@ class Mirror:
         whole = recipe.original_of(given)
         refuse_overwriting(to.by_option, whole.files)
         assert to.trace
-        _refuse_replacing_an_original(to.trace, file)
         compaction = recipe.compact(whole)
         writes = {to.trace: recipe.trace(compaction, whole, given, to.trace)}
+        _refuse_replacing_an_original(to.trace, writes[to.trace], file)
         pairs = [(one, applied.plan) for applied in compaction.episodes for one in applied.episode.thread.segments]
         tokens = sum(one.tokens for one, _ in pairs), sum(plan.tokens_of(one) for one, plan in pairs)
         warnings = [
@@ -102,9 +102,9 @@ def _refuse_overwriting_any(job: Mirror, files: list[Path], also_read: Sequence[
                 raise AcmError(f"{output}: is an input, which is never overwritten. Name another folder for {option}.")
 
 
-def _refuse_replacing_an_original(output: Path, file: Path) -> None:
+def _refuse_replacing_an_original(output: Path, new: bytes, file: Path) -> None:
     """Nobody sees the names that a batch writes. A bare output that was not cut is a copy, and loses nothing."""
-    if output.is_file():
-        old = read_bytes(output)
-        if not (f'"{KEY}"'.encode() in old or b"[acm " in old or read_bytes(file).startswith(old)):
+    if output.is_file() and (old := read_bytes(output)) != new:
+        is_ours = f'"{KEY}"'.encode() in old or b"[acm " in old
+        if not (is_ours or read_bytes(file).startswith(old)):
             raise AcmError(f"{output}: is no output of acmctl, so {file} does not replace it. Move or delete it.")

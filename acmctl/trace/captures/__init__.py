@@ -21,14 +21,16 @@ class Capture(NamedTuple):
     """One request body."""
     lines: list[int]
     """Where its wrapper and each of its messages first stand in the file."""
+    format: str | None
+    """That in which spans were written down. A proxy's requests are in their provider's."""
 
 
 def read_capture(source: Source, spans_only: bool = False) -> Capture | None:
     """None if `source` is no capture."""
     if not spans_only and (exchanges := captured_requests(source.values)):
-        what = f"is a capture of {plural(len(exchanges), 'request')}"
+        what, format = f"is a capture of {plural(len(exchanges), 'request')}", None
     elif spans := find_spans(source.values):
-        exchanges = model_calls(spans)
+        exchanges, format = model_calls(spans), "openai-chat"
         if not exchanges and (spans_only or any(span.trace for span in spans)):
             raise NoTraceError(
                 f"{source.name}: holds {plural(len(spans), 'span')}, but none has messages in the GenAI or "
@@ -43,7 +45,7 @@ def read_capture(source: Source, spans_only: bool = False) -> Capture | None:
     places = sorted(set(found.places), key=lambda place: [str(key).zfill(12) for key in place])
     lines = {place: located.line for place, located in zip(places, source.locate(places), strict=True)}
     read = source.replaced(found.body, f"{source.name}: {what}. {_account(found)}")
-    return Capture(read, [lines[place] for place in found.places])
+    return Capture(read, [lines[place] for place in found.places], format)
 
 
 def _account(found: Conversation) -> str:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from acmctl.trace.captures.attributes import as_text, parsed
-from acmctl.trace.captures.history import Message
+from acmctl.trace.captures.messages import Message
 from acmctl.trace.jsontext import get, list_at, text_at
 
 ROLES = {"model": "assistant", "ai": "assistant", "human": "user"}

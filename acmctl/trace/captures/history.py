@@ -9,17 +9,20 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from acmctl.trace.captures.messages import (
+    UNIQUE_TEXT,
+    Message,
+    blocks_of,
+    by_agent,
+    call_ids,
+    identity,
+    is_compaction,
+    text_of,
+    unmarked,
+)
 from acmctl.trace.formats import parts
-from acmctl.trace.formats.anthropic import MARK
-from acmctl.trace.jsontext import Path, get, list_at, strings, text_at
-
-Message = dict[str, Any]
-
-_UNIQUE_ID, _UNIQUE_TEXT = 12, 80  # characters; shorter ones, such as `call_0` or "Done.", come up again
-_ID_KEYS = ("call_id", "tool_call_id", "tool_use_id")
-_TEXT_KEYS = {"content", "text", "output", "arguments", "name", "data", "url", "image_url", "encrypted_content"}
-_FREE_FORM = {"input", "args", "response", "action"}
-_INSTRUCTIONS = ("system", "developer")
+from acmctl.trace.jsontext import Path, get, text_at
+from acmctl.trace.model import INSTRUCTIONS
 
 
 class Exchange(NamedTuple):
@@ -55,8 +58,10 @@ class _Node:
     sent: bool = False
     """A request has held it. A response spells a message otherwise, and may leave signatures out."""
     depth: int = 0
+    replied: bool = False
+    """Its path holds a reply."""
     opening: "_Node | None" = None
-    """The first reply on its path, which tells conversations apart."""
+    """What tells conversations apart: the first call on its path, or the second reply. The first may be a greeting."""
     next: dict[Hashable, "_Node"] = field(default_factory=dict)
 
     def path(self) -> Iterator["_Node"]:
@@ -84,11 +89,11 @@ class _Tree:
     def add(self, exchange: Exchange) -> None:
         asked = end = [self.start(exchange), *(node for node, _ in self.walk(exchange))][-1]
         for message in exchange.reply:
-            if _is_compaction(message):
-                self._landmarks[_key(message)] = end
-            elif message.get("role") not in ("user", *_INSTRUCTIONS):  # a compaction's answer repeats those
-                end = end.next.get(key := _key(message)) or self._grow(end, message, exchange.place)
-                if _call_ids(message) or len(_text(message)) >= _UNIQUE_TEXT:
+            if is_compaction(message):
+                self._landmarks[identity(message)] = end
+            elif parts.role(message) not in ("user", *INSTRUCTIONS):  # a compaction's answer repeats those
+                end = end.next.get(key := identity(message)) or self._grow(end, message, exchange.place)
+                if call_ids(message) or len(text_of(message)) >= UNIQUE_TEXT:
                     self._landmarks[key] = end
         self._responses[exchange.response_id] = end
         self.turns.append(_Turn(exchange, asked, end))
@@ -106,50 +111,53 @@ class _Tree:
         for message in exchange.body[exchange.key]:
             if not isinstance(message, dict) or message.get("type") == "compaction_trigger":
                 continue
-            if (key := _key(message)) not in node.next:
+            opens = node is self.root and parts.role(message) == "system"  # it may hold the time of day
+            if (key := "system" if opens else identity(message)) not in node.next:
                 known = self._landmarks.get(key)
-                known = known if known not in passed or _is_compaction(message) else None
+                known = known if known not in passed or is_compaction(message) else None
                 node.next[key] = (
                     known or self._before_summary(message, exchange.place) or self._grow(node, message, exchange.place)
                 )
             node = node.next[key]
-            if not node.sent and key == _key(node.message):
+            if not node.sent and key == identity(node.message):
                 node.message, node.sent = message, True
-                if _by_agent(message) and _call_ids(message):
+                if by_agent(message) and call_ids(message):
                     self._landmarks.setdefault(key, node)
             walked.append((node, message))
             passed.add(node)
         return walked
 
     def _grow(self, parent: _Node, message: Message, place: Path) -> _Node:
-        node = parent.next[_key(message)] = _Node(message, place, parent, depth=parent.depth + 1)
-        node.opening = parent.opening or (node if _by_agent(message) else None)
+        node = parent.next[identity(message)] = _Node(message, place, parent, depth=parent.depth + 1)
+        node.replied = parent.replied or by_agent(message)
+        tells = by_agent(message) and (call_ids(message) or (parent.replied and not by_agent(parent.message)))
+        node.opening = parent.opening or (node if tells else None)
         return node
 
     def _before_summary(self, message: Message, place: Path) -> _Node | None:
         """If the message holds a summary that quotes a response: the history that was summarised, and what follows."""
-        blocks = _blocks(message) if message.get("role") == "user" else []
+        blocks = blocks_of(message) if parts.role(message) == "user" else []
         kinds = [parts.block("user", (), block).kind for block in blocks]
         if "summary" not in kinds:
             return None
-        summary = _text({"content": [blocks[at := kinds.index("summary")]]})
+        summary = text_of({"content": [blocks[at := kinds.index("summary")]]})
         for turn in reversed(self.turns):
-            lines = (line.strip() for reply in turn.exchange.reply for line in _text(reply).splitlines())
-            if turn.asked.opening and any(len(line) >= _UNIQUE_TEXT // 2 and line in summary for line in lines):
+            lines = (line.strip() for reply in turn.exchange.reply for line in text_of(reply).splitlines())
+            if turn.asked.replied and any(len(line) >= UNIQUE_TEXT // 2 and line in summary for line in lines):
                 node = self._without_request(turn.asked)
                 rest = {**message, "content": blocks[at + 1 :]}
-                return node.next.get(_key(rest)) or self._grow(node, rest, place) if rest["content"] else node
+                return node.next.get(identity(rest)) or self._grow(node, rest, place) if rest["content"] else node
         return None
 
     def _without_request(self, node: _Node) -> _Node:
         """The request for a summary is a message's last text, or all of it."""
-        blocks = _blocks(node.message)
-        if not node.parent or node.message.get("role") != "user" or not text_at(blocks, -1, "text"):
+        blocks = blocks_of(node.message)
+        if not node.parent or parts.role(node.message) != "user" or not text_at(blocks, -1, "text"):
             return node
         rest = {**node.message, "content": blocks[:-1]}
         if not rest["content"]:
             return node.parent
-        return node.parent.next.get(_key(rest)) or self._grow(node.parent, rest, node.place)
+        return node.parent.next.get(identity(rest)) or self._grow(node.parent, rest, node.place)
 
 
 def conversation(exchanges: list[Exchange]) -> Conversation:
@@ -169,7 +177,7 @@ def conversation(exchanges: list[Exchange]) -> Conversation:
     body = {key: value for key, value in last.exchange.body.items() if key != "previous_response_id"} | root.message
     on_path = set(path)
     left = [turn for turn in tree.turns if turn.asked not in on_path and turn is not last]
-    others = {turn.asked.opening for turn in left} - {None, last.end.opening}
+    others = {turn.end.opening for turn in left if turn.asked.replied} - {None, last.end.opening}
     return Conversation(
         body | {last.exchange.key: list(messages.values())},
         [last.exchange.place, *(node.place for node in messages)],
@@ -185,9 +193,9 @@ def _messages(path: list[_Node], newest: dict[_Node, Message], sent: list[Any]) 
     """Only the last request's cache marks and opening instructions hold. Instructions sent again are read once."""
     instructions: set[Hashable] = set()
     for node in path:
-        key = _key(node.message)
-        message = newest[node] if node in newest and _key(newest[node]) == key else _unmarked(node.message)
-        if message.get("role") in _INSTRUCTIONS:
+        key = identity(node.message)
+        message = newest[node] if node in newest and identity(newest[node]) == key else unmarked(node.message)
+        if parts.role(message) in INSTRUCTIONS:
             if key in instructions:
                 continue
             instructions.add(key)
@@ -196,57 +204,13 @@ def _messages(path: list[_Node], newest: dict[_Node, Message], sent: list[Any]) 
 
 
 def _restored(tree: _Tree, last: _Turn, messages: dict[_Node, Message], newest: dict[_Node, Message]) -> int:
-    held = {node for node, message in newest.items() if _key(message) == _key(node.message)}
+    held = {node for node, message in newest.items() if identity(message) == identity(node.message)}
     held.update(tree.start(last.exchange).path())
     asked = (node for node in last.asked.path() if node in messages and node not in held)
-    return sum(node.message.get("role") not in _INSTRUCTIONS for node in asked)
-
-
-def _key(message: Message) -> Hashable:
-    """What stays the same when a message is sent again, or comes back in a request after a response."""
-    role = text_at(message, "role") or text_at(message, "type")
-    if _by_agent(message) and (ids := _call_ids(message)):
-        return role, ids
-    said = (
-        text
-        for path, text in strings(message)
-        if path[-1] in _TEXT_KEYS or path[-1] in _ID_KEYS or not _FREE_FORM.isdisjoint(path)
-    )
-    return role, tuple(sorted(filter(None, said)))
-
-
-def _call_ids(message: Message) -> tuple[str, ...]:
-    calls = [*list_at(message, "tool_calls"), *(b for b in list_at(message, "content") if get(b, "type") == "tool_use")]
-    ids = [text_at(message, "call_id"), *(text_at(call, "id") for call in calls)]
-    return tuple(name for name in ids if len(name) >= _UNIQUE_ID)
-
-
-def _by_agent(message: Message) -> bool:
-    kind = text_at(message, "type")
-    return message.get("role") in ("assistant", "model") or kind == "reasoning" or kind.endswith("_call")
+    return sum(parts.role(node.message) not in INSTRUCTIONS for node in asked)
 
 
 def _follows_warm_up(exchange: Exchange) -> bool:
     """Over a WebSocket, Codex's first request names an empty response, and opens with all its instructions."""
     over_socket = exchange.body.get("type") == "response.create"
-    return over_socket and get(exchange.body, exchange.key, 0, "role") in _INSTRUCTIONS
-
-
-def _is_compaction(message: Message) -> bool:
-    return message.get("type") in ("compaction", "compaction_summary")
-
-
-def _blocks(message: Message) -> list[Any]:
-    text = text_at(message, "content")
-    return [{"type": "text", "text": text}] if text else list_at(message, "content")
-
-
-def _text(message: Message) -> str:
-    return "\n".join(text_at(block, "text") for block in _blocks(message))
-
-
-def _unmarked(message: Message) -> Message:
-    if not any(get(block, MARK) for block in list_at(message, "content")):
-        return message
-    blocks = [{k: v for k, v in b.items() if k != MARK} if isinstance(b, dict) else b for b in message["content"]]
-    return {**message, "content": blocks}
+    return over_socket and parts.role(get(exchange.body, exchange.key, 0)) in INSTRUCTIONS

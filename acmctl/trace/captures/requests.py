@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from acmctl.trace.captures.history import Exchange, Message
+from acmctl.trace.captures.history import Exchange
+from acmctl.trace.captures.messages import Message
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 
 _LISTS = ("messages", "input", "contents")
