@@ -34,7 +34,11 @@ def key_evidence(run: Run) -> list[Chunk]:
     return command[:1] + [chunk for _, chunk in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def failure_reason(run: Run) -> str:
+def failure_reason(run: Run, of_command: bool = False) -> str:
+    if outcome(run.result).logged:
+        return "a command that showed errors in a log" if of_command else "errors in a log"
+    if of_command:
+        return "a command that failed"
     if run.settled_by:
         return "an attempt that failed"
     tests = any(found.sign == Sign.TEST for found in outcome(run.result).evidence)

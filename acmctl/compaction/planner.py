@@ -181,7 +181,7 @@ class _Planner:
         share = self._halfway(room)
         for number, run in enumerate(unresolved(self.runs, self.now - self.policy.half_life)):
             for chunk in key_evidence(run):
-                reason = failure_reason(run) if chunk.segment is run.result else "a command that failed"
+                reason = failure_reason(run, of_command=chunk.segment is not run.result)
                 if not chosen.take(chunk, reason, share if number else room):
                     break
         for segment in reversed(self.recent):

@@ -20,12 +20,12 @@ from acmctl.trace.jsontext import dumps, get, text_at
 
 Row = dict[str, Any]
 
-_TIMES = ("confirmed_at", "timestamp", "at", "updated_at", "created_at", "ts", "time")
+_TIMES = ("confirmed_at", "timestamp", "at", "updated_at", "created_at", "ts", "time", "date")
 _FIELDS = {
     name.replace("_", ""): name
     for names in (
         ("type", "role", "key", "value", "content", "scope", "kind", "source", "confidence", "status", "evidence"),
-        ("id", "memory_id", "aliases", "supersedes", "depends_on", "expires_at", *_TIMES),
+        ("id", "memory_id", "aliases", "supersedes", "depends_on", "expires_at", "expires", *_TIMES),
         ("revoked_memory_id", "revoked_at", "new_evidence_id", "reason", "actor"),
     )
     for name in names
@@ -91,7 +91,7 @@ def _observation(row: Row, spot: Spot, placer: Placer) -> Event:
         kind=choice(_first(row, "kind", otherwise=kind), EntryKind, "kind"),
         source=_source(_first(row, "source", otherwise="tool")),
         confidence=_confidence(_first(row, "confidence", otherwise="medium")),
-        expires_at=_time(row, "expires_at", since=spot.at),
+        expires_at=_time(row, "expires_at", "expires", since=spot.at),
         evidence=_evidence(row.get("evidence"), spot),
         aliases=_names(row, "id", "memory_id", "aliases"),
         supersedes=_names(row, "supersedes"),

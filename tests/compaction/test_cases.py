@@ -25,6 +25,7 @@ from tests.builders import (
     text_of,
     tokens_of,
 )
+from tests.conftest import SAMPLES
 
 TASK, LONG = Say("user", "Repair the refund endpoint."), steps(30)
 REQUEST = "Now rename these:\n" + log("wanted", 40)
@@ -230,3 +231,9 @@ def test_a_bare_output_that_lost_every_call_finds_its_original(acmctl):
     assert not ids_of(load("out.jsonl"), "call")
     again = acmctl("compact", "out.jsonl", "--original", "in.jsonl", "-b", 3000, "--bare")
     assert again.rows == acmctl("compact", "in.jsonl", "-b", 3000, "--bare").rows
+
+
+def test_lineage_does_not_call_a_log_with_errors_a_failed_command(acmctl):
+    acmctl("compact", SAMPLES / "coding_run.jsonl", "-b", "8k", "--lineage", "rows.jsonl")
+    reasons = {row["segment_id"]: row["reason"] for row in load("rows.jsonl")}
+    assert (reasons["s9"], reasons["s10"]) == ("a command that showed errors in a log", "errors in a log")

@@ -65,3 +65,8 @@ def test_evidence_is_cut_and_made_storable(ingest):
     (entry,) = ingest(WRITE | {"evidence": {"quote": "x" * 200_000, "file": "\ud800", "segment": "\ud800"}})
     (evidence,) = entry.evidence
     assert (len(evidence.quote), evidence.file, evidence.segment) == (1000, "\ufffd", "\ufffd")
+
+
+def test_date_and_expires_are_read_as_people_write_them(ingest):
+    (entry,) = ingest({"key": "deploy.freeze", "value": "on", "Date": "2026-03-01", "expires": "2037-01-01"})
+    assert (entry.created_at.month, entry.expires_at.year) == (3, 2037)
