@@ -6,6 +6,7 @@ import errno
 import gzip
 import io
 import os
+import re
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
@@ -22,6 +23,7 @@ _BOMS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+_OPENS_AS_JSON = re.compile(rb'\s*(?:[\[{][\s"\[\]{}\w-]|"|[\w.+-]+\r?\n)')
 _WAYS_OUT: dict[int | None, str] = {
     errno.ENOENT: "Create its folder first",
     errno.ENOSPC: "Free some space or write to another disk",
@@ -84,10 +86,7 @@ def as_utf8(data: bytes, name: str) -> bytes:
         data = data.decode(encoding).encode() if encoding else data.removeprefix(codecs.BOM_UTF8)
     except UnicodeError:
         raise AcmError(f"{name}: is a binary file or damaged {encoding} text. Save it as UTF-8.") from None
-    head = data[:4096]
-    if head.startswith(b"{"):  # in JSON Lines, a later line that a crash filled with zeros is only a bad line
-        head = head.partition(b"\n")[0]
-    if b"\0" in head:
+    if b"\0" in data[:4096] and not _OPENS_AS_JSON.match(data):  # there a NUL is in a string, or makes one bad line
         raise AcmError(f"{name}: is a binary file, not text. Check that it is the file you meant.")
     return data
 

@@ -112,9 +112,9 @@ def _shortened(value: Any) -> Any:
 
 def from_lines(data: bytes) -> list[Any]:
     try:
-        return [json.loads(data)]
+        return [json.loads(data, strict=False)]
     except ValueError:
-        return [json.loads(line) for line in data.splitlines() if line]
+        return [json.loads(line, strict=False) for line in data.splitlines() if line]
 
 
 def as_lines(values: list[Any]) -> bytes:
