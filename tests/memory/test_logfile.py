@@ -6,7 +6,8 @@ import pytest
 
 from acmctl import AcmError
 from acmctl.memory import store
-from acmctl.memory.events import encode
+from acmctl.memory.events import checksum, encode
+from acmctl.memory.logfile import scan
 
 CLEAN = Path(__file__).with_name("ledger-v1.jsonl").read_text("utf-8")
 
@@ -71,3 +72,10 @@ def test_a_large_file_is_known_for_no_ledger_by_its_opening(ledger, monkeypatch)
     ledger.path.write_bytes(b"x" * 100 + b"\n" + stored())
     with pytest.raises(AcmError, match="is not a ledger"):
         ledger.list()
+
+
+def test_a_line_with_an_empty_id_is_damage_since_no_stub_could_stand_for_it():
+    fields = {"v": 1, "type": "observe", "id": "", "at": "2026-01-13T09:00:00Z", "recorded_at": "2026-01-13T09:00:00Z"}
+    fields |= {"key": "a.b", "value": "c", "batch": "1", "batch_size": 1}
+    found = scan(json.dumps(fields | {"sum": checksum(fields)}).encode() + b"\n", "l")
+    assert not found.lines and "$.id" in found.damaged[0].cause
