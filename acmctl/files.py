@@ -110,6 +110,11 @@ def same_file(one: Path, other: Path) -> bool:
         return os.path.realpath(one) == os.path.realpath(other)
 
 
+def mode_like(path: Path) -> int:
+    """For a new file that holds the text of `path`, and so should be no less private."""
+    return path.stat().st_mode & 0o666 | 0o600 if path.is_file() else 0o666
+
+
 def write_files(contents: Mapping[Path, bytes], mode: int = 0o666) -> None:
     """Write every file or none. A name that ends in `.gz` is compressed. A file that exists keeps its permissions."""
     staged: dict[Path, Path] = {}

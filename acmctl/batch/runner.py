@@ -76,7 +76,8 @@ class Runner:
             yield file, ending
 
     def _fresh(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
-        here, anywhere = [file for file in files if is_stream(file)], [file for file in files if not is_stream(file)]
+        here = list(filter(is_stream, files))
+        anywhere = [file for file in files if file not in here]
         if anywhere and (workers := self._workers(anywhere)):
             from acmctl.batch.workers import spread
 

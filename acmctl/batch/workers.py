@@ -42,8 +42,8 @@ def _run(job: Job[T], files: list[Path], workers: Workers, room: int) -> Iterato
     waiting, running = deque(files), dict[Future[Ending[T]], Path]()
     while waiting or running:
         while waiting and len(running) < room:
-            running[workers.submit(job, waiting[0])] = waiting[0]
-            waiting.popleft()
+            file = waiting.popleft()
+            running[workers.submit(job, file)] = file
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             yield running.pop(future), workers.ending(future)
 

@@ -68,8 +68,10 @@ class Batch:
     ) -> None:
         """A folder stands for the `wanted` files under it, without those in the folder `but`."""
 
+        output = but and but.resolve()
+
         def left_out(path: Path) -> bool:
-            if own := bool(but and path.name == but.resolve().name and path.resolve() == but.resolve()):
+            if own := bool(output and path.name == output.name and path.resolve() == output):
                 say(f"note: {path}: is not searched, since the output goes there")
             return own
 

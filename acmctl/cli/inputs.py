@@ -10,7 +10,7 @@ from typer import Argument, Option
 from acmctl.batch.discover import STDIN
 from acmctl.cli.terminal import say, warn
 from acmctl.errors import AcmError
-from acmctl.files import read_bytes, read_stream
+from acmctl.files import mode_like, read_bytes, read_stream
 from acmctl.tokens import tokenizer_for
 from acmctl.trace.captures import SPANS
 from acmctl.trace.reader import Trace, from_source, named_format, read_trace
@@ -36,8 +36,7 @@ class Input:
 
     @property
     def mode(self) -> int:
-        """For a new file that holds its text, which should be no less private."""
-        return self.file.stat().st_mode & 0o666 | 0o600 if self.file and self.file.is_file() else 0o666
+        return mode_like(self.file) if self.file else 0o666
 
     @property
     def data(self) -> bytes:

@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from acmctl.errors import AcmError, LedgerWarning
-from acmctl.files import write_files
+from acmctl.files import mode_like, write_files
 from acmctl.memory import sidefiles
 from acmctl.memory.events import Event, line_for
 from acmctl.memory.index import Index, Mirror
@@ -162,7 +162,7 @@ class Store:
     @property
     def mode(self) -> int:
         """For side files, which are as private as the ledger."""
-        return self.path.stat().st_mode & 0o666 | 0o600 if self.path.exists() else 0o666
+        return mode_like(self.path)
 
     def drop_index(self) -> None:
         for ending in ("index", "index-journal"):

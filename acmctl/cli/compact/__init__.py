@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +10,7 @@ from typer import Option
 
 from acmctl.batch.discover import is_folder
 from acmctl.cli import batches, inputs
-from acmctl.cli.compact.job import Outputs, Recipe
+from acmctl.cli.compact.job import Outputs, Recipe, tokens_by_kind
 from acmctl.cli.compact.session import READ_BACK_LAST, offer_resume, save_session, session_file
 from acmctl.cli.options import PolicyOption
 from acmctl.cli.outputs import refuse_overwriting
@@ -132,11 +131,7 @@ def _as_session(recipe: Recipe, whole: Original, to: Outputs, beside: Path) -> N
 
 def _summarise(compaction: Compaction) -> None:
     trace, settings = compaction.trace, compaction.settings
-    before, after = Counter[str](), Counter[str]()
-    for applied in compaction.episodes:
-        for segment in applied.episode.thread.segments:
-            before[segment.kind] += segment.tokens
-            after[segment.kind] += applied.plan.tokens_of(segment)
+    before, after = tokens_by_kind(compaction)
     each = f" for each of {plural(len(trace.episodes), 'episode')}" if len(trace.episodes) > 1 else ""
     say(
         f"{before.total():,} -> {after.total():,} tokens "

@@ -1,5 +1,6 @@
 """From one trace to the files that `compact` writes."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -78,3 +79,13 @@ class Recipe:
 
             files[to.html] = compact_page(compaction)
         return files
+
+
+def tokens_by_kind(compaction: Compaction) -> tuple[Counter[str], Counter[str]]:
+    """Before and after."""
+    before, after = Counter[str](), Counter[str]()
+    for applied in compaction.episodes:
+        for segment in applied.episode.thread.segments:
+            before[segment.kind] += segment.tokens
+            after[segment.kind] += applied.plan.tokens_of(segment)
+    return before, after

@@ -9,7 +9,7 @@ from acmctl.batch.discover import absolute, is_folder, is_json
 from acmctl.batch.jobs import Result
 from acmctl.cli import inputs
 from acmctl.cli.batches import LINEAGE, Batch
-from acmctl.cli.compact.job import Outputs, Recipe
+from acmctl.cli.compact.job import Outputs, Recipe, tokens_by_kind
 from acmctl.cli.outputs import refuse_overwriting
 from acmctl.cli.terminal import say, warn
 from acmctl.compaction.lineage import KEY
@@ -44,8 +44,8 @@ class Mirror:
         compaction = recipe.compact(whole)
         writes = {to.trace: recipe.trace(compaction, whole, given, to.trace)}
         _refuse_replacing_an_original(to.trace, writes[to.trace], file)
-        pairs = [(one, applied.plan) for applied in compaction.episodes for one in applied.episode.thread.segments]
-        tokens = sum(one.tokens for one, _ in pairs), sum(plan.tokens_of(one) for one, plan in pairs)
+        before, after = tokens_by_kind(compaction)
+        tokens = before.total(), after.total()
         warnings = [
             text if text.startswith(f"{file}:") else f"{file}: {text}"
             for text in (*given.trace.warnings, *compaction.warnings)

@@ -6,7 +6,7 @@ from acmctl.cli.inputs import Input
 from acmctl.cli.terminal import say, warn
 from acmctl.compaction.output import NewSession
 from acmctl.errors import AcmError
-from acmctl.files import read_bytes, write_files
+from acmctl.files import mode_like, read_bytes, write_files
 from acmctl.trace.formats import FORMATS
 
 READ_BACK_LAST = "acmctl show --last"
@@ -32,7 +32,7 @@ def save_session(session: NewSession, beside: Path, others: dict[Path, bytes]) -
             f"{file}: was made by this same command and has since been worked in, so it is not overwritten. "
             "Compact that file to go on from there, or pass another --budget to start from this one again."
         )
-    write_files(others if file.exists() else {**others, file: session.data}, beside.stat().st_mode & 0o666 | 0o600)
+    write_files(others if file.exists() else {**others, file: session.data}, mode_like(beside))
     file.touch()
     return file
 
