@@ -161,6 +161,13 @@ def test_a_trace_where_an_output_would_go_is_not_replaced(acmctl, traces):
     assert "traces/small: is not searched" in done.err and "Wrote 3 traces" in done.err
 
 
+@pytest.mark.parametrize("quoted", ["[acm s4: 12 lines cut]", "_acm"])
+def test_a_trace_that_only_quotes_a_mark_of_ours_is_not_replaced(acmctl, quoted):
+    Path("out/team0").mkdir(parents=True)
+    (other := Path("out/team0/run00.jsonl")).write_text(text := json.dumps({"role": "user", "content": quoted}))
+    assert acmctl(*COMPACT, "traces", "-o", "out").code == 2 and other.read_text() == text
+
+
 def test_bare_outputs_are_replaced_whether_or_not_they_were_cut(acmctl):
     assert [acmctl("compact", "traces", "--bare", "-b", size, "-o", "out").code for size in ("1m", "2k", "3k")] == [
         0

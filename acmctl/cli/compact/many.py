@@ -1,5 +1,6 @@
 """Compacts many traces into a folder that mirrors theirs."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +13,10 @@ from acmctl.cli.batches import LINEAGE, Batch
 from acmctl.cli.compact.job import Outputs, Recipe, tokens_by_kind
 from acmctl.cli.outputs import refuse_overwriting
 from acmctl.cli.terminal import say, warn
-from acmctl.compaction.lineage import KEY
+from acmctl.compaction.originals import is_output
 from acmctl.errors import AcmError
 from acmctl.files import read_bytes
+from acmctl.trace.reader import read_trace
 from acmctl.units import plural
 
 
@@ -104,7 +106,9 @@ def _refuse_overwriting_any(job: Mirror, files: list[Path], also_read: Sequence[
 
 def _refuse_replacing_an_original(output: Path, new: bytes, file: Path) -> None:
     """Nobody sees the names that a batch writes. A bare output that was not cut is a copy, and loses nothing."""
-    if output.is_file() and (old := read_bytes(output)) != new:
-        is_ours = f'"{KEY}"'.encode() in old or b"[acm " in old
-        if not (is_ours or read_bytes(file).startswith(old)):
-            raise AcmError(f"{output}: is no output of acmctl, so {file} does not replace it. Move or delete it.")
+    if not output.is_file() or (old := read_bytes(output)) == new or read_bytes(file).startswith(old):
+        return
+    with contextlib.suppress(AcmError):  # what cannot be read as a trace is no output either
+        if is_output(read_trace(old, str(output), skip_bad_lines=True).records):
+            return
+    raise AcmError(f"{output}: is no output of acmctl, so {file} does not replace it. Move or delete it.")
