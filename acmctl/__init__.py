@@ -3,13 +3,13 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from acmctl.errors import AcmError, AlreadyCompactedError, BudgetError, LedgerWarning
+from acmctl.base.errors import AcmError, AlreadyCompactedError, BudgetError, LedgerWarning
 
 if TYPE_CHECKING:
     from acmctl.api.ledger import Ledger
     from acmctl.api.messages import Compactor, Result, compact
     from acmctl.compaction.lineage import Row
-    from acmctl.handoff.ingest import Ingested
+    from acmctl.ingest.intake import Ingested
     from acmctl.memory.audit import Audit
     from acmctl.memory.diffs import Diff
     from acmctl.memory.entries import Entry
@@ -41,7 +41,7 @@ _HOMES = {
     "Compactor": "api.messages",
     "Diff": "memory.diffs",
     "Entry": "memory.entries",
-    "Ingested": "handoff.ingest",
+    "Ingested": "ingest.intake",
     "Ledger": "api.ledger",
     "Result": "api.messages",
     "Retrieved": "memory.retrieval",

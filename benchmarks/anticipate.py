@@ -9,11 +9,11 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import mean
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
+from acmctl.base.tokens import tokenizer_for
 from acmctl.handoff.anticipate import FILES, anticipate
-from acmctl.handoff.facts import trace_folder
-from acmctl.tokens import tokenizer_for
-from acmctl.trace.actions import action
+from acmctl.ingest.facts import trace_folder
+from acmctl.signals.actions import action
 from acmctl.trace.reader import read_trace
 
 AHEAD, POINTS, LENGTHS = 5, 40, (3, 5, FILES)

@@ -13,10 +13,10 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_bytes
+from acmctl.base.tokens import tokenizer_for
 from acmctl.cli.tables import print_table
-from acmctl.errors import AcmError
-from acmctl.files import read_bytes
-from acmctl.tokens import tokenizer_for
 from acmctl.trace.jsontext import get, text_at
 from acmctl.trace.model import FRAME, Record, measure
 from acmctl.trace.reader import read_trace

@@ -21,15 +21,15 @@ if __name__ == "__main__":
     atheris.instrument_imports(include=["acmctl"]).__enter__()  # never left, since acmctl imports much of itself late
 
 from acmctl import AcmError, Ledger
+from acmctl.base.tokens import tokenizer_for
 from acmctl.check.checkfile import run_check_file
 from acmctl.compaction.engine import compact_trace
 from acmctl.compaction.originals import find_original
 from acmctl.compaction.output import header_for, trace_file
-from acmctl.compaction.planner import Settings
+from acmctl.compaction.planning.planner import Settings
 from acmctl.compaction.verify import verify
 from acmctl.policy import Policy, load_policy
 from acmctl.policy.explain import yaml_lines
-from acmctl.tokens import tokenizer_for
 from acmctl.trace.reader import read_trace
 from scripts import fuzz_seeds as seeds
 from scripts.fuzz_mutator import Inputs, Mutator

@@ -19,7 +19,7 @@ from mock_provider import Json, Reply, serve
 
 from acmctl.trace.faults import find_faults
 from acmctl.trace.jsontext import strings
-from acmctl.trace.reader import Trace, from_values, read_trace
+from acmctl.trace.reader import ParsedTrace, from_values, read_trace
 
 ROUNDS = 3
 WORK = (["seq -f 'left %g' 900", "seq -f 'right %g' 900"], ["ls no-such-file"], [])
@@ -35,7 +35,7 @@ def check(holds: object, otherwise: str) -> None:
         raise CheckError(otherwise)
 
 
-def read(file: Path) -> Trace:
+def read(file: Path) -> ParsedTrace:
     return read_trace(file.read_bytes(), str(file))
 
 
@@ -61,7 +61,7 @@ class Sandbox:
     def acmctl(self, *arguments: object) -> str:
         return self.run(sys.executable, "-m", "acmctl", *arguments)
 
-    def plant(self, trace: Trace) -> None:
+    def plant(self, trace: ParsedTrace) -> None:
         """Put a recorded session where the client would have left it, had it been started in the scratch home."""
         assert trace.source
         if self.is_claude:
@@ -104,7 +104,7 @@ class Sandbox:
         return requests
 
 
-def check_requests(compacted: Trace, requests: list[Json], format: str) -> str:
+def check_requests(compacted: ParsedTrace, requests: list[Json], format: str) -> str:
     check(len(requests) == len(WORK), f"{len(requests)} requests, not {len(WORK)}: the client sent some of its own")
     sent = [from_values([request], "the request", format) for request in requests]
     for trace in sent:

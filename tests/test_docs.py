@@ -23,7 +23,7 @@ import pytest
 import typer
 
 from acmctl.cli import COMMANDS
-from acmctl.memory.store import Store
+from acmctl.memory.storage.store import Store
 from tests.conftest import ROOT, SAMPLES
 
 UPDATE = os.environ.get("ACMCTL_UPDATE_DOCS") == "1"

@@ -10,16 +10,18 @@ from tests.conftest import ROOT
 LAYERS = [
     {"__main__"},
     {"cli"},
-    {"live", "check"},
+    {"live"},
+    {"check"},
     {"__init__"},
     {"api"},
-    {"handoff"},
+    {"ingest"},
+    {"handoff", "analysis"},
     {"compaction", "memory"},
+    {"scan"},
+    {"signals"},
     {"trace", "batch"},
-    {"policy", "tokens"},
-    {"yamlfile"},
-    {"extras", "files", "findings", "masking", "patterns", "times", "units"},
-    {"errors"},
+    {"policy"},
+    {"base"},
 ]
 """From the top. Those in one layer do not import each other."""
 DEPTH = {name: depth for depth, names in enumerate(LAYERS) for name in names}
@@ -57,4 +59,4 @@ def test_imports_run_downward():
     ["import acmctl.cli", "from acmctl import Compactor", "from ..memory import ledger", "def f(): import acmctl.api"],
 )
 def test_an_upward_or_sideways_import_is_caught(source):
-    assert list(upward_imports("acmctl.compaction.planner", source))
+    assert list(upward_imports("acmctl.compaction.engine", source))

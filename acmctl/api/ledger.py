@@ -5,7 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
+from acmctl.base.times import Time, parse_time, stamp
 from acmctl.memory.book import Book
 from acmctl.memory.diffs import Diff, Side, compare, saved_side, side_of
 from acmctl.memory.events import choice
@@ -14,10 +15,9 @@ from acmctl.memory.retrieval import Question, question_of, retrieve
 from acmctl.memory.scopes import ScopeChoice, within
 from acmctl.memory.state import View, view_of
 from acmctl.policy import PolicyChoice, load_policy
-from acmctl.times import Time, parse_time, stamp
 
 if TYPE_CHECKING:
-    from acmctl.handoff.ingest import Ingested, Input, Intake
+    from acmctl.ingest.intake import Ingested, Input, Intake
     from acmctl.memory.audit import Audit
 
 
@@ -117,6 +117,6 @@ class Ledger(Book):
 
 def intake_for(ledger: Ledger, scope: ScopeChoice, format: str | None, skip_bad_lines: bool) -> "Intake":
     """`ingest` in parts, for the command line, which reads files on several processes."""
-    from acmctl.handoff.ingest import Intake, Reader
+    from acmctl.ingest.intake import Intake, Reader
 
     return Intake(ledger._store, Reader(ledger._where, ledger._rules, ledger._named(scope), format, skip_bad_lines))

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, Protocol
 
+from acmctl.base.errors import AcmError
+from acmctl.base.tokens import tokenizer_for
+from acmctl.base.units import parse_size
 from acmctl.compaction.apply import Applied
 from acmctl.compaction.engine import compact_trace
+from acmctl.compaction.incremental import IncrementalCompactor, read_messages
 from acmctl.compaction.lineage import Row, all_rows
 from acmctl.compaction.originals import refuse_own_output
-from acmctl.compaction.planner import Settings
-from acmctl.compaction.session import Session, read_messages
-from acmctl.errors import AcmError
+from acmctl.compaction.planning.planner import Settings
 from acmctl.policy import PolicyChoice, load_policy
-from acmctl.tokens import tokenizer_for
 from acmctl.trace.jsontext import DELETE, edited
-from acmctl.units import parse_size
 
 Message = dict[str, Any]
 
@@ -96,7 +96,7 @@ class Compactor:
         model: str | None = None,
     ) -> None:
         settings = Settings(parse_size(budget), load_policy(policy).compact, tokenizer_for(tokenizer, model), True)
-        self._session = Session(settings, format, as_original, fixed_preamble=True)
+        self._session = IncrementalCompactor(settings, format, as_original, fixed_preamble=True)
         self._system, self._tools, self._model = system, tools, model
 
     def __call__(self, messages: Sequence[Any], *, system: System = None, tools: Tools = None) -> Result:

@@ -11,8 +11,8 @@ from distributed import Client, KilledWorker, Security
 from distributed.comm.core import connect
 
 from acmctl import __version__
+from acmctl.base.errors import AcmError
 from acmctl.batch.jobs import Ending, Job, T, attempt
-from acmctl.errors import AcmError
 
 PATIENCE = 10  # seconds to reach the scheduler
 _ROOM = 256

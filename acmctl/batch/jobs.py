@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Generic, Literal, TypeAlias, TypeVar
 
-from acmctl.errors import AcmError, NoTraceError, bug_report
+from acmctl.base.errors import AcmError, NoTraceError, bug_report
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Result(Generic[T]):
+class JobResult(Generic[T]):
     value: T
     warnings: Sequence[str] = ()
     rests_on: Sequence[Path] | None = ()
@@ -31,8 +31,8 @@ class Failure:
     cause: Literal["bad input", "no trace", "bug"] = "bad input"
 
 
-Job: TypeAlias = Callable[[Path], Result[T]]
-Ending: TypeAlias = Result[T] | Failure
+Job: TypeAlias = Callable[[Path], JobResult[T]]
+Ending: TypeAlias = JobResult[T] | Failure
 
 
 def in_turn(job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:

@@ -17,7 +17,7 @@ from platformdirs import user_cache_path
 
 from acmctl import __version__
 from acmctl.batch.discover import is_stream
-from acmctl.batch.jobs import Job, Result, T
+from acmctl.batch.jobs import Job, JobResult, T
 
 LIFETIME = 7 * 86_400  # seconds
 
@@ -43,7 +43,7 @@ class Journal(Generic[T]):
         except OSError:
             self._entries = {}
 
-    def recall(self, file: Path) -> Result[T] | None:
+    def recall(self, file: Path) -> JobResult[T] | None:
         """The result, if all that it read and wrote is as it was."""
         try:
             result, states = pickle.loads(self._entries[file].read_bytes())
@@ -51,7 +51,7 @@ class Journal(Generic[T]):
             return None
         return result if all(_state(path) == state for path, state in states.items()) else None
 
-    def record(self, file: Path, result: Result[T]) -> None:
+    def record(self, file: Path, result: JobResult[T]) -> None:
         if result.rests_on is not None and file in self._entries:
             states = {path: _state(path) for path in (*result.rests_on, *result.writes)}
             with contextlib.suppress(OSError):

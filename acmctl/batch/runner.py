@@ -10,12 +10,12 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acmctl.base.errors import AcmError
+from acmctl.base.extras import require
+from acmctl.base.files import write_files
+from acmctl.base.units import plural
 from acmctl.batch.discover import is_stream
-from acmctl.batch.jobs import Ending, Failure, Job, Result, T, in_turn
-from acmctl.errors import AcmError
-from acmctl.extras import require
-from acmctl.files import write_files
-from acmctl.units import plural
+from acmctl.batch.jobs import Ending, Failure, Job, JobResult, T, in_turn
 
 if TYPE_CHECKING:
     from acmctl.batch.workers import Workers
@@ -58,7 +58,7 @@ class Runner:
         due, early = deque(files), dict[Path, Ending[T]]()
         for file, ending in self._resumed(job, files) if len(files) > 1 else self._fresh(job, files):
             advance(file)
-            early[file] = replace(ending, writes={}) if isinstance(ending, Result) else ending
+            early[file] = replace(ending, writes={}) if isinstance(ending, JobResult) else ending
             while due and due[0] in early:
                 yield due[0], early.pop(due.popleft())
 
@@ -71,7 +71,7 @@ class Runner:
             self.say(f"Carrying on: an earlier run finished {len(finished):,} of {plural(len(files), 'file')}.")
         yield from finished.items()
         for file, ending in self._fresh(job, [file for file in files if file not in finished]):
-            if isinstance(ending, Result):
+            if isinstance(ending, JobResult):
                 journal.record(file, ending)
             yield file, ending
 
@@ -104,7 +104,7 @@ class Runner:
 
 
 def _written(ending: Ending[T]) -> Ending[T]:
-    if isinstance(ending, Result) and ending.writes:
+    if isinstance(ending, JobResult) and ending.writes:
         for path in ending.writes:
             with contextlib.suppress(OSError):  # the write says why
                 path.parent.mkdir(parents=True, exist_ok=True)

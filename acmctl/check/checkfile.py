@@ -7,21 +7,21 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from acmctl.api.hints import find_hints
+from acmctl.base.errors import AcmError, BudgetError
+from acmctl.base.findings import Finding
+from acmctl.base.secrets import mask
+from acmctl.base.times import TICK
+from acmctl.base.yamlfile import Keys, read_yaml, suggest
 from acmctl.check import lint, snapshots
 from acmctl.check.compaction import Compactions, open_original
 from acmctl.check.memory import Scratch, describe
 from acmctl.check.replay import broken_limits
 from acmctl.check.spec import CheckFile, CheckpointSection, Held, MemorySection, Text
-from acmctl.errors import AcmError, BudgetError
-from acmctl.findings import Finding
-from acmctl.handoff.checkpoint import Item, find_items, make_checkpoint
-from acmctl.handoff.hints import find_hints
-from acmctl.masking import mask
+from acmctl.handoff.checkpoint import CheckpointItem, find_items, make_checkpoint
 from acmctl.memory.entries import Entry
 from acmctl.memory.scopes import working_tree
 from acmctl.policy import PROJECT_POLICY, Policy, load_policy
-from acmctl.times import TICK
-from acmctl.yamlfile import Keys, read_yaml, suggest
 
 RULES = {
     "survive": "text that must survive compaction is lost",
@@ -225,7 +225,7 @@ def _faults(spec: CheckFile) -> Iterator[tuple[Keys, str]]:
         yield ("ignore",), "asserts nothing, since this turns off every expectation of the file. Remove a rule from it."
 
 
-def _fits(wanted: Held, item: Item) -> bool:
+def _fits(wanted: Held, item: CheckpointItem) -> bool:
     return (
         wanted.type in (None, item.type)
         and wanted.status in (None, item.status)

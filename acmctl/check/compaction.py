@@ -8,20 +8,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_bytes
+from acmctl.base.tokens import tokenizer_for
 from acmctl.check.spec import Text
 from acmctl.compaction.engine import Compaction, compact_trace
-from acmctl.compaction.hints import Hint
 from acmctl.compaction.lineage import all_rows
 from acmctl.compaction.markers import MARKER
 from acmctl.compaction.originals import find_original
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planner import Settings
-from acmctl.errors import AcmError
-from acmctl.files import read_bytes
+from acmctl.compaction.planning.hints import Hint
+from acmctl.compaction.planning.planner import Settings
 from acmctl.policy.compact import CompactPolicy
-from acmctl.tokens import tokenizer_for
 from acmctl.trace.model import Segment
-from acmctl.trace.reader import Trace, read_trace
+from acmctl.trace.reader import ParsedTrace, read_trace
 
 _NEAR = 1.02  # the search for a budget stops this close to one that fails
 
@@ -34,14 +34,14 @@ class Sought:
     """The segments of the original that hold it."""
 
 
-def open_original(file: Path) -> Trace:
+def open_original(file: Path) -> ParsedTrace:
     return find_original(read_trace(read_bytes(file), str(file)), file).trace
 
 
 class Compactions:
     """One trace under one policy, at any budget."""
 
-    def __init__(self, trace: Trace, policy: CompactPolicy, hints: Sequence[Hint] = ()) -> None:
+    def __init__(self, trace: ParsedTrace, policy: CompactPolicy, hints: Sequence[Hint] = ()) -> None:
         self.trace, self._policy, self._hints = trace, policy, hints
         self.tokenizer = tokenizer_for("auto", trace.model)
         self._done: dict[int, Compaction] = {}

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from acmctl.base.errors import AcmError, BudgetError
+from acmctl.base.secrets import MASK
 from acmctl.check.checkfile import CHECKPOINT_BUDGET, project_policy
 from acmctl.check.compaction import Compactions, open_original
 from acmctl.check.lint import lint_trace
-from acmctl.errors import AcmError, BudgetError
-from acmctl.handoff.checkpoint import Item, find_items, make_checkpoint
-from acmctl.masking import MASK
+from acmctl.handoff.checkpoint import CheckpointItem, find_items, make_checkpoint
 from acmctl.policy.explain import inline
 
 _MOST_OF_A_TYPE = 6
@@ -55,17 +55,17 @@ def _budget(compactions: Compactions) -> int:
     return budget
 
 
-def _chosen(items: list[Item]) -> dict[str, Item]:
+def _chosen(items: list[CheckpointItem]) -> dict[str, CheckpointItem]:
     """The request stands in where there is nothing else."""
     wanted = [item for item in items if item.type in ("constraint", "identifier") or _is_failure(item)]
     return dict(_texts(wanted)) or dict(_texts([item for item in items if item.type in ("goal", "request")]))
 
 
-def _is_failure(item: Item) -> bool:
+def _is_failure(item: CheckpointItem) -> bool:
     return item.type == "verification" and item.status == "failed"
 
 
-def _texts(items: list[Item]) -> Iterator[tuple[str, Item]]:
+def _texts(items: list[CheckpointItem]) -> Iterator[tuple[str, CheckpointItem]]:
     """The start of each quote: one line, up to any secret."""
     taken = Counter[str]()
     for item in items:

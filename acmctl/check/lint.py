@@ -7,14 +7,14 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from acmctl.base.errors import AcmError, NoTraceError
+from acmctl.base.files import as_utf8, read_bytes
+from acmctl.base.findings import Finding
+from acmctl.base.secrets import MASK, find_secrets, mask
 from acmctl.compaction.originals import find_original, header_of, is_output
 from acmctl.compaction.verify import verify
-from acmctl.errors import AcmError, NoTraceError
-from acmctl.files import as_utf8, read_bytes
-from acmctl.findings import Finding
-from acmctl.masking import MASK, find_secrets, mask
 from acmctl.trace.faults import ORPHAN, UNANSWERED, Fault, find_faults, new_faults
-from acmctl.trace.reader import Trace, from_source
+from acmctl.trace.reader import ParsedTrace, from_source
 from acmctl.trace.source import parse
 
 RULES = ("parse", "pairing", "lineage", "recompaction", "secret")
@@ -66,7 +66,7 @@ def finding_of(rule: str, file: str, message: str) -> Finding:
     return Finding(rule, file, int(place[1] or 1), message[place.end() :]) if place else Finding(rule, file, 1, message)
 
 
-def _compaction(trace: Trace, path: Path) -> Iterator[Finding]:
+def _compaction(trace: ParsedTrace, path: Path) -> Iterator[Finding]:
     original = None
     try:
         if header_of(trace):
@@ -81,7 +81,7 @@ def _compaction(trace: Trace, path: Path) -> Iterator[Finding]:
     yield from _pairing(trace, original)
 
 
-def _against_original(trace: Trace, path: Path, original: Trace) -> Iterator[Finding]:
+def _against_original(trace: ParsedTrace, path: Path, original: ParsedTrace) -> Iterator[Finding]:
     if twice := is_output(original.records):
         message = f"it was made from {original.name}, which is itself a compaction. Compact the original instead."
         yield Finding("recompaction", trace.name, 1, message)
@@ -93,7 +93,7 @@ def _against_original(trace: Trace, path: Path, original: Trace) -> Iterator[Fin
             yield replace(finding, rule="lineage")
 
 
-def _pairing(trace: Trace, original: Trace | None) -> Iterator[Finding]:
+def _pairing(trace: ParsedTrace, original: ParsedTrace | None) -> Iterator[Finding]:
     """A run may stop before a call is answered, but a compaction may not part the two."""
     faults = _unpaired(trace)
     added = {id(fault) for fault in new_faults(_unpaired(original) if original else (), faults)}
@@ -103,7 +103,7 @@ def _pairing(trace: Trace, original: Trace | None) -> Iterator[Finding]:
         yield Finding("pairing", trace.name, fault.record.line, message, "note" if excused else "error")
 
 
-def _unpaired(trace: Trace) -> list[Fault]:
+def _unpaired(trace: ParsedTrace) -> list[Fault]:
     held = (episode for episode in trace.episodes if not episode.remote)
     return [f for episode in held for f in find_faults(episode, trace.format) if f.what in (UNANSWERED, ORPHAN)]
 

@@ -5,29 +5,29 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_bytes
+from acmctl.base.times import stamp
 from acmctl.check.compaction import spelt
 from acmctl.check.spec import Audited, Query, Remembered
-from acmctl.errors import AcmError
-from acmctl.files import read_bytes
-from acmctl.handoff.drafts import Placer
-from acmctl.handoff.ingest import Intake, Reader
-from acmctl.handoff.json_files import JsonFile
-from acmctl.handoff.rule_changes import read_rules
-from acmctl.handoff.rules_files import is_rules_file
+from acmctl.ingest.drafts import Placer
+from acmctl.ingest.intake import Intake, Reader
+from acmctl.ingest.json_files import JsonFile
+from acmctl.ingest.rule_changes import read_rules
+from acmctl.ingest.rules_files import is_rules_file
 from acmctl.memory.entries import Entry
 from acmctl.memory.prompt import inline, is_unkeyed
 from acmctl.memory.retrieval import Question, Retrieved, retrieve
-from acmctl.memory.scopes import Whereabouts, parse_scope, spell
+from acmctl.memory.scopes import CallerDefaults, parse_scope, spell
 from acmctl.memory.state import View, derive
-from acmctl.memory.store import Store
+from acmctl.memory.storage.store import Store
 from acmctl.policy.memory import Level, MemoryPolicy
-from acmctl.times import stamp
 from acmctl.trace.source import parse
 
 Wanted = str | Remembered
 
 
-class _Nowhere(Whereabouts):
+class _Nowhere(CallerDefaults):
     """Asks the machine nothing."""
 
     def project_of(self, folder: Path) -> str:

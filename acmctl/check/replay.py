@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from acmctl.analysis.replay import replay
+from acmctl.base.yamlfile import Size
 from acmctl.check.spec import ReplaySection
-from acmctl.handoff.replay import replay
 from acmctl.policy.compact import CompactPolicy
-from acmctl.trace.reader import Trace
-from acmctl.yamlfile import Size
+from acmctl.trace.reader import ParsedTrace
 
 
 def broken_limits(
-    limits: ReplaySection, trace: Trace, policy: CompactPolicy, budgets: Sequence[int]
+    limits: ReplaySection, trace: ParsedTrace, policy: CompactPolicy, budgets: Sequence[int]
 ) -> Iterator[tuple[str, str]]:
     """The key of each limit that a budget breaks, and the finding."""
     for row in replay([trace], budgets, {"checked": policy}):

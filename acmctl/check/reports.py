@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from acmctl.base.findings import Finding
 from acmctl.check.run import BAD_INPUT
-from acmctl.findings import Finding
 
 _UNPRINTABLE = re.compile(r"[^\t\n -~\xa0-\u2027\u202f-\u2065\u206a-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})

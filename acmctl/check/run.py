@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acmctl.base.errors import AcmError
+from acmctl.base.findings import Finding
+from acmctl.base.secrets import mask
+from acmctl.base.yamlfile import suggest
 from acmctl.batch.discover import is_folder
-from acmctl.batch.jobs import Ending, Failure, Job, Result, in_turn
+from acmctl.batch.jobs import Ending, Failure, Job, JobResult, in_turn
 from acmctl.check import checkfile, lint
 from acmctl.check.discover import checkable, is_check_file
-from acmctl.errors import AcmError
-from acmctl.findings import Finding
-from acmctl.masking import mask
 from acmctl.policy import load_policy
-from acmctl.yamlfile import suggest
 
 BAD_INPUT = "bad-input"
 """In place of a rule, for a file that could not be checked. It cannot be ignored."""
@@ -77,7 +77,7 @@ def run_checks(
             covered.update(map(os.path.realpath, ending.value.traces))
     alone = [path for path in files if not is_check_file(path) and os.path.realpath(path) not in covered]
     for path, ending in endings(_lint, alone):
-        if isinstance(ending, Result):
+        if isinstance(ending, JobResult):
             outcome.findings += ending.value
             outcome.traces.append(_shown(path))
         elif ending.cause == "no trace" and not files[path]:
@@ -94,19 +94,19 @@ def run_checks(
     return outcome
 
 
-def _run_check_file(update: bool, policy: str | None, path: Path) -> Result[_Checked]:
+def _run_check_file(update: bool, policy: str | None, path: Path) -> JobResult[_Checked]:
     """Its verdict rests on policies, snapshots and more, so a rerun never takes an earlier one."""
     try:
         checked = _Checked(checkfile.run_check_file(path, update, policy), checkfile.traces_of(path))
     except checkfile.BadExpectationsError as error:
         faults = [lint.finding_of(BAD_INPUT, str(path), fault) for fault in error.faults]
         checked = _Checked([*faults, *error.findings], [])
-    return Result(checked, rests_on=None)
+    return JobResult(checked, rests_on=None)
 
 
-def _lint(path: Path) -> Result[list[Finding]]:
+def _lint(path: Path) -> JobResult[list[Finding]]:
     findings, is_compaction = lint.examine(path)
-    return Result(findings, rests_on=None if is_compaction else ())
+    return JobResult(findings, rests_on=None if is_compaction else ())
 
 
 def _files(paths: Sequence[Path], unreadable: Callable[[Path, Failure], None]) -> dict[Path, bool]:

@@ -5,14 +5,15 @@ from typing import Any
 
 import msgspec
 
+from acmctl.base.patterns import Pattern
+from acmctl.base.yamlfile import Size
 from acmctl.check.spec import CheckFile
 from acmctl.compaction.lineage import VERSION as LINEAGE_VERSION
 from acmctl.compaction.lineage import Header, Row
-from acmctl.memory import events, logfile
-from acmctl.patterns import Pattern
+from acmctl.memory import events
+from acmctl.memory.storage import logfile
 from acmctl.policy import Sections
 from acmctl.policy.memory import Duration
-from acmctl.yamlfile import Size
 
 Schema = dict[str, Any]
 

@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Iterable
 from pathlib import Path
 
-from acmctl.files import read_text, write_files
-from acmctl.masking import mask
+from acmctl.base.files import read_text, write_files
+from acmctl.base.secrets import mask
 
 _MOST_LINES = 60
 

@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, structs
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
+from acmctl.base.patterns import Pattern
+from acmctl.base.times import is_relative, parse_time
+from acmctl.base.yamlfile import Scalar, Section, Size
 from acmctl.handoff.checkpoint.items import ItemType
 from acmctl.memory.entries import Status
 from acmctl.memory.scopes import parse_scope
-from acmctl.patterns import Pattern
-from acmctl.times import is_relative, parse_time
-from acmctl.yamlfile import Scalar, Section, Size
 
 
 class Text(Section, frozen=True):

@@ -10,8 +10,8 @@ from importlib import import_module
 from typing import NoReturn
 
 from acmctl import __version__
+from acmctl.base.errors import AcmError, LedgerWarning, bug_report
 from acmctl.cli.terminal import abandon, say
-from acmctl.errors import AcmError, LedgerWarning, bug_report
 
 COMMANDS = (
     "compact",

@@ -8,19 +8,19 @@ from typing import Annotated
 from typer import Option
 
 from acmctl.api.ledger import Ledger
+from acmctl.base.tokens import tokenizer_for
+from acmctl.base.units import parse_size, plural
 from acmctl.cli import inputs
 from acmctl.cli.memory.shared import Caller, LedgerOption
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import say, write
 from acmctl.compaction.originals import find_original
 from acmctl.handoff.anticipate import anticipate
-from acmctl.handoff.facts import trace_folder
-from acmctl.tokens import tokenizer_for
+from acmctl.ingest.facts import trace_folder
 from acmctl.trace.conversation import main_episode
 from acmctl.trace.jsontext import dumps
 from acmctl.trace.model import Segment
-from acmctl.trace.reader import Trace
-from acmctl.units import parse_size, plural
+from acmctl.trace.reader import ParsedTrace
 
 EXAMPLE = "acmctl anticipate trace.jsonl --budget 4k"
 
@@ -74,7 +74,7 @@ def command(
     say(f"{plural(len(needs), 'need')}, {counter.count(text):,} tokens (budget {tokens:,}; {counter.label}){more}")
 
 
-def _missing_from(output: Trace) -> Callable[[Segment], bool]:
+def _missing_from(output: ParsedTrace) -> Callable[[Segment], bool]:
     """By text, so that it also serves an output without lineage."""
     kept = {segment.text for segment in output.segments}
     return lambda segment: segment.text not in kept

@@ -8,12 +8,12 @@ from typing import Annotated, Self
 
 from typer import Argument, Exit, Option
 
+from acmctl.base.errors import AcmError
+from acmctl.base.units import plural
 from acmctl.batch.discover import absolute, is_folder, is_json, walk
-from acmctl.batch.jobs import Ending, Failure, Job, Result, T
+from acmctl.batch.jobs import Ending, Failure, Job, JobResult, T
 from acmctl.batch.runner import Runner, weight
 from acmctl.cli.terminal import say, warn
-from acmctl.errors import AcmError
-from acmctl.units import plural
 
 Traces = Annotated[
     list[str] | None, Argument(metavar="[TRACE]...", help="Files or folders. Without one, or with -, stdin.")
@@ -90,7 +90,7 @@ class Batch:
     def results(self, job: Job[T]) -> Iterator[tuple[Path, T]]:
         """Of the files that were found, in their order. A bad one is reported, and the rest go on."""
         for file, ending in self.endings(job, list(self.files)):
-            if isinstance(ending, Result):
+            if isinstance(ending, JobResult):
                 warn(ending.warnings)
                 self.done += 1
                 yield file, ending.value

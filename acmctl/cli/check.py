@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option
 
+from acmctl.base.errors import AcmError
+from acmctl.base.files import write_files
+from acmctl.base.units import plural
 from acmctl.cli import batches
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import safe, say, styled, write
-from acmctl.errors import AcmError
-from acmctl.files import write_files
 from acmctl.trace.jsontext import dumps
-from acmctl.units import plural
 
 if TYPE_CHECKING:
     from acmctl.check.run import Outcome

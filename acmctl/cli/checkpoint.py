@@ -5,13 +5,13 @@ from typing import Annotated
 
 from typer import Option
 
+from acmctl.base.tokens import tokenizer_for
+from acmctl.base.units import parse_size
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import write
 from acmctl.compaction.originals import find_original
-from acmctl.tokens import tokenizer_for
 from acmctl.trace.jsontext import dumps
-from acmctl.units import parse_size
 
 
 def command(

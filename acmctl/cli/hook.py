@@ -7,11 +7,11 @@ from typing import Annotated, get_args
 
 from typer import Context, Exit, Option, Typer
 
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_stream
 from acmctl.cli.terminal import say, write
-from acmctl.errors import AcmError
-from acmctl.files import read_stream
-from acmctl.live import hook_settings
-from acmctl.live.hook_settings import Place, hook_command, is_installed, settings_file
+from acmctl.live.hooks import settings as hook_settings
+from acmctl.live.hooks.settings import Place, hook_command, is_installed, settings_file
 
 HELP = """Connect the ledger to Claude Code. A session gets the memory as it starts, and is ingested as it ends.
 

@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from acmctl.api.ledger import Ledger, intake_for
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_stream
+from acmctl.base.units import plural
 from acmctl.batch.discover import STDIN
-from acmctl.batch.jobs import Result
+from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, say, warn
-from acmctl.errors import AcmError
-from acmctl.files import read_stream
 from acmctl.memory.scopes import LEVELS
 from acmctl.memory.writes import Effect
-from acmctl.units import plural
 
 if TYPE_CHECKING:
-    from acmctl.handoff.ingest import Ingested, Intake, Reader, Reading
+    from acmctl.ingest.intake import Ingested, Intake, Reader, Reading
 
 _MOST_LINES = 50
 
@@ -96,7 +96,7 @@ def _sessions(since: str | None) -> list[Path]:
 
 def _wanted(file: Path) -> bool:
     """Of Markdown, only what is written for an agent."""
-    from acmctl.trace.actions import RULES_FILE
+    from acmctl.signals.actions import RULES_FILE
 
     return batches.may_be_trace(file) or (bool(RULES_FILE.search(file.name)) and file.name != "CONTRIBUTING.md")
 
@@ -106,16 +106,16 @@ def _read_all(batch: batches.Batch, intake: "Intake") -> None:
     for level in LEVELS:  # who is asking is settled here, and not on a worker's machine
         intake.reader.where.default(level)
     for file, ending in batch.endings(partial(_read, intake.reader), list(batch.files)):
-        if isinstance(ending, Result):
+        if isinstance(ending, JobResult):
             intake.add(ending.value)
         else:
             batch.report(file, ending)
         batch.exit_if_failed()
 
 
-def _read(reader: "Reader", file: Path) -> "Result[Reading]":
+def _read(reader: "Reader", file: Path) -> "JobResult[Reading]":
     reading = reader.read(read_stream(sys.stdin.buffer, "<stdin>") if file == STDIN else file)
-    return Result(reading, rests_on=reading.originals)
+    return JobResult(reading, rests_on=reading.originals)
 
 
 def _print_changes(changes: list[Effect], most: int | None) -> None:

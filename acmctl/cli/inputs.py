@@ -7,13 +7,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from acmctl.base.errors import AcmError
+from acmctl.base.files import mode_like, read_bytes, read_stream
+from acmctl.base.tokens import tokenizer_for
 from acmctl.batch.discover import STDIN
 from acmctl.cli.terminal import say, warn
-from acmctl.errors import AcmError
-from acmctl.files import mode_like, read_bytes, read_stream
-from acmctl.tokens import tokenizer_for
 from acmctl.trace.captures import SPANS
-from acmctl.trace.reader import Trace, from_source, named_format, read_trace
+from acmctl.trace.reader import ParsedTrace, from_source, named_format, read_trace
 from acmctl.trace.source import parse
 
 TraceArgument = Annotated[str | None, Argument(metavar="[TRACE]", help="A trace file. Without one, or with -, stdin.")]
@@ -30,7 +30,7 @@ Originals = Annotated[
 
 @dataclass(frozen=True)
 class Input:
-    trace: Trace
+    trace: ParsedTrace
     file: Path | None
     """None for stdin."""
 

@@ -10,15 +10,15 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from acmctl.batch.jobs import Result
+from acmctl.analysis.inventory import Inventory, take_inventory
+from acmctl.base.tokens import tokenizer_for
+from acmctl.base.units import plural
+from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
 from acmctl.cli.tables import Cell, Share, print_table
 from acmctl.cli.terminal import one_line, say, styled
-from acmctl.tokens import tokenizer_for
-from acmctl.trace.inventory import Inventory, take_inventory
 from acmctl.trace.jsontext import dumps
-from acmctl.units import plural
 
 _GROWTH_POINTS = 5
 
@@ -68,11 +68,11 @@ def command(
         say(f"note: not counted: {given.format.client_adds}")
 
 
-def _inspect(top: int, format: str | None, tokenizer: str, skip_bad_lines: bool, file: Path) -> Result[Inventory]:
+def _inspect(top: int, format: str | None, tokenizer: str, skip_bad_lines: bool, file: Path) -> JobResult[Inventory]:
     trace = inputs.read_file(file, format, skip_bad_lines).trace
     inventory = take_inventory(trace, tokenizer_for(tokenizer, trace.model))
     listed = replace(inventory, segments=inventory.segments[:top], repeats=inventory.repeats[:top])
-    return Result(listed, trace.warnings)
+    return JobResult(listed, trace.warnings)
 
 
 def _print_rows(inventories: Iterable[Inventory], top: int) -> None:

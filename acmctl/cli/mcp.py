@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from acmctl import extras
+from acmctl.base import extras
+from acmctl.base.errors import AcmError
 from acmctl.cli import inputs
 from acmctl.cli.options import PolicyOption
-from acmctl.errors import AcmError
 
 EXAMPLE = "acmctl mcp --trace trace.jsonl"
 
@@ -30,8 +30,8 @@ def command(
       acmctl mcp --scope user=ann,project --trace trace.jsonl
     """
     extras.require("mcp", "mcp")
-    from acmctl.live.agent_memory import AgentMemory
-    from acmctl.live.mcp_server import build
+    from acmctl.live.mcp.agent_memory import AgentMemory
+    from acmctl.live.mcp.server import build
 
     build(AgentMemory(ledger, policy, scope), _source(trace, last)).run("stdio")
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 
-from acmctl.errors import AcmError
-from acmctl.files import same_file
+from acmctl.base.errors import AcmError
+from acmctl.base.files import same_file
 
 
 def refuse_overwriting(outputs: Mapping[str, Path | None], sources: Sequence[Path]) -> None:

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from acmctl.base.files import read_text
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import safe, say
-from acmctl.files import read_text
 from acmctl.policy import BUNDLED, PROJECT_POLICY, bundled_names, explain, load_policy
 from acmctl.policy.starter import write_starter
 from acmctl.trace.jsontext import dumps

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from acmctl import extras
+from acmctl.base import extras
+from acmctl.base.units import parse_size, plural
 from acmctl.cli.inputs import TokenizerOption
 from acmctl.cli.options import PolicyOption
 from acmctl.cli.terminal import say, warn
 from acmctl.policy import load_policy
-from acmctl.units import parse_size, plural
 
 if TYPE_CHECKING:
-    from acmctl.live.proxy import Savings
+    from acmctl.live.proxy.server import Savings
 
 PORT = 8477
 _MOST_HELD = 20
@@ -44,11 +44,11 @@ def command(
     extras.require("proxy", "aiohttp", "zstandard")
     import asyncio
 
-    from acmctl.live import launch, recording
-    from acmctl.live.clients import client_of
-    from acmctl.live.conversations import Conversations
-    from acmctl.live.proxy import Proxy
-    from acmctl.live.routes import Upstreams, is_loopback
+    from acmctl.live.proxy import launch, recording
+    from acmctl.live.proxy.clients import client_of
+    from acmctl.live.proxy.conversations import Conversations
+    from acmctl.live.proxy.routes import Upstreams, is_loopback
+    from acmctl.live.proxy.server import Proxy
 
     tokens, rules, agent = parse_size(budget), load_policy(policy).compact, child or []
     if agent:

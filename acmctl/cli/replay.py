@@ -8,22 +8,22 @@ from typing import Annotated, NamedTuple
 
 from typer import Option
 
-from acmctl.batch.jobs import Result
+from acmctl.analysis.replay import Prices, Replayed, replay
+from acmctl.base.errors import AcmError
+from acmctl.base.files import write_files
+from acmctl.base.units import parse_size, plural
+from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
 from acmctl.cli.outputs import refuse_overwriting
 from acmctl.cli.tables import Cell, print_table
 from acmctl.cli.terminal import one_line, say, warn
 from acmctl.compaction.originals import find_original
-from acmctl.errors import AcmError
-from acmctl.files import write_files
-from acmctl.handoff.replay import Prices, Replayed, replay
 from acmctl.policy import load_policy
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.jsontext import dumps
-from acmctl.trace.reader import Trace
+from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.sessions import sessions_since
-from acmctl.units import parse_size, plural
 
 _BRANCH = re.compile(r"[0-9a-f]{8}-\d+-branch\d+\.json")  # of `proxy --record`; it repeats its conversation's start
 _LEGEND = """
@@ -97,16 +97,18 @@ class _Replay:
     format: str | None
     skip_bad_lines: bool
 
-    def __call__(self, file: Path) -> Result[_Played]:
+    def __call__(self, file: Path) -> JobResult[_Played]:
         return self.play(inputs.read_file(file, self.format, self.skip_bad_lines))
 
-    def play(self, given: inputs.Input) -> Result[_Played]:
+    def play(self, given: inputs.Input) -> JobResult[_Played]:
         whole = find_original(given.trace, given.file)
         rows = replay([whole.trace], self.budgets, self.policies, self.prices, self.tokenizer)
         parts = tuple(
             (piece.file.resolve() if piece.file else Path("/dev/stdin"), piece.count) for piece in whole.pieces
         )
-        return Result(_Played(rows, list(_notes(whole.trace, self.prices)), parts), given.trace.warnings, whole.files)
+        return JobResult(
+            _Played(rows, list(_notes(whole.trace, self.prices)), parts), given.trace.warnings, whole.files
+        )
 
 
 def _report(played: list[_Played], html: Path | None, json: bool) -> None:
@@ -125,7 +127,7 @@ def _report(played: list[_Played], html: Path | None, json: bool) -> None:
         if (over := row.totals.over_budget)
     ]
     if html:
-        from acmctl.cli.report.replay import replay_page
+        from acmctl.analysis.html.replay import replay_page
 
         remarks = [*warnings, *_LEGEND.strip().splitlines(), *notes]
         write_files({html: replay_page(rows, [_method(row) for row in rows], remarks)})
@@ -154,7 +156,7 @@ def _wanted(file: Path) -> bool:
     return batches.may_be_trace(file) and not _BRANCH.fullmatch(file.name)
 
 
-def _notes(trace: Trace, prices: Prices) -> Iterator[str]:
+def _notes(trace: ParsedTrace, prices: Prices) -> Iterator[str]:
     if (price := prices.of(trace.model)).input is None:
         yield (
             f"no dollar price for {trace.model or 'a trace that names no model'} (table of {prices.date}), so cache "

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 from typer import Argument
 
+from acmctl.base.errors import AcmError
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import one_line, safe, styled, write
 from acmctl.compaction.originals import find_original
 from acmctl.compaction.readback import is_id, look_up, original_text
-from acmctl.errors import AcmError
 from acmctl.trace.jsontext import dumps, get
 from acmctl.trace.model import Record, Segment
 

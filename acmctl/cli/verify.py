@@ -6,12 +6,12 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from acmctl.base.units import parse_size, plural
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import one_line, say
 from acmctl.compaction.verify import verify
 from acmctl.trace.jsontext import dumps
-from acmctl.units import parse_size, plural
 
 
 def command(

@@ -2,14 +2,14 @@
 
 from typing import Any
 
+from acmctl.base.errors import AlreadyCompactedError
 from acmctl.compaction import lineage
 from acmctl.compaction.markers import MARKER, first_sealed, starts_line
-from acmctl.errors import AlreadyCompactedError
 from acmctl.trace.formats.anthropic import MARK
 from acmctl.trace.formats.parts import OVERLONG
 from acmctl.trace.jsontext import Path, loads, text_at
 from acmctl.trace.model import Record
-from acmctl.trace.reader import Trace
+from acmctl.trace.reader import ParsedTrace
 
 
 def is_verbatim(new: str, old: str) -> bool:
@@ -158,7 +158,7 @@ def align(news: list[Record], olds: list[Record], free: tuple[Path, ...]) -> dic
     return sources
 
 
-def written_records(output: Trace, original: Trace) -> int:
+def written_records(output: ParsedTrace, original: ParsedTrace) -> int:
     """How many records of an output without lineage acmctl wrote. Any after them were appended since."""
     olds = [record for episode in original.episodes for record in episode.records]
     news = [record for episode in output.episodes for record in episode.records]

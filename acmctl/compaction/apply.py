@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from acmctl.compaction.chunks import lines_in
 from acmctl.compaction.plan import Plan
+from acmctl.compaction.planning.chunks import lines_in
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.base import Format
 from acmctl.trace.jsontext import DELETE, Path, get, strings

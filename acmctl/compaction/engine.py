@@ -2,21 +2,21 @@
 
 from dataclasses import dataclass
 
+from acmctl.base.errors import AcmError, BudgetError, NoTraceError
+from acmctl.base.units import plural
 from acmctl.compaction.apply import Applied, apply
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planner import Settings, plan
-from acmctl.compaction.stable import Replay
-from acmctl.errors import AcmError, BudgetError, NoTraceError
+from acmctl.compaction.planning.planner import Settings, plan
+from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.trace.containers import LINEAGE, Episode
 from acmctl.trace.faults import find_faults, new_faults
 from acmctl.trace.jsontext import Edits, edited
-from acmctl.trace.reader import Trace, from_values
-from acmctl.units import plural
+from acmctl.trace.reader import ParsedTrace, from_values
 
 
 @dataclass
 class Compaction:
-    trace: Trace
+    trace: ParsedTrace
     settings: Settings
     episodes: list[Applied]
 
@@ -44,7 +44,7 @@ class Compaction:
         return found
 
 
-def compact_trace(trace: Trace, settings: Settings) -> Compaction:
+def compact_trace(trace: ParsedTrace, settings: Settings) -> Compaction:
     """Raises `BudgetError`, with the smallest budget that works for every episode, if one of them cannot fit."""
     trace.count(settings.tokenizer)
     episodes, refusals = [], []
@@ -67,11 +67,11 @@ def _plan(episode: Episode, settings: Settings) -> Plan:
     if episode.remote or sum(segment.tokens for segment in segments) <= settings.budget:
         return Plan()
     if settings.stable:
-        return Replay(episode.thread, settings).advance(episode.model)
+        return StablePlanner(episode.thread, settings).advance(episode.model)
     return plan(episode.thread, len(segments), settings, episode.model)
 
 
-def _read_back(compaction: Compaction) -> Trace:
+def _read_back(compaction: Compaction) -> ParsedTrace:
     trace = compaction.trace
     kept = (record for applied in compaction.episodes for record in applied.episode.records if applied.keeps(record))
     marks: Edits = {(*record.path, LINEAGE): True for record in kept if isinstance(record.value, dict)}

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any, Literal, NotRequired, TypedDict
 
 from acmctl.compaction.apply import Applied
-from acmctl.compaction.plan import Span
+from acmctl.compaction.plan import Stretch
 from acmctl.trace.containers import LINEAGE
 from acmctl.trace.model import Record, Segment
 
@@ -99,7 +99,7 @@ def _row(segment: Segment, applied: Applied) -> Row:
     return row
 
 
-def _line_ranges(segment: Segment, spans: dict[int, list[Span]]) -> list[list[int]]:
+def _line_ranges(segment: Segment, spans: dict[int, list[Stretch]]) -> list[list[int]]:
     """First and last lines, from 1, in the segment's texts joined by line ends. A line cut inside counts as kept."""
     ranges: list[list[int]] = []
     first = 1

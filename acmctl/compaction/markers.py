@@ -8,8 +8,8 @@ import hashlib
 import re
 from collections.abc import Iterable
 
+from acmctl.base.units import plural
 from acmctl.trace.model import Segment
-from acmctl.units import plural
 
 MARKER = re.compile(r"\[acm [^\]\n]{0,94}\]")
 LONGEST = 100  # characters

@@ -9,25 +9,25 @@ from typing import Any
 
 import msgspec
 
+from acmctl.base.errors import AcmError, AlreadyCompactedError
+from acmctl.base.files import read_bytes
 from acmctl.compaction import lineage
 from acmctl.compaction.alignment import written_records
 from acmctl.compaction.lineage import Header, Part
 from acmctl.compaction.markers import first_sealed
-from acmctl.errors import AcmError, AlreadyCompactedError
-from acmctl.files import read_bytes
 from acmctl.trace import packed
 from acmctl.trace.jsontext import DELETE, Raw, dumps, throwaway
 from acmctl.trace.model import Record
-from acmctl.trace.reader import Trace, from_source, read_trace
+from acmctl.trace.reader import ParsedTrace, from_source, read_trace
 from acmctl.trace.source import parse
 
 
 @dataclass(frozen=True)
-class Piece:
+class OriginalPart:
     """The records of one file that belong to an original."""
 
     file: Path | None
-    trace: Trace
+    trace: ParsedTrace
     start: int
     count: int
 
@@ -50,19 +50,19 @@ class Piece:
 
 @dataclass(frozen=True)
 class Original:
-    trace: Trace
-    pieces: list[Piece]
+    trace: ParsedTrace
+    pieces: list[OriginalPart]
 
     @property
     def files(self) -> list[Path]:
         return [piece.file for piece in self.pieces if piece.file]
 
 
-def as_it_stands(trace: Trace, file: Path | None) -> Original:
-    return Original(trace, [Piece(file, trace, 0, len(_listed(trace)))])
+def as_it_stands(trace: ParsedTrace, file: Path | None) -> Original:
+    return Original(trace, [OriginalPart(file, trace, 0, len(_listed(trace)))])
 
 
-def find_original(trace: Trace, file: Path | None, given: Sequence[Path] = ()) -> Original:
+def find_original(trace: ParsedTrace, file: Path | None, given: Sequence[Path] = ()) -> Original:
     """All that `trace` stands for: itself, or the original of an output with the records appended to that output."""
     if not is_output(trace.records):
         return as_it_stands(trace, file)
@@ -78,10 +78,12 @@ def find_original(trace: Trace, file: Path | None, given: Sequence[Path] = ()) -
             f"{trace.name}: is acmctl's own output and does not say where its original is. Name that with --original, "
             "or take this file as it stands with compact --as-original."
         )
-    return join(pieces + ([Piece(file, trace, written, len(records) - written)] if written < len(records) else []))
+    return join(
+        pieces + ([OriginalPart(file, trace, written, len(records) - written)] if written < len(records) else [])
+    )
 
 
-def read_original(path: Path, format: str | None) -> Trace:
+def read_original(path: Path, format: str | None) -> ParsedTrace:
     trace = read_trace(read_bytes(path), str(path), format, skip_bad_lines=True)
     if is_output(trace.records):
         raise AlreadyCompactedError(f"{path}: is itself acmctl's output. Name the file that it was made from.")
@@ -100,7 +102,7 @@ def refuse_own_output(records: Sequence[Record], name: str) -> None:
         )
 
 
-def header_of(trace: Trace) -> Header | None:
+def header_of(trace: ParsedTrace) -> Header | None:
     found = (lineage.carried(record) or {} for record in trace.records)
     return next((read_header(carried, trace.name) for carried in found if "version" in carried), None)
 
@@ -117,7 +119,7 @@ def read_header(fields: dict[str, Any], name: str) -> Header:
     return header
 
 
-def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequence[Path]) -> list[Piece]:
+def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequence[Path]) -> list[OriginalPart]:
     """Each part is looked for in `given`, at its recorded path, and beside the output. Its hash decides."""
     pieces = []
     folder = file.resolve().parent if file else Path()
@@ -132,7 +134,7 @@ def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequenc
                 if place in given and not place.is_file():
                     raise
                 continue
-            piece = Piece(place, trace, part["start"], part["records"])
+            piece = OriginalPart(place, trace, part["start"], part["records"])
             if piece.digest() == part["sha256"]:
                 pieces.append(piece)
                 break
@@ -152,7 +154,7 @@ def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequenc
     return pieces
 
 
-def join(pieces: list[Piece]) -> Original:
+def join(pieces: list[OriginalPart]) -> Original:
     """One trace of all the pieces, in the container of the first. Records keep their bytes and their lines."""
     base, *later = pieces
     surplus = _listed(base.trace)[base.count :]
@@ -178,12 +180,12 @@ def join(pieces: list[Piece]) -> Original:
     return Original(trace, pieces)
 
 
-def _texts(piece: Piece) -> Iterable[str]:
+def _texts(piece: OriginalPart) -> Iterable[str]:
     places = piece.trace.source.locate(record.path for record in piece.records) if piece.trace.source else ()
     return (place.text for place in places)
 
 
-def _listed(trace: Trace) -> list[Record]:
+def _listed(trace: ParsedTrace) -> list[Record]:
     return [record for episode in trace.episodes for record in episode.records]
 
 

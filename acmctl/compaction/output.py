@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acmctl.base.errors import AcmError
 from acmctl.compaction import lineage
 from acmctl.compaction.engine import Compaction
 from acmctl.compaction.lineage import Header
 from acmctl.compaction.originals import Original
-from acmctl.errors import AcmError
 from acmctl.trace import jsontext
 from acmctl.trace.jsontext import DELETE, dumps
 

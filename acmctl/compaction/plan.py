@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import compress, count, groupby
 
-from acmctl.compaction.chunks import chunks_of
+from acmctl.base.tokens import Tokenizer
+from acmctl.base.units import plural
 from acmctl.compaction.markers import describe_cut, has_room, marker, seal, starts_line
-from acmctl.compaction.selection import Kept
-from acmctl.tokens import Tokenizer
+from acmctl.compaction.planning.chunks import chunks_of
+from acmctl.compaction.planning.selection import Kept
 from acmctl.trace.model import FRAME, Segment, measure
-from acmctl.units import plural
 
-Span = tuple[int, int]
+Stretch = tuple[int, int]
 
 
 @dataclass(slots=True)
@@ -20,7 +20,7 @@ class Decision:
 
     reason: str
     tokens: int
-    spans: dict[int, list[Span]] = field(default_factory=dict)
+    spans: dict[int, list[Stretch]] = field(default_factory=dict)
     """What is kept of each text that was cut, by the text's place in the segment."""
     texts: dict[int, str] = field(default_factory=dict)
     """The new form of each text that holds a marker."""
@@ -109,8 +109,8 @@ class _Pen:
         return seal(text, call_id) if unsealed else text
 
 
-def _spans(segment: Segment, taken: set[int] | None) -> dict[int, list[Span]]:
-    spans: dict[int, list[Span]] = {}
+def _spans(segment: Segment, taken: set[int] | None) -> dict[int, list[Stretch]]:
+    spans: dict[int, list[Stretch]] = {}
     for index, group in groupby(chunks_of(segment), lambda chunk: chunk.text) if taken is not None else ():
         runs = [(kept, list(run)) for kept, run in groupby(group, lambda chunk: chunk.index in (taken or ()))]
         if not all(kept for kept, _ in runs):
@@ -134,7 +134,7 @@ def _write(segment: Segment, decision: Decision, note: list[Segment] | None, pen
             decision.texts[index] = pen.finish(text, segment.call_id)
 
 
-def _pieces(segment_id: str, text: str, spans: list[Span], pen: _Pen) -> Iterator[str]:
+def _pieces(segment_id: str, text: str, spans: list[Stretch], pen: _Pen) -> Iterator[str]:
     position = 0
     for start, end in [*spans, (len(text), len(text))]:
         if start > position:

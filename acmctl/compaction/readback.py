@@ -2,10 +2,10 @@
 
 import re
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
 from acmctl.trace.jsontext import dumps
 from acmctl.trace.model import Record, Segment
-from acmctl.trace.reader import Trace
+from acmctl.trace.reader import ParsedTrace
 
 _ID = r"s?(\d{1,12})(?:\.(\d{1,6}))?"
 _RANGE = re.compile(rf"{_ID}(?:-{_ID})?", re.IGNORECASE | re.ASCII)
@@ -15,7 +15,7 @@ def is_id(word: str) -> bool:
     return bool(_RANGE.fullmatch(word))
 
 
-def look_up(trace: Trace, wanted: str) -> list[Segment | Record]:
+def look_up(trace: ParsedTrace, wanted: str) -> list[Segment | Record]:
     """`s42` is all of a record, `s42.1` one block, and `s10-s40` all that the model reads from one to the other."""
     if not (match := _RANGE.fullmatch(wanted)):
         raise AcmError(f"{wanted!r} is not a segment id. Write it like s42, s42.1 or s10-s40.")

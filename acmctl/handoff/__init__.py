@@ -1,1 +1,1 @@
-"""Whatever needs both halves: a trace and the ledger."""
+"""What the next agent needs: a checkpoint of a run, and what its next steps will probably use."""

@@ -1,1 +1,1 @@
-"""Live use: the proxy, replay, hooks and the MCP server."""
+"""Adapters for running agents: the proxy, hooks and the MCP server."""

@@ -4,20 +4,20 @@ import os
 from pathlib import Path
 from typing import Any, Literal
 
-from acmctl.errors import AcmError
-from acmctl.memory import upkeep
+from acmctl.base.errors import AcmError
+from acmctl.base.times import Time, now, parse_time
 from acmctl.memory.entries import Change, Entry, Status
 from acmctl.memory.events import Quote, Scope, choice
 from acmctl.memory.retrieval import Retrieved, question_of, retrieve
-from acmctl.memory.scopes import Named, ScopeChoice, Whereabouts, find_ledger, parse_scope, within
+from acmctl.memory.scopes import CallerDefaults, Named, ScopeChoice, find_ledger, parse_scope, within
 from acmctl.memory.state import State, View, derive, view_of
-from acmctl.memory.store import Store
+from acmctl.memory.storage import rewrites
+from acmctl.memory.storage.rewrites import Purged, Repaired
+from acmctl.memory.storage.store import Store
 from acmctl.memory.targets import Resolver, Targets, listed
-from acmctl.memory.upkeep import Purged, Repaired
 from acmctl.memory.writes import Written, after_all, command_event, effects_of, record
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.memory import Confidence, EntryKind, Source
-from acmctl.times import Time, now, parse_time
 
 Entries = list[Entry]  # inside the class, `list` is the verb
 Changes = list[Change]
@@ -37,7 +37,7 @@ class Book:
         beside = self.path.with_name("policy.yaml") if self.path.parent.name == ".acmctl" else None
         self._policy = load_policy(policy or (beside if beside and beside.is_file() else None))
         self._rules, self._scope = self._policy.memory, parse_scope(scope)
-        self._store, self._where = Store(self.path), Whereabouts(self.path, Path.cwd())
+        self._store, self._where = Store(self.path), CallerDefaults(self.path, Path.cwd())
 
     def add(
         self,
@@ -205,15 +205,15 @@ class Book:
                 raise AcmError("that scope holds no entries. `acmctl memory list --status all` shows what there is.")
             index.close()
             entries = [*{entry.id: entry for entry in found}.values()]
-            return upkeep.purge(self._store, self._rules, state, entries, None if targets else selected, dry_run)
+            return rewrites.purge(self._store, self._rules, state, entries, None if targets else selected, dry_run)
 
     def repair(self, *, dry_run: bool = False) -> Repaired:
         """Check the file. If it is damaged, keep a copy and save what can be saved."""
         self._store.require()
         if dry_run:
-            return upkeep.repair(self._store, True)
+            return rewrites.repair(self._store, True)
         with self._store.locked():
-            return upkeep.repair(self._store, False)
+            return rewrites.repair(self._store, False)
 
     def _state(self, as_of: Time | None = None, known_at: Time | None = None) -> State:
         with self._store.reading() as index:

@@ -8,8 +8,8 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from acmctl.errors import AcmError
-from acmctl.files import read_bytes
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_bytes
 from acmctl.memory.entries import Value
 from acmctl.memory.events import Scope
 from acmctl.memory.retrieval import Retrieved

@@ -10,10 +10,10 @@ from typing import Annotated, Any, TypeVar, get_args
 import msgspec
 import orjson
 
-from acmctl.errors import AcmError
-from acmctl.masking import mask
+from acmctl.base.errors import AcmError
+from acmctl.base.secrets import mask
+from acmctl.base.yamlfile import suggest
 from acmctl.policy.memory import Confidence, EntryKind, Level, Source
-from acmctl.yamlfile import suggest
 
 T = TypeVar("T")
 

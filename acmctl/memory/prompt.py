@@ -3,8 +3,8 @@
 import json
 import re
 
+from acmctl.base.units import plural
 from acmctl.memory.entries import Entry
-from acmctl.units import plural
 
 OPEN, CLOSE = "<acmctl-memory>", "</acmctl-memory>"
 UNKEYED = ("note.", "rule.")

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import get_args
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
 from acmctl.memory.events import Scope, choice, clean_key
-from acmctl.memory.store import FOLDER
+from acmctl.memory.storage.store import FOLDER
 from acmctl.policy.memory import Level
 
 LEVELS: tuple[Level, ...] = get_args(Level)
@@ -75,7 +75,7 @@ def find_ledger(folder: Path) -> Path:
     return [*in_use, *prepared, main or folder][0] / FOLDER / "ledger.jsonl"
 
 
-class Whereabouts:
+class CallerDefaults:
     """Who and where the caller is. Readers and writers share these defaults."""
 
     def __init__(self, ledger: Path, folder: Path) -> None:

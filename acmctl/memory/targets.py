@@ -3,16 +3,16 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from acmctl.errors import AcmError
-from acmctl.memory import lookup
+from acmctl.base.errors import AcmError
+from acmctl.base.yamlfile import suggest
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event, Scope, clean_key
-from acmctl.memory.index import Index
 from acmctl.memory.scopes import spell, within
 from acmctl.memory.state import View, derive
+from acmctl.memory.storage import lookup
+from acmctl.memory.storage.index import Index
 from acmctl.memory.writes import after_all, command_event
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.yamlfile import suggest
 
 Targets = str | Sequence[str]
 """Keys or ids."""

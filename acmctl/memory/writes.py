@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from acmctl.base.times import TICK, now
 from acmctl.memory.entries import Entry, Status, Value
 from acmctl.memory.events import Event, identified
-from acmctl.memory.index import Index
-from acmctl.memory.lookup import related
 from acmctl.memory.state import State, View, derive
-from acmctl.memory.store import Store
+from acmctl.memory.storage.index import Index
+from acmctl.memory.storage.lookup import related
+from acmctl.memory.storage.store import Store
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.times import TICK, now
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
+from acmctl.base.yamlfile import Keys, Section, Tree, read_yaml, suggest
 from acmctl.policy.compact import CompactPolicy
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.yamlfile import Keys, Section, Tree, read_yaml, suggest
 
 PROJECT_POLICY = Path(".acmctl", "policy.yaml")
 _LONGEST_CHAIN = 32

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from acmctl.patterns import Pattern
-from acmctl.yamlfile import Section, Size, plain
+from acmctl.base.patterns import Pattern
+from acmctl.base.yamlfile import Section, Size, plain
 
 Kind = Literal[
     "system",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 import yaml
 
-from acmctl.yamlfile import Keys, Origin, Tree
+from acmctl.base.yamlfile import Keys, Origin, Tree
 
 _PLAIN = re.compile(r"(?!(true|false|null)$)([a-z_][\w.-]*|[1-9]\d*[kmhdw])", re.IGNORECASE | re.ASCII)
 _COMMENT_COLUMN = 52

@@ -7,9 +7,9 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from acmctl.patterns import Pattern
-from acmctl.times import parse_duration
-from acmctl.yamlfile import Scalar, Section, Size
+from acmctl.base.patterns import Pattern
+from acmctl.base.times import parse_duration
+from acmctl.base.yamlfile import Scalar, Section, Size
 
 EntryKind = Literal["preference", "constraint", "fact", "task_state", "lesson"]
 Source = Literal["user", "tool", "system", "agent_inference"]

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
 from acmctl.policy import PROJECT_POLICY, bundled_names, load_policy
 from acmctl.policy.explain import inline
 

@@ -2,7 +2,7 @@
 
 from acmctl.trace.containers import Episode
 from acmctl.trace.jsontext import get
-from acmctl.trace.reader import Trace
+from acmctl.trace.reader import ParsedTrace
 
 
 def is_subagent(episode: Episode) -> bool:
@@ -12,7 +12,7 @@ def is_subagent(episode: Episode) -> bool:
     return bool(get(header, "payload", "source", "subagent") or get(wrapper, "parent_trajectory_ref"))
 
 
-def main_episode(trace: Trace) -> int:
+def main_episode(trace: ParsedTrace) -> int:
     """The index of the last in which a tool ran, and a subagent's only for want of another.
 
     A capture often ends with a side request, such as one for a title, in which no tool runs.

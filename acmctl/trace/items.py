@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
 from acmctl.trace import packed
 from acmctl.trace.jsontext import DEEPEST, check_depth, scan, skip_blank
 
@@ -24,10 +24,10 @@ _TO_FIELD = re.compile(rb'\s*+[{,]\s*+"(?:[^"\\]++|\\.)*+"\s*+:\s*+')
 _CLOSING = re.compile(rb"\s*+[\[{]?\s*+[\]}]\s*+")
 
 
-Members = dict[Any, "Item"]
+Members = dict[Any, "JsonItem"]
 
 
-class Item(msgspec.Struct, frozen=True, gc=False):
+class JsonItem(msgspec.Struct, frozen=True, gc=False):
     """A value, the bytes of the file that it takes, and its first line."""
 
     value: Any
@@ -38,15 +38,15 @@ class Item(msgspec.Struct, frozen=True, gc=False):
     """Of a large object or array, by key or index."""
 
 
-class Items:
+class JsonItems:
     """Items in a row, held as columns of numbers, which take a fifth of the memory of an object for each."""
 
-    def __init__(self, items: Iterable[Item] = ()) -> None:
+    def __init__(self, items: Iterable[JsonItem] = ()) -> None:
         self.values: list[Any] = []
         self._places, self._members = array("q"), dict[int, Members]()
         self.extend(items)
 
-    def extend(self, items: Iterable[Item]) -> None:
+    def extend(self, items: Iterable[JsonItem]) -> None:
         for item in items:
             if item.members is not None:
                 self._members[len(self.values)] = item.members
@@ -56,11 +56,11 @@ class Items:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, index: int) -> Item:
+    def __getitem__(self, index: int) -> JsonItem:
         start, end, line = self._places[3 * index : 3 * index + 3]
-        return Item(self.values[index], start, end, line, self._members.get(index))
+        return JsonItem(self.values[index], start, end, line, self._members.get(index))
 
-    def __iter__(self) -> Iterator[Item]:
+    def __iter__(self) -> Iterator[JsonItem]:
         return map(self.__getitem__, range(len(self)))
 
 
@@ -78,12 +78,12 @@ class Parser:
             self.count(MOST_RECORDS + 1)  # plain to see before any is parsed
         self._strings: dict[str, str] = {}
 
-    def on_line(self, start: int, end: int, line: int) -> list[Item]:
+    def on_line(self, start: int, end: int, line: int) -> list[JsonItem]:
         with contextlib.suppress(ValueError):
             return [self._item(start, end, line, orjson.loads, DEEPEST)]
         return list(self._in_a_row(start + 3 * self._data.startswith(codecs.BOM_UTF8, start), end, line))
 
-    def across_lines(self) -> list[Item]:
+    def across_lines(self) -> list[JsonItem]:
         if len(self._data) > packed.LARGE:
             start, end = blank_end(self._data, 0), len(self._data.rstrip())
             with contextlib.suppress(ValueError):
@@ -98,7 +98,7 @@ class Parser:
                 "Split it into smaller files."
             )
 
-    def _in_a_row(self, offset: int, stop: int, line: int) -> Iterator[Item]:
+    def _in_a_row(self, offset: int, stop: int, line: int) -> Iterator[JsonItem]:
         """The lenient way, which takes NaN, lone surrogates and several values."""
         text, end = str(memoryview(self._data)[offset:stop], "utf-8"), 0
         while (start := skip_blank(text, end)) < len(text):
@@ -106,11 +106,11 @@ class Parser:
             value, end = scan(text, start)
             check_depth(value)
             size = len(text[start:end].encode())
-            yield Item(value, offset, offset + size, line)
+            yield JsonItem(value, offset, offset + size, line)
             self.count(skip_blank(text, end) < len(text))
             line, offset = line + text.count("\n", start, end), offset + size
 
-    def _item(self, start: int, end: int, line: int, loads: Callable[[bytes], Any], depth: int) -> Item:
+    def _item(self, start: int, end: int, line: int, loads: Callable[[bytes], Any], depth: int) -> JsonItem:
         """`depth` is the nesting that is left to it."""
         data = self._data
         if end - start > packed.LARGE and depth and (opening := data[blank_end(data, start)]) in b"[{":
@@ -120,13 +120,13 @@ class Parser:
                 members[key] = self._item(first, last, at, loads, depth - 1)
             values = (member.value for member in members.values())
             whole = list(values) if opening == ord("[") else dict(zip(members, values, strict=True))
-            return Item(whole, start, end, line, members)
+            return JsonItem(whole, start, end, line, members)
         if data.startswith(b'"', start):  # no record can hold it, so it is not parsed first
             check_size(self._name, line, end - start)
         value = loads(raw := data[start:end])
         if raw.count(b"{") + raw.count(b"[") > depth:
             check_depth(value, depth)
-        return Item(self._shared(value) if len(data) > packed.LARGE else value, start, end, line)
+        return JsonItem(self._shared(value) if len(data) > packed.LARGE else value, start, end, line)
 
     def _members(self, start: int, end: int, is_array: bool) -> Iterator[tuple[str | int, int, int]]:
         """Each one's key, start and end. msgspec finds their lengths without building or copying them."""

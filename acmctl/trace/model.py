@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar
 
+from acmctl.base.tokens import Tokenizer
 from acmctl.policy.compact import Kind
-from acmctl.tokens import Tokenizer
 from acmctl.trace.jsontext import Path, dumps, edited, splice
 
 T = TypeVar("T")

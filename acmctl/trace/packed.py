@@ -3,7 +3,7 @@
 import zlib
 from pathlib import Path
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
 
 LARGE = 8_000_000  # bytes from which saving memory is worth some time
 _BLOCK = 1 << 18

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from acmctl.errors import AcmError, NoTraceError
-from acmctl.tokens import Tokenizer
+from acmctl.base.errors import AcmError, NoTraceError
+from acmctl.base.tokens import Tokenizer
+from acmctl.base.yamlfile import suggest
 from acmctl.trace.captures import SPANS, read_capture
 from acmctl.trace.containers import LINEAGE, Episode, find_episodes
 from acmctl.trace.formats import FORMATS
@@ -14,21 +15,20 @@ from acmctl.trace.formats.base import Format
 from acmctl.trace.items import check_size
 from acmctl.trace.jsontext import text_at
 from acmctl.trace.model import FRAME, Body, Record, Segment, measure
-from acmctl.trace.source import Source, parse
+from acmctl.trace.source import JsonSource, parse
 from acmctl.trace.thread import Thread
-from acmctl.yamlfile import suggest
 
 _LONG = 10_000  # records from which saving memory is worth some time
 _BATCH = 256  # segments that are counted at once; counting copies their text
 
 
 @dataclass(eq=False)
-class Trace:
+class ParsedTrace:
     name: str
     values: list[Any]
     format: Format
     episodes: list[Episode]
-    source: Source | None = None
+    source: JsonSource | None = None
 
     @property
     def records(self) -> list[Record]:
@@ -58,14 +58,14 @@ def count(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
             segment.overhead = FRAME + segment.flat + (tokenizer.call if segment.kind == "call" else 0)
 
 
-def read_trace(data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False) -> Trace:
+def read_trace(data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False) -> ParsedTrace:
     """A caller that keeps no hold on `data` has its memory back before the records are read."""
     source = parse(data, name, skip_bad_lines)
     del data
     return from_source(source, format)
 
 
-def from_source(source: Source, format: str | None = None) -> Trace:
+def from_source(source: JsonSource, format: str | None = None) -> ParsedTrace:
     spans = (format or "").lower() == SPANS
     capture = read_capture(source, spans)
     source = capture.source if capture else source
@@ -81,7 +81,7 @@ def from_source(source: Source, format: str | None = None) -> Trace:
     return trace
 
 
-def _place(records: list[Record], source: Source) -> None:
+def _place(records: list[Record], source: JsonSource) -> None:
     """Give each record its line, and refuse one that is too large."""
     nested = source.locate(record.path for record in records if len(record.path) > 1)
     for record in records:
@@ -96,13 +96,13 @@ def _place(records: list[Record], source: Source) -> None:
         check_size(source.name, record.line, size)
 
 
-def from_values(values: list[Any], name: str, format: str | None = None) -> Trace:
+def from_values(values: list[Any], name: str, format: str | None = None) -> ParsedTrace:
     """`values` are the top-level values of a file: its lines, or its one document."""
     episodes = find_episodes(values)
     chosen = named_format(format) if format else detect(episodes, name)
     for episode in episodes:
         read_episode(episode, chosen)
-    trace = Trace(name, values, chosen, episodes)
+    trace = ParsedTrace(name, values, chosen, episodes)
     if (
         format
         and not trace.segments

@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
-from acmctl.errors import AcmError
-from acmctl.files import same_file
-from acmctl.times import parse_time
+from acmctl.base.errors import AcmError
+from acmctl.base.files import same_file
+from acmctl.base.times import parse_time
 from acmctl.trace.jsontext import get, loads, text_at
 
 _LONGEST_NAME = 200  # Claude Code cuts a longer folder name here, and adds a hash

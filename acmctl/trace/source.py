@@ -7,28 +7,28 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
 
-from acmctl.errors import AcmError
-from acmctl.files import as_utf8, decode
-from acmctl.trace.items import LARGEST_RECORD, Item, Items, Parser, blank_end
+from acmctl.base.errors import AcmError
+from acmctl.base.files import as_utf8, decode
+from acmctl.base.units import plural
+from acmctl.trace.items import LARGEST_RECORD, JsonItem, JsonItems, Parser, blank_end
 from acmctl.trace.jsontext import DELETE, Edits, Path, Raw, TooDeepError, dumps, scan, spans, splice
 from acmctl.trace.packed import Packed
-from acmctl.units import plural
 
 _GONE: dict[Path, Any] = {(): DELETE}  # one for all, since nearly every record of a long trace goes
 _STRAYS = {"```": "a Markdown fence", "//": "a comment", "/*": "a comment", "#": "a comment", "'": "a single quote"}
 
 
-class Place(NamedTuple):
+class Located(NamedTuple):
     line: int
     text: str
 
 
 @dataclass
-class Source:
+class JsonSource:
     name: str
     text: Packed
     """The file in UTF-8."""
-    items: Items
+    items: JsonItems
     newline: bytes = b"\n"
     warnings: list[str] = field(default_factory=list)
     encoded: Packed | None = None
@@ -41,7 +41,7 @@ class Source:
     def values(self) -> list[Any]:
         return self.items.values
 
-    def replaced(self, value: Any, warning: str) -> "Source":
+    def replaced(self, value: Any, warning: str) -> "JsonSource":
         """The same file, read as this one value."""
         written = parse(dumps(value).encode(), self.name)  # read back, since NaN is written as null
         return replace(written, newline=self.newline, warnings=[*self.warnings, warning])
@@ -55,7 +55,7 @@ class Source:
         chunks += [(own[()] if isinstance(own[()], Raw) else dumps(own[()])).encode() for own in by_item.values()]
         return self.newline.join([*chunks, b""])
 
-    def _edited(self, item: Item, edits: Edits) -> bytes:
+    def _edited(self, item: JsonItem, edits: Edits) -> bytes:
         if not edits:
             return self.text.read(item.start, item.end)
         if item.members is None or () in edits:
@@ -70,7 +70,7 @@ class Source:
         outer |= {(key,): own[()] for key, own in by_member.items()}
         return splice(b"0".join([*gaps, self.text.read(position, item.end)]).decode(), outer).encode()
 
-    def locate(self, paths: Iterable[Path]) -> Iterator[Place]:
+    def locate(self, paths: Iterable[Path]) -> Iterator[Located]:
         """The line and the JSON text of the value at each path."""
         paths, text, found, current = list(paths), "", {}, -1
         inside: dict[int, list[Path]] = {}
@@ -84,9 +84,9 @@ class Source:
             start, end = found[rest]
             line += text.count("\n", position, start) - text.count("\n", start, position)
             position = start
-            yield Place(line, text[start:end])
+            yield Located(line, text[start:end])
 
-    def _holder(self, path: Path) -> tuple[Item, Path]:
+    def _holder(self, path: Path) -> tuple[JsonItem, Path]:
         """The innermost item on the path, and the rest of the path."""
         item, path = self.items[int(path[0])], path[1:]
         while path and item.members:
@@ -104,7 +104,7 @@ def _by_first_key(*edits: Edits) -> dict[Any, dict[Path, Any]]:
     return grouped
 
 
-def parse(given: bytes, name: str, skip_bad_lines: bool = False, file: pathlib.Path | None = None) -> Source:
+def parse(given: bytes, name: str, skip_bad_lines: bool = False, file: pathlib.Path | None = None) -> JsonSource:
     """A torn last line is left out with a warning. Any other bad line is an error, unless it is to be skipped.
 
     Naming the `file` that `given` came from saves time and memory where it is large.
@@ -114,11 +114,13 @@ def parse(given: bytes, name: str, skip_bad_lines: bool = False, file: pathlib.P
         raise AcmError(f"{name}: is empty. Check that it is the file you meant.")
     items, warnings = _read(data, name, skip_bad_lines)
     newline = b"\r\n" if data.endswith(b"\r\n", 0, data.find(b"\n") + 1) else b"\n"
-    return Source(name, Packed(data, file), items, newline, warnings, None if data is given else Packed(given, file))
+    return JsonSource(
+        name, Packed(data, file), items, newline, warnings, None if data is given else Packed(given, file)
+    )
 
 
-def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[Items, list[str]]:
-    parser, items, warnings = Parser(data, name), Items(), []
+def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[JsonItems, list[str]]:
+    parser, items, warnings = Parser(data, name), JsonItems(), []
     bad, first_bad = 0, ""
     for number, start, end in _lines(data):
         parser.count()
@@ -127,7 +129,7 @@ def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[Items, list[str
         except (ValueError, RecursionError) as error:
             may_span_lines = not bad and (not items or _opens_value(data, start))
             if may_span_lines and (document := _document(parser, data, name, bool(items))):
-                return Items(document), []
+                return JsonItems(document), []
             if items and data.find(b"\n", end) < 0 and not isinstance(error, TooDeepError | RecursionError):
                 warnings.append(f"{name}:{number}: the last line is torn, perhaps mid-write, and is left out")
             elif skip_bad_lines:
@@ -160,7 +162,7 @@ def _opens_value(data: bytes, start: int) -> bool:
     return True
 
 
-def _document(parser: Parser, data: bytes, name: str, has_lines: bool) -> list[Item] | None:
+def _document(parser: Parser, data: bytes, name: str, has_lines: bool) -> list[JsonItem] | None:
     """The values of a file in which they span lines. None if it is JSON Lines with a bad line."""
     try:
         return parser.across_lines()

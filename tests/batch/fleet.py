@@ -4,7 +4,7 @@ import os
 import signal
 from pathlib import Path
 
-from acmctl.batch.jobs import Result
+from acmctl.batch.jobs import JobResult
 from tests.builders import Say, chat, save, steps
 
 
@@ -27,4 +27,4 @@ def shout(file):
     text = file.read_text()
     if text == "deadly":
         os.kill(os.getpid(), signal.SIGKILL)
-    return Result(text.upper())
+    return JobResult(text.upper())

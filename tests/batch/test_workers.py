@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from distributed import Client, LocalCluster
 
-from acmctl import extras
+from acmctl.base import extras
 from acmctl.batch import cluster as clusters
 from acmctl.batch.runner import Runner
 from tests.batch.fleet import make_traces, shout, tree

@@ -4,9 +4,9 @@ import shutil
 
 import pytest
 
+from acmctl.base.errors import AcmError
 from acmctl.check.checkfile import run_check_file, traces_of
 from acmctl.check.run import run_checks
-from acmctl.errors import AcmError
 from tests.conftest import SAMPLES
 
 TRACE = "trace: run.jsonl\nbudgets: [2k]\n"

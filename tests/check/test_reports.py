@@ -3,8 +3,8 @@ from xml.etree.ElementTree import fromstring
 from hypothesis import given
 from hypothesis import strategies as st
 
+from acmctl.base.findings import Finding
 from acmctl.check.reports import github, junit
-from acmctl.findings import Finding
 
 
 def test_an_annotation_escapes_its_properties_and_message():

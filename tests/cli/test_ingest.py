@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from acmctl import Ledger
-from tests.handoff.test_facts import header, run
+from tests.ingest.test_facts import header, run
 
 POLICY = """extends: default
 memory:

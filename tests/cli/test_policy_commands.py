@@ -6,9 +6,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from acmctl.base.yamlfile import read_yaml
 from acmctl.policy import PROJECT_POLICY, bundled_names, load_policy
 from acmctl.policy.explain import inline
-from acmctl.yamlfile import read_yaml
 
 BASE = r"""extends: strict
 compact:

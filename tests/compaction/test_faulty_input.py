@@ -7,11 +7,11 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from acmctl import Compactor, compact
+from acmctl.base.errors import AcmError
+from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.engine import compact_trace
-from acmctl.compaction.planner import Settings
-from acmctl.errors import AcmError
+from acmctl.compaction.planning.planner import Settings
 from acmctl.policy import load_policy
-from acmctl.tokens import tokenizer_for
 from acmctl.trace.formats.gemini import Gemini
 from acmctl.trace.reader import read_trace
 from tests.builders import MARKER, Say, chat, load, log, save, steps

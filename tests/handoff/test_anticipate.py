@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from acmctl.base.tokens import tokenizer_for
 from acmctl.handoff.anticipate.excerpts import Checkout
-from acmctl.tokens import tokenizer_for
 from tests.builders import Say, Work, chat, log, save, steps
 
 FAILURE = """Traceback (most recent call last):

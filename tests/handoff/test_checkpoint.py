@@ -3,8 +3,8 @@ import json
 import pytest
 from markdown_it import MarkdownIt
 
+from acmctl.base.tokens import tokenizer_for
 from acmctl.handoff.checkpoint import find_items, make_checkpoint
-from acmctl.tokens import tokenizer_for
 from acmctl.trace.reader import from_values, read_trace
 from tests.builders import FILES, Say, Work, chat, claude_code, save
 from tests.conftest import SAMPLES

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from acmctl.live.conversations import Conversations
-from acmctl.live.proxy import Proxy
-from acmctl.live.routes import Upstreams
+from acmctl.live.proxy.conversations import Conversations
+from acmctl.live.proxy.routes import Upstreams
+from acmctl.live.proxy.server import Proxy
 from acmctl.policy import load_policy
 from tests.live.upstream import MESSAGES, Upstream, in_thread
 

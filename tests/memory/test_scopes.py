@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from acmctl.api.ledger import Ledger
-from acmctl.errors import AcmError
-from tests.memory.test_state import under
+from acmctl.base.errors import AcmError
+from tests.memory.state.test_state import under
 
 ORDER = ["session=1", "checkout", "project", "machine", "team", "user", "org"]
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
 from acmctl.trace.jsontext import edited, strings
 from acmctl.trace.reader import read_trace
 

@@ -1,4 +1,4 @@
-from acmctl.handoff.instructions import find_instructions
+from acmctl.ingest.instructions import find_instructions
 from acmctl.trace.conversation import main_episode
 from acmctl.trace.reader import from_values
 

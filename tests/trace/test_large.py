@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
 from acmctl.trace import packed, reader
 from acmctl.trace.jsontext import DELETE
 from acmctl.trace.source import parse

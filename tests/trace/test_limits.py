@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from acmctl import AcmError, Compactor, compact, files
+from acmctl import AcmError, Compactor, compact
+from acmctl.base import files
 from acmctl.trace import items, packed, reader
 from acmctl.trace.jsontext import DEEPEST
 from acmctl.trace.source import parse

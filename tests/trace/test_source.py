@@ -1,6 +1,6 @@
 import pytest
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
 from acmctl.trace.jsontext import DELETE
 from acmctl.trace.source import parse
 

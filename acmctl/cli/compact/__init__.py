@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from acmctl.base.errors import AcmError
+from acmctl.base.files import write_files
+from acmctl.base.units import parse_size, plural
 from acmctl.batch.discover import is_folder
 from acmctl.cli import batches, inputs
 from acmctl.cli.compact.job import Outputs, Recipe, tokens_by_kind
@@ -18,10 +21,7 @@ from acmctl.cli.terminal import say, warn, write
 from acmctl.compaction.engine import Compaction
 from acmctl.compaction.originals import Original
 from acmctl.compaction.output import new_session as as_session
-from acmctl.errors import AcmError
-from acmctl.files import write_files
 from acmctl.policy import load_policy
-from acmctl.units import parse_size, plural
 
 if TYPE_CHECKING:
     from acmctl.memory.entries import Entry

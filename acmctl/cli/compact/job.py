@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acmctl.base.tokens import tokenizer_for
 from acmctl.cli.inputs import Input
 from acmctl.compaction.engine import Compaction, compact_trace
 from acmctl.compaction.lineage import Header
 from acmctl.compaction.markers import READ_BACK
 from acmctl.compaction.originals import Original, as_it_stands, find_original
 from acmctl.compaction.output import header_for, lineage_edits, lineage_file, trace_file
-from acmctl.compaction.planner import Settings
+from acmctl.compaction.planning.planner import Settings
 from acmctl.policy.compact import CompactPolicy
-from acmctl.tokens import tokenizer_for
 
 if TYPE_CHECKING:
     from acmctl.memory.entries import Entry
@@ -53,7 +53,7 @@ class Recipe:
         counter = tokenizer_for(self.tokenizer, whole.trace.model)
         settings = Settings(self.budget, self.policy, counter, self.stable, read_back)
         if self.entries:
-            from acmctl.handoff.hints import find_hints
+            from acmctl.api.hints import find_hints
 
             settings = replace(settings, hints=find_hints(self.entries, whole.trace.segments))
         return compact_trace(whole.trace, settings)
@@ -75,7 +75,7 @@ class Recipe:
             header = self.header(compaction, whole, to.lineage)
             files[to.lineage] = lineage_file(compaction, {**header, "session": session} if session else header)
         if to.html:
-            from acmctl.cli.report.compact import compact_page
+            from acmctl.analysis.html.compact import compact_page
 
             files[to.html] = compact_page(compaction)
         return files

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_bytes
+from acmctl.base.units import plural
 from acmctl.batch.discover import absolute, is_folder, is_json
-from acmctl.batch.jobs import Result
+from acmctl.batch.jobs import JobResult
 from acmctl.cli import inputs
 from acmctl.cli.batches import LINEAGE, Batch
 from acmctl.cli.compact.job import Outputs, Recipe, tokens_by_kind
 from acmctl.cli.outputs import refuse_overwriting
 from acmctl.cli.terminal import say, warn
 from acmctl.compaction.originals import is_output
-from acmctl.errors import AcmError
-from acmctl.files import read_bytes
 from acmctl.trace.reader import read_trace
-from acmctl.units import plural
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Mirror:
             to.html and to.html / f"{inner}.html",
         )
 
-    def __call__(self, file: Path) -> Result[tuple[int, int]]:
+    def __call__(self, file: Path) -> JobResult[tuple[int, int]]:
         given, to, recipe = inputs.read_file(file, self.format, self.skip_bad_lines), self.outputs(file), self.recipe
         whole = recipe.original_of(given)
         refuse_overwriting(to.by_option, whole.files)
@@ -52,7 +52,7 @@ class Mirror:
             text if text.startswith(f"{file}:") else f"{file}: {text}"
             for text in (*given.trace.warnings, *compaction.warnings)
         ]
-        return Result(tokens, warnings, whole.files, writes | recipe.reports(compaction, whole, to), given.mode)
+        return JobResult(tokens, warnings, whole.files, writes | recipe.reports(compaction, whole, to), given.mode)
 
 
 def compact_many(

@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
+from acmctl.base.errors import AcmError
+from acmctl.base.files import mode_like, read_bytes, write_files
 from acmctl.cli.inputs import Input
 from acmctl.cli.terminal import say, warn
 from acmctl.compaction.output import NewSession
-from acmctl.errors import AcmError
-from acmctl.files import mode_like, read_bytes, write_files
 from acmctl.trace.formats import FORMATS
 
 READ_BACK_LAST = "acmctl show --last"

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from typer import Typer
 
-from acmctl.cli.memory import audit, diff, export, read, upkeep, write
+from acmctl.cli.memory import audit, diff, export, read, rewrite, write
 
 HELP = """Look after what an agent remembers.
 
@@ -26,8 +26,8 @@ verbs: dict[str, Callable[..., None]] = {
     **write.DECISIONS,
     "feedback": write.feedback,
     "export": export.export,
-    "purge": upkeep.purge,
-    "repair": upkeep.repair,
+    "purge": rewrite.purge,
+    "repair": rewrite.repair,
 }
 for name, verb in verbs.items():
     command.command(name)(verb)

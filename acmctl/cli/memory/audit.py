@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from acmctl.api.ledger import Ledger
+from acmctl.base.units import plural
 from acmctl.cli.memory import shared
 from acmctl.cli.memory.read import cite
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, safe, say, styled
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import spell
-from acmctl.units import plural
 
 if TYPE_CHECKING:
     from acmctl.memory.audit import Finding

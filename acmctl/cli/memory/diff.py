@@ -6,10 +6,10 @@ from typing import Annotated
 from typer import Exit, Option
 
 from acmctl.api.ledger import Ledger
+from acmctl.base.errors import AcmError
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, say, styled
-from acmctl.errors import AcmError
 from acmctl.memory.diffs import Difference
 
 

@@ -6,20 +6,20 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
-from acmctl.compaction.failures import failure_reason, unresolved
-from acmctl.compaction.roles import Roles, find_roles
+from acmctl.base.secrets import mask
+from acmctl.base.tokens import Tokenizer
+from acmctl.compaction.planning.failures import failure_reason, unresolved
 from acmctl.handoff.anticipate.excerpts import Checkout, is_secret
 from acmctl.handoff.anticipate.files import File, fading, rank_files
 from acmctl.handoff.anticipate.needs import Need, opening
-from acmctl.masking import mask
 from acmctl.memory import prompt
 from acmctl.memory.entries import Entry
-from acmctl.tokens import Tokenizer
-from acmctl.trace.actions import action
+from acmctl.signals.actions import action
+from acmctl.signals.dialogue import Roles, find_roles
+from acmctl.signals.outcomes import Sign, outcome
+from acmctl.signals.plans import find_plan
+from acmctl.signals.runs import Run, find_runs
 from acmctl.trace.model import Segment
-from acmctl.trace.outcomes import Sign, outcome
-from acmctl.trace.plans import find_plan
-from acmctl.trace.runs import Run, find_runs
 
 Retrieve = Callable[[str], Sequence[Entry]]
 """The active ledger entries that answer a query."""

@@ -7,8 +7,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from acmctl.errors import AcmError
-from acmctl.masking import MASK, find_secrets
+from acmctl.base.errors import AcmError
+from acmctl.base.secrets import MASK, find_secrets
 
 _LARGEST = 2_000_000  # bytes
 _AROUND, _PLACES, _WIDTH = 8, 3, 200

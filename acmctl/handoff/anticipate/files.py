@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from acmctl.compaction.roles import Roles
-from acmctl.handoff.facts.shell import UNKNOWN, resolve, split
-from acmctl.trace.actions import PATH, action
+from acmctl.signals.actions import PATH, action
+from acmctl.signals.dialogue import Roles
+from acmctl.signals.outcomes import Sign, outcome
+from acmctl.signals.plans import find_plan
+from acmctl.signals.runs import Run, checks
+from acmctl.signals.shell import UNKNOWN, resolve, split
 from acmctl.trace.jsontext import text_at
 from acmctl.trace.model import Segment, once
-from acmctl.trace.outcomes import Sign, outcome
-from acmctl.trace.plans import find_plan
-from acmctl.trace.runs import Run, checks
 
 _USES = {
     "edit": (1.6, "edited"),

@@ -2,43 +2,43 @@
 
 from dataclasses import dataclass
 
-from acmctl.handoff.checkpoint import said, work
+from acmctl.base.tokens import Tokenizer
+from acmctl.handoff.checkpoint import dialogue, work
 from acmctl.handoff.checkpoint.fitting import fit
 from acmctl.handoff.checkpoint.identifiers import identifiers
-from acmctl.handoff.checkpoint.items import Entry, Item
+from acmctl.handoff.checkpoint.items import CheckpointItem, Passage
 from acmctl.handoff.checkpoint.page import HEADINGS, account, page
 from acmctl.memory.prompt import CLOSE, OPEN
-from acmctl.tokens import Tokenizer
+from acmctl.signals.runs import find_runs
 from acmctl.trace.conversation import main_episode
 from acmctl.trace.jsontext import get
 from acmctl.trace.model import Segment
-from acmctl.trace.reader import Trace
-from acmctl.trace.runs import find_runs
+from acmctl.trace.reader import ParsedTrace
 
-__all__ = ["Checkpoint", "Item", "find_items", "make_checkpoint"]
+__all__ = ["Checkpoint", "CheckpointItem", "find_items", "make_checkpoint"]
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    items: list[Item]
+    items: list[CheckpointItem]
     markdown: str
     left_out: int
     """The number of items for which there was no room."""
     account: str
 
 
-def find_items(trace: Trace) -> list[Item]:
+def find_items(trace: ParsedTrace) -> list[CheckpointItem]:
     """All items, with no budget. Of many episodes it reads the last in which a tool ran."""
     return _items(_entries(_conversation(trace)[0]))
 
 
-def make_checkpoint(trace: Trace, budget: int, tokenizer: Tokenizer, *, tagged: bool = False) -> Checkpoint:
+def make_checkpoint(trace: ParsedTrace, budget: int, tokenizer: Tokenizer, *, tagged: bool = False) -> Checkpoint:
     """`tagged` wraps the Markdown, within the budget, in the tags by which acmctl knows its own words again."""
     segments, which = _conversation(trace)
     entries = _entries(segments)
     lead = which + account(entries, len({segment.step for segment in segments if segment.step}))
 
-    def write(shown: list[Entry], left_out: list[Entry]) -> str:
+    def write(shown: list[Passage], left_out: list[Passage]) -> str:
         text = page(lead, shown, left_out)
         return f"{OPEN}\n{text}{CLOSE}\n" if tagged else text
 
@@ -46,7 +46,7 @@ def make_checkpoint(trace: Trace, budget: int, tokenizer: Tokenizer, *, tagged: 
     return Checkpoint(_items(shown), write(shown, left_out), len(_items(left_out)), lead)
 
 
-def _conversation(trace: Trace) -> tuple[list[Segment], str]:
+def _conversation(trace: ParsedTrace) -> tuple[list[Segment], str]:
     """Its segments, and a sentence that says which episode that is."""
     threads, number = [episode.thread.segments for episode in trace.episodes] or [[]], main_episode(trace)
     main = [segment for segment in threads[number] if not get(segment.record.value, "isSidechain")]
@@ -54,11 +54,11 @@ def _conversation(trace: Trace) -> tuple[list[Segment], str]:
     return main or threads[number], which
 
 
-def _entries(segments: list[Segment]) -> list[Entry]:
+def _entries(segments: list[Segment]) -> list[Passage]:
     runs = find_runs(segments)
-    spoken = (*said.requests(segments), *said.constraints(segments), *said.statements(segments))
+    spoken = (*dialogue.requests(segments), *dialogue.constraints(segments), *dialogue.statements(segments))
     done = (*work.plan(segments), *work.files(runs), *work.results(runs), *work.last_calls(segments, runs))
-    distinct: dict[object, Entry] = {}
+    distinct: dict[object, Passage] = {}
     for entry in (*spoken, *done, *identifiers(segments)):
         if items := tuple(item for item in entry.items if item.quote):
             distinct.setdefault((entry.topic, *(item.quote for item in items)), entry._replace(items=items))
@@ -68,5 +68,5 @@ def _entries(segments: list[Segment]) -> list[Entry]:
     return sorted(kept, key=lambda entry: order.index(entry.topic))
 
 
-def _items(entries: list[Entry]) -> list[Item]:
+def _items(entries: list[Passage]) -> list[CheckpointItem]:
     return [item for entry in entries for item in entry.items]

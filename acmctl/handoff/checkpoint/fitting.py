@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from acmctl.errors import AcmError
-from acmctl.handoff.checkpoint.items import Entry, Topic
+from acmctl.base.errors import AcmError
+from acmctl.base.tokens import Tokenizer
+from acmctl.handoff.checkpoint.items import Passage, Topic
 from acmctl.handoff.checkpoint.page import HEADINGS, render
-from acmctl.tokens import Tokenizer
 
 SHARES: dict[Topic, float] = {
     "request": 0.25, "constraint": 0.15, "failure": 0.15, "rule": 0.12, "answered": 0.12, "report": 0.15, "goal": 0.08,
@@ -20,16 +20,18 @@ FLOOR = 250  # tokens that each of the first topics may take of a budget, howeve
 PROSE: tuple[Topic, ...] = ("request", "answered", "report", "previous", "goal", "summary")
 LEAST = 40  # characters; a shorter part of a message says nothing
 
-Writer = Callable[[list[Entry], list[Entry]], str]
+Writer = Callable[[list[Passage], list[Passage]], str]
 
 
-def fit(entries: list[Entry], budget: int, tokenizer: Tokenizer, write: Writer) -> tuple[list[Entry], list[Entry]]:
+def fit(
+    entries: list[Passage], budget: int, tokenizer: Tokenizer, write: Writer
+) -> tuple[list[Passage], list[Passage]]:
     """The entries to show, some of them cut, and those left out. `write` makes the page of the two."""
     room = budget - tokenizer.count(write([], entries))
     if room < 0:
         raise AcmError(f"a budget of {budget} tokens holds no checkpoint. Give more than {budget - room}, such as 2k.")
     costs = tokenizer.counts([render(entry) + "\n" for entry in entries])
-    chosen: dict[int, tuple[Entry, int]] = {}
+    chosen: dict[int, tuple[Passage, int]] = {}
 
     def serve(topic: Topic, allowance: int) -> int:
         own = [index for index, entry in enumerate(entries) if entry.topic == topic]
@@ -62,7 +64,7 @@ def fit(entries: list[Entry], budget: int, tokenizer: Tokenizer, write: Writer) 
         chosen.popitem()
 
 
-def _shortened(entry: Entry, room: int, tokenizer: Tokenizer) -> Entry | None:
+def _shortened(entry: Passage, room: int, tokenizer: Tokenizer) -> Passage | None:
     """A failure with less evidence, or a message's start and end, since the question often follows a paste."""
     if entry.topic in ("failure", "step"):
         shorter = (entry._replace(items=entry.items[:count]) for count in range(len(entry.items) - 1, 0, -1))

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from acmctl.handoff.checkpoint.items import Entry, quoted
-from acmctl.handoff.instructions import without_memory
-from acmctl.trace.actions import action
+from acmctl.handoff.checkpoint.items import Passage, quoted
+from acmctl.ingest.instructions import without_memory
+from acmctl.signals.actions import action
 from acmctl.trace.jsontext import dumps
 from acmctl.trace.model import Segment
 
@@ -21,13 +21,13 @@ _PENDING = re.compile(r"(?i)(?:pending|awaiting|needs)[ _](?:approval|review)|ìŠ
 SMALL = 300  # characters of a record that is quoted whole
 
 
-def identifiers(segments: list[Segment]) -> Iterator[Entry]:
-    records: dict[str, Entry] = {}
-    named: dict[str, Entry] = {}
+def identifiers(segments: list[Segment]) -> Iterator[Passage]:
+    records: dict[str, Passage] = {}
+    named: dict[str, Passage] = {}
     for segment in reversed(segments):
         if segment.kind in ("user", "reply"):
             for name in _NAMED.findall(without_memory(segment.text)):
-                named.setdefault(name, Entry("identifier", (quoted("identifier", segment, name),)))
+                named.setdefault(name, Passage("identifier", (quoted("identifier", segment, name),)))
         elif segment.kind == "result" and action(segment).verb in ("run", "other"):
             text = segment.bodies[-1].value if segment.bodies else ""
             text = text if isinstance(text, str) else dumps(text)
@@ -36,21 +36,21 @@ def identifiers(segments: list[Segment]) -> Iterator[Entry]:
                     records[own[1]] = entry
             elif re.search(r"git .*commit|gh pr create", action(segment).command[:2000]):
                 for line in _GIT.findall(segment.text):
-                    records.setdefault(line, Entry("identifier", (quoted("identifier", segment, line, most=160),)))
+                    records.setdefault(line, Passage("identifier", (quoted("identifier", segment, line, most=160),)))
     yield from records.values()
     shown = "\n".join(item.quote for entry in records.values() for item in entry.items)
     yield from (entry for name, entry in named.items() if name not in shown)
 
 
-def _record(segment: Segment, text: str, own: re.Match[str]) -> Entry | None:
+def _record(segment: Segment, text: str, own: re.Match[str]) -> Passage | None:
     """A listing is no record: the states nested in it belong to other things."""
     states = [state[0] for state in _STATE.finditer(text) if _depth(text, state.start()) == 1]
     if len(text) > SMALL and not states and not (segment.partner and own[1] in segment.partner.text):
         return None
     quotes = [text] if len(text) <= SMALL else [own[1], *states[:3]]
     if any(map(_PENDING.search, states)):
-        return Entry("waiting", tuple(quoted("waiting", segment, quote, "open") for quote in quotes))
-    return Entry("identifier", tuple(quoted("identifier", segment, quote) for quote in quotes))
+        return Passage("waiting", tuple(quoted("waiting", segment, quote, "open") for quote in quotes))
+    return Passage("identifier", tuple(quoted("identifier", segment, quote) for quote in quotes))
 
 
 def _depth(text: str, position: int) -> int:

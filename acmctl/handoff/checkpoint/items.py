@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
-from acmctl.masking import MASK, Secret, find_secrets, mask
+from acmctl.base.secrets import MASK, Secret, find_secrets, mask
 from acmctl.trace.model import INSTRUCTIONS, Segment, once
 
 ItemType = Literal[
@@ -16,7 +16,7 @@ Topic = Literal[
 
 
 @dataclass(frozen=True)
-class Item:
+class CheckpointItem:
     type: ItemType
     quote: str
     """Verbatim in the segment, but for masked secrets."""
@@ -29,9 +29,9 @@ class Item:
     """The quote is only part of its message or command."""
 
 
-class Entry(NamedTuple):
+class Passage(NamedTuple):
     topic: Topic
-    items: tuple[Item, ...]
+    items: tuple[CheckpointItem, ...]
     """What it is about, then the evidence."""
     note: str = ""
     """Our own words, or the name of a tool."""
@@ -39,9 +39,11 @@ class Entry(NamedTuple):
 
 def quoted(
     type: ItemType, segment: Segment, quote: str, status: str | None = None, source: str = "", most: int | None = None
-) -> Item:
+) -> CheckpointItem:
     """Secrets are masked before the quote is cut to `most` characters, so that no part of one is left."""
-    item = Item(type, _masked(segment, quote.strip()), segment.id, segment.record.line, status, source or _who(segment))
+    item = CheckpointItem(
+        type, _masked(segment, quote.strip()), segment.id, segment.record.line, status, source or _who(segment)
+    )
     return replace(item, quote=item.quote[:most].rstrip(), cut=True) if most and len(item.quote) > most else item
 
 

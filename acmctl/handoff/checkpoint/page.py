@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from acmctl.handoff.checkpoint.items import Entry, Item, Topic
+from acmctl.base.units import plural
+from acmctl.handoff.checkpoint.items import CheckpointItem, Passage, Topic
 from acmctl.memory.prompt import inline
-from acmctl.units import plural
 
 HEADINGS: dict[Topic, str] = {
     "goal": "First request",
@@ -33,7 +33,7 @@ HEADINGS: dict[Topic, str] = {
 }
 
 
-def page(lead: str, entries: Sequence[Entry], left_out: Sequence[Entry]) -> str:
+def page(lead: str, entries: Sequence[Passage], left_out: Sequence[Passage]) -> str:
     parts = [f"# Checkpoint\n\n{lead}"]
     for topic, heading in HEADINGS.items():
         if shown := [render(entry) for entry in entries if entry.topic == topic]:
@@ -44,7 +44,7 @@ def page(lead: str, entries: Sequence[Entry], left_out: Sequence[Entry]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-def render(entry: Entry) -> str:
+def render(entry: Passage) -> str:
     first, *evidence = entry.items
     label = first.status if entry.topic in ("file", "step") else first.source if entry.topic == "rule" else ""
     notes = ", ".join(filter(None, (first.segment_id, label, re.sub(r"[^\w ,.-]", " ", entry.note))))
@@ -55,7 +55,7 @@ def render(entry: Entry) -> str:
     return "\n".join(lines)
 
 
-def _code(item: Item, indent: str) -> str:
+def _code(item: CheckpointItem, indent: str) -> str:
     lines = [inline(line.rstrip("\r").expandtabs(4)) for line in item.quote.split("\n")]
     ticks = "`" * (max(map(len, re.findall("`+", item.quote)), default=0) + 1)
     cut = " (cut)" if item.cut else ""
@@ -66,7 +66,7 @@ def _code(item: Item, indent: str) -> str:
     return cut + "".join(f"\n{indent}{line}".rstrip(" ") for line in (fence, *lines, fence))
 
 
-def account(entries: Sequence[Entry], steps: int) -> str:
+def account(entries: Sequence[Passage], steps: int) -> str:
     """The run in a few sentences, from all its entries, shown or not."""
     count = Counter(entry.topic for entry in entries)
     changes = Counter(entry.items[0].status for entry in entries if entry.topic == "file")

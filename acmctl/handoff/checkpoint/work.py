@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import replace
 from posixpath import commonpath, dirname
 
-from acmctl.compaction.failures import VARIANT, unresolved
-from acmctl.handoff.checkpoint.items import Entry, Item, ItemType, Topic, quoted
-from acmctl.masking import mask
-from acmctl.trace.actions import PATCH_HEADER, action, without_cd
+from acmctl.base.secrets import mask
+from acmctl.compaction.planning.failures import VARIANT, unresolved
+from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, Topic, quoted
+from acmctl.signals.actions import PATCH_HEADER, action, without_cd
+from acmctl.signals.outcomes import Sign, outcome
+from acmctl.signals.plans import find_plan
+from acmctl.signals.runs import Run, checks
 from acmctl.trace.jsontext import strings
 from acmctl.trace.model import Segment
-from acmctl.trace.outcomes import Sign, outcome
-from acmctl.trace.plans import find_plan
-from acmctl.trace.runs import Run, checks
 
 LONG_FOLDER = 20  # characters from which the files' common folder is named once
 
@@ -26,17 +26,17 @@ _PATCH_STATUS = {"Update": "changed", "Add": "created", "Delete": "deleted"}
 _REMOVE = re.compile(r"(?:^|&& |; )(?:git )?rm (?:-\w+ )*([\w./ -]+?)(?= *(?:$|&&|;|2>))", re.MULTILINE)
 
 
-def plan(segments: list[Segment]) -> Iterator[Entry]:
+def plan(segments: list[Segment]) -> Iterator[Passage]:
     for item in find_plan(segments).items:
         if item.texts and item.status != "deleted":
             status = {"done": "done", "written": None}.get(item.status, "open")
             title = quoted("plan", item.call, item.texts[0], status, most=600)
             note = "in progress" if item.status == "in_progress" else ""
-            yield Entry("finished" if status == "done" else "plan", (title,), note)
+            yield Passage("finished" if status == "done" else "plan", (title,), note)
 
 
-def files(runs: list[Run]) -> Iterator[Entry]:
-    latest: dict[str, Item] = {}
+def files(runs: list[Run]) -> Iterator[Passage]:
+    latest: dict[str, CheckpointItem] = {}
     read: set[str] = set()
     for run in runs:
         if action(run.result).verb == "read" and not run.failed:
@@ -55,34 +55,34 @@ def files(runs: list[Run]) -> Iterator[Entry]:
     folder = commonpath([dirname(item.quote) for item in rooted]) + "/" if len(rooted) > 3 else ""
     folder = folder if len(folder) > LONG_FOLDER else ""
     if folder:
-        yield Entry("folder", (replace(rooted[0], quote=folder, status=None),))
+        yield Passage("folder", (replace(rooted[0], quote=folder, status=None),))
     for item in items:
-        yield Entry("file", (replace(item, quote=item.quote.removeprefix(folder)),))
+        yield Passage("file", (replace(item, quote=item.quote.removeprefix(folder)),))
 
 
-def _is_scratch(file: Item) -> bool:
+def _is_scratch(file: CheckpointItem) -> bool:
     return bool(_OUTSIDE.search(file.quote)) or (file.status != "changed" and "/" not in file.quote)
 
 
-def last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[Entry]:
+def last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[Passage]:
     """Where a run that was stopped in the middle stands."""
     last = next((segment for segment in reversed(segments) if segment.step), None)
     if not last or last.kind not in ("call", "result"):
         return
     if last.kind == "call" and not last.partner:
-        yield Entry("step", (quoted("attempt", last, last.text, "open", most=200),), "no result yet")
+        yield Passage("step", (quoted("attempt", last, last.text, "open", most=200),), "no result yet")
     for run in reversed(runs[-2:]):
         status = "failed" if run.failed and not outcome(run.result).logged else "done"
         lines = [line for line in "".join(run.result.texts[-1:]).splitlines() if not _WRAPPING.match(line)]
         ending = [quoted("attempt", run.result, line, status, most=120) for line in lines[-1:]]
         if run.failed and _REFUSED.match(run.result.text):
             refusal = quoted("waiting", run.result, run.result.text, "open", most=400)
-            yield Entry("waiting", (refusal,), mask(run.result.tool_name))
+            yield Passage("waiting", (refusal,), mask(run.result.tool_name))
         elif run.command and not checks(run.command):
-            yield Entry("step", (_command("attempt", run, status), *ending))
+            yield Passage("step", (_command("attempt", run, status), *ending))
         elif not run.command and action(run.result).verb == "other" and run.call.text.strip():
             call = quoted("attempt", run.call, run.call.text, status, most=200)
-            yield Entry("step", (call, *ending), mask(run.result.tool_name))
+            yield Passage("step", (call, *ending), mask(run.result.tool_name))
 
 
 def _changes(run: Run) -> list[tuple[str, str]]:
@@ -100,7 +100,7 @@ def _changes(run: Run) -> list[tuple[str, str]]:
     return [(path, "deleted") for paths in removed for path in paths.split()]
 
 
-def results(runs: list[Run]) -> Iterator[Entry]:
+def results(runs: list[Run]) -> Iterator[Passage]:
     edits = (run for run in runs if action(run.result).verb in ("edit", "write"))
     edited = max(
         (run.result.index for run in edits for path, _ in _changes(run) if not _OUTSIDE.search(path)), default=0
@@ -113,33 +113,33 @@ def results(runs: list[Run]) -> Iterator[Entry]:
         if run.failed and run.settled_by:
             continue
         if run.failed and checks(run.command):
-            yield Entry("failure", _failure("verification", run, 6), note)
+            yield Passage("failure", _failure("verification", run, 6), note)
         elif checks(run.command):
             tally = _TALLY.findall(run.result.text[-2000:])[-1:]
             evidence = (quoted("verification", run.result, line, "passed") for line in tally)
-            yield Entry("passed", (_command("verification", run, "passed"), *evidence), note)
+            yield Passage("passed", (_command("verification", run, "passed"), *evidence), note)
         elif outcome(run.result).logged:
             errors = (quoted("attempt", run.result, line, "done", most=200) for line in _lines(run)[:2])
-            yield Entry("logged", (_command("attempt", run, "done"), *errors))
+            yield Passage("logged", (_command("attempt", run, "done"), *errors))
         elif run.failed and (run in others or _lines(run)):
             printed = outcome(run.result).exit_code == 0
             topic: Topic = "failure" if run in others and not printed else "attempt"
-            yield Entry(topic, _failure("attempt", run, 2), "exit code 0, but printed errors" if printed else "")
+            yield Passage(topic, _failure("attempt", run, 2), "exit code 0, but printed errors" if printed else "")
     for run in reversed(runs):
         text = run.result.text.strip()
         if run.failed and text and not (run.command or run.settled_by or _REFUSED.match(text)):
             what = [quoted("attempt", run.call, path, "failed") for path in action(run.result).paths[:1]]
-            yield Entry("attempt", (*what, quoted("attempt", run.result, text, "failed", most=300)))
+            yield Passage("attempt", (*what, quoted("attempt", run.result, text, "failed", most=300)))
 
 
-def _command(type: ItemType, run: Run, status: str) -> Item:
+def _command(type: ItemType, run: Run, status: str) -> CheckpointItem:
     command = without_cd(run.command) if len(run.command) > 120 else run.command
     if command not in run.call.text:  # it was given as a list of words
         command = run.call.text
     return quoted(type, run.call, command, status, most=200)
 
 
-def _failure(type: ItemType, run: Run, most: int) -> tuple[Item, ...]:
+def _failure(type: ItemType, run: Run, most: int) -> tuple[CheckpointItem, ...]:
     lines = _lines(run)[:most] or [line for line in run.result.text.splitlines() if line.strip()][-2:]
     return (_command(type, run, "failed"), *(quoted(type, run.result, line, "failed", most=200) for line in lines))
 

@@ -4,17 +4,17 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import islice
 
-from acmctl.memory import lookup
 from acmctl.memory.entries import ENTRY_ID, Entry
 from acmctl.memory.events import Event
-from acmctl.memory.hops import Names, walk
-from acmctl.memory.index import Hit, Index
 from acmctl.memory.retrieval.fitting import fit, lines_of, pack
+from acmctl.memory.retrieval.hops import Names, walk
 from acmctl.memory.retrieval.questions import Explanation, Question, Retrieved, question_of
 from acmctl.memory.retrieval.ranking import Ranking, best_score, rank_entries
-from acmctl.memory.scopes import Named, Whereabouts
-from acmctl.memory.search import search
+from acmctl.memory.retrieval.search import search
+from acmctl.memory.scopes import CallerDefaults, Named
 from acmctl.memory.state import View, derive
+from acmctl.memory.storage import lookup
+from acmctl.memory.storage.index import Hit, Index
 from acmctl.policy.memory import MemoryPolicy
 
 __all__ = ["Question", "Retrieved", "question_of", "retrieve"]
@@ -24,7 +24,13 @@ _SHORT_LINE = 4  # tokens
 
 
 def retrieve(
-    index: Index, policy: MemoryPolicy, view: View, where: Whereabouts, named: Named, question: Question, explain: bool
+    index: Index,
+    policy: MemoryPolicy,
+    view: View,
+    where: CallerDefaults,
+    named: Named,
+    question: Question,
+    explain: bool,
 ) -> Retrieved:
     hits = search(index, policy, question.query) if question.query else []
     scores = {hit.entry: hit.score for hit in hits}

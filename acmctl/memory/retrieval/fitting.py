@@ -1,9 +1,9 @@
 """Which of the ranked entries a budget holds, and their text."""
 
+from acmctl.base.tokens import tokenizer_for
 from acmctl.memory import prompt
 from acmctl.memory.entries import Entry
 from acmctl.memory.retrieval.ranking import Ranking
-from acmctl.tokens import tokenizer_for
 
 _MOST_COUNTED = 999  # up to here a number is one token, so the room for entries does not depend on it
 

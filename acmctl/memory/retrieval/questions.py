@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import overload
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
+from acmctl.base.units import parse_size
 from acmctl.memory.entries import Entry, Value
 from acmctl.memory.events import choice, clean_key
 from acmctl.policy.memory import EntryKind
-from acmctl.units import parse_size
 
 
 @dataclass(frozen=True)

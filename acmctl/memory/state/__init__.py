@@ -4,14 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
+from acmctl.base.times import Time, parse_time
+from acmctl.base.times import now as clock
 from acmctl.memory.entries import Change, Entry
 from acmctl.memory.events import Event
 from acmctl.memory.state.decisions import decide, follow_dependencies, replace_by_stub
 from acmctl.memory.state.observations import observe
 from acmctl.memory.state.register import Register
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.times import Time, parse_time
-from acmctl.times import now as clock
 
 
 @dataclass(frozen=True)

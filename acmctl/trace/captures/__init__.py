@@ -5,19 +5,19 @@
 
 from typing import NamedTuple
 
-from acmctl.errors import NoTraceError
-from acmctl.trace.captures.history import Conversation, conversation
+from acmctl.base.errors import NoTraceError
+from acmctl.base.units import plural
+from acmctl.trace.captures.history import CapturedConversation, conversation
 from acmctl.trace.captures.requests import captured_requests
 from acmctl.trace.captures.spans import find_spans, model_calls
-from acmctl.trace.source import Source
-from acmctl.units import plural
+from acmctl.trace.source import JsonSource
 
 SPANS = "otel"
 """What `--format` may call an export of spans, which is read as `openai-chat`."""
 
 
 class Capture(NamedTuple):
-    source: Source
+    source: JsonSource
     """One request body."""
     lines: list[int]
     """Where its wrapper and each of its messages first stand in the file."""
@@ -25,7 +25,7 @@ class Capture(NamedTuple):
     """That in which spans were written down. A proxy's requests are in their provider's."""
 
 
-def read_capture(source: Source, spans_only: bool = False) -> Capture | None:
+def read_capture(source: JsonSource, spans_only: bool = False) -> Capture | None:
     """None if `source` is no capture."""
     if not spans_only and (exchanges := captured_requests(source.values)):
         what, format = f"is a capture of {plural(len(exchanges), 'request')}", None
@@ -48,7 +48,7 @@ def read_capture(source: Source, spans_only: bool = False) -> Capture | None:
     return Capture(read, [lines[place] for place in found.places], format)
 
 
-def _account(found: Conversation) -> str:
+def _account(found: CapturedConversation) -> str:
     said = f"One conversation of {plural(len(found.places) - 1, 'message')} is read from {found.requests:,} of those"
     said += ", with its last response," if found.answered else ","
     said += " and written as one request body"

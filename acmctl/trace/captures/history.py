@@ -38,7 +38,7 @@ class Exchange(NamedTuple):
     """It asks for a count of tokens, so it may hold any text."""
 
 
-class Conversation(NamedTuple):
+class CapturedConversation(NamedTuple):
     body: dict[str, Any]
     places: list[Path]
     """The exchange that the body came from, then that of each message."""
@@ -78,7 +78,7 @@ class _Turn(NamedTuple):
     end: _Node
 
 
-class _Tree:
+class _MessageTree:
     def __init__(self) -> None:
         self.root = _Node({})
         self.turns: list[_Turn] = []
@@ -160,9 +160,9 @@ class _Tree:
         return node.parent.next.get(identity(rest)) or self._grow(node.parent, rest, node.place)
 
 
-def conversation(exchanges: list[Exchange]) -> Conversation:
+def conversation(exchanges: list[Exchange]) -> CapturedConversation:
     """The longest conversation as it last stood. One with tools goes before one without."""
-    tree = _Tree()
+    tree = _MessageTree()
     for exchange in [exchange for exchange in exchanges if not exchange.counts_only] or exchanges:
         tree.add(exchange)
     longest = max(reversed(tree.turns), key=lambda turn: (bool(turn.exchange.body.get("tools")), turn.end.depth))
@@ -178,7 +178,7 @@ def conversation(exchanges: list[Exchange]) -> Conversation:
     on_path = set(path)
     left = [turn for turn in tree.turns if turn.asked not in on_path and turn is not last]
     others = {turn.end.opening for turn in left if turn.asked.replied} - {None, last.end.opening}
-    return Conversation(
+    return CapturedConversation(
         body | {last.exchange.key: list(messages.values())},
         [last.exchange.place, *(node.place for node in messages)],
         requests=len(tree.turns) - len(left),
@@ -203,7 +203,7 @@ def _messages(path: list[_Node], newest: dict[_Node, Message], sent: list[Any]) 
         yield node, message
 
 
-def _restored(tree: _Tree, last: _Turn, messages: dict[_Node, Message], newest: dict[_Node, Message]) -> int:
+def _restored(tree: _MessageTree, last: _Turn, messages: dict[_Node, Message], newest: dict[_Node, Message]) -> int:
     held = {node for node, message in newest.items() if identity(message) == identity(node.message)}
     held.update(tree.start(last.exchange).path())
     asked = (node for node in last.asked.path() if node in messages and node not in held)

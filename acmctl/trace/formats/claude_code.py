@@ -8,7 +8,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.anthropic import message_segments
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import SUPERSEDED, Tree, retire
+from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, retire
 from acmctl.trace.jsontext import Edits, Path, get, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -101,12 +101,12 @@ class ClaudeCode(Format):
         return edits | _chain(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
-        return Tree(records, "uuid", "parentUuid").faults()
+        return RecordTree(records, "uuid", "parentUuid").faults()
 
 
-def _tree(records: Sequence[Record]) -> Tree:
+def _tree(records: Sequence[Record]) -> RecordTree:
     """A boundary has no parent on disk. Here it continues from the record before it."""
-    tree, previous = Tree(records, "uuid", "parentUuid"), None
+    tree, previous = RecordTree(records, "uuid", "parentUuid"), None
     for record in tree.by_id.values():
         if record.summarises and not tree.parents[record]:
             named = tree.by_id.get(text_at(record.value, "logicalParentUuid"))
@@ -187,7 +187,7 @@ def _retire_summaries(records: Sequence[Record]) -> None:
         past |= bool(record.segments) and get(record.value, "type") != "attachment"
 
 
-def _find_owners(records: Sequence[Record], tree: Tree) -> None:
+def _find_owners(records: Sequence[Record], tree: RecordTree) -> None:
     results = {s.call_id: record for record in records for s in record.segments if s.kind == "result"}
     last = {text_at(record.value, "type"): record for record in records}
     previous = next((record for record in records if record.segments), None)

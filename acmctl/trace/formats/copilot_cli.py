@@ -7,7 +7,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import Tree, retire, retire_summaries
+from acmctl.trace.formats.tree import RecordTree, retire, retire_summaries
 from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -74,10 +74,10 @@ class CopilotCli(Format):
         return episode.newest_text("data", "model")
 
     def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        return Tree(episode.records, "id", "parentId").relink(kept)
+        return RecordTree(episode.records, "id", "parentId").relink(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
-        return Tree(records, "id", "parentId").faults()
+        return RecordTree(records, "id", "parentId").faults()
 
 
 def _prompt(record: Record, data: Any) -> list[Segment]:

@@ -12,7 +12,7 @@ from acmctl.trace.formats.base import Format
 from acmctl.trace.jsontext import DELETE, Edits, get, strings, text_at
 from acmctl.trace.model import Record, Segment
 
-Event = dict[str, Any]
+LogLine = dict[str, Any]
 
 # Names are compared in lower case, without separators: `exit_code`, `exitCode` and `Exit-Code` are one.
 _SPELLINGS: dict[Kind, str] = {
@@ -91,7 +91,7 @@ class Events(Format):
         return {path: "" for path, value in edits.items() if value in (None, DELETE) and path[:-1] in homes}
 
 
-def _read(event: Event) -> list[Segment]:
+def _read(event: LogLine) -> list[Segment]:
     kind, contents, others = _kind(event), _keys(event, "content", "streams"), _other_texts(event)
     arguments = _keys(event, "command", "arguments")
     ended = bool(_keys(event, "exit_code"))
@@ -109,7 +109,7 @@ def _read(event: Event) -> list[Segment]:
     return _said(event, kind, others + contents + arguments) if kind or contents else []
 
 
-def _said(event: Event, kind: Kind | None, keys: list[str]) -> list[Segment]:
+def _said(event: LogLine, kind: Kind | None, keys: list[str]) -> list[Segment]:
     """A key that names a speaker says whose its text is, as in `{"user": "...", "assistant": "..."}`."""
     found = []
     for key in (key for key in event if key in keys):
@@ -122,7 +122,7 @@ def _said(event: Event, kind: Kind | None, keys: list[str]) -> list[Segment]:
     return found
 
 
-def _call(event: Event, keys: list[str]) -> Segment:
+def _call(event: LogLine, keys: list[str]) -> Segment:
     given: dict[str, Any] = {}
     bodies = []
     for key in keys:
@@ -134,7 +134,7 @@ def _call(event: Event, keys: list[str]) -> Segment:
     return Segment("call", (), bodies, tool, call_id, given, by_agent=True)
 
 
-def _result(event: Event, arguments: list[str], contents: list[str]) -> list[Segment]:
+def _result(event: LogLine, arguments: list[str], contents: list[str]) -> list[Segment]:
     """A result, with its call where the same record holds that too."""
     call = _call(event, arguments)
     outputs = [parts.result((), (key,), None, event[key]) for key in contents]
@@ -148,7 +148,7 @@ def _result(event: Event, arguments: list[str], contents: list[str]) -> list[Seg
     return [answer, *images]
 
 
-def _failed(event: Event) -> bool:
+def _failed(event: LogLine) -> bool:
     flags = ((_folded(key), event[key]) for key in _keys(event, "status", "speaker"))
     flagged = any(_folded(str(value)[:40]) in _FAILURES[key] for key, value in flags)
     return flagged or any(event[key] for key in event if _folded(key) == "error")
@@ -159,23 +159,23 @@ def _folded(name: str) -> str:
     return re.sub(r"[\s_.-]", "", name).lower()
 
 
-def _keys(event: Event, *fields: str) -> list[str]:
+def _keys(event: LogLine, *fields: str) -> list[str]:
     return [key for key, value in event.items() if value is not None and _FIELD_OF.get(_folded(key)) in fields]
 
 
-def _ranked(event: Event, field: str) -> list[Any]:
+def _ranked(event: LogLine, field: str) -> list[Any]:
     return [event[key] for key in sorted(_keys(event, field), key=lambda key: _FIELDS[field].index(_folded(key)))]
 
 
-def _first(event: Event, field: str) -> Any:
+def _first(event: LogLine, field: str) -> Any:
     return next(iter(_ranked(event, field)), None)
 
 
-def _is_bare(event: Event) -> bool:
+def _is_bare(event: LogLine) -> bool:
     return not _keys(event, "speaker", "content", "streams")
 
 
-def _other_texts(event: Event) -> list[str]:
+def _other_texts(event: LogLine) -> list[str]:
     """Fields of any other name count if they hold words, since the model may have read them."""
     bare = _is_bare(event)
     return [
@@ -186,11 +186,11 @@ def _other_texts(event: Event) -> list[str]:
     ]
 
 
-def _runs_tool(event: Event) -> bool:
+def _runs_tool(event: LogLine) -> bool:
     return bool(_keys(event, "command", "exit_code")) or any(_folded(key) != "name" for key in _keys(event, "tool"))
 
 
-def _kind(event: Event) -> Kind | None:
+def _kind(event: LogLine) -> Kind | None:
     names = [_folded(name[:40]) for name in _ranked(event, "speaker") if isinstance(name, str)]
     kinds = [_KINDS[name] for name in names if name in _KINDS]
     if kinds:  # what the user or the system says stays theirs, whatever the log calls it
@@ -203,17 +203,17 @@ def _kind(event: Event) -> Kind | None:
     return next((kind for kind in keyed if kind in ("system", "user", "reply")), None)
 
 
-def is_memory_write(event: Event) -> bool:
+def is_memory_write(event: LogLine) -> bool:
     keyed = ("key" in event or "scope" in event) and ("value" in event or "content" in event)
     return "role" not in event and (keyed or "revoked_memory_id" in event)
 
 
-def _is_foreign(event: Event) -> bool:
+def _is_foreign(event: LogLine) -> bool:
     nested = text_at(event, "message", "role")
     return bool(nested) or event.get("type") == "gemini" or any(event.get(key) for key in _OTHER_FORMATS)
 
 
-def _is_chat(event: Event) -> bool:
+def _is_chat(event: LogLine) -> bool:
     role = parts.role(event)
     if role not in _CHAT_ROLES or (role == "tool" and "tool_call_id" not in event and "tool_call_ids" not in event):
         return False

@@ -7,7 +7,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import SUPERSEDED, Tree, retire
+from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, retire
 from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -74,8 +74,8 @@ class Pi(Format):
         return _tree(records).faults()
 
 
-def _tree(records: Sequence[Record]) -> Tree:
-    return Tree([record for record in records if get(record.value, "type") != "session"], "id", "parentId")
+def _tree(records: Sequence[Record]) -> RecordTree:
+    return RecordTree([record for record in records if get(record.value, "type") != "session"], "id", "parentId")
 
 
 def _block(path: Path, block: Any) -> Segment:

@@ -9,7 +9,7 @@ from acmctl.trace.model import Record
 SUPERSEDED = "the harness's summary of records that are still in the file"
 
 
-class Tree:
+class RecordTree:
     def __init__(self, records: Sequence[Record], id_key: str, parent_key: str) -> None:
         self.records, self.id_key, self.parent_key = records, id_key, parent_key
         self.by_id = {name: record for record in records if (name := text_at(record.value, id_key))}

@@ -1,6 +1,6 @@
 import pytest
 
-from acmctl.errors import AcmError
+from acmctl.base.errors import AcmError
 from acmctl.trace.reader import from_values, read_trace
 from tests.conftest import SAMPLES
 

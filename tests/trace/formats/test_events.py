@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from acmctl.trace.actions import action
+from acmctl.signals.actions import action
 from acmctl.trace.reader import read_trace
 
 STYLES = {

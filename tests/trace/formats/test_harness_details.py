@@ -7,9 +7,9 @@ import pytest
 from langchain_core.load import dumpd, load
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, messages_from_dict, messages_to_dict
 
-from acmctl.tokens import tokenizer_for
+from acmctl.base.tokens import tokenizer_for
+from acmctl.signals.outcomes import outcome
 from acmctl.trace.faults import find_faults
-from acmctl.trace.outcomes import outcome
 from acmctl.trace.reader import read_trace
 from tests.trace.formats.test_more_formats import ASK, LOG, STEPS, atif, copilot_cli, gemini, gemini_cli, openhands
 

@@ -1,0 +1,31 @@
+"""Puts a view's markup, style, script and data into one file."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.resources import files
+from string import Template
+from typing import Any, Literal
+
+from acmctl.trace.jsontext import dumps
+
+
+def page(view: Literal["compact", "replay"], data: dict[str, Any]) -> bytes:
+    style, script = _asset("page.css"), _asset("page.js") + _asset(f"{view}.js")
+    filled = Template(_asset("page.html")).substitute(
+        view=view,
+        policy=f"default-src 'none'; base-uri 'none'; form-action 'none'; "
+        f"style-src {_hash(style)}; script-src {_hash(script)}",
+        style=style,
+        body=_asset(f"{view}.html"),
+        data=dumps(data).replace("<", "\\u003c"),  # so that no text can close the element
+        script=script,
+    )
+    return filled.encode()
+
+
+def _asset(name: str) -> str:
+    return (files("acmctl.analysis.html") / name).read_text("utf-8")
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

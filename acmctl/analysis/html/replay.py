@@ -1,0 +1,33 @@
+"""The page for a replay: each row's figures, request by request. It holds none of the traces' text."""
+
+from collections import defaultdict
+from statistics import fmean
+
+from acmctl.analysis.html.page import page
+from acmctl.analysis.replay import Replayed
+
+
+def replay_page(rows: list[Replayed], names: list[str], notes: list[str]) -> bytes:
+    requests = rows[0].requests
+    data = {
+        "notes": notes,
+        "traces": list(dict.fromkeys(request.trace for request in requests)),
+        "conversations": len({(request.trace, request.episode) for request in requests}),
+        "rows": [
+            {"name": name, "method": row.method, "budget": row.budget, "totals": vars(row.totals), **_lines(row)}
+            for row, name in zip(rows, names, strict=True)
+        ],
+    }
+    return page("replay", data)
+
+
+def _lines(row: Replayed) -> dict[str, list[float]]:
+    """Conversations lie on top of each other: the mean size and the summed cost of their first requests, and so on."""
+    numbered = defaultdict(list)
+    for request in row.requests:
+        numbered[request.number].append(request)
+    groups = [numbered[number] for number in sorted(numbered)]
+    return {
+        "tokens": [round(fmean(request.tokens for request in group)) for group in groups],
+        "cost": [round(sum(request.cost for request in group), 2) for group in groups],
+    }

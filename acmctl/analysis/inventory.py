@@ -1,0 +1,219 @@
+"""The context inventory: where a trace's tokens are. Each class is one type of row of `acmctl inspect --json`."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from acmctl.base.tokens import Tokenizer
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.tree import SUPERSEDED
+from acmctl.trace.jsontext import strings
+from acmctl.trace.model import Record, Segment, measure
+from acmctl.trace.reader import ParsedTrace
+
+_RESENT = ("system", "schemas")  # a harness sends these again after its summary
+_TELLING_LINE = 20  # characters; shorter lines recur by chance
+_PREVIEW = 80
+
+
+@dataclass(frozen=True)
+class Total:
+    trace: str
+    format: str
+    model: str | None
+    tokenizer: str
+    estimated: bool
+    episodes: int
+    steps: int
+    segments: int
+    tokens: int
+    current_tokens: int
+    """What the harness's last compaction left, with all that came after it. Without one, `tokens`."""
+
+
+@dataclass(frozen=True)
+class EpisodeSize:
+    episode: int
+    line: int
+    steps: int
+    tokens: int
+    current_tokens: int
+
+
+@dataclass(frozen=True)
+class KindSize:
+    kind: str
+    segments: int
+    tokens: int
+    current_tokens: int
+
+
+@dataclass(frozen=True)
+class ToolSize:
+    tool: str | None
+    calls: int
+    call_tokens: int
+    result_tokens: int
+
+
+@dataclass(frozen=True)
+class SegmentSize:
+    segment_id: str
+    episode: int
+    line: int
+    kind: str
+    tool: str | None
+    tokens: int
+    preview: str
+
+
+@dataclass(frozen=True)
+class Repeat(SegmentSize):
+    """A segment whose lines make up at least half of later ones."""
+
+    repeated_in: list[str]
+    repeated_tokens: int
+    """The later segments' tokens, in proportion to the characters that they repeat."""
+
+
+@dataclass(frozen=True)
+class Growth:
+    """The history at the end of a step, as if nothing had been compacted. Step 0 is the first prompt."""
+
+    episode: int
+    step: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class HarnessCompaction:
+    episode: int
+    line: int
+    step: int
+    tokens_before: int
+    tokens_after: int
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Growth and compactions are in the trace's order, and the other lists have the largest first."""
+
+    total: Total
+    episodes: list[EpisodeSize]
+    kinds: list[KindSize]
+    tools: list[ToolSize]
+    segments: list[SegmentSize]
+    repeats: list[Repeat]
+    growth: list[Growth]
+    compactions: list[HarnessCompaction]
+
+
+def take_inventory(trace: ParsedTrace, tokenizer: Tokenizer) -> Inventory:
+    """Counts as compaction does: a harness's summary of records still in the file is only in `current_tokens`."""
+    trace.count(tokenizer)
+    episodes, sizes, growth, compactions = [], [], [], []
+    repeats: list[Repeat] = []
+    current = Counter[str]()
+    for number, episode in enumerate(trace.episodes, 1):
+        segments = episode.thread.segments
+        context, found = _follow_harness(number, episode, trace.format, tokenizer)
+        line = episode.all_records[0].line if episode.all_records else 1
+        episodes.append(EpisodeSize(number, line, len(episode.thread.steps), _tokens(segments), context.total()))
+        current += context
+        compactions += found
+        sizes += [_size(number, segment) for segment in segments]
+        repeats += _repeats(number, segments)
+        ends = dict(zip((s.turn for s in segments), accumulate(s.tokens for s in segments), strict=True))
+        growth += [Growth(number, step, tokens) for step, tokens in ends.items()]
+    total = Total(
+        trace=trace.name,
+        format=trace.format.name,
+        model=trace.model,
+        tokenizer=tokenizer.name,
+        estimated=tokenizer.ratio != 1,
+        episodes=len(episodes),
+        steps=sum(episode.steps for episode in episodes),
+        segments=len(sizes),
+        tokens=sum(episode.tokens for episode in episodes),
+        current_tokens=current.total(),
+    )
+    return Inventory(
+        total,
+        sorted(episodes, key=lambda row: -row.tokens),
+        sorted(_kinds(trace.segments, current), key=lambda row: -row.tokens),
+        sorted(_tools(trace.segments), key=lambda row: -row.call_tokens - row.result_tokens),
+        sorted(sizes, key=lambda row: -row.tokens),
+        sorted(repeats, key=lambda row: -row.repeated_tokens),
+        growth,
+        compactions,
+    )
+
+
+def _tokens(segments: Sequence[Segment]) -> int:
+    return sum(segment.tokens for segment in segments)
+
+
+def _kinds(segments: list[Segment], current: Counter[str]) -> Iterator[KindSize]:
+    for kind in dict.fromkeys([*(segment.kind for segment in segments), *current]):
+        own = [segment for segment in segments if segment.kind == kind]
+        yield KindSize(kind, len(own), _tokens(own), current[kind])
+
+
+def _tools(segments: list[Segment]) -> Iterator[ToolSize]:
+    uses: dict[str, dict[str, list[Segment]]] = {}
+    for segment in segments:
+        if segment.kind in ("call", "result"):
+            uses.setdefault(segment.tool_name, {"call": [], "result": []})[segment.kind].append(segment)
+    for tool, use in uses.items():  # some logs hold a call and its result as one segment
+        yield ToolSize(tool or None, max(map(len, use.values())), _tokens(use["call"]), _tokens(use["result"]))
+
+
+def _size(episode: int, segment: Segment) -> SegmentSize:
+    """A result is best known by what was asked for."""
+    arguments = segment.arguments or (segment.partner and segment.partner.arguments)
+    text = " ".join(text[: 8 * _PREVIEW] for _, text in strings(arguments)) or segment.text
+    preview = " ".join(text[: 8 * _PREVIEW].split())[:_PREVIEW]
+    tool = segment.tool_name or None
+    return SegmentSize(segment.id, episode, segment.record.line, segment.kind, tool, segment.tokens, preview)
+
+
+def _repeats(episode: int, segments: list[Segment]) -> Iterator[Repeat]:
+    first_seen: dict[str, Segment] = {}
+    copies: dict[Segment, dict[str, int]] = {}
+    for segment in segments:
+        characters = Counter[Segment]()
+        for line in map(str.strip, segment.text.splitlines()):
+            if len(line) >= _TELLING_LINE:
+                characters[first_seen.setdefault(line, segment)] += len(line)
+        new = characters.pop(segment, 0)
+        if (old := characters.total()) and old >= new:
+            source = characters.most_common(1)[0][0]
+            copies.setdefault(source, {})[segment.id] = (segment.tokens - segment.overhead) * old // (old + new)
+    for source, later in copies.items():
+        yield Repeat(**vars(_size(episode, source)), repeated_in=list(later), repeated_tokens=sum(later.values()))
+
+
+def _follow_harness(
+    number: int, episode: Episode, format: Format, tokenizer: Tokenizer
+) -> tuple[Counter[str], list[HarnessCompaction]]:
+    """Tokens by kind in the harness's context at the end, and each place where it started again from a summary."""
+    context = Counter[str]()
+    found: list[HarnessCompaction] = []
+    step = 0
+    for record in episode.all_records:
+        if record.summarises and record.spent in ("", SUPERSEDED):
+            before, context = context.total(), Counter({kind: context[kind] for kind in _RESENT})
+            found.append(HarnessCompaction(number, record.line, step, before, context.total()))
+        for segment in record.segments:
+            context[segment.kind] += segment.tokens
+            step = segment.turn
+        summary = _tokens([segment for segment in record.segments if segment.source == "summary"])
+        if record.spent == SUPERSEDED:
+            summary = sum(measure(tokenizer, format.segments(Record(record.number, record.path, record.value))))
+            context["summary"] += summary
+        if summary and found and found[-1].step == step:
+            last = found.pop()
+            found.append(HarnessCompaction(number, last.line, step, last.tokens_before, last.tokens_after + summary))
+    return +context, found

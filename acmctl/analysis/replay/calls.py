@@ -1,0 +1,60 @@
+"""The requests that a thread was built from, and what the model's answer to each drew from the history."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+
+from acmctl.compaction.planning.chunks import lines_in, names_in
+from acmctl.signals.actions import action
+from acmctl.signals.runs import find_runs
+from acmctl.trace.model import Segment, Step
+from acmctl.trace.thread import Thread
+
+
+@dataclass(frozen=True)
+class ModelCall:
+    """One request to the model. Its history is the first `end` segments."""
+
+    end: int
+    quotes: frozenset[str] = frozenset()
+    """Names and edited lines of that history that stand in the next action."""
+    failures: tuple[Segment, ...] = ()
+    """Results in that history of failed commands that the next action ran again, to fail again."""
+
+
+def find_calls(thread: Thread) -> list[ModelCall]:
+    """One before each step, and one at the end of a thread that waits for an answer, as a request body does."""
+    segments = thread.segments
+    texts = [segment.text + "\n" for segment in segments]
+    history, offsets = "".join(texts), [0, *accumulate(map(len, texts))]
+    retried: dict[Step | None, list[Segment]] = {}
+    for run in find_runs(segments):
+        if run.command and run.settled_by and run.settled_by.failed:
+            retried.setdefault(run.settled_by.call.step, []).append(run.result)
+    calls, known, read = [], set[str](), 0
+    for step in thread.steps:
+        if end := step.segments[0].index:
+            known.update(names_in(history[offsets[read] : offsets[end]]))
+            read, actions = end, list(_actions(step))
+            quotes = {name for text, _ in actions for name in names_in(text)} & known
+            quotes |= {
+                line for _, old in actions for line in lines_in(old) if history.rfind(line, 0, offsets[end]) >= 0
+            }
+            failures = tuple(result for result in retried.get(step, ()) if result.index < end)
+            calls.append(ModelCall(end, frozenset(quotes), failures))
+    if segments and not segments[-1].by_agent:
+        calls.append(ModelCall(len(segments)))
+    return calls
+
+
+def _actions(step: Step) -> Iterator[tuple[str, str]]:
+    """What each call says, and the text that it must match in a file."""
+    for segment in step.segments:
+        if segment.kind == "call":
+            done = action(segment)
+            context = [line[1:] for line in segment.text.splitlines() if line[:1] == " "]
+            is_patch = done.verb == "edit" and "*** Update File:" in segment.text
+            yield segment.text, "\n".join([done.removed, *(context if is_patch else ())])
+        elif segment.kind == "result" and not segment.partner:  # the call is logged with it, or written as text
+            done = action(segment)
+            yield "\n".join([done.command, *done.paths, done.removed, done.added]), done.removed

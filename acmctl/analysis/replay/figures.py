@@ -1,0 +1,107 @@
+"""What each request cost and lacked, and the sums over them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from time import perf_counter
+from typing import Literal
+
+from acmctl.analysis.replay.calls import ModelCall
+from acmctl.analysis.replay.prices import Price
+from acmctl.analysis.replay.senders import Sender, SentText
+
+
+@dataclass(frozen=True)
+class ReplayedRequest:
+    trace: str
+    episode: int
+    number: int
+    """This and `episode` count from 1."""
+    tokens: int
+    cached: int
+    cost: float
+    """In tokens at the plain input price."""
+    dollars: float | None
+    compacted: bool
+    """It does not begin with the whole of the request before it, or is a first request that was cut."""
+    seconds: float
+    quotes: bool
+    """The next action quoted something from the history."""
+    quoted_dropped: tuple[str, ...]
+    repeated_failures: int
+
+
+@dataclass(frozen=True)
+class Totals:
+    requests: int
+    tokens_per_step: int
+    cost_per_step: int
+    dollars_per_step: float | None
+    """None unless every model has a price."""
+    cache_hit: float
+    compactions: int
+    ms_per_step: float
+    over_budget: int
+    quoting_steps: int
+    quoted_dropped: int
+    repeated_failures: int
+
+
+@dataclass
+class Replayed:
+    """One way of handling the history, over all the traces."""
+
+    method: Literal["none", "window", "stable"]
+    budget: int | None = None
+    policy: str | None = None
+    requests: list[ReplayedRequest] = field(default_factory=list)
+
+    @property
+    def totals(self) -> Totals:
+        requests, steps = self.requests, len(self.requests) or 1
+        tokens = sum(request.tokens for request in requests)
+        dollars = [request.dollars for request in requests if request.dollars is not None]
+        return Totals(
+            requests=len(requests),
+            tokens_per_step=round(tokens / steps),
+            cost_per_step=round(sum(request.cost for request in requests) / steps),
+            dollars_per_step=round(sum(dollars) / steps, 6) if len(dollars) == steps else None,
+            cache_hit=round(sum(request.cached for request in requests) / (tokens or 1), 4),
+            compactions=sum(request.compacted for request in requests),
+            ms_per_step=round(1000 * sum(request.seconds for request in requests) / steps, 1),
+            over_budget=sum(request.tokens > self.budget for request in requests) if self.budget else 0,
+            quoting_steps=sum(request.quotes for request in requests),
+            quoted_dropped=sum(bool(request.quoted_dropped) for request in requests),
+            repeated_failures=sum(request.repeated_failures for request in requests),
+        )
+
+
+def measure(
+    trace: str, episode: int, calls: Sequence[ModelCall], send: Sender, price: Price
+) -> Iterator[ReplayedRequest]:
+    before: list[SentText] = []
+    for number, call in enumerate(calls, 1):
+        started = perf_counter()
+        sent = send(call.end)
+        seconds = perf_counter() - started
+        pairs = enumerate(zip(sent, before, strict=False))
+        shared = next((index for index, (new, old) in pairs if new != old), min(len(sent), len(before)))
+        tokens, cached = sum(piece.tokens for piece in sent), sum(piece.tokens for piece in sent[:shared])
+        cached = cached if cached >= price.smallest else 0
+        cost = price.read * cached + price.write * (tokens - cached) if tokens >= price.smallest else tokens
+        whole = len(sent) == call.end and all(piece.tokens == piece.segment.tokens for piece in sent)
+        seen = "" if whole or not call.quotes else "\n".join(piece.text for piece in sent)
+        yield ReplayedRequest(
+            trace=trace,
+            episode=episode,
+            number=number,
+            tokens=tokens,
+            cached=cached,
+            cost=cost,
+            dollars=None if price.input is None else cost * price.input / 1e6,
+            compacted=shared < len(before) if before else not whole,
+            seconds=seconds,
+            quotes=bool(call.quotes),
+            quoted_dropped=() if whole else tuple(sorted(quote for quote in call.quotes if quote not in seen)),
+            repeated_failures=sum(all(piece.segment is not result for piece in sent) for result in call.failures),
+        )
+        before = sent

@@ -1,0 +1,84 @@
+"""What each way of handling a long history sends, given the first `end` segments of a thread."""
+
+from bisect import bisect_left
+from collections.abc import Callable
+from copy import copy
+from itertools import accumulate
+from typing import NamedTuple
+
+from acmctl.base.errors import BudgetError
+from acmctl.compaction.plan import Plan
+from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.stable import StablePlanner
+from acmctl.trace.containers import Episode
+from acmctl.trace.model import Segment
+
+
+class SentText(NamedTuple):
+    """A segment as it is sent. Equal pieces are equal to the provider's cache."""
+
+    segment: Segment
+    tokens: int
+    text: str
+
+
+Sender = Callable[[int], list[SentText]]
+
+
+def _whole(episode: Episode) -> list[SentText]:
+    return [SentText(segment, segment.tokens, segment.text) for segment in episode.thread.segments]
+
+
+def everything(episode: Episode) -> Sender:
+    pieces = _whole(episode)
+    return lambda end: pieces[:end]
+
+
+def sliding(episode: Episode, budget: int) -> Sender:
+    """All that comes before the first step, then as many of the newest whole steps and messages as fit."""
+    segments, pieces = episode.thread.segments, _whole(episode)
+    sums = [0, *accumulate(piece.tokens for piece in pieces)]
+    starts = [s.index for s in segments if not s.step or s is s.step.segments[0]] + [len(segments)]
+    opening = next((segment.index for segment in segments if segment.step), len(segments))
+    if sums[opening] > budget / 2:  # it would leave no room to work in, so it slides out like the rest
+        opening = 0
+
+    def send(end: int) -> list[SentText]:
+        if sums[end] <= budget or end <= opening:
+            return pieces[:end]
+        first = bisect_left(starts, sums[opening] + sums[end] - budget, key=sums.__getitem__)
+        return pieces[:opening] + pieces[starts[min(first, len(starts) - 1)] : end]
+
+    return send
+
+
+class Stable:
+    """Stable mode, shown a thread that grows. As in the proxy, a request that cannot be made to fit goes whole."""
+
+    def __init__(self, episode: Episode, settings: Settings) -> None:
+        self._episode, self._whole = episode, _whole(episode)
+        for segment in episode.thread.segments:
+            segment.memo.clear()  # so that the time taken includes the analysis, whatever ran before
+        self._growing = copy(episode.thread)
+        self._growing.segments = []
+        self._replay = StablePlanner(self._growing, settings)
+        self.plan = Plan()
+        self._planned: list[SentText] = []
+
+    def __call__(self, end: int) -> list[SentText]:
+        self._growing.segments += self._episode.thread.segments[len(self._growing.segments) : end]
+        try:
+            plan = self._replay.advance(self._episode.model)
+        except BudgetError:
+            return self._whole[:end]
+        if plan is not self.plan:
+            self.plan, self._planned = plan, _pieces(plan)
+        return self._planned + self._whole[plan.end : end]
+
+
+def _pieces(plan: Plan) -> list[SentText]:
+    pieces = [SentText(segment, stand_in.tokens, stand_in.texts[0]) for segment, stand_in in plan.placeholders.items()]
+    for segment, decision in plan.kept.items():
+        texts = (decision.texts.get(index, text) for index, text in enumerate(segment.texts))
+        pieces.append(SentText(segment, decision.tokens, "\n".join(texts)))
+    return sorted(pieces, key=lambda piece: piece.segment.index)

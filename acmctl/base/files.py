@@ -1,0 +1,159 @@
+"""Bytes in and out. A file is written whole or not at all."""
+
+import codecs
+import contextlib
+import errno
+import gzip
+import io
+import os
+import re
+import stat
+import zlib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import BinaryIO
+
+from acmctl.base.errors import AcmError
+
+LARGEST = 2 * 2**30  # bytes of a file, as it lies and after decompression
+_PIECE = 1 << 20
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_OPENS_AS_JSON = re.compile(rb'\s*(?:[\[{][\s"\[\]{}\w-]|"|[\w.+-]+\r?\n)')
+_WAYS_OUT: dict[int | None, str] = {
+    errno.ENOENT: "Create its folder first",
+    errno.ENOSPC: "Free some space or write to another disk",
+    errno.EISDIR: "Name a file in it",
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        if path.is_dir():
+            raise AcmError(f"{path}: is a directory. Name a file in it.")
+        with path.open("rb") as file:
+            return read_stream(file, str(path))
+    except FileNotFoundError:
+        raise AcmError(f"{path}: no such file. Check the path.") from None
+    except OSError as error:
+        raise AcmError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from None
+    except ValueError:  # a NUL or a lone surrogate
+        raise AcmError(f"{str(path)!r}: holds a character that no file name can. Check the path.") from None
+
+
+def read_stream(stream: BinaryIO, name: str) -> bytes:
+    """All of a file or a pipe, decompressed if it is gzip."""
+    with contextlib.suppress(OSError):  # not every stream has a file behind it
+        _check_size(os.fstat(stream.fileno()).st_size, name)
+    held = io.BytesIO()
+    while piece := stream.read(_PIECE):
+        _check_size(held.tell() + len(piece), name)
+        held.write(piece)
+    return unpack(held.getvalue(), name)
+
+
+def unpack(data: bytes, name: str) -> bytes:
+    """`data`, decompressed if it is gzip."""
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(data)) as file:
+            size = file.seek(LARGEST + 1)  # measured first, so that a refusal takes no memory
+            _check_size(size, name, " when decompressed")
+            file.rewind()
+            return file.read(size)
+    except (OSError, EOFError, zlib.error) as error:
+        raise AcmError(f"{name}: damaged gzip file ({error}). Copy or compress it again.") from None
+
+
+def _check_size(size: int, name: str, when: str = "") -> None:
+    if size > LARGEST:
+        raise AcmError(
+            f"{name}: is over {LARGEST >> 30} GiB{when}, the limit for one file. Split it into smaller files."
+        )
+
+
+def as_utf8(data: bytes, name: str) -> bytes:
+    """Text in any Unicode encoding as UTF-8 without a byte order mark. Binary data is refused."""
+    encoding = next((encoding for bom, encoding in _BOMS if data.startswith(bom)), None)
+    if encoding is None and len(data) >= 4 and data[:4].count(0) == 2:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        data = data.decode(encoding).encode() if encoding else data.removeprefix(codecs.BOM_UTF8)
+    except UnicodeError:
+        raise AcmError(f"{name}: is a binary file or damaged {encoding} text. Save it as UTF-8.") from None
+    if b"\0" in data[:4096] and not _OPENS_AS_JSON.match(data):  # there a NUL is in a string, or makes one bad line
+        raise AcmError(f"{name}: is a binary file, not text. Check that it is the file you meant.")
+    return data
+
+
+def read_text(path: Path) -> str:
+    return decode(as_utf8(read_bytes(path), str(path)), str(path))
+
+
+def decode(data: bytes, name: str) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise AcmError(f"{name}:{line}: is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)
+
+
+def mode_like(path: Path) -> int:
+    """For a new file that holds the text of `path`, and so should be no less private."""
+    return path.stat().st_mode & 0o666 | 0o600 if path.is_file() else 0o666
+
+
+def write_files(contents: Mapping[Path, bytes], mode: int = 0o666) -> None:
+    """Write every file or none. A name that ends in `.gz` is compressed. A file that exists keeps its permissions."""
+    staged: dict[Path, Path] = {}
+    try:
+        for path, data in contents.items():
+            with _writing(path):
+                data = gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data
+                if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
+                    path.write_bytes(data)
+                    continue
+                target = Path(os.path.realpath(path))
+                staged[target] = target.with_name(f".acmctl-{os.urandom(6).hex()}.tmp")
+                existing = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
+                _create(staged[target], data, mode if existing is None else existing)
+                if existing is not None:  # the umask may have taken some away
+                    with contextlib.suppress(OSError):
+                        staged[target].chmod(existing)
+        for target, temporary in staged.items():
+            with _writing(target):
+                temporary.replace(target)
+    finally:
+        for temporary in staged.values():
+            with contextlib.suppress(OSError):
+                temporary.unlink()
+
+
+def _create(path: Path, data: bytes, mode: int) -> None:
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        way_out = _WAYS_OUT.get(error.errno, "Fix that or name another file")
+        raise AcmError(f"{path}: cannot be written ({error.strerror}). {way_out}.") from None

@@ -1,0 +1,23 @@
+"""Sizes as people type them."""
+
+import re
+from decimal import Decimal
+
+from acmctl.base.errors import AcmError
+
+_SIZE = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?) ?([km]?)", re.IGNORECASE | re.ASCII)
+_SCALE = {"": 1, "k": 1_000, "m": 1_000_000}
+
+
+def parse_size(size: int | str, what: str = "budget") -> int:
+    """Tokens in `32k`, `1.5m`, `8000` or `32,000`. Always 1 or more."""
+    if match := _SIZE.fullmatch(str(size).strip()):
+        tokens = Decimal(match[1].replace(",", "")) * _SCALE[match[2].lower()]
+        if tokens >= 1 and tokens == int(tokens) and not re.fullmatch(r"\d+\.\d{3}", match[0]):  # 32.000 is ambiguous
+            return int(tokens)
+    raise AcmError(f"{what} {size!r:.80} is not a whole number of tokens above zero. Write it like 32k, 1.5m or 8000.")
+
+
+def plural(count: int, noun: str) -> str:
+    many = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else many}"

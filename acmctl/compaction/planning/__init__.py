@@ -1,0 +1,1 @@
+"""Choosing what stays. Nothing here knows a format or a harness."""

@@ -1,0 +1,216 @@
+"""Checks an output against its original. It asks nothing of the planner, only of the two files."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_bytes
+from acmctl.base.findings import Finding
+from acmctl.base.tokens import tokenizer_for
+from acmctl.compaction import lineage
+from acmctl.compaction.alignment import align, next_source
+from acmctl.compaction.apply import Lost
+from acmctl.compaction.lineage import Header
+from acmctl.compaction.markers import first_sealed, has_room
+from acmctl.compaction.originals import header_of, is_output, join, read_header, recorded_pieces
+from acmctl.compaction.verify import rows
+from acmctl.compaction.verify.rows import ClaimedRow
+from acmctl.trace import jsontext
+from acmctl.trace.containers import Episode, is_one_array
+from acmctl.trace.faults import find_faults, new_faults
+from acmctl.trace.jsontext import DELETE, edited, get, splice
+from acmctl.trace.model import Record
+from acmctl.trace.reader import ParsedTrace, from_source, read_trace
+from acmctl.trace.source import parse
+
+Breach = tuple[str, Record | None, str]
+"""The rule, the record of the output that breaks it, and how."""
+_NO_LINEAGE: jsontext.Edits = {(lineage.KEY,): DELETE}
+
+
+@dataclass
+class Verdict:
+    findings: list[Finding]
+    tokens: int
+    """Of the largest episode."""
+    budget: int
+    rows: int
+    """How many lineage rows were checked."""
+    appended: int
+    """Records that were added after the compaction, and not checked."""
+
+
+def verify(
+    output: ParsedTrace,
+    file: Path | None,
+    originals: Sequence[Path] = (),
+    lineage_path: Path | None = None,
+    budget: int | None = None,
+    tokenizer: str | None = None,
+) -> Verdict:
+    """`budget` and `tokenizer` default to those that the lineage records."""
+    listed = _read_rows(lineage_path) if lineage_path else []
+    carried = header_of(output)
+    header = carried or (read_header(listed[0].fields, listed[0].file) if listed else None)
+    if header:
+        original = join(recorded_pieces(header, output.name, file if carried else lineage_path, originals)).trace
+        budget, tokenizer = budget or header["budget"], tokenizer or header["tokenizer"]
+    elif originals and budget:
+        original = read_trace(read_bytes(originals[0]), str(originals[0]), skip_bad_lines=True)
+    else:
+        raise AcmError(
+            f"{output.name}: holds no lineage. Pass --original and --budget, or the file that --lineage wrote."
+        )
+    output, appended = _as_written(output, original, header)
+    counter = tokenizer_for(tokenizer or "auto", original.model)
+    output.count(counter)
+    original.count(counter)
+
+    claims = rows.carried_claims(output.name, output.records) + listed
+    comparison = _Comparison(output, original, header, rows.kept_numbers(claims))
+    breaches = [*_over_budget(output, budget, counter.label), *comparison.breaches()]
+    findings = [Finding(rule, output.name, record.line if record else 1, how) for rule, record, how in breaches]
+    if not findings:  # rows about damaged records would only repeat what was found
+        findings += rows.untrue_rows(claims, original, comparison.sources)
+        findings += rows.rows_not_carried(output, comparison.sources) if carried else ()
+        findings += rows.rows_not_listed(listed, original) if listed else ()
+    return Verdict(findings, max(map(_tokens, output.episodes)), budget, len(listed or claims), appended)
+
+
+def _read_rows(path: Path) -> list[ClaimedRow]:
+    rows = parse(read_bytes(path), str(path)).values
+    if not (rows and isinstance(rows[0], dict)):
+        raise AcmError(f"{path}:1: is not a lineage row. Name the file that --lineage wrote.")
+    return [ClaimedRow(str(path), line, row) for line, row in enumerate(rows, 1)]
+
+
+def _as_written(output: ParsedTrace, original: ParsedTrace, header: Header | None) -> tuple[ParsedTrace, int]:
+    """The output without the records that a resumed session has added since, and their number."""
+    if not output.source:
+        return output, 0
+    # What told two kindred formats apart may have been dropped.
+    if output.format is not original.format and (original.format.claims(output.episodes[0]) or not output.format.links):
+        output = from_source(output.source, original.format.name)
+    records = [record for episode in output.episodes for record in episode.records]
+    written = max((index for index, record in enumerate(records, 1) if lineage.carried(record)), default=len(records))
+    if written == len(records) or not (output.source and header and header.get("session")):
+        return output, 0
+    data = output.source.write({record.path: DELETE for record in records[written:]})
+    return read_trace(data, output.name, output.format.name), len(records) - written
+
+
+def _tokens(episode: Episode) -> int:
+    return sum(segment.tokens for segment in episode.thread.segments)
+
+
+def _over_budget(output: ParsedTrace, budget: int, tokenizer: str) -> Iterator[Breach]:
+    for episode in output.episodes:
+        if (tokens := _tokens(episode)) > budget and not episode.remote:
+            yield "budget", episode.wrapper, f"{tokens:,} tokens ({tokenizer}) are over the budget of {budget:,}"
+
+
+class _Comparison:
+    """Whether an output is verbatim, made from the original, and valid."""
+
+    def __init__(
+        self, output: ParsedTrace, original: ParsedTrace, header: Header | None, kept: set[int | None]
+    ) -> None:
+        """`kept` are the records that the lineage says were kept, which tells records that are alike apart."""
+        self.output, self.original, self.kept = output, original, kept
+        self.as_original = bool(header and header.get("as_original"))
+        self.free = original.format.links + (original.format.identity if header and "session" in header else ())
+        self.sources: dict[Record, Record] = {}
+        """For each record of the output, the one that it came from. `breaches` fills it."""
+
+    def breaches(self) -> Iterator[Breach]:
+        if _container(self.output) != _container(self.original):
+            yield "valid", None, f"its format or container is not that of {self.original.name}"
+        if is_output(self.original.records) and not self.as_original:
+            yield "original", None, f"{self.original.name} is itself a compaction, not an original"
+        for new, old in zip(self.output.episodes, self.original.episodes, strict=False):
+            found = [*self._wrapper(new, old), *self._records(new, old), *self._rules(new, old)]
+            found += self._bookkeeping(new, old)
+            yield from found or _unmarked_loss(new, old)
+        yield from self._respelled()
+
+    def _wrapper(self, new: Episode, old: Episode) -> Iterator[Breach]:
+        if new.wrapper and old.wrapper:
+            places = (record.path[len(old.wrapper.path) :] for record in old.records)
+            lists = {place[:-1] if isinstance(place[-1], int) else place for place in places}
+            yield from self._match([new.wrapper], [old.wrapper], tuple(lists))
+
+    def _records(self, new: Episode, old: Episode) -> Iterator[Breach]:
+        # What is no object cannot carry a row that says it was kept.
+        kept = [r for r in old.records if r.number in self.kept or not (isinstance(r.value, dict) or r.spent)]
+        hinted = align(new.records, kept, self.free)
+        if len(hinted) == len(new.records):
+            self.sources |= hinted
+        else:
+            yield from self._match(new.records, old.records, self.free)
+
+    def _match(self, news: list[Record], olds: list[Record], free: tuple[jsontext.Path, ...]) -> Iterator[Breach]:
+        position = 0
+        for record in news:
+            index = next_source(record, olds, position, free)
+            if index is None:
+                index = next_source(record, olds, position, free, strict=False)
+                if index is None:
+                    yield "verbatim", record, "its text does not stand in the original, or not in this order"
+                    continue
+                yield "valid", record, f"fields that the model does not read differ from s{olds[index].number}"
+            self.sources[record], position = olds[index], index + 1
+
+    def _rules(self, new: Episode, old: Episode) -> Iterator[Breach]:
+        format = self.original.format
+        for fault in new_faults(find_faults(old, format), find_faults(new, format)):
+            yield "valid", fault.record, f"{fault.what}, which the original does not have"
+        needed = [segment for segment in old.thread.segments if segment.required]
+        present = {segment.seen() for segment in new.thread.segments if segment.required}
+        for segment in [s for s in needed if s.kind != "summary"] + [s for s in needed if s.kind == "summary"][-1:]:
+            if segment.seen() not in present:
+                yield "valid", new.wrapper, f"{segment.id} ({segment.kind}), which the provider needs whole, is not"
+
+    def _bookkeeping(self, new: Episode, old: Episode) -> Iterator[Breach]:
+        kept = {self.sources[record]: record for record in new.all_records if record in self.sources}
+        copies = {source: [get(_bare(record), *copy.path) for copy in source.copies] for source, record in kept.items()}
+        lost = Lost(chain(*copies.values()), *((s.text for s in one.thread.segments) for one in (old, new)))
+        for source, record in kept.items():
+            if source.summarises and source.spent:
+                yield "original", record, "a harness summary is kept although the records behind it are there"
+            if any(map(lost.found_in, copies[source])):
+                yield "valid", record, "text that was cut or dropped survives in a bookkeeping copy"
+        for source in old.records:
+            if source not in kept and not (source.segments or source.spent or source.owner or source.copies):
+                yield "valid", None, f"record s{source.number} of the original, which is carried along, is missing"
+
+    def _respelled(self) -> Iterator[Breach]:
+        """Records whose value is unchanged keep their bytes too."""
+        if not (self.output.source and self.original.source):
+            return
+        same = [new for new, old in self.sources.items() if not new.essential and _bare(new) == old.value]
+        news = self.output.source.locate(record.path for record in same)
+        olds = self.original.source.locate(self.sources[record].path for record in same)
+        for record, new, old in zip(same, news, olds, strict=True):
+            text = splice(new.text, _NO_LINEAGE) if isinstance(record.value, dict) else new.text
+            if text.split() != old.text.split():
+                yield "valid", record, f"it was not cut, yet its bytes differ from s{self.sources[record].number}"
+
+
+def _unmarked_loss(new: Episode, old: Episode) -> Iterator[Breach]:
+    after, before = new.thread.segments, old.thread.segments
+    if (
+        any(map(has_room, after))
+        and [s.seen() for s in after] != [s.seen() for s in before]
+        and not first_sealed(after)
+    ):
+        yield "verbatim", new.wrapper, "text is missing, and no first marker with a true hash says so"
+
+
+def _bare(record: Record) -> object:
+    return edited(record.value, _NO_LINEAGE) if isinstance(record.value, dict) else record.value
+
+
+def _container(trace: ParsedTrace) -> object:
+    return trace.format, len(trace.episodes), is_one_array(trace.values), bool(trace.episodes[0].wrapper)

@@ -1,0 +1,132 @@
+"""Checks lineage rows against an output and its original. Any JSON may stand where a row should."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import msgspec
+
+from acmctl.base.findings import Finding
+from acmctl.compaction import lineage
+from acmctl.compaction.lineage import Row
+from acmctl.trace.formats.parts import OVERLONG
+from acmctl.trace.jsontext import dumps, get, list_at, text_at
+from acmctl.trace.model import Record, Segment
+from acmctl.trace.reader import ParsedTrace
+
+
+class ClaimedRow(NamedTuple):
+    """What is given as a row, and where."""
+
+    file: str
+    line: int
+    fields: Any
+
+    @property
+    def segment_id(self) -> str:
+        return text_at(self.fields, "segment_id")
+
+    @property
+    def number(self) -> int | None:
+        """Of the record that it speaks of."""
+        match = re.match(r"s(\d{1,12})", self.segment_id)
+        return int(match[1]) if match else None
+
+
+def carried_claims(file: str, records: Iterable[Record]) -> list[ClaimedRow]:
+    return [
+        ClaimedRow(file, record.line, row)
+        for record in records
+        for row in list_at(record.value, lineage.KEY, "segments")
+    ]
+
+
+def kept_numbers(claims: Iterable[ClaimedRow]) -> set[int | None]:
+    return {claim.number for claim in claims if get(claim.fields, "kept") is True}
+
+
+def untrue_rows(
+    claims: Iterable[ClaimedRow], original: ParsedTrace, sources: dict[Record, Record]
+) -> Iterator[Finding]:
+    """`sources` gives, for each record of the output, the one that it came from."""
+    olds = {record.number: record for record in original.records}
+    news = {old: new for new, old in sources.items()}
+    for claim in claims:
+        try:
+            row = msgspec.convert(claim.fields, Row)
+        except (msgspec.ValidationError, UnicodeError) as error:
+            yield Finding("lineage", claim.file, claim.line, f"a row is malformed ({error})")
+            continue
+        old = None if claim.number is None else olds.get(claim.number)
+        if not old or claim.segment_id not in _ids(old):
+            yield Finding("lineage", claim.file, claim.line, f"the original has no segment {claim.segment_id}")
+        elif fault := _fault(row, old, news.get(old)):
+            yield Finding("lineage", claim.file, claim.line, f"{claim.segment_id} {fault}")
+
+
+def rows_not_carried(output: ParsedTrace, sources: dict[Record, Record]) -> Iterator[Finding]:
+    for record in (record for episode in output.episodes for record in episode.records):
+        own = {claim.segment_id for claim in carried_claims(output.name, [record])}
+        if isinstance(record.value, dict) and not own.issuperset(_ids(sources[record])):
+            yield Finding(
+                "lineage", output.name, record.line, f"it does not carry the rows of s{sources[record].number}"
+            )
+
+
+def rows_not_listed(claims: list[ClaimedRow], original: ParsedTrace) -> Iterator[Finding]:
+    listed = {claim.segment_id for claim in claims}
+    records = (record for record in original.records if record.segments or not record.essential)
+    if missing := [name for record in records for name in _ids(record) if name not in listed]:
+        yield Finding("lineage", claims[0].file, 1, f"no row for {len(missing)} of the segments, first {missing[0]}")
+
+
+def _ids(record: Record) -> list[str]:
+    return [segment.id for segment in record.segments] or [f"s{record.number}"]
+
+
+def _fault(row: Row, old: Record, new: Record | None) -> str | None:
+    segment = next((segment for segment in old.segments if segment.id == row["segment_id"]), None)
+    actual = (segment.kind, segment.source, segment.tokens) if segment else ("bookkeeping", "original", 0)
+    if (said := (row["kind"], row["source"], row["tokens_before"])) != actual:
+        return f"has the kind, source and tokens {actual}, not {said}"
+    if not row["reason"]:
+        return "is given no reason"
+    if row["kept"] == (row["action"] == "drop"):
+        return "is said to be both kept and dropped"
+    if not row["kept"]:
+        return _fault_of_dropped(row, segment, old, new)
+    if not new:
+        return "is said to be kept, but is missing"
+    return _fault_of_kept(row, segment, new) if segment else None
+
+
+def _fault_of_dropped(row: Row, segment: Segment | None, old: Record, new: Record | None) -> str | None:
+    if segment and segment.kind == "image":  # a marker may stand in its place
+        return None
+    if new and len(new.segments) == len(old.segments):
+        return "is said to be dropped, but is there"
+    return "is said to be dropped, but to have tokens or lines" if row["tokens_after"] or row["lines_kept"] else None
+
+
+def _fault_of_kept(row: Row, segment: Segment, new: Record) -> str | None:
+    lines = segment.text.split("\n")
+    if not all(len(pair) == 2 and 1 <= pair[0] <= pair[1] <= len(lines) for pair in row["lines_kept"]):
+        return "does not have the lines that its row names"
+    said = [line for first, last in row["lines_kept"] for line in lines[first - 1 : last]]
+    shown = "\n".join(other.text for other in new.segments)
+    if not all(_stands_in(line, shown) for line in said):
+        return "lacks lines that its row says were kept"
+    if row["action"] == "keep" and segment.texts and len(said) < len(segment.text.rstrip("\n").split("\n")):
+        return "is said to be whole, but its row lists only some of its lines"
+    if row["action"] == "cut" and any(other.texts == segment.texts for other in new.segments) and "[acm " not in shown:
+        return "is said to be cut, but is whole"
+    holds_image = any(other.kind == "image" for other in segment.record.segments)  # its marker joins the text
+    if not holds_image and all(other.tokens != row["tokens_after"] for other in new.segments):
+        return f"does not have {row['tokens_after']} tokens in the output"
+    return None
+
+
+def _stands_in(line: str, text: str) -> bool:
+    """A line that may be cut inside counts as kept if any of it is."""
+    divisible = len(line) > OVERLONG or len(line.splitlines()) > 1
+    return divisible or line.strip() in text or dumps(line)[1:-1] in text

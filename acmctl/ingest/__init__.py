@@ -1,0 +1,1 @@
+"""Traces, memory writes and rules files become ledger events."""

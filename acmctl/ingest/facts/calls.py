@@ -1,0 +1,120 @@
+"""A finished tool call as the rules see it: what ran, where, and what it printed."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from acmctl.ingest.instructions import OWN_WORDS
+from acmctl.policy.memory import Level
+from acmctl.signals.actions import Action, action
+from acmctl.signals.outcomes import outcome
+from acmctl.signals.shell import Command, resolve, split
+from acmctl.trace.jsontext import get, text_at
+from acmctl.trace.model import Segment
+
+_RUNNING = re.compile(r"(?:Process running with session ID|Command running in background with ID:) (\w+)")
+_HEADER = re.compile(r"\A(?:Command: |Chunk ID: |Exit code: |Wall time: ).*?^Output:[\n ]", re.DOTALL | re.MULTILINE)
+_FOOTER = re.compile(r"\n(?:<shellId: [^\n]*>|Error: \(none\)\nExit Code: .{0,200})\Z", re.DOTALL)
+_UNSEEN = re.compile(rf"{OWN_WORDS.pattern}|\x1b\[[\d;]*m|\r", re.DOTALL)
+_WORKTREE = re.compile(r"(?:^|/)[._]*worktrees?/")
+_NESTED = re.compile(r"""(?:\$\(|`|-l?c ['"])acmctl """)
+_LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "python", "python3", "do", "then")
+
+
+class Fact(NamedTuple):
+    key: str
+    value: str
+    quote: str
+    level: Level = "project"
+    replaces: tuple[str, ...] = ()
+    supersedes: tuple[tuple[str, str], ...] = ()
+
+
+def inside(root: str, path: str) -> str | None:
+    """The path from the root, or None if it belongs to another checkout. A trace that names no root has `.`."""
+    relative = "." if path == root else path.removeprefix(root.rstrip("/") + "/")
+    outside = posixpath.isabs(relative) or relative.split("/")[0] == ".."
+    return None if outside or _WORKTREE.search(relative) else relative
+
+
+@dataclass
+class Call:
+    origin: Segment
+    """The first result. The last one differs when the output was polled for."""
+    result: Segment
+    output: str
+    root: str
+    folder: str
+
+    @property
+    def action(self) -> Action:
+        return action(self.origin)
+
+    @cached_property
+    def commands(self) -> list[Command]:
+        return split(self.action.command, self.folder)
+
+    @cached_property
+    def code(self) -> int:
+        return outcome(self.result).exit_code or int(self.result.failed)
+
+    @cached_property
+    def clean(self) -> bool:
+        """No sign of failure, in the exit code or in the output."""
+        return not (outcome(self.result).failed or outcome(self.origin).failed)
+
+    @cached_property
+    def reached(self) -> list[Command]:
+        """The commands that are known to have started."""
+        return [c for c in self.commands if c.after == ";" or (c.after == "&&" and self.clean)]
+
+    def at_root(self, *words: str) -> list[Command]:
+        """The commands that start so. None if one of them ran elsewhere, since their outputs cannot be told apart."""
+        found = [command for command in self.commands if command.starts(*words)]
+        return found if all(command.folder == self.root for command in found) else []
+
+    def in_project(self, command: Command) -> bool:
+        """Whether it ran at the top of this checkout, or of a worktree that is named after it or kept in it."""
+        rest = command.folder.removeprefix(self.root)
+        return rest != command.folder and bool(re.fullmatch(r"|(?:/(?:\.\w+/)?)?[._-]*worktrees?/[^/]+", rest))
+
+    def path(self, name: str, folder: str | None = None) -> str | None:
+        return inside(self.root, resolve(folder or self.folder, name))
+
+    def lines(self, pattern: str) -> Iterator[re.Match[str]]:
+        return re.finditer(pattern, self.output, re.MULTILINE)
+
+
+class Calls:
+    """Turns results into calls, holding back those whose output comes later."""
+
+    def __init__(self) -> None:
+        self._running: dict[str, tuple[Segment, str, list[str]]] = {}
+
+    def finished(self, result: Segment, root: str, folder: str) -> Call | None:
+        arguments = result.partner.arguments if result.partner else result.arguments
+        polled = str(get(arguments, "session_id") or get(arguments, "task_id") or get(arguments, "bash_id") or "")
+        if named := text_at(arguments, "workdir") or text_at(arguments, "cwd") or text_at(arguments, "dir_path"):
+            folder = resolve(folder, named)
+        fresh: tuple[Segment, str, list[str]] = (result, folder, [])
+        origin, folder, outputs = fresh if action(result).command else self._running.pop(polled, fresh)
+        text = result.text
+        header = _HEADER.match(text)
+        outputs.append(_FOOTER.sub("", text[header.end() :] if header else text))
+        running = _RUNNING.search(header[0] if header else text[:200])
+        if running or (origin is not result and "<status>running" in text[:400]):
+            self._running[running[1] if running else polled] = origin, folder, outputs
+            return None
+        if result.failed and not outcome(result).exit_code and "command not found" not in text:
+            return None  # refused or interrupted
+        call = Call(origin, result, _UNSEEN.sub("", "\n".join(outputs)), root, folder)
+        echoed = "acmctl" in origin.tool_name or _NESTED.search(call.action.command)
+        return None if echoed or any(map(_is_acmctl, call.commands)) else call
+
+
+def _is_acmctl(command: Command) -> bool:
+    names = [posixpath.basename(word) for word in command.words]
+    return names[0] == "acmctl" or (names[0] in _LAUNCHERS and "acmctl" in names[:5])

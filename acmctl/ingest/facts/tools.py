@@ -1,0 +1,44 @@
+"""`tool.<name>.version` and `tool.<name>.installed`."""
+
+import re
+from collections.abc import Iterator
+
+from acmctl.ingest.facts.calls import Call, Fact
+
+_VERSION = r"(\d+\.\d+(?:\.\d+)?(?:-[a-z]+[.\d]*)?)\b"
+_PROGRAM = re.compile(r"[A-Za-z][\w+.-]{0,40}")
+_BANNERS = {"bun": rf"^bun (?:test|install|add) v{_VERSION}", "node": rf"^Node\.js v{_VERSION}$"}
+_LAUNCHERS = {"bun": ("bun",), "node": ("node", "npm", "npx")}
+
+
+def tool_facts(call: Call) -> Iterator[Fact]:
+    called = dict.fromkeys(c.words[0] for c in call.commands if _PROGRAM.fullmatch(c.words[0]))
+    if "not found" in call.output:
+        yield from _missing(call, set(called))
+    elif call.clean:
+        for command in call.reached:
+            if command.words[0] in called:
+                key = f"tool.{command.words[0]}.installed"
+                yield Fact(key, "true", " ".join(command.words), "machine", ("false",))
+    for name, pattern in _version_forms(call).items():
+        for line in list(call.lines(pattern))[:1]:
+            yield Fact(f"tool.{name}.version", line[1], line[0].strip(), "machine")
+
+
+def _missing(call: Call, called: set[str]) -> Iterator[Fact]:
+    """Only a program that the agent called itself: one that a script calls may come with the project's install."""
+    for line in call.lines(r"^.{1,100}not found.{0,50}$") if call.code in (0, 127) else ():
+        said = re.search(r"command not found: (\S+)$|: (\S+): (?:command )?not found$", line[0])
+        if said and (name := said[1] or said[2]) in called:
+            yield Fact(f"tool.{name}.installed", "false", line[0], "machine")
+
+
+def _version_forms(call: Call) -> dict[str, str]:
+    commands = [command for command in call.commands if not command.starts("cd") and command.after != "|"]
+    forms = {name: _BANNERS[name] for name, by in _LAUNCHERS.items() if any(c.words[0] in by for c in commands)}
+    for command in commands:
+        name = command.words[0]
+        if command.words[1:] in (("--version",), ("version",), ("-V",)) and _PROGRAM.fullmatch(name):
+            named = rf"(?i:{re.escape(name.rstrip('0123456789.'))})[\w-]*(?: has)?(?: version:?)? (?:go|v)?"
+            forms[name] = rf"^(?:{named}|v?){_VERSION}" if len(commands) == 1 else rf"^{named}{_VERSION}"
+    return forms

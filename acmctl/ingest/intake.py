@@ -1,0 +1,160 @@
+"""Many files, one write. All are read before the ledger is locked, so that a bad one leaves it untouched."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from acmctl.base.files import read_bytes, unpack
+from acmctl.base.times import TICK, now
+from acmctl.ingest.drafts import Draft, Placer
+from acmctl.ingest.json_files import JsonFile
+from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
+from acmctl.ingest.rules_files import is_rules_file
+from acmctl.memory.events import Event
+from acmctl.memory.scopes import CallerDefaults, Named, repository, spell
+from acmctl.memory.storage.index import Index
+from acmctl.memory.storage.store import Store
+from acmctl.memory.writes import Written, record
+from acmctl.policy.memory import MemoryPolicy
+from acmctl.trace.source import parse
+
+Input = str | os.PathLike[str] | bytes
+"""A path, or the content of a JSON file."""
+
+
+@dataclass(frozen=True)
+class Ingested(Written):
+    files: int
+    known: int
+    """Events that the ledger held already."""
+    sessions: dict[str, str]
+    """For each file that gave entries to a session of its own, the id that a reader must name."""
+    warnings: list[str]
+
+
+@dataclass
+class Reading:
+    """What one file says."""
+
+    name: str
+    undated: datetime
+    """The time given to evidence that has none."""
+    drafts: list[Draft] = field(default_factory=list)
+    rules: RulesFile | None = None
+    session: str | None = None
+    """The file's own, if it gave entries to that."""
+    repository: Path | None = None
+    warnings: list[str] = field(default_factory=list)
+    originals: list[Path] | None = None
+    """The files that a compacted trace led to. None where more than files decided what was read."""
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Needs no ledger, so files can be read side by side."""
+
+    where: CallerDefaults
+    policy: MemoryPolicy
+    scope: Named
+    format: str | None = None
+    skip_bad_lines: bool = False
+
+    def read(self, given: Input) -> Reading:
+        placer = Placer(self.where, self.scope)
+        if isinstance(given, bytes):
+            return self._read_json(unpack(given, "<stdin>"), None, placer)
+        file = Path(given)
+        if not self.format and is_rules_file(file.name):
+            return Reading(str(file), now(), rules=read_rules(file, read_bytes(file), placer))
+        return self._read_json(read_bytes(file), file, placer)
+
+    def _read_json(self, data: bytes, file: Path | None, placer: Placer) -> Reading:
+        name, found = str(file or "<stdin>"), JsonFile(placer, self.policy, now(), self.skip_bad_lines)
+        found.read(parse(data, name, self.skip_bad_lines), file, self.format)
+        reading = Reading(name, found.undated, found.drafts, warnings=found.warnings, originals=found.originals)
+        if any(draft.event.scope.get("session") == placer.session for draft in found.drafts):
+            reading.session = placer.session
+        if placer.folder and found.drafts:
+            reading.repository = repository(placer.folder) or placer.folder
+        return reading
+
+
+@dataclass
+class Intake:
+    store: Store
+    reader: Reader
+    files: int = 0
+    drafts: list[Draft] = field(default_factory=list)
+    rules_files: list[RulesFile] = field(default_factory=list)
+    sessions: dict[str, str] = field(default_factory=dict)
+    repositories: set[Path] = field(default_factory=set)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def policy(self) -> MemoryPolicy:
+        return self.reader.policy
+
+    def add(self, reading: Reading) -> None:
+        """Evidence without a date is newer than that of the files added before, whenever each was read."""
+        at = now() + self.files * TICK
+        self.files += 1
+        self.drafts += (
+            draft._replace(event=replace(draft.event, at=at)) if draft.event.at == reading.undated else draft
+            for draft in reading.drafts
+        )
+        self.warnings += reading.warnings
+        if reading.rules:
+            self.rules_files.append(reading.rules)
+        if reading.session:
+            self.sessions[reading.name] = reading.session
+        if reading.repository:
+            self.repositories.add(reading.repository)
+
+    def write(self, dry_run: bool) -> Ingested:
+        if len(self.repositories) > 1 and "@cwd" not in self.reader.scope.values():
+            first, second, *more = sorted(self.repositories)
+            self.warnings.append(
+                f"these traces come from {len(self.repositories)} repositories ({first}, {second}"
+                f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
+            )
+        if not (self.drafts or self.rules_files):
+            self.warnings.append(
+                "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
+            )
+        with self.store.writing(dry_run) as index:
+            present = index.known([draft.repeats for draft in self.drafts if draft.repeats])
+            repeated = {draft.event.id for draft in self.drafts if draft.repeats in present}
+            events = list(self._wanted([draft for draft in self.drafts if draft.repeats not in present], index))
+            events += rule_changes(self.rules_files, index.all_events(), self.policy) if self.rules_files else ()
+            self._check_revocations(events, index)
+            written = record(self.store, index, self.policy, events, dry_run)
+        known = len(repeated | {event.id for event in events}) - written.events
+        return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings)
+
+    def _wanted(self, drafts: list[Draft], index: Index) -> Iterator[Event]:
+        """A finding that only replaces certain values is kept if the key had one of them just before."""
+        yield from (draft.event for draft in drafts if not draft.replaces)
+        keys = {key for draft in drafts if draft.replaces for key in self.policy.spellings(draft.event.key)}
+        story = [*map(Draft, index.events_of(keys)), *(draft for draft in drafts if draft.event.key in keys)]
+        values: dict[tuple[str, str], str] = {}
+        for event, replaces, _ in sorted(story, key=lambda draft: draft.event.order):
+            slot = self.policy.canonical(event.key), spell(event.scope)
+            if event.value is not None and (not replaces or values.get(slot, "").startswith(replaces)):
+                values[slot] = event.value
+                yield from [event] if replaces else []
+
+    def _check_revocations(self, events: list[Event], index: Index) -> None:
+        targets = [event.entry for event in events if event.entry and not event.key]
+        names = {name for event in events if event.key for name in event.names} if targets else set()
+        keyless = "\x01"  # how the index files an event without a key
+        lost = [
+            target
+            for target in targets
+            if target not in names and all(key.startswith(keyless) for key in index.keys_naming([target]))
+        ]
+        if lost:
+            self.warnings.append(f"revoked_memory_id matches no entry so far: {', '.join(lost[:5])}")

@@ -1,0 +1,180 @@
+"""From a trace, or a file of memory writes, to events: each finding gets its time, place, scope and origin."""
+
+import hashlib
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from acmctl.base.errors import AcmError
+from acmctl.base.times import parse_time
+from acmctl.base.units import plural
+from acmctl.compaction.originals import find_original
+from acmctl.ingest.drafts import Draft, Placer, Position
+from acmctl.ingest.facts import find_facts, trace_folder
+from acmctl.ingest.found import Found
+from acmctl.ingest.instructions import find_instructions
+from acmctl.ingest.memory_graph import is_graph_row, read_graph_row
+from acmctl.ingest.memory_writes import is_write, read_write, time_of
+from acmctl.ingest.own_output import without_own_output
+from acmctl.ingest.policy_rules import find_by_policy
+from acmctl.memory.events import Event, Quote, entry_id, identified
+from acmctl.policy.memory import MemoryPolicy
+from acmctl.trace.jsontext import dumps, get, text_at
+from acmctl.trace.model import INSTRUCTIONS, Record
+from acmctl.trace.reader import ParsedTrace, from_source
+from acmctl.trace.source import JsonSource
+
+_ROOM = 1000  # places for the events of one record
+_TIMES = ("timestamp", "created_at", "createdAt", "ts", "time", "created", "startTime")
+_SESSIONS = (("sessionId",), ("session_id",), ("data", "sessionId"), ("conversation_id",), ("thread_id",))
+_UNIQUE_CALL = re.compile(r"[A-Za-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-")  # `call_1` is in many traces
+
+
+@dataclass
+class JsonFile:
+    """`read` fills `drafts` and `warnings`."""
+
+    placer: Placer
+    policy: MemoryPolicy
+    undated: datetime
+    skip_bad_lines: bool
+    drafts: list[Draft] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    originals: list[Path] | None = field(default_factory=list)
+    """The files that a compacted trace led to. None if they are not at hand."""
+
+    def read(self, source: JsonSource, file: Path | None, format: str | None) -> None:
+        trace = _trace(source, format)
+        self.warnings += (trace or source).warnings
+        if trace:
+            try:
+                whole = find_original(trace, file)
+                trace, self.originals = whole.trace, whole.files
+            except AcmError:
+                self.originals = None
+        records = trace.records if trace else _records(source)
+        findings = self._search(trace) if trace else {}
+        name = trace.name if trace else source.name
+        wrappers = {episode.wrapper for episode in trace.episodes} if trace else set()
+        self.placer.session = _session_id(records) or _start_hash([r for r in records if r not in wrappers])
+        running, at, faults = hashlib.sha256(), self.undated, []
+        for record in records:
+            if record not in wrappers:  # a wrapper changes as its trace grows
+                running.update(dumps(record.value).encode())
+            try:
+                own = time_of(record.value) if is_write(record.value) else _stamp(record.value)
+                at = own or (self.undated if is_graph_row(record.value) else at)
+                spot = Position(name, f"line {record.line}", at, record.number * _ROOM, running.hexdigest())
+                self.drafts += self._stated(record.value, spot, bool(trace))
+            except AcmError as error:
+                faults.append(f"{name}:{record.line}: {error}")
+                if not self.skip_bad_lines:
+                    raise AcmError(f"{faults[0]} Or pass --skip-bad-lines to leave it out.") from None
+                continue
+            for number, found in enumerate(findings.get(record.number, ())):
+                try:
+                    self.drafts.append(self._drafted(found, spot, number))
+                except AcmError as error:  # such as a rule whose group matched nothing: no fault of the trace's
+                    faults.append(f"{name}:{record.line}: {error}")
+        if faults:
+            self.warnings.append(f"{faults[0]} ({plural(len(faults), 'such record')} left out)")
+
+    def _search(self, trace: ParsedTrace) -> dict[int, list[Found]]:
+        try:
+            trace = without_own_output(trace)
+        except RecursionError:
+            raise AcmError(f"{trace.name}: holds JSON that is nested too deeply. Flatten it.") from None
+        folder, findings = trace_folder(trace), defaultdict(list)
+        self.placer.folder = Path(folder) if folder else None
+        for found in (*find_facts(trace), *find_instructions(trace), *find_by_policy(trace, self.policy.rules)):
+            findings[found.record.number].append(found)
+        return findings
+
+    def _stated(self, value: Any, spot: Position, in_trace: bool) -> list[Draft]:
+        if is_write(value):
+            return read_write(value, spot, self.placer, self.policy)
+        if is_graph_row(value):
+            return read_graph_row(value, spot, self.placer)
+        if not in_trace:
+            raise AcmError('this is no memory write. Write it like {"key": "repo.default_branch", "value": "trunk"}.')
+        return []
+
+    def _drafted(self, found: Found, spot: Position, number: int) -> Draft:
+        scope = self.placer.scope(self.placer.asked or {found.level: None})
+        event = Event(
+            type="observe",
+            at=_moment(found.at) or spot.at,
+            place=spot.place + number,
+            key=found.key,
+            value=found.value,
+            scope=scope,
+            kind=found.kind,
+            source=found.source,
+            confidence=found.confidence,
+            weak=found.weak,
+            supersedes=tuple(entry_id(key, scope, value) for key, value in found.supersedes),
+            evidence=Quote(found.quote, spot.file, found.segment),
+        )
+        origin = found.call_id if found.call_id and _UNIQUE_CALL.search(found.call_id) else spot.origin
+        return Draft(identified(event, origin), found.replaces)
+
+
+def _trace(source: JsonSource, format: str | None) -> ParsedTrace | None:
+    """None for a file that holds memory and no conversation."""
+    rows = _rows(source)
+    stated = sum(is_write(row) or is_graph_row(row) for row in rows)
+    if stated == len(rows):
+        return None
+    try:
+        return from_source(source, format)
+    except AcmError:
+        if stated and not format:
+            return None
+        raise
+
+
+def _rows(source: JsonSource) -> list[Any]:
+    values = source.values
+    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
+
+
+def _records(source: JsonSource) -> list[Record]:
+    rows = _rows(source)
+    whole = rows is source.items[0].value
+    places = source.locate((0, index) for index in range(len(rows)))
+    lines = [place.line for place in places] if whole else [item.line for item in source.items]
+    return [Record(n, (), row, line) for n, (row, line) in enumerate(zip(rows, lines, strict=True), 1)]
+
+
+def _session_id(records: list[Record]) -> str | None:
+    for record in records[:50]:
+        opens = text_at(record.value, "type") in ("session_meta", "session")
+        for path in (("payload", "id"), ("id",)) if opens else _SESSIONS:
+            if name := text_at(record.value, *path).strip():
+                return name
+    return None
+
+
+def _start_hash(records: list[Record]) -> str:
+    """Up to the first record that is not system text, which many traces share."""
+    start = hashlib.sha256()
+    for record in records:
+        start.update(dumps(record.value).encode())
+        if not any(segment.kind in INSTRUCTIONS for segment in record.segments):
+            break
+    return start.hexdigest()[:12]
+
+
+def _stamp(value: Any) -> datetime | None:
+    return next(filter(None, (_moment(get(value, name)) for name in _TIMES)), None)
+
+
+def _moment(time: Any) -> datetime | None:
+    """A client's bookkeeping may hold anything under such names."""
+    try:
+        return parse_time(time) if time and isinstance(time, str | int | float) and len(str(time)) > 7 else None
+    except AcmError:
+        return None

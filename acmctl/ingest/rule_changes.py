@@ -1,0 +1,117 @@
+"""A rules file against the ledger: the rules that are new to it, and those that have left it."""
+
+import contextlib
+import os
+import subprocess
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from acmctl.base.errors import AcmError
+from acmctl.base.files import as_utf8, decode
+from acmctl.base.times import TICK
+from acmctl.ingest.drafts import Placer
+from acmctl.ingest.rules_files import find_rules
+from acmctl.memory.belief import normalised
+from acmctl.memory.entries import Entry
+from acmctl.memory.events import Event, Quote, clean_key, identified
+from acmctl.memory.prompt import is_unkeyed
+from acmctl.memory.scopes import spell
+from acmctl.memory.state import View, derive
+from acmctl.policy.memory import MemoryPolicy
+
+
+@dataclass(frozen=True)
+class RulesFile:
+    name: str
+    """Its path from the ledger's home."""
+    changed: datetime
+    rules: list[Event]
+
+
+def read_rules(file: Path, data: bytes, placer: Placer) -> RulesFile:
+    name, changed, rules = _name(file, placer.where.home), _changed(file.resolve()), []
+    if placer.asked.get("session", "") is None:
+        raise AcmError(f"{file}: a rules file has no session. Name one, as in --scope session=42.")
+    about: dict[str, Any] = {"type": "observe", "at": changed, "scope": placer.narrowed({}), "rules_file": name}
+    for rule in find_rules(decode(as_utf8(data, str(file)), str(file)), file.name):
+        evidence = Quote(rule.quote, name, f"line {rule.line}")
+        event = Event(key=rule.key, value=rule.value, kind=rule.kind, place=rule.line + 1, evidence=evidence, **about)
+        try:
+            rules.append(identified(event, name))
+        except AcmError as error:
+            raise AcmError(f"{file}:{rule.line}: {error}") from None
+    return RulesFile(name, changed, list(_linked(rules)))
+
+
+def _linked(rules: list[Event]) -> Iterator[Event]:
+    """A sentence depends on the keys that it sets, so that "Use npm" does not outlive the revoked `npm`."""
+    keyed = [rule for rule in rules if not is_unkeyed(rule.key)]
+    for rule in rules:
+        needed = [other.names[0] for other in keyed if other.place == rule.place and is_unkeyed(rule.key)]
+        yield replace(rule, depends_on=tuple(needed))
+
+
+def rule_changes(files: Sequence[RulesFile], events: list[Event], policy: MemoryPolicy) -> Iterator[Event]:
+    """`events` are all that the ledger holds."""
+    held, by_key = defaultdict(list), defaultdict(list)
+    for entry in derive(events, policy, View()).entries:
+        for name in entry.rules_files:
+            held[name].append(entry)
+    for event in events:
+        by_key[policy.canonical(event.key)].append(event)
+    for file in {file.name: file for file in files}.values():
+        yield from _changes(file, held[file.name], by_key, policy)
+
+
+def _changes(
+    file: RulesFile, held: list[Entry], by_key: dict[str, list[Event]], policy: MemoryPolicy
+) -> Iterator[Event]:
+    def statement(said: Entry | Event) -> tuple[str, str | None]:
+        key = policy.canonical(said.key)
+        return key, said.value if policy.key_rules(key).exact else normalised(said.value or "")
+
+    def departures(key: str) -> list[Event]:
+        """Their number is part of the origin, so that a rule which comes back is a new event."""
+        return [e for e in by_key[policy.canonical(key)] if e.type == "gone" and e.rules_file == file.name]
+
+    stated = set(map(statement, file.rules))
+    left = [entry for entry in held if statement(entry) not in stated]
+    for entry in left:
+        at = max(file.changed, *(event.at + TICK for event in by_key[entry.key] if event.scope == entry.scope))
+        gone = Event(type="gone", at=at, key=entry.key, scope=entry.scope, entry=entry.id, rules_file=file.name)
+        by_key[entry.key].append(gone := identified(gone, f"{file.name} {len(departures(entry.key))}"))
+        yield gone
+    # Of two rules that contradict each other in one file, the earlier counts again once the later has left.
+    freed = {entry.id for entry in left}
+    supported = {(statement(e), spell(e.scope)) for e in held if e.why.removeprefix("replaced by ") not in freed}
+    for rule in file.rules:
+        if (statement(rule), spell(rule.scope)) not in supported:
+            earlier = departures(rule.key)
+            at = max([file.changed, *(event.at for event in earlier)])
+            yield identified(replace(rule, at=at), f"{file.name} {len(earlier)}")
+
+
+def _name(file: Path, home: Path) -> str:
+    path = file.absolute().parent.resolve() / file.name
+    with contextlib.suppress(ValueError):  # another drive
+        path = Path(os.path.relpath(path, home))
+    return clean_key(path.as_posix())
+
+
+def _changed(file: Path) -> datetime:
+    """The time of its last commit if it is as committed, since a checkout makes every file look new."""
+
+    def git(*arguments: str) -> bytes:
+        command = ["git", "--literal-pathspecs", "--no-optional-locks", *arguments, "--", file.name]
+        return subprocess.run(command, cwd=file.parent, capture_output=True, timeout=10, check=True).stdout
+
+    with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):
+        if not git("status", "--porcelain", "--ignored"):
+            return datetime.fromtimestamp(int(git("log", "-1", "--no-show-signature", "--format=%ct")), UTC)
+    return datetime.fromtimestamp(file.stat().st_mtime, UTC)

@@ -1,0 +1,176 @@
+"""Rules files, such as CLAUDE.md and AGENTS.md: an entry for each rule, and none for what merely describes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+from acmctl.ingest.instructions import OWN_WORDS
+from acmctl.ingest.topics import find_topics, plain, rule_key
+from acmctl.policy.memory import EntryKind
+
+
+@dataclass(frozen=True)
+class Rule:
+    key: str
+    value: str
+    kind: EntryKind
+    quote: str
+    """The lines of the file, as they stand."""
+    line: int
+
+
+class _Item(NamedTuple):
+    """A paragraph, or an item of a list."""
+
+    text: str
+    heading: str
+    lead: str
+    """The line that introduces its list."""
+    listed: bool
+    start: int
+    end: int
+
+
+LONG_LEAD = 80  # characters; a shorter introduction is repeated in each item of its list
+
+_BULLET = re.compile(r"^([ \t]*)[•◦▪●–](?=[ \t])", re.MULTILINE)  # as word processors type them
+_FRONT_MATTER = re.compile(r"\A---\n.*?\n---$", re.DOTALL | re.MULTILINE)
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_DOCUMENTATION = re.compile(r"^<(\w{0,40}(?:docs|documentation|examples?))>$.*?(?:^</\1>|\Z)", re.DOTALL | re.MULTILINE)
+_TAG_LINE = re.compile(r"^</?[\w-]+>$", re.MULTILINE)
+_DECORATION = re.compile(r"^(?:\[[ x]\] |[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff] ?)+")
+_BOLD_LINE = re.compile(r"^([-*] \W{0,3}\*\*[^*\n]+\w\*\*)(?=\n +[A-Z])", re.MULTILINE)
+_EMPHATIC = re.compile(r"(?i)\b(?:always|never|must|do not|don't)\b")
+_CONTENTS = re.compile(r"\[[^\[\]]*\]\([^()]*\)\W*")
+_VERBS = (
+    "use|run|prefer|avoid|keep|follow|write|add|make sure|ensure|check|ask|update|put|place|include|create|read|treat"
+    "|verify|remove|delete|leave|stop|document|mark|pin|set|link|match|commit|push|test|name|return|raise|install"
+    "|answer|reply|respond|be|only|wrap|store|fix|open|close|format|import|define|handle|start|call|bump"
+)
+_OPENS = r"(?:^|[.!:;,] |[—–-] )(?:please )?"
+_ORDER = re.compile(
+    rf"{_OPENS}(?:always|never|do not|don't|avoid|prefer|make sure)\b(?![-/])"
+    rf"|(?:^|[.!:] |^(?:if|when|before|after|for)\b[^.,]{{0,150}}, )(?:please )?(?:{_VERBS}) "
+    r"(?!(?:is|are|was|of|files?|cases?|suites?|types?|coverage)\b|[-—–(])"
+    r"|\b(?:must|should|is forbidden|not allowed)\b"
+    r"|(?:세요|십시오|[하마]라|[할쓸말] 것|금지"
+    r"|야 (?:한다|합니다|함)|(?:사용|작성|실행|선호)(?:한다|합니다)|쓴다|않는다)(?:[.!]|$)",
+    re.IGNORECASE,
+)
+_RULES_HEADING = re.compile(
+    r"(?i)\b(?:rules?|conventions?|guidelines?|style|standards|constraints|preferences|do not|don'ts?|never|always)\b"
+    r"|규칙|컨벤션|금지"
+)
+_FORBIDDING = re.compile(
+    r"(?i)(?:do not|don'?ts?|never|(?:things |what )?(?:to )?avoid|what not to do|forbidden|금지)\W*"
+)
+_CONDITION = re.compile(r"(?i)(?:when|if|before|after|for|while)\b")
+_SOFT = re.compile(r"(?i)\b(?:prefer\w*|ideally|try to|where possible)\b|선호")
+_LESSON = re.compile(r"(?i)\b(?:lessons?|gotchas?|pitfalls?|learn\w+|mistakes?|feedback)\b|교훈|주의")
+_MEMORY_TITLE = re.compile(r"(?i)\A\s*# (?:.{0,80} )?memory(?: index)?[ \t]*(?:\n|\Z)")
+_BOILERPLATE = re.compile(r"(?i)this (?:file|document) (?:provides|contains|describes)|(?:see|for more)\b")
+
+
+def is_rules_file(name: str) -> bool:
+    return name.lower().removesuffix(".txt").endswith((".md", ".mdc", ".cursorrules"))
+
+
+def find_rules(text: str, name: str = "") -> list[Rule]:
+    """The items of a MEMORY.md, known by its `name` or else its title, are facts and lessons."""
+    lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text.removeprefix("\ufeff"))
+    source = _BULLET.sub(r"\1-", "\n".join(line.replace("\xa0", " ").rstrip() for line in lines))
+    for hidden in (_FRONT_MATTER, _COMMENT, _DOCUMENTATION, OWN_WORDS, _TAG_LINE):
+        source = hidden.sub(lambda match: "\n" * match[0].count("\n"), source)
+    memory = name.lower().removesuffix(".txt").endswith("memory.md") or bool(_MEMORY_TITLE.match(source))
+    rules: dict[str, Rule] = {}
+    for item in _items(_parse(source), "", ""):
+        quote = "".join(lines[item.start : item.end]).strip()
+        for key, value, kind in _entries(item, memory, rules):
+            rules.setdefault(key, Rule(key, value, kind, quote, item.start + 1))
+    return list(rules.values())
+
+
+def _parse(source: str) -> SyntaxTreeNode:
+    """Without emphasis, which can nest without limit. A bold line that opens an item becomes its label."""
+    blocks = MarkdownIt("commonmark").enable("table").parse(_BOLD_LINE.sub(r"\1:", source))
+    for block in blocks:
+        for token in (block, *(block.children or ())):
+            token.children = token.children and [child for child in token.children if not child.nesting]
+    return SyntaxTreeNode(blocks)
+
+
+def _entries(item: _Item, memory: bool, earlier: dict[str, Rule]) -> Iterator[tuple[str, str, EntryKind]]:
+    """The first value of a topic stands. A rule that gives another is kept as text alone."""
+    words, lead = plain(item.text), plain(item.lead)
+    if len(words.split()) < 2 or _BOILERPLATE.match(words):
+        return
+    if words.endswith(":") and not (len(words) >= LONG_LEAD and _EMPHATIC.search(words)):
+        return
+    forbidden = item.listed and _FORBIDDING.fullmatch(lead or item.heading)
+    sentences = [] if forbidden or _CONDITION.match(lead or item.heading) else re.split(r"(?<=[^.][.!]) ", words)
+    topics = [topic for sentence in sentences for topic in find_topics(sentence)]
+    new = [topic for topic in topics if topic.key not in earlier or earlier[topic.key].value == topic.value]
+    yield from ((topic.key, topic.value, "fact" if memory else topic.kind) for topic in new)
+    if len(sentences) == 1 and any(topic.whole for topic in new):
+        return
+    ordered = bool(_ORDER.search(words))
+    standalone = not item.listed or re.match(r"(?i)always|never|do not|don't", words)
+    introduced = forbidden or _CONDITION.match(lead) or (not standalone and len(lead) < LONG_LEAD)
+    context = (introduced and lead.rstrip(":")) or item.heading
+    value = f"{context}: {item.text}" if context else item.text
+    if memory:
+        yield rule_key(value, "note."), value, "lesson" if ordered or _LESSON.search(item.heading) else "fact"
+    elif ordered or topics or (item.listed and _RULES_HEADING.search(f"{item.heading} {lead}")):
+        yield rule_key(value), value, "preference" if _SOFT.search(words) else "constraint"
+
+
+def _items(parent: SyntaxTreeNode, heading: str, lead: str) -> Iterator[_Item]:
+    for node in parent.children:
+        start, end = node.map or (0, 0)
+        if node.type == "heading":
+            heading, lead = plain(_text(node)).rstrip(":"), ""
+        elif node.type == "paragraph":
+            text = _text(node)
+            lead = text if plain(text).endswith(":") else ""
+            after = node.next_sibling
+            if lead and after and after.map and (command := _one_command(after)):
+                text, end = f"{text} {command}", after.map[1]
+            yield _Item(text, heading, "", False, start, end)
+        elif node.type == "list_item" and not _CONTENTS.fullmatch(_source(node)):
+            yield _Item(_text(node), heading, lead, True, start, end)
+        elif node.type in ("bullet_list", "ordered_list", "blockquote"):
+            yield from _items(node, heading, lead)
+            lead = ""
+        else:
+            lead = ""
+
+
+def _text(node: SyntaxTreeNode) -> str:
+    """A block on one line. An item takes in its own list, which would not be understood apart from it."""
+    if node.type == "inline":
+        return _DECORATION.sub("", " ".join("".join(map(_inline, node.children)).split()))
+    if node.type == "fence":
+        return _one_command(node)
+    return ("; " if node.type.endswith("_list") else " ").join(filter(None, map(_text, node.children)))
+
+
+def _inline(node: SyntaxTreeNode) -> str:
+    if node.type == "code_inline":
+        return f"`{node.content}`"
+    if node.type.endswith("break"):
+        return " "
+    return "".join(map(_inline, node.children)) if node.children else node.content
+
+
+def _one_command(node: SyntaxTreeNode) -> str:
+    """A listing of one line completes the sentence before it."""
+    return f"`{node.content.strip()}`" if node.type == "fence" and len(node.content.strip().splitlines()) == 1 else ""
+
+
+def _source(node: SyntaxTreeNode) -> str:
+    """The Markdown of a block's first paragraph."""
+    return next((inner.content for inner in node.walk() if inner.type == "inline"), "")

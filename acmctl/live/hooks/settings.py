@@ -1,0 +1,137 @@
+"""acmctl's hooks in a settings file of Claude Code. Every other byte of the file stays as it is."""
+
+import contextlib
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Any, Literal
+
+import orjson
+
+from acmctl.base.errors import AcmError
+from acmctl.base.files import decode, read_bytes, write_files
+from acmctl.trace import jsontext
+from acmctl.trace.jsontext import DELETE, Raw, get, list_at, splice, text_at
+from acmctl.trace.sessions import client_folders
+
+Place = Literal["local", "shared", "user"]
+
+EVENTS = ("SessionStart", "SessionEnd")
+TIMEOUT = 30  # seconds. Unless a hook names its own, the client ends it 1.5 seconds after the session
+
+_RUN = "acmctl hook run || exit 1"  # whatever goes wrong, even before acmctl starts, is never the blocking code 2
+_OURS = re.compile(rf"\b{re.escape(_RUN)}(?P<note> # keep (?P<kept>\w+))?$")
+"""The note names what was there but empty before, so that `uninstall` leaves it."""
+
+
+def settings_file(place: Place, folder: Path) -> Path:
+    if place == "user":
+        return client_folders()[0].with_name("settings.json")
+    return folder / ".claude" / ("settings.json" if place == "shared" else "settings.local.json")
+
+
+def hook_command(place: Place) -> str:
+    """A shared file can only name the usual places. `-P` keeps a project's modules from standing in for ours."""
+    if place == "shared":
+        return f'PATH="$PATH:$HOME/.local/bin:$CLAUDE_PROJECT_DIR/.venv/bin" {_RUN}'
+    return f"{shlex.quote(Path(sys.executable).as_posix())} -P -m {_RUN}"
+
+
+def install(file: Path, command: str) -> bool:
+    """Whether the file changed. Hooks that are there get the new command, and keep their other settings."""
+    before = _read(file) if file.exists() else None
+    text, original = before or "{}\n", _parsed(before) if before else None
+    for event in EVENTS:
+        found = _ours(_parsed(text), event)
+        for path, match in found.items():
+            if match.string != (wanted := command + (match["note"] or "")):
+                text = _spliced(text, (*path, "command"), wanted)
+        if not found:
+            containers = {"file": original, "hooks": get(original, "hooks"), event: get(original, "hooks", event)}
+            note = "".join(f" # keep {name}" for name, value in containers.items() if value in ({}, []))
+            text = _added(text, event, {"hooks": [{"type": "command", "command": command + note, "timeout": TIMEOUT}]})
+    if before is None:
+        text = json.dumps(_parsed(text), indent=2, ensure_ascii=False) + "\n"
+        file.parent.mkdir(parents=True, exist_ok=True)
+    if text != before:
+        write_files({file: text.encode()})
+    return text != before
+
+
+def uninstall(file: Path) -> bool:
+    """Whether there were hooks to remove. What `install` made to hold them goes too, unless it now holds more."""
+    if not file.exists():
+        return False
+    text, kept = _read(file), set()
+    for event in EVENTS:
+        while found := _ours(settings := _parsed(text), event):
+            path, match = found.popitem()
+            kept.add(match["kept"])
+            if len(get(settings, *path[:-1])) == 1:
+                path = path[:3]  # the whole group
+                while len(path) > 1 and len(get(settings, *path[:-1])) == 1 and path[-2] not in kept:
+                    path = path[:-1]
+            text = _spliced(text, path, DELETE)
+    if kept and "file" not in kept and not _parsed(text) and not file.is_symlink():
+        file.unlink()
+        with contextlib.suppress(OSError):  # it holds other files
+            file.parent.rmdir()
+    elif kept:
+        write_files({file: text.encode()})
+    return bool(kept)
+
+
+def is_installed(file: Path) -> bool:
+    try:
+        return bool(_ours(_parsed(_read(file)), EVENTS[0]))
+    except AcmError:
+        return False
+
+
+def _read(file: Path) -> str:
+    text, way_out = decode(read_bytes(file), str(file)), "Nothing was changed. Fix the file and run this again."
+    try:
+        settings = _parsed(text)
+    except orjson.JSONDecodeError as error:
+        raise AcmError(f"{file}:{error.lineno}: is not valid JSON ({error.msg}). {way_out}") from None
+    if not isinstance(settings, dict):
+        raise AcmError(f"{file}: holds no JSON object. {way_out}")
+    if not isinstance(hooks := settings.get("hooks", {}), dict):
+        raise AcmError(f"{file}: `hooks` is not an object. {way_out}")
+    for event in EVENTS:
+        if not isinstance(hooks.get(event, []), list):
+            raise AcmError(f"{file}: `hooks.{event}` is not a list. {way_out}")
+    return text
+
+
+def _parsed(text: str) -> Any:
+    return orjson.loads(text.removeprefix("\ufeff"))
+
+
+def _spliced(text: str, path: jsontext.Path, value: object) -> str:
+    body = text.removeprefix("\ufeff")
+    return text.removesuffix(body) + splice(body, {path: value})
+
+
+def _ours(settings: Any, event: str) -> dict[jsontext.Path, re.Match[str]]:
+    return {
+        ("hooks", event, number, "hooks", index): match
+        for number, group in enumerate(list_at(settings, "hooks", event))
+        for index, hook in enumerate(list_at(group, "hooks"))
+        if (match := _OURS.search(text_at(hook, "command")))
+    }
+
+
+def _added(text: str, event: str, group: object) -> str:
+    """With the group after the event's others, indented as the file is."""
+    settings, value = _parsed(text), group
+    path: jsontext.Path = ("hooks", event, len(list_at(settings, "hooks", event)))
+    while get(settings, *path[:-1]) is None:
+        path, value = path[:-1], [value] if isinstance(path[-1], int) else {path[-1]: value}
+    if not (layout := re.search(r"(\r?\n)([ \t]+)", text)):
+        return _spliced(text, path, value)
+    end, indent = layout.groups()
+    lines = json.dumps(value, indent=indent, ensure_ascii=False).replace("\n", end + indent * len(path))
+    return _spliced(text, path, Raw(lines))

@@ -1,0 +1,124 @@
+"""The tools that `acmctl mcp` offers an agent."""
+
+import functools
+import math
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from mcp.server.mcpserver import MCPServer
+from mcp.types import CallToolResult, TextContent, ToolAnnotations
+
+from acmctl import __version__
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_bytes
+from acmctl.base.units import plural
+from acmctl.compaction.originals import find_original
+from acmctl.compaction.readback import look_up, original_text
+from acmctl.live.mcp.agent_memory import AgentMemory
+from acmctl.memory.prompt import CLOSE, OPEN
+from acmctl.policy.memory import EntryKind
+from acmctl.trace.model import Segment
+from acmctl.trace.reader import read_trace
+
+PAGE = 8000  # characters
+_OWN_TAG = re.compile(r"<(?=\s*/?\s*acmctl-memory)", re.IGNORECASE)
+_INSTRUCTIONS = (
+    "Memory that outlasts this conversation. Call retrieve before you start a task. What you add counts as your own "
+    "inference, and cannot change what the user, the system or a tool said."
+)
+
+Verb = Callable[..., list[str]]
+
+
+def build(memory: AgentMemory, source: Path | None) -> MCPServer:
+    """`source` is the trace, or the folder of recordings, to read back from."""
+    server: MCPServer = MCPServer("acmctl", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING")
+
+    def tool(reads: bool) -> Callable[[Verb], None]:
+        hints = ToolAnnotations(read_only_hint=reads, destructive_hint=False, open_world_hint=False)
+        return lambda verb: server.add_tool(_answering(verb), annotations=hints, structured_output=False)
+
+    @tool(reads=True)
+    def retrieve(query: str = "", key: str = "") -> list[str]:
+        """Active memory: the standing rules, and what matches the query's words. `key` is a glob such as repo.*"""
+        return memory.recall(query or None, key or None)
+
+    @tool(reads=False)
+    def add(key: str, value: str, kind: EntryKind = "fact", evidence: str = "") -> list[str]:
+        """Remember a value under a dotted key such as repo.test_command. The answer says whether it is in force."""
+        return memory.infer(key, value, kind, evidence or None)
+
+    @tool(reads=False)
+    def feedback(target: str, success: bool, evidence: str = "") -> list[str]:
+        """Report whether using an inferred entry, by key or id, worked. Successes promote it, failures revoke it."""
+        return memory.report(target, success, evidence or None)
+
+    @tool(reads=False)
+    def revoke(target: str, reason: str) -> list[str]:
+        """Take an inferred entry, by key or id, out of use. Its history is kept."""
+        return memory.retract(target, reason)
+
+    @tool(reads=True)
+    def history(target: str, page: int = 1) -> list[str]:
+        """Every value that a key has had, oldest first, and why it changed. `target` is a key or an id."""
+        return _paged(memory.recount(target), page)
+
+    if source:
+        folder = source.is_dir()
+
+        @tool(reads=True)
+        def read_back(segment: str, page: int = 1, recording: str = "") -> list[str]:
+            """The original text that an acmctl marker names: `segment` is like s42, s42.1 or s10-s40.
+
+            If the server reads a folder, `recording` is the file name in the marker.
+            """
+            return _paged(_originals(_recording(source, recording) if folder else source, segment), page)
+
+    return server
+
+
+def _answering(verb: Verb) -> Callable[..., CallToolResult]:
+    """Errors are tagged as well, since they may quote an entry."""
+
+    @functools.wraps(verb)
+    def answer(**arguments: object) -> CallToolResult:
+        try:
+            lines, failed = verb(**arguments), False
+        except AcmError as error:
+            lines, failed = [str(error)], True
+        body = _OWN_TAG.sub("&lt;", "\n".join(lines)).encode("utf-8", "backslashreplace").decode()
+        return CallToolResult(content=[TextContent(type="text", text=f"{OPEN}\n{body}\n{CLOSE}")], is_error=failed)
+
+    return answer
+
+
+def _recording(folder: Path, name: str) -> Path:
+    """The name only chooses from the folder's listing, and is never opened as a path."""
+    files = {file.name: file for file in folder.glob("*.json") if file.is_file() and not file.is_symlink()}
+    if not name and len(files) == 1:
+        return files.popitem()[1]
+    if name not in files:
+        raise AcmError("no such recording. Set `recording` to the file name in the marker, without its folder.")
+    return files[name]
+
+
+def _originals(file: Path, wanted: str) -> list[str]:
+    """The file is read anew each time, because a running session grows, and its last line may be half written."""
+    trace = read_trace(read_bytes(file), file.name, None, skip_bad_lines=True)
+    lines = []
+    for found in look_up(find_original(trace, file).trace, wanted):
+        title = f"{found.id} {found.kind}" if isinstance(found, Segment) else f"s{found.number} bookkeeping"
+        lines += [f"--- {title}", original_text(found)]
+    return lines
+
+
+def _paged(lines: list[str], page: int) -> list[str]:
+    text = "\n".join(lines)
+    pages = max(1, math.ceil(len(text) / PAGE))
+    if not 1 <= page <= pages:
+        raise AcmError(f"there is no page {page}: this text has {plural(pages, 'page')}, counted from 1.")
+    if pages == 1:
+        return [text]
+    more = f"; ask for page {page + 1} to read on" if page < pages else ""
+    return [text[(page - 1) * PAGE : page * PAGE], f"(page {page} of {pages}{more})"]

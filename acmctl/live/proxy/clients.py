@@ -1,0 +1,140 @@
+"""Where each client would send its requests, and the arguments that send them to the proxy instead."""
+
+import json
+import tomllib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from acmctl.base.errors import AcmError
+from acmctl.live.proxy.routes import ANTHROPIC, Upstreams, checked
+from acmctl.trace.jsontext import get, text_at
+
+BASE_URL = "ANTHROPIC_BASE_URL"
+_OTHER_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+
+
+class Client:
+    """Any program that takes its base URL from the environment, as the providers' SDKs do."""
+
+    def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
+        self.arguments, self.environment = list(arguments), dict(environment)
+
+    def upstreams(self) -> Upstreams:
+        """The base URLs that the client would have used."""
+        openai = self.environment.get("OPENAI_BASE_URL")
+        anthropic = checked(self.environment.get(BASE_URL) or ANTHROPIC, BASE_URL)
+        return Upstreams(anthropic, checked(openai, "the OpenAI base URL") if openai else None)
+
+    def obstacles(self) -> list[str]:
+        """Settings by which the client would go around the proxy."""
+        return []
+
+    def pointed_at(self, url: str, scratch: Path) -> list[str]:
+        """Its arguments. `scratch` is a private folder that lasts as long as the client runs."""
+        return self.arguments
+
+
+class ClaudeCodeClient(Client):
+    """The `env` of its settings beats the environment. `--settings` beats both, and only the last one counts."""
+
+    def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
+        super().__init__(arguments, environment)
+        self._given: dict[str, Any] = {}
+        for place, value in reversed(list(_options(arguments, "--settings"))):
+            self._given = self._given or _given_settings(value)
+            del self.arguments[place]
+        user = Path(environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+        self._project: Path | None = None
+        for file in dict.fromkeys([user, *(Path.cwd() / f".claude/settings{end}.json" for end in ("", ".local"))]):
+            variables = _variables(_read(file, json.loads))
+            self.environment |= variables
+            if BASE_URL in variables and file != user and BASE_URL not in _variables(self._given):
+                self._project = file
+        self.environment |= _variables(self._given)
+
+    def upstreams(self) -> Upstreams:
+        if self._project:  # Claude Code asks before it trusts a project, and the proxy cannot
+            raise AcmError(f"{self._project} sets {BASE_URL}. If your key may go there, pass that URL as --upstream.")
+        return super().upstreams()
+
+    def obstacles(self) -> list[str]:
+        return [f"{name} is set, so Claude Code will not use the proxy" for name in other_clouds(self.environment)]
+
+    def pointed_at(self, url: str, scratch: Path) -> list[str]:
+        file = scratch / "settings.json"  # settings may hold a key, which anyone could read in a command line
+        file.write_text(json.dumps({**self._given, "env": {**_variables(self._given), BASE_URL: url}}))
+        return ["--settings", str(file), *self.arguments]
+
+
+class CodexClient(Client):
+    """`-c` beats its settings file. Ours stands right after the last one given, so that it has the last word."""
+
+    def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
+        super().__init__(arguments, environment)
+        settings = _read(Path(environment.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml", tomllib.loads)
+        options = list(_options(arguments, "-c", "--config"))
+        given = {key.strip(): value.strip(" \"'") for key, _, value in (text.partition("=") for _, text in options)}
+        self._place = options[-1][0].stop if options else 0
+
+        def setting(key: str) -> str:
+            return given.get(key) or text_at(settings, *key.split("."))
+
+        self._provider = setting("model_provider") or "openai"
+        self._key = "openai_base_url" if self._provider == "openai" else f"model_providers.{self._provider}.base_url"
+        self._reachable = self._provider == "openai" or bool(setting(self._key))
+        if base := setting(self._key):
+            self.environment["OPENAI_BASE_URL"] = base
+
+    def obstacles(self) -> list[str]:
+        cause = f"Codex's provider {self._provider!r} has no base_url in its settings"
+        return [] if self._reachable else [f"{cause}, so Codex will not use the proxy"]
+
+    def pointed_at(self, url: str, scratch: Path) -> list[str]:
+        option = ["-c", f'{self._key}="{url}/v1"'] if self._reachable else []
+        return [*self.arguments[: self._place], *option, *self.arguments[self._place :]]
+
+
+def other_clouds(environment: Mapping[str, str]) -> list[str]:
+    """The variables that send Claude Code to another provider than Anthropic."""
+    return [name for name in _OTHER_CLOUDS if environment.get(name, "").lower() not in ("", "0", "false")]
+
+
+def client_of(command: Sequence[str], environment: Mapping[str, str]) -> Client:
+    name = Path(command[0]).stem.lower() if command else ""
+    return {"claude": ClaudeCodeClient, "codex": CodexClient}.get(name, Client)(command[1:], environment)
+
+
+def _options(arguments: Sequence[str], *names: str) -> Iterator[tuple[slice, str]]:
+    """The place and the value of each `NAME VALUE` and `NAME=VALUE`."""
+    for index, word in enumerate(arguments):
+        name, joined, value = word.partition("=")
+        if word == "--":
+            return
+        if name in names and joined:
+            yield slice(index, index + 1), value
+        elif name in names and index + 1 < len(arguments):
+            yield slice(index, index + 2), arguments[index + 1]
+
+
+def _given_settings(value: str) -> dict[str, Any]:
+    try:
+        settings = json.loads(value if value.lstrip().startswith("{") else Path(value).read_bytes())
+    except (OSError, ValueError):
+        settings = None
+    if not isinstance(settings, dict):
+        raise AcmError("Claude Code's --settings is neither a JSON object nor a file that holds one. Correct it.")
+    return settings
+
+
+def _read(file: Path, parse: Callable[[str], Any]) -> Any:
+    """A file that is missing or damaged sets nothing; the client reports the damage itself."""
+    try:
+        return parse(file.read_text("utf-8-sig"))
+    except (OSError, ValueError):
+        return None
+
+
+def _variables(settings: Any) -> dict[str, str]:
+    variables = get(settings, "env")
+    return {name: str(value) for name, value in variables.items()} if isinstance(variables, dict) else {}

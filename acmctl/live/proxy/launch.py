@@ -1,0 +1,91 @@
+"""Running an agent behind the proxy, without editing any of its settings."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+
+from acmctl.base.errors import AcmError
+from acmctl.live.proxy.clients import BASE_URL, Client
+
+
+def program(name: str) -> str:
+    if not (found := shutil.which(name)):
+        raise AcmError(f"{name}: no such command. Install it, or give its path after `--`.")
+    return found
+
+
+def reached_at(host: str) -> str:
+    """The name by which a program on this machine reaches a server that listens on `host`."""
+    return {"": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+
+
+def url_of(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+async def run_behind(name: str, client: Client, host: str, port: int, extra: Mapping[str, str]) -> int:
+    """Run it to its end in this terminal, and return its exit code as a shell would."""
+    url = url_of(host, port)
+    environment = {**os.environ, **extra, BASE_URL: url, "OPENAI_BASE_URL": f"{url}/v1"}
+    bypass = environment.get("no_proxy") or environment.get("NO_PROXY")
+    environment["NO_PROXY"] = environment["no_proxy"] = "*" if bypass == "*" else ",".join(filter(None, [bypass, host]))
+    received: asyncio.Queue[int] = asyncio.Queue()  # a signal may come before the child is there
+    with tempfile.TemporaryDirectory(prefix="acmctl-") as scratch, _catching(received.put_nowait):
+        arguments = client.pointed_at(url, Path(scratch))
+        try:
+            child = await asyncio.create_subprocess_exec(program(name), *arguments, env=environment)
+        except OSError as error:
+            raise AcmError(f"{name}: cannot be run ({error.strerror}). Check the command after `--`.") from None
+        passing = asyncio.create_task(_pass_on(received, child))
+        code = await child.wait()
+        passing.cancel()
+    return code if code >= 0 else 128 - code
+
+
+async def until_stopped(ready: Callable[[], None]) -> None:
+    """Wait for a signal to end. `ready` is called once one would be caught."""
+    stopped = asyncio.Event()
+    with _catching(lambda _: stopped.set()):
+        ready()
+        await stopped.wait()
+
+
+async def _pass_on(received: asyncio.Queue[int], child: asyncio.subprocess.Process) -> None:
+    while number := await received.get():
+        if number != signal.SIGINT or not _in_foreground():  # a terminal sends Ctrl-C to the child itself
+            with contextlib.suppress(ProcessLookupError):
+                child.send_signal(number)
+
+
+@contextlib.contextmanager
+def _catching(handle: Callable[[int], None]) -> Iterator[None]:
+    """The signals that ask a program to end. One that is ignored, as under nohup, stays ignored."""
+    loop = asyncio.get_running_loop()
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT") if hasattr(signal, name)]
+    with contextlib.ExitStack() as undo:
+        for number in numbers:
+            if (before := signal.getsignal(number)) is signal.SIG_IGN:
+                continue
+            undo.callback(signal.signal, number, before)
+            if sys.platform == "win32":
+                signal.signal(number, lambda caught, _: loop.call_soon_threadsafe(handle, caught))
+            else:
+                loop.add_signal_handler(number, handle, number)
+                undo.callback(loop.remove_signal_handler, number)
+        yield
+
+
+def _in_foreground() -> bool:
+    if sys.platform == "win32":
+        return True
+    try:
+        with Path("/dev/tty").open("rb") as terminal:
+            return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    except OSError:
+        return False

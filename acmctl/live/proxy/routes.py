@@ -1,0 +1,117 @@
+"""The providers' routes: which hold a history, where they lead, and what an error looks like on each."""
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+from acmctl.base.errors import AcmError
+
+ANTHROPIC = "https://api.anthropic.com"
+OPENAI = "https://api.openai.com/v1"
+CHATGPT = "https://chatgpt.com/backend-api/codex"
+
+_THIS_MACHINE = ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::")
+_TOO_LONG = re.compile(
+    r"prompt is too long|context_length_exceeded|maximum context length|exceeds? (?:the )?(?:\w+ ){0,3}context"
+    r"|context (?:window|length|limit|size) (?:\w+ ){0,2}exceeded|input is too long|too many (?:input )?tokens"
+    r"|input token count.{0,40}exceeds|reduce the length of the (?:messages|prompt)|request_too_large"
+    r"|maximum prompt length|exceeded model token limit|longer than the model's context"
+    r"|input tokens exceed the configured limit",
+    re.IGNORECASE,
+)
+
+
+class Route(NamedTuple):
+    format: str
+    key: str
+    """The field of the body that holds the history."""
+
+
+_ROUTES = {
+    "/v1/messages": Route("anthropic", "messages"),
+    "/chat/completions": Route("openai-chat", "messages"),
+    "/responses": Route("responses", "input"),
+}
+
+
+def route_of(method: str, path: str) -> Route | None:
+    endings = _ROUTES.items() if method == "POST" else ()
+    return next((route for ending, route in endings if path.rstrip("/").endswith(ending)), None)
+
+
+def is_anthropic(path: str, headers: Mapping[str, str]) -> bool:
+    """Decides where a key is sent, so the surest signs come first."""
+    key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
+    if "anthropic-version" in headers or "anthropic-beta" in headers or key.startswith("sk-ant-"):
+        return True
+    if route := route_of("POST", path.partition("?")[0]):
+        return route.format == "anthropic"
+    return "x-api-key" in headers or path.startswith(("/v1/messages", "/api/"))
+
+
+@dataclass(frozen=True)
+class Upstreams:
+    """Base URLs as each provider's SDK takes them: OpenAI's holds the `/v1`, and Anthropic's does not."""
+
+    anthropic: str = ANTHROPIC
+    openai: str | None = None
+    """None for OpenAI's own, which differs for a key and a subscription login."""
+
+    @classmethod
+    def at(cls, url: str) -> "Upstreams":
+        """One URL for every route, with or without its `/v1`."""
+        base = checked(url, "--upstream")
+        return cls(base.removesuffix("/v1"), base if urlsplit(base).path else f"{base}/v1")
+
+    def url(self, target: str, headers: Mapping[str, str]) -> str:
+        """`target` is a path with its query. Nothing in it can change the host."""
+        if is_anthropic(target, headers):
+            return self.anthropic + target
+        base = self.openai or (CHATGPT if "chatgpt-account-id" in headers else OPENAI)
+        if target.startswith("/v1/"):
+            return base + target.removeprefix("/v1")
+        return base.removesuffix("/v1") + target
+
+    def lead_to(self, host: str, port: int) -> bool:
+        """Whether a proxy that listens there would send requests to itself."""
+        names = _THIS_MACHINE if host in _THIS_MACHINE else (host,)
+        bases = [urlsplit(base) for base in (self.anthropic, self.openai) if base]
+        return any(base.hostname in names and base.port == port for base in bases)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def checked(url: str, what: str) -> str:
+    try:
+        parts = urlsplit(url.strip())
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound or parts.query or parts.fragment or "@" in parts.netloc:
+        raise AcmError(f"{what} is not a base URL. Write it like {ANTHROPIC}, without a login or a query.")
+    return parts.geturl().rstrip("/")
+
+
+def refuses_length(status: int, body: bytes) -> bool:
+    return status == 413 or (status == 400 and bool(_TOO_LONG.search(body.decode(errors="replace"))))
+
+
+def refuses_thinking(status: int, body: bytes) -> bool:
+    return status == 400 and bool(re.search(rb"(?i)invalid .?signature.? in .?thinking", body))
+
+
+def error_body(anthropic: bool, status: int, message: str) -> dict[str, Any]:
+    message = f"acmctl proxy: {message}"
+    if anthropic:
+        kind = {413: "request_too_large", 504: "timeout_error", 502: "api_error"}.get(status, "invalid_request_error")
+        return {"type": "error", "error": {"type": kind, "message": message}}
+    kind = "server_error" if status >= 500 else "invalid_request_error"
+    return {"error": {"message": message, "type": kind, "param": None, "code": None}}

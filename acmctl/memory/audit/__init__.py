@@ -1,0 +1,189 @@
+"""Stale entries, open conflicts and notes, each with the commands that settle it."""
+
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+from typing import Any, Literal
+
+from acmctl.base.errors import AcmError
+from acmctl.base.units import plural
+from acmctl.memory.audit import similar
+from acmctl.memory.audit.workspace import Sighting, Workspace
+from acmctl.memory.belief import has_value
+from acmctl.memory.entries import CONFLICT, Entry, Value
+from acmctl.memory.events import Event, Quote, Scope
+from acmctl.memory.scopes import CallerDefaults, find_ledger, spell, within
+from acmctl.memory.state import State, View, derive
+from acmctl.memory.storage.index import Index
+from acmctl.memory.storage.store import Store
+from acmctl.memory.writes import Effect, after_all, command_event, record
+from acmctl.policy.memory import MemoryPolicy
+
+LATELY = timedelta(days=30)
+Problem = Literal["conflict", "stale", "settled", "duplicate", "contradiction", "missing"]
+_PROGRESS = re.compile(r"(?:repo\.branch|pr\..*\.state)=.*|file\..*=(?:present|deleted|moved:.+)")
+
+
+@dataclass(frozen=True)
+class Finding(Value):
+    type: Problem
+    message: str
+    entries: tuple[Entry, ...]
+    """For `settled`, the old entry and then the new."""
+    commands: tuple[str, ...] = ()
+    """Any one of them settles it. They are quoted for a POSIX shell."""
+
+    @property
+    def level(self) -> Literal["error", "note"]:
+        return "error" if self.type in ("conflict", "stale") else "note"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"level": self.level, "key": self.entries[0].key, "scope": self.entries[0].scope, **super().to_json()}
+
+
+@dataclass(frozen=True)
+class Audit:
+    findings: list[Finding]
+    """Conflicts, stale entries, then notes. After a fix, those that remain."""
+    fixed: list[Effect]
+    active: int
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.level == "note" for finding in self.findings)
+
+
+def run_audit(
+    store: Store,
+    policy: MemoryPolicy,
+    where: CallerDefaults,
+    scope: Scope,
+    view: View,
+    folder: Path | None,
+    fix: bool,
+    dry_run: bool,
+) -> Audit:
+    if fix and folder is None:
+        raise AcmError("--fix records what a checkout shows. Name one, as in --workspace . --fix.")
+    if fix and view != View():
+        raise AcmError("--fix records the present, and cannot go with --as-of or --known-at. Leave those out.")
+    workspace = None if folder is None else Workspace(folder, where)
+    options = [] if store.path == find_ledger(Path.cwd()).absolute() else ["--ledger", str(store.path)]
+
+    def look(index: Index) -> _Auditor:
+        return _Auditor(derive(index.all_events(), policy, view), policy, scope, workspace, options)
+
+    store.require()
+    fixed: list[Effect] = []
+    if fix:
+        with store.writing(dry_run) as index:
+            if events := look(index).fixes(index):
+                fixed = record(store, index, policy, events, dry_run).effects
+    with store.reading() as index:
+        return look(index).audit(fixed)
+
+
+def _is_progress(entry: Entry) -> bool:
+    """By the value too, since `file.encoding` is a fact like any other."""
+    return bool(_PROGRESS.fullmatch(f"{entry.key}={entry.value}"))
+
+
+class _Auditor:
+    """Looks at one state. `options` are added to each command, so that it reaches the same ledger."""
+
+    def __init__(
+        self, state: State, policy: MemoryPolicy, scope: Scope, workspace: Workspace | None, options: Sequence[str]
+    ) -> None:
+        self._state, self._policy, self._options = state, policy, options
+        self._entries = [entry for entry in state.entries if within(scope, entry.scope)]
+        self._active = [entry for entry in self._entries if entry.status == "active"]
+        self._seen = {e.id: workspace.look(e) for e in self._active if workspace and workspace.owns(e)}
+        self._drop = "revoke" if "decision" in policy.revoke_on else "archive"
+
+    def audit(self, fixed: list[Effect]) -> Audit:
+        found = [*self._conflicts(), *self._stale(), *self._settled(), *self._similar()]
+        found.sort(key=lambda finding: (finding.level, finding.type, finding.entries[0].key))
+        return Audit(found, fixed, len(self._active))
+
+    def fixes(self, index: Index) -> list[Event]:
+        """What the workspace shows against an entry, or for a stale one, as evidence from a tool."""
+        events: dict[tuple[str, str, str | None, str | None], Event] = {}
+        for entry in self._active:
+            renewals = [s for s in self._seen.get(entry.id, ()) if entry.stale and self._same(entry, s.value)]
+            for seen in (seen for seen in self._against(entry) or renewals if seen.sure):
+                spellings = self._policy.spellings(entry.key)
+                at = after_all(index.events_of(spellings), *spellings)
+                fields: dict[str, Any] = {"type": "observe", "value": seen.value, "confidence": "high"}
+                if seen.value is None:
+                    fields = {"type": "gone", "entry": entry.id, "reason": seen.words, "rules_file": seen.rules_file}
+                about = {"key": entry.key, "scope": entry.scope, "evidence": Quote(seen.words)}
+                event = command_event(at, source="tool", **about, **fields)
+                # One sighting is one piece of evidence, however many entries it contradicts.
+                events[entry.key, spell(entry.scope), event.entry or event.value, event.rules_file] = event
+        return list(events.values())
+
+    def _conflicts(self) -> Iterator[Finding]:
+        told: set[str] = set()
+        for entry in self._active:
+            if entry.conflicts_with and entry.id not in told:
+                sides = (entry, *(self._state.names[name] for name in entry.conflicts_with))
+                told.update(side.id for side in sides)
+                ruled = any(side.rules_files for side in sides) and sum(s.status == "active" for s in sides) > 1
+                cause = "a rules file and a tool disagree" if ruled else "a candidate contradicts the active entry"
+                yield Finding("conflict", cause, sides, self._commands("confirm", sides))
+
+    def _stale(self) -> Iterator[Finding]:
+        for entry in self._active:
+            against = self._against(entry)
+            if sure := [seen.words for seen in against if seen.sure]:
+                yield Finding("stale", "; ".join(sure), (entry,), self._commands(self._drop, [entry]))
+                continue
+            if against:
+                yield Finding("missing", against[0].words, (entry,), self._commands(self._drop, [entry]))
+            if entry.stale and not _is_progress(entry):
+                commands = self._commands("confirm", [entry]) + self._commands(self._drop, [entry])
+                days = (self._state.now - entry.confirmed_at).days
+                yield Finding("stale", f"unconfirmed for {plural(days, 'day')}", (entry,), commands)
+
+    def _settled(self) -> Iterator[Finding]:
+        for new in self._active:
+            if new.kind == "task_state" or _is_progress(new):
+                continue
+            replaced = [
+                (old.revocation.revoked_at, old)
+                for old in map(self._state.names.get, new.supersedes)
+                if old and old.revocation and old.revocation.reason == CONFLICT
+            ]
+            if replaced:
+                at, old = max(replaced, key=lambda pair: pair[0])
+                if self._state.now - at <= LATELY:
+                    yield Finding("settled", f"replaced on {at:%Y-%m-%d}", (old, new))
+
+    def _similar(self) -> Iterator[Finding]:
+        lasting = [entry for entry in self._active if not _is_progress(entry)]
+        for group in similar.duplicates(lasting):
+            yield Finding("duplicate", "these seem to say the same", tuple(group), self._others("archive", group))
+        for group in similar.contradictions(lasting):
+            yield Finding("contradiction", "these seem to disagree", tuple(group), self._others(self._drop, group))
+
+    def _against(self, entry: Entry) -> list[Sighting]:
+        """Without what the ledger already holds, as the other side of an open conflict."""
+        sides = [entry, *(self._state.names[name] for name in entry.conflicts_with)]
+        sightings = self._seen.get(entry.id, ())
+        return [seen for seen in sightings if not any(self._same(side, seen.value) for side in sides)]
+
+    def _same(self, entry: Entry, value: str | None) -> bool:
+        return value is not None and has_value(entry, value, self._policy)
+
+    def _commands(self, verb: str, entries: Sequence[Entry]) -> tuple[str, ...]:
+        return tuple(self._command(verb, [entry]) for entry in entries)
+
+    def _others(self, verb: str, group: list[Entry]) -> tuple[str, ...]:
+        """The command that keeps only the newest."""
+        return (self._command(verb, group[1:]),)
+
+    def _command(self, verb: str, entries: Sequence[Entry]) -> str:
+        return shlex.join(["acmctl", "memory", verb, *(entry.id for entry in entries), *self._options])

@@ -1,0 +1,192 @@
+"""What a checkout shows of an entry. Files are only read, only inside the folder, and nothing is run."""
+
+import contextlib
+import os
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from acmctl.base.errors import AcmError
+from acmctl.base.secrets import MASK
+from acmctl.memory.audit.similar import NEGATION
+from acmctl.memory.entries import Entry
+from acmctl.memory.events import LONGEST_QUOTE, Scope
+from acmctl.memory.scopes import CallerDefaults, working_tree
+from acmctl.memory.storage.words import words
+
+_LARGEST_FILE = 5_000_000  # bytes
+_LOCKS = {
+    "package-lock.json": "npm",
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+}
+_PATH = re.compile(r"(?:\./)?(?:[\w.-]+/)+[\w.-]*\w\.[A-Za-z]\w{0,7}")
+_SCRIPT = re.compile(r"(npm|pnpm|yarn|bun) run (\w[\w:-]*)(?: -.*)?")
+_NOT_THERE = re.compile(r"\b(?:creat|generat|writ|delet|remov|renam|mov|ignor|example|e\.g|if\b)")
+_ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?([^\s"]+)', re.MULTILINE)
+_REMOTE = re.compile(r"(?:\w+://)?(?:[^/]*@)?([\w-]+(?:\.[\w-]+)+)(?::\d+(?=/))?[:/]+(.+?)(?:\.git)?/?")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    words: str
+    value: str | None = None
+    """What the key's value is now. None if the entry has merely lost its ground."""
+    rules_file: str | None = None
+    """The rules file that the entry has left."""
+    sure: bool = True
+
+
+class Workspace:
+    def __init__(self, folder: Path, where: CallerDefaults) -> None:
+        if not os.path.isdir(folder):  # noqa: PTH112
+            raise AcmError(f"{folder}: is not a folder. Give --workspace the root of a checkout, such as `.`.")
+        self.folder, self._home = folder.resolve(), where.home
+        top = where.home if self.folder.is_relative_to(where.home) else self.folder
+        self._root = working_tree(self.folder) or top
+        self._own: Scope = {"project": where.project_of(self.folder), "checkout": self._root.as_posix()}
+        self._texts: dict[Path, str | None] = {}
+        self._words: dict[Path, str] = {}
+
+    def owns(self, entry: Entry) -> bool:
+        named = [level for level in self._own if level in entry.scope]
+        return bool(named) and all(entry.scope[level] == self._own[level] for level in named)
+
+    def look(self, entry: Entry) -> list[Sighting]:
+        """Empty where the checkout says nothing for or against the entry."""
+        if left := self._left_rules_files(entry):
+            return left
+        seen = self._value(entry) or self._lost_quote(entry) or self._lost_name(entry)
+        return [seen] if seen else []
+
+    def _value(self, entry: Entry) -> Sighting | None:
+        match entry.key:
+            case "repo.default_branch" if re.fullmatch(r"[\w./-]+", entry.value):
+                return self._default_branch(entry)
+            case "repo.remote" if own := _remote(entry.value):
+                url = _ORIGIN.search(self._text(self._root / ".git/config") or "")
+                if now := url and _remote(url[1]):
+                    return Sighting(f"origin is {now}", entry.value if now.lower() == own.lower() else now)
+            case "repo.go_module":
+                if line := re.search(r'^module\s+"?([^\s"]+)', self._text(self._root / "go.mod") or "", re.MULTILINE):
+                    return Sighting(f"go.mod names the module {line[1]}", line[1])
+            case "repo.package_manager" if entry.value.lower() in _LOCKS.values():
+                return self._package_manager()
+            case key if key.startswith("file.") and re.fullmatch("present|deleted|moved:.+", entry.value):
+                path = key.removeprefix("file.")
+                if there := self._exists(self._root / path):
+                    return Sighting(f"{path} exists", "present")
+                path = path if entry.value == "present" else entry.value.partition(":")[2]
+                if there is False and path and self._exists(self._root / path) is False:
+                    return Sighting(f"{path} does not exist")
+        return None
+
+    def _default_branch(self, entry: Entry) -> Sighting | None:
+        head = self._root / ".git/refs/remotes/origin/HEAD"
+        if not (target := re.match(r"ref: refs/remotes/origin/(\S+)", self._text(head) or "")):
+            return None
+        # A fetch does not move origin/HEAD, so an old one is no evidence against a branch that the remote has.
+        packed = f" refs/remotes/origin/{entry.value}\n" in (self._text(self._root / ".git/packed-refs") or "")
+        known = packed or self._exists(head.parent / entry.value)
+        if known and head.stat().st_mtime < entry.confirmed_at.timestamp():
+            return None
+        return Sighting(f"origin/HEAD points to {target[1]}", target[1])
+
+    def _package_manager(self) -> Sighting | None:
+        declared = str(self._package.get("packageManager")).partition("@")[0]
+        if declared in _LOCKS.values():
+            return Sighting(f"package.json names {declared} as its packageManager", declared)
+        locks = {manager: name for name, manager in _LOCKS.items() if self._exists(self._root / name)}
+        manager = next(iter(locks), "")
+        return Sighting(f"the only lock file is {locks[manager]}", manager) if len(locks) == 1 else None
+
+    def _left_rules_files(self, entry: Entry) -> list[Sighting]:
+        quotes = {evidence.file: evidence.quote for evidence in entry.evidence}
+        return [
+            Sighting(f"{name} no longer holds it", rules_file=name)
+            for name in entry.rules_files
+            if (quote := quotes.get(name)) and self._lacks(self._home / name, quote)
+        ]
+
+    def _lost_quote(self, entry: Entry) -> Sighting | None:
+        """Only where all its evidence is quoted from files. A trace, which has segments, is history and may go."""
+        if entry.rules_files or not entry.evidence:
+            return None
+        for evidence in entry.evidence:
+            file, quote = evidence.file, evidence.quote
+            if evidence.segment or not file or not quote or re.search(r"\.(jsonl?|gz)$|^<|^-$", file):
+                return None
+            if not self._lacks(self._home / file, quote):
+                return None
+        return Sighting(f"{entry.evidence[-1].file} no longer holds the words quoted")
+
+    def _lost_name(self, entry: Entry) -> Sighting | None:
+        """A path or a script that is the whole value, or stands in backticks. In a sentence it is only a hint."""
+        spans = re.findall(r"`([^`\n]+)`", entry.value)
+        if spans and (NEGATION.search(prose := entry.value.lower()) or _NOT_THERE.search(prose)):
+            return None
+        sure = not spans and entry.kind == "fact" and not entry.rules_files
+        for name in spans or [entry.value.strip()]:
+            if _PATH.fullmatch(name) and not re.search("branch|remote|module|url", entry.key):
+                local = self._exists(self._root / Path(name).parts[0])
+                if local and self._exists(self._root / name) is False:
+                    return Sighting(f"{name} does not exist", sure=sure)
+            elif (script := _SCRIPT.fullmatch(name)) and self._lacks_script(script[1], script[2]):
+                return Sighting(f"package.json has no script {script[2]}", sure=sure and entry.key.startswith("repo."))
+        return None
+
+    def _lacks_script(self, manager: str, name: str) -> bool:
+        scripts, programs = self._package.get("scripts"), self._root / "node_modules/.bin"
+        if not isinstance(scripts, dict) or name in scripts:
+            return False
+        # yarn and bun also run the programs of dependencies.
+        return manager in ("npm", "pnpm") or bool(self._exists(programs) and self._exists(programs / name) is False)
+
+    @cached_property
+    def _package(self) -> dict[str, Any]:
+        with contextlib.suppress(orjson.JSONDecodeError):
+            if isinstance(package := orjson.loads(self._text(self._root / "package.json") or ""), dict):
+                return package
+        return {}
+
+    def _lacks(self, path: Path, quote: str) -> bool:
+        """By words, so that markup and line breaks may change."""
+        if (text := self._text(path)) is None:
+            return self._exists(path) is False
+        if path not in self._words:
+            self._words[path] = f" {' '.join(words(text))} "
+        whole = quote if len(quote) < LONGEST_QUOTE else quote.rpartition(" ")[0]
+        parts = filter(None, map(words, re.split(f"{re.escape(MASK)}|\\S*…\\S*", whole)))
+        return any(f" {' '.join(part)} " not in self._words[path] for part in parts)
+
+    def _exists(self, path: Path) -> bool | None:
+        """None if it cannot be told, as for a path or a link that leads out of the folder."""
+        try:
+            if not path.resolve().is_relative_to(self.folder):
+                return None
+            path.lstat()
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except (OSError, ValueError, RuntimeError):
+            return None
+        return True
+
+    def _text(self, path: Path) -> str | None:
+        if path not in self._texts:
+            self._texts[path] = None
+            with contextlib.suppress(OSError, UnicodeError):
+                if self._exists(path) and path.is_file() and path.stat().st_size <= _LARGEST_FILE:
+                    self._texts[path] = path.read_text("utf-8-sig")
+        return self._texts[path]
+
+
+def _remote(url: str) -> str | None:
+    """As host/owner/repo, without credentials."""
+    match = _REMOTE.fullmatch(url.strip())
+    return f"{match[1]}/{match[2]}" if match else None

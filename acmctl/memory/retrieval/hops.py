@@ -1,0 +1,81 @@
+"""Following values to the entries that they name: `db.primary: pg-7` leads to `host.pg-7.region`."""
+
+import heapq
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+from acmctl.memory.entries import Entry
+from acmctl.memory.prompt import is_unkeyed
+from acmctl.memory.storage.words import telling_words
+
+FADE = 0.8
+"""What a step keeps of its weight, if its key holds no word of the query that the way to it lacks."""
+_STEM = 4  # letters by which two words count as one
+_WORD = re.compile(r"[^\W_]+")
+_PARTS = re.compile(r"[./:#]")
+_MENTION = re.compile(r"[\w-]+(?:[./:#][\w-]+)+")
+
+
+class Step(NamedTuple):
+    entry: Entry
+    source: Entry | None
+    """The entry whose value named it. None for one at which the walk began."""
+
+
+class Names:
+    """Finds the keys that a value names."""
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        self._folded = {key: key.casefold() for key in keys}
+
+    def keys(self, value: str) -> set[str]:
+        """Those of which it is one or more whole parts, whatever the case and punctuation, and those that it quotes."""
+        found = {word for word in _MENTION.findall(value) if word in self._folded}
+        if words := _WORD.findall(value.casefold()):
+            longest = max(words, key=len)
+            near = [key for key, folded in self._folded.items() if longest in folded]
+            found.update(key for key in near if _has_parts(self._folded[key], words) and not is_unkeyed(key))
+        return found
+
+
+def _has_parts(key: str, words: list[str]) -> bool:
+    parts = [_WORD.findall(part) for part in _PARTS.split(key)]
+    for start in range(len(parts)):
+        run: list[str] = []
+        for part in parts[start:]:
+            if (run := run + part) == words:
+                return True
+            if len(run) >= len(words):
+                break
+    return False
+
+
+def walk(
+    starts: Sequence[tuple[float, Entry]], named_by: Callable[[str], list[Entry]], query: str, hops: int
+) -> Iterator[Step]:
+    """Each entry once, the weightiest first, and none more than `hops` from a start.
+
+    Of equal weights the one found last comes first, so that a chain is read to its end before the next begins.
+    """
+    order = count(0, -1)
+    queue = [(-weight, next(order), hops, _stems(query), Step(entry, None)) for weight, entry in reversed(starts)]
+    heapq.heapify(queue)
+    most_left: dict[str, int] = {}
+    while queue:
+        weight, _, left, unmet, step = heapq.heappop(queue)
+        entry = step.entry
+        if entry.id not in most_left:
+            yield step
+        elif left <= most_left[entry.id]:  # else a shorter way has been found, which reaches further
+            continue
+        most_left[entry.id] = left
+        unmet = unmet - _stems(entry.key)
+        for named in reversed(named_by(entry.value)) if left else ():
+            kept = FADE if unmet.isdisjoint(_stems(named.key)) else 1
+            heapq.heappush(queue, (weight * kept, next(order), left - 1, unmet, Step(named, entry)))
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:_STEM] for word in telling_words(text)}

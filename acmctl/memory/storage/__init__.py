@@ -1,0 +1,1 @@
+"""The ledger on disk: its file, its index, and the two rewrites."""

@@ -1,0 +1,40 @@
+"""Erasing purged text from the files beside a ledger: unfinished writes, and the copies that repair keeps."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import orjson
+
+from acmctl.base.errors import AcmError
+from acmctl.base.files import write_files
+from acmctl.memory.events import Event
+from acmctl.memory.storage.logfile import event_in
+
+
+def erase(ledger: Path, is_purged: Callable[[Event], bool]) -> None:
+    """Call it under the lock. In a side file, a line that cannot be read may hold anything, so it goes too."""
+
+    def verdict(raw: bytes) -> bool | None:
+        try:
+            return is_purged(event_in(orjson.loads(raw)))
+        except ValueError:
+            return None
+
+    try:
+        for path in ledger.parent.iterdir():
+            if path.name.startswith((f"{ledger.name}.incomplete", f"{ledger.name}.damaged-")):
+                rows = path.read_bytes().split(b"\n")
+                write_files({path: b"".join(raw + b"\n" for raw in rows if verdict(raw) is False)})
+            elif path.match(".acmctl-*.tmp") and _is_remnant(path, verdict):
+                path.unlink(missing_ok=True)
+    except OSError as error:
+        raise AcmError(f"{error.filename}: cannot be cleaned ({error.strerror}). Delete it and try again.") from None
+
+
+def _is_remnant(path: Path, verdict: Callable[[bytes], bool | None]) -> bool:
+    """Whether a rewrite that was killed left purged text in it. Other programs' temporary files are left alone."""
+    try:
+        rows = path.read_bytes().split(b"\n")
+    except FileNotFoundError:
+        return False
+    return any(row.startswith(b'{"v":') and verdict(row) is not False for row in rows)

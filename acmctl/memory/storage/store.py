@@ -1,0 +1,291 @@
+"""The ledger on disk. A write is locked against other writers, synced before it returns, and all or nothing."""
+
+import contextlib
+import errno
+import os
+import sqlite3
+import warnings
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import msgspec
+
+from acmctl.base.errors import AcmError, LedgerWarning
+from acmctl.base.files import mode_like, write_files
+from acmctl.base.times import now
+from acmctl.base.units import plural
+from acmctl.memory.events import Event, line_for
+from acmctl.memory.storage import erasure
+from acmctl.memory.storage.index import Index, Mirror
+from acmctl.memory.storage.logfile import OPENING, Scan, require_ledger, scan
+
+FOLDER = ".acmctl"
+LOCK_SECONDS = 20.0
+_FOLDER_FILES = {
+    ".gitignore": b"# Indexes, locks and side files belong to one machine.\n*.jsonl.*\n.acmctl-*.tmp\n",
+    ".gitattributes": b"# The order of a ledger's lines does not matter, so branches merge by union.\n"
+    b"*.jsonl merge=union text eol=lf\n",
+}
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @property
+    def real(self) -> Path:
+        return Path(os.path.realpath(self.path))
+
+    def beside(self, ending: str) -> Path:
+        """A file that belongs to the ledger, in the same place however the ledger was reached."""
+        return Path(f"{self.real}.{ending}")
+
+    def require(self) -> None:
+        if self.path.is_dir():
+            raise AcmError(f"{self.path}: is a directory. Name the ledger file, such as {FOLDER}/ledger.jsonl.")
+        if not self.path.exists():
+            raise AcmError(
+                f"{self.path}: there is no ledger yet. Make one with `acmctl memory add KEY VALUE` or "
+                "`acmctl ingest FILE`, or name one with --ledger."
+            )
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[Index]:
+        """An index of the ledger as it now is. Where none can be written just now, it is built in memory."""
+        self.require()
+        index = self._fresh_index()
+        if not index and os.access(self.real.parent, os.W_OK):
+            with contextlib.suppress(_Unwritable), self.locked(LOCK_SECONDS / 4):
+                index = self._synced_index()
+        with self._using(index or self._sync(Index(":memory:"))) as usable:
+            yield usable
+
+    @contextlib.contextmanager
+    def writing(self, dry_run: bool = False) -> Iterator[Index]:
+        """Hold the lock, so that what is read from the index is still true when `append` is called."""
+        if self.path.is_dir():
+            self.require()
+        if not dry_run:
+            with self.locked(), self._using(self._synced_index()) as index:
+                yield index
+        else:
+            with self.reading() if self.path.exists() else self._using(self._sync(Index(":memory:"))) as index:
+                yield index
+
+    @contextlib.contextmanager
+    def locked(self, seconds: float | None = None) -> Iterator[None]:
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.beside("lock"))
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            lock.acquire(seconds or LOCK_SECONDS, poll_interval=0.005)
+        except Timeout:
+            raise _Unwritable(
+                f"{self.path}: another process has held its lock for {LOCK_SECONDS:g} seconds. "
+                "Try again when that one has finished."
+            ) from None
+        except OSError as error:
+            raise self._unwritable(error) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def append(self, index: Index, events: Sequence[Event]) -> None:
+        """Call it inside `writing`, with events that the ledger does not hold."""
+        mirror, moment = index.mirror, now()
+        if mirror and not mirror.appendable:
+            self.tidy(self.scan())
+            mirror = self._sync(index).mirror
+        if not mirror or (not events and self.path.exists()):  # with nothing to add, an empty ledger is still made
+            return
+        events = [msgspec.structs.replace(event, recorded_at=moment) for event in events]
+        batch = os.urandom(6).hex()
+        data = b"".join(line_for(event, batch, len(events)) for event in events)
+        try:
+            self._append(data, mirror.size)
+        except OSError as error:
+            raise self._unwritable(error) from None
+        stat, size = self._stat(), mirror.size + len(data)
+        if stat[:1] == [size]:  # else a program that takes no lock, such as git, has changed the file too
+            with contextlib.suppress(sqlite3.Error):  # the events are safe, and the next reader updates the index
+                index.add(events, Mirror(stat, size, zlib.crc32(data, mirror.crc), True, ""))
+
+    def scan(self, data: bytes | None = None) -> Scan:
+        found = scan(self.read() if data is None else data, str(self.path))
+        if found.damaged:
+            number, _, cause = found.damaged[0]
+            raise AcmError(
+                f"{self.path}:{number}: damaged: {cause}. `acmctl memory repair` keeps a copy and saves the rest."
+            )
+        return found
+
+    def read(self) -> bytes:
+        try:
+            with self.path.open("rb") as file:
+                if len(opening := file.read(OPENING)) < OPENING:
+                    return opening
+                require_ledger(opening, str(self.path))  # before a large file that was named by mistake is read whole
+                file.seek(0)
+                return file.read()
+        except FileNotFoundError:
+            return b""
+        except OSError as error:
+            raise AcmError(f"{self.path}: cannot be read ({error.strerror}). Check its permissions.") from None
+
+    def tidy(self, found: Scan) -> None:
+        """Move leftovers to a side file, and erase purged lines that a merge brought back. Call it under the lock."""
+        side, stubs = self.beside("incomplete"), found.stubs
+        self.require_writable()
+        if leftovers := [line.raw for line in found.leftovers]:
+            try:
+                earlier = side.read_bytes().splitlines() if side.exists() else []
+            except OSError as error:
+                raise self._unwritable(error) from None
+            write_files({side: _joined(earlier + leftovers)}, self.mode)
+        if any(line.event.type != "stub" and line.event.id in stubs for line in found.lines + found.incomplete):
+            erasure.erase(self.real, lambda event: event.id in stubs)
+        self.rewrite(line.raw for line in found.kept())
+
+    def rewrite(self, lines: Iterable[bytes]) -> None:
+        """Call it under the lock."""
+        write_files({self.path: _joined(lines)})
+        _sync_folder(self.real.parent)
+
+    def require_writable(self) -> None:
+        """A rewrite replaces the file, which its own permissions would not prevent."""
+        if not os.access(self.path, os.W_OK):
+            raise self._unwritable(PermissionError(errno.EACCES, os.strerror(errno.EACCES)))
+
+    @property
+    def mode(self) -> int:
+        """For side files, which are as private as the ledger."""
+        return mode_like(self.path)
+
+    def drop_index(self) -> None:
+        for ending in ("index", "index-journal"):
+            self.beside(ending).unlink(missing_ok=True)
+
+    def _append(self, data: bytes, size: int) -> None:
+        if not size and self.path.parent.name == FOLDER:
+            missing = {self.path.with_name(name): text for name, text in _FOLDER_FILES.items()}
+            write_files({path: text for path, text in missing.items() if not path.exists()})
+        with self.path.open("ab", buffering=0) as file:
+            start = file.tell()
+            try:
+                view = memoryview(data)
+                while view:
+                    view = view[file.write(view) :]
+                os.fsync(file.fileno())
+            except BaseException:
+                file.truncate(start)
+                raise
+        if not size:
+            _sync_folder(self.path.parent)
+
+    @contextlib.contextmanager
+    def _using(self, index: Index) -> Iterator[Index]:
+        try:
+            if (mirror := index.mirror) and mirror.warning:
+                warnings.warn(f"{self.path}:{mirror.warning}", LedgerWarning, stacklevel=2)
+            yield index
+        except sqlite3.DatabaseError as error:
+            index.close()
+            with contextlib.suppress(OSError):
+                self.drop_index()
+            raise AcmError(f"{self.beside('index')}: was damaged ({error}) and has been removed. Try again.") from None
+        finally:
+            index.close()
+
+    def _fresh_index(self) -> Index | None:
+        index = None
+        with contextlib.suppress(sqlite3.Error):
+            index = Index(str(self.beside("index"))) if self.beside("index").exists() else None
+            if index and (mirror := index.mirror) and mirror.stat == self._stat():
+                return index
+        if index:
+            index.close()
+        return None
+
+    def _synced_index(self) -> Index:
+        """Call it under the lock. A damaged index is made again."""
+        for _ in range(2):
+            try:
+                self.beside("index").touch(self.mode)
+                return self._sync(Index(str(self.beside("index"))))
+            except (sqlite3.Error, OSError):
+                with contextlib.suppress(OSError):
+                    self.drop_index()
+        return self._sync(Index(":memory:"))
+
+    def _sync(self, index: Index) -> Index:
+        try:
+            mirror, stat = index.mirror, self._stat()
+            if not (mirror and mirror.stat == stat):
+                data = self.read()
+                if not (mirror and self._catch_up(index, mirror, data, stat)):
+                    self._rebuild(index, data, stat)
+        except BaseException:
+            index.close()
+            raise
+        return index
+
+    def _catch_up(self, index: Index, mirror: Mirror, data: bytes, stat: list[int]) -> bool:
+        """Read only the end of a file that has grown by new events, as after a pull."""
+        if (
+            not mirror.appendable
+            or len(data) < mirror.size
+            or zlib.crc32(memoryview(data)[: mirror.size]) != mirror.crc
+        ):
+            return False
+        try:
+            found = scan(data[mirror.size :], str(self.path))
+        except AcmError:
+            return False
+        lines = found.effective()
+        if found.damaged or not found.appendable or index.known([line.event.id for line in lines]):
+            return False
+        index.add((line.event for line in lines), Mirror(stat, len(data), zlib.crc32(data), True, ""))
+        return True
+
+    def _rebuild(self, index: Index, data: bytes, stat: list[int]) -> None:
+        found, warning = self.scan(data), ""
+        if leftovers := found.leftovers:
+            warning = (
+                f"{leftovers[0].number}: {plural(len(leftovers), 'line')} of a write that did not finish ignored; "
+                f"the next write moves them to {self.path.name}.incomplete"
+            )
+        mirror = Mirror(stat, len(data), zlib.crc32(data), found.appendable, warning)
+        index.add((line.event for line in found.effective()), mirror, afresh=True)
+
+    def _stat(self) -> list[int]:
+        try:
+            stat = self.path.stat()
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino % 2**63]
+
+    def _unwritable(self, error: OSError) -> AcmError:
+        return _Unwritable(
+            f"{self.path}: cannot be written ({error.strerror}). Fix that, or name another with --ledger."
+        )
+
+
+class _Unwritable(AcmError):
+    pass
+
+
+def _joined(lines: Iterable[bytes]) -> bytes:
+    return b"".join(line.rstrip(b"\n") + b"\n" for line in lines)
+
+
+def _sync_folder(folder: Path) -> None:
+    """Makes a new name durable. Windows cannot, and need not."""
+    with contextlib.suppress(OSError):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

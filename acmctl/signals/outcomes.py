@@ -1,0 +1,118 @@
+"""How a call ended, and the lines of its output that say why."""
+
+import re
+from enum import IntEnum
+from typing import NamedTuple
+
+from acmctl.signals.actions import action, without_cd
+from acmctl.trace.model import Segment, once
+
+
+class Sign(IntEnum):
+    """What a line of output is evidence of, the most telling first."""
+
+    EXIT = 0
+    TEST = 1
+    ERROR = 2
+    TALLY = 3
+    FRAME = 4
+
+
+_EXIT = re.compile(
+    r"^(?:<returncode>|(?:\[The command completed with |<shellId: \S+ completed with |\[ERROR\] )?[Ee]xit [Cc]ode:? "
+    r"|\(?(?:Process|Command) exited with code )(-?\d{1,9})\b",
+    re.MULTILINE,
+)
+_WRAPPED_EXIT = re.compile(r'"exit_code": ?(-?\d{1,9})\b[^{]*$')
+_SIGNS = {
+    Sign.TEST: (
+        r"(?:FAILED|ERROR) \S+(?:::|\.py\b)|\S+::\S+ (?:FAILED|ERROR)|_{3,} \S.* _{3,}$",  # pytest
+        r"(?:FAIL|ERROR): \w+ \(",  # unittest
+        r"--- FAIL: |FAIL\s+\S",  # go test, jest, vitest
+        r"● \S|[✕×✗] \S|\(fail\) |not ok \d",  # jest, vitest, bun, TAP
+        r"test \S+ \.\.\. FAILED|---- \S+ stdout ----",  # cargo
+    ),
+    Sign.ERROR: (
+        r"E {2,}\S|[\w.]*(?:Error|Exception|DoesNotExist)(?: \[\w+\])?(?::\s(?!\(none\)$)|$)",
+        r"panic: |thread '.*panicked at|fatal(?: error)?: |error(?:\[\w+\])?: |npm (?:ERR!|error) |make.*: \*\*\* ",
+        r"\S+?[:(]\d+(?:[:,]\d+)?\)?(?::| -) (?:fatal )?error\b|\S+\.go:\d+:\d+: ",  # compilers
+        r"(?:(?:line \d+|\S+): ){1,3}(?:command not found|Permission denied)|Segmentation fault|<tool_use_error>",
+    ),
+    Sign.TALLY: (r"(?:=+ |Tests:? +)?[1-9]\d* fail(?:ed)?\b|FAILED \(|test result: FAILED|Found [1-9]\d* errors?",),
+    Sign.FRAME: (
+        r"Traceback \(most recent|File \".+\", line \d+|\S+\.\w{1,4}:\d+:(?: |$)|> {3,}\S",
+        r"at \S.*:\d+:\d+\)?$|❯ \S+:\d+|--> \S+:\d+|/\S+\.go:\d+|(?:Expected|Received|expected|actual|left|right) *: ",
+    ),
+}
+_SIGN = re.compile(
+    r"\n[ \t]{0,24}+(?:" + "|".join(f"(?P<{sign.name}>{'|'.join(forms)})" for sign, forms in _SIGNS.items()) + ")",
+    re.MULTILINE,
+)
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_LIBRARY = re.compile(r"site-packages|dist-packages|node_modules|node:internal|/usr/(?:local/)?(?:lib|go)/|/rustc/")
+_SHOWS_LOG = re.compile(
+    r"(?:cat|sed -n|nl|head|tail|bat|less|journalctl|(?:docker|docker[ -]compose|kubectl) logs)\b"
+    r"(?:2>&1|(?!\.output\b)[^;&|<\n]|\| *(?:grep|rg|head|tail|sed)\b)*+\s*"  # .output is a background command's own
+)
+_WIDTH = 300  # characters of a line that are looked at
+
+
+class FailureLine(NamedTuple):
+    sign: Sign
+    text: int
+    """Which of the segment's texts holds it."""
+    start: int
+    line: str
+
+
+class Outcome(NamedTuple):
+    failed: bool
+    exit_code: int | None
+    evidence: tuple[FailureLine, ...] = ()
+    logged: bool = False
+    """The failure is one that a log tells of. The command that showed the log worked."""
+
+
+@once
+def outcome(result: Segment) -> Outcome:
+    """A run that prints failures has failed, whatever its exit code: most are piped through `tail`."""
+    code, evidence = result.exit_code, []
+    verb = action(result).verb
+    for index, text in enumerate(result.texts):
+        if exit_line := _EXIT.search(text, 0, 400) or _EXIT.search(text, max(len(text) - 400, 0)):
+            code = int(exit_line[1]) if code is None else code
+            evidence.append(FailureLine(Sign.EXIT, index, exit_line.start(), exit_line[0]))
+    for body in result.bodies:
+        if code is None and body.encoded and (wrapped := _WRAPPED_EXIT.search(body.value[-200:])):
+            code = int(wrapped[1])
+    declared = result.failed or bool(code)
+    flagged = declared or result.text.startswith(("Error", "error:", "[ERROR] "))
+    if flagged or verb == "run" or (verb == "other" and code is not None) or _polls(result):
+        evidence += [found for index, text in enumerate(result.texts) for found in find_evidence(text, index)]
+    printed = any(Sign.EXIT < found.sign < Sign.FRAME for found in evidence)
+    if not printed and (not flagged or (verb == "search" and code == 1)):  # grep's 1 means that nothing matched
+        return Outcome(False, code)
+    tests = any(found.sign in (Sign.TEST, Sign.TALLY) for found in evidence)  # such a log is a check's own output
+    logged = not (declared or tests) and _SHOWS_LOG.fullmatch(without_cd(action(result).command))
+    return Outcome(True, code, tuple(evidence), bool(logged))
+
+
+def find_evidence(text: str, index: int = 0) -> list[FailureLine]:
+    lines = text.splitlines(keepends=True)
+    shown = "\n" + "\n".join([line[:_WIDTH].rstrip() for line in lines])
+    shown = _COLOUR.sub("", shown) if "\x1b" in shown else shown
+    found: list[FailureLine] = []
+    number = start = position = 0
+    for match in _SIGN.finditer(shown):
+        passed = shown.count("\n", position, match.start())
+        start += sum(map(len, lines[number : number + passed]))
+        number, position = number + passed, match.start()
+        sign, line = Sign[str(match.lastgroup)], _COLOUR.sub("", lines[number][:_WIDTH]).strip()
+        if sign != Sign.FRAME or not _LIBRARY.search(line):
+            found.append(FailureLine(sign, index, start, line))
+    return found
+
+
+def _polls(result: Segment) -> bool:
+    """Whether it fetches the output of a command that was started earlier."""
+    return result.tool_name in ("write_stdin", "BashOutput", "TaskOutput")

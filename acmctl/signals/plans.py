@@ -1,0 +1,89 @@
+"""The agent's current plan: the last that it wrote whole, or the tasks that it created and updated one by one."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, NamedTuple
+
+from acmctl.signals.actions import action
+from acmctl.trace.jsontext import get, text_at
+from acmctl.trace.model import Segment
+
+PlanStatus = Literal["open", "in_progress", "done", "deleted", "written"]
+"""`written` is a whole plan in prose, which does not say how far it has come."""
+
+_STATUSES: dict[str, PlanStatus] = {
+    "in_progress": "in_progress",
+    "completed": "done",
+    "done": "done",
+    "cancelled": "deleted",
+    "deleted": "deleted",
+}
+_LIST_KEYS = ("todos", "plan", "items", "tasks", "task_list")
+_TEXT_KEYS = ("content", "step", "subject", "title", "description", "text")
+_NUMBER = re.compile(r"#(\d+)")
+_UNTICKED = re.compile(r"^\s*(?:[-*]|\d+\.) +(?!\[[xX]\]| )(?:\[ \] )?(.+)", re.MULTILINE)
+
+
+class PlanItem(NamedTuple):
+    call: Segment
+    texts: tuple[str, ...]
+    """Its title, then any details. Empty where the tool's arguments are not understood."""
+    status: PlanStatus
+    update: Segment | None = None
+    """The later call that gave it its status."""
+
+    @property
+    def closed(self) -> bool:
+        return self.status in ("done", "deleted")
+
+
+class TodoList(NamedTuple):
+    items: list[PlanItem]
+    calls: list[Segment]
+    """Those that an agent needs to go on with it, newest first."""
+
+    def still_open(self) -> Iterator[tuple[Segment, str]]:
+        """The words of each open item, with their call. Of a plan in prose, the unticked items of its lists."""
+        for item in self.items:
+            if item.status == "written":
+                yield from ((item.call, words) for words in _UNTICKED.findall(item.texts[0]))
+            elif item.texts and not item.closed:
+                yield item.call, ": ".join(item.texts)
+
+
+def find_plan(segments: Iterable[Segment]) -> TodoList:
+    """Of a whole plan and a list of tasks, the one that was touched last."""
+    whole: Segment | None = None
+    tasks: dict[str, PlanItem] = {}
+    for call in (segment for segment in segments if segment.arguments and action(segment).verb == "plan"):
+        tool, number = call.tool.lower(), str(get(call.arguments, "taskId"))
+        if tool == "taskcreate":
+            created = _NUMBER.search(call.partner.text) if call.partner else None
+            tasks[created[1] if created else call.id] = _item(call, call.arguments)
+            whole = None
+        elif tool == "taskupdate" and number in tasks:
+            whole = None
+            if get(call.arguments, "status"):
+                tasks[number] = tasks[number]._replace(status=_status(call.arguments), update=call)
+        elif tool not in ("taskupdate", "tasklist") and get(call.arguments, "command") != "view":
+            whole = call
+    if whole:
+        return TodoList(_items(whole), [whole])
+    unfinished = [task for task in reversed(tasks.values()) if not task.closed]
+    return TodoList(list(tasks.values()), [call for task in unfinished for call in (task.call, task.update) if call])
+
+
+def _items(call: Segment) -> list[PlanItem]:
+    plan = next(filter(None, (get(call.arguments, key) for key in _LIST_KEYS)), call.arguments)
+    if isinstance(plan, str):
+        return [PlanItem(call, (plan,), "written")]
+    return [_item(call, value) for value in (plan if isinstance(plan, list) else [plan])]
+
+
+def _item(call: Segment, value: Any) -> PlanItem:
+    texts = [value] if isinstance(value, str) else [text_at(value, key) for key in _TEXT_KEYS]
+    return PlanItem(call, tuple(text for text in texts if text.strip()), _status(value))
+
+
+def _status(value: Any) -> PlanStatus:
+    return _STATUSES.get(text_at(value, "status"), "open")

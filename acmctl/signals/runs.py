@@ -1,0 +1,124 @@
+"""The runs of a conversation, and which of their failures are still unresolved."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+from acmctl.signals.actions import action
+from acmctl.signals.outcomes import Sign, outcome
+from acmctl.trace.jsontext import get
+from acmctl.trace.model import Segment
+
+_RUNNER = re.compile(
+    r"(?:^|[\s;&|(/])(?:(?P<tasks>(?:npm|pnpm|yarn|bun|mise|make|just|mvn|gradlew?)(?: run| -\S+)* [\w:-]*"
+    r"(?P<task>test|lint|build|check|verify)[\w:-]*)"
+    r"|(?P<test>pytest|unittest|runtests\.py|tox|go test|cargo (?:test|nextest)|jest|vitest|rspec|ctest|dotnet test)"
+    r"|(?P<build>go build|cargo (?:build|check)|tsc|tsgo|gcc|g\+\+|clang|javac|rustc)"
+    r"|(?P<lint>go vet|golangci-lint|cargo clippy|ruff|mypy|pyright|eslint|biome|flake8))(?=\s|$)(?P<rest>[^;&|>\n]*)"
+)
+_NO_TARGET = re.compile(r"-.*|\.?/?\.{0,3}|\d+s?|run|check|tests?/?")
+_NOISE = re.compile(r"^\s*(?:cd \S+ *(?:&&|;) *)+|\s*2>&1|\s*\| *(?:tail|head)\b[^|;&]*")
+_STARTED = re.compile(r"Process running with session ID (\d+)")
+
+
+class Check(NamedTuple):
+    """A command that verifies the work."""
+
+    purpose: str
+    runner: str
+    targets: tuple[str, ...]
+    """The files or tests that it names. None means the whole project."""
+    general: bool
+    """A task runner, which may stand for any other runner."""
+
+
+@dataclass(eq=False)
+class Run:
+    call: Segment
+    """What holds the command. A poll for late output is not it."""
+    result: Segment
+    command: str
+    failed: bool
+    settled_by: "Run | None" = None
+    """A later run of the same thing, or a wider one that passed."""
+
+    @property
+    def key(self) -> object:
+        """Equal for runs of the same thing."""
+        if self.command:
+            return checks(self.command) or _bare(self.command)
+        return self.result.tool_name, action(self.call if self.call.kind == "call" else self.result).paths
+
+
+def find_runs(segments: Iterable[Segment]) -> list[Run]:
+    """Every call that has ended, in order. A failure without `settled_by` is unresolved."""
+    runs: list[Run] = []
+    started: dict[str, Segment] = {}
+    unresolved: dict[object, Run] = {}
+    for result in (segment for segment in segments if segment.kind == "result"):
+        polled = get(result.partner.arguments, "session_id") if result.partner else None
+        origin = started.get(str(polled), result)
+        running = _STARTED.search(result.texts[0], 0, 400) if result.texts else None
+        if running:
+            started[running[1]] = origin
+        if running and not outcome(result).failed:
+            continue
+        run = Run(_caller(origin), result, action(origin).command, outcome(result).failed)
+        runs.append(run)
+        if not (run.failed or unresolved):
+            continue
+        key = run.key
+        if (same := unresolved.get(key)) and (run.failed or same.call is not run.call):
+            unresolved.pop(key).settled_by = run
+        if run.failed:
+            unresolved[key] = run
+        elif checks(run.command):
+            for earlier in [earlier for earlier, failure in unresolved.items() if _covers(run, failure)]:
+                unresolved.pop(earlier).settled_by = run
+    return runs
+
+
+@lru_cache(maxsize=4096)
+def checks(command: str) -> tuple[Check, ...]:
+    found = []
+    for match in _RUNNER.finditer(command.partition("<<")[0][:2000]):
+        purpose = next(name for name in ("tasks", "test", "build", "lint") if match[name])
+        words = (word.strip("'\"^$") for word in match["rest"].split())
+        targets = tuple(
+            word.removeprefix("./").removesuffix("/...") for word in words if not _NO_TARGET.fullmatch(word)
+        )
+        found.append(Check(match["task"] or purpose, match[purpose], targets, purpose == "tasks"))
+    return tuple(found)
+
+
+@lru_cache(maxsize=4096)
+def _bare(command: str) -> str:
+    return _NOISE.sub("", command[:2000]).strip()
+
+
+def _caller(result: Segment) -> Segment:
+    replies = [other for other in result.step.segments if other.kind == "reply"] if result.step else []
+    return result.partner or (replies[-1] if replies else result)
+
+
+def _covers(passed: Run, failure: Run) -> bool:
+    """Whether a passing run took in all that failed."""
+    later, earlier = checks(passed.command), checks(failure.command)
+    if passed.call is failure.call or not earlier:
+        return False
+    whole_check = any(check.purpose == "check" and not check.targets for check in later)
+    if whole_check and all(check.purpose in ("build", "lint") for check in earlier):
+        return True  # a project's `check` task stands for its compiler and linters, though not for its tests
+    lines = [found.line for found in outcome(failure.result).evidence if found.sign == Sign.TEST]
+    tests = [line for line in lines if "::" in line or not line.startswith("_")]  # not pytest's headings
+    return any(_includes(one, other, tests) for one in later for other in earlier)
+
+
+def _includes(later: Check, earlier: Check, failed_tests: list[str]) -> bool:
+    if later.runner != earlier.runner and not (later.general and later.purpose == earlier.purpose):
+        return False
+    wider = all(any(target in old for old in earlier.targets) for target in later.targets)  # also with no targets
+    reran = all(any(target in test for target in later.targets) for test in failed_tests)
+    return wider or (reran and bool(failed_tests))

@@ -1,0 +1,60 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from acmctl.base.secrets import MASK, find_secrets, mask
+
+BODY = "aB3d" * 9
+PEM = "-----BEGIN RSA PRIV" + f"ATE KEY-----\n{BODY}\n{BODY}\nAb==\n-----END RSA PRIV" + "ATE KEY-----"
+SECRETS = [
+    *(("see {} here", prefix + BODY) for prefix in ("sk-" + "ant-", "gh" + "p_", "xox" + "b-1", "sk_" + "live_")),
+    ("id {}.", "AK" + "IA" + "B2" * 8),
+    ("key\n{}\ndone", PEM),
+    ('"{}"', PEM.replace("\n", "\\n")),
+    ("jwt {}", "ey" + f"J{BODY}.{BODY}.{BODY}"),
+    ("-H 'Authorization: Bearer {}'", BODY),
+    ("postgres://ann:{}@db/shop", "p@" + "ss1"),
+    ("redis://:{}@cache", "swordfish"),
+    ("?password={}&a=1", "swordfish"),
+    ("export STRIPE_API_KEY={}", BODY),
+    ('{{"password": "{}"}}', "two words"),
+    ("client_secret: {}", BODY),
+    ("password: {}", "CorrectHorseBatteryStaple"),
+    ("password = {}", "MySuperSecretPassword"),
+]
+HARMLESS = [
+    "password=$DB_PASSWORD API_KEY=${KEY} token=<token> API_KEY=your-key-here",
+    "postgres://ann:${PASSWORD}@db https://host:8080?to=ann@example.org git@github.com:a/b",
+    "commit 3f786850e387550fdab836ed7e6dc881de23001b of 123e4567-e89b-12d3-a456-426614174000",
+    "Reset the password: open the settings. Bearer authentication is on.",
+    "max_tokens=4096 token = next_token api_key=os.environ['KEY'] password: str",
+    "password = ReadOnlyPasswordHashField\ntoken = PasswordResetTokenGenerator\ndef f(token: JWTAccessTokenType):",
+    "task-1234567890123456789012345",
+]
+
+
+@pytest.mark.parametrize(("around", "secret"), SECRETS, ids=range(len(SECRETS)))
+def test_a_secret_is_masked_and_nothing_else(around, secret):
+    text = around.format(secret)
+    assert mask(text) == around.format(MASK)
+    assert [text[one.start : one.end] for one in find_secrets(text)] == [secret]
+
+
+@pytest.mark.parametrize("text", HARMLESS)
+def test_placeholders_hashes_and_prose_stay(text):
+    assert mask(text) == text
+
+
+def test_a_key_can_name_its_value_a_secret():
+    assert mask("swordfish", "db.password") == mask(BODY, "ci.apiKey") == MASK
+    for key, value in [("db.password", "kept in the vault"), ("db.password", "$PW"), ("llm.max_tokens", "40960000")]:
+        assert mask(value, key) == value
+
+
+PIECES = [*(around.format(secret) for around, secret in SECRETS), *HARMLESS, "password=", "token: ", '"', "://a:", "@"]
+
+
+@settings(derandomize=True, max_examples=300)
+@given(st.lists(st.sampled_from(PIECES), max_size=5).map(" ".join))
+def test_masking_twice_changes_nothing(text):
+    assert mask(mask(text)) == mask(text)
