@@ -1,15 +1,14 @@
 """The files under a folder that may be traces or check files."""
 
 import os
-import subprocess
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from acmctl.base import git
 from acmctl.batch.discover import is_json, walk
 from acmctl.batch.jobs import Failure
 
 _CHECK_FILES = (".check.yaml", ".check.yml")
-_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # in a git hook they name one repository
 
 
 def is_check_file(path: Path) -> bool:
@@ -30,15 +29,5 @@ def checkable(root: Path, unreadable: Callable[[Path, Failure], None]) -> Iterat
 
 def _ignored_by_git(folder: Path) -> set[Path]:
     """Nothing without git, outside a repository, or in a folder that is itself ignored."""
-    listing = ["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
-    try:
-        done = subprocess.run(
-            ["git", "-c", "core.fsmonitor=false", *listing],
-            cwd=folder,
-            env={name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-    except OSError:
-        return set()
-    return {folder / os.fsdecode(name) for name in done.stdout.split(b"\0") if name}
+    options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    return {folder / name for name in git.names(git.output(folder, "ls-files", *options, timeout=None))}

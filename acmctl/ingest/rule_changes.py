@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8, decode
 from acmctl.base.times import TICK
@@ -106,12 +106,9 @@ def _name(file: Path, home: Path) -> str:
 
 def _changed(file: Path) -> datetime:
     """The time of its last commit if it is as committed, since a checkout makes every file look new."""
-
-    def git(*arguments: str) -> bytes:
-        command = ["git", "--literal-pathspecs", "--no-optional-locks", *arguments, "--", file.name]
-        return subprocess.run(command, cwd=file.parent, capture_output=True, timeout=10, check=True).stdout
-
-    with contextlib.suppress(OSError, ValueError, subprocess.SubprocessError):
-        if not git("status", "--porcelain", "--ignored"):
-            return datetime.fromtimestamp(int(git("log", "-1", "--no-show-signature", "--format=%ct")), UTC)
+    path = ("--", f":(literal){file.name}")
+    as_committed = git.output(file.parent, "status", "--porcelain", "--ignored", *path) == b""
+    if as_committed and (seconds := git.output(file.parent, "log", "-1", "--format=%ct", *path)):
+        with contextlib.suppress(ValueError):
+            return datetime.fromtimestamp(int(seconds), UTC)
     return datetime.fromtimestamp(file.stat().st_mtime, UTC)

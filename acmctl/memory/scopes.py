@@ -118,13 +118,9 @@ class CallerDefaults:
         return os.environ.get("ACMCTL_USER") or self._git_email() or _login()
 
     def _git_email(self) -> str:
-        import subprocess
+        from acmctl.base import git  # slow to import, and seldom needed
 
-        try:
-            done = subprocess.run(["git", "config", "user.email"], cwd=self.folder, capture_output=True, timeout=5)
-        except (OSError, subprocess.SubprocessError):
-            return ""
-        return done.stdout.decode(errors="replace").strip()
+        return (git.output(self.folder, "config", "user.email", timeout=5) or b"").decode(errors="replace").strip()
 
 
 def _login() -> str:

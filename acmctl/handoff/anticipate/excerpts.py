@@ -2,11 +2,11 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.secrets import MASK, find_secrets
 
@@ -64,14 +64,13 @@ class Checkout:
         if (code := self._git(*question)) > 1:
             with tempfile.TemporaryDirectory() as empty:
                 self._git("init", "--bare", empty)
-                code = self._git(f"--git-dir={empty}", "--work-tree=.", *question)
+                code = self._git(*question, git_dir=empty)
         return code != 1
 
-    def _git(self, *words: str) -> int:
-        command = ["git", "-c", "core.fsmonitor=false", *words]
+    def _git(self, *words: str, git_dir: str | None = None) -> int:
         try:
-            return subprocess.run(command, cwd=self._folder, capture_output=True, timeout=20, check=False).returncode
-        except (OSError, subprocess.TimeoutExpired) as error:
+            return git.run(self._folder, *words, git_dir=git_dir).returncode
+        except OSError as error:
             raise AcmError(
                 f"--workspace asks git which files are ignored, and that failed ({error}). "
                 "Install git, or leave --workspace out."

@@ -1,0 +1,70 @@
+"""Asking git about a checkout. Nothing that the repository configures is run, and no remote is contacted."""
+
+import os
+import subprocess
+from pathlib import Path
+
+_NO_DRIVERS = ("--no-textconv", "--no-ext-diff")
+_COMMANDS: dict[str, tuple[str, ...]] = {
+    "blame": ("--no-textconv",),
+    "check-ignore": (),
+    "config": (),
+    "grep": ("--no-textconv", "--no-recurse-submodules"),
+    "init": ("--template=",),
+    "log": (*_NO_DRIVERS, "--no-show-signature", "--submodule=short"),
+    "ls-files": (),
+    "ls-tree": (),
+    "rev-parse": (),
+    "status": ("--ignore-submodules=all",),  # a submodule has filters of its own
+}
+"""The commands that may be run, each with the options that keep it from starting other programs."""
+_FILTERING = ("blame", "ls-files", "status")  # these may pass a working file through its filter
+_SETTINGS = (
+    "core.fsmonitor=",
+    f"core.hooksPath={os.devnull}",
+    *(f"gpg.{kind}.program={os.devnull}" for kind in ("openpgp", "x509", "ssh")),  # `format.pretty` can ask for them
+)
+_ENVIRONMENT = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "ACMCTL_EMPTY": ""}
+_HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # in a git hook they name one repository
+
+
+def run(
+    folder: Path, command: str, *arguments: str, git_dir: str | None = None, timeout: float | None = 20
+) -> subprocess.CompletedProcess[bytes]:
+    """Run a git command in `folder`. Raises `OSError` if git is missing or takes too long.
+
+    With `git_dir`, `folder` is the working tree of that repository. Put `--` before names that a user gave.
+    """
+    options = ["--no-pager", "--no-optional-locks", *(word for setting in _SETTINGS for word in ("-c", setting))]
+    options += [f"--git-dir={git_dir}", "--work-tree=."] if git_dir else []
+    environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES} | _ENVIRONMENT
+    environment.pop("GIT_CONFIG", None)  # `git config` alone obeys it, and would then miss the filters
+    if command in _FILTERING:
+        # No switch turns all filters off, so each is emptied. `-c` would split a name that holds `=`.
+        filters = run(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.", git_dir=git_dir).stdout
+        options += [f"--config-env={name}=ACMCTL_EMPTY" for name in names(filters)]
+    try:
+        return subprocess.run(
+            ["git", *options, command, *_COMMANDS[command], *arguments],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+        )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"git {command} took over {timeout} seconds") from None
+
+
+def output(folder: Path, command: str, *arguments: str, timeout: float | None = 20) -> bytes | None:
+    """What the command prints. None if it fails, as it does without git or outside a repository."""
+    try:
+        done = run(folder, command, *arguments, timeout=timeout)
+    except OSError:
+        return None
+    return None if done.returncode else done.stdout
+
+
+def names(listing: bytes | None) -> list[str]:
+    """The names in the output of a command that was given `-z`."""
+    return [os.fsdecode(name) for name in (listing or b"").split(b"\0") if name]
