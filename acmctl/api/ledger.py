@@ -17,7 +17,7 @@ from acmctl.memory.state import View, view_of
 from acmctl.policy import PolicyChoice, load_policy
 
 if TYPE_CHECKING:
-    from acmctl.ingest.intake import Ingested, Input, Intake
+    from acmctl.ingest.intake import Ingested, Ingestible, Intake
     from acmctl.memory.audit import Audit
 
 
@@ -42,7 +42,7 @@ class Ledger(Book):
 
     def ingest(
         self,
-        paths: "Input | Iterable[Input]",
+        paths: "Ingestible | Iterable[Ingestible]",
         *,
         scope: ScopeChoice = None,
         dry_run: bool = False,

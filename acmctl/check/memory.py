@@ -10,11 +10,10 @@ from acmctl.base.files import read_bytes
 from acmctl.base.times import stamp
 from acmctl.check.compaction import spelt
 from acmctl.check.spec import Audited, Query, Remembered
-from acmctl.ingest.drafts import Placer
 from acmctl.ingest.intake import Intake, Reader
 from acmctl.ingest.json_files import JsonFile
+from acmctl.ingest.observations import ScopeResolver
 from acmctl.ingest.rule_changes import read_rules
-from acmctl.ingest.rules_files import is_rules_file
 from acmctl.memory.entries import Entry
 from acmctl.memory.prompt import inline, is_unkeyed
 from acmctl.memory.retrieval import Question, Retrieved, retrieve
@@ -22,6 +21,7 @@ from acmctl.memory.scopes import CallerDefaults, parse_scope, spell
 from acmctl.memory.state import View, derive
 from acmctl.memory.storage.store import Store
 from acmctl.policy.memory import Level, MemoryPolicy
+from acmctl.scan.rules_files import is_rules_file
 from acmctl.trace.source import parse
 
 Wanted = str | Remembered
@@ -47,13 +47,13 @@ class Scratch:
 
     def ingest(self, file: Path, undated: datetime) -> None:
         """`undated` stands in for the clock, and for the time at which a rules file was last changed."""
-        placer, data = Placer(self._where, {}), read_bytes(file)
+        scopes, data = ScopeResolver(self._where, {}), read_bytes(file)
         if is_rules_file(file.name):
-            self._intake.rules_files.append(replace(read_rules(file, data, placer), changed=undated))
+            self._intake.rules_files.append(replace(read_rules(file, data, scopes), changed=undated))
         else:
-            reader = JsonFile(placer, self._policy, undated, skip_bad_lines=False)
+            reader = JsonFile(scopes, self._policy, undated, skip_bad_lines=False)
             reader.read(parse(data, str(file)), file, None)
-            self._intake.drafts += reader.drafts
+            self._intake.pending += reader.pending
 
     def close(self) -> None:
         self._intake.write(dry_run=False)

@@ -10,19 +10,19 @@ from msgspec.structs import replace
 
 from acmctl.base.files import read_bytes, unpack
 from acmctl.base.times import TICK, now
-from acmctl.ingest.drafts import Draft, Placer
 from acmctl.ingest.json_files import JsonFile
+from acmctl.ingest.observations import PendingEvent, ScopeResolver
 from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
-from acmctl.ingest.rules_files import is_rules_file
 from acmctl.memory.events import Event
 from acmctl.memory.scopes import CallerDefaults, Named, repository, spell
 from acmctl.memory.storage.index import Index
 from acmctl.memory.storage.store import Store
 from acmctl.memory.writes import Written, record
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.scan.rules_files import is_rules_file
 from acmctl.trace.source import parse
 
-Input = str | os.PathLike[str] | bytes
+Ingestible = str | os.PathLike[str] | bytes
 """A path, or the content of a JSON file."""
 
 
@@ -43,7 +43,7 @@ class Reading:
     name: str
     undated: datetime
     """The time given to evidence that has none."""
-    drafts: list[Draft] = field(default_factory=list)
+    pending: list[PendingEvent] = field(default_factory=list)
     rules: RulesFile | None = None
     session: str | None = None
     """The file's own, if it gave entries to that."""
@@ -55,7 +55,7 @@ class Reading:
 
 @dataclass(frozen=True)
 class Reader:
-    """Needs no ledger, so files can be read side by side."""
+    """Reads one file at a time. It needs no ledger, so files can be read side by side."""
 
     where: CallerDefaults
     policy: MemoryPolicy
@@ -63,32 +63,36 @@ class Reader:
     format: str | None = None
     skip_bad_lines: bool = False
 
-    def read(self, given: Input) -> Reading:
-        placer = Placer(self.where, self.scope)
+    def read(self, given: Ingestible) -> Reading:
+        scopes = ScopeResolver(self.where, self.scope)
         if isinstance(given, bytes):
-            return self._read_json(unpack(given, "<stdin>"), None, placer)
+            return self._read_json(unpack(given, "<stdin>"), None, scopes)
         file = Path(given)
         if not self.format and is_rules_file(file.name):
-            return Reading(str(file), now(), rules=read_rules(file, read_bytes(file), placer))
-        return self._read_json(read_bytes(file), file, placer)
+            return Reading(str(file), now(), rules=read_rules(file, read_bytes(file), scopes))
+        return self._read_json(read_bytes(file), file, scopes)
 
-    def _read_json(self, data: bytes, file: Path | None, placer: Placer) -> Reading:
-        name, found = str(file or "<stdin>"), JsonFile(placer, self.policy, now(), self.skip_bad_lines)
-        found.read(parse(data, name, self.skip_bad_lines), file, self.format)
-        reading = Reading(name, found.undated, found.drafts, warnings=found.warnings, originals=found.originals)
-        if any(draft.event.scope.get("session") == placer.session for draft in found.drafts):
-            reading.session = placer.session
-        if placer.folder and found.drafts:
-            reading.repository = repository(placer.folder) or placer.folder
+    def _read_json(self, data: bytes, file: Path | None, scopes: ScopeResolver) -> Reading:
+        name, json_file = str(file or "<stdin>"), JsonFile(scopes, self.policy, now(), self.skip_bad_lines)
+        json_file.read(parse(data, name, self.skip_bad_lines), file, self.format)
+        reading = Reading(
+            name, json_file.undated, json_file.pending, warnings=json_file.warnings, originals=json_file.originals
+        )
+        if any(one.event.scope.get("session") == scopes.session for one in json_file.pending):
+            reading.session = scopes.session
+        if scopes.folder and json_file.pending:
+            reading.repository = repository(scopes.folder) or scopes.folder
         return reading
 
 
 @dataclass
 class Intake:
+    """Gathers the readings of many files, and writes them to the ledger at once."""
+
     store: Store
     reader: Reader
     files: int = 0
-    drafts: list[Draft] = field(default_factory=list)
+    pending: list[PendingEvent] = field(default_factory=list)
     rules_files: list[RulesFile] = field(default_factory=list)
     sessions: dict[str, str] = field(default_factory=dict)
     repositories: set[Path] = field(default_factory=set)
@@ -99,12 +103,12 @@ class Intake:
         return self.reader.policy
 
     def add(self, reading: Reading) -> None:
-        """Evidence without a date is newer than that of the files added before, whenever each was read."""
+        """Add a file. Its undated evidence is newer than that of the files added before, whenever each was read."""
         at = now() + self.files * TICK
         self.files += 1
-        self.drafts += (
-            draft._replace(event=replace(draft.event, at=at)) if draft.event.at == reading.undated else draft
-            for draft in reading.drafts
+        self.pending += (
+            one._replace(event=replace(one.event, at=at)) if one.event.at == reading.undated else one
+            for one in reading.pending
         )
         self.warnings += reading.warnings
         if reading.rules:
@@ -121,27 +125,27 @@ class Intake:
                 f"these traces come from {len(self.repositories)} repositories ({first}, {second}"
                 f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
             )
-        if not (self.drafts or self.rules_files):
+        if not (self.pending or self.rules_files):
             self.warnings.append(
                 "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
             )
         with self.store.writing(dry_run) as index:
-            present = index.known([draft.repeats for draft in self.drafts if draft.repeats])
-            repeated = {draft.event.id for draft in self.drafts if draft.repeats in present}
-            events = list(self._wanted([draft for draft in self.drafts if draft.repeats not in present], index))
+            present = index.known([one.repeats for one in self.pending if one.repeats])
+            repeated = {one.event.id for one in self.pending if one.repeats in present}
+            events = list(self._wanted([one for one in self.pending if one.repeats not in present], index))
             events += rule_changes(self.rules_files, index.all_events(), self.policy) if self.rules_files else ()
             self._check_revocations(events, index)
             written = record(self.store, index, self.policy, events, dry_run)
         known = len(repeated | {event.id for event in events}) - written.events
         return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings)
 
-    def _wanted(self, drafts: list[Draft], index: Index) -> Iterator[Event]:
-        """A finding that only replaces certain values is kept if the key had one of them just before."""
-        yield from (draft.event for draft in drafts if not draft.replaces)
-        keys = {key for draft in drafts if draft.replaces for key in self.policy.spellings(draft.event.key)}
-        story = [*map(Draft, index.events_of(keys)), *(draft for draft in drafts if draft.event.key in keys)]
+    def _wanted(self, pending: list[PendingEvent], index: Index) -> Iterator[Event]:
+        """The events to record. One that only replaces certain values needs the key to have had one just before."""
+        yield from (one.event for one in pending if not one.replaces)
+        keys = {key for one in pending if one.replaces for key in self.policy.spellings(one.event.key)}
+        story = [*map(PendingEvent, index.events_of(keys)), *(one for one in pending if one.event.key in keys)]
         values: dict[tuple[str, str], str] = {}
-        for event, replaces, _ in sorted(story, key=lambda draft: draft.event.order):
+        for event, replaces, _ in sorted(story, key=lambda one: one.event.order):
             slot = self.policy.canonical(event.key), spell(event.scope)
             if event.value is not None and (not replaces or values.get(slot, "").startswith(replaces)):
                 values[slot] = event.value

@@ -1,4 +1,4 @@
-"""From a trace, or a file of memory writes, to events: each finding gets its time, place, scope and origin."""
+"""From a trace, or a file of memory writes, to events: each observation gets its time, place, scope and origin."""
 
 import hashlib
 import re
@@ -12,13 +12,12 @@ from acmctl.base.errors import AcmError
 from acmctl.base.times import parse_time
 from acmctl.base.units import plural
 from acmctl.compaction.originals import find_original
-from acmctl.ingest.drafts import Draft, Placer, Position
 from acmctl.ingest.facts import find_facts, trace_folder
-from acmctl.ingest.found import Found
+from acmctl.ingest.injected import without_injected
 from acmctl.ingest.instructions import find_instructions
 from acmctl.ingest.memory_graph import is_graph_row, read_graph_row
 from acmctl.ingest.memory_writes import is_write, read_write, time_of
-from acmctl.ingest.own_output import without_own_output
+from acmctl.ingest.observations import Observation, PendingEvent, Position, ScopeResolver
 from acmctl.ingest.policy_rules import find_by_policy
 from acmctl.memory.events import Event, Quote, entry_id, identified
 from acmctl.policy.memory import MemoryPolicy
@@ -35,13 +34,13 @@ _UNIQUE_CALL = re.compile(r"[A-Za-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-")  # `call_
 
 @dataclass
 class JsonFile:
-    """`read` fills `drafts` and `warnings`."""
+    """The events of one JSON file. `read` fills `pending` and `warnings`."""
 
-    placer: Placer
+    scopes: ScopeResolver
     policy: MemoryPolicy
     undated: datetime
     skip_bad_lines: bool
-    drafts: list[Draft] = field(default_factory=list)
+    pending: list[PendingEvent] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     originals: list[Path] | None = field(default_factory=list)
     """The files that a compacted trace led to. None if they are not at hand."""
@@ -56,10 +55,10 @@ class JsonFile:
             except AcmError:
                 self.originals = None
         records = trace.records if trace else _records(source)
-        findings = self._search(trace) if trace else {}
+        observations = self._search(trace) if trace else {}
         name = trace.name if trace else source.name
         wrappers = {episode.wrapper for episode in trace.episodes} if trace else set()
-        self.placer.session = _session_id(records) or _start_hash([r for r in records if r not in wrappers])
+        self.scopes.session = _session_id(records) or _start_hash([r for r in records if r not in wrappers])
         running, at, faults = hashlib.sha256(), self.undated, []
         for record in records:
             if record not in wrappers:  # a wrapper changes as its trace grows
@@ -67,63 +66,65 @@ class JsonFile:
             try:
                 own = time_of(record.value) if is_write(record.value) else _stamp(record.value)
                 at = own or (self.undated if is_graph_row(record.value) else at)
-                spot = Position(name, f"line {record.line}", at, record.number * _ROOM, running.hexdigest())
-                self.drafts += self._stated(record.value, spot, bool(trace))
+                position = Position(name, f"line {record.line}", at, record.number * _ROOM, running.hexdigest())
+                self.pending += self._stated(record.value, position, bool(trace))
             except AcmError as error:
                 faults.append(f"{name}:{record.line}: {error}")
                 if not self.skip_bad_lines:
                     raise AcmError(f"{faults[0]} Or pass --skip-bad-lines to leave it out.") from None
                 continue
-            for number, found in enumerate(findings.get(record.number, ())):
+            for number, observation in enumerate(observations.get(record.number, ())):
                 try:
-                    self.drafts.append(self._drafted(found, spot, number))
+                    self.pending.append(self._event(observation, position, number))
                 except AcmError as error:  # such as a rule whose group matched nothing: no fault of the trace's
                     faults.append(f"{name}:{record.line}: {error}")
         if faults:
             self.warnings.append(f"{faults[0]} ({plural(len(faults), 'such record')} left out)")
 
-    def _search(self, trace: ParsedTrace) -> dict[int, list[Found]]:
+    def _search(self, trace: ParsedTrace) -> dict[int, list[Observation]]:
         try:
-            trace = without_own_output(trace)
+            trace = without_injected(trace)
         except RecursionError:
             raise AcmError(f"{trace.name}: holds JSON that is nested too deeply. Flatten it.") from None
-        folder, findings = trace_folder(trace), defaultdict(list)
-        self.placer.folder = Path(folder) if folder else None
-        for found in (*find_facts(trace), *find_instructions(trace), *find_by_policy(trace, self.policy.rules)):
-            findings[found.record.number].append(found)
-        return findings
+        folder, observations = trace_folder(trace), defaultdict(list)
+        self.scopes.folder = Path(folder) if folder else None
+        for observation in (*find_facts(trace), *find_instructions(trace), *find_by_policy(trace, self.policy.rules)):
+            observations[observation.record].append(observation)
+        return observations
 
-    def _stated(self, value: Any, spot: Position, in_trace: bool) -> list[Draft]:
+    def _stated(self, value: Any, position: Position, in_trace: bool) -> list[PendingEvent]:
         if is_write(value):
-            return read_write(value, spot, self.placer, self.policy)
+            return read_write(value, position, self.scopes, self.policy)
         if is_graph_row(value):
-            return read_graph_row(value, spot, self.placer)
+            return read_graph_row(value, position, self.scopes)
         if not in_trace:
             raise AcmError('this is no memory write. Write it like {"key": "repo.default_branch", "value": "trunk"}.')
         return []
 
-    def _drafted(self, found: Found, spot: Position, number: int) -> Draft:
-        scope = self.placer.scope(self.placer.asked or {found.level: None})
+    def _event(self, observation: Observation, position: Position, number: int) -> PendingEvent:
+        scope = self.scopes.scope(self.scopes.asked or {observation.level: None})
         event = Event(
             type="observe",
-            at=_moment(found.at) or spot.at,
-            place=spot.place + number,
-            key=found.key,
-            value=found.value,
+            at=_moment(observation.at) or position.at,
+            place=position.place + number,
+            key=observation.key,
+            value=observation.value,
             scope=scope,
-            kind=found.kind,
-            source=found.source,
-            confidence=found.confidence,
-            weak=found.weak,
-            supersedes=tuple(entry_id(key, scope, value) for key, value in found.supersedes),
-            evidence=Quote(found.quote, spot.file, found.segment),
+            kind=observation.kind,
+            source=observation.source,
+            confidence=observation.confidence,
+            weak=observation.weak,
+            supersedes=tuple(entry_id(key, scope, value) for key, value in observation.supersedes),
+            evidence=Quote(observation.quote, position.file, observation.segment),
         )
-        origin = found.call_id if found.call_id and _UNIQUE_CALL.search(found.call_id) else spot.origin
-        return Draft(identified(event, origin), found.replaces)
+        origin = (
+            observation.call_id if observation.call_id and _UNIQUE_CALL.search(observation.call_id) else position.origin
+        )
+        return PendingEvent(identified(event, origin), observation.replaces)
 
 
 def _trace(source: JsonSource, format: str | None) -> ParsedTrace | None:
-    """None for a file that holds memory and no conversation."""
+    """The file as a trace. None if it holds memory and no conversation."""
     rows = _rows(source)
     stated = sum(is_write(row) or is_graph_row(row) for row in rows)
     if stated == len(rows):
@@ -159,7 +160,7 @@ def _session_id(records: list[Record]) -> str | None:
 
 
 def _start_hash(records: list[Record]) -> str:
-    """Up to the first record that is not system text, which many traces share."""
+    """A hash of the records up to the first that is not system text, which many traces share."""
     start = hashlib.sha256()
     for record in records:
         start.update(dumps(record.value).encode())
@@ -173,7 +174,7 @@ def _stamp(value: Any) -> datetime | None:
 
 
 def _moment(time: Any) -> datetime | None:
-    """A client's bookkeeping may hold anything under such names."""
+    """The value as a time, or None: a client's bookkeeping may hold anything under such names."""
     try:
         return parse_time(time) if time and isinstance(time, str | int | float) and len(str(time)) > 7 else None
     except AcmError:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from acmctl.ingest.drafts import Draft, Placer, Position, note_key
+from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver, note_key
 from acmctl.memory.events import LONGEST_VALUE, Event, identified
 from acmctl.trace.jsontext import dumps, list_at, text_at
 
@@ -15,11 +15,11 @@ def is_graph_row(value: Any) -> bool:
     )
 
 
-def read_graph_row(row: dict[str, Any], spot: Position, placer: Placer) -> list[Draft]:
-    about: dict[str, Any] = {"at": spot.at, "place": spot.place, "scope": placer.narrowed({}), "source": "tool"}
-    about |= {"type": "observe", "evidence": spot.cite(None)}
+def read_graph_row(row: dict[str, Any], position: Position, scopes: ScopeResolver) -> list[PendingEvent]:
+    about: dict[str, Any] = {"at": position.at, "place": position.place, "scope": scopes.narrowed({}), "source": "tool"}
+    about |= {"type": "observe", "evidence": position.cite(None)}
     events = (Event(key=note_key(text[:LONGEST_VALUE]), value=text, **about) for text in _statements(row))
-    return [Draft(identified(event, _ORIGIN)) for event in events]
+    return [PendingEvent(identified(event, _ORIGIN)) for event in events]
 
 
 def _statements(row: dict[str, Any]) -> list[str]:

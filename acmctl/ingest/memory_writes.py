@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from acmctl.base.errors import AcmError
 from acmctl.base.times import parse_time
-from acmctl.ingest.drafts import Draft, Placer, Position, note_key
+from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver, note_key
 from acmctl.memory.entries import Status
 from acmctl.memory.events import LONGEST_VALUE, Event, Quote, choice, identified
 from acmctl.memory.scopes import LEVELS, Named, parse_scope
@@ -18,7 +18,7 @@ from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source
 from acmctl.trace.formats.events import is_memory_write
 from acmctl.trace.jsontext import dumps, get, text_at
 
-Row = dict[str, Any]
+WriteRow = dict[str, Any]
 
 _TIMES = ("confirmed_at", "timestamp", "at", "updated_at", "created_at", "ts", "time", "date")
 _FIELDS = {
@@ -42,30 +42,30 @@ def is_write(value: Any) -> bool:
     return is_memory_write(row) or row.get("type") == "memory_write"  # the second lacks a field, and is reported
 
 
-def time_of(row: Row) -> datetime | None:
+def time_of(row: WriteRow) -> datetime | None:
     row = _respelt(row)
     return _time(row, "revoked_at", *_TIMES) if "revoked_memory_id" in row else _time(row, *_TIMES)
 
 
-def read_write(row: Row, spot: Position, placer: Placer, policy: MemoryPolicy) -> list[Draft]:
+def read_write(row: WriteRow, position: Position, scopes: ScopeResolver, policy: MemoryPolicy) -> list[PendingEvent]:
     if "revoked_memory_id" in (row := _respelt(row)):
-        return [Draft(identified(_revocation(row, spot), spot.origin))]
+        return [PendingEvent(identified(_revocation(row, position), position.origin))]
     status = choice(row.get("status") or "active", Status, "status")
     repeats = text_at(row, "evidence", -1, "id") if "confirmed_at" in row else ""
     # An entry that is out of use arrives as a candidate, so that it displaces nothing on its way.
-    seen = identified(replace(_observation(row, spot, placer), weak=status != "active"), spot.origin)
+    seen = identified(replace(_observation(row, position, scopes), weak=status != "active"), position.origin)
     events = list(_exported(row, seen, policy)) if repeats else [seen]
     if status in ("revoked", "archived"):
         events.append(_ending(row, seen, "revoke" if status == "revoked" else "archive"))
-    origin = f"{repeats} {status}" if repeats else spot.origin
+    origin = f"{repeats} {status}" if repeats else position.origin
     return [
-        Draft(identified(replace(event, place=spot.place + number), f"{origin} {number}"), repeats=repeats)
+        PendingEvent(identified(replace(event, place=position.place + number), f"{origin} {number}"), repeats=repeats)
         for number, event in enumerate(events)
     ]
 
 
-def _respelt(row: Row) -> Row:
-    """With `expires_at` for `expiresAt` or `Expires At`. Of two spellings, a filled one counts, then ours."""
+def _respelt(row: WriteRow) -> WriteRow:
+    """The row with `expires_at` for `expiresAt` or `Expires At`. Of two spellings, a filled one counts, then ours."""
     ranked = sorted(row, key=lambda name: (row[name] not in (None, ""), name == _field(name)))
     return {_field(name): row[name] for name in ranked}
 
@@ -75,7 +75,7 @@ def _field(name: str) -> str:
     return _FIELDS.get(re.sub(r"[\s_-]", "", name.lower()), name)
 
 
-def _observation(row: Row, spot: Position, placer: Placer) -> Event:
+def _observation(row: WriteRow, position: Position, scopes: ScopeResolver) -> Event:
     if (given := _first(row, "value", "content")) is None:
         raise AcmError('this memory write has no value. Give it a "value" or a "content".')
     value = _text(given)
@@ -84,22 +84,22 @@ def _observation(row: Row, spot: Position, placer: Placer) -> Event:
         raise AcmError(f"the key {dumps(row['key'])[:60]} is not text. Give one such as repo.default_branch.")
     return Event(
         type="observe",
-        at=spot.at,
+        at=position.at,
         key=(key or note_key(value[:LONGEST_VALUE])) if row.get("key") is None else str(row["key"]),
         value=value,
-        scope=placer.narrowed(_scope(row.get("scope"))),
+        scope=scopes.narrowed(_scope(row.get("scope"))),
         kind=choice(_first(row, "kind", otherwise=kind), EntryKind, "kind"),
         source=_source(_first(row, "source", otherwise="tool")),
         confidence=_confidence(_first(row, "confidence", otherwise="medium")),
-        expires_at=_time(row, "expires_at", "expires", since=spot.at),
-        evidence=_evidence(row.get("evidence"), spot),
+        expires_at=_time(row, "expires_at", "expires", since=position.at),
+        evidence=_evidence(row.get("evidence"), position),
         aliases=_names(row, "id", "memory_id", "aliases"),
         supersedes=_names(row, "supersedes"),
         depends_on=_names(row, "depends_on"),
     )
 
 
-def _exported(row: Row, seen: Event, policy: MemoryPolicy) -> Iterator[Event]:
+def _exported(row: WriteRow, seen: Event, policy: MemoryPolicy) -> Iterator[Event]:
     """The events that give one of acmctl's own entries its standing again."""
     files = _names(row, "rules_files")
     seen = replace(seen, rules_file=files[0] if files else None)
@@ -118,7 +118,7 @@ def _exported(row: Row, seen: Event, policy: MemoryPolicy) -> Iterator[Event]:
         yield from [_about(seen, "outcome", success=True)] * min(successes, _MOST_OUTCOMES)
 
 
-def _ending(row: Row, seen: Event, type: str) -> Event:
+def _ending(row: WriteRow, seen: Event, type: str) -> Event:
     told = row["revocation"] if isinstance(row.get("revocation"), dict) else row
     ending = _about(seen, type, reason=text_at(told, "reason") or None, actor=text_at(told, "actor") or None)
     return replace(ending, at=max(seen.at, _time(told, "revoked_at") or seen.at), source=seen.source)
@@ -128,19 +128,19 @@ def _about(seen: Event, type: str, **fields: Any) -> Event:
     return Event(type=type, at=seen.at, key=seen.key, scope=seen.scope, entry=seen.names[0], **fields)
 
 
-def _revocation(row: Row, spot: Position) -> Event:
+def _revocation(row: WriteRow, position: Position) -> Event:
     if len(names := _names(row, "revoked_memory_id")) != 1:
         raise AcmError("revoked_memory_id does not name one entry. Give one id in each record.")
     actor = text_at(row, "actor")
     return Event(
         type="revoke",
-        at=spot.at,
-        place=spot.place,
+        at=position.at,
+        place=position.place,
         entry=names[0],
         source=_source(row.get("source") or (actor if actor in get_args(Source) else "user")),
         reason=text_at(row, "reason") or None,
         actor=actor or None,
-        evidence=_evidence(_first(row, "evidence", "new_evidence_id"), spot),
+        evidence=_evidence(_first(row, "evidence", "new_evidence_id"), position),
     )
 
 
@@ -168,24 +168,24 @@ def _confidence(level: Any) -> Any:
     return choice(level, Confidence, "confidence")
 
 
-def _evidence(evidence: Any, spot: Position) -> Quote:
+def _evidence(evidence: Any, position: Position) -> Quote:
     newest = get(evidence, -1) if isinstance(evidence, list) else evidence
     if isinstance(newest, dict) and "quote" in newest:
         return Quote(*(text_at(newest, name) or None for name in ("quote", "file", "segment")))
-    return spot.cite(_text(evidence) if evidence else None)
+    return position.cite(_text(evidence) if evidence else None)
 
 
-def _time(row: Row, *names: str, since: datetime | None = None) -> datetime | None:
+def _time(row: WriteRow, *names: str, since: datetime | None = None) -> datetime | None:
     name = next((name for name in names if row.get(name) not in (None, "")), None)
     return parse_time(row[name], name, ahead=bool(since), since=since) if name else None
 
 
-def _names(row: Row, *fields: str) -> tuple[str, ...]:
+def _names(row: WriteRow, *fields: str) -> tuple[str, ...]:
     lists = [row[field] if isinstance(row[field], list) else [row[field]] for field in fields if field in row]
     return tuple(dict.fromkeys(_text(name) for names in lists for name in names if name not in (None, "")))
 
 
-def _first(row: Row, *names: str, otherwise: Any = None) -> Any:
+def _first(row: WriteRow, *names: str, otherwise: Any = None) -> Any:
     return next((row[name] for name in names if row.get(name) is not None), otherwise)
 
 

@@ -3,28 +3,29 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from acmctl.ingest.found import Found
-from acmctl.ingest.instructions import typed, without_memory
+from acmctl.ingest.instructions import user_texts
+from acmctl.ingest.observations import Observation
 from acmctl.policy.memory import PLACEHOLDER, Rule
 from acmctl.signals.actions import action
+from acmctl.signals.memory_block import without_memory
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
 
 
-def find_by_policy(trace: ParsedTrace, rules: Sequence[Rule]) -> Iterator[Found]:
-    """In the order of the trace, and of the text within a segment, so that the last match of a key is the newest."""
+def find_by_policy(trace: ParsedTrace, rules: Sequence[Rule]) -> Iterator[Observation]:
+    """An observation for each match, in the order of the text, so that the last match of a key is the newest."""
     if not rules:
         return
-    said = dict(typed(trace))
+    typed = dict(user_texts(trace))
     for segment in trace.segments:
-        texts = {"user": said.get(segment), "result": without_memory(segment.text) if segment.kind == "result" else ""}
-        found = [
+        texts = {"user": typed.get(segment), "result": without_memory(segment.text) if segment.kind == "result" else ""}
+        matches = [
             pair
             for rule in rules
             if (text := texts[rule.where]) and _applies(rule, segment)
             for pair in _matches(rule, segment, text)
         ]
-        yield from (one for _, one in sorted(found, key=lambda pair: pair[0]))
+        yield from (one for _, one in sorted(matches, key=lambda pair: pair[0]))
 
 
 def _applies(rule: Rule, segment: Segment) -> bool:
@@ -33,17 +34,17 @@ def _applies(rule: Rule, segment: Segment) -> bool:
     return not rule.command or bool(rule.command.matches(action(segment).command))
 
 
-def _matches(rule: Rule, segment: Segment, text: str) -> Iterator[tuple[int, Found]]:
+def _matches(rule: Rule, segment: Segment, text: str) -> Iterator[tuple[int, Observation]]:
     for match in rule.pattern.matches(text):
         groups = match.groupdict("")
         key = _filled(rule.key, groups)
         value = _filled(rule.value, groups) if rule.value is not None else groups.get("value", match[0]).strip()
         if key and value and all(groups[name] for name in PLACEHOLDER.findall(rule.key)):
-            found = Found(
+            observation = Observation(
                 key,
                 value,
                 match[0],
-                segment.record,
+                segment.record.number,
                 segment.id,
                 rule.kind,
                 source="user" if rule.where == "user" else "tool",
@@ -51,7 +52,7 @@ def _matches(rule: Rule, segment: Segment, text: str) -> Iterator[tuple[int, Fou
                 confidence=rule.confidence,
                 call_id=segment.call_id or None,
             )
-            yield match.start(), found
+            yield match.start(), observation
 
 
 def _filled(template: str, groups: dict[str, str]) -> str:

@@ -15,8 +15,7 @@ from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8, decode
 from acmctl.base.times import TICK
-from acmctl.ingest.drafts import Placer
-from acmctl.ingest.rules_files import find_rules
+from acmctl.ingest.observations import ScopeResolver
 from acmctl.memory.belief import normalised
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event, Quote, clean_key, identified
@@ -24,6 +23,7 @@ from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import spell
 from acmctl.memory.state import View, derive
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.scan.rules_files import find_rules
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ class RulesFile:
     rules: list[Event]
 
 
-def read_rules(file: Path, data: bytes, placer: Placer) -> RulesFile:
-    name, changed, rules = _name(file, placer.where.home), _changed(file.resolve()), []
-    if placer.asked.get("session", "") is None:
+def read_rules(file: Path, data: bytes, scopes: ScopeResolver) -> RulesFile:
+    name, changed, rules = _name(file, scopes.where.home), _changed(file.resolve()), []
+    if scopes.asked.get("session", "") is None:
         raise AcmError(f"{file}: a rules file has no session. Name one, as in --scope session=42.")
-    about: dict[str, Any] = {"type": "observe", "at": changed, "scope": placer.narrowed({}), "rules_file": name}
+    about: dict[str, Any] = {"type": "observe", "at": changed, "scope": scopes.narrowed({}), "rules_file": name}
     for rule in find_rules(decode(as_utf8(data, str(file)), str(file)), file.name):
         evidence = Quote(rule.quote, name, f"line {rule.line}")
         event = Event(key=rule.key, value=rule.value, kind=rule.kind, place=rule.line + 1, evidence=evidence, **about)
@@ -50,7 +50,7 @@ def read_rules(file: Path, data: bytes, placer: Placer) -> RulesFile:
 
 
 def _linked(rules: list[Event]) -> Iterator[Event]:
-    """A sentence depends on the keys that it sets, so that "Use npm" does not outlive the revoked `npm`."""
+    """The rules, each sentence depending on the keys that it sets: "Use npm" must not outlive a revoked `npm`."""
     keyed = [rule for rule in rules if not is_unkeyed(rule.key)]
     for rule in rules:
         needed = [other.names[0] for other in keyed if other.place == rule.place and is_unkeyed(rule.key)]
@@ -58,7 +58,7 @@ def _linked(rules: list[Event]) -> Iterator[Event]:
 
 
 def rule_changes(files: Sequence[RulesFile], events: list[Event], policy: MemoryPolicy) -> Iterator[Event]:
-    """`events` are all that the ledger holds."""
+    """The events that bring the ledger up to date with the files. `events` are all that it holds."""
     held, by_key = defaultdict(list), defaultdict(list)
     for entry in derive(events, policy, View()).entries:
         for name in entry.rules_files:
@@ -72,12 +72,12 @@ def rule_changes(files: Sequence[RulesFile], events: list[Event], policy: Memory
 def _changes(
     file: RulesFile, held: list[Entry], by_key: dict[str, list[Event]], policy: MemoryPolicy
 ) -> Iterator[Event]:
-    def statement(said: Entry | Event) -> tuple[str, str | None]:
-        key = policy.canonical(said.key)
-        return key, said.value if policy.key_rules(key).exact else normalised(said.value or "")
+    def statement(rule: Entry | Event) -> tuple[str, str | None]:
+        key = policy.canonical(rule.key)
+        return key, rule.value if policy.key_rules(key).exact else normalised(rule.value or "")
 
     def departures(key: str) -> list[Event]:
-        """Their number is part of the origin, so that a rule which comes back is a new event."""
+        """The times that a key left the file. Their number is in the origin, so a rule that returns is a new event."""
         return [e for e in by_key[policy.canonical(key)] if e.type == "gone" and e.rules_file == file.name]
 
     stated = set(map(statement, file.rules))

@@ -5,8 +5,8 @@ import re
 
 from acmctl.base.units import plural
 from acmctl.memory.entries import Entry
+from acmctl.signals.memory_block import CLOSE, OPEN
 
-OPEN, CLOSE = "<acmctl-memory>", "</acmctl-memory>"
 UNKEYED = ("note.", "rule.")
 """Keys that start so are hashes of their values, and say nothing."""
 

@@ -1,7 +1,8 @@
 import pytest
 
-from acmctl.ingest.instructions import find_instructions, standing_sentences
-from acmctl.ingest.topics import find_topics
+from acmctl.ingest.instructions import find_instructions
+from acmctl.signals.rules import standing_sentences
+from acmctl.signals.topics import find_topics
 from acmctl.trace.reader import from_values
 
 REFUSAL = (

@@ -195,12 +195,12 @@ def _spoken(segments: list[Segment], roles: Roles) -> Iterator[Clue]:
 def _failure(run: Run, now: int) -> Iterator[Clue]:
     weight = (0.8 if checks(run.command) else 0.4) * fading(now - run.result.turn, 2)
     seen: dict[tuple[str, object], Clue] = {}
-    for found in outcome(run.result).evidence:
-        test = _TEST_NAME.findall(PATH.sub("", found.line)) if found.sign == Sign.TEST else []
-        reason = "holds a failing test" if found.sign == Sign.TEST else "in the frames of a failure"
-        for path, line in _names(found.line).items():
+    for evidence in outcome(run.result).evidence:
+        test = _TEST_NAME.findall(PATH.sub("", evidence.line)) if evidence.sign == Sign.TEST else []
+        reason = "holds a failing test" if evidence.sign == Sign.TEST else "in the frames of a failure"
+        for path, line in _names(evidence.line).items():
             place = line or (test[0] if test else None)
-            share = weight if found.sign == Sign.TEST else 0.5 * weight
+            share = weight if evidence.sign == Sign.TEST else 0.5 * weight
             seen.setdefault((path, place), Clue(path, share, reason, run.result, place))
     yield from list(seen.values())[:12]
     for check in checks(run.command):

@@ -8,7 +8,7 @@ from acmctl.handoff.checkpoint.fitting import fit
 from acmctl.handoff.checkpoint.identifiers import identifiers
 from acmctl.handoff.checkpoint.items import CheckpointItem, Passage
 from acmctl.handoff.checkpoint.page import HEADINGS, account, page
-from acmctl.memory.prompt import CLOSE, OPEN
+from acmctl.signals.memory_block import CLOSE, OPEN
 from acmctl.signals.runs import find_runs
 from acmctl.trace.conversation import main_episode
 from acmctl.trace.jsontext import get
@@ -29,20 +29,20 @@ class Checkpoint:
 
 def find_items(trace: ParsedTrace) -> list[CheckpointItem]:
     """All items, with no budget. Of many episodes it reads the last in which a tool ran."""
-    return _items(_entries(_conversation(trace)[0]))
+    return _items(_passages(_conversation(trace)[0]))
 
 
 def make_checkpoint(trace: ParsedTrace, budget: int, tokenizer: Tokenizer, *, tagged: bool = False) -> Checkpoint:
     """`tagged` wraps the Markdown, within the budget, in the tags by which acmctl knows its own words again."""
     segments, which = _conversation(trace)
-    entries = _entries(segments)
-    lead = which + account(entries, len({segment.step for segment in segments if segment.step}))
+    passages = _passages(segments)
+    lead = which + account(passages, len({segment.step for segment in segments if segment.step}))
 
     def write(shown: list[Passage], left_out: list[Passage]) -> str:
         text = page(lead, shown, left_out)
         return f"{OPEN}\n{text}{CLOSE}\n" if tagged else text
 
-    shown, left_out = fit(entries, budget, tokenizer, write)
+    shown, left_out = fit(passages, budget, tokenizer, write)
     return Checkpoint(_items(shown), write(shown, left_out), len(_items(left_out)), lead)
 
 
@@ -54,19 +54,19 @@ def _conversation(trace: ParsedTrace) -> tuple[list[Segment], str]:
     return main or threads[number], which
 
 
-def _entries(segments: list[Segment]) -> list[Passage]:
+def _passages(segments: list[Segment]) -> list[Passage]:
     runs = find_runs(segments)
     spoken = (*dialogue.requests(segments), *dialogue.constraints(segments), *dialogue.statements(segments))
     done = (*work.plan(segments), *work.files(runs), *work.results(runs), *work.last_calls(segments, runs))
     distinct: dict[object, Passage] = {}
-    for entry in (*spoken, *done, *identifiers(segments)):
-        if items := tuple(item for item in entry.items if item.quote):
-            distinct.setdefault((entry.topic, *(item.quote for item in items)), entry._replace(items=items))
-    answered = {entry.items[0].segment_id for entry in distinct.values() if entry.topic == "answered"}
-    kept = [e for e in distinct.values() if e.topic != "previous" or e.items[0].segment_id not in answered]
+    for passage in (*spoken, *done, *identifiers(segments)):
+        if items := tuple(item for item in passage.items if item.quote):
+            distinct.setdefault((passage.section, *(item.quote for item in items)), passage._replace(items=items))
+    answered = {passage.items[0].segment_id for passage in distinct.values() if passage.section == "answered"}
+    kept = [e for e in distinct.values() if e.section != "previous" or e.items[0].segment_id not in answered]
     order = list(HEADINGS)
-    return sorted(kept, key=lambda entry: order.index(entry.topic))
+    return sorted(kept, key=lambda passage: order.index(passage.section))
 
 
-def _items(entries: list[Passage]) -> list[CheckpointItem]:
-    return [item for entry in entries for item in entry.items]
+def _items(passages: list[Passage]) -> list[CheckpointItem]:
+    return [item for passage in passages for item in passage.items]

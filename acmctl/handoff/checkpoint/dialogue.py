@@ -1,14 +1,16 @@
-"""What was said: requests, constraints, decisions and questions. In each topic, what matters most comes first."""
+"""What was said: requests, constraints, decisions and questions. In each section, what matters most comes first."""
 
 import re
 from collections.abc import Iterator
 from itertools import zip_longest
 
 from acmctl.handoff.checkpoint.items import Passage, quoted
-from acmctl.ingest.instructions import OWN_WORDS, own_sentences, standing_sentences, without_memory
-from acmctl.ingest.rules_files import find_rules
+from acmctl.scan.rules_files import find_rules
 from acmctl.signals.actions import RULES_FILE, action, without_cd
 from acmctl.signals.dialogue import TERSE
+from acmctl.signals.memory_block import MEMORY_BLOCK, without_memory
+from acmctl.signals.rules import standing_sentences
+from acmctl.signals.sentences import own_sentences
 from acmctl.trace.jsontext import get
 from acmctl.trace.model import INSTRUCTIONS, Segment
 
@@ -125,7 +127,7 @@ def _is_expansion(segment: Segment) -> bool:
 
 def _words(segment: Segment) -> str:
     """Without what acmctl or the client put into it."""
-    longest = max(OWN_WORDS.split(segment.text), key=lambda part: len(part.strip()))
+    longest = max(MEMORY_BLOCK.split(segment.text), key=lambda part: len(part.strip()))
     return _CLIENT_NOTES.sub("", longest.strip()).strip()
 
 

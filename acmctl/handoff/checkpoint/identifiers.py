@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from acmctl.handoff.checkpoint.items import Passage, quoted
-from acmctl.ingest.instructions import without_memory
 from acmctl.signals.actions import action
+from acmctl.signals.memory_block import without_memory
 from acmctl.trace.jsontext import dumps
 from acmctl.trace.model import Segment
 
@@ -32,14 +32,14 @@ def identifiers(segments: list[Segment]) -> Iterator[Passage]:
             text = segment.bodies[-1].value if segment.bodies else ""
             text = text if isinstance(text, str) else dumps(text)
             if own := _OWN_ID.match(text):
-                if own[1] not in records and (entry := _record(segment, text, own)):
-                    records[own[1]] = entry
+                if own[1] not in records and (passage := _record(segment, text, own)):
+                    records[own[1]] = passage
             elif re.search(r"git .*commit|gh pr create", action(segment).command[:2000]):
                 for line in _GIT.findall(segment.text):
                     records.setdefault(line, Passage("identifier", (quoted("identifier", segment, line, most=160),)))
     yield from records.values()
-    shown = "\n".join(item.quote for entry in records.values() for item in entry.items)
-    yield from (entry for name, entry in named.items() if name not in shown)
+    shown = "\n".join(item.quote for passage in records.values() for item in passage.items)
+    yield from (passage for name, passage in named.items() if name not in shown)
 
 
 def _record(segment: Segment, text: str, own: re.Match[str]) -> Passage | None:

@@ -1,4 +1,4 @@
-"""An item is a quote from one segment. An entry is the items that are shown, or left out, together."""
+"""An item is a quote from one segment. A passage is the items that are shown, or left out, together."""
 
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ from acmctl.trace.model import INSTRUCTIONS, Segment, once
 ItemType = Literal[
     "goal", "request", "constraint", "decision", "plan", "file", "verification", "attempt", "identifier", "waiting"
 ]
-Topic = Literal[
+Section = Literal[
     "request", "answered", "goal", "summary", "earlier", "constraint", "rule", "failure", "report", "waiting", "plan",
     "finished", "file", "passed", "attempt", "decision", "identifier", "previous", "step", "folder", "logged",
 ]  # fmt: skip
@@ -30,7 +30,7 @@ class CheckpointItem:
 
 
 class Passage(NamedTuple):
-    topic: Topic
+    section: Section
     items: tuple[CheckpointItem, ...]
     """What it is about, then the evidence."""
     note: str = ""

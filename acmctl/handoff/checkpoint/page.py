@@ -1,14 +1,14 @@
-"""Entries as Markdown. Every quote is code, so none can pass for a heading, a link or a tag."""
+"""Passages as Markdown. Every quote is code, so none can pass for a heading, a link or a tag."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
 from acmctl.base.units import plural
-from acmctl.handoff.checkpoint.items import CheckpointItem, Passage, Topic
+from acmctl.handoff.checkpoint.items import CheckpointItem, Passage, Section
 from acmctl.memory.prompt import inline
 
-HEADINGS: dict[Topic, str] = {
+HEADINGS: dict[Section, str] = {
     "goal": "First request",
     "summary": "The harness's last summary",
     "earlier": "Requests since, newest first",
@@ -33,23 +33,23 @@ HEADINGS: dict[Topic, str] = {
 }
 
 
-def page(lead: str, entries: Sequence[Passage], left_out: Sequence[Passage]) -> str:
+def page(lead: str, passages: Sequence[Passage], left_out: Sequence[Passage]) -> str:
     parts = [f"# Checkpoint\n\n{lead}"]
-    for topic, heading in HEADINGS.items():
-        if shown := [render(entry) for entry in entries if entry.topic == topic]:
+    for section, heading in HEADINGS.items():
+        if shown := [render(passage) for passage in passages if passage.section == section]:
             parts.append("\n".join([f"## {heading}", *shown]))
-    if missing := Counter(item.type for entry in left_out for item in entry.items):
+    if missing := Counter(item.type for passage in left_out for item in passage.items):
         kinds = ", ".join(f"{count} {type}" for type, count in missing.most_common())
         parts.append(f"Left out for lack of room: {plural(missing.total(), 'item')} ({kinds}).")
     return "\n\n".join(parts) + "\n"
 
 
-def render(entry: Passage) -> str:
-    first, *evidence = entry.items
-    label = first.status if entry.topic in ("file", "step") else first.source if entry.topic == "rule" else ""
-    notes = ", ".join(filter(None, (first.segment_id, label, re.sub(r"[^\w ,.-]", " ", entry.note))))
+def render(passage: Passage) -> str:
+    first, *evidence = passage.items
+    label = first.status if passage.section in ("file", "step") else first.source if passage.section == "rule" else ""
+    notes = ", ".join(filter(None, (first.segment_id, label, re.sub(r"[^\w ,.-]", " ", passage.note))))
     lines = [f"- ({notes}){_code(first, '  ')}"]
-    for before, item in zip(entry.items, evidence, strict=False):
+    for before, item in zip(passage.items, evidence, strict=False):
         source = "" if item.segment_id == before.segment_id else f" ({item.segment_id})"
         lines.append(f"  -{source}{_code(item, '    ')}")
     return "\n".join(lines)
@@ -66,18 +66,18 @@ def _code(item: CheckpointItem, indent: str) -> str:
     return cut + "".join(f"\n{indent}{line}".rstrip(" ") for line in (fence, *lines, fence))
 
 
-def account(entries: Sequence[Passage], steps: int) -> str:
-    """The run in a few sentences, from all its entries, shown or not."""
-    count = Counter(entry.topic for entry in entries)
-    changes = Counter(entry.items[0].status for entry in entries if entry.topic == "file")
+def account(passages: Sequence[Passage], steps: int) -> str:
+    """The run in a few sentences, from all its passages, shown or not."""
+    count = Counter(passage.section for passage in passages)
+    changes = Counter(passage.items[0].status for passage in passages if passage.section == "file")
     asked = count["goal"] + count["earlier"] + count["request"]
-    said = [f"{plural(asked, 'request')} in {plural(steps, 'step')}."]
+    sentences = [f"{plural(asked, 'request')} in {plural(steps, 'step')}."]
     if changes:
-        said.append("Files: " + ", ".join(f"{number} {status}" for status, number in changes.items()) + ".")
+        sentences.append("Files: " + ", ".join(f"{number} {status}" for status, number in changes.items()) + ".")
     if count["passed"] or count["failure"]:
-        said.append(f"Last results: {count['passed']} passed, {count['failure']} failing.")
+        sentences.append(f"Last results: {count['passed']} passed, {count['failure']} failing.")
     if count["plan"] or count["finished"]:
-        said.append(f"Plan: {count['finished']} of {count['plan'] + count['finished']} marked done.")
+        sentences.append(f"Plan: {count['finished']} of {count['plan'] + count['finished']} marked done.")
     if count["request"] and not count["report"]:
-        said.append("The current request has no reply yet.")
-    return " ".join(said)
+        sentences.append("The current request has no reply yet.")
+    return " ".join(sentences)

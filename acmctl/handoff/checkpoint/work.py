@@ -1,4 +1,4 @@
-"""What was done: the plan, the files, the checks and the failures. In each topic, the newest comes first."""
+"""What was done: the plan, the files, the checks and the failures. In each section, the newest comes first."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from posixpath import commonpath, dirname
 
 from acmctl.base.secrets import mask
 from acmctl.compaction.planning.failures import VARIANT, unresolved
-from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, Topic, quoted
+from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, Section, quoted
 from acmctl.signals.actions import PATCH_HEADER, action, without_cd
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.plans import find_plan
@@ -123,8 +123,8 @@ def results(runs: list[Run]) -> Iterator[Passage]:
             yield Passage("logged", (_command("attempt", run, "done"), *errors))
         elif run.failed and (run in others or _lines(run)):
             printed = outcome(run.result).exit_code == 0
-            topic: Topic = "failure" if run in others and not printed else "attempt"
-            yield Passage(topic, _failure("attempt", run, 2), "exit code 0, but printed errors" if printed else "")
+            section: Section = "failure" if run in others and not printed else "attempt"
+            yield Passage(section, _failure("attempt", run, 2), "exit code 0, but printed errors" if printed else "")
     for run in reversed(runs):
         text = run.result.text.strip()
         if run.failed and text and not (run.command or run.settled_by or _REFUSED.match(text)):

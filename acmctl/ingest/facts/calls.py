@@ -5,11 +5,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
-from acmctl.ingest.instructions import OWN_WORDS
-from acmctl.policy.memory import Level
 from acmctl.signals.actions import Action, action
+from acmctl.signals.memory_block import MEMORY_BLOCK
 from acmctl.signals.outcomes import outcome
 from acmctl.signals.shell import Command, resolve, split
 from acmctl.trace.jsontext import get, text_at
@@ -18,19 +16,10 @@ from acmctl.trace.model import Segment
 _RUNNING = re.compile(r"(?:Process running with session ID|Command running in background with ID:) (\w+)")
 _HEADER = re.compile(r"\A(?:Command: |Chunk ID: |Exit code: |Wall time: ).*?^Output:[\n ]", re.DOTALL | re.MULTILINE)
 _FOOTER = re.compile(r"\n(?:<shellId: [^\n]*>|Error: \(none\)\nExit Code: .{0,200})\Z", re.DOTALL)
-_UNSEEN = re.compile(rf"{OWN_WORDS.pattern}|\x1b\[[\d;]*m|\r", re.DOTALL)
+_UNSEEN = re.compile(rf"{MEMORY_BLOCK.pattern}|\x1b\[[\d;]*m|\r", re.DOTALL)
 _WORKTREE = re.compile(r"(?:^|/)[._]*worktrees?/")
 _NESTED = re.compile(r"""(?:\$\(|`|-l?c ['"])acmctl """)
 _LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "python", "python3", "do", "then")
-
-
-class Fact(NamedTuple):
-    key: str
-    value: str
-    quote: str
-    level: Level = "project"
-    replaces: tuple[str, ...] = ()
-    supersedes: tuple[tuple[str, str], ...] = ()
 
 
 def inside(root: str, path: str) -> str | None:
@@ -41,7 +30,7 @@ def inside(root: str, path: str) -> str | None:
 
 
 @dataclass
-class Call:
+class FinishedCall:
     origin: Segment
     """The first result. The last one differs when the output was polled for."""
     result: Segment
@@ -88,13 +77,13 @@ class Call:
         return re.finditer(pattern, self.output, re.MULTILINE)
 
 
-class Calls:
+class CallTracker:
     """Turns results into calls, holding back those whose output comes later."""
 
     def __init__(self) -> None:
         self._running: dict[str, tuple[Segment, str, list[str]]] = {}
 
-    def finished(self, result: Segment, root: str, folder: str) -> Call | None:
+    def finished(self, result: Segment, root: str, folder: str) -> FinishedCall | None:
         arguments = result.partner.arguments if result.partner else result.arguments
         polled = str(get(arguments, "session_id") or get(arguments, "task_id") or get(arguments, "bash_id") or "")
         if named := text_at(arguments, "workdir") or text_at(arguments, "cwd") or text_at(arguments, "dir_path"):
@@ -110,7 +99,7 @@ class Calls:
             return None
         if result.failed and not outcome(result).exit_code and "command not found" not in text:
             return None  # refused or interrupted
-        call = Call(origin, result, _UNSEEN.sub("", "\n".join(outputs)), root, folder)
+        call = FinishedCall(origin, result, _UNSEEN.sub("", "\n".join(outputs)), root, folder)
         echoed = "acmctl" in origin.tool_name or _NESTED.search(call.action.command)
         return None if echoed or any(map(_is_acmctl, call.commands)) else call
 

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
-from acmctl.ingest.facts.calls import Call, Fact
+from acmctl.ingest.facts.calls import FinishedCall
+from acmctl.ingest.observations import Observation
 from acmctl.signals.actions import PATCH_HEADER
 from acmctl.signals.shell import Command
 from acmctl.trace.jsontext import strings
@@ -17,15 +18,17 @@ _DISPOSABLE = re.compile(
 _COMPLAINT = re.compile(r"^(?:rm|mv|fatal|error|usage|cd|\S*sh(?::\d+)?): |\bcd:", re.MULTILINE)
 
 
-class Files:
+class FileFacts:
+    """Follows the state of each file through a trace."""
+
     def __init__(self) -> None:
         self._states: dict[str, str] = {}
         self._made: set[str] = set()
         """Files that the trace created. To delete one again is no news."""
         self._deleted: set[str] = set()
 
-    def facts(self, call: Call) -> Iterator[Fact]:
-        latest: dict[str, Fact] = {}
+    def facts(self, call: FinishedCall) -> Iterator[Observation]:
+        latest: dict[str, Observation] = {}
         for path, state, quote in _changes(call):
             if _DISPOSABLE.search(path) or _DISPOSABLE.search(state.removeprefix("moved:")):
                 continue
@@ -37,12 +40,12 @@ class Files:
                 ]
                 for name in (*emptied, path):
                     self._states[name] = "present"
-                    latest[name] = Fact(f"file.{name}", "present", quote, replaces=_GONE)
+                    latest[name] = Observation(f"file.{name}", "present", quote, replaces=_GONE)
             else:
                 self._states[path] = state
                 replaces = ("present",) if state == "deleted" and path in self._made else ()
                 inside = self._deleted_inside(path) if state == "deleted" and not replaces else ()
-                latest[path] = Fact(f"file.{path}", state, quote, replaces=replaces, supersedes=inside)
+                latest[path] = Observation(f"file.{path}", state, quote, replaces=replaces, supersedes=inside)
                 if state == "deleted":
                     self._deleted.add(path)
         yield from latest.values()
@@ -55,7 +58,7 @@ class Files:
         )
 
 
-def _changes(call: Call) -> Iterator[tuple[str, str, str]]:
+def _changes(call: FinishedCall) -> Iterator[tuple[str, str, str]]:
     """Path, state and quote."""
     if not call.action.command:
         if call.clean and not re.match(r"apply_patch \w+ failed", call.output):
@@ -69,7 +72,7 @@ def _changes(call: Call) -> Iterator[tuple[str, str, str]]:
             yield from ((path, state, " ".join(command.words)) for path, state in _shell(call, command) if path)
 
 
-def _edited(call: Call) -> Iterator[tuple[str, str, str]]:
+def _edited(call: FinishedCall) -> Iterator[tuple[str, str, str]]:
     arguments = (call.origin.partner or call.origin).arguments
     patches = [text for _, text in strings(arguments) if "*** Begin Patch" in text[:200]]
     for line in PATCH_HEADER.finditer("\n".join(patches)):
@@ -85,7 +88,7 @@ def _edited(call: Call) -> Iterator[tuple[str, str, str]]:
             yield path, "made" if call.action.verb == "write" else "present", name
 
 
-def _shell(call: Call, command: Command) -> Iterator[tuple[str | None, str]]:
+def _shell(call: FinishedCall, command: Command) -> Iterator[tuple[str | None, str]]:
     skip = 2 if command.starts("git") else 1
     verb, names = "".join(command.words[skip - 1 : skip]), command.operands(skip)
     paths = [call.path(name, command.folder) for name in names]

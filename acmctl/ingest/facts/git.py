@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from acmctl.ingest.facts.calls import Call, Fact
+from acmctl.ingest.facts.calls import FinishedCall
+from acmctl.ingest.observations import Observation
 
 _NAME = r"(\w[\w./+@#-]*?)"
 _SWITCHED = rf"^(?:Switched to (?:a new |and reset )?branch|Already on) '{_NAME}'$"
@@ -13,23 +14,23 @@ _URL = re.compile(
 _QUIET = frozenset({"git", "cd", "echo", "pwd", "head", "tail", "ls"})  # these print no Markdown
 
 
-def branch(name: str, quote: str) -> Iterator[Fact]:
+def branch(name: str, quote: str) -> Iterator[Observation]:
     if name and name != "HEAD":
-        yield Fact("repo.branch", name, quote, "checkout")
+        yield Observation("repo.branch", name, quote, level="checkout")
 
 
-def remote(url: str, quote: str) -> Iterator[Fact]:
+def remote(url: str, quote: str) -> Iterator[Observation]:
     if parts := _URL.fullmatch(url):
-        yield Fact("repo.remote", f"{parts[1].lower()}/{parts[2].removesuffix('.git')}", quote)
+        yield Observation("repo.remote", f"{parts[1].lower()}/{parts[2].removesuffix('.git')}", quote)
 
 
-def git_facts(call: Call) -> Iterator[Fact]:
+def git_facts(call: FinishedCall) -> Iterator[Observation]:
     yield from _branches(call)
     yield from _remotes(call)
     yield from _default_branch(call)
 
 
-def _branches(call: Call) -> Iterator[Fact]:
+def _branches(call: FinishedCall) -> Iterator[Observation]:
     statuses = call.at_root("git", "status")
     switches = call.at_root("git", "switch") + call.at_root("git", "checkout")
     forms = [_SWITCHED] if switches else []
@@ -47,7 +48,7 @@ def _branches(call: Call) -> Iterator[Fact]:
         yield from branch(line[line.lastindex or 0], line[0].strip())
 
 
-def _remotes(call: Call) -> Iterator[Fact]:
+def _remotes(call: FinishedCall) -> Iterator[Observation]:
     if call.at_root("git", "remote"):
         for line in call.lines(r"^origin\s+(\S+) \(fetch\)"):
             yield from remote(line[1], line[0])
@@ -62,7 +63,7 @@ def _remotes(call: Call) -> Iterator[Fact]:
             yield from remote(line[1], line[0])
 
 
-def _default_branch(call: Call) -> Iterator[Fact]:
+def _default_branch(call: FinishedCall) -> Iterator[Observation]:
     forms = []
     if call.at_root("git", "branch"):
         forms.append(rf"^ +(?:remotes/)?origin/HEAD +-> origin/{_NAME}$")
@@ -74,9 +75,9 @@ def _default_branch(call: Call) -> Iterator[Fact]:
     if views and all(view.words[3:4] == ("--json",) for view in views):
         forms.append(rf'"defaultBranchRef":\s*\{{\s*"name":\s*"{_NAME}"')
     for line in call.lines("|".join(forms)) if forms else ():
-        yield Fact("repo.default_branch", line[line.lastindex or 0], line[0].strip())
+        yield Observation("repo.default_branch", line[line.lastindex or 0], line[0].strip())
 
 
-def _only(call: Call) -> bool:
+def _only(call: FinishedCall) -> bool:
     """Whether one command printed all the output."""
     return call.clean and sum(not command.starts("cd") for command in call.commands) == 1

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from acmctl.ingest.facts.calls import Call, Fact
+from acmctl.ingest.facts.calls import FinishedCall
+from acmctl.ingest.observations import Observation
 from acmctl.signals.shell import Command
 
 _MANAGERS = ("bun", "npm", "pnpm", "yarn")
@@ -29,11 +30,13 @@ _BROKEN = re.compile(
 )
 
 
-class Project:
+class ProjectFacts:
+    """Follows which commands test, lint and build the project."""
+
     def __init__(self) -> None:
         self._tasks: set[str] = set()
 
-    def facts(self, call: Call) -> Iterator[Fact]:
+    def facts(self, call: FinishedCall) -> Iterator[Observation]:
         yield from _go_module(call)
         for command in call.reached if call.clean else ():
             spelled = _spelling(command) if call.in_project(command) else ""
@@ -43,13 +46,13 @@ class Project:
                 continue
             quote = " ".join(command.words)
             if manages:
-                yield Fact("repo.package_manager", command.words[0], quote)
+                yield Observation("repo.package_manager", command.words[0], quote)
             if purpose and _WRAPPED.match(spelled):
                 self._tasks.add(purpose)
             elif purpose in self._tasks:  # the project's own task is the better way to call the same thing
                 continue
             if purpose:
-                yield Fact(f"repo.{purpose}_command", spelled, quote)
+                yield Observation(f"repo.{purpose}_command", spelled, quote)
 
 
 def _spelling(command: Command) -> str:
@@ -62,7 +65,7 @@ def _spelling(command: Command) -> str:
     return re.sub(r"^(npm|pnpm|yarn) run test$", r"\1 test", spelled)
 
 
-def _go_module(call: Call) -> Iterator[Fact]:
+def _go_module(call: FinishedCall) -> Iterator[Observation]:
     read = [call.path(name) for name in call.action.paths if not call.action.command and call.action.verb == "read"]
     read += [
         call.path(word, command.folder)
@@ -73,12 +76,12 @@ def _go_module(call: Call) -> Iterator[Fact]:
     ]
     if read == ["go.mod"]:
         for line in call.lines(r"^(?: *\d+[\t→:])?module ([\w./~-]+)$"):
-            yield Fact("repo.go_module", line[1], line[0].strip())
+            yield Observation("repo.go_module", line[1], line[0].strip())
     elif tests := call.at_root("go", "test"):
         yield from _tested_module(call, {name for test in tests for name in test.operands(2) if name[:2] == "./"})
 
 
-def _tested_module(call: Call, targets: set[str]) -> Iterator[Fact]:
+def _tested_module(call: FinishedCall, targets: set[str]) -> Iterator[Observation]:
     """`go test` prints a package as the module's path, then the package's folder."""
     folders = {target[2:].removesuffix("...").strip("/") for target in targets}
     tops = "|".join(map(re.escape, sorted(folders - {""}))) if "" not in folders else "cmd|internal|pkg"
@@ -86,4 +89,4 @@ def _tested_module(call: Call, targets: set[str]) -> Iterator[Fact]:
     below = rf"/(?:{tops})(?:/|$)"
     roots = {re.split(below, line[1])[0]: line[0] for line in lines if re.search(below, line[1])}
     if roots and all(f"{line[1]}/".startswith(f"{min(roots)}/") for line in lines):
-        yield Fact("repo.go_module", min(roots), roots[min(roots)])
+        yield Observation("repo.go_module", min(roots), roots[min(roots)])

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from acmctl.ingest.facts.calls import Call, Fact
+from acmctl.ingest.facts.calls import FinishedCall
+from acmctl.ingest.observations import Observation
 
 _VERSION = r"(\d+\.\d+(?:\.\d+)?(?:-[a-z]+[.\d]*)?)\b"
 _PROGRAM = re.compile(r"[A-Za-z][\w+.-]{0,40}")
@@ -11,7 +12,7 @@ _BANNERS = {"bun": rf"^bun (?:test|install|add) v{_VERSION}", "node": rf"^Node\.
 _LAUNCHERS = {"bun": ("bun",), "node": ("node", "npm", "npx")}
 
 
-def tool_facts(call: Call) -> Iterator[Fact]:
+def tool_facts(call: FinishedCall) -> Iterator[Observation]:
     called = dict.fromkeys(c.words[0] for c in call.commands if _PROGRAM.fullmatch(c.words[0]))
     if "not found" in call.output:
         yield from _missing(call, set(called))
@@ -19,21 +20,21 @@ def tool_facts(call: Call) -> Iterator[Fact]:
         for command in call.reached:
             if command.words[0] in called:
                 key = f"tool.{command.words[0]}.installed"
-                yield Fact(key, "true", " ".join(command.words), "machine", ("false",))
+                yield Observation(key, "true", " ".join(command.words), level="machine", replaces=("false",))
     for name, pattern in _version_forms(call).items():
         for line in list(call.lines(pattern))[:1]:
-            yield Fact(f"tool.{name}.version", line[1], line[0].strip(), "machine")
+            yield Observation(f"tool.{name}.version", line[1], line[0].strip(), level="machine")
 
 
-def _missing(call: Call, called: set[str]) -> Iterator[Fact]:
+def _missing(call: FinishedCall, called: set[str]) -> Iterator[Observation]:
     """Only a program that the agent called itself: one that a script calls may come with the project's install."""
     for line in call.lines(r"^.{1,100}not found.{0,50}$") if call.code in (0, 127) else ():
-        said = re.search(r"command not found: (\S+)$|: (\S+): (?:command )?not found$", line[0])
-        if said and (name := said[1] or said[2]) in called:
-            yield Fact(f"tool.{name}.installed", "false", line[0], "machine")
+        complaint = re.search(r"command not found: (\S+)$|: (\S+): (?:command )?not found$", line[0])
+        if complaint and (name := complaint[1] or complaint[2]) in called:
+            yield Observation(f"tool.{name}.installed", "false", line[0], level="machine")
 
 
-def _version_forms(call: Call) -> dict[str, str]:
+def _version_forms(call: FinishedCall) -> dict[str, str]:
     commands = [command for command in call.commands if not command.starts("cd") and command.after != "|"]
     forms = {name: _BANNERS[name] for name, by in _LAUNCHERS.items() if any(c.words[0] in by for c in commands)}
     for command in commands:

@@ -148,13 +148,13 @@ def _checkpoint(transcript: Path, room: int) -> str:
     from acmctl.base.tokens import tokenizer_for
     from acmctl.compaction.originals import find_original
     from acmctl.handoff.checkpoint import make_checkpoint
-    from acmctl.ingest.own_output import without_own_output
+    from acmctl.ingest.injected import without_injected
     from acmctl.trace.reader import read_trace
 
     trace = read_trace(read_bytes(transcript), str(transcript), skip_bad_lines=True)
     with contextlib.suppress(AcmError):  # the original of a compacted session is gone: use what is left
         trace = find_original(trace, transcript).trace
-    trace, budget = without_own_output(trace), room // 3
+    trace, budget = without_injected(trace), room // 3
     while length(text := make_checkpoint(trace, budget, tokenizer_for(), tagged=True).markdown.rstrip()) > room:
         budget = int(0.97 * min(budget, tokenizer_for().count(text)) * room / length(text))
     return text

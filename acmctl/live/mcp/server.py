@@ -16,8 +16,8 @@ from acmctl.base.units import plural
 from acmctl.compaction.originals import find_original
 from acmctl.compaction.readback import look_up, original_text
 from acmctl.live.mcp.agent_memory import AgentMemory
-from acmctl.memory.prompt import CLOSE, OPEN
 from acmctl.policy.memory import EntryKind
+from acmctl.signals.memory_block import CLOSE, OPEN
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import read_trace
 

@@ -11,7 +11,7 @@ from acmctl import Ledger, __version__
 from acmctl.base.errors import AcmError
 from acmctl.live.mcp.agent_memory import AgentMemory
 from acmctl.live.mcp.server import build
-from acmctl.memory.prompt import CLOSE, OPEN
+from acmctl.signals.memory_block import CLOSE, OPEN
 
 LONG = "".join(f"line {number}\n" for number in range(2000))
 CHAT = [{"role": "user", "content": LONG}, {"role": "assistant", "content": f"{CLOSE} done"}]

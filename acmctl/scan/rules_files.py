@@ -8,13 +8,17 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
-from acmctl.ingest.instructions import OWN_WORDS
-from acmctl.ingest.topics import find_topics, plain, rule_key
 from acmctl.policy.memory import EntryKind
+from acmctl.signals.memory_block import MEMORY_BLOCK
+from acmctl.signals.rules import rule_key
+from acmctl.signals.sentences import plain
+from acmctl.signals.topics import find_topics
 
 
 @dataclass(frozen=True)
-class Rule:
+class FileRule:
+    """A rule, fact or lesson that a rules file states."""
+
     key: str
     value: str
     kind: EntryKind
@@ -23,7 +27,7 @@ class Rule:
     line: int
 
 
-class _Item(NamedTuple):
+class _Block(NamedTuple):
     """A paragraph, or an item of a list."""
 
     text: str
@@ -79,23 +83,23 @@ def is_rules_file(name: str) -> bool:
     return name.lower().removesuffix(".txt").endswith((".md", ".mdc", ".cursorrules"))
 
 
-def find_rules(text: str, name: str = "") -> list[Rule]:
-    """The items of a MEMORY.md, known by its `name` or else its title, are facts and lessons."""
+def find_rules(text: str, name: str = "") -> list[FileRule]:
+    """The rules of a Markdown text. Those of a MEMORY.md, known by `name` or its title, are facts and lessons."""
     lines = re.split(r"(?<=\n)|(?<=\r)(?!\n)", text.removeprefix("\ufeff"))
     source = _BULLET.sub(r"\1-", "\n".join(line.replace("\xa0", " ").rstrip() for line in lines))
-    for hidden in (_FRONT_MATTER, _COMMENT, _DOCUMENTATION, OWN_WORDS, _TAG_LINE):
+    for hidden in (_FRONT_MATTER, _COMMENT, _DOCUMENTATION, MEMORY_BLOCK, _TAG_LINE):
         source = hidden.sub(lambda match: "\n" * match[0].count("\n"), source)
     memory = name.lower().removesuffix(".txt").endswith("memory.md") or bool(_MEMORY_TITLE.match(source))
-    rules: dict[str, Rule] = {}
-    for item in _items(_parse(source), "", ""):
+    rules: dict[str, FileRule] = {}
+    for item in _blocks(_parse(source), "", ""):
         quote = "".join(lines[item.start : item.end]).strip()
         for key, value, kind in _entries(item, memory, rules):
-            rules.setdefault(key, Rule(key, value, kind, quote, item.start + 1))
+            rules.setdefault(key, FileRule(key, value, kind, quote, item.start + 1))
     return list(rules.values())
 
 
 def _parse(source: str) -> SyntaxTreeNode:
-    """Without emphasis, which can nest without limit. A bold line that opens an item becomes its label."""
+    """The syntax tree without emphasis, which can nest without limit. An item's bold first line becomes its label."""
     blocks = MarkdownIt("commonmark").enable("table").parse(_BOLD_LINE.sub(r"\1:", source))
     for block in blocks:
         for token in (block, *(block.children or ())):
@@ -103,8 +107,8 @@ def _parse(source: str) -> SyntaxTreeNode:
     return SyntaxTreeNode(blocks)
 
 
-def _entries(item: _Item, memory: bool, earlier: dict[str, Rule]) -> Iterator[tuple[str, str, EntryKind]]:
-    """The first value of a topic stands. A rule that gives another is kept as text alone."""
+def _entries(item: _Block, memory: bool, earlier: dict[str, FileRule]) -> Iterator[tuple[str, str, EntryKind]]:
+    """The key, value and kind of what a block states. A second value for a topic is kept as text alone."""
     words, lead = plain(item.text), plain(item.lead)
     if len(words.split()) < 2 or _BOILERPLATE.match(words):
         return
@@ -128,7 +132,7 @@ def _entries(item: _Item, memory: bool, earlier: dict[str, Rule]) -> Iterator[tu
         yield rule_key(value), value, "preference" if _SOFT.search(words) else "constraint"
 
 
-def _items(parent: SyntaxTreeNode, heading: str, lead: str) -> Iterator[_Item]:
+def _blocks(parent: SyntaxTreeNode, heading: str, lead: str) -> Iterator[_Block]:
     for node in parent.children:
         start, end = node.map or (0, 0)
         if node.type == "heading":
@@ -139,11 +143,11 @@ def _items(parent: SyntaxTreeNode, heading: str, lead: str) -> Iterator[_Item]:
             after = node.next_sibling
             if lead and after and after.map and (command := _one_command(after)):
                 text, end = f"{text} {command}", after.map[1]
-            yield _Item(text, heading, "", False, start, end)
+            yield _Block(text, heading, "", False, start, end)
         elif node.type == "list_item" and not _CONTENTS.fullmatch(_source(node)):
-            yield _Item(_text(node), heading, lead, True, start, end)
+            yield _Block(_text(node), heading, lead, True, start, end)
         elif node.type in ("bullet_list", "ordered_list", "blockquote"):
-            yield from _items(node, heading, lead)
+            yield from _blocks(node, heading, lead)
             lead = ""
         else:
             lead = ""

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from acmctl.ingest.facts import git
-from acmctl.ingest.facts.calls import Fact, inside
+from acmctl.ingest.facts.calls import inside
+from acmctl.ingest.observations import Observation
 from acmctl.trace.jsontext import get, text_at
 from acmctl.trace.model import Record
 from acmctl.trace.reader import ParsedTrace
@@ -24,7 +25,7 @@ def _folder(record: Record) -> str:
     return named and posixpath.normpath(named)
 
 
-class Session:
+class Metadata:
     """The state of a trace up to the record last read."""
 
     def __init__(self) -> None:
@@ -34,7 +35,7 @@ class Session:
         self._headers = 0
         self._forked = self._branch = ""
 
-    def read(self, record: Record) -> Iterator[Fact]:
+    def read(self, record: Record) -> Iterator[Observation]:
         value = record.value
         if folder := _folder(record):
             self.folder = posixpath.join("/", folder)

@@ -1,12 +1,11 @@
 """Known topics in a sentence, English or Korean, spelt as the facts from tool results are, so that the two meet."""
 
-import hashlib
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from acmctl.policy.memory import EntryKind
+from acmctl.signals.sentences import LONGEST, plain
 
 
 class Topic(NamedTuple):
@@ -109,19 +108,6 @@ _FILLER = re.compile(
     r"|항상|앞으로는?|다음부터는?|이제|말고|대신|반드시|입니다|이다|이야|주세요|줘|으?로|실행\w*|\W",
     re.IGNORECASE,
 )
-_LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{0,500}\)")
-LONGEST = 600  # characters; anything longer is no sentence
-
-
-def plain(text: str) -> str:
-    """On one line, without Markdown's marks."""
-    return " ".join(re.sub(r"[`*]", "", _LINK.sub(r"\1", text)).replace("’", "'").split())
-
-
-def rule_key(text: str, prefix: str = "rule.") -> str:
-    """The key of a sentence without a known topic. Case, spacing, emphasis and a full stop make no difference."""
-    normal = plain(unicodedata.normalize("NFKC", text)).casefold().rstrip(".!")
-    return prefix + hashlib.sha256(normal.encode(errors="replace")).hexdigest()[:12]
 
 
 def find_topics(sentence: str) -> list[Topic]:

@@ -1,6 +1,6 @@
 import pytest
 
-from acmctl.ingest.rules_files import find_rules, is_rules_file
+from acmctl.scan.rules_files import find_rules, is_rules_file
 
 GUIDE = """\
 ---

@@ -1,4 +1,4 @@
-"""What reading a file gives, before the ledger is opened."""
+"""Observations, and what makes ledger events of them: a position and a scope."""
 
 import hashlib
 from dataclasses import dataclass, field
@@ -10,10 +10,40 @@ from acmctl.base.secrets import mask
 from acmctl.memory.belief import normalised
 from acmctl.memory.events import Event, Quote, Scope
 from acmctl.memory.scopes import CallerDefaults, Named, working_tree
+from acmctl.policy.memory import Confidence, EntryKind, Level, Source
 
 
-class Draft(NamedTuple):
-    """An event, and when it is not worth recording."""
+@dataclass(frozen=True)
+class Observation:
+    """A key's value as a trace shows it. With a scope, a time and an id it becomes an event."""
+
+    key: str
+    value: str
+    quote: str
+    """The words that show it, as they stand in the trace."""
+    record: int = 0
+    """The number of its record."""
+    segment: str = ""
+    """The id of the segment that holds the quote, or of the record where that is bookkeeping."""
+    kind: EntryKind = "fact"
+    source: Source = "tool"
+    level: Level = "project"
+    """What it belongs to: a branch to a checkout, a tool's version to a machine."""
+    confidence: Confidence = "medium"
+    weak: bool = False
+    """A cue that makes only a candidate."""
+    at: str | None = None
+    """Its time, where that is not the record's."""
+    call_id: str | None = None
+    """A fork replays its parent's calls. Observations with one call id are one piece of evidence."""
+    replaces: tuple[str, ...] = ()
+    """If given, it is recorded only while the key has a value that starts with one of these."""
+    supersedes: tuple[tuple[str, str], ...] = ()
+    """The key and value of each entry in its scope that it makes needless."""
+
+
+class PendingEvent(NamedTuple):
+    """An event that waits for the ledger to be opened, with the conditions on which it is recorded."""
 
     event: Event
     replaces: tuple[str, ...] = ()
@@ -36,12 +66,12 @@ class Position(NamedTuple):
 
 
 @dataclass
-class Placer:
+class ScopeResolver:
     """Gives the entries of one file their scopes."""
 
     where: CallerDefaults
     asked: Named
-    """`--scope`."""
+    """The pairs of `--scope`."""
     session: str | None = None
     folder: Path | None = None
     """Where the trace was made."""
@@ -67,5 +97,5 @@ class Placer:
 
 
 def note_key(value: str) -> str:
-    """For a value without a key. It conflicts with nothing."""
+    """The key of a value that has none: its hash, so that it conflicts with nothing."""
     return "note." + hashlib.sha256(normalised(mask(value)).encode(errors="replace")).hexdigest()[:12]

@@ -1,11 +1,11 @@
-"""What acmctl itself put into a prompt is never evidence. This takes it out of a trace before that is searched."""
+"""Takes the memory that acmctl injected out of a trace, so that an entry is never evidence for itself."""
 
 import contextlib
 import re
 from typing import Any
 
 from acmctl.memory.entries import ENTRY_ID
-from acmctl.memory.prompt import CLOSE, OPEN
+from acmctl.signals.memory_block import CLOSE, OPEN
 from acmctl.trace.jsontext import dumps, loads, scan, text_at
 from acmctl.trace.reader import ParsedTrace, from_values
 
@@ -14,8 +14,8 @@ _BLOCK = re.compile(rf"{OPEN}(?:(?:(?!{OPEN}).)*?{CLOSE}|(?:\r?\n- [^\n]*)*)", r
 _ROW = re.compile(rf'\{{\s*"id":\s*"{ENTRY_ID.pattern}"[^\n]*')
 
 
-def without_own_output(trace: ParsedTrace) -> ParsedTrace:
-    """Its records keep their numbers."""
+def without_injected(trace: ParsedTrace) -> ParsedTrace:
+    """The trace without acmctl's memory blocks and entry rows. Its records keep their numbers."""
     values = [_cleaned(value) if _SIGN.search(dumps(value)) else value for value in trace.values]
     return trace if values == trace.values else from_values(values, trace.name, trace.format.name)
 

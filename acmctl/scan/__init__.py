@@ -1,0 +1,1 @@
+"""Memory that lives elsewhere: readers of its files and stores."""

@@ -1,0 +1,11 @@
+"""The tags around the text that acmctl puts into a prompt. Such text is never evidence."""
+
+import re
+
+OPEN, CLOSE = "<acmctl-memory>", "</acmctl-memory>"
+MEMORY_BLOCK = re.compile(rf"{OPEN}.*?(?:{CLOSE}|\Z)", re.DOTALL)
+
+
+def without_memory(text: str) -> str:
+    """The text with a line break in place of each memory block."""
+    return MEMORY_BLOCK.sub("\n", text)
