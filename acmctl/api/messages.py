@@ -17,7 +17,7 @@ from acmctl.compaction.planning.planner import Settings
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.trace.jsontext import DELETE, edited
 
-Message = dict[str, Any]
+MessageDict = dict[str, Any]
 
 
 class _SystemMessage(Protocol):
@@ -112,7 +112,7 @@ def _listed(messages: Sequence[Any]) -> list[Any]:
     return list(messages)
 
 
-def _as_values(messages: list[Any]) -> list[Message]:
+def _as_values(messages: list[Any]) -> list[MessageDict]:
     """Message objects are read as the JSON that they would send. Every call pays for this, so little is copied."""
     values = [message if type(message) is dict else _fields(message) for message in messages]
     for index, value in enumerate(values):
@@ -133,7 +133,7 @@ def _fields(message: Any) -> Any:
     return message.model_dump(mode="json", exclude_none=True) if hasattr(message, "model_dump") else message
 
 
-def _request(messages: list[Message], system: System, tools: Tools, model: str | None) -> dict[str, Any]:
+def _request(messages: list[MessageDict], system: System, tools: Tools, model: str | None) -> dict[str, Any]:
     for name, value in (("system", system), ("tools", tools)):
         if isinstance(value, Mapping):  # only its keys would be counted
             raise AcmError(f"{name}: expected a list, got {type(value).__name__}. Put it in a list.")
@@ -158,7 +158,7 @@ def _schema(tool: Any) -> Any:
     return {"type": "function", "function": function}
 
 
-def _like(original: Any, before: Message, after: Message) -> Any:
+def _like(original: Any, before: MessageDict, after: MessageDict) -> Any:
     """A LangChain message stays one when it is cut, with all that did not change. Any other becomes a dict."""
     if not hasattr(original, "additional_kwargs"):
         return after
@@ -166,7 +166,7 @@ def _like(original: Any, before: Message, after: Message) -> Any:
     return original.model_copy(update={key: after.get(key) or type(before[key])() for key in changed})
 
 
-def _result(applied: Applied, given: list[Any], values: list[Message]) -> Result:
+def _result(applied: Applied, given: list[Any], values: list[MessageDict]) -> Result:
     edits = {path[2:]: value for path, value in applied.edits.items() if path[1] == "messages"}
     kept = (index for index in range(len(values)) if edits.get((index,)) is not DELETE)
     messages = [

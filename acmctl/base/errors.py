@@ -1,8 +1,29 @@
 """What acmctl raises. Each message names the place, the cause and the way out."""
 
+from os import PathLike
+from typing import Self
+
 
 class AcmError(Exception):
     """Bad input or usage. The command line prints the message and exits 2."""
+
+    file: str | None = None
+    line: int | None = None
+    cause = way_out = ""
+    """These four are the parts of the message, for an error that `at` made."""
+
+    @classmethod
+    def at(cls, file: str | PathLike[str], line: int | None, cause: str, way_out: str = "") -> Self:
+        """An error in a file. Pass `way_out` apart from the cause where another command may need to offer its own."""
+        error = cls(f"{file}{f':{line}' if line else ''}: {cause} {way_out}".rstrip())
+        error.file, error.line, error.cause, error.way_out = str(file), line, cause, way_out
+        return error
+
+    def advising(self, way_out: str) -> Self:
+        """The same error with another way out."""
+        if self.file is None:
+            return type(self)(f"{self} {way_out}")
+        return self.at(self.file, self.line, self.cause, way_out)
 
 
 class BudgetError(AcmError):
@@ -15,6 +36,10 @@ class BudgetError(AcmError):
 
 class NoTraceError(AcmError):
     """The file is something other than a trace, whole or broken. A search of a folder passes over it."""
+
+
+class DamagedGzipError(AcmError):
+    """The file could be read, but not decompressed."""
 
 
 class AlreadyCompactedError(AcmError):

@@ -5,6 +5,7 @@ import contextlib
 import errno
 import gzip
 import io
+import json
 import os
 import re
 import stat
@@ -13,16 +14,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import BinaryIO
 
-from acmctl.base.errors import AcmError
+from acmctl.base.errors import AcmError, DamagedGzipError
 
 LARGEST = 2 * 2**30  # bytes of a file, as it lies and after decompression
 _PIECE = 1 << 20
-_BOMS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _OPENS_AS_JSON = re.compile(rb'\s*(?:[\[{][\s"\[\]{}\w-]|"|[\w.+-]+\r?\n)')
 _WAYS_OUT: dict[int | None, str] = {
     errno.ENOENT: "Create its folder first",
@@ -34,13 +29,15 @@ _WAYS_OUT: dict[int | None, str] = {
 def read_bytes(path: Path) -> bytes:
     try:
         if path.is_dir():
-            raise AcmError(f"{path}: is a directory. Name a file in it.")
+            raise AcmError.at(path, None, "is a directory. Name a file in it.")
         with path.open("rb") as file:
             return read_stream(file, str(path))
     except FileNotFoundError:
-        raise AcmError(f"{path}: no such file. Check the path.") from None
+        raise AcmError.at(path, None, "no such file. Check the path.") from None
     except OSError as error:
-        raise AcmError(f"{path}: cannot be read ({error.strerror}). Check the path and its permissions.") from None
+        raise AcmError.at(
+            path, None, f"cannot be read ({error.strerror}). Check the path and its permissions."
+        ) from None
     except ValueError:  # a NUL or a lone surrogate
         raise AcmError(f"{str(path)!r}: holds a character that no file name can. Check the path.") from None
 
@@ -67,27 +64,25 @@ def unpack(data: bytes, name: str) -> bytes:
             file.rewind()
             return file.read(size)
     except (OSError, EOFError, zlib.error) as error:
-        raise AcmError(f"{name}: damaged gzip file ({error}). Copy or compress it again.") from None
+        raise DamagedGzipError.at(name, None, f"damaged gzip file ({error}). Copy or compress it again.") from None
 
 
 def _check_size(size: int, name: str, when: str = "") -> None:
     if size > LARGEST:
-        raise AcmError(
-            f"{name}: is over {LARGEST >> 30} GiB{when}, the limit for one file. Split it into smaller files."
+        raise AcmError.at(
+            name, None, f"is over {LARGEST >> 30} GiB{when}, the limit for one file. Split it into smaller files."
         )
 
 
 def as_utf8(data: bytes, name: str) -> bytes:
     """Text in any Unicode encoding as UTF-8 without a byte order mark. Binary data is refused."""
-    encoding = next((encoding for bom, encoding in _BOMS if data.startswith(bom)), None)
-    if encoding is None and len(data) >= 4 and data[:4].count(0) == 2:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    try:
-        data = data.decode(encoding).encode() if encoding else data.removeprefix(codecs.BOM_UTF8)
+    encoding = json.detect_encoding(data)
+    try:  # UTF-8 is not decoded here, so that a bad byte spoils only its line
+        data = data.removeprefix(codecs.BOM_UTF8) if encoding.startswith("utf-8") else data.decode(encoding).encode()
     except UnicodeError:
-        raise AcmError(f"{name}: is a binary file or damaged {encoding} text. Save it as UTF-8.") from None
+        raise AcmError.at(name, None, f"is a binary file or damaged {encoding} text. Save it as UTF-8.") from None
     if b"\0" in data[:4096] and not _OPENS_AS_JSON.match(data):  # there a NUL is in a string, or makes one bad line
-        raise AcmError(f"{name}: is a binary file, not text. Check that it is the file you meant.")
+        raise AcmError.at(name, None, "is a binary file, not text. Check that it is the file you meant.")
     return data
 
 
@@ -100,7 +95,7 @@ def decode(data: bytes, name: str) -> str:
         return data.decode()
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise AcmError(f"{name}:{line}: is not UTF-8 text. Save it as UTF-8.") from None
+        raise AcmError.at(name, line, "is not UTF-8 text. Save it as UTF-8.") from None
 
 
 def same_file(one: Path, other: Path) -> bool:
@@ -156,4 +151,4 @@ def _writing(path: Path) -> Iterator[None]:
         raise
     except OSError as error:
         way_out = _WAYS_OUT.get(error.errno, "Fix that or name another file")
-        raise AcmError(f"{path}: cannot be written ({error.strerror}). {way_out}.") from None
+        raise AcmError.at(path, None, f"cannot be written ({error.strerror}). {way_out}.") from None

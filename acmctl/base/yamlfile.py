@@ -75,6 +75,9 @@ class Origin:
     file: str
     line: int
 
+    def error(self, cause: str) -> AcmError:
+        return AcmError.at(self.file, self.line, cause)
+
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
@@ -98,7 +101,7 @@ class Tree:
             decoded = _decode(kind, value)
             if isinstance(decoded, Pattern) and (room := room - decoded.size) < 0:
                 cause = f"its patterns together ask for over {MOST_SIZE:,} characters or repeats"
-                raise AcmError(f"{self.origin(()).file}: {cause}. Use fewer, or + and * for counts.")
+                raise AcmError.at(self.origin(()).file, None, f"{cause}. Use fewer, or + and * for counts.")
             return decoded
 
         try:
@@ -122,7 +125,7 @@ class Tree:
         if choices := _choices(kind):
             cause = f"{data!r:.80} is not one of {', '.join(choices)}"
         name = ".".join(key for key in keys if isinstance(key, str)) or "the file"
-        raise AcmError(f"{self.origin(keys)}: {name}: {cause[0].lower()}{cause[1:]}.") from None
+        raise self.origin(keys).error(f"{name}: {cause[0].lower()}{cause[1:]}.") from None
 
     def _children(self, data: Any, kind: Any, keys: Keys) -> list[tuple[Any, Any]]:
         for option in _options(kind):
@@ -145,7 +148,7 @@ class Tree:
                 listed = bool(keys) and isinstance(keys[-1], int) and len(data) == 1
                 advice = suggest(key, valid) + (" If the line is plain text, put it in quotes." if listed else "")
                 advice = "Write numbers without a comma." if key.isdigit() else advice
-                raise AcmError(f"{self.origin((*keys, key))}: unknown key {key!r:.80}. {advice}")
+                raise self.origin((*keys, key)).error(f"unknown key {key!r:.80}. {advice}")
 
 
 def suggest(word: str, valid: list[str]) -> str:
@@ -170,7 +173,7 @@ def read_yaml(path: Path, name: str | None = None) -> Tree:
         mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", "a control character")
         line = mark.line if mark else text.encode().count(b"\n", 0, getattr(error, "position", 0))
         problem = problem.removeprefix("but ")
-        raise AcmError(f"{name}:{line + 1}: not valid YAML ({problem}). {_advice(problem, text, line)}") from None
+        raise AcmError.at(name, line + 1, f"not valid YAML ({problem}). {_advice(problem, text, line)}") from None
     builder = _Builder(text, name)
     data = builder.build(root, ()) if root else None
     return Tree({} if data is None else data, builder.origins)
@@ -185,7 +188,7 @@ def _read(path: Path, name: str) -> str:
     except (OSError, EOFError, zlib.error):
         data = read_bytes(path)  # which names the cause
     if len(data) > most or len(text := decode(as_utf8(data, name), name)) > MOST_CHARACTERS:
-        raise AcmError(f"{name}: is over {MOST_CHARACTERS:,} characters. Check that it is the file you meant.")
+        raise AcmError.at(name, None, f"is over {MOST_CHARACTERS:,} characters. Check that it is the file you meant.")
     return text
 
 
@@ -202,9 +205,9 @@ def _check_shape(text: str, name: str) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if depth > MOST_DEPTH:
             line = event.start_mark.line if event.start_mark else 0
-            raise AcmError(f"{name}:{line + 1}: is nested over {MOST_DEPTH} deep. Flatten it.")
+            raise AcmError.at(name, line + 1, f"is nested over {MOST_DEPTH} deep. Flatten it.")
         if number > 3 * MOST_VALUES:  # a value takes at most three events: its key, its start and its end
-            raise AcmError(f"{name}: holds over {MOST_VALUES:,} values. Check that it is the file you meant.")
+            raise AcmError.at(name, None, f"holds over {MOST_VALUES:,} values. Check that it is the file you meant.")
 
 
 class _Builder:
@@ -217,9 +220,9 @@ class _Builder:
     def build(self, node: yaml.Node, keys: Keys) -> Any:
         here = self.origins.setdefault(keys, self._origin(node))
         if len(keys) > MOST_DEPTH or len(self.origins) > MOST_VALUES or self._characters > MOST_TEXT:
-            raise AcmError(f"{here}: holds too much, or its aliases expand too far. Keep it to {MOST_VALUES:,} values.")
+            raise here.error(f"holds too much, or its aliases expand too far. Keep it to {MOST_VALUES:,} values.")
         if not node.tag.startswith("tag:yaml.org,2002:") or "python/" in node.tag:
-            raise AcmError(f"{here}: tags such as {node.tag!r:.80} are not supported. Quote text that starts with '!'.")
+            raise here.error(f"tags such as {node.tag!r:.80} are not supported. Quote text that starts with '!'.")
         if isinstance(node, yaml.SequenceNode):
             return [self.build(item, (*keys, index)) for index, item in enumerate(node.value)]
         if isinstance(node, yaml.MappingNode):
@@ -236,9 +239,9 @@ class _Builder:
         for key, value in node.value:
             origin = self._origin(key)
             if not isinstance(key, yaml.ScalarNode):
-                raise AcmError(f"{origin}: a key must be plain text. Quote it.")
+                raise origin.error("a key must be plain text. Quote it.")
             if (name := self._scalar(key)) in mapping:
-                raise AcmError(f"{origin}: key {name!r:.80} stands twice. Keep one of them.")
+                raise origin.error(f"key {name!r:.80} stands twice. Keep one of them.")
             self.origins[(*keys, name)] = origin
             mapping[name] = self.build(value, (*keys, name))
         return mapping

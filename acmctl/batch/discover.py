@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from acmctl.batch.jobs import Failure
+from acmctl.base.errors import AcmError
+from acmctl.batch.jobs import STDIN, Failure
 
-STDIN = Path("-")
 _JSON = (".json", ".jsonl", ".ndjson", ".traj")
 _PACKAGES = ("node_modules", "site-packages", "__pycache__")
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
@@ -38,7 +38,7 @@ def walk(
 
     def refuse(error: OSError) -> None:
         why = f"cannot be searched ({error.strerror}). Check its permissions, or name the other folders."
-        unreadable(Path(error.filename), Failure(f"{error.filename}: {why}"))
+        unreadable(Path(error.filename), Failure(AcmError.at(error.filename, None, why)))
 
     for name, folders, files in os.walk(root, onerror=refuse):
         folder = Path(name)

@@ -11,6 +11,7 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 from acmctl.base.errors import AcmError, NoTraceError, bug_report
 
 T = TypeVar("T")
+STDIN = Path("-")
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,12 @@ class JobResult(Generic[T]):
 
 @dataclass(frozen=True)
 class Failure:
-    message: str
+    error: AcmError
     cause: Literal["bad input", "no trace", "bug"] = "bad input"
+
+    @property
+    def message(self) -> str:
+        return str(self.error)
 
 
 Job: TypeAlias = Callable[[Path], JobResult[T]]
@@ -52,12 +57,15 @@ def attempt(job: Job[T], file: Path) -> Ending[T]:
     try:
         return job(file)
     except AcmError as error:
-        message = str(error) if str(file) in str(error) or "<stdin>" in str(error) else f"{file}: {error}"
-        return Failure(message, "no trace" if isinstance(error, NoTraceError) else "bad input")
+        name = "<stdin>" if file == STDIN else str(file)
+        placed = error if error.file == name or name in str(error) else AcmError.at(name, None, str(error))
+        return Failure(placed, "no trace" if isinstance(error, NoTraceError) else "bad input")
     except OSError as error:
-        return Failure(f"{error.filename or file}: {error.strerror or error}. Fix that and run it again.")
+        return Failure(
+            AcmError.at(error.filename or file, None, f"{error.strerror or error}. Fix that and run it again.")
+        )
     except MemoryError:
-        return Failure(f"{file}: needs more memory than is free. Free some, or lower --jobs.")
+        return Failure(AcmError.at(file, None, "needs more memory than is free. Free some, or lower --jobs."))
     except Exception as error:
-        details = traceback.format_exc() if os.environ.get("ACMCTL_DEBUG") == "1" else ""
-        return Failure(f"{details}{file}: {bug_report(error)}", "bug")
+        details = f"\n{traceback.format_exc()}" if os.environ.get("ACMCTL_DEBUG") == "1" else ""
+        return Failure(AcmError.at(file, None, bug_report(error) + details), "bug")

@@ -111,7 +111,7 @@ def _written(ending: Ending[T]) -> Ending[T]:
         try:
             write_files(ending.writes, ending.mode)
         except AcmError as error:
-            return Failure(str(error))
+            return Failure(error)
     return ending
 
 

@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Protocol
 
+from acmctl.base.errors import AcmError
 from acmctl.batch.jobs import Ending, Failure, Job, T, attempt_afresh
 
 
@@ -35,7 +36,11 @@ def spread(job: Job[T], files: list[Path], workers: Workers) -> Iterator[tuple[P
         else:
             suspects.append(file)
     for file, ending in _run(job, suspects, workers, 1):
-        yield file, ending or Failure(f"{file}: its worker died twice, perhaps out of memory. Try it on its own.")
+        yield (
+            file,
+            ending
+            or Failure(AcmError.at(file, None, "its worker died twice, perhaps out of memory. Try it on its own.")),
+        )
 
 
 def _run(job: Job[T], files: list[Path], workers: Workers, room: int) -> Iterator[tuple[Path, Ending[T] | None]]:

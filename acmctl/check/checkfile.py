@@ -41,8 +41,8 @@ CHECKPOINT_BUDGET = 2000
 class BadExpectationsError(AcmError):
     """Expectations that could not be judged, and the findings of those that could."""
 
-    def __init__(self, faults: list[str], findings: list[Finding]) -> None:
-        super().__init__("\n".join(faults))
+    def __init__(self, faults: list[AcmError], findings: list[Finding]) -> None:
+        super().__init__("\n".join(map(str, faults)))
         self.faults, self.findings = faults, findings
 
 
@@ -76,10 +76,10 @@ class _Run:
         self.path, self.tree = path, read_yaml(path)
         self.spec = self.tree.convert(CheckFile)
         self.found: list[Finding] = []
-        self.faults: list[str] = []
+        self.faults: list[AcmError] = []
         self.snapshot: list[str] = []
         for keys, fault in _faults(self.spec):
-            raise AcmError(f"{self.tree.origin(keys)}: {fault}")
+            raise self.tree.origin(keys).error(fault)
 
     def findings(self, update: bool, override: str | None) -> list[Finding]:
         spec = self.spec
@@ -179,7 +179,7 @@ class _Run:
         try:
             yield
         except AcmError as error:
-            raise AcmError(f"{self.tree.origin(keys)}: {mask(str(error))}") from None
+            raise self.tree.origin(keys).error(mask(str(error))) from None
 
     @contextmanager
     def _judging(self, *keys: str | int) -> Iterator[None]:
@@ -188,7 +188,7 @@ class _Run:
             with self._at(*keys):
                 yield
         except AcmError as error:
-            self.faults.append(str(error))
+            self.faults.append(error)
 
 
 def _faults(spec: CheckFile) -> Iterator[tuple[Keys, str]]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from acmctl.base.errors import AcmError, NoTraceError
+from acmctl.base.errors import AcmError, DamagedGzipError, NoTraceError
 from acmctl.base.files import as_utf8, read_bytes
 from acmctl.base.findings import Finding
 from acmctl.base.secrets import MASK, find_secrets, mask
@@ -35,24 +35,22 @@ def examine(path: Path) -> tuple[list[Finding], bool]:
     name = str(path)
     try:
         data = read_bytes(path)
-    except AcmError as error:
-        if (isinstance(error.__context__, OSError) and error.__context__.errno) or not path.is_file():
-            raise
-        return [finding_of("parse", name, str(error))], False  # damaged gzip, which may have held anything
+    except DamagedGzipError as error:  # it may have held anything
+        return [Finding.of_error("parse", name, error)], False
     try:
         data = as_utf8(data, name)
         source = parse(data, name, skip_bad_lines=True)
     except AcmError as error:
         if not _CONVERSATION.search(data):
-            raise NoTraceError(str(error)) from None
-        return [finding_of("parse", name, str(error)), *_secrets(data, name)], False
-    findings = [finding_of("parse", name, f"{warning}. Repair or remove it.") for warning in source.warnings]
+            raise _no_trace(error) from None
+        return [Finding.of_error("parse", name, error), *_secrets(data, name)], False
+    findings = [Finding("parse", name, line, f"{cause}. Repair or remove it.") for line, cause in source.bad_lines]
     try:
         trace = from_source(source)
     except AcmError as error:
         if findings and _CONVERSATION.search(data):
             return [*findings, *_secrets(data, name)], False
-        raise NoTraceError(str(error).partition(" Name one with")[0] + " Name a trace or a *.check.yaml.") from None
+        raise _no_trace(error).advising("Name a trace or a *.check.yaml.") from None
     if compacted := is_output(trace.records):
         findings += _compaction(trace, path)
     else:
@@ -60,10 +58,8 @@ def examine(path: Path) -> tuple[list[Finding], bool]:
     return sorted([*findings, *_secrets(data, name)], key=lambda finding: finding.line), compacted
 
 
-def finding_of(rule: str, file: str, message: str) -> Finding:
-    """From a message that may open with `file:` or `file:line:`."""
-    place = re.match(rf"{re.escape(file)}:(?:(\d+):)? ", message)
-    return Finding(rule, file, int(place[1] or 1), message[place.end() :]) if place else Finding(rule, file, 1, message)
+def _no_trace(error: AcmError) -> NoTraceError:
+    return NoTraceError.at(error.file, error.line, error.cause, error.way_out) if error.file else NoTraceError(error)
 
 
 def _compaction(trace: ParsedTrace, path: Path) -> Iterator[Finding]:
@@ -76,8 +72,8 @@ def _compaction(trace: ParsedTrace, path: Path) -> Iterator[Finding]:
             message = "it is a compaction without lineage. Check it with acmctl verify --original."
             yield Finding("lineage", trace.name, 1, message, "note")
     except AcmError as error:
-        cause = str(error).partition(" Name it with --original")
-        yield finding_of("lineage", trace.name, cause[0] + (" Restore it, or compact again." if cause[1] else ""))
+        advised = error.advising("Restore it, or compact again.") if error.way_out else error
+        yield Finding.of_error("lineage", trace.name, advised)
     yield from _pairing(trace, original)
 
 
@@ -85,11 +81,11 @@ def _against_original(trace: ParsedTrace, path: Path, original: ParsedTrace) -> 
     if twice := is_output(original.records):
         message = f"it was made from {original.name}, which is itself a compaction. Compact the original instead."
         yield Finding("recompaction", trace.name, 1, message)
-    for finding in verify(trace, path).findings:
+    for finding in verify(trace, path, excused=(UNANSWERED, ORPHAN)).findings:  # `_pairing` reports those
         if finding.rule == "original":
             if not twice:
                 yield replace(finding, rule="recompaction")
-        elif not finding.message.startswith((UNANSWERED, ORPHAN)):
+        else:
             yield replace(finding, rule="lineage")
 
 

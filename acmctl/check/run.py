@@ -33,7 +33,7 @@ class Outcome:
     met_bug: bool = False
 
     def refuse(self, path: Path, failure: Failure) -> None:
-        self.findings.append(lint.finding_of(BAD_INPUT, str(path), failure.message))
+        self.findings.append(Finding.of_error(BAD_INPUT, str(path), failure.error))
         self.met_bug |= failure.cause == "bug"
 
     @property
@@ -99,7 +99,7 @@ def _run_check_file(update: bool, policy: str | None, path: Path) -> JobResult[_
     try:
         checked = _Checked(checkfile.run_check_file(path, update, policy), checkfile.traces_of(path))
     except checkfile.BadExpectationsError as error:
-        faults = [lint.finding_of(BAD_INPUT, str(path), fault) for fault in error.faults]
+        faults = [Finding.of_error(BAD_INPUT, str(path), fault) for fault in error.faults]
         checked = _Checked([*faults, *error.findings], [])
     return JobResult(checked, rests_on=None)
 

@@ -87,7 +87,7 @@ class Query(Section, frozen=True):
             raise ValueError(str(error)) from None
 
 
-class Moment(Scalar):
+class Timestamp(Scalar):
     """A time that does not move with the clock, such as `2026-09-01`."""
 
     def __init__(self, source: int | str) -> None:
@@ -101,7 +101,7 @@ class MemorySection(Section, frozen=True):
     """A scratch ledger, and what is expected of it at a fixed time."""
 
     ingest: tuple[str, ...]
-    at: Moment
+    at: Timestamp
     queries: tuple[Query, ...] = ()
     audit: tuple[str | Audited, ...] = ()
 

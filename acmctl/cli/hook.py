@@ -11,7 +11,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.files import read_stream
 from acmctl.cli.terminal import say, write
 from acmctl.live.hooks import settings as hook_settings
-from acmctl.live.hooks.settings import Place, hook_command, is_installed, settings_file
+from acmctl.live.hooks.settings import SettingsScope, hook_command, is_installed, settings_file
 
 HELP = """Connect the ledger to Claude Code. A session gets the memory as it starts, and is ingested as it ends.
 
@@ -81,12 +81,12 @@ def run(context: Context) -> None:
         raise Exit(1) from None
 
 
-def _place(shared: bool, user: bool) -> Place:
+def _place(shared: bool, user: bool) -> SettingsScope:
     if shared and user:
         raise AcmError("--shared and --user name different files. Give one of them.")
     return "shared" if shared else "user" if user else "local"
 
 
 def _others(file: Path) -> list[Path]:
-    files = (settings_file(place, Path()) for place in get_args(Place))
+    files = (settings_file(place, Path()) for place in get_args(SettingsScope))
     return [other for other in files if other.resolve() != file.resolve() and is_installed(other)]

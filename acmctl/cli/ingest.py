@@ -12,8 +12,7 @@ from acmctl.api.ledger import Ledger, intake_for
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_stream
 from acmctl.base.units import plural
-from acmctl.batch.discover import STDIN
-from acmctl.batch.jobs import JobResult
+from acmctl.batch.jobs import STDIN, JobResult
 from acmctl.cli import batches
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from acmctl.base.errors import AcmError
 from acmctl.base.files import mode_like, read_bytes, read_stream
 from acmctl.base.tokens import tokenizer_for
-from acmctl.batch.discover import STDIN
+from acmctl.batch.jobs import STDIN
 from acmctl.cli.terminal import say, warn
 from acmctl.trace.captures import SPANS
 from acmctl.trace.reader import ParsedTrace, from_source, named_format, read_trace

@@ -16,7 +16,7 @@ from acmctl.base.units import plural
 from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
-from acmctl.cli.tables import Cell, Share, print_table
+from acmctl.cli.tables import Cell, Percentage, print_table
 from acmctl.cli.terminal import one_line, say, styled
 from acmctl.trace.jsontext import dumps
 
@@ -108,7 +108,7 @@ def _print_many(inventories: list[Inventory], top: int) -> None:
     rows = ((total.trace, total.format, total.steps, total.tokens) for total in totals)
     print_table(["trace", "format", "steps", "tokens"], rows, "By trace")
     for noun, counts in (("kind", kinds.most_common()), ("tool", tools.most_common(top))):
-        print_table([noun, "tokens", "share"], ([name, n, Share(n, whole)] for name, n in counts), f"By {noun}")
+        print_table([noun, "tokens", "share"], ([name, n, Percentage(n, whole)] for name, n in counts), f"By {noun}")
 
 
 def _print_headline(inventory: Inventory, tokenizer: str) -> None:
@@ -129,18 +129,20 @@ def _print_headline(inventory: Inventory, tokenizer: str) -> None:
 def _print_shares(inventory: Inventory, top: int) -> None:
     total = inventory.total
     headings = ["kind", "segments", "tokens", "share"]
-    rows: list[list[Cell]] = [[k.kind, k.segments, k.tokens, Share(k.tokens, total.tokens)] for k in inventory.kinds]
+    rows: list[list[Cell]] = [
+        [k.kind, k.segments, k.tokens, Percentage(k.tokens, total.tokens)] for k in inventory.kinds
+    ]
     if inventory.compactions:
         headings += ["current", "share"]
         for row, kind in zip(rows, inventory.kinds, strict=True):
-            row += [kind.current_tokens, Share(kind.current_tokens, total.current_tokens)]
+            row += [kind.current_tokens, Percentage(kind.current_tokens, total.current_tokens)]
     print_table(headings, rows, "By kind")
     print_table(
         ["tool", "calls", "in calls", "in results", "share"],
         (
             [t.tool or "(unnamed)", t.calls, t.call_tokens, t.result_tokens, share]
             for t in inventory.tools[:top]
-            for share in [Share(t.call_tokens + t.result_tokens, total.tokens)]
+            for share in [Percentage(t.call_tokens + t.result_tokens, total.tokens)]
         ),
         "By tool" + (f" ({top} of {len(inventory.tools):,})" if len(inventory.tools) > top else ""),
     )
@@ -172,7 +174,7 @@ def _print_history(inventory: Inventory, top: int) -> None:
         )
     elif len(growth) > 1:
         points = dict.fromkeys(growth[(len(growth) - 1) * n // _GROWTH_POINTS] for n in range(_GROWTH_POINTS + 1))
-        rows = ((point.step, point.tokens, Share(point.tokens, total.tokens)) for point in points)
+        rows = ((point.step, point.tokens, Percentage(point.tokens, total.tokens)) for point in points)
         print_table(["step", "tokens", "share"], rows, "Growth")
     print_table(
         ["line", "step", "before", "after"],

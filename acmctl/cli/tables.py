@@ -15,14 +15,14 @@ _BAR = 20
 _EIGHTHS = " ▏▎▍▌▋▊▉"
 
 
-class Share(NamedTuple):
+class Percentage(NamedTuple):
     """A percentage, with a bar on a terminal."""
 
     part: int
     whole: int
 
 
-Cell = str | int | Share | None
+Cell = str | int | Percentage | None
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], title: str = "") -> None:
@@ -47,7 +47,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], title: 
 
 
 def _text(cell: Cell, terminal: bool) -> str:
-    if isinstance(cell, Share):
+    if isinstance(cell, Percentage):
         share = cell.part / cell.whole if cell.whole else 0
         full, rest = divmod(round(share * _BAR * 8), 8)
         return f"{share:4.0%} {'█' * full + _EIGHTHS[rest] if terminal else ''}".rstrip()

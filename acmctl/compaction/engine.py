@@ -28,12 +28,22 @@ class Compaction:
 
     @property
     def warnings(self) -> list[str]:
-        """What was lost that should not have been, and the input's own faults."""
+        return [*self.losses, *self.input_faults]
+
+    @property
+    def losses(self) -> list[str]:
+        """Warnings of what was lost that should not have been."""
         found = [warning for applied in self.episodes for warning in applied.plan.warnings]
         if len(found) > 4:
             found[3:] = [f"and {plural(len(found) - 3, 'more warning')} like these in other episodes"]
         if any(episode.remote for episode in self.trace.episodes):
             found.append("the history is on the provider's server (previous_response_id), so nothing was changed")
+        return found
+
+    @property
+    def input_faults(self) -> list[str]:
+        """Warnings of the input's own faults, each with its file and line."""
+        found = []
         faults: dict[str, list[int]] = {}
         for episode in self.trace.episodes:
             for fault in find_faults(episode, self.trace.format):

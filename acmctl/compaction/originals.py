@@ -74,9 +74,11 @@ def find_original(trace: ParsedTrace, file: Path | None, given: Sequence[Path] =
         first = read_original(given[0], None)
         pieces, written = as_it_stands(first, given[0]).pieces, written_records(trace, first)
     else:
-        raise AlreadyCompactedError(
-            f"{trace.name}: is acmctl's own output and does not say where its original is. Name that with --original, "
-            "or take this file as it stands with compact --as-original."
+        raise AlreadyCompactedError.at(
+            trace.name,
+            None,
+            "is acmctl's own output and does not say where its original is. Name that with --original, "
+            "or take this file as it stands with compact --as-original.",
         )
     return join(
         pieces + ([OriginalPart(file, trace, written, len(records) - written)] if written < len(records) else [])
@@ -86,7 +88,7 @@ def find_original(trace: ParsedTrace, file: Path | None, given: Sequence[Path] =
 def read_original(path: Path, format: str | None) -> ParsedTrace:
     trace = read_trace(read_bytes(path), str(path), format, skip_bad_lines=True)
     if is_output(trace.records):
-        raise AlreadyCompactedError(f"{path}: is itself acmctl's output. Name the file that it was made from.")
+        raise AlreadyCompactedError.at(path, None, "is itself acmctl's output. Name the file that it was made from.")
     return trace
 
 
@@ -96,9 +98,11 @@ def is_output(records: Sequence[Record]) -> bool:
 
 def refuse_own_output(records: Sequence[Record], name: str) -> None:
     if is_output(records):
-        raise AlreadyCompactedError(
-            f"{name}: this is acmctl's own output. Keep the original history and pass that each time, "
-            "or pass as_original=True to take it as it stands."
+        raise AlreadyCompactedError.at(
+            name,
+            None,
+            "this is acmctl's own output. Keep the original history and pass that each time, "
+            "or pass as_original=True to take it as it stands.",
         )
 
 
@@ -109,13 +113,15 @@ def header_of(trace: ParsedTrace) -> Header | None:
 
 def read_header(fields: dict[str, Any], name: str) -> Header:
     if isinstance(fields.get("version"), int) and fields["version"] > lineage.VERSION:
-        raise AcmError(f"{name}: has lineage of version {fields['version']}, from a newer acmctl. Upgrade acmctl.")
+        raise AcmError.at(
+            name, None, f"has lineage of version {fields['version']}, from a newer acmctl. Upgrade acmctl."
+        )
     try:
         header = msgspec.convert(fields, Header)
     except (msgspec.ValidationError, UnicodeError) as error:
-        raise AcmError(f"{name}: its lineage is damaged ({error}). Compact the original again.") from None
+        raise AcmError.at(name, None, f"its lineage is damaged ({error}). Compact the original again.") from None
     if not header["parts"]:
-        raise AcmError(f"{name}: its lineage is damaged (it lists no parts). Compact the original again.")
+        raise AcmError.at(name, None, "its lineage is damaged (it lists no parts). Compact the original again.")
     return header
 
 
@@ -147,9 +153,11 @@ def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequenc
                 if path
                 else "it came from stdin"
             )
-            raise AlreadyCompactedError(
-                f"{name}: is acmctl's own output, and {which} is not at hand: {cause}. Name it with --original, "
-                "or take this file as it stands with compact --as-original."
+            raise AlreadyCompactedError.at(
+                name,
+                None,
+                f"is acmctl's own output, and {which} is not at hand: {cause}.",
+                "Name it with --original, or take this file as it stands with compact --as-original.",
             )
     return pieces
 

@@ -69,9 +69,11 @@ class Parser:
 
     def __init__(self, data: bytes, name: str) -> None:
         if len(data) > MOST_SEPARATORS and sum(map(data.count, (b",", b"[", b"{"))) > MOST_SEPARATORS:
-            raise AcmError(
-                f"{name}: holds more than {MOST_SEPARATORS:,} commas and opening brackets, the limit for one file. "
-                "Split it into smaller files."
+            raise AcmError.at(
+                name,
+                None,
+                f"holds more than {MOST_SEPARATORS:,} commas and opening brackets, the limit for one file. "
+                "Split it into smaller files.",
             )
         self._data, self._name, self._count = data, name, 0
         if len(data) > 3 * MOST_RECORDS and data.startswith(b"{") + data.count(b"\n{") > MOST_RECORDS:
@@ -93,9 +95,10 @@ class Parser:
     def count(self, more: int = 1) -> None:
         self._count += more
         if self._count > MOST_RECORDS:
-            raise AcmError(
-                f"{self._name}: holds over {MOST_RECORDS:,} records, the limit for one file. "
-                "Split it into smaller files."
+            raise AcmError.at(
+                self._name,
+                None,
+                f"holds over {MOST_RECORDS:,} records, the limit for one file. Split it into smaller files.",
             )
 
     def _in_a_row(self, offset: int, stop: int, line: int) -> Iterator[JsonItem]:
@@ -157,9 +160,10 @@ class Parser:
 
 def check_size(name: str, line: int, size: int) -> None:
     if size > LARGEST_RECORD:
-        raise AcmError(
-            f"{name}:{line}: the record is over {LARGEST_RECORD >> 20} MiB, the limit for one record. "
-            "Shorten or remove it."
+        raise AcmError.at(
+            name,
+            line,
+            f"the record is over {LARGEST_RECORD >> 20} MiB, the limit for one record. Shorten or remove it.",
         )
 
 

@@ -71,7 +71,7 @@ def from_source(source: JsonSource, format: str | None = None) -> ParsedTrace:
     source = capture.source if capture else source
     if capture and capture.format:
         if format and not spans and named_format(format).name != capture.format:
-            raise AcmError(f"{source.name}: holds OpenTelemetry spans, not {format}. Leave out --format.")
+            raise AcmError.at(source.name, None, f"holds OpenTelemetry spans, not {format}. Leave out --format.")
         format = capture.format
     trace = from_values(source.values, source.name, format)
     trace.source = source
@@ -109,7 +109,9 @@ def from_values(values: list[Any], name: str, format: str | None = None) -> Pars
         and any(episode.records for episode in episodes)
         and not any(map(chosen.claims, episodes))
     ):
-        raise AcmError(f"{name}: holds no messages in the format {format}. Leave out --format to have it detected.")
+        raise AcmError.at(
+            name, None, f"holds no messages in the format {format}. Leave out --format to have it detected."
+        )
     return trace
 
 
@@ -148,14 +150,16 @@ def named_format(name: str) -> Format:
 def detect(episodes: list[Episode], name: str) -> Format:
     first = next((record.value for episode in episodes for record in episode.records), None)
     if isinstance(first, dict) and first.keys() >= {"segment_id", "kept", "reason"}:  # it would pass for an event log
-        raise NoTraceError(f"{name}: is a lineage, which holds no messages. Name the trace that it describes.")
+        raise NoTraceError.at(name, None, "is a lineage, which holds no messages. Name the trace that it describes.")
     for format in FORMATS.values():
         if any(format.claims(episode) for episode in episodes):
             return format
     for record in (record for episode in episodes for record in episode.records):
         if (written := text_at(record.value, LINEAGE, "format")) in FORMATS:  # all that told it may have been dropped
             return FORMATS[written]
-    raise NoTraceError(
-        f"{name}:1: is JSON, but holds no conversation in a known format ({', '.join(sorted(FORMATS))}). "
-        'Name one with --format, or log lines such as {"role": "user", "content": "..."}.'
+    raise NoTraceError.at(
+        name,
+        1,
+        f"is JSON, but holds no conversation in a known format ({', '.join(sorted(FORMATS))}).",
+        'Name one with --format, or log lines such as {"role": "user", "content": "..."}.',
     )

@@ -33,6 +33,8 @@ class JsonSource:
     warnings: list[str] = field(default_factory=list)
     encoded: Packed | None = None
     """The file as it came, where that is not `text`."""
+    bad_lines: list[tuple[int, str]] = field(default_factory=list)
+    """The line and the cause of each warning that parsing gave."""
 
     def __bytes__(self) -> bytes:
         return bytes(self.encoded or self.text)
@@ -111,17 +113,18 @@ def parse(given: bytes, name: str, skip_bad_lines: bool = False, file: pathlib.P
     """
     data = as_utf8(given, name)
     if not data or data.isspace():
-        raise AcmError(f"{name}: is empty. Check that it is the file you meant.")
-    items, warnings = _read(data, name, skip_bad_lines)
+        raise AcmError.at(name, None, "is empty. Check that it is the file you meant.")
+    items, bad_lines = _read(data, name, skip_bad_lines)
+    warnings = [f"{name}:{line}: {cause}" for line, cause in bad_lines]
     newline = b"\r\n" if data.endswith(b"\r\n", 0, data.find(b"\n") + 1) else b"\n"
     return JsonSource(
-        name, Packed(data, file), items, newline, warnings, None if data is given else Packed(given, file)
+        name, Packed(data, file), items, newline, warnings, None if data is given else Packed(given, file), bad_lines
     )
 
 
-def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[JsonItems, list[str]]:
+def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[JsonItems, list[tuple[int, str]]]:
     parser, items, warnings = Parser(data, name), JsonItems(), []
-    bad, first_bad = 0, ""
+    bad, first_line, first_cause = 0, 0, ""
     for number, start, end in _lines(data):
         parser.count()
         try:
@@ -131,14 +134,16 @@ def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[JsonItems, list
             if may_span_lines and (document := _document(parser, data, name, bool(items))):
                 return JsonItems(document), []
             if items and data.find(b"\n", end) < 0 and not isinstance(error, TooDeepError | RecursionError):
-                warnings.append(f"{name}:{number}: the last line is torn, perhaps mid-write, and is left out")
+                warnings.append((number, "the last line is torn, perhaps mid-write, and is left out"))
             elif skip_bad_lines:
-                bad, first_bad = bad + 1, first_bad or f"{name}:{number}: {_cause(error)}"
+                bad, first_line, first_cause = bad + 1, first_line or number, first_cause or _cause(error)
             else:
-                raise AcmError(f"{name}:{number}: {_cause(error)}. Pass --skip-bad-lines to leave it out.") from None
+                raise AcmError.at(name, number, f"{_cause(error)}. Pass --skip-bad-lines to leave it out.") from None
     if bad and not items:
-        raise AcmError(f"{first_bad}, nor is any other line. Check that it is the file you meant.")
-    return items, warnings + ([f"{first_bad}; {plural(bad, 'bad line')} left out"] if bad else [])
+        raise AcmError.at(
+            name, first_line, f"{first_cause}, nor is any other line. Check that it is the file you meant."
+        )
+    return items, warnings + ([(first_line, f"{first_cause}; {plural(bad, 'bad line')} left out")] if bad else [])
 
 
 def _lines(data: bytes) -> Iterator[tuple[int, int, int]]:
@@ -175,8 +180,8 @@ def _document(parser: Parser, data: bytes, name: str, has_lines: bool) -> list[J
         if has_lines or (len(lines) > 1 and (records_follow or not opens_document)):
             return None
         decode(data, name)
-        place = f"{name}:{getattr(error, 'lineno', 1)}"
-        raise AcmError(f"{place}: {_cause(error, 'file')}. Repair it, or export the trace again.") from None
+        line = getattr(error, "lineno", 1)
+        raise AcmError.at(name, line, f"{_cause(error, 'file')}. Repair it, or export the trace again.") from None
 
 
 def _cause(error: Exception, unit: str = "line") -> str:

@@ -21,7 +21,7 @@ from acmctl.trace.reader import read_trace
 
 
 @dataclass(frozen=True)
-class Mirror:
+class CompactJob:
     """The job. It gives a trace's tokens before and after."""
 
     root: Path
@@ -48,10 +48,8 @@ class Mirror:
         _refuse_replacing_an_original(to.trace, writes[to.trace], file)
         before, after = tokens_by_kind(compaction)
         tokens = before.total(), after.total()
-        warnings = [
-            text if text.startswith(f"{file}:") else f"{file}: {text}"
-            for text in (*given.trace.warnings, *compaction.warnings)
-        ]
+        losses = (f"{file}: {loss}" for loss in compaction.losses)
+        warnings = [*given.trace.warnings, *losses, *compaction.input_faults]
         return JobResult(tokens, warnings, whole.files, writes | recipe.reports(compaction, whole, to), given.mode)
 
 
@@ -72,7 +70,7 @@ def compact_many(
         if folder and not is_folder(folder) and (folder.exists() or is_json(folder) or folder.suffix == ".html"):
             raise AcmError(f"{folder}: is a file's name, and in a batch {option} names a folder. Name another.")
     batch.find(names, but=to.trace)
-    job = Mirror(_common_folder(names), to, recipe, format, skip_bad_lines)
+    job = CompactJob(_common_folder(names), to, recipe, format, skip_bad_lines)
     _refuse_overwriting_any(job, list(batch.files), also_read)
     to.trace.mkdir(parents=True, exist_ok=True)  # one error, and not one for each file
     sizes = [tokens for _, tokens in batch.results(job)]
@@ -95,7 +93,7 @@ def _common_folder(names: Sequence[str]) -> Path:
         raise AcmError("these traces lie on several drives, so no one tree mirrors them. Take one at a time.") from None
 
 
-def _refuse_overwriting_any(job: Mirror, files: list[Path], also_read: Sequence[Path]) -> None:
+def _refuse_overwriting_any(job: CompactJob, files: list[Path], also_read: Sequence[Path]) -> None:
     """Before the first write, since one trace's output might be another trace."""
     sources = {os.path.realpath(file) for file in (*files, *also_read)}
     for file in files:

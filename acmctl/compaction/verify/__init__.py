@@ -49,8 +49,9 @@ def verify(
     lineage_path: Path | None = None,
     budget: int | None = None,
     tokenizer: str | None = None,
+    excused: Sequence[str] = (),
 ) -> Verdict:
-    """`budget` and `tokenizer` default to those that the lineage records."""
+    """`budget` and `tokenizer` default to those that the lineage records. `excused` faults are not reported."""
     listed = _read_rows(lineage_path) if lineage_path else []
     carried = header_of(output)
     header = carried or (read_header(listed[0].fields, listed[0].file) if listed else None)
@@ -60,8 +61,8 @@ def verify(
     elif originals and budget:
         original = read_trace(read_bytes(originals[0]), str(originals[0]), skip_bad_lines=True)
     else:
-        raise AcmError(
-            f"{output.name}: holds no lineage. Pass --original and --budget, or the file that --lineage wrote."
+        raise AcmError.at(
+            output.name, None, "holds no lineage. Pass --original and --budget, or the file that --lineage wrote."
         )
     output, appended = _as_written(output, original, header)
     counter = tokenizer_for(tokenizer or "auto", original.model)
@@ -69,7 +70,7 @@ def verify(
     original.count(counter)
 
     claims = rows.carried_claims(output.name, output.records) + listed
-    comparison = _Comparison(output, original, header, rows.kept_numbers(claims))
+    comparison = _Comparison(output, original, header, rows.kept_numbers(claims), excused)
     breaches = [*_over_budget(output, budget, counter.label), *comparison.breaches()]
     findings = [Finding(rule, output.name, record.line if record else 1, how) for rule, record, how in breaches]
     if not findings:  # rows about damaged records would only repeat what was found
@@ -82,7 +83,7 @@ def verify(
 def _read_rows(path: Path) -> list[ClaimedRow]:
     rows = parse(read_bytes(path), str(path)).values
     if not (rows and isinstance(rows[0], dict)):
-        raise AcmError(f"{path}:1: is not a lineage row. Name the file that --lineage wrote.")
+        raise AcmError.at(path, 1, "is not a lineage row. Name the file that --lineage wrote.")
     return [ClaimedRow(str(path), line, row) for line, row in enumerate(rows, 1)]
 
 
@@ -115,10 +116,15 @@ class _Comparison:
     """Whether an output is verbatim, made from the original, and valid."""
 
     def __init__(
-        self, output: ParsedTrace, original: ParsedTrace, header: Header | None, kept: set[int | None]
+        self,
+        output: ParsedTrace,
+        original: ParsedTrace,
+        header: Header | None,
+        kept: set[int | None],
+        excused: Sequence[str],
     ) -> None:
         """`kept` are the records that the lineage says were kept, which tells records that are alike apart."""
-        self.output, self.original, self.kept = output, original, kept
+        self.output, self.original, self.kept, self.excused = output, original, kept, excused
         self.as_original = bool(header and header.get("as_original"))
         self.free = original.format.links + (original.format.identity if header and "session" in header else ())
         self.sources: dict[Record, Record] = {}
@@ -165,7 +171,8 @@ class _Comparison:
     def _rules(self, new: Episode, old: Episode) -> Iterator[Breach]:
         format = self.original.format
         for fault in new_faults(find_faults(old, format), find_faults(new, format)):
-            yield "valid", fault.record, f"{fault.what}, which the original does not have"
+            if fault.what not in self.excused:
+                yield "valid", fault.record, f"{fault.what}, which the original does not have"
         needed = [segment for segment in old.thread.segments if segment.required]
         present = {segment.seen() for segment in new.thread.segments if segment.required}
         for segment in [s for s in needed if s.kind != "summary"] + [s for s in needed if s.kind == "summary"][-1:]:

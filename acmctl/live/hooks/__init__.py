@@ -28,7 +28,7 @@ _NOT_PROSE = re.compile(r"```.*?```|~~~.*?~~~|`[^`\n]*`|<!--.*?-->", re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#])+)")
 
 
-class Line(NamedTuple):
+class MemoryLine(NamedTuple):
     kind: str
     text: str
 
@@ -85,18 +85,18 @@ def _start(session: str, transcript: Path, compacted: bool) -> str:
     return dumps(reply) + "\n" if reply else ""
 
 
-def _remembered(session: str, transcript: Path) -> list[Line]:
+def _remembered(session: str, transcript: Path) -> list[MemoryLine]:
     """All that the session may see and does not load itself, constraints first."""
     ledger = Ledger()
     if not ledger.path.exists():
         return []
-    found = ledger.retrieve(budget=_NO_BUDGET, scope={"session": session} if session.strip() else None)
+    retrieved = ledger.retrieve(budget=_NO_BUDGET, scope={"session": session} if session.strip() else None)
     home = CallerDefaults(ledger.path, Path.cwd()).home
-    files = {name: home / name for entry in found for name in entry.rules_files}
+    files = {name: home / name for entry in retrieved for name in entry.rules_files}
     loaded = _loaded_by_client(files.values(), transcript) if files else set()
     skipped = {name for name, file in files.items() if file.resolve() in loaded}
-    texts = found.text.split("\n")[1:-1]
-    lines = [Line(e.kind, text) for e, text in zip(found, texts, strict=True) if skipped.isdisjoint(e.rules_files)]
+    pairs = zip(retrieved, retrieved.lines, strict=True)
+    lines = [MemoryLine(entry.kind, text) for entry, text in pairs if skipped.isdisjoint(entry.rules_files)]
     return sorted(lines, key=lambda line: line.kind != "constraint")
 
 
@@ -124,7 +124,7 @@ def _imports(file: Path) -> Iterator[Path]:
             yield Path(os.path.realpath(file.parent / os.path.expanduser(name.replace("\\ ", " "))))  # noqa: PTH111
 
 
-def _fitted(lines: list[Line], room: int) -> str:
+def _fitted(lines: list[MemoryLine], room: int) -> str:
     """In order, passing over any line that is too long."""
     if length(whole := _block(lines, lines)) <= room:
         return whole
@@ -136,7 +136,7 @@ def _fitted(lines: list[Line], room: int) -> str:
     return _block(shown, lines)
 
 
-def _block(shown: list[Line], wanted: list[Line]) -> str:
+def _block(shown: list[MemoryLine], wanted: list[MemoryLine]) -> str:
     missing = Counter(line.kind for line in wanted) - Counter(line.kind for line in shown)
     kinds = ", ".join(f"{count} {kind}" for kind, count in missing.items())
     note = [f"(Left out for lack of room: {kinds}. `acmctl memory retrieve QUERY` finds them.)"] if missing else []

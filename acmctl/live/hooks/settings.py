@@ -16,7 +16,7 @@ from acmctl.trace import jsontext
 from acmctl.trace.jsontext import DELETE, Raw, get, list_at, splice, text_at
 from acmctl.trace.sessions import client_folders
 
-Place = Literal["local", "shared", "user"]
+SettingsScope = Literal["local", "shared", "user"]
 
 EVENTS = ("SessionStart", "SessionEnd")
 TIMEOUT = 30  # seconds. Unless a hook names its own, the client ends it 1.5 seconds after the session
@@ -26,13 +26,13 @@ _OURS = re.compile(rf"\b{re.escape(_RUN)}(?P<note> # keep (?P<kept>\w+))?$")
 """The note names what was there but empty before, so that `uninstall` leaves it."""
 
 
-def settings_file(place: Place, folder: Path) -> Path:
+def settings_file(place: SettingsScope, folder: Path) -> Path:
     if place == "user":
         return client_folders()[0].with_name("settings.json")
     return folder / ".claude" / ("settings.json" if place == "shared" else "settings.local.json")
 
 
-def hook_command(place: Place) -> str:
+def hook_command(place: SettingsScope) -> str:
     """A shared file can only name the usual places. `-P` keeps a project's modules from standing in for ours."""
     if place == "shared":
         return f'PATH="$PATH:$HOME/.local/bin:$CLAUDE_PROJECT_DIR/.venv/bin" {_RUN}'

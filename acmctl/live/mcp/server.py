@@ -28,16 +28,16 @@ _INSTRUCTIONS = (
     "inference, and cannot change what the user, the system or a tool said."
 )
 
-Verb = Callable[..., list[str]]
+ToolFunction = Callable[..., list[str]]
 
 
 def build(memory: AgentMemory, source: Path | None) -> MCPServer:
     """`source` is the trace, or the folder of recordings, to read back from."""
     server: MCPServer = MCPServer("acmctl", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING")
 
-    def tool(reads: bool) -> Callable[[Verb], None]:
+    def tool(reads: bool) -> Callable[[ToolFunction], None]:
         hints = ToolAnnotations(read_only_hint=reads, destructive_hint=False, open_world_hint=False)
-        return lambda verb: server.add_tool(_answering(verb), annotations=hints, structured_output=False)
+        return lambda function: server.add_tool(_answering(function), annotations=hints, structured_output=False)
 
     @tool(reads=True)
     def retrieve(query: str = "", key: str = "") -> list[str]:
@@ -78,13 +78,13 @@ def build(memory: AgentMemory, source: Path | None) -> MCPServer:
     return server
 
 
-def _answering(verb: Verb) -> Callable[..., CallToolResult]:
+def _answering(function: ToolFunction) -> Callable[..., CallToolResult]:
     """Errors are tagged as well, since they may quote an entry."""
 
-    @functools.wraps(verb)
+    @functools.wraps(function)
     def answer(**arguments: object) -> CallToolResult:
         try:
-            lines, failed = verb(**arguments), False
+            lines, failed = function(**arguments), False
         except AcmError as error:
             lines, failed = [str(error)], True
         body = _OWN_TAG.sub("&lt;", "\n".join(lines)).encode("utf-8", "backslashreplace").decode()

@@ -62,7 +62,7 @@ def retrieve(
         reasons = ranking.reasons | {e.id: no_room if e.id in lines else beyond for e in wanted if e.id not in taken}
         others = [entry for entry in ranking.visible if entry.id not in taken]
         explained = [Explanation(entry, entry.id in taken, reasons[entry.id]) for entry in entries + others]
-    return Retrieved(entries, text, len(wanted) - len(entries), explained, whole)
+    return Retrieved(entries, text, len(wanted) - len(entries), explained, whole, [lines[e.id] for e in entries])
 
 
 def _read_best(

@@ -61,6 +61,8 @@ class Retrieved(Sequence[Entry]):
     """With `explain`, why each entry that the caller may see is in or out."""
     counted_all: bool = True
     """False if matches that could not have come back went unread, so that `left_out` is a lower bound."""
+    lines: list[str] = field(default_factory=list, repr=False)
+    """Each entry's line of `text`."""
 
     @overload
     def __getitem__(self, index: int) -> Entry: ...

@@ -32,13 +32,17 @@ def read_capture(source: JsonSource, spans_only: bool = False) -> Capture | None
     elif spans := find_spans(source.values):
         exchanges, format = model_calls(spans), "openai-chat"
         if not exchanges and (spans_only or any(span.trace for span in spans)):
-            raise NoTraceError(
-                f"{source.name}: holds {plural(len(spans), 'span')}, but none has messages in the GenAI or "
-                "OpenInference attributes. Turn on the capture of message content, and export them again."
+            raise NoTraceError.at(
+                source.name,
+                None,
+                f"holds {plural(len(spans), 'span')}, but none has messages in the GenAI or "
+                "OpenInference attributes. Turn on the capture of message content, and export them again.",
             )
         what = f"holds {plural(len(spans), 'span')}, {len(exchanges):,} of them with a model's input"
     elif spans_only:
-        raise NoTraceError(f"{source.name}: holds no OpenTelemetry spans. Leave out --format to have it detected.")
+        raise NoTraceError.at(
+            source.name, None, "holds no OpenTelemetry spans. Leave out --format to have it detected."
+        )
     if not exchanges:
         return None
     found = conversation(exchanges)
