@@ -14,7 +14,7 @@ from acmctl.base.tokens import tokenizer_for
 from acmctl.handoff.anticipate import FILES, anticipate
 from acmctl.ingest.facts import trace_folder
 from acmctl.signals.actions import action
-from acmctl.trace.reader import read_trace
+from acmctl.signals.reading import read_trace
 
 AHEAD, POINTS, LENGTHS = 5, 40, (3, 5, FILES)
 

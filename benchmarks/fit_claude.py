@@ -17,9 +17,9 @@ from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes
 from acmctl.base.tokens import tokenizer_for
 from acmctl.cli.tables import print_table
+from acmctl.signals.reading import read_trace
 from acmctl.trace.jsontext import get, text_at
 from acmctl.trace.model import FRAME, Record, measure
-from acmctl.trace.reader import read_trace
 
 USAGE = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 WINDOW = 8_000  # recorded tokens: a small budget

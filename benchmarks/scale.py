@@ -20,8 +20,8 @@ from itertools import cycle
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acmctl.signals.reading import read_trace
 from acmctl.trace.jsontext import dumps, get, loads
-from acmctl.trace.reader import read_trace
 
 Session = list[Any]
 _ID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?:toolu|msg|call|req)_\w{12,}")

@@ -30,7 +30,7 @@ from acmctl.compaction.planning.planner import Settings
 from acmctl.compaction.verify import verify
 from acmctl.policy import Policy, load_policy
 from acmctl.policy.explain import yaml_lines
-from acmctl.trace.reader import read_trace
+from acmctl.signals.reading import read_trace
 from scripts import fuzz_seeds as seeds
 from scripts.fuzz_mutator import Inputs, Mutator
 from scripts.fuzz_seeds import LEDGER, SAMPLES, SMALL

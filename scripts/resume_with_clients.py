@@ -17,9 +17,10 @@ from pathlib import Path
 
 from mock_provider import Json, Reply, serve
 
+from acmctl.signals.reading import from_values, read_trace
 from acmctl.trace.faults import find_faults
 from acmctl.trace.jsontext import strings
-from acmctl.trace.reader import ParsedTrace, from_values, read_trace
+from acmctl.trace.reader import ParsedTrace
 
 ROUNDS = 3
 WORK = (["seq -f 'left %g' 900", "seq -f 'right %g' 900"], ["ls no-such-file"], [])

@@ -10,14 +10,15 @@ from acmctl.base.tokens import tokenizer_for
 from acmctl.base.units import parse_size
 from acmctl.compaction.apply import Applied
 from acmctl.compaction.engine import compact_trace
-from acmctl.compaction.incremental import IncrementalCompactor, read_messages
+from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.lineage import Row, all_rows
 from acmctl.compaction.originals import refuse_own_output
 from acmctl.compaction.planning.planner import Settings
 from acmctl.policy import PolicyChoice, load_policy
+from acmctl.signals.reading import READER
 from acmctl.trace.jsontext import DELETE, edited
-
-MessageDict = dict[str, Any]
+from acmctl.trace.model import Message
+from acmctl.trace.request import read_request
 
 
 class _SystemMessage(Protocol):
@@ -69,7 +70,7 @@ def compact(
     """
     settings = Settings(parse_size(budget), load_policy(policy).compact, tokenizer_for(tokenizer, model))
     values = _as_values(given := _listed(messages))
-    trace = read_messages(_request(values, system, tools, model), format, fixed_preamble=True)
+    trace = read_request(READER, _request(values, system, tools, model), format, fixed_preamble=True)
     if not as_original:
         refuse_own_output(trace.records, "messages")
     return _result(compact_trace(trace, settings).episodes[0], given, values)
@@ -112,7 +113,7 @@ def _listed(messages: Sequence[Any]) -> list[Any]:
     return list(messages)
 
 
-def _as_values(messages: list[Any]) -> list[MessageDict]:
+def _as_values(messages: list[Any]) -> list[Message]:
     """Message objects are read as the JSON that they would send. Every call pays for this, so little is copied."""
     values = [message if type(message) is dict else _fields(message) for message in messages]
     for index, value in enumerate(values):
@@ -133,7 +134,7 @@ def _fields(message: Any) -> Any:
     return message.model_dump(mode="json", exclude_none=True) if hasattr(message, "model_dump") else message
 
 
-def _request(messages: list[MessageDict], system: System, tools: Tools, model: str | None) -> dict[str, Any]:
+def _request(messages: list[Message], system: System, tools: Tools, model: str | None) -> dict[str, Any]:
     for name, value in (("system", system), ("tools", tools)):
         if isinstance(value, Mapping):  # only its keys would be counted
             raise AcmError(f"{name}: expected a list, got {type(value).__name__}. Put it in a list.")
@@ -158,7 +159,7 @@ def _schema(tool: Any) -> Any:
     return {"type": "function", "function": function}
 
 
-def _like(original: Any, before: MessageDict, after: MessageDict) -> Any:
+def _like(original: Any, before: Message, after: Message) -> Any:
     """A LangChain message stays one when it is cut, with all that did not change. Any other becomes a dict."""
     if not hasattr(original, "additional_kwargs"):
         return after
@@ -166,7 +167,7 @@ def _like(original: Any, before: MessageDict, after: MessageDict) -> Any:
     return original.model_copy(update={key: after.get(key) or type(before[key])() for key in changed})
 
 
-def _result(applied: Applied, given: list[Any], values: list[MessageDict]) -> Result:
+def _result(applied: Applied, given: list[Any], values: list[Message]) -> Result:
     edits = {path[2:]: value for path, value in applied.edits.items() if path[1] == "messages"}
     kept = (index for index in range(len(values)) if edits.get((index,)) is not DELETE)
     messages = [

@@ -20,8 +20,9 @@ from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.hints import Hint
 from acmctl.compaction.planning.planner import Settings
 from acmctl.policy.compact import CompactPolicy
+from acmctl.signals.reading import read_trace
 from acmctl.trace.model import Segment
-from acmctl.trace.reader import ParsedTrace, read_trace
+from acmctl.trace.reader import ParsedTrace
 
 _NEAR = 1.02  # the search for a budget stops this close to one that fails
 

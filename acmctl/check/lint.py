@@ -13,8 +13,9 @@ from acmctl.base.findings import Finding
 from acmctl.base.secrets import MASK, find_secrets, mask
 from acmctl.compaction.originals import find_original, header_of, is_output
 from acmctl.compaction.verify import verify
+from acmctl.signals.reading import from_source
 from acmctl.trace.faults import ORPHAN, UNANSWERED, Fault, find_faults, new_faults
-from acmctl.trace.reader import ParsedTrace, from_source
+from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import parse
 
 RULES = ("parse", "pairing", "lineage", "recompaction", "secret")

@@ -12,8 +12,9 @@ from acmctl.base.files import mode_like, read_bytes, read_stream
 from acmctl.base.tokens import tokenizer_for
 from acmctl.batch.jobs import STDIN
 from acmctl.cli.terminal import say, warn
+from acmctl.signals.reading import from_source, read_trace
 from acmctl.trace.captures import SPANS
-from acmctl.trace.reader import ParsedTrace, from_source, named_format, read_trace
+from acmctl.trace.reader import ParsedTrace, named_format
 from acmctl.trace.source import parse
 
 TraceArgument = Annotated[str | None, Argument(metavar="[TRACE]", help="A trace file. Without one, or with -, stdin.")]

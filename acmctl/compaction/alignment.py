@@ -6,9 +6,8 @@ from acmctl.base.errors import AlreadyCompactedError
 from acmctl.compaction import lineage
 from acmctl.compaction.markers import MARKER, first_sealed, starts_line
 from acmctl.trace.formats.anthropic import MARK
-from acmctl.trace.formats.parts import OVERLONG
 from acmctl.trace.jsontext import Path, loads, text_at
-from acmctl.trace.model import Record
+from acmctl.trace.model import OVERLONG, Record
 from acmctl.trace.reader import ParsedTrace
 
 

@@ -1,15 +1,14 @@
 """From a plan to edits of the records."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from acmctl.compaction.copies import LostLines
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planning.chunks import lines_in
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import DELETE, Path, get, strings
+from acmctl.trace.jsontext import DELETE, Path, get
 from acmctl.trace.model import Copy, Record, Segment
 
 
@@ -41,25 +40,6 @@ class Applied:
         return self.plan.tokens + sum(segment.tokens for segment in self.episode.thread.segments[self.plan.end :])
 
 
-class Lost:
-    """Tells which copies hold a line that an output no longer holds."""
-
-    def __init__(self, copies: Iterable[Any], before: Iterable[str], after: Iterable[str]) -> None:
-        """Only the lines of `copies` are looked for, so those of a long history are never held at once."""
-        missing = set[str]().union(*map(_lines_of, copies))
-        missing = missing and missing.difference(*map(lines_in, after))
-        self._lines = {line for text in (before if missing else ()) for line in lines_in(text) & missing}
-
-    def found_in(self, copy: Any) -> bool:
-        return bool(self._lines) and not self._lines.isdisjoint(_lines_of(copy))
-
-
-def _lines_of(value: Any) -> frozenset[str]:
-    """Names of places, such as a working directory, are no text: they have no space or line end in them."""
-    texts = [text for path, text in strings(value) if (" " in text or "\n" in text) and path[-1:] != ("cwd",)]
-    return lines_in("\n".join(texts))
-
-
 def apply(episode: Episode, format: Format, plan: Plan) -> Applied:
     """A plan that decides nothing changes nothing, unless the harness's own summary has to go."""
     records, segments = episode.all_records, episode.thread.segments
@@ -67,7 +47,7 @@ def apply(episode: Episode, format: Format, plan: Plan) -> Applied:
         return Applied(episode, plan, {})
     edits: dict[Path, Any] = {record.path: DELETE for record in records if _is_forfeit(record, plan)}
     staying, decided = [record for record in records if record.path not in edits], segments[: plan.end]
-    lost = Lost(  # judged by what was decided alone, so that later records change no earlier one
+    lost = LostLines(  # judged by what was decided alone, so that later records change no earlier one
         (get(r.value, *copy.path) for r in staying for copy in r.copies if not _goes_with_text(copy, r, plan)),
         (segment.text for segment in decided if not plan.keeps_whole(segment)),
         (text for segment in decided if plan.keeps(segment) for text in _texts(segment, plan)),
@@ -93,7 +73,7 @@ def _texts(segment: Segment, plan: Plan) -> list[str]:
     return [new.get(index, text) for index, text in enumerate(segment.texts)]
 
 
-def _record_edits(record: Record, format: Format, plan: Plan, lost: Lost) -> dict[Path, Any]:
+def _record_edits(record: Record, format: Format, plan: Plan, lost: LostLines) -> dict[Path, Any]:
     edits: dict[Path, Any] = {}
     dropped = []
     for segment in record.segments:

@@ -8,10 +8,11 @@ from acmctl.compaction.apply import Applied, apply
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.planner import Settings, plan
 from acmctl.compaction.planning.stable import StablePlanner
+from acmctl.signals.reading import from_values
 from acmctl.trace.containers import LINEAGE, Episode
 from acmctl.trace.faults import find_faults, new_faults
 from acmctl.trace.jsontext import Edits, edited
-from acmctl.trace.reader import ParsedTrace, from_values
+from acmctl.trace.reader import ParsedTrace
 
 
 @dataclass
@@ -68,7 +69,7 @@ def compact_trace(trace: ParsedTrace, settings: Settings) -> Compaction:
         raise BudgetError(f"{trace.name}: {worst}", worst.needed)
     compaction = Compaction(trace, settings, episodes)
     if any(applied.edits for applied in episodes):
-        _check(compaction)
+        check(compaction)
     return compaction
 
 
@@ -77,8 +78,8 @@ def _plan(episode: Episode, settings: Settings) -> Plan:
     if episode.remote or sum(segment.tokens for segment in segments) <= settings.budget:
         return Plan()
     if settings.stable:
-        return StablePlanner(episode.thread, settings).advance(episode.model)
-    return plan(episode.thread, len(segments), settings, episode.model)
+        return StablePlanner(episode.thread, settings).advance()
+    return plan(episode.thread, len(segments), settings)
 
 
 def _read_back(compaction: Compaction) -> ParsedTrace:
@@ -93,7 +94,7 @@ def _read_back(compaction: Compaction) -> ParsedTrace:
         raise RuntimeError(f"the output would be refused ({error})") from error
 
 
-def _check(compaction: Compaction) -> None:
+def check(compaction: Compaction) -> None:
     """Read the output back before anyone else does. Unless the input is malformed, a failure is a bug in acmctl."""
     trace, settings = compaction.trace, compaction.settings
     output = _read_back(compaction)
@@ -102,7 +103,8 @@ def _check(compaction: Compaction) -> None:
         tokens = sum(segment.tokens for segment in after.thread.segments)
         if tokens > settings.budget and not before.remote:
             raise RuntimeError(f"the output would hold {tokens} tokens, over the budget of {settings.budget}")
-        for fault in new_faults(find_faults(before, trace.format), find_faults(after, trace.format)):
+        faults = find_faults(after, trace.format)  # there are seldom any, and then the long input is not searched
+        for fault in new_faults(find_faults(before, trace.format), faults) if faults else ():
             for record, what in trace.format.malformed(before.records):
                 raise AcmError(
                     f"{trace.name}:{record.line or record.number}: s{record.number} is {what}, and a compaction "

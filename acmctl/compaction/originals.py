@@ -15,10 +15,11 @@ from acmctl.compaction import lineage
 from acmctl.compaction.alignment import written_records
 from acmctl.compaction.lineage import Header, Part
 from acmctl.compaction.markers import first_sealed
+from acmctl.signals.reading import from_source, read_trace
 from acmctl.trace import packed
 from acmctl.trace.jsontext import DELETE, Raw, dumps, throwaway
 from acmctl.trace.model import Record
-from acmctl.trace.reader import ParsedTrace, from_source, read_trace
+from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import parse
 
 

@@ -14,8 +14,6 @@ from acmctl.compaction.originals import Original
 from acmctl.trace import jsontext
 from acmctl.trace.jsontext import DELETE, dumps
 
-Edits = dict[jsontext.Path, Any]
-
 
 class NewSession(NamedTuple):
     id: str
@@ -39,9 +37,9 @@ def header_for(compaction: Compaction, original: Original, folder: Path, as_orig
     return header
 
 
-def lineage_edits(compaction: Compaction, header: Header | None) -> Edits:
+def lineage_edits(compaction: Compaction, header: Header | None) -> jsontext.Edits:
     """Put its rows on each record that stays, and the header on the first. Without a header, take lineage off."""
-    edits: Edits = {}
+    edits: dict[jsontext.Path, Any] = {}
     for applied in compaction.episodes:
         wrapper = applied.episode.wrapper
         rows = lineage.rows_of(wrapper, applied) if wrapper and wrapper.segments else []

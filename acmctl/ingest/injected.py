@@ -6,8 +6,9 @@ from typing import Any
 
 from acmctl.memory.entries import ENTRY_ID
 from acmctl.signals.memory_block import CLOSE, OPEN
+from acmctl.signals.reading import from_values
 from acmctl.trace.jsontext import dumps, loads, scan, text_at
-from acmctl.trace.reader import ParsedTrace, from_values
+from acmctl.trace.reader import ParsedTrace
 
 _SIGN = re.compile(f"{OPEN}|{ENTRY_ID.pattern}")
 _BLOCK = re.compile(rf"{OPEN}(?:(?:(?!{OPEN}).)*?{CLOSE}|(?:\r?\n- [^\n]*)*)", re.DOTALL)  # whole, or cut short

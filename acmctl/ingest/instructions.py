@@ -7,7 +7,6 @@ from acmctl.ingest.observations import Observation
 from acmctl.signals.memory_block import without_memory
 from acmctl.signals.rules import own_topics, rule_key, standing_cue
 from acmctl.signals.sentences import own_sentences
-from acmctl.trace.conversation import is_subagent
 from acmctl.trace.jsontext import get
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
@@ -51,7 +50,7 @@ def find_instructions(trace: ParsedTrace) -> Iterator[Observation]:
 def user_texts(trace: ParsedTrace) -> Iterator[tuple[Segment, str]]:
     """What the person wrote, in order. A parent's prompt to its subagent has the user's role, but is not theirs."""
     for episode in trace.episodes:
-        if is_subagent(episode):
+        if trace.format.is_subagent(episode):
             continue
         for segment in episode.thread.segments:
             if segment.source != "original" or get(segment.record.value, "isSidechain"):

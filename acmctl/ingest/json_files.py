@@ -21,9 +21,10 @@ from acmctl.ingest.observations import Observation, PendingEvent, Position, Scop
 from acmctl.ingest.policy_rules import find_by_policy
 from acmctl.memory.events import Event, Quote, entry_id, identified
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.signals.reading import from_source
 from acmctl.trace.jsontext import dumps, get, text_at
 from acmctl.trace.model import INSTRUCTIONS, Record
-from acmctl.trace.reader import ParsedTrace, from_source
+from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import JsonSource
 
 _ROOM = 1000  # places for the events of one record

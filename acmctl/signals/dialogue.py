@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from acmctl.signals.harness import is_slash_command
 from acmctl.signals.plans import find_plan
 from acmctl.trace.model import INSTRUCTIONS, Segment
 
@@ -47,7 +48,7 @@ def find_roles(segments: list[Segment]) -> Roles:
 
 def _answered(segments: list[Segment], typed: list[Segment]) -> list[Segment]:
     """A slash command is no answer to anything, so the user's last own words decide."""
-    words = next((segment for segment in typed if not segment.text.startswith("<command-")), None)
+    words = next((segment for segment in typed if not is_slash_command(segment.text)), None)
     if not words or min(len(s.text) for s in words.record.segments if s.kind == "user") > TERSE:
         return []
     replies = [segment for segment in segments[: words.index] if segment.kind == "reply"]

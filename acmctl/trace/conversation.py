@@ -1,15 +1,6 @@
 """Which episode of a trace is the person's own conversation."""
 
-from acmctl.trace.containers import Episode
-from acmctl.trace.jsontext import get
 from acmctl.trace.reader import ParsedTrace
-
-
-def is_subagent(episode: Episode) -> bool:
-    """Whether another agent started it, as Codex and ATIF record that."""
-    header = next((record.value for record in episode.records if get(record.value, "type") == "session_meta"), None)
-    wrapper = episode.wrapper.value if episode.wrapper else None
-    return bool(get(header, "payload", "source", "subagent") or get(wrapper, "parent_trajectory_ref"))
 
 
 def main_episode(trace: ParsedTrace) -> int:
@@ -21,6 +12,7 @@ def main_episode(trace: ParsedTrace) -> int:
     def merit(index: int) -> tuple[bool, bool, bool, int]:
         episode = trace.episodes[index]
         segments = episode.thread.segments
-        return bool(segments), not is_subagent(episode), any(segment.kind == "result" for segment in segments), index
+        ran = any(segment.kind == "result" for segment in segments)
+        return bool(segments), not trace.format.is_subagent(episode), ran, index
 
     return max(range(len(trace.episodes)), key=merit, default=0)

@@ -15,9 +15,13 @@ from acmctl.trace.jsontext import Path, dumps, edited, splice
 T = TypeVar("T")
 
 FRAME = 4  # tokens for the role and the delimiters around a message
+OVERLONG = 200  # characters; only a longer line may be cut inside
 INSTRUCTIONS = frozenset({"system", "developer"})
 PROMPTS = frozenset({"user", "harness", "summary", "memory", "document", "image"})
 """Kinds that reach the model in the user's role."""
+Vocabulary = Callable[[str], Kind | None]
+"""Says what a text in the user's role really is, or None if the person typed it."""
+Message = dict[str, Any]
 
 
 class Body(NamedTuple):
@@ -64,6 +68,8 @@ class Segment:
     """The provider needs it whole."""
     tagged: bool = False
     """Its first line is all that tells it from the user's own words."""
+    may_be_note: bool = False
+    """The format gives this role to a harness's notes and summaries too, so the vocabulary decides."""
     source: str = "original"
     parent: "Segment | None" = None
     """The result that an image stands in."""
@@ -81,6 +87,7 @@ class Segment:
     step: "Step | None" = None
     partner: "Segment | None" = None
     memo: dict[Any, Any] = field(default_factory=dict)
+    """The answers of `once` functions. Clearing it changes no result."""
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.id if hasattr(self, 'record') else self.path}>"

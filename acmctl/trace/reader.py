@@ -14,7 +14,7 @@ from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats.base import Format
 from acmctl.trace.items import check_size
 from acmctl.trace.jsontext import text_at
-from acmctl.trace.model import FRAME, Body, Record, Segment, measure
+from acmctl.trace.model import FRAME, Body, Record, Segment, Vocabulary, measure
 from acmctl.trace.source import JsonSource, parse
 from acmctl.trace.thread import Thread
 
@@ -58,27 +58,80 @@ def count(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
             segment.overhead = FRAME + segment.flat + (tokenizer.call if segment.kind == "call" else 0)
 
 
-def read_trace(data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False) -> ParsedTrace:
-    """A caller that keeps no hold on `data` has its memory back before the records are read."""
-    source = parse(data, name, skip_bad_lines)
-    del data
-    return from_source(source, format)
+@dataclass(frozen=True)
+class Reader:
+    """Reads traces. A format says where the text lies, and the vocabulary whose it is."""
 
+    vocabulary: Vocabulary
 
-def from_source(source: JsonSource, format: str | None = None) -> ParsedTrace:
-    spans = (format or "").lower() == SPANS
-    capture = read_capture(source, spans)
-    source = capture.source if capture else source
-    if capture and capture.format:
-        if format and not spans and named_format(format).name != capture.format:
-            raise AcmError.at(source.name, None, f"holds OpenTelemetry spans, not {format}. Leave out --format.")
-        format = capture.format
-    trace = from_values(source.values, source.name, format)
-    trace.source = source
-    _place(trace.records, source)
-    for record, line in zip(trace.records, capture.lines if capture else (), strict=False):
-        record.line = line
-    return trace
+    def read_trace(
+        self, data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False
+    ) -> ParsedTrace:
+        """A caller that keeps no hold on `data` has its memory back before the records are read."""
+        source = parse(data, name, skip_bad_lines)
+        del data
+        return self.from_source(source, format)
+
+    def from_source(self, source: JsonSource, format: str | None = None) -> ParsedTrace:
+        spans = (format or "").lower() == SPANS
+        capture = read_capture(source, self.vocabulary, spans)
+        source = capture.source if capture else source
+        if capture and capture.format:
+            if format and not spans and named_format(format).name != capture.format:
+                raise AcmError.at(source.name, None, f"holds OpenTelemetry spans, not {format}. Leave out --format.")
+            format = capture.format
+        trace = self.from_values(source.values, source.name, format)
+        trace.source = source
+        _place(trace.records, source)
+        for record, line in zip(trace.records, capture.lines if capture else (), strict=False):
+            record.line = line
+        return trace
+
+    def from_values(self, values: list[Any], name: str, format: str | None = None) -> ParsedTrace:
+        """`values` are the top-level values of a file: its lines, or its one document."""
+        episodes = find_episodes(values)
+        chosen = named_format(format) if format else detect(episodes, name)
+        for episode in episodes:
+            self.read_episode(episode, chosen)
+        trace = ParsedTrace(name, values, chosen, episodes)
+        if (
+            format
+            and not trace.segments
+            and any(episode.records for episode in episodes)
+            and not any(map(chosen.claims, episodes))
+        ):
+            raise AcmError.at(
+                name, None, f"holds no messages in the format {format}. Leave out --format to have it detected."
+            )
+        return trace
+
+    def read_episode(self, episode: Episode, format: Format, preamble: list[Segment] | None = None) -> None:
+        if episode.wrapper:
+            episode.wrapper.segments = (
+                self._attributed(format.preamble(episode.wrapper)) if preamble is None else preamble
+            )
+        for record in episode.records:
+            self.read_record(record, format)
+            if len(episode.records) > _LONG:
+                _tighten(record)
+        format.relate(episode)
+        episode.model = format.model(episode)
+        episode.thread = Thread(format.alternates, format.voids_thinking(episode.model))
+        for record in episode.all_records:
+            episode.thread.add(record)
+
+    def read_record(self, record: Record, format: Format) -> None:
+        record.segments = self._attributed(format.segments(record))
+
+    def _attributed(self, segments: list[Segment]) -> list[Segment]:
+        """The segments, with what a harness wrote in the user's role told from what the person typed."""
+        for segment in segments:
+            if (segment.kind == "user" or segment.may_be_note) and segment.bodies and segment.bodies[0].plain:
+                speaker = self.vocabulary(segment.bodies[0].value)
+                if speaker and (segment.kind == "user" or speaker in ("summary", "harness")):
+                    segment.kind, segment.tagged = speaker, True
+                    segment.source = "summary" if speaker == "summary" else segment.source
+        return segments
 
 
 def _place(records: list[Record], source: JsonSource) -> None:
@@ -94,38 +147,6 @@ def _place(records: list[Record], source: JsonSource) -> None:
         if record.essential:  # a wrapper holds the other records, so only its own text counts
             size = sum(len(text) for segment in record.segments for text in segment.texts)
         check_size(source.name, record.line, size)
-
-
-def from_values(values: list[Any], name: str, format: str | None = None) -> ParsedTrace:
-    """`values` are the top-level values of a file: its lines, or its one document."""
-    episodes = find_episodes(values)
-    chosen = named_format(format) if format else detect(episodes, name)
-    for episode in episodes:
-        read_episode(episode, chosen)
-    trace = ParsedTrace(name, values, chosen, episodes)
-    if (
-        format
-        and not trace.segments
-        and any(episode.records for episode in episodes)
-        and not any(map(chosen.claims, episodes))
-    ):
-        raise AcmError.at(
-            name, None, f"holds no messages in the format {format}. Leave out --format to have it detected."
-        )
-    return trace
-
-
-def read_episode(episode: Episode, format: Format, preamble: list[Segment] | None = None) -> None:
-    if episode.wrapper:
-        episode.wrapper.segments = format.preamble(episode.wrapper) if preamble is None else preamble
-    for record in episode.records:
-        record.segments = format.segments(record)
-        if len(episode.records) > _LONG:
-            _tighten(record)
-    format.relate(episode)
-    episode.model, episode.thread = format.model(episode), Thread(format.alternates)
-    for record in episode.all_records:
-        episode.thread.add(record)
 
 
 def _tighten(record: Record) -> None:

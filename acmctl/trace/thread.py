@@ -8,9 +8,11 @@ from acmctl.trace.model import INSTRUCTIONS, PROMPTS, Record, Segment, Step
 class Thread:
     """Grows one record at a time."""
 
-    def __init__(self, alternates: bool = False) -> None:
+    def __init__(self, alternates: bool = False, voids_thinking: bool = False) -> None:
         self.alternates = alternates
         """A system message in the list must stand between a user's turn and the assistant's."""
+        self.voids_thinking = voids_thinking
+        """Any change to the history voids the signed thinking after it. Otherwise the newest must stay."""
         self.segments: list[Segment] = []
         self.steps: list[Step] = []
         self._replies: dict[object, Step] = {}

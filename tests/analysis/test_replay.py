@@ -11,7 +11,7 @@ from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.engine import compact_trace
 from acmctl.compaction.planning.planner import Settings
 from acmctl.policy import load_policy
-from acmctl.trace.reader import from_values
+from acmctl.signals.reading import from_values
 from tests.builders import Say, Work, anthropic, chat, claude_code, codex, responses, save, steps
 
 POLICY = load_policy("default").compact

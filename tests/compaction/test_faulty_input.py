@@ -12,8 +12,8 @@ from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.engine import compact_trace
 from acmctl.compaction.planning.planner import Settings
 from acmctl.policy import load_policy
+from acmctl.signals.reading import read_trace
 from acmctl.trace.formats.gemini import Gemini
-from acmctl.trace.reader import read_trace
 from tests.builders import MARKER, Say, chat, load, log, save, steps
 
 

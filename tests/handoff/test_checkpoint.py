@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt
 
 from acmctl.base.tokens import tokenizer_for
 from acmctl.handoff.checkpoint import find_items, make_checkpoint
-from acmctl.trace.reader import from_values, read_trace
+from acmctl.signals.reading import from_values, read_trace
 from tests.builders import FILES, Say, Work, chat, claude_code, save
 from tests.conftest import SAMPLES
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from acmctl.ingest.facts import find_facts, trace_folder
+from acmctl.signals.reading import from_values
 from acmctl.signals.shell import UNKNOWN, split
-from acmctl.trace.reader import from_values
 from tests.builders import FILES, Say, Work, claude_code
 
 START = "2026-03-02T10:00:00Z"

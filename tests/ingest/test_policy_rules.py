@@ -3,7 +3,7 @@ import pytest
 from acmctl.base.patterns import Pattern
 from acmctl.ingest.policy_rules import find_by_policy
 from acmctl.policy.memory import Rule
-from acmctl.trace.reader import from_values
+from acmctl.signals.reading import from_values
 from tests.builders import Say, Work, chat
 
 DEPLOYED = Pattern(r"Deployed (?P<service>\S+) version (?P<value>\S+)")

@@ -4,8 +4,8 @@ import pytest
 
 from acmctl.signals.actions import RULES_FILE, action
 from acmctl.signals.outcomes import Sign, outcome
+from acmctl.signals.reading import from_values
 from acmctl.signals.runs import find_runs
-from acmctl.trace.reader import from_values
 
 
 def segments(*steps):

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acmctl.base.errors import AcmError
+from acmctl.signals.reading import read_trace
 from acmctl.trace.jsontext import edited, strings
-from acmctl.trace.reader import read_trace
 
 ASK = {"role": "user", "content": "Move the billing job to the new queue."}
 TOOLS = [{"name": "bash", "input_schema": {"type": "object"}}]

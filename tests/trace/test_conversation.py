@@ -1,6 +1,6 @@
 from acmctl.ingest.instructions import find_instructions
+from acmctl.signals.reading import from_values
 from acmctl.trace.conversation import main_episode
-from acmctl.trace.reader import from_values
 
 
 def trajectory(message, **header):

@@ -8,7 +8,8 @@ import pytest
 
 from acmctl import AcmError, Compactor, compact
 from acmctl.base import files
-from acmctl.trace import items, packed, reader
+from acmctl.signals.reading import read_trace
+from acmctl.trace import items, packed
 from acmctl.trace.jsontext import DEEPEST
 from acmctl.trace.source import parse
 
@@ -49,10 +50,10 @@ def test_a_record_over_the_limit_is_refused_with_its_line(monkeypatch, container
     long = json.dumps({"role": "assistant", "content": "é" * 100}, ensure_ascii=False)
     data = container.format(LINE.decode().strip(), long).encode()
     monkeypatch.setattr(items, "LARGEST_RECORD", len(long.encode()))
-    assert len(reader.read_trace(data, "t").segments) == 2
+    assert len(read_trace(data, "t").segments) == 2
     monkeypatch.setattr(items, "LARGEST_RECORD", len(long.encode()) - 1)
     with pytest.raises(AcmError, match="t:2: the record is over"):
-        reader.read_trace(data, "t")
+        read_trace(data, "t")
 
 
 @pytest.mark.parametrize("data", [b"{}\n" * 11, b"{}" * 11, b"{}\n" + b"bad\n" * 10, b"[" + b"{}," * 10 + b"{}]"])

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate
 
-from acmctl.compaction.planning.chunks import lines_in, names_in
 from acmctl.signals.actions import action
 from acmctl.signals.runs import find_runs
+from acmctl.signals.text import lines_in, names_in
 from acmctl.trace.model import Segment, Step
 from acmctl.trace.thread import Thread
 

@@ -68,7 +68,7 @@ class Stable:
     def __call__(self, end: int) -> list[SentText]:
         self._growing.segments += self._episode.thread.segments[len(self._growing.segments) : end]
         try:
-            plan = self._replay.advance(self._episode.model)
+            plan = self._replay.advance()
         except BudgetError:
             return self._whole[:end]
         if plan is not self.plan:

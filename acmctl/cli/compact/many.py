@@ -17,7 +17,7 @@ from acmctl.cli.compact.job import Outputs, Recipe, tokens_by_kind
 from acmctl.cli.outputs import refuse_overwriting
 from acmctl.cli.terminal import say, warn
 from acmctl.compaction.originals import is_output
-from acmctl.trace.reader import read_trace
+from acmctl.signals.reading import read_trace
 
 
 @dataclass(frozen=True)

@@ -1,26 +1,18 @@
 """A segment's texts in chunks of lines, the units that are kept or cut."""
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 
 from acmctl.signals.actions import action
+from acmctl.signals.harness import header_length
 from acmctl.signals.outcomes import Sign, outcome
-from acmctl.trace.formats.parts import OVERLONG
-from acmctl.trace.model import Segment, once
+from acmctl.signals.text import lines_in, names_in
+from acmctl.trace.model import OVERLONG, Segment, once
 
 CHUNK = 300  # characters, about eight lines of code
 SHORT = 60  # characters; a marker in its place would save nothing
-_NAME = re.compile(r"\b(?![A-Za-z][a-z]*+(?![\w.-]))\w[\w.-]{3,80}\w", re.ASCII)  # plain words are passed over early
-_CODE_LIKE = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z]-?\d|\d[A-Za-z]|\d{5}").search
-_NUMBERED = re.compile(  # a search for a line end is far quicker than one for ^
-    r"\n(?:[ \t]{0,8}+\d{1,7}+(?:[→\t:-]| \| )|[\w./-]{1,200}\.\w{1,5}+[:-]\d{1,7}+[:-])"
-)
-_RUN_HEADER = re.compile(
-    r"(?:Command: .*\n)?(?:(?:Chunk ID|Wall time|Process |Exit code|Original token).*\n)+Output:\n"
-)
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -48,16 +40,6 @@ class Chunk:
         return self._lines
 
 
-def names_in(text: str) -> tuple[str, ...]:
-    """Identifiers, file names and ids: words that cannot be guessed."""
-    return tuple(filter(_CODE_LIKE, dict.fromkeys(_NAME.findall(text))))
-
-
-def lines_in(text: str) -> frozenset[str]:
-    lines = _NUMBERED.sub("\n", "\n" + text).splitlines()
-    return frozenset([line for line in map(str.strip, lines) if len(line) >= 16])
-
-
 def set_apart(segment: Segment, text: int, start: int, end: int) -> None:
     """Give the lines of a stretch chunks of their own. Call it before `chunks_of`."""
     _apart(segment).setdefault(text, []).append((start, end))
@@ -75,7 +57,12 @@ def chunks_of(segment: Segment) -> list[Chunk]:
     signs: dict[int, dict[int, Sign]] = {}
     for found in evidence:
         signs.setdefault(found.text, {}).setdefault(found.start, found.sign)
-    uncut = [segment.signed or _too_short(body.value) for body in segment.bodies for _ in body.texts]
+    wrapped = segment.kind == "result"  # JSON on one line that is not overlong may not be cut inside
+    uncut = [
+        segment.signed or (wrapped and body.encoded and len(body.value) <= OVERLONG)
+        for body in segment.bodies
+        for _ in body.texts
+    ]
     command = action(segment).command[:SHORT] if segment.arguments and segment.kind in ("call", "result") else ""
     paths = [path for path in action(segment).paths if len(path) <= OVERLONG] if segment.arguments else []
     chunks: list[Chunk] = []
@@ -93,11 +80,6 @@ def chunks_of(segment: Segment) -> list[Chunk]:
     return chunks
 
 
-def _too_short(value: object) -> bool:
-    """JSON on one line that is not overlong may not be cut inside."""
-    return isinstance(value, str) and value.startswith('{"output":') and len(value) <= OVERLONG
-
-
 def _boundaries(text: str, signs: dict[int, Sign], first_line_apart: bool, apart: list[tuple[int, int]]) -> list[int]:
     lines = text.splitlines(keepends=True)
     starts = [0, *accumulate(map(len, lines))]
@@ -110,8 +92,7 @@ def _boundaries(text: str, signs: dict[int, Sign], first_line_apart: bool, apart
         forced |= {starts[bisect_right(starts, start) - 1], starts[bisect_left(starts, end)]}
     if first_line_apart:
         forced.add(starts[1])
-    if header := _RUN_HEADER.match(text, 0, 2000):
-        forced.add(header.end())
+    forced.add(header_length(text))
     for number in [number for number, line in enumerate(lines) if len(line) > CHUNK]:
         if len(lines[number].strip()) > OVERLONG or len(lines[number]) > 10 * CHUNK:
             forced.update(_inside(text, starts[number], starts[number + 1]))

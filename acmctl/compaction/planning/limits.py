@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from acmctl.base.tokens import claude_version
 from acmctl.compaction.planning.chunks import Chunk, chunks_of
 from acmctl.compaction.planning.hints import Hint, reason_for
 from acmctl.policy.compact import CompactPolicy, Pin, names_tool
@@ -36,7 +35,7 @@ class Limits:
                     self.barred[chunk.segment] = reason_for(hint)
 
 
-def find_limits(segments: list[Segment], roles: Roles, policy: CompactPolicy, model: str | None) -> Limits:
+def find_limits(segments: list[Segment], roles: Roles, policy: CompactPolicy, voids_thinking: bool) -> Limits:
     required = [segment for segment in segments if segment.required]
     summaries = [segment for segment in required if segment.kind == "summary"]
     limits = Limits(
@@ -46,7 +45,7 @@ def find_limits(segments: list[Segment], roles: Roles, policy: CompactPolicy, mo
     precious, now = {*required, *roles.instructions, *roles.request, *roles.answered, *roles.newest}, segments[-1].turn
     for segment in segments:
         if segment.kind == "reasoning" and segment.signed and not segment.binds:
-            if segment not in precious or binds_thinking(model):
+            if segment not in precious or voids_thinking:
                 limits.barred[segment] = "signed thinking, which holds only for the history that it followed"
             continue
         pinned = [found for pin in policy.pins for found in _pinned(pin, segment)]
@@ -60,12 +59,6 @@ def find_limits(segments: list[Segment], roles: Roles, policy: CompactPolicy, mo
         elif limit.cap:
             limits.caps[segment] = limit.cap.tokens
     return limits
-
-
-def binds_thinking(model: str | None) -> bool:
-    """Whether a change to the history voids the thinking after it. Older models instead need the newest kept."""
-    version = claude_version(model)
-    return version is not None and version >= (5, 0)
 
 
 def _pinned(pin: Pin, segment: Segment) -> Iterator[Segment | Chunk]:

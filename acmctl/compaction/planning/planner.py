@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from acmctl.base.errors import BudgetError
 from acmctl.base.tokens import Tokenizer
 from acmctl.compaction.markers import READ_BACK
-from acmctl.compaction.plan import Plan, draw_up
+from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.chunks import Chunk, chunks_of
 from acmctl.compaction.planning.failures import failure_reason, key_evidence, unresolved
 from acmctl.compaction.planning.hints import Hint, reason_for, sort_hints
 from acmctl.compaction.planning.limits import find_limits
+from acmctl.compaction.planning.markup import draw_up
 from acmctl.compaction.planning.scorer import Offer, Scorer
 from acmctl.compaction.planning.selection import Selection
 from acmctl.policy.compact import CompactPolicy
@@ -34,12 +35,12 @@ class Settings:
     hints: Sequence[Hint] = ()
 
 
-def plan(thread: Thread, end: int, settings: Settings, model: str | None = None) -> Plan:
+def plan(thread: Thread, end: int, settings: Settings) -> Plan:
     """Plan the first `end` segments of a thread, which are counted and over the budget.
 
     Chunks are chosen by estimate and then counted exactly, so the choice is made again until it fits.
     """
-    planner, budget = _Planner(thread, end, settings, model), settings.budget
+    planner, budget = _Planner(thread, end, settings), settings.budget
     room = float(budget)
     for attempt in range(12):
         drawn = planner.attempt(room)
@@ -65,12 +66,12 @@ def _within(segments: Iterable[Segment], tokens: float) -> list[Segment]:
 
 
 class _Planner:
-    def __init__(self, thread: Thread, end: int, settings: Settings, model: str | None) -> None:
+    def __init__(self, thread: Thread, end: int, settings: Settings) -> None:
         self.thread, self.settings, self.policy = thread, settings, settings.policy
         self.segments = segments = thread.segments[:end]
         self.roles, self.runs, self.now = find_roles(segments), find_runs(segments), segments[-1].turn
         self.hinted = sort_hints(settings.hints, segments)
-        self.limits = find_limits(segments, self.roles, self.policy, model)
+        self.limits = find_limits(segments, self.roles, self.policy, thread.voids_thinking)
         self.limits.bar_outdated(self.hinted.outdated, self.roles)
         self.recent = _within(reversed(segments), settings.budget + HORIZON)[::-1]
         self.appraisal = Scorer(self.recent, self.runs, self.roles, self.policy)

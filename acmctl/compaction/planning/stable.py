@@ -29,7 +29,7 @@ class StablePlanner:
     def compactions(self) -> int:
         return len(self.ends)
 
-    def advance(self, model: str | None = None) -> Plan:
+    def advance(self) -> Plan:
         """The plan for the thread as it now stands."""
         segments = self.thread.segments
         for segment in segments[self._passed :]:
@@ -44,12 +44,12 @@ class StablePlanner:
             self._broken |= self._plan.unmarked and has_room(segment)
             if self._is_due() and self.thread.settled(self._passed):
                 try:
-                    self._plan = plan(self.thread, self._passed, self.settings, model)
+                    self._plan = plan(self.thread, self._passed, self.settings)
                 except BudgetError:  # it matters only if it is still so at the end
                     continue
                 self._tokens, self._broken = self._plan.tokens, False
                 self.ends.append(self._passed)
-        return plan(self.thread, len(segments), self.settings, model) if self._is_due() else self._plan
+        return plan(self.thread, len(segments), self.settings) if self._is_due() else self._plan
 
     def _is_due(self) -> bool:
         """Over the budget, or a late arrival needs a segment that is gone, or is the first with room for a marker."""

@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 
-from acmctl.compaction.planning.chunks import chunks_of, lines_in
+from acmctl.compaction.planning.chunks import chunks_of
 from acmctl.signals.actions import action
 from acmctl.signals.outcomes import outcome
+from acmctl.signals.text import lines_in
 from acmctl.trace.model import Segment, once
 
 

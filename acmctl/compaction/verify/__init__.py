@@ -11,18 +11,19 @@ from acmctl.base.findings import Finding
 from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction import lineage
 from acmctl.compaction.alignment import align, next_source
-from acmctl.compaction.apply import Lost
+from acmctl.compaction.copies import LostLines
 from acmctl.compaction.lineage import Header
 from acmctl.compaction.markers import first_sealed, has_room
 from acmctl.compaction.originals import header_of, is_output, join, read_header, recorded_pieces
 from acmctl.compaction.verify import rows
 from acmctl.compaction.verify.rows import ClaimedRow
+from acmctl.signals.reading import from_source, read_trace
 from acmctl.trace import jsontext
 from acmctl.trace.containers import Episode, is_one_array
 from acmctl.trace.faults import find_faults, new_faults
 from acmctl.trace.jsontext import DELETE, edited, get, splice
 from acmctl.trace.model import Record
-from acmctl.trace.reader import ParsedTrace, from_source, read_trace
+from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import parse
 
 Breach = tuple[str, Record | None, str]
@@ -182,7 +183,7 @@ class _Comparison:
     def _bookkeeping(self, new: Episode, old: Episode) -> Iterator[Breach]:
         kept = {self.sources[record]: record for record in new.all_records if record in self.sources}
         copies = {source: [get(_bare(record), *copy.path) for copy in source.copies] for source, record in kept.items()}
-        lost = Lost(chain(*copies.values()), *((s.text for s in one.thread.segments) for one in (old, new)))
+        lost = LostLines(chain(*copies.values()), *((s.text for s in one.thread.segments) for one in (old, new)))
         for source, record in kept.items():
             if source.summarises and source.spent:
                 yield "original", record, "a harness summary is kept although the records behind it are there"

@@ -9,9 +9,8 @@ import msgspec
 from acmctl.base.findings import Finding
 from acmctl.compaction import lineage
 from acmctl.compaction.lineage import Row
-from acmctl.trace.formats.parts import OVERLONG
 from acmctl.trace.jsontext import dumps, get, list_at, text_at
-from acmctl.trace.model import Record, Segment
+from acmctl.trace.model import OVERLONG, Record, Segment
 from acmctl.trace.reader import ParsedTrace
 
 

@@ -149,7 +149,7 @@ def _checkpoint(transcript: Path, room: int) -> str:
     from acmctl.compaction.originals import find_original
     from acmctl.handoff.checkpoint import make_checkpoint
     from acmctl.ingest.injected import without_injected
-    from acmctl.trace.reader import read_trace
+    from acmctl.signals.reading import read_trace
 
     trace = read_trace(read_bytes(transcript), str(transcript), skip_bad_lines=True)
     with contextlib.suppress(AcmError):  # the original of a compacted session is gone: use what is left

@@ -18,8 +18,8 @@ from acmctl.compaction.readback import look_up, original_text
 from acmctl.live.mcp.agent_memory import AgentMemory
 from acmctl.policy.memory import EntryKind
 from acmctl.signals.memory_block import CLOSE, OPEN
+from acmctl.signals.reading import read_trace
 from acmctl.trace.model import Segment
-from acmctl.trace.reader import read_trace
 
 PAGE = 8000  # characters
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*acmctl-memory)", re.IGNORECASE)

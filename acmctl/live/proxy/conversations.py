@@ -15,12 +15,13 @@ from typing import Any
 from acmctl.base.errors import BudgetError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.apply import Applied
-from acmctl.compaction.incremental import IncrementalCompactor, unmarked
+from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.originals import is_output
 from acmctl.compaction.planning.planner import Settings
 from acmctl.live.proxy.recording import Recorder
 from acmctl.live.proxy.routes import Route
 from acmctl.policy.compact import CompactPolicy
+from acmctl.trace.formats.requests import unmarked
 from acmctl.trace.jsontext import dumps, edited, get, loads, splice, text_at
 
 log = logging.getLogger("acmctl.proxy")

@@ -13,8 +13,8 @@ from typing import Any
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
 from acmctl.compaction.apply import Applied
-from acmctl.compaction.incremental import unmarked
 from acmctl.compaction.lineage import all_rows
+from acmctl.trace.formats.requests import unmarked
 from acmctl.trace.jsontext import DELETE, dumps, edited, list_at, loads, strings, text_at
 
 log = logging.getLogger("acmctl.proxy")

@@ -10,6 +10,7 @@ from acmctl.base.units import plural
 from acmctl.trace.captures.history import CapturedConversation, conversation
 from acmctl.trace.captures.requests import captured_requests
 from acmctl.trace.captures.spans import find_spans, model_calls
+from acmctl.trace.model import Vocabulary
 from acmctl.trace.source import JsonSource
 
 SPANS = "otel"
@@ -25,7 +26,7 @@ class Capture(NamedTuple):
     """That in which spans were written down. A proxy's requests are in their provider's."""
 
 
-def read_capture(source: JsonSource, spans_only: bool = False) -> Capture | None:
+def read_capture(source: JsonSource, vocabulary: Vocabulary, spans_only: bool = False) -> Capture | None:
     """None if `source` is no capture."""
     if not spans_only and (exchanges := captured_requests(source.values)):
         what, format = f"is a capture of {plural(len(exchanges), 'request')}", None
@@ -45,7 +46,7 @@ def read_capture(source: JsonSource, spans_only: bool = False) -> Capture | None
         )
     if not exchanges:
         return None
-    found = conversation(exchanges)
+    found = conversation(exchanges, vocabulary)
     places = sorted(set(found.places), key=lambda place: [str(key).zfill(12) for key in place])
     lines = {place: located.line for place, located in zip(places, source.locate(places), strict=True)}
     read = source.replaced(found.body, f"{source.name}: {what}. {_account(found)}")

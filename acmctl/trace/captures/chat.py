@@ -3,8 +3,8 @@
 from typing import Any
 
 from acmctl.trace.captures.attributes import as_text, parsed
-from acmctl.trace.captures.messages import Message
 from acmctl.trace.jsontext import get, list_at, text_at
+from acmctl.trace.model import Message
 
 ROLES = {"model": "assistant", "ai": "assistant", "human": "user"}
 

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from acmctl.trace.captures.messages import (
     UNIQUE_TEXT,
-    Message,
     blocks_of,
     by_agent,
     call_ids,
@@ -22,7 +21,7 @@ from acmctl.trace.captures.messages import (
 )
 from acmctl.trace.formats import parts
 from acmctl.trace.jsontext import Path, get, text_at
-from acmctl.trace.model import INSTRUCTIONS
+from acmctl.trace.model import INSTRUCTIONS, Message, Vocabulary
 
 
 class Exchange(NamedTuple):
@@ -79,7 +78,8 @@ class _Turn(NamedTuple):
 
 
 class _MessageTree:
-    def __init__(self) -> None:
+    def __init__(self, vocabulary: Vocabulary) -> None:
+        self._vocabulary = vocabulary
         self.root = _Node({})
         self.turns: list[_Turn] = []
         self._landmarks: dict[Hashable, _Node] = {}
@@ -137,7 +137,7 @@ class _MessageTree:
     def _before_summary(self, message: Message, place: Path) -> _Node | None:
         """If the message holds a summary that quotes a response: the history that was summarised, and what follows."""
         blocks = blocks_of(message) if parts.role(message) == "user" else []
-        kinds = [parts.block("user", (), block).kind for block in blocks]
+        kinds = [self._vocabulary(text_at(block, "text")) for block in blocks]
         if "summary" not in kinds:
             return None
         summary = text_of({"content": [blocks[at := kinds.index("summary")]]})
@@ -160,9 +160,9 @@ class _MessageTree:
         return node.parent.next.get(identity(rest)) or self._grow(node.parent, rest, node.place)
 
 
-def conversation(exchanges: list[Exchange]) -> CapturedConversation:
+def conversation(exchanges: list[Exchange], vocabulary: Vocabulary) -> CapturedConversation:
     """The longest conversation as it last stood. One with tools goes before one without."""
-    tree = _MessageTree()
+    tree = _MessageTree(vocabulary)
     for exchange in [exchange for exchange in exchanges if not exchange.counts_only] or exchanges:
         tree.add(exchange)
     longest = max(reversed(tree.turns), key=lambda turn: (bool(turn.exchange.body.get("tools")), turn.end.depth))

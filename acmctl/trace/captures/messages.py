@@ -5,8 +5,7 @@ from typing import Any
 
 from acmctl.trace.formats.anthropic import MARK
 from acmctl.trace.jsontext import get, list_at, strings, text_at
-
-Message = dict[str, Any]
+from acmctl.trace.model import Message
 
 _UNIQUE_ID, UNIQUE_TEXT = 12, 80  # characters; shorter ones, such as `call_0` or "Done.", come up again
 _ID_KEYS = ("call_id", "tool_call_id", "tool_use_id")

@@ -3,8 +3,8 @@
 from typing import Any
 
 from acmctl.trace.captures.history import Exchange
-from acmctl.trace.captures.messages import Message
 from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.model import Message
 
 _LISTS = ("messages", "input", "contents")
 _COUNTS = ("count_tokens", "countTokens", "input_tokens")

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from acmctl.trace.captures.attributes import as_text, decoded, listed, parsed
 from acmctl.trace.captures.chat import as_call, as_messages, as_tool
 from acmctl.trace.captures.history import Exchange
-from acmctl.trace.captures.messages import Message
 from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.model import Message
 
 INPUTS = ("llm.input_messages", "gen_ai.prompt", "gen_ai.input.messages")
 OUTPUTS = ("llm.output_messages", "gen_ai.completion", "gen_ai.output.messages")

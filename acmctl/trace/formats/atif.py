@@ -32,7 +32,6 @@ class Atif(Format):
         step, record.reply = record.value, record
         found = parts.content("reasoning", ("reasoning_content",), text_at(step, "reasoning_content"))
         found += _message(step)
-        record.summarises = bool(found) and all(segment.kind == "summary" for segment in found)
         for index, call in enumerate(list_at(step, "tool_calls")):
             named = (get(call, key) for key in ("function_name", "tool_call_id", "arguments"))
             found.append(parts.call(("tool_calls", index), ("arguments",), *named))
@@ -46,7 +45,12 @@ class Atif(Format):
         return parts.as_one(found)
 
     def relate(self, episode: Episode) -> None:
+        for record in episode.records:
+            record.summarises |= {segment.kind for segment in record.segments} == {"summary"}
         retire_summaries(episode.records)
+
+    def is_subagent(self, episode: Episode) -> bool:
+        return bool(episode.wrapper and get(episode.wrapper.value, "parent_trajectory_ref"))
 
     def model(self, episode: Episode) -> str | None:
         wrapper = episode.wrapper.value if episode.wrapper else None
@@ -69,8 +73,7 @@ class Atif(Format):
 
 def _message(step: Any) -> list[Segment]:
     """Converters give the source `system` to a harness's notes and summaries too."""
-    kind, message = _SOURCES.get(text_at(step, "source"), "harness"), get(step, "message")
-    noted = parts.content("user", ("message",), message) if kind == "system" else []
-    if noted and all(segment.kind in ("summary", "harness") for segment in noted):
-        return noted
-    return parts.content(kind, ("message",), message)
+    found = parts.content(_SOURCES.get(text_at(step, "source"), "harness"), ("message",), get(step, "message"))
+    for segment in found:
+        segment.may_be_note = segment.kind == "system"
+    return found

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, ClassVar
 
+from acmctl.base.tokens import claude_version
 from acmctl.trace.containers import Episode
 from acmctl.trace.jsontext import Edits, Path, text_at
 from acmctl.trace.model import Record, Segment
@@ -45,6 +46,14 @@ class Format(ABC):
     def model(self, episode: Episode) -> str | None:
         wrapper = episode.wrapper.value if episode.wrapper else None
         return text_at(wrapper, "model") or None
+
+    def voids_thinking(self, model: str | None) -> bool:
+        """See `Thread.voids_thinking`. This is Claude's rule, and gateways relay Claude's thinking in any format."""
+        return (claude_version(model) or (0, 0)) >= (5, 0)
+
+    def is_subagent(self, episode: Episode) -> bool:
+        """Whether another agent started the episode, so that no person typed its requests."""
+        return False
 
     def text_block(self, text: str) -> dict[str, Any]:
         """A content block that can stand where an image stood."""

@@ -66,6 +66,10 @@ class Codex(Format):
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("payload", "model")
 
+    def is_subagent(self, episode: Episode) -> bool:
+        header = next((record.value for record in episode.records if get(record.value, "type") == "session_meta"), None)
+        return bool(get(header, "payload", "source", "subagent"))
+
     def text_block(self, text: str) -> dict[str, Any]:
         return Responses().text_block(text)
 

@@ -1,14 +1,11 @@
-"""Pieces that the formats share: texts, calls, results, images, and who is speaking in the user's role."""
+"""Pieces that the formats share: texts, calls, results, and images."""
 
 import contextlib
-import re
 from typing import Any
 
 from acmctl.policy.compact import Kind
 from acmctl.trace.jsontext import Path, dumps, get, loads, strings, text_at
-from acmctl.trace.model import Body, Segment
-
-OVERLONG = 200  # characters; only a longer line may be cut inside
+from acmctl.trace.model import OVERLONG, Body, Segment
 
 REQUESTS: tuple[Path, ...] = ((), ("request",), ("body",), ("responses_create_params",))
 
@@ -16,19 +13,6 @@ REQUESTS: tuple[Path, ...] = ((), ("request",), ("body",), ("responses_create_pa
 ANTHROPIC_IMAGE, OPENAI_IMAGE, OPENAI_SMALL_IMAGE = 1600, 1445, 85
 _ENCODED_FILE = 40  # base64 characters of a PDF or a recording for each token: an estimate
 _MEDIA = {"image", "image_url", "input_image", "input_file", "input_audio", "computer_screenshot"}
-
-_SPEAKERS: dict[Kind, str] = {
-    "result": r"<returncode>|OBSERVATION:|<tool_response>|New Terminal Output:|<bash-std(?:out|err)>",
-    "summary": r"This session is being continued from|Another language model started to solve",
-    "memory": r"# AGENTS\.md instructions|<(?:user_instructions|memory|memories|acmctl-memory)[ >]"
-    r"|<system-reminder>[^<]{0,400}(?:# claudeMd|Contents of \S+\.md)",
-    "document": r"<(?:documents?|file_content|search_results?)[ >]",
-    "harness": r"<(?:system-reminder|task-notification|local-command-\w+|bash-input|environment_context|turn_aborted"
-    r"|subagent_notification|skill|ide_\w+|environment_details|user_shell_command|user-prompt-submit-hook)>"
-    r"|\[Request interrupted|\[Image[: ][^\n]*\]\s*$|Caveat: The messages below|Base directory for this skill",
-}
-_SPEAKER = re.compile(r"\s*(?:" + "|".join(f"(?P<{kind}>{start})" for kind, start in _SPEAKERS.items()) + ")")
-_REMINDERS = re.compile(r"\s*(?:<system-reminder>.*?</system-reminder>\s*)++(?=\S)", re.DOTALL)
 
 
 def plain(path: Path, text: str) -> Body:
@@ -41,11 +25,7 @@ def structure(path: Path, value: Any) -> Body:
 
 
 def said(kind: Kind, path: Path, body: Body) -> Segment:
-    """A text. In the user's role, its opening words tell the harness from the person."""
-    text = body.value if isinstance(body.value, str) else ""
-    if kind == "user" and (match := _SPEAKER.match(text)) and not _REMINDERS.match(text):
-        speaker = next(speaker for speaker in _SPEAKERS if speaker == match.lastgroup)
-        return Segment(speaker, path, [body], tagged=True, source="summary" if speaker == "summary" else "original")
+    """A text, of the kind that its role gives it."""
     return Segment(kind, path, [body], by_agent=kind in ("reply", "reasoning"))
 
 

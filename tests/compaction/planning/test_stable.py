@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acmctl import Compactor
-from acmctl.compaction import incremental as session
+from acmctl.trace import request as requests
 from tests.builders import LISTS, Say, anthropic, chat, conversations, log, save, steps, tokens_of
 from tests.compaction.test_promises import EXAMPLES, budgets, lists
 
@@ -85,8 +85,8 @@ def test_copies_and_observations_are_read_alike_whenever_they_arrive():
 
 
 def test_the_format_is_detected_again_only_for_a_new_form_of_message(monkeypatch):
-    detections, detect = [], session._format
-    monkeypatch.setattr(session, "_format", lambda *arguments: detections.append(1) or detect(*arguments))
+    detections, detect = [], requests._format
+    monkeypatch.setattr(requests, "_format", lambda *arguments: detections.append(1) or detect(*arguments))
     talk = [{"role": role, "content": f"{role} {n}"} for n in range(5) for role in ("user", "assistant")]
     compactor = Compactor("2k")
     for end in range(2, len(talk) + 1):

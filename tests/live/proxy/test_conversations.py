@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from acmctl.compaction import incremental as session
+from acmctl.compaction import incremental
 from acmctl.compaction.planning import stable
 from acmctl.live.proxy import conversations as module
 from acmctl.live.proxy.conversations import Conversations, Prepared
 from acmctl.live.proxy.routes import route_of
 from acmctl.policy import load_policy
+from acmctl.trace import request as requests
 from benchmarks import proxy_load
 from tests.builders import Say, Work, anthropic, chat, log, responses
 
@@ -67,7 +68,7 @@ def test_a_request_that_fits_is_left_alone(path):
 
 @each_route
 def test_conversations_with_one_opening_are_told_apart(path, monkeypatch):
-    shared, reads = new(), watch(monkeypatch, session, "read_messages")
+    shared, reads = new(), watch(monkeypatch, requests, "read_request")
     for count in range(1, 16):
         for own, other in (("apple", "birch"), ("birch", "apple")):
             sent = send(shared, path, OPENING + work(own, count))
@@ -82,7 +83,7 @@ def test_subagents_and_side_requests_leave_the_main_conversation_cached(monkeypa
     send(shared, path, turns, system="You build.")
     assert b"main" not in send(shared, path, OPENING + work("sub", 15), system="You explore.")
     assert b"main" not in send(shared, path, OPENING, system="Write a title.")
-    reads = watch(monkeypatch, session, "read_messages")
+    reads = watch(monkeypatch, requests, "read_request")
     sent = send(shared, path, OPENING + work("main", 16), system="You build.")
     assert not reads
     assert sent == send(new(), path, OPENING + work("main", 16), system="You build.")
@@ -129,7 +130,7 @@ def test_an_output_schema_that_comes_later_is_counted(path, field, shape):
 
 def test_new_segments_are_analysed_between_requests(monkeypatch):
     wait_for_study()
-    studied = watch(monkeypatch, session, "study")
+    studied = watch(monkeypatch, incremental, "study")
     send(new(), CHAT, OPENING + work("a", 2))
     wait_for_study()
     assert [segment.kind for (segment,) in studied] == ["user", "call", "result", "call", "result"]
@@ -148,7 +149,7 @@ def test_the_cache_forgets_the_conversation_unused_for_longest(bound, monkeypatc
     body = body_of(CHAT, histories["a"])
     one = {"MOST_BYTES": len(body), "MOST_TOKENS": new().prepare(route_of("POST", CHAT), body).before}.get(bound, 1)
     monkeypatch.setattr(module, bound, 3.5 * one)
-    shared, reads = new(), watch(monkeypatch, session, "read_messages")
+    shared, reads = new(), watch(monkeypatch, requests, "read_request")
     sent = {name: send(shared, CHAT, histories[name]) for name in "abcadac"}
     assert len(reads) == 4
     assert send(shared, CHAT, histories["b"]) == sent["b"]
@@ -157,7 +158,7 @@ def test_the_cache_forgets_the_conversation_unused_for_longest(bound, monkeypatc
 
 def test_what_leaves_the_cache_is_freed_without_automatic_collection(monkeypatch):
     monkeypatch.setattr(module, "MOST_TOKENS", BUDGET)
-    shared, counted = new(), watch(monkeypatch, session, "shape_of")
+    shared, counted = new(), watch(monkeypatch, incremental, "shape_of")
     gc.disable()
     try:
         send(shared, CHAT, OPENING + work("a", 10))

@@ -1,4 +1,4 @@
-from acmctl.trace.reader import from_values
+from acmctl.signals.reading import from_values
 
 
 def test_a_logged_exchange_is_read_whole():

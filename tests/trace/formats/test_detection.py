@@ -1,7 +1,7 @@
 import pytest
 
 from acmctl.base.errors import AcmError
-from acmctl.trace.reader import from_values, read_trace
+from acmctl.signals.reading import from_values, read_trace
 from tests.conftest import SAMPLES
 
 ASK = {"role": "user", "content": "Hi"}

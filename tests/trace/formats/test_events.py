@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from acmctl.signals.actions import action
-from acmctl.trace.reader import read_trace
+from acmctl.signals.reading import read_trace
 
 STYLES = {
     "roles": """{"role": "user", "content": "Fix it"}

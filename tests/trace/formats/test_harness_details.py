@@ -9,8 +9,8 @@ from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, messag
 
 from acmctl.base.tokens import tokenizer_for
 from acmctl.signals.outcomes import outcome
+from acmctl.signals.reading import read_trace
 from acmctl.trace.faults import find_faults
-from acmctl.trace.reader import read_trace
 from tests.trace.formats.test_more_formats import ASK, LOG, STEPS, atif, copilot_cli, gemini, gemini_cli, openhands
 
 SUMMARY = "This session is being continued from a previous conversation. The refund test fails."

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from acmctl.trace.reader import read_trace
+from acmctl.signals.reading import read_trace
 from tests.builders import Say, anthropic, chat, responses, steps
 from tests.trace.formats.test_more_formats import STORIES
 

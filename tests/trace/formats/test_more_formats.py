@@ -8,7 +8,7 @@ from langchain_core.load import dumpd
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage, messages_to_dict
 
 import acmctl as library
-from acmctl.trace.reader import read_trace
+from acmctl.signals.reading import read_trace
 from tests.conftest import RECORDED, needs_recorded
 
 ASK, ERROR = "Fix the refund bug, and never force-push while you are at it.", "FAILED tests/test_pay.py::test_refund"

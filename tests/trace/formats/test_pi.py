@@ -1,4 +1,4 @@
-from acmctl.trace.reader import from_values
+from acmctl.signals.reading import from_values
 
 
 def entry(name, parent, role="user"):

@@ -1,6 +1,6 @@
 import json
 
-from acmctl.trace.reader import from_values
+from acmctl.signals.reading import from_values
 
 ASK = {"role": "user", "content": "Fix it"}
 LOG = "".join(f"line {number} of the log\n" for number in range(900))

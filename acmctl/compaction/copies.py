@@ -1,0 +1,26 @@
+"""Harnesses repeat text in fields that no model reads. Text that was left out must not survive there."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from acmctl.signals.text import lines_in
+from acmctl.trace.jsontext import strings
+
+
+class LostLines:
+    """Tells which copies hold a line that an output no longer holds."""
+
+    def __init__(self, copies: Iterable[Any], before: Iterable[str], after: Iterable[str]) -> None:
+        """Only the lines of `copies` are looked for, so those of a long history are never held at once."""
+        missing = set[str]().union(*map(_lines_of, copies))
+        missing = missing and missing.difference(*map(lines_in, after))
+        self._lines = {line for text in (before if missing else ()) for line in lines_in(text) & missing}
+
+    def found_in(self, copy: Any) -> bool:
+        return bool(self._lines) and not self._lines.isdisjoint(_lines_of(copy))
+
+
+def _lines_of(value: Any) -> frozenset[str]:
+    """Names of places, such as a working directory, are no text: they have no space or line end in them."""
+    texts = [text for path, text in strings(value) if (" " in text or "\n" in text) and path[-1:] != ("cwd",)]
+    return lines_in("\n".join(texts))

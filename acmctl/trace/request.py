@@ -1,0 +1,133 @@
+"""A request that a program holds in memory, read once or followed as its history grows."""
+
+from collections import Counter
+from itertools import compress, takewhile
+from operator import ne
+from typing import Any
+
+from acmctl.base.errors import AcmError
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats import FORMATS, parts
+from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.requests import PREAMBLE, form, move_text, same, same_preamble
+from acmctl.trace.jsontext import DEEPEST, TooDeepError, check_depth, get
+from acmctl.trace.model import Record
+from acmctl.trace.reader import ParsedTrace, Reader, named_format
+
+Request = dict[str, Any]
+
+
+def read_request(
+    reader: Reader, request: Request, format: str | None, fixed_preamble: bool, key: str = "messages"
+) -> ParsedTrace:
+    """A request whose history is the list under `key`. With `fixed_preamble` its system text may not be cut."""
+    _check_depth(request, DEEPEST)
+    wrapper = Record(0, (0,), request, essential=True)
+    episode = Episode(_records(request[key], 0, key), wrapper)
+    chosen = _format(episode.records, request, format)
+    if fixed_preamble:
+        fixed = parts.schemas(request, ("tools",)) + parts.content("system", ("system",), request["system"])
+        for segment in fixed:
+            segment.required = True
+        reader.read_episode(episode, chosen, fixed)
+    else:
+        reader.read_episode(episode, chosen)
+    unread = episode.records and not any(record.segments for record in episode.records)
+    if format and unread and not chosen.claims(episode):  # they would count as nothing, and pass any budget
+        raise AcmError(f"messages: none is in the format {format}. Leave out the format to have it detected.")
+    return ParsedTrace("messages", [request], chosen, [episode])
+
+
+class GrowingRequest:
+    """A copy of the request that was last seen, to tell growth from an edit or a rewind."""
+
+    def __init__(self, reader: Reader, request: Request, format: str | None, fixed_preamble: bool, key: str) -> None:
+        _check_depth(request, DEEPEST)
+        self.trace = read_request(reader, _copy(request), format, fixed_preamble, key)
+        self.episode = self.trace.episodes[0]
+        self.respelt = 0
+        """How often a text has moved within its message, which outdates any edits that were made for it."""
+        self._reader, self._format, self._key, self._seen = reader, format, key, self.trace.values[0]
+        self._forms = Counter(map(form, request[key]))
+        self._detected = set(self._forms)  # the forms of message that there were when the format was last detected
+
+    def extend(self, request: Request) -> list[Record] | None:
+        """Add the new messages, and return them. None if the request must be read afresh, by a new object."""
+        history, format, episode = self._seen[self._key], self.trace.format, self.episode
+        if not self.is_continued_by(request):
+            return None
+        _check_depth(added := request[self._key][len(history) :], DEEPEST - 1)
+        records = _records(_copy(added), len(history), self._key)
+        episode.records += records
+        history += [record.value for record in records]
+        self._forms.update(map(form, added))
+        if not self._keeps_format():
+            return None
+        for record in records:
+            self._reader.read_record(record, format)
+        format.relate(episode)
+        for record in records:
+            episode.thread.add(record)
+        return records if format.model(episode) == episode.model else None
+
+    def is_continued_by(self, request: Request) -> bool:
+        """Whether the request starts with all that was seen. Cache marks that have moved are taken over."""
+        seen, episode = self._seen, self.episode
+        old, new = seen[self._key], request[self._key]
+        if len(new) < len(old):
+            return False
+        changed = []
+        for index in compress(range(len(old)), map(ne, old, new)):
+            if not same(old[index], new[index]):
+                return False
+            changed.append(index)
+        for name in [name for name in PREAMBLE if seen.get(name) != request.get(name)]:
+            if not same_preamble(seen.get(name), request.get(name)):
+                return False
+            seen[name] = _copy(request[name])
+        for index in changed:
+            respelt = type(get(old[index], "content")) is not type(get(new[index], "content"))
+            self._forms[form(old[index])] -= 1
+            self._forms[form(new[index])] += 1
+            old[index] = episode.records[index].value = _copy(new[index])
+            if respelt:
+                move_text(episode.records[index])
+                self.respelt += 1
+        return True
+
+    def shared_messages(self, request: Request) -> int:
+        """The number of messages before the request branches off from what was seen."""
+        if not all(same_preamble(self._seen.get(name), request.get(name)) for name in PREAMBLE):
+            return 0
+        return sum(takewhile(bool, map(same, self._seen[self._key], request[self._key])))
+
+    def _keeps_format(self) -> bool:
+        """Detection reads the whole history, so it runs only when a form of message has come or gone."""
+        before, self._detected = self._detected, set(+self._forms)
+        if before == self._detected and self.trace.format.name != "events":  # that one goes by a majority
+            return True
+        return _format(self.episode.records, self._seen, self._format) is self.trace.format
+
+
+def _check_depth(value: Any, depth: int) -> None:
+    try:
+        check_depth(value, depth)
+    except TooDeepError as error:
+        raise AcmError(f"messages: a value is {error}. Flatten it.") from None
+
+
+def _records(messages: list[Any], first: int, key: str) -> list[Record]:
+    return [Record(index + 1, (0, key, index), value, index + 1) for index, value in enumerate(messages, first)]
+
+
+def _format(records: list[Record], request: Request, named: str | None) -> Format:
+    if named:
+        return named_format(named)
+    episode = Episode(records, Record(0, (0,), request))
+    return next((format for format in FORMATS.values() if format.claims(episode)), FORMATS["openai-chat"])
+
+
+def _copy(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _copy(item) for key, item in value.items()}
+    return [_copy(item) for item in value] if isinstance(value, list) else value
