@@ -1,15 +1,9 @@
 import pytest
 
-<<<<<<< HEAD
 from acmctl.ingest.instructions import find_instructions
+from acmctl.signals.reading import from_values
 from acmctl.signals.rules import standing_sentences
 from acmctl.signals.topics import find_topics
-from acmctl.trace.reader import from_values
-=======
-from acmctl.ingest.instructions import find_instructions, standing_sentences
-from acmctl.ingest.topics import find_topics
-from acmctl.signals.reading import from_values
->>>>>>> 79cdabe (Keep harnesses and providers out of the planner)
 
 REFUSAL = (
     "The user doesn't want to proceed with this tool use. The tool use was rejected (eg. nothing was written). "
