@@ -59,8 +59,8 @@ class Scratch:
         self._intake.write(dry_run=False)
         with self._store.reading() as index:
             events = index.all_events()
-        self.entries = derive(events, self._policy, View(self._at)).entries
-        self._ever = derive(events, self._policy, View(max([self._at, *(event.at for event in events)]))).entries
+        self.entries = derive(events, self._policy, self._at, View(self._at)).entries
+        self._ever = derive(events, self._policy, max([self._at, *(event.at for event in events)])).entries
 
     def ask(self, query: Query) -> Retrieved:
         question = Question(query.query, budget=query.budget.tokens if query.budget else None)

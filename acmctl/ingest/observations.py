@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acmctl.base.secrets import mask
-from acmctl.memory.belief import normalised
+from acmctl.memory.entries import normalised
 from acmctl.memory.events import Event, Quote, Scope
 from acmctl.memory.scopes import CallerDefaults, Named, working_tree
 from acmctl.policy.memory import Confidence, EntryKind, Level, Source

@@ -14,14 +14,13 @@ from msgspec.structs import replace
 from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8, decode
-from acmctl.base.times import TICK
+from acmctl.base.times import TICK, now
 from acmctl.ingest.observations import ScopeResolver
-from acmctl.memory.belief import normalised
-from acmctl.memory.entries import Entry
+from acmctl.memory.entries import Entry, normalised
 from acmctl.memory.events import Event, Quote, clean_key, identified
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import spell
-from acmctl.memory.state import View, derive
+from acmctl.memory.state import State, derive
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scan.rules_files import find_rules
 
@@ -60,17 +59,18 @@ def _linked(rules: list[Event]) -> Iterator[Event]:
 def rule_changes(files: Sequence[RulesFile], events: list[Event], policy: MemoryPolicy) -> Iterator[Event]:
     """The events that bring the ledger up to date with the files. `events` are all that it holds."""
     held, by_key = defaultdict(list), defaultdict(list)
-    for entry in derive(events, policy, View()).entries:
+    state = derive(events, policy, now())
+    for entry in state.entries:
         for name in entry.rules_files:
             held[name].append(entry)
     for event in events:
         by_key[policy.canonical(event.key)].append(event)
     for file in {file.name: file for file in files}.values():
-        yield from _changes(file, held[file.name], by_key, policy)
+        yield from _changes(file, held[file.name], state, by_key, policy)
 
 
 def _changes(
-    file: RulesFile, held: list[Entry], by_key: dict[str, list[Event]], policy: MemoryPolicy
+    file: RulesFile, held: list[Entry], state: State, by_key: dict[str, list[Event]], policy: MemoryPolicy
 ) -> Iterator[Event]:
     def statement(rule: Entry | Event) -> tuple[str, str | None]:
         key = policy.canonical(rule.key)
@@ -89,7 +89,7 @@ def _changes(
         yield gone
     # Of two rules that contradict each other in one file, the earlier counts again once the later has left.
     freed = {entry.id for entry in left}
-    supported = {(statement(e), spell(e.scope)) for e in held if e.why.removeprefix("replaced by ") not in freed}
+    supported = {(statement(e), spell(e.scope)) for e in held if state.replaced_by(e) not in freed}
     for rule in file.rules:
         if (statement(rule), spell(rule.scope)) not in supported:
             earlier = departures(rule.key)

@@ -1,6 +1,6 @@
 """How two retrieval sets differ, and why."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -10,12 +10,18 @@ import msgspec
 
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes
+from acmctl.base.times import parse_time, stamp
 from acmctl.memory.entries import Value
 from acmctl.memory.events import Scope
-from acmctl.memory.retrieval import Retrieved
+from acmctl.memory.retrieval import Question, Retrieved, question_of, retrieve
+from acmctl.memory.scopes import CallerDefaults, Named
+from acmctl.memory.state import View
+from acmctl.memory.storage.store import Store
+from acmctl.policy import PolicyChoice, load_policy
+from acmctl.policy.memory import MemoryPolicy
 
 
-class Item(msgspec.Struct, frozen=True):
+class ComparedEntry(msgspec.Struct, frozen=True):
     """What a diff needs of an entry. A saved `retrieve --json` has it too."""
 
     id: str
@@ -27,7 +33,9 @@ class Item(msgspec.Struct, frozen=True):
 
 
 class Side(NamedTuple):
-    items: list[Item]
+    """One of the two retrievals that are compared."""
+
+    items: list[ComparedEntry]
     reasons: dict[str, str]
     """Why each entry that the side knows of is in or out."""
     unknown: str
@@ -62,8 +70,52 @@ class Diff:
         return any(difference.change != "moved" for difference in self.differences)
 
 
+@dataclass(frozen=True)
+class Sides:
+    """Retrieves the sides of a diff. The fields hold for both, except for the one that a side replaces."""
+
+    store: Store
+    policy: MemoryPolicy
+    view: View
+    defaults: CallerDefaults
+    scope: Named
+
+    def diff(
+        self,
+        before: PolicyChoice,
+        after: PolicyChoice,
+        queries: Sequence[str],
+        kind: str | None,
+        budget: int | str | None,
+    ) -> Diff:
+        if len(queries) > 1 and any(str(side).startswith("file:") for side in (before, after)):
+            raise AcmError("a saved retrieval answers one query, and several were given. Compare them one at a time.")
+        diff = Diff()
+        for query in queries or [""]:
+            question = question_of(query, None, kind, budget, None)
+            old, new = self._side(before, question), self._side(after, question)
+            diff.differences += compare(old, new, query or None)
+            diff.before, diff.after = diff.before + len(old.items), diff.after + len(new.items)
+        return diff
+
+    def _side(self, side: PolicyChoice, question: Question) -> Side:
+        prefix, _, rest = side.partition(":") if isinstance(side, str) else ("", "", "")
+        policy, view, unknown = self.policy, self.view, "not in the ledger, or not visible to this caller"
+        if prefix == "file":
+            return saved_side(Path(rest), question.kind)
+        if prefix in ("as-of", "known-at"):
+            moment = parse_time(rest, prefix)
+            view = View(moment, view.known_at) if prefix == "as-of" else View(view.as_of, moment)
+            verb = "observed" if prefix == "as-of" else "recorded"
+            unknown = f"first {verb} after {stamp(moment.replace(microsecond=0))}"
+        elif side is not None:
+            policy = load_policy(side).memory
+        with self.store.reading() as index:
+            return side_of(retrieve(index, policy, view, self.defaults, self.scope, question, True), unknown)
+
+
 def side_of(retrieved: Retrieved, unknown: str) -> Side:
-    items = [Item(entry.id, entry.key, entry.value, entry.scope) for entry in retrieved]
+    items = [ComparedEntry(entry.id, entry.key, entry.value, entry.scope) for entry in retrieved]
     reasons = {name: told.reason for told in retrieved.explanations for name in (*told.entry.aliases, told.entry.id)}
     return Side(items, reasons, unknown)
 
@@ -74,7 +126,7 @@ def saved_side(path: Path, kind: str | None = None) -> Side:
     data, items = read_bytes(path), []
     for item in parse(data, str(path)).items if data.strip() else ():
         try:
-            items += msgspec.convert(item.value if isinstance(item.value, list) else [item.value], list[Item])
+            items += msgspec.convert(item.value if isinstance(item.value, list) else [item.value], list[ComparedEntry])
         except (msgspec.ValidationError, UnicodeError) as error:
             raise AcmError(f"{path}:{item.line}: is not an entry ({error}). Save `memory retrieve --json`.") from None
     return Side([item for item in items if item.retrieved and kind in (None, item.kind)], {}, f"not in {path}")
@@ -84,7 +136,7 @@ def compare(before: Side, after: Side, query: str | None) -> Iterator[Difference
     old = {item.id: rank for rank, item in enumerate(before.items, 1)}
     new = {item.id: rank for rank, item in enumerate(after.items, 1)}
     left = {item.id: item for item in before.items if item.id not in new}
-    replaceable: dict[str, list[Item]] = {}
+    replaceable: dict[str, list[ComparedEntry]] = {}
     for item in left.values():
         replaceable.setdefault(item.key, []).append(item)
     common = [[item.id for item in side.items if item.id in old and item.id in new] for side in (before, after)]
@@ -92,7 +144,10 @@ def compare(before: Side, after: Side, query: str | None) -> Iterator[Difference
     steady = {name for start, _, size in blocks for name in common[0][start : start + size]}
 
     def difference(
-        change: Literal["entered", "left", "changed", "moved"], was: Item | None, item: Item, cause: str
+        change: Literal["entered", "left", "changed", "moved"],
+        was: ComparedEntry | None,
+        item: ComparedEntry,
+        cause: str,
     ) -> Difference:
         values = (was.value if was else None, None if change == "left" else item.value)
         ranks = (old[was.id] if was else None, new.get(item.id))

@@ -1,26 +1,56 @@
 """Entries, as callers see them. `to_json` gives what `--json` prints."""
 
 import re
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
 from acmctl.memory.events import Scope
-from acmctl.policy.memory import Confidence, EntryKind, Source
+from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source
 
 Status = Literal["active", "candidate", "revoked", "archived"]
 
 ENTRY_ID = re.compile("mem_[0-9a-f]{12}")
+CONFIDENCES: tuple[Confidence, ...] = get_args(Confidence)
+SOURCE_NAMES = {"user": "the user", "tool": "a tool", "system": "the system", "agent_inference": "an inference"}
 
+# The reasons of revocations that follow from the policy.
 CONFLICT = "conflicting_new_evidence"
 OUTCOMES = "failed_outcomes"
 DEPENDENCY = "dependency_revoked"
 GONE = "evidence_gone"
 
 
+class Cause(NamedTuple):
+    """Why an entry has its status. An entry's `why` is this in words."""
+
+    wording: str
+    """Our own words, with `{entry}` and `{note}` where those belong."""
+    entry: str = ""
+    """The id of the other entry that had a part in it."""
+    note: str = ""
+    """Text that came with the event, such as a person's reason."""
+    type: Literal["replacement", "revocation", "other"] = "other"
+
+    def __str__(self) -> str:
+        return self.wording.format(entry=self.entry, note=self.note)
+
+    def redacted(self, is_hidden: Callable[[str], bool], stand_in: str) -> "Cause":
+        """The cause with `stand_in` for each hidden id, also one that a person wrote in the note."""
+
+        def shown(name: str) -> str:
+            return stand_in if name and is_hidden(name) else name
+
+        return self._replace(entry=shown(self.entry), note=ENTRY_ID.sub(lambda match: shown(match[0]), self.note))
+
+
 class Value:
+    """A dataclass that has a JSON form."""
+
     def to_json(self) -> dict[str, Any]:
         return msgspec.to_builtins(self)  # type: ignore[no-any-return]
 
@@ -90,3 +120,19 @@ class Change(Value):
     status: Status
     why: str
     evidence: Evidence | None
+    cause: Cause = field(repr=False)
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: value for name, value in super().to_json().items() if name != "cause"}
+
+
+def normalised(value: str) -> str:
+    """The value without differences of case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+
+
+def has_value(entry: Entry, value: str, policy: MemoryPolicy) -> bool:
+    """Whether the policy takes `value` for the entry's own."""
+    if policy.key_rules(entry.key).exact:
+        return value == entry.value
+    return normalised(value) == normalised(entry.value)

@@ -21,7 +21,7 @@ VERSION = 1
 LONGEST_KEY, LONGEST_VALUE, LONGEST_QUOTE = 500, 100_000, 1000  # characters
 LONGEST_NAMES = 1_000_000  # characters of one event's scope, actor, paths and ids together
 Scope = dict[Level, str]
-Moment = Annotated[datetime, msgspec.Meta(tz=True)]
+AwareTime = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class Quote(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -37,10 +37,10 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     type: str
     id: str = ""
-    at: Moment
+    at: AwareTime
     place: int = 0
     """Orders events of one time: the place in the trace, or a command's clock."""
-    recorded_at: Moment | None = None
+    recorded_at: AwareTime | None = None
     key: str = ""
     scope: Scope = {}
     source: Source = "user"
@@ -50,7 +50,7 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     value: str | None = None
     kind: EntryKind = "fact"
     confidence: Confidence = "medium"
-    expires_at: Moment | None = None
+    expires_at: AwareTime | None = None
     depends_on: tuple[str, ...] = ()
     supersedes: tuple[str, ...] = ()
     aliases: tuple[str, ...] = ()

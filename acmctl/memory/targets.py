@@ -4,11 +4,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from acmctl.base.errors import AcmError
+from acmctl.base.times import now
 from acmctl.base.yamlfile import suggest
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event, Scope, clean_key
 from acmctl.memory.scopes import spell, within
-from acmctl.memory.state import View, derive
+from acmctl.memory.state import PRESENT, View, derive
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.index import Index
 from acmctl.memory.writes import after_all, command_event
@@ -33,12 +34,12 @@ def matching(entries: Sequence[Entry], policy: MemoryPolicy, target: str) -> tup
 class Resolver:
     """Resolves targets among the entries that `events` give."""
 
-    def __init__(self, index: Index, policy: MemoryPolicy, events: list[Event], view: View | None = None) -> None:
+    def __init__(self, index: Index, policy: MemoryPolicy, events: list[Event], view: View = PRESENT) -> None:
         self._index, self._policy, self.events = index, policy, events
-        self.state = derive(events, policy, view or View())
+        self.state = derive(events, policy, now(), view)
 
     @classmethod
-    def of(cls, index: Index, policy: MemoryPolicy, targets: Iterable[str], view: View | None = None) -> "Resolver":
+    def of(cls, index: Index, policy: MemoryPolicy, targets: Iterable[str], view: View = PRESENT) -> "Resolver":
         """With only the events that bear on these targets."""
         return cls(index, policy, lookup.named(index, policy, targets), view)
 

@@ -10,7 +10,7 @@ from typing import Any
 from acmctl.base.times import TICK, now
 from acmctl.memory.entries import Entry, Status, Value
 from acmctl.memory.events import Event, identified
-from acmctl.memory.state import State, View, derive
+from acmctl.memory.state import State, derive
 from acmctl.memory.storage.index import Index
 from acmctl.memory.storage.lookup import related
 from acmctl.memory.storage.store import Store
@@ -64,7 +64,7 @@ def record(store: Store, index: Index, policy: MemoryPolicy, events: Sequence[Ev
     known = index.known(list(unique))
     new = [event for event in reversed(unique.values()) if event.id not in known]
     old = related(index, policy, {event.key for event in new}, {name for event in new for name in event.names})
-    before, after = derive(old, policy, View()), derive(old + new, policy, View())
+    before, after = derive(old, policy, now()), derive(old + new, policy, now())
     if not dry_run:
         store.append(index, new)
     return Written(effects_of(before, after, [name for event in new for name in event.names[:1]]), len(new))

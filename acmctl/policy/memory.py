@@ -17,7 +17,7 @@ Confidence = Literal["low", "medium", "high"]
 Level = Literal["session", "checkout", "project", "machine", "team", "user", "org"]
 Mode = Literal["key", "always", "recent", "search"]
 Ground = Literal["conflict", "outcomes", "dependency", "evidence_gone", "decision"]
-Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Proportion = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 
 PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
@@ -48,12 +48,12 @@ class KeyRules(Section, frozen=True):
 
 class Outcomes(Section, frozen=True):
     promote_supports: Count
-    promote_score: Share
+    promote_score: Proportion
     revoke_trials: Count
-    revoke_score: Share
+    revoke_score: Proportion
     recent: Count
     recent_least: Count
-    recent_share: Share
+    recent_share: Proportion
 
 
 class Retrieval(Section, frozen=True):
@@ -62,7 +62,7 @@ class Retrieval(Section, frozen=True):
     stale: bool
     least_confidence: Confidence
     model: Annotated[str, msgspec.Meta(min_length=1)] | None
-    least_similarity: Share
+    least_similarity: Proportion
 
 
 class Rule(Section, frozen=True):

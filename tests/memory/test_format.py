@@ -50,17 +50,17 @@ def test_the_page_gives_the_frozen_checksums_and_ids(spec):
 
 
 def test_the_page_is_enough_to_read_what_acmctl_writes_and_to_add_to_it(acmctl, spec, monkeypatch):
-    book = Ledger("ledger.jsonl")
+    memory = Ledger("ledger.jsonl")
     with monkeypatch.context() as patch:
         patch.setattr("os.urandom", bytes)
-        entry = book.add("편집기", "a" + "".join(map(chr, range(0x100))) + "🙂").entry
-    ours = json.loads(book.path.read_bytes())
+        entry = memory.add("편집기", "a" + "".join(map(chr, range(0x100))) + "🙂").entry
+    ours = json.loads(memory.path.read_bytes())
     assert (spec["checksum"](ours), spec["entry_id"](ours)) == (ours["sum"], entry.id)
     assert spec["event_id"](ours, "00" * 16) == ours["id"]
 
     theirs = {"v": 1, "type": "observe", "key": "편집기", "scope": ours["scope"], "value": "é"}
     theirs |= {"at": "2100-01-01T09:00:00+09:00", "recorded_at": ours["recorded_at"], "batch": "b", "batch_size": 1}
     theirs["id"] = spec["event_id"](theirs, "nonce")
-    with book.path.open("a") as file:
+    with memory.path.open("a") as file:
         print(json.dumps(theirs | {"sum": spec["checksum"](theirs)}), file=file)
-    assert [(entry.id, entry.value) for entry in book.list()] == [(spec["entry_id"](theirs), "é")]
+    assert [(entry.id, entry.value) for entry in memory.list()] == [(spec["entry_id"](theirs), "é")]

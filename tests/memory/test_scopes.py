@@ -10,8 +10,8 @@ from tests.memory.state.test_state import under
 ORDER = ["session=1", "checkout", "project", "machine", "team", "user", "org"]
 
 
-def values(book, scope="session=1"):
-    return [entry.value for entry in book.retrieve(scope=scope)]
+def values(memory, scope="session=1"):
+    return [entry.value for entry in memory.retrieve(scope=scope)]
 
 
 def test_a_caller_must_hold_every_pair_and_a_selector_only_those_given(ledger):

@@ -18,7 +18,7 @@ from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import spell
 
 if TYPE_CHECKING:
-    from acmctl.memory.audit import Finding
+    from acmctl.memory.audit import AuditFinding
 
 MOST_NOTES, MOST_ENTRIES = 20, 10
 
@@ -63,7 +63,7 @@ def audit(
         raise Exit(1)
 
 
-def _print(finding: "Finding") -> None:
+def _print(finding: "AuditFinding") -> None:
     first = finding.entries[0]
     error = finding.level == "error"
     label = styled(f"{finding.type if error else 'note':<8}", "red" if error else "dim")

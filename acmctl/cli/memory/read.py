@@ -72,7 +72,7 @@ def history(
             "value": [change.value for change in changes],
             "status": [change.status for change in changes],
             "why": [change.why for change in changes],
-            "evidence": ["" if change.why.startswith("replaced") else cite(change.evidence) for change in changes],
+            "evidence": ["" if change.cause.type == "replacement" else cite(change.evidence) for change in changes],
         }
     )
 

@@ -28,9 +28,9 @@ def purge(
     Example:
       acmctl memory purge --scope user=ann --yes
     """
-    book = Ledger(ledger, policy, scope)
+    memory = Ledger(ledger, policy, scope)
     if not (yes or dry_run):
-        doomed = book.purge(targets or (), dry_run=True).entries
+        doomed = memory.purge(targets or (), dry_run=True).entries
         if not sys.stdin.isatty():
             raise AcmError(
                 f"this would erase {plural(len(doomed), 'entry')} for good. Pass --yes, or --dry-run to see."
@@ -39,7 +39,7 @@ def purge(
             say(f"  {shared.describe(entry)}")
         if not confirm(f"Erase {plural(len(doomed), 'entry')} for good?", err=True):
             raise AcmError("nothing was erased.")
-    purged = book.purge(targets or (), dry_run=dry_run)
+    purged = memory.purge(targets or (), dry_run=dry_run)
     if json:
         shared.print_json({"id": entry.id, "key": entry.key, "scope": entry.scope} for entry in purged.entries)
     else:
@@ -63,13 +63,13 @@ def repair(
     Example:
       acmctl memory repair --dry-run
     """
-    book = Ledger(ledger, policy, scope)
-    repaired = book.repair(dry_run=dry_run)
+    memory = Ledger(ledger, policy, scope)
+    repaired = memory.repair(dry_run=dry_run)
     if json:
         shared.print_json(repaired.losses)
     else:
         for loss in repaired.losses:
-            print(one_line(f"{book.path}:{loss.line}: {loss.cause}"))
+            print(one_line(f"{memory.path}:{loss.line}: {loss.cause}"))
     kept, lost = plural(repaired.lines_kept, "line"), plural(len(repaired.losses), "line")
     if not repaired.losses:
         say(f"The ledger is sound: {kept}.")

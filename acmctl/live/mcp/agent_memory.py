@@ -5,17 +5,15 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
+from acmctl.api.ledger import Ledger
 from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.base.units import plural
 from acmctl.memory import prompt
-from acmctl.memory.belief import has_value
-from acmctl.memory.book import Book
-from acmctl.memory.entries import ENTRY_ID, Entry
+from acmctl.memory.entries import SOURCE_NAMES, Cause, Entry, has_value
 from acmctl.memory.events import Event, Quote, Scope, entry_id
 from acmctl.memory.scopes import ScopeChoice, spell, within
-from acmctl.memory.state import State, View, derive
-from acmctl.memory.state.register import SPOKEN
+from acmctl.memory.state import State, derive
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.index import Index
 from acmctl.memory.targets import matching
@@ -27,60 +25,66 @@ AGENT: Source = "agent_inference"
 _STANDING = ("active", "candidate")
 
 
-class AgentMemory(Book):
-    """Each verb answers in lines for the agent. The guards hold whatever the policy trusts."""
+class AgentMemory(Ledger):
+    """The ledger's MCP tools. Each returns lines for the agent. The guards hold whatever the policy trusts."""
 
     def __init__(self, path: str | None, policy: PolicyChoice, scope: ScopeChoice) -> None:
         super().__init__(path, policy, scope)
         if self.path.is_dir():
             self._store.require()
-        self._caller = self._where.caller(self._scope)
+        self._caller = self._defaults.caller(self._scope)
 
     @cached_property
-    def home(self) -> Scope:
+    def _home_scope(self) -> Scope:
         """Where the agent's entries go."""
-        return self._where.resolve(self._scope or {"project": None})
+        return self._defaults.resolve(self._scope or {"project": None})
 
     def recall(self, query: str | None, key: str | None) -> list[str]:
         found = self.retrieve(query, key=key) if self.path.exists() else None
         if not found or not found.text:
             return ["No active entry matches."]
         lines = found.text.split("\n")[1:-1]
-        named = [f"{line} [{e.id}, from {SPOKEN[e.source]}]" for line, e in zip(lines, found, strict=False)]
+        named = [f"{line} [{e.id}, from {SOURCE_NAMES[e.source]}]" for line, e in zip(lines, found, strict=False)]
         return named + lines[len(named) :]
 
-    def recount(self, target: str) -> list[str]:
+    def changes(self, target: str) -> list[str]:
         if not self.path.exists():
             return ["Nothing has been recorded yet."]
         with self._store.reading() as index:
-            state = derive(lookup.named(index, self._rules, [target]), self._rules, View())
+            state = derive(lookup.named(index, self._policy, [target]), self._policy, now())
         key = self._find(state, target)[0].key
         return [
             f"- {c.at:%Y-%m-%d %H:%M} {c.id} ({prompt.inline(spell(c.scope))}) {prompt.inline(c.value, True)}: "
-            f"{c.status}, {self._told(c.why, state)}"
+            f"{c.status}, {self._explain(c.cause, state)}"
             for c in state.changes
             if c.key == key and within(c.scope, self._caller)
         ]
 
     def infer(self, key: str, value: str, kind: EntryKind, evidence: str | None) -> list[str]:
-        fields: dict[str, Any] = {"type": "observe", "key": key, "value": value, "kind": kind, "scope": self.home}
+        fields: dict[str, Any] = {
+            "type": "observe",
+            "key": key,
+            "value": value,
+            "kind": kind,
+            "scope": self._home_scope,
+        }
         fields |= {"source": AGENT, "evidence": Quote(evidence)}
         checked = command_event(now(), **fields)  # before any file is made
         key, value = checked.key, checked.value or ""
         with self._opened(key) as (index, known, state):
             for entry in self._trusted(state, key):
-                if entry.status == "active" and has_value(entry, value, self._rules):
-                    return [f"Already known from {SPOKEN[entry.source]}, as {entry.id}. Nothing was written."]
+                if entry.status == "active" and has_value(entry, value, self._policy):
+                    return [f"Already known from {SOURCE_NAMES[entry.source]}, as {entry.id}. Nothing was written."]
             self._refuse_rivalry(state, key, value)
-            return self._write(index, known, state, entry_id(key, self.home, value), fields)
+            return self._write(index, known, state, entry_id(key, self._home_scope, value), fields)
 
     def report(self, target: str, success: bool, evidence: str | None) -> list[str]:
-        return self._judge(target, type="outcome", success=success, evidence=Quote(evidence))
+        return self._decide_on(target, type="outcome", success=success, evidence=Quote(evidence))
 
     def retract(self, target: str, reason: str) -> list[str]:
-        return self._judge(target, type="revoke", reason=reason, actor="an agent")
+        return self._decide_on(target, type="revoke", reason=reason, actor="an agent")
 
-    def _judge(self, target: str, **fields: Any) -> list[str]:
+    def _decide_on(self, target: str, **fields: Any) -> list[str]:
         if not self.path.exists():
             raise _unknown(target)
         with self._opened(target) as (index, known, state):
@@ -100,16 +104,16 @@ class AgentMemory(Book):
 
     @contextlib.contextmanager
     def _opened(self, target: str) -> Iterator[tuple[Index, list[Event], State]]:
-        """The lock is held from the checks to the write."""
+        """The index, the target's events and their state. The lock is held from the checks to the write."""
         with self._store.writing() as index:
-            known = lookup.named(index, self._rules, [target])
-            yield index, known, derive(known, self._rules, View())
+            known = lookup.named(index, self._policy, [target])
+            yield index, known, derive(known, self._policy, now())
 
     def _write(self, index: Index, known: list[Event], before: State, name: str, fields: dict[str, Any]) -> list[str]:
-        """Try the event first, so that what would follow from it, through dependencies too, is guarded."""
-        at = after_all(known, *self._rules.spellings(fields["key"]))
+        """Append the event, unless it would change an entry of another source or scope, through dependencies too."""
+        at = after_all(known, *self._policy.spellings(fields["key"]))
         event = command_event(at, **fields)
-        after = derive([*known, event], self._rules, View())
+        after = derive([*known, event], self._policy, now())
         entry, moved = after.names[name], []
         for old in before.entries:
             if old.id == entry.id or old.status != after.names[old.id].status:
@@ -121,47 +125,49 @@ class AgentMemory(Book):
         if event.type == "revoke" and entry.status != "revoked":
             raise _refused("the policy in force does not revoke this entry.")
         if event.type == "observe" and entry.status not in _STANDING:
-            raise _refused(f"{entry.id} stays {entry.status} ({self._told(entry.why, after)}).")
+            raise _refused(f"{entry.id} stays {entry.status} ({self._explain(after.causes[entry.id], after)}).")
         self._store.append(index, [event])
         return [self._outcome(entry, after), *(f"{other.id} is now {other.status}." for other in moved)]
 
     def _outcome(self, entry: Entry, state: State) -> str:
+        why = self._explain(state.causes[entry.id], state)
         if entry.status != "candidate":
-            return f"Recorded. {entry.id} is {entry.status} ({self._told(entry.why, state)})."
-        ways, rules = f"the user runs `acmctl memory confirm {entry.id}`", self._rules.outcomes
-        if self._rules.rank(entry.kind, AGENT):
+            return f"Recorded. {entry.id} is {entry.status} ({why})."
+        ways, rules = f"the user runs `acmctl memory confirm {entry.id}`", self._policy.outcomes
+        if self._policy.rank(entry.kind, AGENT):
             ways += (
                 f", or at {plural(rules.promote_supports, 'support')} (it has {entry.supports}) with a score of "
                 f"{rules.promote_score:g}: each use that feedback reports as a success is one"
             )
         return (
-            f"Recorded, but {entry.id} is only a candidate ({self._told(entry.why, state)}), so retrieve leaves it "
-            f"out. It becomes active when {ways}."
+            f"Recorded, but {entry.id} is only a candidate ({why}), so retrieve leaves it out. "
+            f"It becomes active when {ways}."
         )
 
     def _refuse_rivalry(self, state: State, key: str, value: str) -> None:
-        """Not even as a candidate: a policy that trusts everyone alike would let it win."""
-        if not self._rules.key_rules(self._rules.canonical(key)).many:
+        """Refuse a rival to another source's value. Even a candidate could win, if the policy trusts all alike."""
+        if not self._policy.key_rules(self._policy.canonical(key)).many:
             for entry in self._trusted(state, key):
-                if entry.status in _STANDING and not has_value(entry, value, self._rules):
+                if entry.status in _STANDING and not has_value(entry, value, self._policy):
                     raise _outranked(entry)
 
     def _visible(self, state: State) -> list[Entry]:
         return [entry for entry in state.entries if within(entry.scope, self._caller)]
 
     def _trusted(self, state: State, key: str) -> list[Entry]:
-        return [e for e in self._visible(state) if e.key == self._rules.canonical(key) and e.source != AGENT]
+        return [e for e in self._visible(state) if e.key == self._policy.canonical(key) and e.source != AGENT]
 
     def _find(self, state: State, target: str) -> list[Entry]:
-        """An entry that is hidden gets the same answer as one that does not exist."""
-        found, _ = matching(self._visible(state), self._rules, target)
+        """The visible entries with this key or id. A hidden entry gets the same answer as a missing one."""
+        found, _ = matching(self._visible(state), self._policy, target)
         if not found:
             raise _unknown(target)
         return found
 
-    def _told(self, why: str, state: State) -> str:
-        seen = {entry.id for entry in self._visible(state)}
-        return prompt.inline(ENTRY_ID.sub(lambda match: match[0] if match[0] in seen else "another entry", why))
+    def _explain(self, cause: Cause, state: State) -> str:
+        """The cause in words, without the id of any entry that the agent may not see."""
+        visible = {entry.id for entry in self._visible(state)}
+        return prompt.inline(str(cause.redacted(lambda name: name not in visible, "another entry")))
 
 
 def _unknown(target: str) -> AcmError:
@@ -175,6 +181,6 @@ def _refused(why: str) -> AcmError:
 def _outranked(entry: Entry) -> AcmError:
     return _refused(
         f"{entry.id} ({prompt.inline(entry.key)}: {prompt.inline(entry.value[:200], True)}) is from "
-        f"{SPOKEN[entry.source]}, and an agent cannot change it or what it rests on. If it is wrong, tell the user, "
-        "who can run `acmctl memory add` or `acmctl memory revoke`."
+        f"{SOURCE_NAMES[entry.source]}, and an agent cannot change it or what it rests on. "
+        "If it is wrong, tell the user, who can run `acmctl memory add` or `acmctl memory revoke`."
     )

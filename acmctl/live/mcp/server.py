@@ -62,7 +62,7 @@ def build(memory: AgentMemory, source: Path | None) -> MCPServer:
     @tool(reads=True)
     def history(target: str, page: int = 1) -> list[str]:
         """Every value that a key has had, oldest first, and why it changed. `target` is a key or an id."""
-        return _paged(memory.recount(target), page)
+        return _paged(memory.changes(target), page)
 
     if source:
         folder = source.is_dir()

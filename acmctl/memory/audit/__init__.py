@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from acmctl.base.errors import AcmError
+from acmctl.base.times import now
 from acmctl.base.units import plural
 from acmctl.memory.audit import similar
-from acmctl.memory.audit.workspace import Sighting, Workspace
-from acmctl.memory.belief import has_value
-from acmctl.memory.entries import CONFLICT, Entry, Value
+from acmctl.memory.audit.workspace import CheckoutEvidence, Workspace
+from acmctl.memory.entries import CONFLICT, Entry, Value, has_value
 from acmctl.memory.events import Event, Quote, Scope
 from acmctl.memory.scopes import CallerDefaults, find_ledger, spell, within
-from acmctl.memory.state import State, View, derive
+from acmctl.memory.state import PRESENT, State, View, derive
 from acmctl.memory.storage.index import Index
 from acmctl.memory.storage.store import Store
 from acmctl.memory.writes import Effect, after_all, command_event, record
@@ -28,7 +28,9 @@ _PROGRESS = re.compile(r"(?:repo\.branch|pr\..*\.state)=.*|file\..*=(?:present|d
 
 
 @dataclass(frozen=True)
-class Finding(Value):
+class AuditFinding(Value):
+    """Something that is wrong with entries, or worth a look."""
+
     type: Problem
     message: str
     entries: tuple[Entry, ...]
@@ -46,7 +48,7 @@ class Finding(Value):
 
 @dataclass(frozen=True)
 class Audit:
-    findings: list[Finding]
+    findings: list[AuditFinding]
     """Conflicts, stale entries, then notes. After a fix, those that remain."""
     fixed: list[Effect]
     active: int
@@ -59,7 +61,7 @@ class Audit:
 def run_audit(
     store: Store,
     policy: MemoryPolicy,
-    where: CallerDefaults,
+    defaults: CallerDefaults,
     scope: Scope,
     view: View,
     folder: Path | None,
@@ -68,13 +70,13 @@ def run_audit(
 ) -> Audit:
     if fix and folder is None:
         raise AcmError("--fix records what a checkout shows. Name one, as in --workspace . --fix.")
-    if fix and view != View():
+    if fix and view != PRESENT:
         raise AcmError("--fix records the present, and cannot go with --as-of or --known-at. Leave those out.")
-    workspace = None if folder is None else Workspace(folder, where)
+    workspace = None if folder is None else Workspace(folder, defaults)
     options = [] if store.path == find_ledger(Path.cwd()).absolute() else ["--ledger", str(store.path)]
 
     def look(index: Index) -> _Auditor:
-        return _Auditor(derive(index.all_events(), policy, view), policy, scope, workspace, options)
+        return _Auditor(derive(index.all_events(), policy, now(), view), policy, scope, workspace, options)
 
     store.require()
     fixed: list[Effect] = []
@@ -118,14 +120,14 @@ class _Auditor:
                 at = after_all(index.events_of(spellings), *spellings)
                 fields: dict[str, Any] = {"type": "observe", "value": seen.value, "confidence": "high"}
                 if seen.value is None:
-                    fields = {"type": "gone", "entry": entry.id, "reason": seen.words, "rules_file": seen.rules_file}
-                about = {"key": entry.key, "scope": entry.scope, "evidence": Quote(seen.words)}
+                    fields = {"type": "gone", "entry": entry.id, "reason": seen.message, "rules_file": seen.rules_file}
+                about = {"key": entry.key, "scope": entry.scope, "evidence": Quote(seen.message)}
                 event = command_event(at, source="tool", **about, **fields)
-                # One sighting is one piece of evidence, however many entries it contradicts.
+                # What the checkout shows is one piece of evidence, however many entries it contradicts.
                 events[entry.key, spell(entry.scope), event.entry or event.value, event.rules_file] = event
         return list(events.values())
 
-    def _conflicts(self) -> Iterator[Finding]:
+    def _conflicts(self) -> Iterator[AuditFinding]:
         told: set[str] = set()
         for entry in self._active:
             if entry.conflicts_with and entry.id not in told:
@@ -133,22 +135,22 @@ class _Auditor:
                 told.update(side.id for side in sides)
                 ruled = any(side.rules_files for side in sides) and sum(s.status == "active" for s in sides) > 1
                 cause = "a rules file and a tool disagree" if ruled else "a candidate contradicts the active entry"
-                yield Finding("conflict", cause, sides, self._commands("confirm", sides))
+                yield AuditFinding("conflict", cause, sides, self._commands("confirm", sides))
 
-    def _stale(self) -> Iterator[Finding]:
+    def _stale(self) -> Iterator[AuditFinding]:
         for entry in self._active:
             against = self._against(entry)
-            if sure := [seen.words for seen in against if seen.sure]:
-                yield Finding("stale", "; ".join(sure), (entry,), self._commands(self._drop, [entry]))
+            if sure := [seen.message for seen in against if seen.sure]:
+                yield AuditFinding("stale", "; ".join(sure), (entry,), self._commands(self._drop, [entry]))
                 continue
             if against:
-                yield Finding("missing", against[0].words, (entry,), self._commands(self._drop, [entry]))
+                yield AuditFinding("missing", against[0].message, (entry,), self._commands(self._drop, [entry]))
             if entry.stale and not _is_progress(entry):
                 commands = self._commands("confirm", [entry]) + self._commands(self._drop, [entry])
                 days = (self._state.now - entry.confirmed_at).days
-                yield Finding("stale", f"unconfirmed for {plural(days, 'day')}", (entry,), commands)
+                yield AuditFinding("stale", f"unconfirmed for {plural(days, 'day')}", (entry,), commands)
 
-    def _settled(self) -> Iterator[Finding]:
+    def _settled(self) -> Iterator[AuditFinding]:
         for new in self._active:
             if new.kind == "task_state" or _is_progress(new):
                 continue
@@ -160,20 +162,20 @@ class _Auditor:
             if replaced:
                 at, old = max(replaced, key=lambda pair: pair[0])
                 if self._state.now - at <= LATELY:
-                    yield Finding("settled", f"replaced on {at:%Y-%m-%d}", (old, new))
+                    yield AuditFinding("settled", f"replaced on {at:%Y-%m-%d}", (old, new))
 
-    def _similar(self) -> Iterator[Finding]:
+    def _similar(self) -> Iterator[AuditFinding]:
         lasting = [entry for entry in self._active if not _is_progress(entry)]
         for group in similar.duplicates(lasting):
-            yield Finding("duplicate", "these seem to say the same", tuple(group), self._others("archive", group))
+            yield AuditFinding("duplicate", "these seem to say the same", tuple(group), self._others("archive", group))
         for group in similar.contradictions(lasting):
-            yield Finding("contradiction", "these seem to disagree", tuple(group), self._others(self._drop, group))
+            yield AuditFinding("contradiction", "these seem to disagree", tuple(group), self._others(self._drop, group))
 
-    def _against(self, entry: Entry) -> list[Sighting]:
+    def _against(self, entry: Entry) -> list[CheckoutEvidence]:
         """Without what the ledger already holds, as the other side of an open conflict."""
         sides = [entry, *(self._state.names[name] for name in entry.conflicts_with)]
-        sightings = self._seen.get(entry.id, ())
-        return [seen for seen in sightings if not any(self._same(side, seen.value) for side in sides)]
+        evidence = self._seen.get(entry.id, ())
+        return [seen for seen in evidence if not any(self._same(side, seen.value) for side in sides)]
 
     def _same(self, entry: Entry, value: str | None) -> bool:
         return value is not None and has_value(entry, value, self._policy)

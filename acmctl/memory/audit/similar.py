@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-from acmctl.memory.belief import normalised
-from acmctl.memory.entries import Entry
+from acmctl.memory.entries import Entry, normalised
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.storage.words import words
 
@@ -18,7 +17,7 @@ _CHOICE = {word: group for group in _RIVALS for word in group.split()}
 _SENTENCE = 4  # words; shorter values, such as `true` or a version, are shared by chance
 
 
-class _Claim(NamedTuple):
+class _Assertion(NamedTuple):
     subject: tuple[str, ...]
     """Its words, with a placeholder wherever it picks an amount or one of some rivals."""
     picks: tuple[str, ...]
@@ -59,9 +58,9 @@ def _sameness(entry: Entry) -> Hashable:
     return tuple(word for word in words(spaced) if word not in ("repo", "project", "git")), normalised(entry.value)
 
 
-def _claim(value: str) -> _Claim:
+def _claim(value: str) -> _Assertion:
     text, denials = NEGATION.subn(" ", unicodedata.normalize("NFKC", value).casefold())
     amounts = [amount for _, amount in _AMOUNT.findall(text)]
     found = words(_FILLER.sub(" ", _AMOUNT.sub(r"\1 0", text)))
     picks = (*amounts, *(word for word in found if word in _CHOICE))
-    return _Claim(tuple(_CHOICE.get(word, word) for word in found), picks, bool(denials))
+    return _Assertion(tuple(_CHOICE.get(word, word) for word in found), picks, bool(denials))

@@ -34,8 +34,10 @@ _REMOTE = re.compile(r"(?:\w+://)?(?:[^/]*@)?([\w-]+(?:\.[\w-]+)+)(?::\d+(?=/))?
 
 
 @dataclass(frozen=True)
-class Sighting:
-    words: str
+class CheckoutEvidence:
+    """What a checkout shows for or against an entry."""
+
+    message: str
     value: str | None = None
     """What the key's value is now. None if the entry has merely lost its ground."""
     rules_file: str | None = None
@@ -44,13 +46,13 @@ class Sighting:
 
 
 class Workspace:
-    def __init__(self, folder: Path, where: CallerDefaults) -> None:
+    def __init__(self, folder: Path, defaults: CallerDefaults) -> None:
         if not os.path.isdir(folder):  # noqa: PTH112
             raise AcmError(f"{folder}: is not a folder. Give --workspace the root of a checkout, such as `.`.")
-        self.folder, self._home = folder.resolve(), where.home
-        top = where.home if self.folder.is_relative_to(where.home) else self.folder
+        self.folder, self._home = folder.resolve(), defaults.home
+        top = defaults.home if self.folder.is_relative_to(defaults.home) else self.folder
         self._root = working_tree(self.folder) or top
-        self._own: Scope = {"project": where.project_of(self.folder), "checkout": self._root.as_posix()}
+        self._own: Scope = {"project": defaults.project_of(self.folder), "checkout": self._root.as_posix()}
         self._texts: dict[Path, str | None] = {}
         self._words: dict[Path, str] = {}
 
@@ -58,36 +60,36 @@ class Workspace:
         named = [level for level in self._own if level in entry.scope]
         return bool(named) and all(entry.scope[level] == self._own[level] for level in named)
 
-    def look(self, entry: Entry) -> list[Sighting]:
+    def look(self, entry: Entry) -> list[CheckoutEvidence]:
         """Empty where the checkout says nothing for or against the entry."""
         if left := self._left_rules_files(entry):
             return left
         seen = self._value(entry) or self._lost_quote(entry) or self._lost_name(entry)
         return [seen] if seen else []
 
-    def _value(self, entry: Entry) -> Sighting | None:
+    def _value(self, entry: Entry) -> CheckoutEvidence | None:
         match entry.key:
             case "repo.default_branch" if re.fullmatch(r"[\w./-]+", entry.value):
                 return self._default_branch(entry)
             case "repo.remote" if own := _remote(entry.value):
                 url = _ORIGIN.search(self._text(self._root / ".git/config") or "")
                 if now := url and _remote(url[1]):
-                    return Sighting(f"origin is {now}", entry.value if now.lower() == own.lower() else now)
+                    return CheckoutEvidence(f"origin is {now}", entry.value if now.lower() == own.lower() else now)
             case "repo.go_module":
                 if line := re.search(r'^module\s+"?([^\s"]+)', self._text(self._root / "go.mod") or "", re.MULTILINE):
-                    return Sighting(f"go.mod names the module {line[1]}", line[1])
+                    return CheckoutEvidence(f"go.mod names the module {line[1]}", line[1])
             case "repo.package_manager" if entry.value.lower() in _LOCKS.values():
                 return self._package_manager()
             case key if key.startswith("file.") and re.fullmatch("present|deleted|moved:.+", entry.value):
                 path = key.removeprefix("file.")
                 if there := self._exists(self._root / path):
-                    return Sighting(f"{path} exists", "present")
+                    return CheckoutEvidence(f"{path} exists", "present")
                 path = path if entry.value == "present" else entry.value.partition(":")[2]
                 if there is False and path and self._exists(self._root / path) is False:
-                    return Sighting(f"{path} does not exist")
+                    return CheckoutEvidence(f"{path} does not exist")
         return None
 
-    def _default_branch(self, entry: Entry) -> Sighting | None:
+    def _default_branch(self, entry: Entry) -> CheckoutEvidence | None:
         head = self._root / ".git/refs/remotes/origin/HEAD"
         if not (target := re.match(r"ref: refs/remotes/origin/(\S+)", self._text(head) or "")):
             return None
@@ -96,25 +98,25 @@ class Workspace:
         known = packed or self._exists(head.parent / entry.value)
         if known and head.stat().st_mtime < entry.confirmed_at.timestamp():
             return None
-        return Sighting(f"origin/HEAD points to {target[1]}", target[1])
+        return CheckoutEvidence(f"origin/HEAD points to {target[1]}", target[1])
 
-    def _package_manager(self) -> Sighting | None:
+    def _package_manager(self) -> CheckoutEvidence | None:
         declared = str(self._package.get("packageManager")).partition("@")[0]
         if declared in _LOCKS.values():
-            return Sighting(f"package.json names {declared} as its packageManager", declared)
+            return CheckoutEvidence(f"package.json names {declared} as its packageManager", declared)
         locks = {manager: name for name, manager in _LOCKS.items() if self._exists(self._root / name)}
         manager = next(iter(locks), "")
-        return Sighting(f"the only lock file is {locks[manager]}", manager) if len(locks) == 1 else None
+        return CheckoutEvidence(f"the only lock file is {locks[manager]}", manager) if len(locks) == 1 else None
 
-    def _left_rules_files(self, entry: Entry) -> list[Sighting]:
+    def _left_rules_files(self, entry: Entry) -> list[CheckoutEvidence]:
         quotes = {evidence.file: evidence.quote for evidence in entry.evidence}
         return [
-            Sighting(f"{name} no longer holds it", rules_file=name)
+            CheckoutEvidence(f"{name} no longer holds it", rules_file=name)
             for name in entry.rules_files
             if (quote := quotes.get(name)) and self._lacks(self._home / name, quote)
         ]
 
-    def _lost_quote(self, entry: Entry) -> Sighting | None:
+    def _lost_quote(self, entry: Entry) -> CheckoutEvidence | None:
         """Only where all its evidence is quoted from files. A trace, which has segments, is history and may go."""
         if entry.rules_files or not entry.evidence:
             return None
@@ -124,9 +126,9 @@ class Workspace:
                 return None
             if not self._lacks(self._home / file, quote):
                 return None
-        return Sighting(f"{entry.evidence[-1].file} no longer holds the words quoted")
+        return CheckoutEvidence(f"{entry.evidence[-1].file} no longer holds the words quoted")
 
-    def _lost_name(self, entry: Entry) -> Sighting | None:
+    def _lost_name(self, entry: Entry) -> CheckoutEvidence | None:
         """A path or a script that is the whole value, or stands in backticks. In a sentence it is only a hint."""
         spans = re.findall(r"`([^`\n]+)`", entry.value)
         if spans and (NEGATION.search(prose := entry.value.lower()) or _NOT_THERE.search(prose)):
@@ -136,9 +138,11 @@ class Workspace:
             if _PATH.fullmatch(name) and not re.search("branch|remote|module|url", entry.key):
                 local = self._exists(self._root / Path(name).parts[0])
                 if local and self._exists(self._root / name) is False:
-                    return Sighting(f"{name} does not exist", sure=sure)
+                    return CheckoutEvidence(f"{name} does not exist", sure=sure)
             elif (script := _SCRIPT.fullmatch(name)) and self._lacks_script(script[1], script[2]):
-                return Sighting(f"package.json has no script {script[2]}", sure=sure and entry.key.startswith("repo."))
+                return CheckoutEvidence(
+                    f"package.json has no script {script[2]}", sure=sure and entry.key.startswith("repo.")
+                )
         return None
 
     def _lacks_script(self, manager: str, name: str) -> bool:

@@ -4,10 +4,11 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import islice
 
+from acmctl.base.times import now
 from acmctl.memory.entries import ENTRY_ID, Entry
 from acmctl.memory.events import Event
 from acmctl.memory.retrieval.fitting import fit, lines_of, pack
-from acmctl.memory.retrieval.hops import Names, walk
+from acmctl.memory.retrieval.hops import KeyFinder, walk
 from acmctl.memory.retrieval.questions import Explanation, Question, Retrieved, question_of
 from acmctl.memory.retrieval.ranking import Ranking, best_score, rank_entries
 from acmctl.memory.retrieval.search import search
@@ -27,7 +28,7 @@ def retrieve(
     index: Index,
     policy: MemoryPolicy,
     view: View,
-    where: CallerDefaults,
+    defaults: CallerDefaults,
     named: Named,
     question: Question,
     explain: bool,
@@ -38,8 +39,8 @@ def retrieve(
     limit = question.limit or (budget // _SHORT_LINE + 1 if question.hops else None)
 
     def rank(events: list[Event]) -> Ranking:
-        state = derive(events, policy, view)
-        caller = where.caller(named, {level for entry in state.entries for level in entry.scope})
+        state = derive(events, policy, now(), view)
+        caller = defaults.caller(named, {level for entry in state.entries for level in entry.scope})
         return rank_entries(state, policy, caller, question, scores)
 
     if explain or not (question.key or question.query):
@@ -107,7 +108,7 @@ def _follow(
     limit: int,
 ) -> tuple[Ranking, bool]:
     """The ranking with the entries that its matches lead to, and whether the walk came to its end."""
-    names, visible = Names([*index.keys_matching("*"), *policy.aliases]), {e.id: e for e in ranking.visible}
+    names, visible = KeyFinder([*index.keys_matching("*"), *policy.aliases]), {e.id: e for e in ranking.visible}
 
     def mode(entry: Entry) -> str:
         return policy.terms(entry.key, entry.value, entry.kind).mode

@@ -18,13 +18,13 @@ _PARTS = re.compile(r"[./:#]")
 _MENTION = re.compile(r"[\w-]+(?:[./:#][\w-]+)+")
 
 
-class Step(NamedTuple):
+class Hop(NamedTuple):
     entry: Entry
     source: Entry | None
     """The entry whose value named it. None for one at which the walk began."""
 
 
-class Names:
+class KeyFinder:
     """Finds the keys that a value names."""
 
     def __init__(self, keys: Iterable[str]) -> None:
@@ -54,13 +54,13 @@ def _has_parts(key: str, words: list[str]) -> bool:
 
 def walk(
     starts: Sequence[tuple[float, Entry]], named_by: Callable[[str], list[Entry]], query: str, hops: int
-) -> Iterator[Step]:
+) -> Iterator[Hop]:
     """Each entry once, the weightiest first, and none more than `hops` from a start.
 
     Of equal weights the one found last comes first, so that a chain is read to its end before the next begins.
     """
     order = count(0, -1)
-    queue = [(-weight, next(order), hops, _stems(query), Step(entry, None)) for weight, entry in reversed(starts)]
+    queue = [(-weight, next(order), hops, _stems(query), Hop(entry, None)) for weight, entry in reversed(starts)]
     heapq.heapify(queue)
     most_left: dict[str, int] = {}
     while queue:
@@ -74,7 +74,7 @@ def walk(
         unmet = unmet - _stems(entry.key)
         for named in reversed(named_by(entry.value)) if left else ():
             kept = FADE if unmet.isdisjoint(_stems(named.key)) else 1
-            heapq.heappush(queue, (weight * kept, next(order), left - 1, unmet, Step(named, entry)))
+            heapq.heappush(queue, (weight * kept, next(order), left - 1, unmet, Hop(named, entry)))
 
 
 def _stems(text: str) -> set[str]:

@@ -5,8 +5,7 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from acmctl.memory.belief import CONFIDENCES, normalised
-from acmctl.memory.entries import ENTRY_ID, Entry
+from acmctl.memory.entries import CONFIDENCES, Cause, Entry, normalised
 from acmctl.memory.events import Scope
 from acmctl.memory.retrieval.questions import Question
 from acmctl.memory.scopes import LEVELS, spell, within
@@ -30,7 +29,9 @@ def rank_entries(
     state: State, policy: MemoryPolicy, caller: Scope, question: Question, scores: Mapping[str, float]
 ) -> Ranking:
     visible = _seen_by(caller, state)
-    reasons = {entry.id: reason for entry in visible if (reason := _unfit(entry, policy))}
+    reasons = {
+        entry.id: reason for entry in visible if (reason := _why_unusable(entry, state.causes[entry.id], policy))
+    }
     reasons |= _overridden([entry for entry in visible if entry.id not in reasons], policy)
     usable, ranks = [entry for entry in visible if entry.id not in reasons], {}
     for entry, rank, reason in _ranks(usable, policy, question, scores):
@@ -48,23 +49,24 @@ def _seen_by(caller: Scope, state: State) -> list[Entry]:
     """The entries that the caller may see, without a trace of any others to which they are linked."""
     visible = [entry for entry in state.entries if within(entry.scope, caller)]
     hidden = {name for name, entry in state.names.items() if not within(entry.scope, caller)}
-    return [_without(hidden, entry) for entry in visible] if hidden else visible
+    return [_without(hidden, entry, state.causes[entry.id]) for entry in visible] if hidden else visible
 
 
-def _without(hidden: set[str], entry: Entry) -> Entry:
-    why = ENTRY_ID.sub(lambda match: "an entry of another scope" if match[0] in hidden else match[0], entry.why)
-    if why != entry.why:
+def _without(hidden: set[str], entry: Entry, cause: Cause) -> Entry:
+    redacted = cause.redacted(hidden.__contains__, "an entry of another scope")
+    if redacted != cause:
         revocation = entry.revocation and replace(entry.revocation, new_evidence_id=None, actor="")
-        entry = replace(entry, why=why, revocation=revocation)
+        entry = replace(entry, why=str(redacted), revocation=revocation)
     if hidden.isdisjoint(entry.supersedes + entry.depends_on):
         return entry
     supersedes, depends_on = (tuple(n for n in ids if n not in hidden) for ids in (entry.supersedes, entry.depends_on))
     return replace(entry, supersedes=supersedes, depends_on=depends_on)
 
 
-def _unfit(entry: Entry, policy: MemoryPolicy) -> str:
+def _why_unusable(entry: Entry, cause: Cause, policy: MemoryPolicy) -> str:
+    """Why the entry is never retrieved. Empty if it may be."""
     if entry.status != "active":
-        return entry.why if entry.why.startswith(entry.status) else f"{entry.status}: {entry.why}"
+        return entry.why if cause.type == "revocation" else f"{entry.status}: {entry.why}"
     if entry.stale and not policy.retrieval.stale:
         return f"stale: last confirmed {entry.confirmed_at:%Y-%m-%d}, and the policy retrieves no stale entries"
     if CONFIDENCES.index(entry.confidence) < CONFIDENCES.index(policy.retrieval.least_confidence):

@@ -4,13 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
-from acmctl.base.times import Time, parse_time
-from acmctl.base.times import now as clock
-from acmctl.memory.entries import Change, Entry
+from acmctl.memory.entries import Cause, Change, Entry
 from acmctl.memory.events import Event
 from acmctl.memory.state.decisions import decide, follow_dependencies, replace_by_stub
 from acmctl.memory.state.observations import observe
-from acmctl.memory.state.register import Register
+from acmctl.memory.state.table import EntryTable
 from acmctl.policy.memory import MemoryPolicy
 
 
@@ -26,38 +24,44 @@ class View:
         return recorded and (not self.as_of or event.at <= self.as_of)
 
 
-def view_of(as_of: Time | None, known_at: Time | None) -> View:
-    return View(
-        None if as_of is None else parse_time(as_of, "--as-of"),
-        None if known_at is None else parse_time(known_at, "--known-at"),
-    )
+PRESENT = View()
 
 
 @dataclass(frozen=True)
 class State:
+    """The entries and their history at one time."""
+
     entries: list[Entry]
     """The most recently supported first."""
     changes: list[Change]
     names: dict[str, Entry]
     """By id and by alias."""
+    causes: dict[str, Cause]
+    """Why each entry has its status, by id."""
     now: datetime
 
+    def replaced_by(self, entry: Entry) -> str | None:
+        """The id of the entry that took its place, if that is why it is revoked."""
+        cause = self.causes[entry.id]
+        return cause.entry if cause.entry and cause.type == "replacement" else None
 
-def derive(events: Iterable[Event], policy: MemoryPolicy, view: View) -> State:
-    """The order of `events` does not matter."""
-    register, now = Register(policy), view.as_of or view.known_at or clock()
+
+def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: View = PRESENT) -> State:
+    """The state at `now`, or at the view's time if it has one. The order of `events` does not matter."""
+    table, now = EntryTable(policy), view.as_of or view.known_at or now
     for event in sorted(filter(view.sees, events), key=lambda event: event.order):
         if event.type == "observe" and event.value is not None:
-            observe(register, event, event.value)
+            observe(table, event, event.value)
         elif event.type == "stub":
-            replace_by_stub(register, event)
+            replace_by_stub(table, event)
         else:
-            decide(register, event)
-    register.expire(register.beliefs(), now)
-    follow_dependencies(register)
+            decide(table, event)
+    table.expire(table.entries(), now)
+    follow_dependencies(table)
 
-    beliefs = sorted(register.beliefs(), key=lambda belief: belief.confirmed, reverse=True)
-    entries = {belief: belief.entry(policy, now) for belief in beliefs}
-    names = {name: entries[aliased[-1]] for name, aliased in register.by_alias.items()}
-    names |= {name: entries[belief] for name, belief in register.by_id.items()}
-    return State(list(entries.values()), sorted(register.changes, key=lambda change: change.at), names, now)
+    entries = sorted(table.entries(), key=lambda entry: entry.confirmed, reverse=True)
+    frozen = {entry: entry.freeze(policy, now) for entry in entries}
+    names = {name: frozen[aliased[-1]] for name, aliased in table.by_alias.items()}
+    names |= {name: frozen[entry] for name, entry in table.by_id.items()}
+    changes = sorted(table.changes, key=lambda change: change.at)
+    return State(list(frozen.values()), changes, names, {entry.id: entry.cause for entry in entries}, now)

@@ -1,90 +1,95 @@
 """What else changes a status: people's decisions, outcomes, lost evidence, purges and revoked dependencies."""
 
-from acmctl.memory.belief import Belief
-from acmctl.memory.entries import CONFLICT, DEPENDENCY, GONE, OUTCOMES, Revocation
+from acmctl.memory.entries import CONFLICT, DEPENDENCY, GONE, OUTCOMES, SOURCE_NAMES, Cause, Revocation
 from acmctl.memory.events import Event
 from acmctl.memory.state.observations import contest, promote, support
-from acmctl.memory.state.register import SPOKEN, Register
+from acmctl.memory.state.table import EntryTable, ReplayedEntry
 
 
-def decide(register: Register, event: Event) -> None:
+def decide(table: EntryTable, event: Event) -> None:
     """Apply an event to the entry that it names, else to every value of its key."""
     if event.entry:
-        beliefs = register.named(event.entry, event)
+        entries = table.named(event.entry, event)
     else:
-        beliefs = list(register.slot(event).beliefs.values()) if event.key else []
-    for belief in beliefs:
-        register.expire([belief], event.at)
+        entries = list(table.slot(event).entries.values()) if event.key else []
+    for entry in entries:
+        table.expire([entry], event.at)
         if event.type == "gone":
-            _lose_evidence(register, belief, event)
-        elif register.may_overrule(event.source, belief) and event.type in _RULINGS:
-            _RULINGS[event.type](register, belief, event)
+            _lose_evidence(table, entry, event)
+        elif table.may_overrule(event.source, entry) and event.type in _DECISIONS:
+            _DECISIONS[event.type](table, entry, event)
 
 
-def replace_by_stub(register: Register, event: Event) -> None:
-    for belief in register.superseded_by(event):
-        register.revoke(belief, event, CONFLICT, "replaced by an entry that has been purged")
+def replace_by_stub(table: EntryTable, event: Event) -> None:
+    for entry in table.superseded_by(event):
+        table.revoke(entry, event, CONFLICT, Cause("replaced by an entry that has been purged", type="replacement"))
 
 
-def follow_dependencies(register: Register) -> None:
-    """This comes after all events, so that restoring an entry also restores what depends on it."""
-    roots = {belief: register.fallen(belief.depends_on) for belief in register.beliefs() if belief.stands}
-    for belief, root in roots.items():
-        if root and (cause := root.revocation):
-            at = max(cause.revoked_at, belief.created_at)
-            register.mark(belief, "revoked", at, f"it depends on {root.id}, which is revoked")
-            belief.revocation = Revocation(belief.id, DEPENDENCY, cause.new_evidence_id, cause.actor, at)
+def follow_dependencies(table: EntryTable) -> None:
+    """Revoke what depends on a revoked entry.
+
+    This comes after all events, so that restoring an entry also restores what depends on it.
+    """
+    roots = {entry: table.revoked_among(entry.depends_on) for entry in table.entries() if entry.stands}
+    for entry, root in roots.items():
+        if root and (origin := root.revocation):
+            at = max(origin.revoked_at, entry.created_at)
+            table.mark(entry, "revoked", at, Cause("it depends on {entry}, which is revoked", root.id))
+            entry.revocation = Revocation(entry.id, DEPENDENCY, origin.new_evidence_id, origin.actor, at)
 
 
-def _vouch(register: Register, belief: Belief, event: Event) -> None:
+def _vouch(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     if event.source == "user":
-        belief.evidence.append(event)
-        support(register, belief, event)
-        contest(register, belief, event, f"{'restored' if event.type == 'restore' else 'confirmed'} {_by(event)}")
+        entry.evidence.append(event)
+        support(table, entry, event)
+        wording = "restored by {note}" if event.type == "restore" else "confirmed by {note}"
+        contest(table, entry, event, Cause(wording, note=_who(event)))
 
 
-def _archive(register: Register, belief: Belief, event: Event) -> None:
-    if belief.stands:
-        register.mark(belief, "archived", event.at, f"put away {_by(event)}", event)
-        belief.decided = event.source == "user"
+def _archive(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
+    if entry.stands:
+        table.mark(entry, "archived", event.at, Cause("put away by {note}", note=_who(event)), event)
+        entry.decided = event.source == "user"
 
 
-def _revoke(register: Register, belief: Belief, event: Event) -> None:
-    if "decision" in register.policy.revoke_on:
-        if belief.status != "revoked":
-            register.revoke(belief, event, event.reason or "manual", f"revoked {_by(event)}")
-        belief.decided |= event.source != "agent_inference"
+def _revoke(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
+    if "decision" in table.policy.revoke_on:
+        if entry.status != "revoked":
+            cause = Cause("revoked by {note}", note=_who(event), type="revocation")
+            table.revoke(entry, event, event.reason or "manual", cause)
+        entry.decided |= event.source != "agent_inference"
 
 
-def _count_outcome(register: Register, belief: Belief, event: Event) -> None:
-    if not belief.stands or event.success is None:
+def _count_outcome(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
+    if not entry.stands or event.success is None:
         return
-    belief.outcomes.append(event.success)
-    belief.successes += event.success
-    rules, outcomes = register.policy.outcomes, belief.outcomes
-    recent, revocable = outcomes[-rules.recent :], "outcomes" in register.policy.revoke_on
+    entry.outcomes.append(event.success)
+    entry.successes += event.success
+    rules, outcomes = table.policy.outcomes, entry.outcomes
+    recent, revocable = outcomes[-rules.recent :], "outcomes" in table.policy.revoke_on
     if revocable and len(recent) >= rules.recent_least and sum(recent) / len(recent) < rules.recent_share:
-        register.revoke(belief, event, OUTCOMES, f"it worked in {sum(recent)} of its last {len(recent)} uses")
-    elif revocable and len(outcomes) >= rules.revoke_trials and belief.score < rules.revoke_score:
-        register.revoke(belief, event, OUTCOMES, f"it worked in {belief.successes} of {len(outcomes)} uses")
+        table.revoke(entry, event, OUTCOMES, Cause(f"it worked in {sum(recent)} of its last {len(recent)} uses"))
+    elif revocable and len(outcomes) >= rules.revoke_trials and entry.score < rules.revoke_score:
+        table.revoke(entry, event, OUTCOMES, Cause(f"it worked in {entry.successes} of {len(outcomes)} uses"))
     elif event.success:
-        belief.supports, belief.confirmed = belief.supports + 1, event.order
-        promote(register, belief, event)
+        entry.supports, entry.confirmed = entry.supports + 1, event.order
+        promote(table, entry, event)
 
 
-def _lose_evidence(register: Register, belief: Belief, event: Event) -> None:
-    belief.rules_files.pop(event.rules_file or "", None)
-    borne_out = event.rules_file and (belief.rules_files or belief.witnesses)
-    if belief.stands and not borne_out and "evidence_gone" in register.policy.revoke_on:
+def _lose_evidence(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
+    entry.rules_files.pop(event.rules_file or "", None)
+    borne_out = event.rules_file and (entry.rules_files or entry.witnesses)
+    if entry.stands and not borne_out and "evidence_gone" in table.policy.revoke_on:
         gone = f"{event.rules_file} no longer holds it" if event.rules_file else "its evidence is gone"
-        register.revoke(belief, event, GONE, event.reason or gone)
-    elif event.rules_file and not belief.rules_files and belief.witnesses == {"tool"}:
-        belief.source, belief.kind = "tool", "fact"
+        table.revoke(entry, event, GONE, Cause("{note}", note=event.reason or gone))
+    elif event.rules_file and not entry.rules_files and entry.witnesses == {"tool"}:
+        entry.source, entry.kind = "tool", "fact"
 
 
-def _by(event: Event) -> str:
-    return f"by {event.actor or SPOKEN[event.source]}" + (f": {event.reason}" if event.reason else "")
+def _who(event: Event) -> str:
+    """Who decided, with their reason."""
+    return (event.actor or SOURCE_NAMES[event.source]) + (f": {event.reason}" if event.reason else "")
 
 
-_RULINGS = {"restore": _vouch, "confirm": _vouch, "archive": _archive, "revoke": _revoke, "outcome": _count_outcome}
+_DECISIONS = {"restore": _vouch, "confirm": _vouch, "archive": _archive, "revoke": _revoke, "outcome": _count_outcome}
 """Each counts only where its source could have replaced the entry, so an agent cannot fail a user's rule away."""

@@ -1,96 +1,96 @@
 """What evidence for a value does: it supports the value, and contests the others of its key."""
 
-from acmctl.memory.belief import CONFIDENCES, Belief
-from acmctl.memory.entries import CONFLICT
+from acmctl.memory.entries import CONFIDENCES, CONFLICT, SOURCE_NAMES, Cause
 from acmctl.memory.events import Event, entry_id
-from acmctl.memory.state.register import SPOKEN, Register
+from acmctl.memory.state.table import EntryTable, ReplayedEntry
 from acmctl.policy.memory import EntryKind, MemoryPolicy
 
 
-def observe(register: Register, event: Event, value: str) -> None:
-    belief = _enter(register, event, value)
-    doubt = _doubt(register.policy, event, belief.kind)
-    if belief.decided and (doubt or event.source not in ("user", "tool")):
+def observe(table: EntryTable, event: Event, value: str) -> None:
+    entry = _entry_for(table, event, value)
+    doubt = _doubt(table.policy, event, entry.kind)
+    if entry.decided and (doubt or event.source not in ("user", "tool")):
         return
-    vouched_for = belief.status == "active" or (belief.stands and register.counts(belief.source, belief))
-    if vouched_for and not all(register.policy.rank(kind, event.source) for kind in (event.kind, belief.kind)):
+    vouched_for = entry.status == "active" or (entry.stands and table.counts(entry.source, entry))
+    if vouched_for and not all(table.policy.rank(kind, event.source) for kind in (event.kind, entry.kind)):
         return
-    support(register, belief, event)
+    support(table, entry, event)
     if not doubt:
-        origin = f"stated in {event.rules_file}" if event.rules_file else f"from {SPOKEN[event.source]}"
-        contest(register, belief, event, origin + (", again" if belief.status and not belief.stands else ""))
-    elif belief.status != "active":
-        register.mark(belief, "candidate", event.at, doubt, event)
-        promote(register, belief, event)
-    if not doubt and belief.status == "active":
-        for old in register.superseded_by(event):
-            if old is not belief and register.may_overrule(event.source, old):
-                _supersede(register, old, belief, event)
+        origin = "stated in {note}" if event.rules_file else f"from {SOURCE_NAMES[event.source]}"
+        again = ", again" if entry.status and not entry.stands else ""
+        contest(table, entry, event, Cause(origin + again, note=event.rules_file or ""))
+    elif entry.status != "active":
+        table.mark(entry, "candidate", event.at, Cause(doubt), event)
+        promote(table, entry, event)
+    if not doubt and entry.status == "active":
+        for old in table.superseded_by(event):
+            if old is not entry and table.may_overrule(event.source, old):
+                _supersede(table, old, entry, event)
 
 
-def support(register: Register, belief: Belief, event: Event) -> None:
+def support(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     """Count an observation, or a person's word, for a value. One that comes back starts its counts again."""
-    returns = not belief.stands
+    returns = not entry.stands
     if returns:
-        belief.supports, belief.successes, belief.outcomes = 0, 0, []
-        belief.witnesses, belief.decided = set(), False
-    trusted = returns or register.may_overrule(event.source, belief)
+        entry.supports, entry.successes, entry.outcomes = 0, 0, []
+        entry.witnesses, entry.decided = set(), False
+    trusted = returns or table.may_overrule(event.source, entry)
     if trusted:
-        _adopt_terms(register, belief, event)
-    if trusted or belief.status != "active":
-        belief.confirmed = event.order
-    belief.supports += 1
+        _adopt_terms(table, entry, event)
+    if trusted or entry.status != "active":
+        entry.confirmed = event.order
+    entry.supports += 1
     if not event.rules_file:
-        belief.witnesses.add(event.source)
+        entry.witnesses.add(event.source)
 
 
-def contest(register: Register, belief: Belief, event: Event, why: str) -> None:
+def contest(table: EntryTable, entry: ReplayedEntry, event: Event, cause: Cause) -> None:
     """Make a value active and revoke its rivals, unless one of them has a more trusted source."""
-    source = belief.source if event.type == "outcome" else event.source
-    rivals = _rivals(register, belief, event)
+    source = entry.source if event.type == "outcome" else event.source
+    rivals = _rivals(table, entry, event)
     firm = [
-        rival for rival in rivals if not register.may_overrule(source, rival) and not register.fallen(rival.depends_on)
+        rival for rival in rivals if not table.may_overrule(source, rival) and not table.revoked_among(rival.depends_on)
     ]
     stronger = next((rival for rival in firm if rival.status == "active"), None)
     if not stronger:
-        register.mark(belief, "active", event.at, why, event)
+        table.mark(entry, "active", event.at, cause, event)
         for rival in rivals:
             if rival not in firm:
-                _supersede(register, rival, belief, event)
-    elif belief.status != "active":
-        why = f"{stronger.id}, from {SPOKEN[stronger.source]}, is trusted more"
-        register.mark(belief, "candidate", event.at, why, event)
+                _supersede(table, rival, entry, event)
+    elif entry.status != "active":
+        cause = Cause(f"{{entry}}, from {SOURCE_NAMES[stronger.source]}, is trusted more", stronger.id)
+        table.mark(entry, "candidate", event.at, cause, event)
 
 
-def promote(register: Register, belief: Belief, event: Event) -> None:
-    rules = register.policy.outcomes
-    proven = belief.supports >= rules.promote_supports and belief.score >= rules.promote_score
-    if belief.status == "candidate" and proven and register.counts(belief.source, belief):
-        contest(register, belief, event, f"promoted after {belief.supports} supports")
+def promote(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
+    rules = table.policy.outcomes
+    proven = entry.supports >= rules.promote_supports and entry.score >= rules.promote_score
+    if entry.status == "candidate" and proven and table.counts(entry.source, entry):
+        contest(table, entry, event, Cause(f"promoted after {entry.supports} supports"))
 
 
-def _enter(register: Register, event: Event, value: str) -> Belief:
+def _entry_for(table: EntryTable, event: Event, value: str) -> ReplayedEntry:
     """The entry that an observation is about, with the observation on its record."""
-    slot, name = register.slot(event), entry_id(event.key, event.scope, value)
-    first = Belief(name, slot, value, event.kind, event.source, event.confidence, event.at, event.order)
-    belief = register.by_id[name] = slot.beliefs.setdefault(slot.comparable(value), first)
-    register.expire([belief], event.at)
+    slot, name = table.slot(event), entry_id(event.key, event.scope, value)
+    first = ReplayedEntry(name, slot, value, event.kind, event.source, event.confidence, event.at, event.order)
+    entry = table.by_id[name] = slot.entries.setdefault(slot.comparable(value), first)
+    table.expire([entry], event.at)
     for alias in event.aliases:
-        register.by_alias.setdefault(alias, []).append(belief)
-    belief.aliases |= dict.fromkeys(alias for alias in (name, *event.aliases) if alias != belief.id)
+        table.by_alias.setdefault(alias, []).append(entry)
+    entry.aliases |= dict.fromkeys(alias for alias in (name, *event.aliases) if alias != entry.id)
     if event.rules_file:
-        belief.rules_files[event.rules_file] = None
-    belief.evidence.append(event)
-    if not register.counts(belief.source, belief) and register.policy.rank(event.kind, event.source):
-        belief.kind = event.kind  # a source without a say does not get to choose the kind
-    return belief
+        entry.rules_files[event.rules_file] = None
+    entry.evidence.append(event)
+    if not table.counts(entry.source, entry) and table.policy.rank(event.kind, event.source):
+        entry.kind = event.kind  # a source without a say does not get to choose the kind
+    return entry
 
 
 def _doubt(policy: MemoryPolicy, event: Event, kind: EntryKind) -> str:
     """Why an observation by itself makes only a candidate."""
     for claimed in (event.kind, kind):
         if not policy.rank(claimed, event.source):
-            return f"{SPOKEN[event.source]} cannot set a {claimed}"
+            return f"{SOURCE_NAMES[event.source]} cannot set a {claimed}"
     if event.source == "agent_inference" and "agent_inference" in policy.needs_support:
         return "an inference without support"
     if event.weak and "weak_cue" in policy.needs_support:
@@ -100,36 +100,36 @@ def _doubt(policy: MemoryPolicy, event: Event, kind: EntryKind) -> str:
     return ""
 
 
-def _adopt_terms(register: Register, belief: Belief, event: Event) -> None:
+def _adopt_terms(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     """Take over the confidence, kind, source, expiry and dependencies that a trusted event gives."""
-    returns, observed = not belief.stands, event.type == "observe"
-    earlier = event.confidence if returns and observed else belief.confidence
-    belief.confidence = max(earlier, event.confidence, key=CONFIDENCES.index)
-    if observed and not (belief.kind in ("constraint", "preference") and event.kind == "fact"):
-        belief.kind = event.kind
-    if returns or belief.source != "user":
-        belief.source = event.source
+    returns, observed = not entry.stands, event.type == "observe"
+    earlier = event.confidence if returns and observed else entry.confidence
+    entry.confidence = max(earlier, event.confidence, key=CONFIDENCES.index)
+    if observed and not (entry.kind in ("constraint", "preference") and event.kind == "fact"):
+        entry.kind = event.kind
+    if returns or entry.source != "user":
+        entry.source = event.source
     if returns or observed:
-        belief.expires_at = event.expires_at
-    sound = [name for name in belief.depends_on if not register.fallen([name])]
-    belief.depends_on = dict.fromkeys([*sound, *event.depends_on])
+        entry.expires_at = event.expires_at
+    sound = [name for name in entry.depends_on if not table.revoked_among([name])]
+    entry.depends_on = dict.fromkeys([*sound, *event.depends_on])
 
 
-def _rivals(register: Register, belief: Belief, event: Event) -> list[Belief]:
-    if belief.slot.many or "conflict" not in register.policy.revoke_on:
+def _rivals(table: EntryTable, entry: ReplayedEntry, event: Event) -> list[ReplayedEntry]:
+    if entry.slot.many or "conflict" not in table.policy.revoke_on:
         return []
-    others = [other for other in belief.slot.standing if other is not belief]
-    register.expire(others, event.at)
+    others = [other for other in entry.slot.standing if other is not entry]
+    table.expire(others, event.at)
     return [other for other in others if other.stands and not _rule_meets_tool(event, other)]
 
 
-def _rule_meets_tool(event: Event, rival: Belief) -> bool:
+def _rule_meets_tool(event: Event, rival: ReplayedEntry) -> bool:
     """A rules file says what should be and a tool what is. Where they disagree, a person must choose."""
     if event.rules_file:
         return rival.status == "active" and "tool" in rival.witnesses
     return event.type == "observe" and event.source == "tool" and rival.status == "active" and bool(rival.rules_files)
 
 
-def _supersede(register: Register, old: Belief, new: Belief, event: Event) -> None:
-    register.revoke(old, event, CONFLICT, f"replaced by {new.id}")
+def _supersede(table: EntryTable, old: ReplayedEntry, new: ReplayedEntry, event: Event) -> None:
+    table.revoke(old, event, CONFLICT, Cause("replaced by {entry}", new.id, type="replacement"))
     new.supersedes[old.id] = None

@@ -1,1 +1,1 @@
-"""The ledger on disk: its file, its index, and the two rewrites."""
+"""The ledger on disk: its file, its index, purge and repair."""

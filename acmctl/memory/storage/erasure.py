@@ -12,7 +12,7 @@ from acmctl.memory.storage.logfile import event_in
 
 
 def erase(ledger: Path, is_purged: Callable[[Event], bool]) -> None:
-    """Call it under the lock. In a side file, a line that cannot be read may hold anything, so it goes too."""
+    """Remove purged events, and unreadable lines, which may hold anything. Call it under the lock."""
 
     def verdict(raw: bytes) -> bool | None:
         try:

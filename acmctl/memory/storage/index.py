@@ -32,7 +32,7 @@ _DECODE = msgspec.json.Decoder(Event).decode
 _ANY = "IN (SELECT value FROM json_each(?))"
 
 
-class Mirror(NamedTuple):
+class IndexedFile(NamedTuple):
     """The state of the file that the index stands for."""
 
     stat: list[int]
@@ -73,11 +73,11 @@ class Index:
         self._db.close()
 
     @property
-    def mirror(self) -> Mirror | None:
+    def indexed(self) -> IndexedFile | None:
         states = [] if self._is_new else self._column("SELECT state FROM mirrors")
-        return Mirror(*orjson.loads(_opened(states[0]))) if states else None
+        return IndexedFile(*orjson.loads(_opened(states[0]))) if states else None
 
-    def add(self, events: Iterable[Event], mirror: Mirror, afresh: bool = False) -> None:
+    def add(self, events: Iterable[Event], indexed: IndexedFile, afresh: bool = False) -> None:
         """Call it only while holding the ledger's lock."""
         if self._is_new and not self._column("PRAGMA user_version")[0]:
             self._db.executescript(_SCHEMA)
@@ -91,7 +91,7 @@ class Index:
                 self._insert(event)
             if afresh:
                 self._db.execute("DELETE FROM vectors WHERE event NOT IN (SELECT first FROM entries)")
-            self._db.execute("INSERT INTO mirrors VALUES (?)", [_sealed(_ENCODE(list(mirror)))])
+            self._db.execute("INSERT INTO mirrors VALUES (?)", [_sealed(_ENCODE(list(indexed)))])
 
     def _insert(self, event: Event) -> None:
         key, names, run = event.key or f"\x01{event.id}", event.names, self._db.execute

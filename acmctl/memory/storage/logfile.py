@@ -24,7 +24,7 @@ _JOINED = re.compile(rb'\}\s*\{\s*"v": ?\d')
 _LATEST = datetime(9999, 12, 29, tzinfo=UTC)
 
 
-class Line(NamedTuple):
+class EventLine(NamedTuple):
     number: int
     raw: bytes
     event: Event
@@ -47,28 +47,28 @@ class Envelope(msgspec.Struct):
 
 @dataclass
 class Scan:
-    lines: list[Line] = field(default_factory=list)
+    lines: list[EventLine] = field(default_factory=list)
     """Those of complete batches, in the file's order."""
-    incomplete: list[Line] = field(default_factory=list)
+    incomplete: list[EventLine] = field(default_factory=list)
     torn: Damage | None = None
     damaged: list[Damage] = field(default_factory=list)
     appendable: bool = True
     """False if the file must be rewritten before anything is added to it."""
 
     @property
-    def leftovers(self) -> list[Line | Damage]:
+    def leftovers(self) -> list[EventLine | Damage]:
         return [*self.incomplete, *filter(None, [self.torn])]
 
     @property
     def stubs(self) -> dict[str, Event]:
         return {line.event.id: line.event for line in self.lines if line.event.type == "stub"}
 
-    def visible(self) -> Iterator[Line]:
+    def visible(self) -> Iterator[EventLine]:
         """All but the lines whose event has been purged."""
         purged = self.stubs
         return (line for line in self.lines if line.event.type == "stub" or line.event.id not in purged)
 
-    def kept(self) -> Iterator[Line]:
+    def kept(self) -> Iterator[EventLine]:
         """What a rewrite keeps. A purged line that came in another batch becomes a stub, so that batch stays whole."""
         stubs = self.stubs
         stubbed = {(line.event.id, line.batch) for line in self.lines if line.event.type == "stub"}
@@ -78,9 +78,9 @@ class Scan:
             elif (stub.id, line.batch) not in stubbed:
                 yield line._replace(raw=line_for(stub, line.batch, line.size), event=stub)
 
-    def effective(self) -> list[Line]:
+    def effective(self) -> list[EventLine]:
         """One line for each event. Of two that a merge brought together, the one that was recorded first counts."""
-        first: dict[str, Line] = {}
+        first: dict[str, EventLine] = {}
         for line in self.visible():
             known = first.setdefault(line.event.id, line)
             if known is not line and (line.event.recorded_at, line.raw) < (known.event.recorded_at, known.raw):
@@ -149,7 +149,7 @@ def _why_not_json(raw: bytes) -> str:
     return "not valid JSON"
 
 
-def _line(number: int, raw: bytes, name: str) -> Line:
+def _line(number: int, raw: bytes, name: str) -> EventLine:
     fields = orjson.loads(raw)
     version = fields.get("v") if isinstance(fields, dict) else None
     if isinstance(version, int) and version > VERSION:
@@ -159,4 +159,4 @@ def _line(number: int, raw: bytes, name: str) -> Line:
     if fields.pop("sum") != checksum(fields):
         raise ValueError("its checksum does not match, so it was changed after it was written")
     envelope = msgspec.convert(fields, Envelope)
-    return Line(number, raw, event_in(fields), envelope.batch, envelope.batch_size)
+    return EventLine(number, raw, event_in(fields), envelope.batch, envelope.batch_size)

@@ -17,7 +17,7 @@ from acmctl.base.times import now
 from acmctl.base.units import plural
 from acmctl.memory.events import Event, line_for
 from acmctl.memory.storage import erasure
-from acmctl.memory.storage.index import Index, Mirror
+from acmctl.memory.storage.index import Index, IndexedFile
 from acmctl.memory.storage.logfile import OPENING, Scan, require_ledger, scan
 
 FOLDER = ".acmctl"
@@ -95,23 +95,23 @@ class Store:
 
     def append(self, index: Index, events: Sequence[Event]) -> None:
         """Call it inside `writing`, with events that the ledger does not hold."""
-        mirror, moment = index.mirror, now()
-        if mirror and not mirror.appendable:
+        indexed, moment = index.indexed, now()
+        if indexed and not indexed.appendable:
             self.tidy(self.scan())
-            mirror = self._sync(index).mirror
-        if not mirror or (not events and self.path.exists()):  # with nothing to add, an empty ledger is still made
+            indexed = self._sync(index).indexed
+        if not indexed or (not events and self.path.exists()):  # with nothing to add, an empty ledger is still made
             return
         events = [msgspec.structs.replace(event, recorded_at=moment) for event in events]
         batch = os.urandom(6).hex()
         data = b"".join(line_for(event, batch, len(events)) for event in events)
         try:
-            self._append(data, mirror.size)
+            self._append(data, indexed.size)
         except OSError as error:
             raise self._unwritable(error) from None
-        stat, size = self._stat(), mirror.size + len(data)
+        stat, size = self._stat(), indexed.size + len(data)
         if stat[:1] == [size]:  # else a program that takes no lock, such as git, has changed the file too
             with contextlib.suppress(sqlite3.Error):  # the events are safe, and the next reader updates the index
-                index.add(events, Mirror(stat, size, zlib.crc32(data, mirror.crc), True, ""))
+                index.add(events, IndexedFile(stat, size, zlib.crc32(data, indexed.crc), True, ""))
 
     def scan(self, data: bytes | None = None) -> Scan:
         found = scan(self.read() if data is None else data, str(self.path))
@@ -188,8 +188,8 @@ class Store:
     @contextlib.contextmanager
     def _using(self, index: Index) -> Iterator[Index]:
         try:
-            if (mirror := index.mirror) and mirror.warning:
-                warnings.warn(f"{self.path}:{mirror.warning}", LedgerWarning, stacklevel=2)
+            if (indexed := index.indexed) and indexed.warning:
+                warnings.warn(f"{self.path}:{indexed.warning}", LedgerWarning, stacklevel=2)
             yield index
         except sqlite3.DatabaseError as error:
             index.close()
@@ -203,7 +203,7 @@ class Store:
         index = None
         with contextlib.suppress(sqlite3.Error):
             index = Index(str(self.beside("index"))) if self.beside("index").exists() else None
-            if index and (mirror := index.mirror) and mirror.stat == self._stat():
+            if index and (indexed := index.indexed) and indexed.stat == self._stat():
                 return index
         if index:
             index.close()
@@ -222,32 +222,32 @@ class Store:
 
     def _sync(self, index: Index) -> Index:
         try:
-            mirror, stat = index.mirror, self._stat()
-            if not (mirror and mirror.stat == stat):
+            indexed, stat = index.indexed, self._stat()
+            if not (indexed and indexed.stat == stat):
                 data = self.read()
-                if not (mirror and self._catch_up(index, mirror, data, stat)):
+                if not (indexed and self._catch_up(index, indexed, data, stat)):
                     self._rebuild(index, data, stat)
         except BaseException:
             index.close()
             raise
         return index
 
-    def _catch_up(self, index: Index, mirror: Mirror, data: bytes, stat: list[int]) -> bool:
+    def _catch_up(self, index: Index, indexed: IndexedFile, data: bytes, stat: list[int]) -> bool:
         """Read only the end of a file that has grown by new events, as after a pull."""
         if (
-            not mirror.appendable
-            or len(data) < mirror.size
-            or zlib.crc32(memoryview(data)[: mirror.size]) != mirror.crc
+            not indexed.appendable
+            or len(data) < indexed.size
+            or zlib.crc32(memoryview(data)[: indexed.size]) != indexed.crc
         ):
             return False
         try:
-            found = scan(data[mirror.size :], str(self.path))
+            found = scan(data[indexed.size :], str(self.path))
         except AcmError:
             return False
         lines = found.effective()
         if found.damaged or not found.appendable or index.known([line.event.id for line in lines]):
             return False
-        index.add((line.event for line in lines), Mirror(stat, len(data), zlib.crc32(data), True, ""))
+        index.add((line.event for line in lines), IndexedFile(stat, len(data), zlib.crc32(data), True, ""))
         return True
 
     def _rebuild(self, index: Index, data: bytes, stat: list[int]) -> None:
@@ -257,8 +257,8 @@ class Store:
                 f"{leftovers[0].number}: {plural(len(leftovers), 'line')} of a write that did not finish ignored; "
                 f"the next write moves them to {self.path.name}.incomplete"
             )
-        mirror = Mirror(stat, len(data), zlib.crc32(data), found.appendable, warning)
-        index.add((line.event for line in found.effective()), mirror, afresh=True)
+        indexed = IndexedFile(stat, len(data), zlib.crc32(data), found.appendable, warning)
+        index.add((line.event for line in found.effective()), indexed, afresh=True)
 
     def _stat(self) -> list[int]:
         try:

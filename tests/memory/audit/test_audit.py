@@ -26,7 +26,7 @@ def write(files):
 def quoted(ledger, key, value, file, quote, **fields):
     fields |= {"key": key, "value": value, "scope": {"project": "."}, "evidence": Quote(quote, file)}
     with ledger._store.writing() as index:
-        record(ledger._store, index, ledger._rules, [command_event(parse_time("1d"), type="observe", **fields)], False)
+        record(ledger._store, index, ledger._policy, [command_event(parse_time("1d"), type="observe", **fields)], False)
 
 
 def types(audit):

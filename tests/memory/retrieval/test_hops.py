@@ -2,7 +2,7 @@ import pytest
 
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
-from acmctl.memory.retrieval.hops import Names
+from acmctl.memory.retrieval.hops import KeyFinder
 from tests.memory.retrieval.test_retrieval import keys
 
 CHAIN = {"db.primary": "pg-7", "host.pg-7.rack": "R12", "rack.r12.site": "Oslo", "site.oslo.contact": "Ingrid"}
@@ -35,7 +35,8 @@ def test_each_hop_follows_one_more_value(chain, hops):
 )
 def test_a_value_names_whole_parts_of_keys(value, named):
     assert (
-        Names(["Acme Inc..owner", "file.src/app.py", "db.host", "지점.서울.담당", "note.0123abcd"]).keys(value) == named
+        KeyFinder(["Acme Inc..owner", "file.src/app.py", "db.host", "지점.서울.담당", "note.0123abcd"]).keys(value)
+        == named
     )
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from acmctl.api.ledger import Ledger
 from acmctl.base.errors import AcmError
-from acmctl.base.times import parse_time
+from acmctl.base.times import now, parse_time
 from acmctl.memory.events import Event, identified
-from acmctl.memory.state import View, derive
+from acmctl.memory.state import derive
 from acmctl.policy import load_policy
 
 
@@ -28,7 +28,7 @@ def replayed(*events, policy="default"):
         identified(Event(**{"type": "observe", "key": "k", "at": parse_time(f"2026-01-{day}"), **fields}), str(day))
         for day, fields in enumerate(events, 1)
     ]
-    return {entry.value: entry for entry in derive(made, load_policy(policy).memory, View()).entries}
+    return {entry.value: entry for entry in derive(made, load_policy(policy).memory, now()).entries}
 
 
 def test_another_value_revokes_the_older_and_both_say_so(ledger):

@@ -50,16 +50,16 @@ def merge():
 
 @pytest.mark.filterwarnings("ignore::acmctl.base.errors.LedgerWarning")
 def test_a_purged_user_is_in_no_file_and_no_search_and_another_user_remains(acmctl):
-    book = Ledger(LEDGER)
-    book.add("pet", "zebrafish", scope="user=ann", evidence="I keep a zebrafish")
-    book.add("pet", "tortoise", scope="user=bo")
-    book.revoke("pet", scope="user=ann", reason="the zebrafish left")
-    book.restore("pet", scope="user=ann")
+    memory = Ledger(LEDGER)
+    memory.add("pet", "zebrafish", scope="user=ann", evidence="I keep a zebrafish")
+    memory.add("pet", "tortoise", scope="user=bo")
+    memory.revoke("pet", scope="user=ann", reason="the zebrafish left")
+    memory.restore("pet", scope="user=ann")
     LEDGER.write_bytes(LEDGER.read_bytes() + b"zebrafish\n")
-    book.repair()
+    memory.repair()
     shutil.copy(LEDGER, LEDGER.with_name(".acmctl-killed.tmp"))
     LEDGER.with_name(".acmctl-other.tmp").write_text("another command's output")
-    book.add("food", "zebrafish flakes", scope="user=ann")
+    memory.add("food", "zebrafish flakes", scope="user=ann")
     LEDGER.write_bytes(LEDGER.read_bytes()[:-9])
     assert "zebrafish" in acmctl("memory", "retrieve", "zebrafish", "--scope", "user=ann").out
     assert len(holders("zebrafish")) == 4
@@ -72,27 +72,27 @@ def test_a_purged_user_is_in_no_file_and_no_search_and_another_user_remains(acmc
 
 
 def test_what_a_purged_entry_superseded_stays_revoked(acmctl):
-    book = Ledger(LEDGER)
-    book.add("branch", "main")
-    book.purge(book.add("branch", "trunk").entry.id)
-    assert [(entry.value, entry.status) for entry in book.list("all")] == [("main", "revoked")]
+    memory = Ledger(LEDGER)
+    memory.add("branch", "main")
+    memory.purge(memory.add("branch", "trunk").entry.id)
+    assert [(entry.value, entry.status) for entry in memory.list("all")] == [("main", "revoked")]
 
 
 def test_what_fell_with_a_purged_entry_stays_revoked(acmctl):
-    book = Ledger(LEDGER)
-    book.add("branch", "main")
-    book.add("deploy", "push to it", depends_on="branch")
-    book.revoke("branch")
-    book.purge("branch")
-    assert [(entry.key, entry.status) for entry in book.list("all")] == [("deploy", "revoked")]
+    memory = Ledger(LEDGER)
+    memory.add("branch", "main")
+    memory.add("deploy", "push to it", depends_on="branch")
+    memory.revoke("branch")
+    memory.purge("branch")
+    assert [(entry.key, entry.status) for entry in memory.list("all")] == [("deploy", "revoked")]
 
 
 def test_a_reason_that_quotes_the_purged_value_is_pointed_out(acmctl):
-    book = Ledger(LEDGER)
-    book.add("pet", "zebrafish")
-    book.add("food", "seeds")
-    book.revoke("food", reason="a zebrafish eats none")
-    assert book.purge("pet").still_quoted == ["food"]
+    memory = Ledger(LEDGER)
+    memory.add("pet", "zebrafish")
+    memory.add("food", "seeds")
+    memory.revoke("food", reason="a zebrafish eats none")
+    assert memory.purge("pet").still_quoted == ["food"]
 
 
 def test_a_second_ingest_does_not_bring_it_back(acmctl):

@@ -120,13 +120,13 @@ def test_two_writers_finish_while_a_third_is_killed(ledger):
 
 def test_a_ledger_cut_at_any_byte_of_its_last_batch_opens_and_the_next_write_moves_the_rest_aside(ledger, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    whole, book, side = ledger.read_bytes(), Ledger(ledger), Store(ledger).beside("incomplete")
+    whole, memory, side = ledger.read_bytes(), Ledger(ledger), Store(ledger).beside("incomplete")
     start = whole.index(b"\n") + 1
     for cut in range(start + 1, len(whole) - 1):
         ledger.write_bytes(whole[:cut])
         side.unlink(missing_ok=True)
         with pytest.warns(LedgerWarning, match=":2: "):
-            assert [entry.key for entry in book.list()] == ["a"]
+            assert [entry.key for entry in memory.list()] == ["a"]
         with pytest.warns(LedgerWarning):
             write(ledger, [observation("c")])
         assert side.read_bytes().rstrip(b"\n") == whole[start:cut].rstrip(b"\n")

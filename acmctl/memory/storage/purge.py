@@ -1,21 +1,16 @@
-"""The two rewrites of a ledger: purge, which erases for good, and repair."""
+"""Purge: erasing entries for good, from the ledger and from the files beside it."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
-import orjson
 
-from acmctl.base.files import write_files
-from acmctl.base.times import now
-from acmctl.memory.entries import DEPENDENCY, Entry, Value
-from acmctl.memory.events import Event, Quote, Scope, encode, line_for
+from acmctl.memory.entries import DEPENDENCY, Entry
+from acmctl.memory.events import Event, Quote, Scope, line_for
 from acmctl.memory.scopes import within
 from acmctl.memory.state import State
 from acmctl.memory.storage import erasure
-from acmctl.memory.storage.logfile import Line, Scan, scan
+from acmctl.memory.storage.logfile import EventLine
 from acmctl.memory.storage.store import Store
 from acmctl.policy.memory import MemoryPolicy
 
@@ -28,21 +23,7 @@ class Purged:
     """The keys of other entries whose value, evidence or reasons hold a purged value."""
 
 
-@dataclass(frozen=True)
-class Loss(Value):
-    line: int
-    cause: str
-
-
-@dataclass(frozen=True)
-class Repaired:
-    lines_kept: int
-    losses: list[Loss]
-    copy: Path | None
-    """The file as it was. None if nothing was wrong, or in a dry run."""
-
-
-def purge(
+def purge_entries(
     store: Store, policy: MemoryPolicy, state: State, entries: Sequence[Entry], scope: Scope | None, dry_run: bool
 ) -> Purged:
     """Turn the events of `entries`, and all events within `scope`, into stubs. `state` is that of the whole ledger."""
@@ -98,40 +79,7 @@ def _superseded(state: State, gone: set[str], doomed: set[str]) -> dict[str, lis
     return superseded
 
 
-def _stub(line: Line, superseded: dict[str, list[str]]) -> bytes:
+def _stub(line: EventLine, superseded: dict[str, list[str]]) -> bytes:
     old = line.event
     stub = Event(type="stub", id=old.id, at=old.at, place=old.place, recorded_at=old.recorded_at)
     return line_for(msgspec.structs.replace(stub, supersedes=tuple(superseded.get(old.id, ()))), line.batch, line.size)
-
-
-def repair(store: Store, dry_run: bool) -> Repaired:
-    """Lines that are sound are saved even where damage has left their batch incomplete. Call it under the lock."""
-    data = store.read()
-    found = scan(data, str(store.path))
-    batches = {line.batch for line in found.incomplete}
-    hurt = {batch for batch in batches if _is_hurt(batch, found)}
-    saved = [line for line in found.incomplete if line.batch in hurt]
-    losses = [Loss(damage.number, damage.cause) for damage in found.damaged]
-    unfinished = [line for line in found.leftovers if not (isinstance(line, Line) and line.batch in hurt)]
-    losses += [Loss(line.number, "part of a write that did not finish") for line in unfinished]
-    batch, size = os.urandom(6).hex(), len({line.event.id for line in saved})
-    lines = [line.raw for line in found.kept()] + [_rebatched(line, batch, size) for line in saved]
-    copy = store.beside(f"damaged-{now():%Y%m%dT%H%M%S%f}") if losses and not dry_run else None
-    if copy:
-        store.require_writable()
-        write_files({copy: data}, store.mode)
-        store.rewrite(lines)
-    if not dry_run:
-        store.drop_index()
-    return Repaired(len(lines), sorted(losses, key=lambda loss: loss.line), copy)
-
-
-def _is_hurt(batch: str, found: Scan) -> bool:
-    """Whether a batch was whole before the damage: a damaged line names it, or stands next to one of its lines."""
-    numbers = {line.number for line in found.incomplete if line.batch == batch}
-    return any(batch.encode() in bad.raw or numbers & {bad.number - 1, bad.number + 1} for bad in found.damaged)
-
-
-def _rebatched(line: Line, batch: str, size: int) -> bytes:
-    fields = {name: value for name, value in orjson.loads(line.raw).items() if name != "sum"}
-    return encode(fields | {"batch": batch, "batch_size": size})

@@ -1,0 +1,192 @@
+"""The entries while events are being replayed: finding them, and changing their status."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from acmctl.memory.entries import Cause, Change, Entry, Evidence, Revocation, Status, normalised
+from acmctl.memory.events import Event, Quote, Scope
+from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source, Terms
+
+MOST_EVIDENCE = 10
+
+
+@dataclass(eq=False, slots=True)
+class Slot:
+    """One key in one scope. Its values compete."""
+
+    key: str
+    scope: Scope
+    many: bool
+    exact: bool
+    entries: dict[str, "ReplayedEntry"] = field(default_factory=dict)
+    standing: dict["ReplayedEntry", None] = field(default_factory=dict)
+    """The entries that are active or candidates."""
+
+    def comparable(self, value: str) -> str:
+        return value if self.exact else normalised(value)
+
+
+@dataclass(eq=False, slots=True)
+class ReplayedEntry:
+    """An entry that replay may still change. `freeze` gives the `Entry` that callers see."""
+
+    id: str
+    slot: Slot
+    value: str
+    kind: EntryKind
+    source: Source
+    confidence: Confidence
+    created_at: datetime
+    confirmed: tuple[datetime, int, str]
+    """The place of its last support in the order of events."""
+    status: Status | None = None
+    cause: Cause = Cause("")  # noqa: RUF009
+    expires_at: datetime | None = None
+    evidence: list[Event] = field(default_factory=list)
+    supersedes: dict[str, None] = field(default_factory=dict)
+    depends_on: dict[str, None] = field(default_factory=dict)
+    aliases: dict[str, None] = field(default_factory=dict)
+    rules_files: dict[str, None] = field(default_factory=dict)
+    witnesses: set[Source] = field(default_factory=set)
+    """The sources, rules files aside, that have borne it out since it last came back."""
+    supports: int = 0
+    outcomes: list[bool] = field(default_factory=list)
+    successes: int = 0
+    decided: bool = False
+    """A person took it out of use."""
+    revocation: Revocation | None = None
+    _terms: dict[EntryKind, Terms] = field(default_factory=dict)
+
+    @property
+    def stands(self) -> bool:
+        return self.status in ("active", "candidate")
+
+    @property
+    def score(self) -> float:
+        return (self.successes + 1) / (len(self.outcomes) + 2)
+
+    def terms(self, policy: MemoryPolicy) -> Terms:
+        """The policy's terms for it. Cached, since every event asks and the policy tries each of its patterns."""
+        if self.kind not in self._terms:
+            self._terms[self.kind] = policy.terms(self.slot.key, self.value, self.kind)
+        return self._terms[self.kind]
+
+    def expiry(self, policy: MemoryPolicy) -> datetime | None:
+        lifetime = None if self.rules_files else self.terms(policy).lifetime
+        return self.expires_at or (None if lifetime is None else self.confirmed[0] + lifetime)
+
+    def freeze(self, policy: MemoryPolicy, now: datetime) -> Entry:
+        stale_after = self.terms(policy).stale_after
+        old = stale_after is not None and not self.rules_files and now - self.confirmed[0] > stale_after
+        contested = self.stands and not self.slot.many and "conflict" in policy.revoke_on
+        others = self.slot.standing if contested else ()
+        rivals = [other for other in others if other is not self and "active" in (other.status, self.status)]
+        return Entry(
+            id=self.id,
+            key=self.slot.key,
+            value=self.value,
+            status=self.status or "candidate",
+            why=str(self.cause),
+            scope=dict(self.slot.scope),
+            kind=self.kind,
+            source=self.source,
+            confidence=self.confidence,
+            evidence=tuple(map(evidence_of, self.evidence[-MOST_EVIDENCE:])),
+            supersedes=tuple(self.supersedes),
+            depends_on=tuple(self.depends_on),
+            aliases=tuple(self.aliases),
+            conflicts_with=tuple(rival.id for rival in rivals),
+            rules_files=tuple(self.rules_files),
+            created_at=self.created_at,
+            confirmed_at=self.confirmed[0],
+            expires_at=self.expiry(policy),
+            stale=old and self.status == "active",
+            supports=self.supports,
+            successes=self.successes,
+            trials=len(self.outcomes),
+            revocation=self.revocation,
+        )
+
+
+def evidence_of(event: Event) -> Evidence:
+    quote = event.evidence or Quote()
+    return Evidence(event.id, event.at, event.source, quote.file, quote.segment, quote.quote)
+
+
+class EntryTable:
+    """The entries met so far in a replay, and the changes of their status."""
+
+    def __init__(self, policy: MemoryPolicy) -> None:
+        self.policy = policy
+        self.slots: dict[tuple[object, ...], Slot] = {}
+        self.by_id: dict[str, ReplayedEntry] = {}
+        self.by_alias: dict[str, list[ReplayedEntry]] = {}
+        self.changes: list[Change] = []
+
+    def entries(self) -> list[ReplayedEntry]:
+        return list(dict.fromkeys(self.by_id.values()))
+
+    def slot(self, event: Event) -> Slot:
+        key = self.policy.canonical(event.key)
+        place = (key, *sorted(event.scope.items()))
+        if place not in self.slots:
+            rules = self.policy.key_rules(key)
+            self.slots[place] = Slot(key, event.scope, bool(rules.many), bool(rules.exact))
+        return self.slots[place]
+
+    def named(self, name: str, event: Event) -> list[ReplayedEntry]:
+        """The entries with this id or alias. Another system's id may mean different things in different scopes."""
+        if name in self.by_id:
+            return [self.by_id[name]]
+        aliased = list(dict.fromkeys(self.by_alias.get(name, [])))
+        return [entry for entry in aliased if entry.slot.scope == event.scope] or (aliased if not event.key else [])
+
+    def superseded_by(self, event: Event) -> list[ReplayedEntry]:
+        """The standing entries that an event names as replaced, if the policy lets anything be replaced."""
+        names = event.supersedes if "conflict" in self.policy.revoke_on else ()
+        return list(dict.fromkeys(old for name in names for old in self.named(name, event) if old.stands))
+
+    def revoked_among(self, names: Iterable[str]) -> ReplayedEntry | None:
+        """A revoked entry among these or all that they depend on, if the policy follows dependencies."""
+        reached = list(names) if "dependency" in self.policy.revoke_on else []
+        seen = set(reached)
+        for name in reached:
+            for entry in [self.by_id[name]] if name in self.by_id else self.by_alias.get(name, [])[-1:]:
+                if entry.status == "revoked":
+                    return entry
+                reached += [further for further in entry.depends_on if further not in seen]
+                seen.update(entry.depends_on)
+        return None
+
+    def counts(self, source: Source, entry: ReplayedEntry) -> bool:
+        """Whether a source has any say on an entry of this kind."""
+        return self.policy.rank(entry.kind, source) > 0
+
+    def may_overrule(self, source: Source, entry: ReplayedEntry) -> bool:
+        return self.policy.rank(entry.kind, source) >= self.policy.rank(entry.kind, entry.source)
+
+    def expire(self, entries: Iterable[ReplayedEntry], at: datetime) -> None:
+        for entry in entries:
+            if entry.stands and (expiry := entry.expiry(self.policy)) and expiry <= at:
+                self.mark(entry, "archived", max(expiry, entry.confirmed[0]), Cause(f"expired on {expiry:%Y-%m-%d}"))
+
+    def revoke(self, entry: ReplayedEntry, event: Event, reason: str, cause: Cause) -> None:
+        self.mark(entry, "revoked", event.at, cause, event)
+        evidence = event.id if event.type != "revoke" or event.evidence else None
+        entry.revocation = Revocation(entry.id, reason, evidence, event.actor or event.source, event.at)
+
+    def mark(
+        self, entry: ReplayedEntry, status: Status, at: datetime, cause: Cause, event: Event | None = None
+    ) -> None:
+        slot, before = entry.slot, entry.status
+        if status != before or (event and event.type in ("restore", "confirm")):
+            evidence = evidence_of(event) if event else None
+            self.changes.append(
+                Change(at, entry.id, slot.key, entry.value, slot.scope, before, status, str(cause), evidence, cause)
+            )
+        entry.status, entry.cause, entry.revocation = status, cause, None
+        if entry.stands:
+            slot.standing[entry] = None
+        else:
+            slot.standing.pop(entry, None)
