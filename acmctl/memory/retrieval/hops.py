@@ -12,13 +12,14 @@ from acmctl.memory.storage.words import telling_words
 
 FADE = 0.8
 """What a step keeps of its weight, if its key holds no word of the query that the way to it lacks."""
-_STEM = 4  # letters by which two words count as one
 _WORD = re.compile(r"[^\W_]+")
 _PARTS = re.compile(r"[./:#]")
 _MENTION = re.compile(r"[\w-]+(?:[./:#][\w-]+)+")
 
 
 class Hop(NamedTuple):
+    """An entry that the walk has reached."""
+
     entry: Entry
     source: Entry | None
     """The entry whose value named it. None for one at which the walk began."""
@@ -31,7 +32,7 @@ class KeyFinder:
         self._folded = {key: key.casefold() for key in keys}
 
     def keys(self, value: str) -> set[str]:
-        """Those of which it is one or more whole parts, whatever the case and punctuation, and those that it quotes."""
+        """The keys that the value quotes, or that hold it as whole parts, whatever the case and punctuation."""
         found = {word for word in _MENTION.findall(value) if word in self._folded}
         if words := _WORD.findall(value.casefold()):
             longest = max(words, key=len)
@@ -78,4 +79,6 @@ def walk(
 
 
 def _stems(text: str) -> set[str]:
-    return {word[:_STEM] for word in telling_words(text)}
+    from Stemmer import Stemmer
+
+    return set(Stemmer("english", 0).stemWords(telling_words(text)))  # a new one each time, as threads cannot share it
