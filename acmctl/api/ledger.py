@@ -78,7 +78,7 @@ class Ledger:
             "expires_at": None if expires is None else parse_time(expires, "--expires", ahead=True, since=moment),
             "evidence": Quote(evidence),
         }
-        return commands.add(self._store, self._policy, moment, listed(depends_on or ()), dry_run, fields)
+        return commands.add(self._store, self._policy, moment, listed(depends_on), dry_run, fields)
 
     def list(
         self,
@@ -189,7 +189,7 @@ class Ledger:
 
     def purge(self, targets: Targets = (), *, scope: ScopeChoice = None, dry_run: bool = False) -> Purged:
         """Erase entries for good, or without targets all that is in `scope`. Git history and traces keep their text."""
-        return commands.purge(self._store, self._policy, listed(targets or ()), self._selected(scope), dry_run)
+        return commands.purge(self._store, self._policy, listed(targets), self._selected(scope), dry_run)
 
     def repair(self, *, dry_run: bool = False) -> Repaired:
         """Check the file. If it is damaged, keep a copy and save what can be saved."""
@@ -281,9 +281,7 @@ class Ledger:
         fields["evidence"] = Quote(evidence)
         if type != "outcome":
             fields["actor"] = fields["actor"] or self._defaults.default("user")
-        return commands.decide(
-            self._store, self._policy, type, listed(targets or ()), self._selected(scope), dry_run, fields
-        )
+        return commands.decide(self._store, self._policy, type, listed(targets), self._selected(scope), dry_run, fields)
 
 
 def _view(as_of: Time | None, known_at: Time | None) -> View:
@@ -294,7 +292,7 @@ def _view(as_of: Time | None, known_at: Time | None) -> View:
 
 
 def intake_for(ledger: Ledger, scope: ScopeChoice, format: str | None, skip_bad_lines: bool) -> "Intake":
-    """`ingest` in parts, for the command line, which reads files on several processes."""
+    """An `Intake` for this ledger: `ingest` in steps, for the command line, which reads files in parallel."""
     from acmctl.ingest.intake import Intake, Reader
 
     return Intake(ledger._store, Reader(ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines))

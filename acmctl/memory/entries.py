@@ -76,6 +76,8 @@ class Revocation(Value):
 
 @dataclass(frozen=True)
 class Entry(Value):
+    """One value of a key in a scope, with its status and evidence."""
+
     id: str
     key: str
     value: str

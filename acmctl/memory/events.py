@@ -33,7 +33,10 @@ class Quote(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
-    """`type` is observe, outcome, revoke, restore, confirm, archive, gone or stub. Any other is carried and ignored."""
+    """One line of the ledger.
+
+    `type` is observe, outcome, revoke, restore, confirm, archive, gone or stub. Any other is carried and ignored.
+    """
 
     type: str
     id: str = ""
@@ -142,7 +145,7 @@ def _storable(text: str) -> str:
 
 
 def _excerpt(text: str) -> str:
-    """Masked well beyond the cut, so that no secret is cut in two and then missed."""
+    """The start of the text. It is masked well beyond the cut, so that no secret is cut in two and missed."""
     return mask(_storable(text[:LONGEST_VALUE]))[:LONGEST_QUOTE]
 
 

@@ -9,6 +9,7 @@ from acmctl.signals.memory_block import CLOSE, OPEN
 
 UNKEYED = ("note.", "rule.")
 """Keys that start so are hashes of their values, and say nothing."""
+MOST_COUNTED = 999  # up to here a number is one token, so the room for entries does not depend on it
 
 _BREAKS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _TAG = re.compile(r"<(?=\s*/?\s*acmctl)", re.IGNORECASE)
@@ -37,6 +38,14 @@ def line(entry: Entry, disputed: bool = False) -> str:
     return f"- {key}{inline(entry.value, bool(misleads))}" + (f" ({'; '.join(notes)})" if notes else "")
 
 
-def block(lines: list[str], left_out: int) -> str:
-    more = [f"({plural(left_out, 'more entry')} left out for lack of room)"] if left_out else []
-    return "\n".join([OPEN, *lines, *more, CLOSE]) if lines or left_out else ""
+def left_out_note(left_out: int, counted_all: bool = True) -> list[str]:
+    """The line that says how many entries found no room, if one is needed."""
+    if not counted_all or left_out > MOST_COUNTED:
+        return [f"({min(left_out, MOST_COUNTED)} or more left out for lack of room)"]
+    return [f"({plural(left_out, 'more entry')} left out for lack of room)"] if left_out else []
+
+
+def block(lines: list[str], left_out: int, counted_all: bool = True) -> str:
+    """The lines inside their tags. Empty if there is nothing to say."""
+    lines = [*lines, *left_out_note(left_out, counted_all)]
+    return "\n".join([OPEN, *lines, CLOSE]) if lines else ""

@@ -37,7 +37,7 @@ def parse_scope(scope: ScopeChoice) -> Named:
 
 
 def spell(scope: Scope) -> str:
-    """As `--scope` takes it."""
+    """The scope as text, in the form that `--scope` takes."""
     return ",".join(f"{level}={scope[level]}" for level in reversed(LEVELS) if level in scope)
 
 
@@ -63,7 +63,7 @@ def repository(folder: Path) -> Path | None:
 
 
 def find_ledger(folder: Path) -> Path:
-    """`ACMCTL_LEDGER`, else the nearest ledger upward, else where a new one belongs: at the repository's root."""
+    """The ledger's path: `ACMCTL_LEDGER`, else the nearest ledger upward, else a new one at the repository's root."""
     if named := os.environ.get("ACMCTL_LEDGER"):
         return Path(named).expanduser()
     tree, main = working_tree(folder), repository(folder)
@@ -103,7 +103,7 @@ class CallerDefaults:
         return scope
 
     def caller(self, named: Named, levels: Iterable[Level] = LEVELS) -> Scope:
-        """A reader holds the default of each of `levels`, unless told otherwise."""
+        """A reader's scope: what is named, and the default of each other level in `levels`."""
         return self.resolve({level: None for level in levels if level != "session"} | named)
 
     def _look_up(self, level: Level) -> str:

@@ -1,6 +1,7 @@
 """Which entries a key or an id stands for, and the events that act on them."""
 
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from typing import Any
 
 from acmctl.base.errors import AcmError
@@ -21,11 +22,12 @@ _MOST_SUGGESTED = 2000  # keys among which a near miss is looked for
 
 
 def listed(targets: Targets) -> list[str]:
-    return [targets] if isinstance(targets, str) else list(dict.fromkeys(targets))
+    """The targets as a list, each once."""
+    return [targets] if isinstance(targets, str) else list(dict.fromkeys(targets or ()))
 
 
 def matching(entries: Sequence[Entry], policy: MemoryPolicy, target: str) -> tuple[list[Entry], bool]:
-    """Those with this key, else those with this id, and whether it was a key."""
+    """The entries with this key, else those with this id, and whether it was a key."""
     word = clean_key(target)
     by_key = [entry for entry in entries if entry.key == policy.canonical(word)]
     return by_key or [entry for entry in entries if word in (entry.id, *entry.aliases)], bool(by_key)
@@ -40,7 +42,7 @@ class Resolver:
 
     @classmethod
     def of(cls, index: Index, policy: MemoryPolicy, targets: Iterable[str], view: View = PRESENT) -> "Resolver":
-        """With only the events that bear on these targets."""
+        """A resolver that reads only the events that bear on these targets."""
         return cls(index, policy, lookup.named(index, policy, targets), view)
 
     def select(self, target: str, scope: Scope) -> tuple[list[Entry], bool]:
@@ -83,8 +85,8 @@ class Resolver:
     def _near_miss(self, word: str) -> str:
         keys = self._index.keys_matching(f"{word[:2]}*") if word.isprintable() else []
         similar = [key for key in keys if key != word][:_MOST_SUGGESTED]
-        advice = suggest(word, similar) if similar else ""
-        return advice if advice.startswith("Did") else ""
+        nearest = get_close_matches(word[:100].lower(), similar, 1, 0.5)
+        return suggest(word, nearest) if nearest else ""
 
 
 def _meant(type: str, target: str, found: list[Entry], by_key: bool) -> Entry:

@@ -26,18 +26,18 @@ class Effect(Value):
 
     @property
     def change(self) -> str:
-        """added, supported, unchanged, activated, revoked, archived, or doubted for one that became a candidate."""
+        """One word for it: added, supported, unchanged, activated, revoked, archived or doubted (now a candidate)."""
         if self.before is None:
             return "added"
         if self.before == self.entry.status:
             return "supported" if self.before in ("active", "candidate") else "unchanged"
-        return _ARRIVALS[self.entry.status]
+        return _CHANGE_TO[self.entry.status]
 
     def to_json(self) -> dict[str, Any]:
         return {**self.entry.to_json(), "change": self.change, "before": self.before}
 
 
-_ARRIVALS: dict[Status, str] = {
+_CHANGE_TO: dict[Status, str] = {
     "active": "activated",
     "revoked": "revoked",
     "archived": "archived",
@@ -47,6 +47,8 @@ _ARRIVALS: dict[Status, str] = {
 
 @dataclass(frozen=True)
 class Written:
+    """The result of a write."""
+
     effects: list[Effect]
     """First the entries that were written or named, then others whose status changed with them."""
     events: int
@@ -71,7 +73,7 @@ def record(store: Store, index: Index, policy: MemoryPolicy, events: Sequence[Ev
 
 
 def effects_of(before: State, after: State, subjects: Iterable[str]) -> list[Effect]:
-    """On the entries with these ids, then on any others whose status differs."""
+    """The effects on the entries with these ids, then on any others whose status differs."""
     direct = [after.names[name] for name in subjects if name in after.names]
     effects: dict[str, Effect] = {}
     for number, entry in enumerate([*direct, *after.entries]):

@@ -43,9 +43,9 @@ class AgentMemory(Ledger):
         found = self.retrieve(query, key=key) if self.path.exists() else None
         if not found or not found.text:
             return ["No active entry matches."]
-        lines = found.text.split("\n")[1:-1]
-        named = [f"{line} [{e.id}, from {SOURCE_NAMES[e.source]}]" for line, e in zip(lines, found, strict=False)]
-        return named + lines[len(named) :]
+        pairs = zip(found.lines, found, strict=True)
+        lines = [f"{line} [{entry.id}, from {SOURCE_NAMES[entry.source]}]" for line, entry in pairs]
+        return lines + prompt.left_out_note(found.left_out, found.counted_all)
 
     def changes(self, target: str) -> list[str]:
         if not self.path.exists():

@@ -89,7 +89,7 @@ def run_audit(
 
 
 def _is_progress(entry: Entry) -> bool:
-    """By the value too, since `file.encoding` is a fact like any other."""
+    """Whether the entry only tracks work in progress. The value counts too: `file.encoding` is an ordinary fact."""
     return bool(_PROGRESS.fullmatch(f"{entry.key}={entry.value}"))
 
 
@@ -172,7 +172,7 @@ class _Auditor:
             yield AuditFinding("contradiction", "these seem to disagree", tuple(group), self._others(self._drop, group))
 
     def _against(self, entry: Entry) -> list[CheckoutEvidence]:
-        """Without what the ledger already holds, as the other side of an open conflict."""
+        """What the checkout shows against the entry, except what the ledger already holds as an open conflict."""
         sides = [entry, *(self._state.names[name] for name in entry.conflicts_with)]
         evidence = self._seen.get(entry.id, ())
         return [seen for seen in evidence if not any(self._same(side, seen.value) for side in sides)]

@@ -61,7 +61,7 @@ class Workspace:
         return bool(named) and all(entry.scope[level] == self._own[level] for level in named)
 
     def look(self, entry: Entry) -> list[CheckoutEvidence]:
-        """Empty where the checkout says nothing for or against the entry."""
+        """What the checkout shows for or against the entry, if anything."""
         if left := self._left_rules_files(entry):
             return left
         seen = self._value(entry) or self._lost_quote(entry) or self._lost_name(entry)
@@ -117,7 +117,7 @@ class Workspace:
         ]
 
     def _lost_quote(self, entry: Entry) -> CheckoutEvidence | None:
-        """Only where all its evidence is quoted from files. A trace, which has segments, is history and may go."""
+        """Evidence that every file which the entry quotes has lost the quote. A trace is history, and may go."""
         if entry.rules_files or not entry.evidence:
             return None
         for evidence in entry.evidence:
@@ -160,7 +160,7 @@ class Workspace:
         return {}
 
     def _lacks(self, path: Path, quote: str) -> bool:
-        """By words, so that markup and line breaks may change."""
+        """Whether the file has lost the quote. Only words are compared, so markup and line breaks may change."""
         if (text := self._text(path)) is None:
             return self._exists(path) is False
         if path not in self._words:
@@ -170,7 +170,7 @@ class Workspace:
         return any(f" {' '.join(part)} " not in self._words[path] for part in parts)
 
     def _exists(self, path: Path) -> bool | None:
-        """None if it cannot be told, as for a path or a link that leads out of the folder."""
+        """Whether the path exists. None if that cannot be told, as for one that leads out of the folder."""
         try:
             if not path.resolve().is_relative_to(self.folder):
                 return None
@@ -191,6 +191,6 @@ class Workspace:
 
 
 def _remote(url: str) -> str | None:
-    """As host/owner/repo, without credentials."""
+    """The URL as host/owner/repo, without credentials."""
     match = _REMOTE.fullmatch(url.strip())
     return f"{match[1]}/{match[2]}" if match else None

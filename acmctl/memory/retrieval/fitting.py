@@ -5,8 +5,6 @@ from acmctl.memory import prompt
 from acmctl.memory.entries import Entry
 from acmctl.memory.retrieval.ranking import Ranking
 
-_MOST_COUNTED = 999  # up to here a number is one token, so the room for entries does not depend on it
-
 
 def lines_of(ranking: Ranking, entries: list[Entry]) -> dict[str, str]:
     active = {entry.id for entry in ranking.visible if entry.status == "active"}
@@ -17,10 +15,7 @@ def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> t
     """The entries that fit, and their text."""
 
     def block(shown: dict[str, str]) -> str:
-        left_out = wanted - len(shown)
-        if counted_all and left_out <= _MOST_COUNTED:
-            return prompt.block([*shown.values()], left_out)
-        return prompt.block([*shown.values(), f"({min(left_out, _MOST_COUNTED)} or more left out for lack of room)"], 0)
+        return prompt.block([*shown.values()], wanted - len(shown), counted_all)
 
     text = block(lines)
     if len(text.encode()) <= budget:  # no token is shorter than a byte, so the vocabulary need not be loaded
@@ -39,7 +34,7 @@ def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> t
 def pack(lines: dict[str, str], budget: int) -> tuple[dict[str, str], int]:
     """The lines that fit, in order, passing over any that is too long, and the tokens to spare."""
     tokenizer = tokenizer_for()
-    taken, room = {}, budget - tokenizer.count(prompt.block([], _MOST_COUNTED))
+    taken, room = {}, budget - tokenizer.count(prompt.block([], prompt.MOST_COUNTED))
     sizes = tokenizer.counts([f"{line}\n" for line in lines.values()])
     for (name, line), tokens in zip(lines.items(), sizes, strict=True):
         if tokens <= room:

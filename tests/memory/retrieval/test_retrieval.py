@@ -84,6 +84,14 @@ def test_a_value_cannot_pass_for_another_entry(ledger, key, value, line):
     assert ledger.retrieve().text.splitlines()[1:-1] == [line]
 
 
+def test_explaining_hides_an_id_of_another_scope_in_a_reason(ledger):
+    hidden = ledger.add("merger", "birch", scope="user=zelda").entry.id
+    ledger.add("plan", "birch")
+    ledger.revoke("plan", actor="ann", reason=f"see {hidden}")
+    (told,) = ledger.retrieve("birch", explain=True, scope="user=bo").explanations
+    assert told.reason == "revoked by ann: see an entry of another scope"
+
+
 def test_explaining_reveals_nothing_of_other_scopes(ledger):
     hidden = ledger.add("merger", "birch", scope="user=zelda").entry.id
     ledger.add("plan", "birch", depends_on=hidden)

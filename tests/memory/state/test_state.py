@@ -31,6 +31,17 @@ def replayed(*events, policy="default"):
     return {entry.value: entry for entry in derive(made, load_policy(policy).memory, now()).entries}
 
 
+def test_the_time_given_decides_what_has_expired():
+    event = Event(type="observe", key="k", value="v", at=parse_time("2020-01-01"), expires_at=parse_time("2020-02-01"))
+    states = [derive([event], load_policy("default").memory, parse_time(day)) for day in ("2020-01-31", "2020-02-01")]
+    assert [state.entries[0].status for state in states] == ["active", "archived"]
+
+
+def test_a_reason_is_shown_as_written(ledger):
+    ledger.add("k", "v")
+    assert ledger.revoke("k", actor="{0}", reason="{entry} {").entry.why == "revoked by {0}: {entry} {"
+
+
 def test_another_value_revokes_the_older_and_both_say_so(ledger):
     old, new = (ledger.add("k", value).entry for value in "ab")
     revocation = ledger.list("revoked")[0].revocation
