@@ -6,9 +6,17 @@ from typing import TYPE_CHECKING, Any
 from acmctl.base.errors import AcmError, AlreadyCompactedError, BudgetError, LedgerWarning
 
 if TYPE_CHECKING:
+    from acmctl.analysis.inventory import Inventory
+    from acmctl.analysis.replay import ReplayRow
     from acmctl.api.ledger import Ledger
     from acmctl.api.messages import Compactor, Result, compact
+    from acmctl.api.results import Anticipated, Compacted, Replayed, Shown, Verified
+    from acmctl.api.trace import Trace
+    from acmctl.base.findings import Finding
+    from acmctl.check.run import Checked, run_checks
     from acmctl.compaction.lineage import Row
+    from acmctl.handoff.anticipate.needs import Need
+    from acmctl.handoff.checkpoint import Checkpoint, CheckpointItem
     from acmctl.ingest.intake import Ingested
     from acmctl.memory.audit import Audit
     from acmctl.memory.diffs import Diff
@@ -20,39 +28,67 @@ __version__ = "0.1.0"
 __all__ = [
     "AcmError",
     "AlreadyCompactedError",
+    "Anticipated",
     "Audit",
     "BudgetError",
+    "Checked",
+    "Checkpoint",
+    "CheckpointItem",
+    "Compacted",
     "Compactor",
     "Diff",
     "Entry",
+    "Finding",
     "Ingested",
+    "Inventory",
     "Ledger",
     "LedgerWarning",
+    "Need",
+    "ReplayRow",
+    "Replayed",
     "Result",
     "Retrieved",
     "Row",
+    "Shown",
+    "Trace",
+    "Verified",
     "Written",
     "__version__",
     "compact",
+    "run_checks",
 ]
 
 _HOMES = {
+    "Anticipated": "api.results",
     "Audit": "memory.audit",
+    "Checked": "check.run",
+    "Checkpoint": "handoff.checkpoint",
+    "CheckpointItem": "handoff.checkpoint",
+    "Compacted": "api.results",
     "Compactor": "api.messages",
     "Diff": "memory.diffs",
     "Entry": "memory.entries",
+    "Finding": "base.findings",
     "Ingested": "ingest.intake",
+    "Inventory": "analysis.inventory",
     "Ledger": "api.ledger",
+    "Need": "handoff.anticipate.needs",
+    "ReplayRow": "analysis.replay",
+    "Replayed": "api.results",
     "Result": "api.messages",
     "Retrieved": "memory.retrieval",
     "Row": "compaction.lineage",
+    "Shown": "api.results",
+    "Trace": "api.trace",
+    "Verified": "api.results",
     "Written": "memory.writes",
     "compact": "api.messages",
+    "run_checks": "check.run",
 }
 
 
 def __getattr__(name: str) -> Any:
-    """Loaded on first use, so that the command line starts quickly."""
+    """An exported name. Each is imported on first use, so that the command line starts quickly."""
     if name in _HOMES:
         return getattr(import_module(f"acmctl.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'acmctl' has no attribute {name!r}")

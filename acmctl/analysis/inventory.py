@@ -98,7 +98,7 @@ class HarnessCompaction:
 
 @dataclass(frozen=True)
 class Inventory:
-    """Growth and compactions are in the trace's order, and the other lists have the largest first."""
+    """Where a trace's tokens are. Growth and compactions are in order, and the other lists largest first."""
 
     total: Total
     episodes: list[EpisodeSize]
@@ -108,10 +108,17 @@ class Inventory:
     repeats: list[Repeat]
     growth: list[Growth]
     compactions: list[HarnessCompaction]
+    repeated_tokens: int
+    """Of all repeats, listed or not."""
+    tokenizer: str
+    """How tokens were counted, in words."""
 
 
-def take_inventory(trace: ParsedTrace, tokenizer: Tokenizer) -> Inventory:
-    """Counts as compaction does: a harness's summary of records still in the file is only in `current_tokens`."""
+def take_inventory(trace: ParsedTrace, tokenizer: Tokenizer, top: int | None = None) -> Inventory:
+    """The trace's inventory, with at most `top` segments and repeats.
+
+    It counts as compaction does: a harness's summary of records still in the file is only in `current_tokens`.
+    """
     trace.count(tokenizer)
     episodes, sizes, growth, compactions = [], [], [], []
     repeats: list[Repeat] = []
@@ -144,10 +151,12 @@ def take_inventory(trace: ParsedTrace, tokenizer: Tokenizer) -> Inventory:
         sorted(episodes, key=lambda row: -row.tokens),
         sorted(_kinds(trace.segments, current), key=lambda row: -row.tokens),
         sorted(_tools(trace.segments), key=lambda row: -row.call_tokens - row.result_tokens),
-        sorted(sizes, key=lambda row: -row.tokens),
-        sorted(repeats, key=lambda row: -row.repeated_tokens),
+        sorted(sizes, key=lambda row: -row.tokens)[:top],
+        sorted(repeats, key=lambda row: -row.repeated_tokens)[:top],
         growth,
         compactions,
+        sum(repeat.repeated_tokens for repeat in repeats),
+        tokenizer.label,
     )
 
 

@@ -1,1 +1,1 @@
-"""The public functions and classes, one module for each half."""
+"""What `acmctl` exports, and the parts of it that batches, hooks and check files share."""

@@ -8,20 +8,21 @@ from pathlib import Path
 from typing import Literal
 
 from acmctl.api.hints import find_hints
+from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError, BudgetError
 from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
 from acmctl.base.times import TICK
 from acmctl.base.yamlfile import Keys, read_yaml, suggest
 from acmctl.check import lint, snapshots
-from acmctl.check.compaction import Compactions, open_original
+from acmctl.check.compaction import Compactions
 from acmctl.check.memory import Scratch, describe
 from acmctl.check.replay import broken_limits
 from acmctl.check.spec import CheckFile, CheckpointSection, Held, MemorySection, Text
 from acmctl.handoff.checkpoint import CheckpointItem, find_items, make_checkpoint
 from acmctl.memory.entries import Entry
 from acmctl.memory.scopes import working_tree
-from acmctl.policy import PROJECT_POLICY, Policy, load_policy
+from acmctl.policy import PROJECT_POLICY, Policy, PolicyChoice, load_policy
 
 RULES = {
     "survive": "text that must survive compaction is lost",
@@ -46,9 +47,9 @@ class BadExpectationsError(AcmError):
         self.faults, self.findings = faults, findings
 
 
-def run_check_file(path: Path, update: bool = False, policy: str | None = None) -> list[Finding]:
+def run_check_file(path: Path, update: bool = False, policy: PolicyChoice = None) -> list[Finding]:
     """`policy` overrides the file's own. Raises `AcmError` for a file that is bad or could never fail."""
-    return _Run(path).findings(update, policy)
+    return _CheckFileRun(path).findings(update, policy)
 
 
 def traces_of(path: Path) -> list[Path]:
@@ -71,26 +72,26 @@ def project_policy(folder: Path) -> Policy:
     return load_policy(None if any((place / PROJECT_POLICY).is_file() for place in inside) else "default", folder)
 
 
-class _Run:
+class _CheckFileRun:
     def __init__(self, path: Path) -> None:
         self.path, self.tree = path, read_yaml(path)
         self.spec = self.tree.convert(CheckFile)
-        self.found: list[Finding] = []
+        self._findings: list[Finding] = []
         self.faults: list[AcmError] = []
         self.snapshot: list[str] = []
         for keys, fault in _faults(self.spec):
             raise self.tree.origin(keys).error(fault)
 
-    def findings(self, update: bool, override: str | None) -> list[Finding]:
+    def findings(self, update: bool, override: PolicyChoice) -> list[Finding]:
         spec = self.spec
         policy = load_policy(override) if override else self._own_policy()
         entries = self._check_memory(spec.memory, policy) if spec.memory else []
         if spec.trace:
             with self._at("trace"):
                 file = _beside(self.path, spec.trace)
-                trace, linted = open_original(file), lint.lint_trace(file)
-            for found in linted:
-                self._report(found.rule, ("trace",), f"{spec.trace}:{found.line}: {found.message}", found.level)
+                trace, linted = read_file(file).original().trace, lint.lint_trace(file)
+            for finding in linted:
+                self._report(finding.rule, ("trace",), f"{spec.trace}:{finding.line}: {finding.message}", finding.level)
             hints = find_hints(entries, trace.segments) if spec.use_memory else ()
             compactions = Compactions(trace, policy.compact, hints)
             self._check_compaction(compactions)
@@ -100,11 +101,13 @@ class _Run:
                 budgets = [size.tokens for size in spec.budgets]
                 for key, message in broken_limits(spec.replay, trace, policy.compact, budgets):
                     self._report("replay", ("replay", key), message)
-        if spec.snapshot and not self.faults and not any(found.rule == "budget" for found in self.found):
+        if spec.snapshot and not self.faults and not any(finding.rule == "budget" for finding in self._findings):
             with self._at("snapshot"):
                 change = snapshots.compare(snapshots.snapshot_file(self.path), self.snapshot, update)
             self._report("snapshot", ("snapshot",), change)
-        kept = sorted((found for found in self.found if found.rule not in spec.ignore), key=lambda found: found.line)
+        kept = sorted(
+            (finding for finding in self._findings if finding.rule not in spec.ignore), key=lambda finding: finding.line
+        )
         if self.faults:
             raise BadExpectationsError(self.faults, kept)
         return kept
@@ -172,7 +175,7 @@ class _Run:
 
     def _report(self, rule: str, keys: Keys, message: str | None, level: Literal["error", "note"] = "error") -> None:
         if message:
-            self.found.append(Finding(rule, str(self.path), self.tree.origin(keys).line, mask(message), level))
+            self._findings.append(Finding(rule, str(self.path), self.tree.origin(keys).line, mask(message), level))
 
     @contextmanager
     def _at(self, *keys: str | int) -> Iterator[None]:

@@ -6,21 +6,17 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from acmctl.base.errors import AcmError
-from acmctl.base.files import read_bytes
 from acmctl.base.tokens import tokenizer_for
 from acmctl.check.spec import Text
 from acmctl.compaction.engine import Compaction, compact_trace
 from acmctl.compaction.lineage import all_rows
 from acmctl.compaction.markers import MARKER
-from acmctl.compaction.originals import find_original
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.hints import Hint
 from acmctl.compaction.planning.planner import Settings
 from acmctl.policy.compact import CompactPolicy
-from acmctl.signals.reading import read_trace
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
 
@@ -33,10 +29,6 @@ class Sought:
     stands_in: Callable[[str], bool]
     holders: list[Segment]
     """The segments of the original that hold it."""
-
-
-def open_original(file: Path) -> ParsedTrace:
-    return find_original(read_trace(read_bytes(file), str(file)), file).trace
 
 
 class Compactions:

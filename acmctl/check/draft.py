@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
+from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError, BudgetError
 from acmctl.base.secrets import MASK
 from acmctl.check.checkfile import CHECKPOINT_BUDGET, project_policy
-from acmctl.check.compaction import Compactions, open_original
+from acmctl.check.compaction import Compactions
 from acmctl.check.lint import lint_trace
 from acmctl.handoff.checkpoint import CheckpointItem, find_items, make_checkpoint
 from acmctl.policy.explain import inline
@@ -20,7 +21,7 @@ _LONGEST = 100  # characters
 
 def draft_check_file(trace: Path, folder: Path = Path()) -> str:
     """For a file in `folder`. It passes as it is: what is lost today stands in comments."""
-    compactions = Compactions(open_original(trace), project_policy(folder).compact)
+    compactions = Compactions(read_file(trace).original().trace, project_policy(folder).compact)
     budget, survive, lost = _budget(compactions), [], []
     for text in _chosen(find_items(compactions.trace)):
         sought = compactions.seek(text)

@@ -7,11 +7,12 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from acmctl.api.tracefile import TraceFile
 from acmctl.base.errors import AcmError, DamagedGzipError, NoTraceError
 from acmctl.base.files import as_utf8, read_bytes
 from acmctl.base.findings import Finding
 from acmctl.base.secrets import MASK, find_secrets, mask
-from acmctl.compaction.originals import find_original, header_of, is_output
+from acmctl.compaction.originals import header_of, is_output
 from acmctl.compaction.verify import verify
 from acmctl.signals.reading import from_source
 from acmctl.trace.faults import ORPHAN, UNANSWERED, Fault, find_faults, new_faults
@@ -53,7 +54,7 @@ def examine(path: Path) -> tuple[list[Finding], bool]:
             return [*findings, *_secrets(data, name)], False
         raise _no_trace(error).advising("Name a trace or a *.check.yaml.") from None
     if compacted := is_output(trace.records):
-        findings += _compaction(trace, path)
+        findings += _compaction(TraceFile(trace, path, source.text), path)
     else:
         findings += _pairing(trace, trace)
     return sorted([*findings, *_secrets(data, name)], key=lambda finding: finding.line), compacted
@@ -63,11 +64,11 @@ def _no_trace(error: AcmError) -> NoTraceError:
     return NoTraceError.at(error.file, error.line, error.cause, error.way_out) if error.file else NoTraceError(error)
 
 
-def _compaction(trace: ParsedTrace, path: Path) -> Iterator[Finding]:
-    original = None
+def _compaction(given: TraceFile, path: Path) -> Iterator[Finding]:
+    trace, original = given.trace, None
     try:
         if header_of(trace):
-            original = find_original(trace, path).trace
+            original = given.original().trace
             yield from _against_original(trace, path, original)
         else:
             message = "it is a compaction without lineage. Check it with acmctl verify --original."

@@ -7,100 +7,123 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from acmctl.api.tracefile import PathName, as_paths
 from acmctl.base.errors import AcmError
 from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
 from acmctl.base.yamlfile import suggest
 from acmctl.batch.discover import is_folder
-from acmctl.batch.jobs import Ending, Failure, Job, JobResult, in_turn
+from acmctl.batch.jobs import Ending, Failure, Job, JobResult, attempt
 from acmctl.check import checkfile, lint
 from acmctl.check.discover import checkable, is_check_file
-from acmctl.policy import load_policy
+from acmctl.policy import PolicyChoice, load_policy
 
 BAD_INPUT = "bad-input"
 """In place of a rule, for a file that could not be checked. It cannot be ignored."""
 
 
-@dataclass
-class Outcome:
-    traces: list[str] = field(default_factory=list)
-    """Those that were linted alone."""
-    check_files: list[str] = field(default_factory=list)
-    passed_over: int = 0
-    """JSON files that a walk found, and that are no traces."""
-    findings: list[Finding] = field(default_factory=list)
-    """With secrets masked."""
-    met_bug: bool = False
+@dataclass(frozen=True)
+class Checked:
+    """What a run of checks found, and in which files."""
 
-    def refuse(self, path: Path, failure: Failure) -> None:
-        self.findings.append(Finding.of_error(BAD_INPUT, str(path), failure.error))
-        self.met_bug |= failure.cause == "bug"
+    findings: tuple[Finding, ...]
+    """With secrets masked."""
+    traces: tuple[str, ...]
+    """Those that were linted alone."""
+    check_files: tuple[str, ...]
+    passed_over: int
+    """How many JSON files in the folders are no traces."""
+    _met_bug: bool = field(default=False, repr=False)
+
+    @property
+    def ok(self) -> bool:
+        """True if there are only notes."""
+        return not self.exit_code
 
     @property
     def exit_code(self) -> int:
+        """That of `acmctl check`."""
         failed = {finding.rule for finding in self.findings if finding.level == "error"}
-        return 70 if self.met_bug else 2 if BAD_INPUT in failed else 1 if failed else 0
+        return 70 if self._met_bug else 2 if BAD_INPUT in failed else 1 if failed else 0
 
 
 Endings = Callable[[Job[Any], list[Path]], Iterable[tuple[Path, Ending[Any]]]]
 """Runs a job on each file."""
 
 
-class _Checked(NamedTuple):
+class _CheckFileResult(NamedTuple):
     findings: list[Finding]
     traces: list[Path]
     """Those that the check file has linted."""
 
 
 def run_checks(
-    paths: Sequence[Path],
-    ignore: Sequence[str] = (),
+    paths: PathName | Sequence[PathName] = ".",
+    *,
+    ignore: str | Sequence[str] = (),
+    policy: PolicyChoice = None,
     update: bool = False,
-    policy: str | None = None,
-    endings: Endings = in_turn,
-) -> Outcome:
+) -> Checked:
+    """Lint the traces and run the check files at `paths`. Only `update` writes files: the snapshots.
+
+    A file that cannot be checked is a finding. A bad argument, or nothing to check, raises `AcmError`.
+    """
+    rules = [ignore] if isinstance(ignore, str) else ignore
+    return check_paths(as_paths(paths), rules, update, policy, lambda job, files: ((f, attempt(job, f)) for f in files))
+
+
+def check_paths(
+    paths: Sequence[Path], ignore: Sequence[str], update: bool, policy: PolicyChoice, endings: Endings
+) -> Checked:
+    """`run_checks`, with the caller's way to run the jobs."""
     rules = sorted({*lint.RULES, *checkfile.RULES})
     for rule in ignore:
         if rule not in rules:
             raise AcmError(f"--ignore: unknown rule {rule!r}. {suggest(rule, rules)}")
     if policy is not None:
         load_policy(policy)  # one error, and not one for each check file
-    outcome = Outcome()
-    files = _files(paths, outcome.refuse)
+    findings: list[Finding] = []
+    traces, check_files, causes, passed_over = [], [], set(), 0
+
+    def refuse(path: Path, failure: Failure) -> None:
+        findings.append(Finding.of_error(BAD_INPUT, str(path), failure.error))
+        causes.add(failure.cause)
+
+    files = _files(paths, refuse)
     covered: set[str] = set()
     for path, ending in endings(partial(_run_check_file, update, policy), list(filter(is_check_file, files))):
         if isinstance(ending, Failure):
-            outcome.refuse(path, ending)
+            refuse(path, ending)
         else:
-            outcome.findings += ending.value.findings
-            outcome.check_files.append(_shown(path))
+            findings += ending.value.findings
+            check_files.append(_shown(path))
             covered.update(map(os.path.realpath, ending.value.traces))
     alone = [path for path in files if not is_check_file(path) and os.path.realpath(path) not in covered]
     for path, ending in endings(_lint, alone):
         if isinstance(ending, JobResult):
-            outcome.findings += ending.value
-            outcome.traces.append(_shown(path))
+            findings += ending.value
+            traces.append(_shown(path))
         elif ending.cause == "no trace" and not files[path]:
-            outcome.passed_over += 1
+            passed_over += 1
         else:
-            outcome.refuse(path, ending)
-    if not (outcome.traces or outcome.check_files or outcome.findings):
+            refuse(path, ending)
+    if not (traces or check_files or findings):
         raise AcmError(
             f"nothing to check: no trace or *.check.yaml under {', '.join(str(path.absolute()) for path in paths)}. "
             "Hidden and git-ignored folders are searched only if you name them."
         )
-    kept = (finding for finding in outcome.findings if finding.rule not in ignore)
-    outcome.findings = list(dict.fromkeys(replace(f, file=_shown(f.file), message=mask(f.message)) for f in kept))
-    return outcome
+    kept = (finding for finding in findings if finding.rule not in ignore)
+    distinct = tuple(dict.fromkeys(replace(f, file=_shown(f.file), message=mask(f.message)) for f in kept))
+    return Checked(distinct, tuple(traces), tuple(check_files), passed_over, "bug" in causes)
 
 
-def _run_check_file(update: bool, policy: str | None, path: Path) -> JobResult[_Checked]:
+def _run_check_file(update: bool, policy: PolicyChoice, path: Path) -> JobResult[_CheckFileResult]:
     """Its verdict rests on policies, snapshots and more, so a rerun never takes an earlier one."""
     try:
-        checked = _Checked(checkfile.run_check_file(path, update, policy), checkfile.traces_of(path))
+        checked = _CheckFileResult(checkfile.run_check_file(path, update, policy), checkfile.traces_of(path))
     except checkfile.BadExpectationsError as error:
         faults = [Finding.of_error(BAD_INPUT, str(path), fault) for fault in error.faults]
-        checked = _Checked([*faults, *error.findings], [])
+        checked = _CheckFileResult([*faults, *error.findings], [])
     return JobResult(checked, rests_on=None)
 
 

@@ -16,7 +16,7 @@ from acmctl.cli.terminal import safe, say, styled, write
 from acmctl.trace.jsontext import dumps
 
 if TYPE_CHECKING:
-    from acmctl.check.run import Outcome
+    from acmctl.check.run import Checked
 
 
 def command(
@@ -51,24 +51,24 @@ def command(
     if json and report:
         raise AcmError("--json and --report both print to stdout. Choose one.")
     from acmctl.check import reports
-    from acmctl.check.run import run_checks
+    from acmctl.check.run import check_paths
 
     rules = [rule.strip() for listed in ignore or () for rule in listed.split(",")]
     with batches.Batch("Checking", jobs, scheduler) as batch:
-        outcome = run_checks(paths or [Path()], rules, update, policy, batch.endings)
+        result = check_paths(paths or [Path()], rules, update, policy, batch.endings)
     if report == "github":
-        write(reports.github(outcome.findings).encode())
+        write(reports.github(result.findings).encode())
     elif report == "junit":
-        write(reports.junit([*outcome.check_files, *outcome.traces], outcome.findings).encode())
+        write(reports.junit([*result.check_files, *result.traces], result.findings).encode())
     elif json:
-        for finding in outcome.findings:
+        for finding in result.findings:
             print(dumps(asdict(finding)))
     else:
-        _print(outcome)
-    if (update or policy) and not outcome.check_files:
+        _print(result)
+    if (update or policy) and not result.check_files:
         say(f"warning: {'--update' if update else '--policy'} did nothing, since no check file ran")
-    say(_summary(outcome))
-    raise Exit(outcome.exit_code)
+    say(_summary(result))
+    raise Exit(result.exit_code)
 
 
 def _draft(trace: Path, output: Path | None) -> None:
@@ -86,11 +86,11 @@ def _draft(trace: Path, output: Path | None) -> None:
         write(draft_check_file(trace).encode())
 
 
-def _print(outcome: "Outcome") -> None:
+def _print(result: "Checked") -> None:
     """Later lines of a message are indented, so that none passes for a finding."""
     from acmctl.check.run import BAD_INPUT
 
-    for finding in outcome.findings:
+    for finding in result.findings:
         first, *rest = safe(str(finding)).split("\n")
         if finding.rule == BAD_INPUT:
             say("\n    ".join([f"error: {first.replace(f' {BAD_INPUT}:', '', 1)}", *rest]))
@@ -98,16 +98,16 @@ def _print(outcome: "Outcome") -> None:
             print(styled(first, "dim") if finding.level == "note" else first, *rest, sep="\n    ", flush=True)
 
 
-def _summary(outcome: "Outcome") -> str:
+def _summary(result: "Checked") -> str:
     from acmctl.check.run import BAD_INPUT
 
     def listed(counts: dict[str, int]) -> str:
         return ", ".join(plural(count, noun) for noun, count in counts.items() if count)
 
-    bad = [finding.file for finding in outcome.findings if finding.rule == BAD_INPUT]
-    notes = sum(finding.level == "note" for finding in outcome.findings)
-    checked = listed({"check file": len(outcome.check_files), "trace": len(outcome.traces)})
-    found = listed({"finding": len(outcome.findings) - notes - len(bad), "bad file": len(set(bad)), "note": notes})
-    if outcome.passed_over:
-        checked = f"{checked or 'nothing'}, passed over {plural(outcome.passed_over, 'other JSON file')}"
-    return f"checked {checked or 'nothing'}: {found if outcome.exit_code else f'ok, {found}' if found else 'ok'}"
+    bad = [finding.file for finding in result.findings if finding.rule == BAD_INPUT]
+    notes = sum(finding.level == "note" for finding in result.findings)
+    checked = listed({"check file": len(result.check_files), "trace": len(result.traces)})
+    found = listed({"finding": len(result.findings) - notes - len(bad), "bad file": len(set(bad)), "note": notes})
+    if result.passed_over:
+        checked = f"{checked or 'nothing'}, passed over {plural(result.passed_over, 'other JSON file')}"
+    return f"checked {checked or 'nothing'}: {found if result.exit_code else f'ok, {found}' if found else 'ok'}"

@@ -5,12 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from acmctl.base.tokens import tokenizer_for
 from acmctl.base.units import parse_size
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import write
-from acmctl.compaction.originals import find_original
 from acmctl.trace.jsontext import dumps
 
 
@@ -31,12 +29,9 @@ def command(
       acmctl checkpoint trace.jsonl
       acmctl checkpoint --last --budget 4k > HANDOFF.md
     """
-    from acmctl.handoff.checkpoint import make_checkpoint
-
-    size = parse_size(budget)
+    tokens = parse_size(budget)
     given = inputs.open_trace(trace, last, "acmctl checkpoint trace.jsonl", format, skip_bad_lines)
-    whole = find_original(given.trace, given.file, original or ()).trace
-    made = make_checkpoint(whole, size, tokenizer_for(tokenizer, whole.model))
+    made = given.checkpoint(tokens, original=original, tokenizer=tokenizer)
     rows = [{"type": "account", "text": made.account, "left_out": made.left_out}, *map(asdict, made.items)]
     text = "".join(dumps(row) + "\n" for row in rows) if json else made.markdown
     write(text.encode("utf-8", "backslashreplace"))

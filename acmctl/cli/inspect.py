@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median_low
@@ -10,8 +9,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from acmctl.analysis.inventory import Inventory, take_inventory
-from acmctl.base.tokens import tokenizer_for
+from acmctl.analysis.inventory import Inventory
+from acmctl.api.trace import Trace
 from acmctl.base.units import plural
 from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
@@ -46,50 +45,47 @@ def command(
         inputs.check_choices(format, tokenizer)
         with batches.Batch("Inspecting", jobs, scheduler) as batch:
             batch.find(traces or [])
-            found = (one for _, one in batch.results(partial(_inspect, top, format, tokenizer, skip_bad_lines)))
+            inventories = (one for _, one in batch.results(partial(_inspect, top, format, tokenizer, skip_bad_lines)))
             if json:
-                _print_rows(found, top)
+                _print_rows(inventories)
             else:
-                _print_many(list(found), top)
+                _print_many(list(inventories), top)
             say(f"Inspected {plural(batch.done, 'trace')}.{batch.shortfall()}")
         return
     name = traces[0] if traces else None
-    given = inputs.open_trace(name, last, "acmctl inspect trace.jsonl", format, skip_bad_lines).trace
-    counter = tokenizer_for(tokenizer, given.model)
-    inventory = take_inventory(given, counter)
+    trace = inputs.open_trace(name, last, "acmctl inspect trace.jsonl", format, skip_bad_lines)
+    inventory = trace.inspect(top=top, tokenizer=tokenizer)
     if json:
-        _print_rows([inventory], top)
+        _print_rows([inventory])
     else:
-        _print_headline(inventory, counter.label)
+        _print_headline(inventory)
         _print_shares(inventory, top)
-        _print_segments(inventory, top)
+        _print_segments(inventory)
         _print_history(inventory, top)
-    if given.format.client_adds:
-        say(f"note: not counted: {given.format.client_adds}")
+    if trace.not_counted:
+        say(f"note: not counted: {trace.not_counted}")
 
 
 def _inspect(top: int, format: str | None, tokenizer: str, skip_bad_lines: bool, file: Path) -> JobResult[Inventory]:
-    trace = inputs.read_file(file, format, skip_bad_lines).trace
-    inventory = take_inventory(trace, tokenizer_for(tokenizer, trace.model))
-    listed = replace(inventory, segments=inventory.segments[:top], repeats=inventory.repeats[:top])
-    return JobResult(listed, trace.warnings)
+    trace = Trace(file, format=format, skip_bad_lines=skip_bad_lines)
+    return JobResult(trace.inspect(top=top, tokenizer=tokenizer), trace.warnings)
 
 
-def _print_rows(inventories: Iterable[Inventory], top: int) -> None:
+def _print_rows(inventories: Iterable[Inventory]) -> None:
     for inventory in inventories:
-        for row in _rows(inventory, top):
+        for row in _rows(inventory):
             print(dumps(row))
 
 
-def _rows(inventory: Inventory, top: int) -> Iterator[dict[str, Any]]:
+def _rows(inventory: Inventory) -> Iterator[dict[str, Any]]:
     trace = inventory.total.trace
     sections: dict[str, Sequence[object]] = {
         "total": [inventory.total],
         "episode": inventory.episodes,
         "kind": inventory.kinds,
         "tool": inventory.tools,
-        "segment": inventory.segments[:top],
-        "repeat": inventory.repeats[:top],
+        "segment": inventory.segments,
+        "repeat": inventory.repeats,
         "growth": inventory.growth,
         "harness_compaction": inventory.compactions,
     }
@@ -111,10 +107,10 @@ def _print_many(inventories: list[Inventory], top: int) -> None:
         print_table([noun, "tokens", "share"], ([name, n, Percentage(n, whole)] for name, n in counts), f"By {noun}")
 
 
-def _print_headline(inventory: Inventory, tokenizer: str) -> None:
+def _print_headline(inventory: Inventory) -> None:
     total = inventory.total
     size = styled(plural(total.tokens, "token"), "bold")
-    print(f"{size} in {plural(total.steps, 'step')} ({total.format}; {one_line(tokenizer)})")
+    print(f"{size} in {plural(total.steps, 'step')} ({total.format}; {one_line(inventory.tokenizer)})")
     if total.episodes > 1:
         sizes = [episode.tokens for episode in inventory.episodes]
         print(f"{total.episodes:,} episodes, each its own prompt: median {median_low(sizes):,}, largest {sizes[0]:,}.")
@@ -148,19 +144,16 @@ def _print_shares(inventory: Inventory, top: int) -> None:
     )
 
 
-def _print_segments(inventory: Inventory, top: int) -> None:
+def _print_segments(inventory: Inventory) -> None:
     print_table(
         ["id", "line", "tokens", "kind", "tool", "about"],
-        ([s.segment_id, s.line, s.tokens, s.kind, s.tool, s.preview] for s in inventory.segments[:top]),
+        ([s.segment_id, s.line, s.tokens, s.kind, s.tool, s.preview] for s in inventory.segments),
         "Largest segments (read one with: acmctl show TRACE ID)",
     )
     print_table(
         ["first", "repeats", "tokens", "kind", "tool", "about"],
-        (
-            [r.segment_id, len(r.repeated_in), r.repeated_tokens, r.kind, r.tool, r.preview]
-            for r in inventory.repeats[:top]
-        ),
-        f"Repeated content: about {plural(sum(repeat.repeated_tokens for repeat in inventory.repeats), 'token')}",
+        ([r.segment_id, len(r.repeated_in), r.repeated_tokens, r.kind, r.tool, r.preview] for r in inventory.repeats),
+        f"Repeated content: about {plural(inventory.repeated_tokens, 'token')}",
     )
 
 

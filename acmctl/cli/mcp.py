@@ -41,5 +41,5 @@ def _source(trace: str | None, last: bool) -> Path | None:
         raise AcmError(f"stdin carries the protocol, so the trace must be a file. For example: {EXAMPLE}")
     if trace and not last and Path(trace).is_dir():
         return Path(trace).resolve()
-    file = inputs.open_trace(trace, last, EXAMPLE, skip_bad_lines=True).file if last or trace is not None else None
+    file = inputs.open_trace(trace, last, EXAMPLE, skip_bad_lines=True).path if last or trace is not None else None
     return file and file.resolve()

@@ -1,35 +1,29 @@
 """acmctl replay"""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated
 
 from typer import Option
 
-from acmctl.analysis.replay import Prices, Replayed, replay
+from acmctl.analysis.replay import LEGEND, ReplayRow
+from acmctl.api.outputs import refuse_overwriting
+from acmctl.api.replaying import Replayer, TraceReplay, summed
+from acmctl.api.results import Replayed
+from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError
-from acmctl.base.files import write_files
 from acmctl.base.units import parse_size, plural
 from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
-from acmctl.cli.outputs import refuse_overwriting
 from acmctl.cli.tables import Cell, print_table
 from acmctl.cli.terminal import one_line, say, warn
-from acmctl.compaction.originals import find_original
-from acmctl.policy import load_policy
-from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.jsontext import dumps
-from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.sessions import sessions_since
 
 _BRANCH = re.compile(r"[0-9a-f]{8}-\d+-branch\d+\.json")  # of `proxy --record`; it repeats its conversation's start
-_LEGEND = """
-tokens, cost and ms are means for a step. cost is input under cache prices, in tokens at the plain input price.
-lost: steps whose next action quoted something dropped. refail: commands that failed again, their failure dropped.
-These are stand-ins for task success, not a measure of it: no model was run, and the actions are as recorded."""
 
 
 def command(
@@ -60,86 +54,41 @@ def command(
       acmctl replay --since 7d --budget 32k --budget 64k
       acmctl replay trace.jsonl --policy default --policy mine.yaml
     """
-    budgets, table = list(dict.fromkeys(map(parse_size, budget or ["32k"]))), Prices(prices)
-    chosen = [load_policy(name) for name in policy or ()] or [load_policy()]
-    policies = {one.name: one.compact for one in chosen}
+    budgets = [parse_size(size) for size in budget or ["32k"]]
     names = _names(traces or [], since, last)
     refuse_overwriting({"--html": html}, [Path(name) for name in (prices, *(policy or ()), *names) if name])
-    job = _Replay(budgets, policies, table, tokenizer, format, skip_bad_lines)
     if batches.is_batch(names, last, scheduler):
+        replayer = Replayer.of(budgets, policy, prices, tokenizer)
         inputs.check_choices(format, tokenizer)
         with batches.Batch("Replaying", jobs, scheduler) as batch:
             batch.find(names, _wanted)
             refuse_overwriting({"--html": html}, list(batch.files))
-            played = {one.original: one for _, one in batch.results(job)}  # a compaction repeats its original
-            _report(list(played.values()), html, json)
-            say(f"Replayed {plural(len(played), 'trace')}.{batch.shortfall()}")
+            results = batch.results(partial(_replay, replayer, format, skip_bad_lines))
+            replays = {one.original: one for _, one in results}  # a compaction repeats its original
+            _report(summed(list(replays.values()), html), html, json)
+            say(f"Replayed {plural(len(replays), 'trace')}.{batch.shortfall()}")
     else:
         example = "acmctl replay trace.jsonl --budget 32k"
-        given = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
-        refuse_overwriting({"--html": html}, [given.file or Path("/dev/stdin")])
-        _report([job.play(given).value], html, json)
+        trace = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
+        _report(trace.replay(budgets, policy, prices=prices, html=html, tokenizer=tokenizer), html, json)
 
 
-class _Played(NamedTuple):
-    rows: list[Replayed]
-    notes: list[str]
-    original: tuple[tuple[Path, int], ...]
-    """The file of each part, and its number of records."""
+def _replay(replayer: Replayer, format: str | None, skip_bad_lines: bool, file: Path) -> JobResult[TraceReplay]:
+    given = read_file(file, format, skip_bad_lines)
+    replayed = replayer.play(given)
+    return JobResult(replayed, given.trace.warnings, [part for part, _ in replayed.original])
 
 
-@dataclass(frozen=True)
-class _Replay:
-    budgets: list[int]
-    policies: dict[str, CompactPolicy]
-    prices: Prices
-    tokenizer: str
-    format: str | None
-    skip_bad_lines: bool
-
-    def __call__(self, file: Path) -> JobResult[_Played]:
-        return self.play(inputs.read_file(file, self.format, self.skip_bad_lines))
-
-    def play(self, given: inputs.Input) -> JobResult[_Played]:
-        whole = find_original(given.trace, given.file)
-        rows = replay([whole.trace], self.budgets, self.policies, self.prices, self.tokenizer)
-        parts = tuple(
-            (piece.file.resolve() if piece.file else Path("/dev/stdin"), piece.count) for piece in whole.pieces
-        )
-        return JobResult(
-            _Played(rows, list(_notes(whole.trace, self.prices)), parts), given.trace.warnings, whole.files
-        )
-
-
-def _report(played: list[_Played], html: Path | None, json: bool) -> None:
-    refuse_overwriting({"--html": html}, [file for one in played for file, _ in one.original])
-    rows = [
-        replace(same[0], requests=[request for row in same for request in row.requests])
-        for same in zip(*(one.rows for one in played), strict=True)
-    ]
-    if not (rows and rows[0].requests):
-        raise AcmError("there is no request to replay. Name a trace that holds a message for the model to answer.")
-    notes = dict.fromkeys(note for one in played for note in one.notes)
-    warnings = [
-        f"{row.policy or row.method} at {row.budget:,}: {plural(over, 'request')} over the budget, which cannot "
-        "hold what may not be cut; try a larger one"
-        for row in rows
-        if (over := row.totals.over_budget)
-    ]
-    if html:
-        from acmctl.analysis.html.replay import replay_page
-
-        remarks = [*warnings, *_LEGEND.strip().splitlines(), *notes]
-        write_files({html: replay_page(rows, [_method(row) for row in rows], remarks)})
+def _report(result: Replayed, html: Path | None, json: bool) -> None:
     if json:
-        for row in rows:
+        for row in result.rows:
             print(dumps({"method": row.method, "budget": row.budget, "policy": row.policy, **vars(row.totals)}))
-        say(_LEGEND.splitlines()[-1])
+        say(LEGEND[-1])
     else:
-        _print(rows)
-    for note in notes:
+        _print(result.rows)
+    for note in result.notes:
         say(one_line(f"note: {note}"))
-    warn(warnings)
+    warn(result.warnings)
     if html:
         say(f"Wrote {html}.")
 
@@ -156,23 +105,7 @@ def _wanted(file: Path) -> bool:
     return batches.may_be_trace(file) and not _BRANCH.fullmatch(file.name)
 
 
-def _notes(trace: ParsedTrace, prices: Prices) -> Iterator[str]:
-    if (price := prices.of(trace.model)).input is None:
-        yield (
-            f"no dollar price for {trace.model or 'a trace that names no model'} (table of {prices.date}), so cache "
-            f"writes count {price.write:g} and reads {price.read:g} times the input price; --prices sets one"
-        )
-    if trace.format.client_adds:
-        yield f"not counted: {trace.format.client_adds}"
-    if any(episode.remote for episode in trace.episodes):
-        yield "a history that is on the provider's server is neither counted nor compacted"
-
-
-def _method(row: Replayed) -> str:
-    return f"acmctl, {row.policy}" if row.policy else {"none": "no compaction", "window": "sliding window"}[row.method]
-
-
-def _print(rows: list[Replayed]) -> None:
+def _print(rows: Sequence[ReplayRow]) -> None:
     whole = rows[0].totals
     episodes = len({(request.trace, request.episode) for request in rows[0].requests})
     print(
@@ -184,9 +117,9 @@ def _print(rows: list[Replayed]) -> None:
     for row in rows:
         totals = row.totals
         saved = 1 - totals.cost_per_step / whole.cost_per_step if whole.cost_per_step else 0
-        line: list[Cell] = [_method(row), row.budget, totals.tokens_per_step, totals.cost_per_step]
+        line: list[Cell] = [row.label, row.budget, totals.tokens_per_step, totals.cost_per_step]
         line += [f"{saved:5.0%}", f"{totals.cache_hit:9.1%}", totals.compactions, totals.quoted_dropped]
         line += [totals.repeated_failures, round(totals.ms_per_step)]
         lines.append(line if totals.dollars_per_step is None else [*line, f"{totals.dollars_per_step:.4f}"])
     print_table(headings if whole.dollars_per_step is None else [*headings, "$/step"], lines)
-    print(_LEGEND)
+    print("", *LEGEND, sep="\n")

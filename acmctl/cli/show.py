@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument
 
@@ -10,10 +10,8 @@ from acmctl.base.errors import AcmError
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import one_line, safe, styled, write
-from acmctl.compaction.originals import find_original
-from acmctl.compaction.readback import is_id, look_up, original_text
-from acmctl.trace.jsontext import dumps, get
-from acmctl.trace.model import Record, Segment
+from acmctl.compaction.readback import is_id
+from acmctl.trace.jsontext import dumps
 
 EXAMPLE = "acmctl show trace.jsonl s42"
 
@@ -38,24 +36,10 @@ def command(
     if not ids:
         raise AcmError(f"name a segment after the trace. For example: {EXAMPLE}")
     given = inputs.open_trace(trace, last, EXAMPLE, format, skip_bad_lines)
-    whole = find_original(given.trace, given.file, original or ()).trace
-    rows = [_row(found) for wanted in ids for found in look_up(whole, wanted)]
-    for row in rows:
-        text = dumps(row) if json else row["text"]
-        if not json and len(rows) > 1:
-            print(styled(one_line(f"--- {row['segment_id']} {row['kind']} {row['tool'] or ''}"), "bold"))
+    segments = given.show(*ids, original=original)
+    for shown in segments:
+        text = dumps(vars(shown)) if json else shown.text
+        if not json and len(segments) > 1:
+            print(styled(one_line(f"--- {shown.segment_id} {shown.kind} {shown.tool or ''}"), "bold"))
         text = safe(text) if sys.stdout.isatty() else text
         write((text if text.endswith("\n") else text + "\n").encode("utf-8", "backslashreplace"))
-
-
-def _row(found: Segment | Record) -> dict[str, Any]:
-    record = found.record if isinstance(found, Segment) else found
-    segment = found if isinstance(found, Segment) else None
-    return {
-        "segment_id": segment.id if segment else f"s{record.number}",
-        "kind": segment.kind if segment else "bookkeeping",
-        "tool": (segment and segment.tool_name) or None,
-        "line": record.line,
-        "text": original_text(found),
-        "value": get(record.value, *segment.path) if segment else record.value,
-    }

@@ -10,7 +10,6 @@ from acmctl.base.units import parse_size, plural
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import one_line, say
-from acmctl.compaction.verify import verify
 from acmctl.trace.jsontext import dumps
 
 
@@ -35,15 +34,15 @@ def command(
     """
     tokens = parse_size(budget) if budget is not None else None
     given = inputs.open_trace(trace, last, "acmctl verify small.jsonl", skip_bad_lines=skip_bad_lines)
-    verdict = verify(given.trace, given.file, original or (), lineage, tokens, tokenizer)
-    for finding in verdict.findings:
+    result = given.verify(original=original, lineage=lineage, budget=tokens, tokenizer=tokenizer)
+    for finding in result.findings:
         print(dumps(asdict(finding)) if json else one_line(str(finding)))
-    if verdict.appended:
-        say(f"note: {plural(verdict.appended, 'record')} added since the compaction, and not checked")
-    if verdict.findings:
-        say(f"{given.trace.name}: {plural(len(verdict.findings), 'finding')}")
+    if result.appended:
+        say(f"note: {plural(result.appended, 'record')} added since the compaction, and not checked")
+    if not result.ok:
+        say(f"{given.name}: {plural(len(result.findings), 'finding')}")
         raise Exit(1)
     say(
-        f"{given.trace.name}: ok. {verdict.tokens:,} of {verdict.budget:,} tokens, verbatim, from the original, valid"
-        + (f", {plural(verdict.rows, 'lineage row')} true." if verdict.rows else ".")
+        f"{given.name}: ok. {result.tokens:,} of {result.budget:,} tokens, verbatim, from the original, valid"
+        + (f", {plural(result.rows, 'lineage row')} true." if result.rows else ".")
     )

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from acmctl.api.compacting import Recipe
 from acmctl.cli import batches
-from acmctl.cli.compact.job import Recipe
 from tests.batch.fleet import make_traces, tree
 from tests.conftest import SAMPLES
 

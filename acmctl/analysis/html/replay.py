@@ -4,24 +4,24 @@ from collections import defaultdict
 from statistics import fmean
 
 from acmctl.analysis.html.page import page
-from acmctl.analysis.replay import Replayed
+from acmctl.analysis.replay import ReplayRow
 
 
-def replay_page(rows: list[Replayed], names: list[str], notes: list[str]) -> bytes:
+def replay_page(rows: list[ReplayRow], notes: list[str]) -> bytes:
     requests = rows[0].requests
     data = {
         "notes": notes,
         "traces": list(dict.fromkeys(request.trace for request in requests)),
         "conversations": len({(request.trace, request.episode) for request in requests}),
         "rows": [
-            {"name": name, "method": row.method, "budget": row.budget, "totals": vars(row.totals), **_lines(row)}
-            for row, name in zip(rows, names, strict=True)
+            {"name": row.label, "method": row.method, "budget": row.budget, "totals": vars(row.totals), **_lines(row)}
+            for row in rows
         ],
     }
     return page("replay", data)
 
 
-def _lines(row: Replayed) -> dict[str, list[float]]:
+def _lines(row: ReplayRow) -> dict[str, list[float]]:
     """Conversations lie on top of each other: the mean size and the summed cost of their first requests, and so on."""
     numbered = defaultdict(list)
     for request in row.requests:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from acmctl.analysis.replay.calls import find_calls
-from acmctl.analysis.replay.figures import Replayed, ReplayedRequest, Totals, measure
+from acmctl.analysis.replay.figures import ReplayedRequest, ReplayRow, Totals, measure
 from acmctl.analysis.replay.prices import Prices
 from acmctl.analysis.replay.senders import Sender, Stable, everything, sliding
 from acmctl.base.tokens import tokenizer_for
@@ -11,7 +11,14 @@ from acmctl.compaction.planning.planner import Settings
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.reader import ParsedTrace
 
-__all__ = ["Prices", "Replayed", "ReplayedRequest", "Totals", "replay"]
+__all__ = ["LEGEND", "Prices", "ReplayRow", "ReplayedRequest", "Totals", "replay"]
+
+LEGEND = (
+    "tokens, cost and ms are means for a step. cost is input under cache prices, in tokens at the plain input price.",
+    "lost: steps whose next action quoted something dropped. "
+    "refail: commands that failed again, their failure dropped.",
+    "These are stand-ins for task success, not a measure of it: no model was run, and the actions are as recorded.",
+)
 
 
 def replay(
@@ -20,11 +27,11 @@ def replay(
     policies: Mapping[str, CompactPolicy],
     prices: Prices | None = None,
     tokenizer: str = "auto",
-) -> list[Replayed]:
+) -> list[ReplayRow]:
     """No compaction, then for each budget the window and each policy. Every episode starts with an empty cache."""
-    prices, rows = prices or Prices(), [Replayed("none")]
+    prices, rows = prices or Prices(), [ReplayRow("none")]
     for budget in budgets:
-        rows += [Replayed("window", budget), *(Replayed("stable", budget, name) for name in policies)]
+        rows += [ReplayRow("window", budget), *(ReplayRow("stable", budget, name) for name in policies)]
     for trace in traces:
         counter = tokenizer_for(tokenizer, trace.model)
         trace.count(counter)
@@ -38,5 +45,5 @@ def replay(
                     send = sliding(episode, row.budget)
                 else:
                     send = Stable(episode, Settings(row.budget, policies[row.policy], counter, stable=True))
-                row.requests += measure(trace.name, number, calls, send, price)
+                row.requests.extend(measure(trace.name, number, calls, send, price))
     return rows

@@ -46,14 +46,21 @@ class Totals:
     repeated_failures: int
 
 
-@dataclass
-class Replayed:
+@dataclass(frozen=True)
+class ReplayRow:
     """One way of handling the history, over all the traces."""
 
     method: Literal["none", "window", "stable"]
     budget: int | None = None
     policy: str | None = None
-    requests: list[ReplayedRequest] = field(default_factory=list)
+    requests: list[ReplayedRequest] = field(default_factory=list, repr=False)
+
+    @property
+    def label(self) -> str:
+        """The method's name in a table."""
+        if self.policy:
+            return f"acmctl, {self.policy}"
+        return "no compaction" if self.method == "none" else "sliding window"
 
     @property
     def totals(self) -> Totals:

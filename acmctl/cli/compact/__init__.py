@@ -2,29 +2,21 @@
 
 import os
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
+from acmctl.api.compacting import Recipe, refuse_clashes
+from acmctl.api.outputs import Outputs
+from acmctl.api.results import Compacted
 from acmctl.base.errors import AcmError
-from acmctl.base.files import write_files
 from acmctl.base.units import parse_size, plural
 from acmctl.batch.discover import is_folder
 from acmctl.cli import batches, inputs
-from acmctl.cli.compact.job import Outputs, Recipe, tokens_by_kind
-from acmctl.cli.compact.session import READ_BACK_LAST, offer_resume, save_session, session_file
 from acmctl.cli.options import PolicyOption
-from acmctl.cli.outputs import refuse_overwriting
 from acmctl.cli.terminal import say, warn, write
-from acmctl.compaction.engine import Compaction
-from acmctl.compaction.originals import Original
-from acmctl.compaction.output import new_session as as_session
 from acmctl.policy import load_policy
-
-if TYPE_CHECKING:
-    from acmctl.memory.entries import Entry
 
 
 def command(
@@ -62,55 +54,64 @@ def command(
       acmctl compact --last --budget 64k --new-session
     """
     tokens, rules, names = parse_size(budget), load_policy(policy), traces or []
-    if as_original and original:
-        raise AcmError("--as-original takes the trace as it stands, and --original starts from another. Keep one.")
-    if stable and ledger:
-        raise AcmError("--stable takes no --ledger: a change to the ledger would change what is already cached.")
-    if new_session and (output or bare):
-        clash = "chooses the file itself. Leave out -o" if output else "needs the lineage. Leave out --bare"
-        raise AcmError(f"--new-session {clash}.")
-    recipe = Recipe(tokens, rules.compact, tokenizer, stable, bare, as_original, _entries(ledger, policy))
-    to = Outputs(None if output in (None, "-") else Path(output), lineage, html)
-    also_read = [Path(file) for file in (ledger, policy, *(original or ())) if file and Path(file).is_file()]
+    refuse_clashes(bool(output), new_session, stable, bare, bool(ledger), bool(original), as_original)
+    to = Outputs(None if output is None or output == "-" else Path(output), lineage, html)
     into_folder = bool(output and (output.endswith(("/", os.sep)) or is_folder(output)))
     if batches.is_batch(names, last, scheduler) or (into_folder and names and names != ["-"] and not last):
         from acmctl.cli.compact.many import compact_many
 
         if original or new_session:
             raise AcmError(f"{'--original' if original else '--new-session'} serves one trace and one output file.")
+        recipe = Recipe.of(tokens, rules, tokenizer, stable, bare, as_original, ledger)
+        also_read = [Path(file) for file in (ledger, policy) if file and Path(file).is_file()]
         inputs.check_choices(format, tokenizer)
         with batches.Batch("Compacting", jobs, scheduler) as batch:
             compact_many(batch, names, recipe, to, also_read, format, skip_bad_lines)
         return
     example = "acmctl compact trace.jsonl -o small.jsonl"
-    given = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
-    beside = session_file(given) if new_session else None
-    whole = recipe.original_of(given, original or ())
-    if whole.trace is not given.trace:
-        more = f" and {plural(len(whole.pieces) - 1, 'later part')}" if len(whole.pieces) > 1 else ""
-        say(f"{given.trace.name} is acmctl's output; starting again from {whole.pieces[0].trace.name}{more}")
-    refuse_overwriting(to.by_option, [*whole.files, given.file or Path("/dev/stdin"), *also_read])
-    if beside:
-        _as_session(recipe, whole, to, beside)
+    trace = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
+    result = trace.compact(
+        tokens,
+        policy,
+        output=to.trace,
+        lineage=lineage,
+        html=html,
+        new_session=new_session,
+        stable=stable,
+        bare=bare,
+        ledger=ledger,
+        original=original,
+        as_original=as_original,
+        tokenizer=tokenizer,
+    )
+    if result.originals:
+        first, *later = result.originals
+        more = f" and {plural(len(later), 'later part')}" if later else ""
+        say(f"{trace.name} is acmctl's output; starting again from {first}{more}")
+    if not result.output and not sys.stdout.isatty():
+        write(result.data)
+    _summarise(result, trace.not_counted)
+    if result.output and result.resume:
+        _offer_resume(result.output, result.resume)
     else:
-        _as_file(recipe, whole, to, given)
+        _say_where(to)
 
 
-def _entries(ledger: Path | None, policy: str | None) -> "Sequence[Entry]":
-    if not ledger:
-        return ()
-    from acmctl.api.ledger import Ledger
+def _summarise(result: Compacted, not_counted: str | None) -> None:
+    each = f" for each of {plural(result.episodes, 'episode')}" if result.episodes > 1 else ""
+    say(
+        f"{result.tokens_before:,} -> {result.tokens:,} tokens "
+        f"(budget {result.budget:,}{each}; {result.format}; {result.tokenizer})"
+    )
+    width = len(f"{result.tokens_before:,}")
+    for kind, (before, after) in result.by_kind.items():
+        say(f"  {kind:<10} {before:>{width},} -> {after:>{width},}")
+    if not_counted:
+        say(f"note: {not_counted}")
+    warn(result.warnings)
 
-    return Ledger(ledger, policy).list("all")
 
-
-def _as_file(recipe: Recipe, whole: Original, to: Outputs, given: inputs.Input) -> None:
-    compaction = recipe.compact(whole)
-    data = recipe.trace(compaction, whole, given, to.trace)
-    write_files(({to.trace: data} if to.trace else {}) | recipe.reports(compaction, whole, to), given.mode)
-    if not to.trace and not sys.stdout.isatty():
-        write(data)
-    _summarise(compaction)
+def _say_where(to: Outputs) -> None:
     if to.html:
         say(f"Wrote {to.html}, which holds the whole original text.")
     if to.trace:
@@ -120,26 +121,10 @@ def _as_file(recipe: Recipe, whole: Original, to: Outputs, given: inputs.Input) 
         say(f"{unsaved}. Add -o FILE, or pipe the output somewhere.")
 
 
-def _as_session(recipe: Recipe, whole: Original, to: Outputs, beside: Path) -> None:
-    compaction = recipe.compact(whole, READ_BACK_LAST)
-    session = as_session(compaction, recipe.header(compaction, whole, beside))
-    refuse_overwriting(to.by_option, [beside.with_name(session.file_name)])
-    file = save_session(session, beside, recipe.reports(compaction, whole, to, session.id))
-    _summarise(compaction)
-    offer_resume(file, f"{whole.trace.format.resume} {session.id}")
+def _offer_resume(file: Path, command: str) -> None:
+    from acmctl.trace.sessions import client_folders
 
-
-def _summarise(compaction: Compaction) -> None:
-    trace, settings = compaction.trace, compaction.settings
-    before, after = tokens_by_kind(compaction)
-    each = f" for each of {plural(len(trace.episodes), 'episode')}" if len(trace.episodes) > 1 else ""
-    say(
-        f"{before.total():,} -> {after.total():,} tokens "
-        f"(budget {settings.budget:,}{each}; {trace.format.name}; {settings.tokenizer.label})"
-    )
-    width = len(f"{before.total():,}")
-    for kind, tokens in before.most_common():
-        say(f"  {kind:<10} {tokens:>{width},} -> {after[kind]:>{width},}")
-    if trace.format.client_adds:
-        say(f"note: {trace.format.client_adds}")
-    warn(compaction.warnings)
+    if not any(file.resolve().is_relative_to(folder.resolve()) for folder in client_folders()):
+        warn(["the client does not look in this folder; move the new session and its original to where it does"])
+    say(f"Wrote {file}. Resume it with:")
+    print(command)

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from acmctl.api.compacting import Recipe, tokens_by_kind
+from acmctl.api.outputs import Outputs, refuse_overwriting
+from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes
 from acmctl.base.units import plural
 from acmctl.batch.discover import absolute, is_folder, is_json
 from acmctl.batch.jobs import JobResult
-from acmctl.cli import inputs
 from acmctl.cli.batches import LINEAGE, Batch
-from acmctl.cli.compact.job import Outputs, Recipe, tokens_by_kind
-from acmctl.cli.outputs import refuse_overwriting
 from acmctl.cli.terminal import say, warn
 from acmctl.compaction.originals import is_output
 from acmctl.signals.reading import read_trace
@@ -22,7 +22,7 @@ from acmctl.signals.reading import read_trace
 
 @dataclass(frozen=True)
 class CompactJob:
-    """The job. It gives a trace's tokens before and after."""
+    """Compacts one file of a batch, and returns its tokens before and after."""
 
     root: Path
     folders: Outputs
@@ -39,8 +39,8 @@ class CompactJob:
         )
 
     def __call__(self, file: Path) -> JobResult[tuple[int, int]]:
-        given, to, recipe = inputs.read_file(file, self.format, self.skip_bad_lines), self.outputs(file), self.recipe
-        whole = recipe.original_of(given)
+        given, to, recipe = read_file(file, self.format, self.skip_bad_lines), self.outputs(file), self.recipe
+        whole = given.original(as_original=recipe.as_original)
         refuse_overwriting(to.by_option, whole.files)
         assert to.trace
         compaction = recipe.compact(whole)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from acmctl.api.ledger import Ledger
 from acmctl.base.errors import AcmError
-from acmctl.base.files import read_bytes, read_text
+from acmctl.base.files import read_text
 from acmctl.live.proxy.clients import other_clouds
 from acmctl.memory import prompt
 from acmctl.memory.scopes import CallerDefaults
@@ -144,16 +144,16 @@ def _block(shown: list[MemoryLine], wanted: list[MemoryLine]) -> str:
 
 
 def _checkpoint(transcript: Path, room: int) -> str:
-    """From the original records: the client's summary, and what acmctl added before, are not quoted again."""
+    """A checkpoint in `room` characters. It quotes neither the client's summary nor what acmctl added before."""
+    from acmctl.api.tracefile import read_file
     from acmctl.base.tokens import tokenizer_for
-    from acmctl.compaction.originals import find_original
     from acmctl.handoff.checkpoint import make_checkpoint
     from acmctl.ingest.injected import without_injected
-    from acmctl.signals.reading import read_trace
 
-    trace = read_trace(read_bytes(transcript), str(transcript), skip_bad_lines=True)
+    given = read_file(transcript, skip_bad_lines=True)
+    trace = given.trace
     with contextlib.suppress(AcmError):  # the original of a compacted session is gone: use what is left
-        trace = find_original(trace, transcript).trace
+        trace = given.original().trace
     trace, budget = without_injected(trace), room // 3
     while length(text := make_checkpoint(trace, budget, tokenizer_for(), tagged=True).markdown.rstrip()) > room:
         budget = int(0.97 * min(budget, tokenizer_for().count(text)) * room / length(text))

@@ -10,16 +10,12 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 from acmctl import __version__
+from acmctl.api.trace import Trace
 from acmctl.base.errors import AcmError
-from acmctl.base.files import read_bytes
 from acmctl.base.units import plural
-from acmctl.compaction.originals import find_original
-from acmctl.compaction.readback import look_up, original_text
 from acmctl.live.mcp.agent_memory import AgentMemory
 from acmctl.policy.memory import EntryKind
 from acmctl.signals.memory_block import CLOSE, OPEN
-from acmctl.signals.reading import read_trace
-from acmctl.trace.model import Segment
 
 PAGE = 8000  # characters
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*acmctl-memory)", re.IGNORECASE)
@@ -104,13 +100,9 @@ def _recording(folder: Path, name: str) -> Path:
 
 
 def _originals(file: Path, wanted: str) -> list[str]:
-    """The file is read anew each time, because a running session grows, and its last line may be half written."""
-    trace = read_trace(read_bytes(file), file.name, None, skip_bad_lines=True)
-    lines = []
-    for found in look_up(find_original(trace, file).trace, wanted):
-        title = f"{found.id} {found.kind}" if isinstance(found, Segment) else f"s{found.number} bookkeeping"
-        lines += [f"--- {title}", original_text(found)]
-    return lines
+    """The titles and texts of segments. The file is read each time, because a running session grows."""
+    segments = Trace(file, skip_bad_lines=True, name=file.name).show(wanted)
+    return [line for shown in segments for line in (f"--- {shown.segment_id} {shown.kind}", shown.text)]
 
 
 def _paged(lines: list[str], page: int) -> list[str]:

@@ -1,0 +1,182 @@
+"""From one trace to the files that `compact` writes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from acmctl.api.outputs import Outputs, refuse_overwriting
+from acmctl.api.results import Compacted
+from acmctl.api.tracefile import PathName, PathNames, TraceFile
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_bytes, write_files
+from acmctl.base.tokens import tokenizer_for
+from acmctl.base.units import parse_size
+from acmctl.compaction.engine import Compaction, compact_trace
+from acmctl.compaction.lineage import Header, all_rows
+from acmctl.compaction.markers import READ_BACK
+from acmctl.compaction.originals import Original
+from acmctl.compaction.output import header_for, lineage_edits, lineage_file, new_session, trace_file
+from acmctl.compaction.planning.planner import Settings
+from acmctl.policy import PolicyChoice, load_policy
+from acmctl.policy.compact import CompactPolicy
+from acmctl.trace.formats import FORMATS
+
+if TYPE_CHECKING:
+    from acmctl.api.ledger import Ledger
+    from acmctl.memory.entries import Entry
+
+
+READ_BACK_LAST = "acmctl show --last"
+
+
+def refuse_clashes(
+    output: bool, new_session: bool, stable: bool, bare: bool, ledger: bool, original: bool, as_original: bool
+) -> None:
+    """Raise for options of `compact` that cannot go together."""
+    if as_original and original:
+        raise AcmError("--as-original takes the trace as it stands, and --original starts from another. Keep one.")
+    if stable and ledger:
+        raise AcmError("--stable takes no --ledger: a change to the ledger would change what is already cached.")
+    if new_session and (output or bare):
+        clash = "chooses the file itself. Leave out -o" if output else "needs the lineage. Leave out --bare"
+        raise AcmError(f"--new-session {clash}.")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The checked options of `compact`."""
+
+    budget: int
+    policy: CompactPolicy
+    tokenizer: str
+    stable: bool
+    bare: bool
+    as_original: bool
+    entries: "Sequence[Entry]"
+    """Those of `--ledger`."""
+
+    @classmethod
+    def of(
+        cls,
+        budget: int | str,
+        policy: PolicyChoice,
+        tokenizer: str,
+        stable: bool,
+        bare: bool,
+        as_original: bool,
+        ledger: "PathName | Ledger | None",
+    ) -> Self:
+        tokens, rules = parse_size(budget), load_policy(policy)
+        entries: Sequence[Entry] = ()
+        if ledger:
+            from acmctl.api.ledger import Ledger
+
+            entries = (ledger if isinstance(ledger, Ledger) else Ledger(Path(ledger), policy)).list("all")
+        return cls(tokens, rules.compact, tokenizer, stable, bare, as_original, entries)
+
+    def run(
+        self, given: TraceFile, original: PathNames, to: Outputs, as_session: bool, also_read: Sequence[Path]
+    ) -> Compacted:
+        """Compact one trace, and write all the files that are asked for or none."""
+        beside = _session_file(given) if as_session else None
+        whole = given.original(original, self.as_original)
+        refuse_overwriting(to.by_option, [*whole.files, given.file or Path("/dev/stdin"), *also_read])
+        compaction = self.compact(whole, READ_BACK_LAST if beside else READ_BACK)
+        if beside:
+            session = new_session(compaction, self.header(compaction, whole, beside))
+            file = beside.with_name(session.file_name)
+            refuse_overwriting(to.by_option, [file])
+            _save_session(file, session.data, self.reports(compaction, whole, to, session.id), given.mode)
+            return _result(compaction, given, whole, session.data, file, f"{whole.trace.format.resume} {session.id}")
+        data = self.trace(compaction, whole, given, to.trace)
+        write_files(({to.trace: data} if to.trace else {}) | self.reports(compaction, whole, to), given.mode)
+        return _result(compaction, given, whole, data, to.trace, None)
+
+    def compact(self, whole: Original, read_back: str = READ_BACK) -> Compaction:
+        counter = tokenizer_for(self.tokenizer, whole.trace.model)
+        settings = Settings(self.budget, self.policy, counter, self.stable, read_back)
+        if self.entries:
+            from acmctl.api.hints import find_hints
+
+            settings = replace(settings, hints=find_hints(self.entries, whole.trace.segments))
+        return compact_trace(whole.trace, settings)
+
+    def header(self, compaction: Compaction, whole: Original, file: Path | None) -> Header:
+        """The lineage header for an output at `file`, or in the working directory."""
+        return header_for(compaction, whole, file.parent if file else Path(), self.as_original)
+
+    def trace(self, compaction: Compaction, whole: Original, given: TraceFile, file: Path | None) -> bytes:
+        if not self.bare:
+            return trace_file(compaction, self.header(compaction, whole, file))
+        changed = given.trace.warnings or compaction.edits or lineage_edits(compaction, None)
+        untouched = whole.trace is given.trace and not changed
+        return bytes(given.trace.source or b"") if untouched else trace_file(compaction, None)
+
+    def reports(self, compaction: Compaction, whole: Original, to: Outputs, session: str = "") -> dict[Path, bytes]:
+        """The lineage and the page, where they are asked for."""
+        files = {}
+        if to.lineage:
+            header = self.header(compaction, whole, to.lineage)
+            files[to.lineage] = lineage_file(compaction, {**header, "session": session} if session else header)
+        if to.html:
+            from acmctl.analysis.html.compact import compact_page
+
+            files[to.html] = compact_page(compaction)
+        return files
+
+
+def tokens_by_kind(compaction: Compaction) -> tuple[Counter[str], Counter[str]]:
+    """Tokens for each kind of segment, before and after."""
+    before, after = Counter[str](), Counter[str]()
+    for applied in compaction.episodes:
+        for segment in applied.episode.thread.segments:
+            before[segment.kind] += segment.tokens
+            after[segment.kind] += applied.plan.tokens_of(segment)
+    return before, after
+
+
+def _result(
+    compaction: Compaction, given: TraceFile, whole: Original, data: bytes, output: Path | None, resume: str | None
+) -> Compacted:
+    before, after = tokens_by_kind(compaction)
+    return Compacted(
+        data=data,
+        tokens=after.total(),
+        tokens_before=before.total(),
+        by_kind={kind: (tokens, after[kind]) for kind, tokens in before.most_common()},
+        budget=compaction.settings.budget,
+        episodes=len(compaction.episodes),
+        format=compaction.trace.format.name,
+        tokenizer=compaction.settings.tokenizer.label,
+        originals=() if whole.trace is given.trace else tuple(part.trace.name for part in whole.pieces),
+        output=output,
+        resume=resume,
+        warnings=tuple(compaction.warnings),
+        _rows=lambda: [row for applied in compaction.episodes for row in all_rows(applied)],
+    )
+
+
+def _session_file(given: TraceFile) -> Path:
+    """The file beside which a new session goes."""
+    if not given.trace.format.resume:
+        known = " and ".join(sorted(name for name, format in FORMATS.items() if format.resume))
+        raise AcmError(
+            f"{given.trace.name}: is in the format {given.trace.format.name}, and --new-session serves only {known}. "
+            "Pass -o FILE instead."
+        )
+    if not given.file or not given.file.is_file():
+        raise AcmError("--new-session writes beside the original, so it cannot read a pipe. Name a file or use --last.")
+    return given.file
+
+
+def _save_session(file: Path, data: bytes, others: dict[Path, bytes], mode: int) -> None:
+    """Write the session and `others`. A session that is already there is only made the newest."""
+    if file.exists() and read_bytes(file) != data:
+        raise AcmError(
+            f"{file}: was made by this same command and has since been worked in, so it is not overwritten. "
+            "Compact that file to go on from there, or pass another --budget to start from this one again."
+        )
+    write_files(others if file.exists() else {**others, file: data}, mode)
+    file.touch()

@@ -1,0 +1,89 @@
+"""Replays one trace at a time, and sums the replays of many."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from acmctl.analysis.replay import LEGEND, Prices, ReplayRow, replay
+from acmctl.api.outputs import refuse_overwriting
+from acmctl.api.results import Replayed
+from acmctl.api.tracefile import PathName, TraceFile
+from acmctl.base.errors import AcmError
+from acmctl.base.files import write_files
+from acmctl.base.units import parse_size, plural
+from acmctl.policy import PolicyChoice, load_policy
+from acmctl.policy.compact import CompactPolicy
+from acmctl.trace.reader import ParsedTrace
+
+
+class TraceReplay(NamedTuple):
+    rows: list[ReplayRow]
+    notes: list[str]
+    original: tuple[tuple[Path, int], ...]
+    """The file of each part, and its number of records."""
+
+
+@dataclass(frozen=True)
+class Replayer:
+    """The checked options of `replay`."""
+
+    budgets: list[int]
+    policies: dict[str, CompactPolicy]
+    prices: Prices
+    tokenizer: str
+
+    @classmethod
+    def of(
+        cls,
+        budget: int | str | Sequence[int | str],
+        policy: PolicyChoice | Sequence[PolicyChoice],
+        prices: PathName | None,
+        tokenizer: str,
+    ) -> Self:
+        sizes = budget if isinstance(budget, Sequence) and not isinstance(budget, str) else [budget]
+        choices = policy if isinstance(policy, Sequence) and not isinstance(policy, str) else [policy]
+        budgets, table = list(dict.fromkeys(map(parse_size, sizes))), Prices(Path(prices) if prices else None)
+        policies = {one.name: one.compact for one in map(load_policy, choices or [None])}
+        return cls(budgets, policies, table, tokenizer)
+
+    def play(self, given: TraceFile) -> TraceReplay:
+        whole = given.original()
+        rows = replay([whole.trace], self.budgets, self.policies, self.prices, self.tokenizer)
+        parts = tuple((part.file.resolve() if part.file else Path("/dev/stdin"), part.count) for part in whole.pieces)
+        return TraceReplay(rows, list(_notes(whole.trace, self.prices)), parts)
+
+
+def summed(replays: Sequence[TraceReplay], html: Path | None) -> Replayed:
+    """The replays as one. With `html`, its page is written there."""
+    refuse_overwriting({"--html": html}, [file for one in replays for file, _ in one.original])
+    rows = [
+        replace(same[0], requests=[request for row in same for request in row.requests])
+        for same in zip(*(one.rows for one in replays), strict=True)
+    ]
+    if not (rows and rows[0].requests):
+        raise AcmError("there is no request to replay. Name a trace that holds a message for the model to answer.")
+    notes = dict.fromkeys(note for one in replays for note in one.notes)
+    warnings = [
+        f"{row.policy or row.method} at {row.budget:,}: {plural(over, 'request')} over the budget, which cannot "
+        "hold what may not be cut; try a larger one"
+        for row in rows
+        if (over := row.totals.over_budget)
+    ]
+    if html:
+        from acmctl.analysis.html.replay import replay_page
+
+        write_files({html: replay_page(rows, [*warnings, *LEGEND, *notes])})
+    return Replayed(tuple(rows), tuple(notes), tuple(warnings))
+
+
+def _notes(trace: ParsedTrace, prices: Prices) -> Iterator[str]:
+    if (price := prices.of(trace.model)).input is None:
+        yield (
+            f"no dollar price for {trace.model or 'a trace that names no model'} (table of {prices.date}), so cache "
+            f"writes count {price.write:g} and reads {price.read:g} times the input price; --prices sets one"
+        )
+    if trace.format.client_adds:
+        yield f"not counted: {trace.format.client_adds}"
+    if any(episode.remote for episode in trace.episodes):
+        yield "a history that is on the provider's server is neither counted nor compacted"

@@ -1,0 +1,206 @@
+"""A trace file, for programs. Each method imports its own machinery, so that a command loads only what it runs."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
+
+from acmctl.api.outputs import Outputs, refuse_overwriting
+from acmctl.api.results import Anticipated, Compacted, Replayed, Shown, Verified
+from acmctl.api.tracefile import PathName, PathNames, TraceFile, as_paths, read_file
+from acmctl.base.tokens import tokenizer_for
+from acmctl.base.units import parse_size
+from acmctl.trace.jsontext import get
+from acmctl.trace.model import Record, Segment
+
+if TYPE_CHECKING:
+    from acmctl.analysis.inventory import Inventory
+    from acmctl.api.ledger import Ledger
+    from acmctl.handoff.checkpoint import Checkpoint
+    from acmctl.memory.scopes import ScopeChoice
+    from acmctl.policy import PolicyChoice
+
+
+class Trace:
+    """A recorded run. Its methods are the commands, and their keyword arguments are the options.
+
+    `path` may also be a file's bytes or a binary stream, and `name` is what messages call it. Methods see the file
+    as it was here, and none changes it; one over 8 MB may grow meanwhile, but must stay in place. Given acmctl's own
+    output, all but `inspect` and `verify` work on its original. Errors are `AcmError`.
+    """
+
+    def __init__(
+        self,
+        path: PathName | bytes | BinaryIO,
+        *,
+        format: str | None = None,
+        skip_bad_lines: bool = False,
+        name: str | None = None,
+    ) -> None:
+        given = read_file(path, format, skip_bad_lines, name)
+        self.path: Path | None = given.file
+        self.name: str = given.trace.name
+        self.format: str = given.trace.format.name
+        self.warnings: tuple[str, ...] = tuple(given.trace.warnings)
+        """What reading left out, such as a torn last line."""
+        self.not_counted: str | None = given.trace.format.client_adds or None
+        """What the client sends beside the records of this format."""
+        self._unused, self._content, self._options = [given], given.content, (format, skip_bad_lines)
+
+    @classmethod
+    def last(cls, folder: PathName = ".", *, format: str | None = None, skip_bad_lines: bool = False) -> Self:
+        """The newest Claude Code or Codex session that was started in `folder`."""
+        from acmctl.trace.sessions import newest_session
+
+        return cls(newest_session(Path(folder).absolute()), format=format, skip_bad_lines=skip_bad_lines)
+
+    def __repr__(self) -> str:
+        return f"<Trace {self.name} ({self.format})>"
+
+    def compact(
+        self,
+        budget: int | str = "32k",
+        policy: "PolicyChoice" = None,
+        *,
+        output: PathName | None = None,
+        lineage: PathName | None = None,
+        html: PathName | None = None,
+        new_session: bool = False,
+        stable: bool = False,
+        bare: bool = False,
+        ledger: "PathName | Ledger | None" = None,
+        original: PathNames = None,
+        as_original: bool = False,
+        tokenizer: str = "auto",
+    ) -> Compacted:
+        """The trace cut down to `budget`. Only `output`, `lineage`, `html` and `new_session` write files.
+
+        Raises `BudgetError` if what may not be cut does not fit, and `AlreadyCompactedError` if the trace is acmctl's
+        output and its original is not at hand.
+        """
+        from acmctl.api.compacting import Recipe, refuse_clashes
+
+        refuse_clashes(bool(output), new_session, stable, bare, bool(ledger), bool(original), as_original)
+        recipe = Recipe.of(budget, policy, tokenizer, stable, bare, as_original, ledger)
+        to = Outputs(_path(output), _path(lineage), _path(html))
+        also_read = [*_files(getattr(ledger, "path", ledger), policy), *as_paths(original)]
+        return recipe.run(self._parsed(), original, to, new_session, also_read)
+
+    def inspect(self, *, top: int | None = 5, tokenizer: str = "auto") -> "Inventory":
+        """Where the tokens are. `top` is how many of the largest segments and repeats to list, and None lists all."""
+        from acmctl.analysis.inventory import take_inventory
+
+        trace = self._parsed().trace
+        return take_inventory(trace, tokenizer_for(tokenizer, trace.model), top)
+
+    def show(self, *ids: str, original: PathNames = None) -> list[Shown]:
+        """The original segments with these ids, each like `s42`, `s42.1` or `s10-s40`."""
+        from acmctl.compaction.readback import look_up, original_text
+
+        whole = self._parsed().original(original).trace
+        return [_shown(part, original_text(part)) for wanted in ids for part in look_up(whole, wanted)]
+
+    def verify(
+        self,
+        *,
+        original: PathNames = None,
+        lineage: PathName | None = None,
+        budget: int | str | None = None,
+        tokenizer: str | None = None,
+    ) -> Verified:
+        """The promises that this compacted trace breaks. `budget` and `tokenizer` default to the recorded ones."""
+        from acmctl.compaction.verify import verify
+
+        tokens = None if budget is None else parse_size(budget)
+        result = verify(self._parsed().trace, self.path, as_paths(original), _path(lineage), tokens, tokenizer)
+        return Verified(tuple(result.findings), result.tokens, result.budget, result.rows, result.appended)
+
+    def checkpoint(
+        self, budget: int | str = "2k", *, original: PathNames = None, tokenizer: str = "auto"
+    ) -> "Checkpoint":
+        """The state of the run for whoever takes it over, in quotes from the trace."""
+        from acmctl.handoff.checkpoint import make_checkpoint
+
+        tokens, whole = parse_size(budget), self._parsed().original(original).trace
+        return make_checkpoint(whole, tokens, tokenizer_for(tokenizer, whole.model))
+
+    def anticipate(
+        self,
+        budget: int | str = "4k",
+        *,
+        workspace: PathName | None = None,
+        ledger: "PathName | Ledger | None" = None,
+        scope: "ScopeChoice" = None,
+        policy: "PolicyChoice" = None,
+        original: PathNames = None,
+        tokenizer: str = "auto",
+    ) -> Anticipated:
+        """What the next steps will probably need. Without `ledger`, one is looked for as on the command line."""
+        from acmctl.api.ledger import Ledger
+        from acmctl.handoff.anticipate import anticipate
+        from acmctl.ingest.facts import trace_folder
+        from acmctl.trace.conversation import main_episode
+
+        tokens, given = parse_size(budget), self._parsed()
+        memory = ledger if isinstance(ledger, Ledger) else Ledger(_path(ledger), policy, scope)
+        whole = given.original(original).trace
+        counter = tokenizer_for(tokenizer, whole.model)
+        whole.count(counter)
+        threads, index = [episode.thread.segments for episode in whole.episodes] or [[]], main_episode(whole)
+        # By text, so that it also serves an output without lineage.
+        kept = None if whole is given.trace else {segment.text for segment in given.trace.segments}
+        needs, left_out = anticipate(
+            threads[index],
+            tokens,
+            counter,
+            root=trace_folder(whole) or "",
+            workspace=_path(workspace),
+            retrieve=(lambda query: memory.retrieve(query, limit=3, scope=scope)) if memory.path.exists() else None,
+            lost=None if kept is None else lambda segment: segment.text not in kept,
+        )
+        text = "".join(need.render() for need in needs)
+        missing = ledger and not memory.path.exists()
+        warnings = (f"there is no ledger at {getattr(ledger, 'path', ledger)}",) if missing else ()
+        return Anticipated(
+            tuple(needs), text, counter.count(text), left_out, counter.label, index + 1, len(threads), warnings
+        )
+
+    def replay(
+        self,
+        budget: int | str | Sequence[int | str] = "32k",
+        policy: "PolicyChoice | Sequence[PolicyChoice]" = None,
+        *,
+        prices: PathName | None = None,
+        html: PathName | None = None,
+        tokenizer: str = "auto",
+    ) -> Replayed:
+        """What compaction would have saved and lost, request by request. Pass lists to compare budgets or policies."""
+        from acmctl.api.replaying import Replayer, summed
+
+        replayer, page = Replayer.of(budget, policy, prices, tokenizer), _path(html)
+        policies = policy if isinstance(policy, list | tuple) else [policy]
+        refuse_overwriting({"--html": page}, _files(self.path or "/dev/stdin", prices, *policies))
+        return summed([replayer.play(self._parsed())], page)
+
+    def _parsed(self) -> TraceFile:
+        """A parse that no other call has used, since counting and planning write on the segments."""
+        try:
+            return self._unused.pop()
+        except IndexError:
+            return replace(read_file(bytes(self._content), *self._options, self.name), file=self.path)
+
+
+def _path(name: PathName | None) -> Path | None:
+    return Path(name) if name else None
+
+
+def _files(*options: Any) -> list[Path]:
+    """Those of the options that name something on disk."""
+    return [Path(name) for name in options if isinstance(name, str | os.PathLike) and os.path.exists(name)]  # noqa: PTH110
+
+
+def _shown(part: Segment | Record, text: str) -> Shown:
+    if isinstance(part, Record):
+        return Shown(f"s{part.number}", "bookkeeping", None, part.line, text, part.value)
+    return Shown(part.id, part.kind, part.tool_name or None, part.record.line, text, get(part.record.value, *part.path))

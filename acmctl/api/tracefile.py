@@ -1,0 +1,65 @@
+"""A trace with the file that it came from, which is where the search for its original starts."""
+
+import io
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from acmctl.base.errors import AcmError
+from acmctl.base.files import mode_like, read_bytes, read_stream
+from acmctl.signals.reading import from_source
+from acmctl.trace.packed import Packed
+from acmctl.trace.reader import ParsedTrace
+from acmctl.trace.source import parse
+
+if TYPE_CHECKING:
+    from acmctl.compaction.originals import Original
+
+PathName = str | os.PathLike[str]
+PathNames = PathName | Sequence[PathName] | None
+
+
+def as_paths(names: PathNames) -> list[Path]:
+    return [Path(names)] if isinstance(names, str | os.PathLike) else [Path(name) for name in names or ()]
+
+
+@dataclass(frozen=True)
+class TraceFile:
+    trace: ParsedTrace
+    file: Path | None
+    """None for bytes or a stream."""
+    content: Packed
+    """The bytes that were parsed."""
+
+    @property
+    def mode(self) -> int:
+        """The permissions for a new file that holds this one's text."""
+        return mode_like(self.file) if self.file else 0o666
+
+    def original(self, places: PathNames = None, as_original: bool = False) -> "Original":
+        """The whole history: the trace itself, or what it was compacted from and all that was appended since."""
+        from acmctl.compaction.originals import as_it_stands, find_original
+
+        if as_original:
+            return as_it_stands(self.trace, self.file)
+        return find_original(self.trace, self.file, as_paths(places))
+
+
+def read_file(
+    path: PathName | bytes | BinaryIO, format: str | None = None, skip_bad_lines: bool = False, name: str | None = None
+) -> TraceFile:
+    """Parse a file, a stream or bytes. `name` is what messages call it."""
+    if isinstance(path, str | os.PathLike):
+        file = Path(path)
+        source = parse(read_bytes(file), name or os.fspath(path), skip_bad_lines, file)
+    elif isinstance(path, bytes) or (hasattr(path, "read") and not isinstance(path, io.TextIOBase)):
+        file, name = None, name or str(getattr(path, "name", "<bytes>"))
+        source = parse(read_stream(io.BytesIO(path) if isinstance(path, bytes) else path, name), name, skip_bad_lines)
+    else:
+        raise AcmError(
+            f"expected a path, bytes or a binary stream, got {type(path).__name__}. "
+            "A list of messages goes to acmctl.compact."
+        )
+    return TraceFile(from_source(source, format), file, source.encoded or source.text)
