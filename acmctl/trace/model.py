@@ -86,6 +86,8 @@ class Segment:
     record: "Record" = field(init=False)
     step: "Step | None" = None
     partner: "Segment | None" = None
+    quoted: tuple[tuple[int, int, int], ...] = ()
+    """The stretches that a ledger quotes, each as its text's place, its start and its end."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """The answers of `once` functions. Clearing it changes no result."""
 

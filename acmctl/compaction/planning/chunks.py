@@ -40,16 +40,6 @@ class Chunk:
         return self._lines
 
 
-def set_apart(segment: Segment, text: int, start: int, end: int) -> None:
-    """Give the lines of a stretch chunks of their own. Call it before `chunks_of`."""
-    _apart(segment).setdefault(text, []).append((start, end))
-
-
-@once
-def _apart(segment: Segment) -> dict[int, list[tuple[int, int]]]:
-    return {}
-
-
 @once
 def chunks_of(segment: Segment) -> list[Chunk]:
     """Chunks cover each text without gaps. Evidence of a failure gets chunks of its own."""
@@ -68,7 +58,7 @@ def chunks_of(segment: Segment) -> list[Chunk]:
     chunks: list[Chunk] = []
     for index, text in enumerate(segment.texts):
         whole, marked = uncut[index] or len(text) <= SHORT or text in paths, signs.get(index, {})
-        apart = _apart(segment).get(index, [])
+        apart = [(start, end) for place, start, end in segment.quoted if place == index]
         leads = (segment.tagged and not index) or bool(command and text.startswith(command))
         for start, end in [(0, len(text))] if whole else pairwise(_boundaries(text, marked, leads, apart)):
             content, sign = text[start:end], marked.get(start)

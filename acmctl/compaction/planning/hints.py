@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from acmctl.compaction.planning.chunks import Chunk, chunks_of, set_apart
+from acmctl.compaction.planning.chunks import Chunk, chunks_of
 from acmctl.trace.model import Segment
 
 
@@ -30,11 +30,12 @@ class Hinted:
 
 
 def sort_hints(hints: Iterable[Hint], segments: list[Segment]) -> Hinted:
-    """Call it before the segments are split into chunks. A line that shows an old and a new value holds."""
+    """The chunks that the hints are about. A line that shows an old and a new value holds."""
     own, hinted = set(segments), Hinted()
     hints = [hint for hint in hints if hint.segment in own]
     for hint in hints:
-        set_apart(hint.segment, hint.text, hint.start, hint.end)
+        hint.segment.quoted += ((hint.text, hint.start, hint.end),)
+        hint.segment.memo.clear()
     changed = {hint.topic for hint in hints if not hint.holds}
     for hint in sorted(hints, key=lambda hint: not hint.holds):
         for chunk in chunks_of(hint.segment):

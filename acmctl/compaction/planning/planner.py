@@ -74,10 +74,10 @@ class _Planner:
         self.limits = find_limits(segments, self.roles, self.policy, thread.voids_thinking)
         self.limits.bar_outdated(self.hinted.outdated, self.roles)
         self.recent = _within(reversed(segments), settings.budget + HORIZON)[::-1]
-        self.appraisal = Scorer(self.recent, self.runs, self.roles, self.policy)
+        self.scorer = Scorer(self.recent, self.runs, self.roles, self.policy)
 
     def attempt(self, room: float) -> Plan:
-        self.chosen = Selection(self.thread, len(self.segments), self.settings.tokenizer, self.appraisal, self.limits)
+        self.chosen = Selection(self.thread, len(self.segments), self.settings.tokenizer, self.scorer, self.limits)
         self._take_irreducible()
         room -= 3 * self.chosen.marker  # the first marker is longer, and one notes the gaps
         if any(chunk.essential or chunk not in self.limits.outdated for chunk in self.hinted.outdated):
@@ -217,19 +217,19 @@ class _Planner:
         """
         left = [segment for segment in segments if not self.chosen.whole(segment, reason, limit)]
         left = _within(left, self.settings.budget + horizon)
-        offers = {chunk: offer for segment in left for chunk, offer in self.appraisal.excerpts(segment, reason)}
+        offers = {chunk: offer for segment in left for chunk, offer in self.scorer.excerpts(segment, reason)}
         self.chosen.fill(offers, limit, capped=False)
         for segment in left:
             if kept := self.chosen.kept.get(segment):
                 kept.reason = reason
 
     def _offers(self, segments: Iterable[Segment]) -> dict[Chunk, Offer]:
-        return {chunk: offer for segment in segments for chunk, offer in self.appraisal.offers(segment)}
+        return {chunk: offer for segment in segments for chunk, offer in self.scorer.offers(segment)}
 
     def _candidates(self) -> list[Segment]:
-        lasting = [segment for segment in self.segments[: self.recent[0].index] if self.appraisal.lasts(segment)]
-        unwanted = self.limits.barred.keys() | self.roles.repeats.keys() | self.appraisal.replaced.keys()
-        unwanted |= {view.partner for view in self.appraisal.replaced if view.partner}
+        lasting = [segment for segment in self.segments[: self.recent[0].index] if self.scorer.lasts(segment)]
+        unwanted = self.limits.barred.keys() | self.roles.repeats.keys() | self.scorer.replaced.keys()
+        unwanted |= {view.partner for view in self.scorer.replaced if view.partner}
         return [segment for segment in lasting + self.recent if segment not in unwanted and chunks_of(segment)]
 
     def _why_dropped(self, segment: Segment) -> str:
@@ -243,7 +243,7 @@ class _Planner:
             return "older than the window"
         if segment.kind == "call" and segment.partner and segment.partner.index < len(self.segments):
             return f"goes with its result {segment.partner.id}: {self._why_dropped(segment.partner)}"
-        return self.appraisal.why_dropped(segment)
+        return self.scorer.why_dropped(segment)
 
     def _warnings(self, drawn: Plan) -> Iterator[str]:
         roles, outdated = self.roles, {chunk.segment for chunk in self.limits.outdated}

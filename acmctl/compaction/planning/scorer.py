@@ -10,20 +10,16 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from acmctl.compaction.planning import tuning
 from acmctl.compaction.planning.chunks import CHUNK, Chunk, chunks_of
 from acmctl.compaction.planning.failures import failure_reason
 from acmctl.compaction.planning.views import file_key, lines_edited_away, lines_of, replaced_views
 from acmctl.policy.compact import CompactPolicy
 from acmctl.signals.actions import RULES_FILE, action
 from acmctl.signals.dialogue import Roles
-from acmctl.signals.outcomes import Sign, find_evidence
+from acmctl.signals.outcomes import find_evidence
 from acmctl.signals.runs import Run
 from acmctl.trace.model import Segment, once
-
-# How strongly a mention says that a name will be used again, by the kind of segment that it stands in.
-MENTION = {"call": 1.0, "reply": 0.6, "user": 0.6, "reasoning": 0.3}
-SIGHTING = 0.05  # the same for any other kind, such as a result
-FOCUS = 3.0  # how much likelier an edit is to fall on code that holds a name under discussion
 
 _RULE = re.compile(r"\b(?:never|always|must|do not|don't|forbidden)\b|절대|항상|반드시|금지", re.IGNORECASE)
 _FIELD = re.compile(
@@ -32,7 +28,6 @@ _FIELD = re.compile(
 )
 _PROMISE = re.compile(r"\b(?:I|[Ww]e)(?: will|'ll|’ll| have|'ve) |\b(?:will be|has been) |겠습니다|드릴게요|예정입니다")
 _ALARM = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b")
-_SIGN_WORTH = {Sign.EXIT: 0.5, Sign.TEST: 1.0, Sign.ERROR: 1.0, Sign.TALLY: 0.5, Sign.FRAME: 0.5}
 _PROSE = ("reply", "user", "summary", "memory", "system", "developer", "reasoning")
 
 
@@ -60,11 +55,14 @@ class Scorer:
 
     def offers(self, segment: Segment) -> Iterator[tuple[Chunk, Offer]]:
         chunks, weights, fade = chunks_of(segment), self._weights, self._fade(segment)
-        slow, line = fade**0.25, self._line_worth(segment)
+        slow, line = fade**tuning.LASTING_PACE, self._line_score(segment)
         if segment.kind == "call":
             usual, label = weights.command, "a command run or a path touched"
         elif segment.kind in _PROSE:
-            usual, label = weights.prose / (5 if segment.kind == "reasoning" else 1), "recent conversation"
+            usual, label = (
+                weights.prose / (tuning.REASONING_DIVISOR if segment.kind == "reasoning" else 1),
+                "recent conversation",
+            )
         else:
             usual, label = weights.output, "recent output"
         failure, rules = self._failures.get(segment), _rules_of(segment)
@@ -72,22 +70,26 @@ class Scorer:
         promises = weights.promise and segment.kind == "reply"
         signs = 0
         for chunk in chunks:
-            edge = 1 if len(chunk.neighbours) < 2 else 0.5
-            own, reason = usual * fade**2 * edge * len(chunk.content) / CHUNK + 1e-9 * slow, label
+            edge = 1 if len(chunk.neighbours) < 2 else tuning.MIDDLE
+            own, reason = (
+                usual * fade**tuning.OWN_PACE * edge * len(chunk.content) / CHUNK + tuning.TIE_BREAK * slow,
+                label,
+            )
             if failure and chunk.sign is not None:
                 signs += 1
                 weight = weights.attempt * fade if failure.settled_by else weights.failure * slow
-                own, reason = own + weight * _SIGN_WORTH[chunk.sign] / signs, failure_reason(failure)
+                own, reason = own + weight * tuning.SIGNS[chunk.sign] / signs, failure_reason(failure)
             elif not chunk.index and (failure or segment in self._failed_calls):
                 own, reason = own + weights.attempt * fade, "an attempt that failed"
             elif chunk in rules:
                 own, reason = own + weights.rule, "a standing rule"
             elif fields and fields[chunk.index]:
-                own, reason = own + weights.fields * min(fields[chunk.index], 3) * slow, "ids, statuses and amounts"
+                own += weights.fields * min(fields[chunk.index], tuning.MOST_FIELDS) * slow
+                reason = "ids, statuses and amounts"
             if promises and _PROMISE.search(chunk.content):
                 own, reason = own + weights.promise * slow, "a promise made"
             focus = line and sum([self._topics[name] for name in chunk.names if name in self._topics])
-            yield chunk, Offer(own, reason, line * (1 + FOCUS * focus / (1 + focus)))
+            yield chunk, Offer(own, reason, line * (1 + tuning.FOCUS * focus / (1 + focus)))
 
     def excerpts(self, segment: Segment, reason: str) -> Iterator[tuple[Chunk, Offer]]:
         """Offers for a precious segment that does not fit whole: its start, its end and its errors come first."""
@@ -95,7 +97,10 @@ class Scorer:
         for chunk, offer in self.offers(segment):
             edge = 1 / (1 + min(chunk.index, last - chunk.index)) ** 2
             alarming = chunk.sign is not None or _alarming(segment)[chunk.index]
-            yield chunk, Offer(offer.own + 20 * edge + 5 * alarming, reason, offer.line)
+            yield (
+                chunk,
+                Offer(offer.own + tuning.EXCERPT_END * edge + tuning.EXCERPT_ERROR * alarming, reason, offer.line),
+            )
 
     def lasts(self, segment: Segment) -> bool:
         """Whether a segment can be worth keeping however old it is."""
@@ -119,11 +124,11 @@ class Scorer:
         heat: dict[str, float] = defaultdict(float)
         for segment in recent:
             names, fade = _names_of(segment), self._fade(segment)
-            lasting = 3 * fade**6 + 0.8 * fade + 0.2 * fade**0.2  # the last steps, the task at hand, the whole run
-            if segment.kind in MENTION:
-                each = MENTION[segment.kind] * lasting / (1 + len(names) / 30)
+            lasting = _over(tuning.NAME_SPANS, fade)
+            if segment.kind in tuning.MENTION:
+                each = tuning.MENTION[segment.kind] * lasting / (1 + len(names) / tuning.MENTION_CROWD)
             else:
-                each = SIGHTING * lasting / (1 + len(names) / 60)
+                each = tuning.SIGHTING * lasting / (1 + len(names) / tuning.SIGHTING_CROWD)
             for name in names:
                 heat[name] += each
         weight = self._weights.names
@@ -131,11 +136,11 @@ class Scorer:
 
     def _under_discussion(self, recent: list[Segment], roles: Roles) -> dict[str, float]:
         """Names in the request, the plan and the last replies, which say where the next edits will be."""
-        topics = {name: 0.5 for segment in roles.request + roles.plan for name in _names_of(segment)}
+        topics = {name: tuning.REQUESTED_NAME for segment in roles.request + roles.plan for name in _names_of(segment)}
         for segment in recent:
             discusses = segment.kind == "reply" or (segment.kind == "call" and action(segment).verb == "search")
             for name in _names_of(segment) if discusses else ():
-                topics[name] = topics.get(name, 0) + self._fade(segment) ** 3
+                topics[name] = topics.get(name, 0) + self._fade(segment) ** tuning.DISCUSSION_PACE
         return topics
 
     def _files_at_work(self, recent: list[Segment]) -> dict[str, float]:
@@ -146,20 +151,26 @@ class Scorer:
                     heat[file_key(path)] += self._fade(segment)
         return {file: touches / (1 + touches) for file, touches in heat.items()}
 
-    def _line_worth(self, segment: Segment) -> float:
+    def _line_score(self, segment: Segment) -> float:
         """The likelier an edit is to quote any one line of this segment, the higher."""
         done = action(segment)
         shows = done.verb in ("edit", "write") or (segment.kind == "result" and done.verb in ("read", "search"))
         if not shows or segment in self.replaced or not chunks_of(segment):
             return 0.0
-        at_work = 0.1 + max((self._files.get(file_key(path), 0.0) for path in done.paths), default=0.0)
-        fade, share = self._fade(segment), 0.3 if done.verb == "search" else 1.0
-        likely = share * at_work * (0.9 * fade + 0.1 * fade**0.3) / len(chunks_of(segment)) ** 0.5
-        return float(self._weights.code * likely / 10)
+        at_work = tuning.UNTOUCHED_FILE + max(
+            (self._files.get(file_key(path), 0.0) for path in done.paths), default=0.0
+        )
+        fade, share = self._fade(segment), tuning.SEARCH_HIT if done.verb == "search" else 1.0
+        likely = share * at_work * _over(tuning.VIEW_SPANS, fade) / len(chunks_of(segment)) ** tuning.LONG_VIEW
+        return float(self._weights.code * likely / tuning.LINES_IN_CHUNK)
+
+
+def _over(spans: tuple[tuple[float, float], ...], fade: float) -> float:
+    return float(sum([weight * fade**pace for weight, pace in spans]))
 
 
 def study(segment: Segment) -> None:
-    """Work out ahead what an appraisal will ask of any segment."""
+    """Work out ahead what an scorer will ask of any segment."""
     for analysis in (_rules_of, _names_of, _fields_of, lines_of):
         analysis(segment)
 

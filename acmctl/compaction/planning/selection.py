@@ -40,13 +40,13 @@ class _Shape(NamedTuple):
 class Selection:
     """Every method that takes text keeps the estimate `spent` within the `limit` that it is given."""
 
-    def __init__(self, thread: Thread, end: int, tokenizer: Tokenizer, appraisal: Scorer, limits: Limits) -> None:
+    def __init__(self, thread: Thread, end: int, tokenizer: Tokenizer, scorer: Scorer, limits: Limits) -> None:
         self.marker = MARKER_TOKENS * tokenizer.ratio
         self.kept: dict[Segment, Kept] = {}
         self.spent = 0.0
         self._thread, self._end, self._tokenizer, self._limits = thread, end, tokenizer, limits
-        self._names = dict(appraisal.names)  # the worth of each name that is not kept yet
-        self._lines = set(appraisal.gone)  # lines that are kept, or no longer in their file
+        self._names = dict(scorer.names)  # the worth of each name that is not kept yet
+        self._lines = set(scorer.gone)  # lines that are kept, or no longer in their file
         self._groups: dict[Segment, list[Segment]] = {}
         self._openings: dict[Segment, float] = {}
         self._order = count(0, -1)  # of equals, the one offered last comes first
@@ -152,17 +152,17 @@ class Selection:
         return kept is not None and (kept.chunks is None or chunk.index in kept.chunks)
 
     def _entry(self, chunk: Chunk, offer: Offer) -> QueueItem:
-        worth = offer.own + self._name_worth(chunk) + (offer.line and offer.line * len(chunk.lines - self._lines))
+        score = offer.own + self._name_score(chunk) + (offer.line and offer.line * len(chunk.lines - self._lines))
         # The cost of opening a step is shared with the chunks that are likely to follow this one in.
         cost = self.cost_of_opening(chunk.segment) * (0.5 if len(chunk.neighbours) > 1 else 1) + self._own_cost(chunk)
-        return -worth / (cost if cost > 1 else 1), next(self._order), chunk
+        return -score / (cost if cost > 1 else 1), next(self._order), chunk
 
-    def _name_worth(self, chunk: Chunk) -> float:
+    def _name_score(self, chunk: Chunk) -> float:
         names = self._names
         return sum([names[name] for name in chunk.names if name in names])
 
     def _reason(self, chunk: Chunk, offer: Offer) -> str:
-        code, names = offer.line * len(chunk.lines - self._lines), self._name_worth(chunk)
+        code, names = offer.line * len(chunk.lines - self._lines), self._name_score(chunk)
         if offer.own >= max(code, names) / 2:
             return offer.reason
         if code >= names / 2:
@@ -208,12 +208,12 @@ class Selection:
         return [other for other in self._groups[segment] if other not in self.kept]
 
     def _shape(self, segment: Segment) -> _Shape:
-        return segment.memo.get(_Shape) or shape_of(segment, self._tokenizer)
+        return segment.memo.get(self._tokenizer) or shape_of(segment, self._tokenizer)
 
 
 def shape_of(segment: Segment, tokenizer: Tokenizer) -> _Shape:
-    """Kept on the segment, which is only ever counted by one tokenizer."""
-    if _Shape not in segment.memo:
+    """What a segment's chunks cost under a tokenizer."""
+    if tokenizer not in segment.memo:
         chunks, marker = chunks_of(segment), MARKER_TOKENS * tokenizer.ratio
         optional = [chunk for chunk in chunks if not chunk.essential]
         costs = [float(tokens) for tokens in tokenizer.counts([c.content for c in chunks])] if optional else []
@@ -224,5 +224,5 @@ def shape_of(segment: Segment, tokenizer: Tokenizer) -> _Shape:
         gaps = sum(not chunk.start or chunks[chunk.index - 1].essential for chunk in optional)
         saving = min(sum(costs[chunk.index] for chunk in optional), segment.tokens - segment.overhead)
         saving -= gaps * marker
-        segment.memo[_Shape] = _Shape(costs, segment.tokens - (saving if saving > marker else 0))
-    return segment.memo[_Shape]  # type: ignore[no-any-return]
+        segment.memo[tokenizer] = _Shape(costs, segment.tokens - (saving if saving > marker else 0))
+    return segment.memo[tokenizer]  # type: ignore[no-any-return]
