@@ -1,4 +1,4 @@
-"""Score an agent that acts on its memory while the right action changes. docs/benchmarks-drift.md has the method.
+"""Score an agent that acts on its memory while the right action changes. docs/benchmarks.md has the method.
 
 python benchmarks/drift.py
 """

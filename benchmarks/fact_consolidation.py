@@ -115,7 +115,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         tasks = list(tasks_of(options.data, options.lengths))
     except FileNotFoundError as error:
-        parser.error(f"{error.filename} is missing. docs/benchmarks-facts.md says what --data must hold.")
+        parser.error(f"{error.filename} is missing. docs/benchmarks.md says what --data must hold.")
     table, ledgers = [], {}
     with tempfile.TemporaryDirectory() as folder:
         for task in tasks:

@@ -1,4 +1,4 @@
-"""LoCoMo: the share of a question's evidence turns among the first ten results. docs/benchmarks-locomo.md has more.
+"""LoCoMo: the share of a question's evidence turns among the first ten results. docs/benchmarks.md has more.
 
 python benchmarks/locomo.py --data FOLDER
 """

@@ -1,4 +1,4 @@
-"""Time and peak memory of `acmctl compact -o` as a trace grows. docs/limits.md has the method.
+"""Time and peak memory of `acmctl compact -o` as a trace grows. docs/benchmarks.md has the method.
 
 python benchmarks/scale.py --traces FOLDER
 

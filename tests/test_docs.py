@@ -150,3 +150,10 @@ def test_every_command_has_a_section_and_every_flag_is_in_it(name):
 def test_links_lead_to_files(page):
     links = re.findall(r"\]\((?!\w+:)([^)#]+)", page.read_text("utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_headings(page):
+    for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#([^)]+)", page.read_text("utf-8")):
+        headings = re.findall(r"^#+ (.*)", (page.parent / (name or page.name)).read_text("utf-8"), re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], name

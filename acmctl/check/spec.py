@@ -1,4 +1,4 @@
-"""What a `*.check.yaml` file may say. docs/check-files.md explains each key."""
+"""What a `*.check.yaml` file may say. docs/checks.md explains each key."""
 
 from typing import Annotated, Literal
 

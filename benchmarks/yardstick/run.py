@@ -1,4 +1,4 @@
-"""Score compactors on recorded sessions and print a Markdown table. docs/benchmarks-compaction.md has the method."""
+"""Score compactors on recorded sessions and print a Markdown table. docs/benchmarks.md has the method."""
 
 from __future__ import annotations
 

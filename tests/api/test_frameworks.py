@@ -1,4 +1,4 @@
-"""Runs the code of docs/frameworks.md on the real libraries, with scripted models that note what they are sent."""
+"""Runs the code of docs/integrations.md on the real libraries, with scripted models that note what they are sent."""
 
 import asyncio
 import json
@@ -36,7 +36,7 @@ def offline(monkeypatch):
 
 
 def run_example(library, model):
-    blocks = BLOCK.finditer((ROOT / "docs" / "frameworks.md").read_text("utf-8"))
+    blocks = BLOCK.finditer((ROOT / "docs" / "integrations.md").read_text("utf-8"))
     (code,) = [block["code"] for block in blocks if f"from {library}" in block["code"]]
     names = {"model": model, "instructions": INSTRUCTIONS, "read_log": read_log, "task": TASK}
     exec(code, names)

@@ -103,6 +103,5 @@ def test_bad_usage_names_the_way_out(flags, message, acmctl):
 
 
 def test_the_docs_name_every_rule():
-    for name, rules in (("ci.md", lint.RULES), ("check-files.md", checkfile.RULES)):
-        page = (ROOT / "docs" / name).read_text("utf-8")
-        assert [rule for rule in rules if f"`{rule}`" not in page] == []
+    page = (ROOT / "docs" / "checks.md").read_text("utf-8")
+    assert [rule for rule in (*lint.RULES, *checkfile.RULES) if f"`{rule}`" not in page] == []
