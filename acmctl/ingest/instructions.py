@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from acmctl.ingest.observations import Observation
 from acmctl.signals.memory_block import without_memory
-from acmctl.signals.rules import own_topics, rule_key, standing_cue
+from acmctl.signals.rules import own_topics, rule_key, standing_cue, typed_kind
 from acmctl.signals.sentences import own_sentences
 from acmctl.trace.jsontext import get
 from acmctl.trace.model import Segment
@@ -18,7 +18,6 @@ _REFUSAL = re.compile(
     r"To tell you how to proceed, the user said:\s*(.*?)(?:\n\nNote: The user's next message.*)?\Z",
     re.DOTALL,
 )
-_FIRM = re.compile(r"(?i)\b(?:always|never|not|don't|must|avoid|no)\b|항상|절대|반드시|금지|지 ?[마말]")
 
 
 def find_instructions(trace: ParsedTrace) -> Iterator[Observation]:
@@ -29,7 +28,7 @@ def find_instructions(trace: ParsedTrace) -> Iterator[Observation]:
             topics = own_topics(sentence)
             entries = [(topic.key, topic.value, topic.kind) for topic in topics]
             if cue and not any(topic.whole for topic in topics):
-                entries.append((rule_key(sentence), sentence, "constraint" if _FIRM.search(sentence) else "preference"))
+                entries.append((rule_key(sentence), sentence, typed_kind(sentence)))
             for index, (key, value, kind) in enumerate(entries):
                 weak = len(text) > LONG_MESSAGE or (cue != "strong" and index >= len(topics))
                 yield Observation(

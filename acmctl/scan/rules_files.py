@@ -10,7 +10,15 @@ from markdown_it.tree import SyntaxTreeNode
 
 from acmctl.policy.memory import EntryKind
 from acmctl.signals.memory_block import MEMORY_BLOCK
-from acmctl.signals.rules import rule_key
+from acmctl.signals.rules import (
+    announces_bans,
+    announces_rules,
+    is_firm,
+    is_order,
+    opens_firmly,
+    rule_key,
+    written_kind,
+)
 from acmctl.signals.sentences import plain
 from acmctl.signals.topics import find_topics
 
@@ -48,32 +56,8 @@ _DOCUMENTATION = re.compile(r"^<(\w{0,40}(?:docs|documentation|examples?))>$.*?(
 _TAG_LINE = re.compile(r"^</?[\w-]+>$", re.MULTILINE)
 _DECORATION = re.compile(r"^(?:\[[ x]\] |[\u2600-\u27bf\ufe0f\U0001f300-\U0001faff] ?)+")
 _BOLD_LINE = re.compile(r"^([-*] \W{0,3}\*\*[^*\n]+\w\*\*)(?=\n +[A-Z])", re.MULTILINE)
-_EMPHATIC = re.compile(r"(?i)\b(?:always|never|must|do not|don't)\b")
 _CONTENTS = re.compile(r"\[[^\[\]]*\]\([^()]*\)\W*")
-_VERBS = (
-    "use|run|prefer|avoid|keep|follow|write|add|make sure|ensure|check|ask|update|put|place|include|create|read|treat"
-    "|verify|remove|delete|leave|stop|document|mark|pin|set|link|match|commit|push|test|name|return|raise|install"
-    "|answer|reply|respond|be|only|wrap|store|fix|open|close|format|import|define|handle|start|call|bump"
-)
-_OPENS = r"(?:^|[.!:;,] |[—–-] )(?:please )?"
-_ORDER = re.compile(
-    rf"{_OPENS}(?:always|never|do not|don't|avoid|prefer|make sure)\b(?![-/])"
-    rf"|(?:^|[.!:] |^(?:if|when|before|after|for)\b[^.,]{{0,150}}, )(?:please )?(?:{_VERBS}) "
-    r"(?!(?:is|are|was|of|files?|cases?|suites?|types?|coverage)\b|[-—–(])"
-    r"|\b(?:must|should|is forbidden|not allowed)\b"
-    r"|(?:세요|십시오|[하마]라|[할쓸말] 것|금지"
-    r"|야 (?:한다|합니다|함)|(?:사용|작성|실행|선호)(?:한다|합니다)|쓴다|않는다)(?:[.!]|$)",
-    re.IGNORECASE,
-)
-_RULES_HEADING = re.compile(
-    r"(?i)\b(?:rules?|conventions?|guidelines?|style|standards|constraints|preferences|do not|don'ts?|never|always)\b"
-    r"|규칙|컨벤션|금지"
-)
-_FORBIDDING = re.compile(
-    r"(?i)(?:do not|don'?ts?|never|(?:things |what )?(?:to )?avoid|what not to do|forbidden|금지)\W*"
-)
 _CONDITION = re.compile(r"(?i)(?:when|if|before|after|for|while)\b")
-_SOFT = re.compile(r"(?i)\b(?:prefer\w*|ideally|try to|where possible)\b|선호")
 _LESSON = re.compile(r"(?i)\b(?:lessons?|gotchas?|pitfalls?|learn\w+|mistakes?|feedback)\b|교훈|주의")
 _MEMORY_TITLE = re.compile(r"(?i)\A\s*# (?:.{0,80} )?memory(?: index)?[ \t]*(?:\n|\Z)")
 _BOILERPLATE = re.compile(r"(?i)this (?:file|document) (?:provides|contains|describes)|(?:see|for more)\b")
@@ -112,24 +96,24 @@ def _entries(item: _Block, memory: bool, earlier: dict[str, FileRule]) -> Iterat
     words, lead = plain(item.text), plain(item.lead)
     if len(words.split()) < 2 or _BOILERPLATE.match(words):
         return
-    if words.endswith(":") and not (len(words) >= LONG_LEAD and _EMPHATIC.search(words)):
+    if words.endswith(":") and not (len(words) >= LONG_LEAD and is_firm(words)):
         return
-    forbidden = item.listed and _FORBIDDING.fullmatch(lead or item.heading)
+    forbidden = item.listed and announces_bans(lead or item.heading)
     sentences = [] if forbidden or _CONDITION.match(lead or item.heading) else re.split(r"(?<=[^.][.!]) ", words)
     topics = [topic for sentence in sentences for topic in find_topics(sentence)]
     new = [topic for topic in topics if topic.key not in earlier or earlier[topic.key].value == topic.value]
     yield from ((topic.key, topic.value, "fact" if memory else topic.kind) for topic in new)
     if len(sentences) == 1 and any(topic.whole for topic in new):
         return
-    ordered = bool(_ORDER.search(words))
-    standalone = not item.listed or re.match(r"(?i)always|never|do not|don't", words)
+    ordered = is_order(words)
+    standalone = not item.listed or opens_firmly(words)
     introduced = forbidden or _CONDITION.match(lead) or (not standalone and len(lead) < LONG_LEAD)
     context = (introduced and lead.rstrip(":")) or item.heading
     value = f"{context}: {item.text}" if context else item.text
     if memory:
         yield rule_key(value, "note."), value, "lesson" if ordered or _LESSON.search(item.heading) else "fact"
-    elif ordered or topics or (item.listed and _RULES_HEADING.search(f"{item.heading} {lead}")):
-        yield rule_key(value), value, "preference" if _SOFT.search(words) else "constraint"
+    elif ordered or topics or (item.listed and announces_rules(f"{item.heading} {lead}")):
+        yield rule_key(value), value, written_kind(words)
 
 
 def _blocks(parent: SyntaxTreeNode, heading: str, lead: str) -> Iterator[_Block]:

@@ -5,6 +5,7 @@ import contextlib
 import re
 from typing import Any, Literal, NamedTuple
 
+from acmctl.signals.shell import Command, split, without_cd
 from acmctl.trace.jsontext import strings, text_at
 from acmctl.trace.model import Segment, once
 
@@ -26,10 +27,9 @@ _NEW_KEYS = ("new_string", "new_str", "newText", "new_text", "newString", "file_
 _PLAN_TOOL = re.compile(r"todo|plan$|planmode|^task(?:create|update|list|_tracker)$", re.IGNORECASE)
 _SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^ls$", re.IGNORECASE)
 _FENCE = re.compile(r"```(?:mswea_)?(?:bash|sh)\w*\n(.*?)```", re.DOTALL)
-_CD = re.compile(r"\A\s*(?:cd \S+\s*(?:&&|;|\n)\s*)*")
-_READER = re.compile(r"(?:cat|sed -n|nl|head|tail|bat|less)\s(?!>|<<)")
-_SEARCHER = re.compile(r"(?:rg|grep|find|fd|ls|tree|wc|git (?:grep|diff|show|log|blame|status))\b")
-_WRITER = re.compile(r"(?:cat *(?:<<\S+ *)?>|tee +(?:<<\S+ *)?>?) *(\S+) *(?:<<|\n)")
+_READERS = ("cat", "nl", "head", "tail", "bat", "less")
+_SEARCHERS = ("rg", "grep", "find", "fd", "ls", "tree", "wc")
+_GIT_SEARCHERS = ("grep", "diff", "show", "log", "blame", "status")
 _EDITOR_CALL = re.compile(r"print\(file_editor\(\*\*(\{.*\})\)\)", re.DOTALL)
 
 
@@ -56,8 +56,15 @@ def action(segment: Segment) -> Action:
     return _tool(segment.tool, _arguments(segment.arguments))
 
 
-def without_cd(command: str) -> str:
-    return _CD.sub("", command)
+def prints_file(command: Command) -> bool:
+    """True for `cat`, `head` and their like, unless the output goes to a file."""
+    prints = command.words[0] in _READERS or command.starts("sed", "-n")
+    return prints and not (command.writes or command.appends) and command.heredoc is None
+
+
+def searches(command: Command) -> bool:
+    """True for `grep`, `ls`, `git log` and their like."""
+    return command.words[0] in _SEARCHERS or any(command.starts("git", verb) for verb in _GIT_SEARCHERS)
 
 
 def _arguments(given: Any) -> dict[str, Any]:
@@ -90,13 +97,28 @@ def _tool(tool: str, arguments: dict[str, Any]) -> Action:
     return Action("read" if paths else "other", "", paths)
 
 
-def _shell(command: str) -> Action:
-    core = without_cd(command)
-    if written := _WRITER.match(core):
-        return Action("write", command, (written[1],), "", core.partition("\n")[2])
-    paths = tuple(dict.fromkeys(PATH.findall(core.partition("\n")[0][:1000])))
-    if _READER.match(core) and paths and not paths[0].endswith((".log", ".out", ".output")):
-        return Action("read", command, paths)
-    if core.startswith("sed -i"):
-        return Action("edit", command, paths[-1:])
-    return Action("search" if _SEARCHER.match(core) else "run", command, paths)
+def _shell(line: str) -> Action:
+    """What a shell line does, going by its first command that is no `cd`."""
+    first = next((command for command in split(line) if not command.starts("cd")), None)
+    paths = tuple(dict.fromkeys(PATH.findall(without_cd(line).partition("\n")[0][:1000])))
+    if not first or first.after == "?":
+        return Action("run", line, paths)
+    if first.heredoc is not None and (file := _written(first)) and "$" not in file:
+        return Action("write", line, (file,), "", first.heredoc)
+    if prints_file(first) and paths and not paths[0].endswith((".log", ".out", ".output")):
+        return Action("read", line, paths)
+    if _edits(first):
+        words = (word for command in split(line) if _edits(command) for word in command.operands())
+        return Action("edit", line, tuple(dict.fromkeys(filter(PATH.fullmatch, words))))
+    return Action("search" if searches(first) else "run", line, paths)
+
+
+def _edits(command: Command) -> bool:
+    return command.starts("sed") and "".join(command.words[1:2]).startswith("-i")
+
+
+def _written(command: Command) -> str:
+    """The file that `cat` or `tee` replaces with its input."""
+    if command.starts("tee") and len(command.words) == 2:
+        return command.words[1]
+    return command.writes if command.words in (("cat",), ("tee",)) else ""

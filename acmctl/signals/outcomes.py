@@ -4,7 +4,8 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from acmctl.signals.actions import action, without_cd
+from acmctl.signals.actions import action, prints_file
+from acmctl.signals.shell import split
 from acmctl.trace.model import Segment, once
 
 
@@ -50,10 +51,14 @@ _SIGN = re.compile(
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _LIBRARY = re.compile(r"site-packages|dist-packages|node_modules|node:internal|/usr/(?:local/)?(?:lib|go)/|/rustc/")
-_SHOWS_LOG = re.compile(
-    r"(?:cat|sed -n|nl|head|tail|bat|less|journalctl|(?:docker|docker[ -]compose|kubectl) logs)\b"
-    r"(?:2>&1|(?!\.output\b)[^;&|<\n]|\| *(?:grep|rg|head|tail|sed)\b)*+\s*"  # .output is a background command's own
+_LOG_VIEWERS = (
+    ("journalctl",),
+    ("docker", "logs"),
+    ("docker", "compose", "logs"),
+    ("docker-compose", "logs"),
+    ("kubectl", "logs"),
 )
+_FILTERS = ("grep", "rg", "head", "tail", "sed")
 _WIDTH = 300  # characters of a line that are looked at
 
 
@@ -93,8 +98,8 @@ def outcome(result: Segment) -> Outcome:
     if not printed and (not flagged or (verb == "search" and code == 1)):  # grep's 1 means that nothing matched
         return Outcome(False, code)
     tests = any(found.sign in (Sign.TEST, Sign.TALLY) for found in evidence)  # such a log is a check's own output
-    logged = not (declared or tests) and _SHOWS_LOG.fullmatch(without_cd(action(result).command))
-    return Outcome(True, code, tuple(evidence), bool(logged))
+    logged = not (declared or tests) and _shows_log(action(result).command)
+    return Outcome(True, code, tuple(evidence), logged)
 
 
 def find_evidence(text: str, index: int = 0) -> list[FailureLine]:
@@ -111,6 +116,16 @@ def find_evidence(text: str, index: int = 0) -> list[FailureLine]:
         if sign != Sign.FRAME or not _LIBRARY.search(line):
             found.append(FailureLine(sign, index, start, line))
     return found
+
+
+def _shows_log(line: str) -> bool:
+    """True if the line only prints a file or a service's log, perhaps through filters."""
+    commands = [command for command in split(line) if not command.starts("cd")]
+    if not commands or any(word.endswith(".output") for word in commands[0].words):  # a background command's own
+        return False
+    first, *rest = commands
+    shows = prints_file(first) or any(first.starts(*viewer) for viewer in _LOG_VIEWERS)
+    return shows and all(command.after == "|" and command.words[0] in _FILTERS for command in rest)
 
 
 def _polls(result: Segment) -> bool:

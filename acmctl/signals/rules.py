@@ -1,14 +1,23 @@
-"""The wording of a rule: whether a sentence holds beyond the message that it stands in."""
+"""The wording of a rule: whether a text orders or forbids, how firmly, and whether that holds from now on."""
 
 import hashlib
 import re
 import unicodedata
 from typing import Literal
 
+from acmctl.policy.memory import EntryKind
 from acmctl.signals.memory_block import without_memory
 from acmctl.signals.sentences import own_sentences, plain
 from acmctl.signals.topics import Topic, find_topics
 
+_DONT = "never|do not|don't"
+_KOREAN_DONT = r"지 ?(?:마(?:세요|십시오|[라요]|\b)|말(?:[아라자]| ?것))"
+_BAN = r"(?:do not|don't) (?!know|think|see|have|worry|understand|remember|care|mind|get)"
+_FIRM = re.compile(rf"(?i)\b(?:always|must|{_DONT}|forbidden|not allowed)\b|절대|항상|반드시|금지|꼭 |{_KOREAN_DONT}")
+_NEGATIVE = re.compile(r"(?i)\b(?:not|no|avoid)\b|지 ?말")
+_SOFT = re.compile(r"(?i)\b(?:prefer\w*|ideally|try to|where possible)\b|선호")
+
+# In a typed message, where few sentences are rules.
 _QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
 _OPENING = r"^(?:(?:ok(?:ay)?|yes|yeah|no|and|also|but|so|just|please|pls|btw|important|note)[,:]? )*"
 _STRONG = re.compile(
@@ -26,14 +35,81 @@ _KOREAN_ORDER = re.compile(
 )
 _KOREAN_COMPLAINT = re.compile(r"(?:실패|발생|필요|이상|동작|작동)(?:해|한다)[.!]*$")
 _WEAK = re.compile(
-    rf"{_OPENING}(?:(?:don't|do not) (?!know|think|see|have|worry|understand|remember|care)"
-    r"|avoid |prefer |remember to )"
-    r"|\bi (?:prefer|would only want|only want)\b|\b(?:you|we|claude|codex) (?:should|must) (?:always|never|ask)\b"
-    r"|^[^#]*\b(?:keep|after|before) (?:each|every) \w|\b(?:whenever|every time) you\b|\((?:don't|do not|never) "
-    r"|(?:^|, )(?:do|make) \w+ commits\b|지 ?(?:마|말아)|선호|반드시|매번",
+    rf"{_OPENING}(?:{_BAN}|avoid |prefer |remember to )"
+    r"|\bi (?:prefer|only want)\b|\b(?:you|we|claude|codex) (?:should|must) (?:always|never|ask)\b"
+    rf"|^[^#]*\b(?:after|before) (?:each|every) \w|\b(?:whenever|every time) you\b|\((?:{_DONT}) "
+    rf"|{_KOREAN_DONT}|선호|반드시|매번",
     re.IGNORECASE,
 )
+_LIMIT = re.compile(
+    rf"(?i)(?:^|[,;] |\b(?:but|and|please) )(?:{_BAN}|never (?!mind))|\bmust\b|\bleave \S+ (?:alone|as is)"
+    r"|(?:꼭|반드시) .*(?:세요|줘)"
+)
 _FOR_NOW = re.compile(r"(?i)\b(?:for now|yet|this time|right now|today|for this task)\b|이번|일단|지금은")
+
+# In a rules file, where any order is one.
+_VERBS = (
+    "use|run|prefer|avoid|keep|follow|write|add|make sure|ensure|check|ask|update|put|place|include|create|read|treat"
+    "|verify|remove|delete|leave|stop|document|mark|pin|set|link|match|commit|push|test|name|return|raise|install"
+    "|answer|reply|respond|be|only|wrap|store|fix|open|close|format|import|define|handle|start|call|bump"
+)
+_OPENS = r"(?:^|[.!:;,] |[—–-] )(?:please )?"
+_ORDER = re.compile(
+    rf"{_OPENS}(?:always|{_DONT}|avoid|prefer|make sure)\b(?![-/])"
+    rf"|(?:^|[.!:] |^(?:if|when|before|after|for)\b[^.,]{{0,150}}, )(?:please )?(?:{_VERBS}) "
+    r"(?!(?:is|are|was|of|files?|cases?|suites?|types?|coverage)\b|[-—–(])"
+    r"|\b(?:must|should|is forbidden|not allowed)\b"
+    r"|(?:세요|십시오|[하마]라|[할쓸말] 것|금지"
+    r"|야 (?:한다|합니다|함)|(?:사용|작성|실행|선호)(?:한다|합니다)|쓴다|않는다)(?:[.!]|$)",
+    re.IGNORECASE,
+)
+_RULES_HEADING = re.compile(
+    r"(?i)\b(?:rules?|conventions?|guidelines?|style|standards|constraints|preferences|do not|don'ts?|never|always)\b"
+    r"|규칙|컨벤션|금지"
+)
+_FORBIDDING = re.compile(
+    r"(?i)(?:do not|don'?ts?|never|(?:things |what )?(?:to )?avoid|what not to do|forbidden|금지)\W*"
+)
+
+
+def is_firm(text: str) -> bool:
+    """True if the text holds a word of obligation, such as "never" or "must"."""
+    return bool(_FIRM.search(text))
+
+
+def opens_firmly(text: str) -> bool:
+    """True if the text starts with "always" or a ban, and so needs no introduction."""
+    return bool(re.match(f"(?i)always|{_DONT}", text))
+
+
+def is_order(text: str) -> bool:
+    """True if the text tells its reader what to do."""
+    return bool(_ORDER.search(text))
+
+
+def sets_limit(sentence: str) -> bool:
+    """True if a typed sentence restricts the work, if only for the task at hand."""
+    return bool(_LIMIT.search(sentence))
+
+
+def announces_rules(heading: str) -> bool:
+    """True for a heading such as "Conventions"."""
+    return bool(_RULES_HEADING.search(heading))
+
+
+def announces_bans(heading: str) -> bool:
+    """True for a heading such as "Never", which turns each item under it into a ban."""
+    return bool(_FORBIDDING.fullmatch(heading))
+
+
+def typed_kind(sentence: str) -> EntryKind:
+    """The kind of a typed rule: a preference, unless it is firm or negative."""
+    return "constraint" if is_firm(sentence) or _NEGATIVE.search(sentence) else "preference"
+
+
+def written_kind(text: str) -> EntryKind:
+    """The kind of a rule in a rules file: a constraint, unless it is softened."""
+    return "preference" if _SOFT.search(text) else "constraint"
 
 
 def standing_sentences(text: str) -> list[str]:

@@ -6,20 +6,23 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from acmctl.signals.actions import action
+from acmctl.signals.actions import action, prints_file, searches
 from acmctl.signals.outcomes import Sign, outcome
+from acmctl.signals.shell import Command, split
 from acmctl.trace.jsontext import get
 from acmctl.trace.model import Segment
 
 _RUNNER = re.compile(
-    r"(?:^|[\s;&|(/])(?:(?P<tasks>(?:npm|pnpm|yarn|bun|mise|make|just|mvn|gradlew?)(?: run| -\S+)* [\w:-]*"
+    r"(?:^|[ /])(?:(?P<tasks>(?:npm|pnpm|yarn|bun|mise|make|just|mvn|gradlew?)(?: run| -\S+)* [\w:-]*"
     r"(?P<task>test|lint|build|check|verify)[\w:-]*)"
     r"|(?P<test>pytest|unittest|runtests\.py|tox|go test|cargo (?:test|nextest)|jest|vitest|rspec|ctest|dotnet test)"
     r"|(?P<build>go build|cargo (?:build|check)|tsc|tsgo|gcc|g\+\+|clang|javac|rustc)"
-    r"|(?P<lint>go vet|golangci-lint|cargo clippy|ruff|mypy|pyright|eslint|biome|flake8))(?=\s|$)(?P<rest>[^;&|>\n]*)"
+    r"|(?P<lint>go vet|golangci-lint|cargo clippy|ruff|mypy|pyright|eslint|biome|flake8))(?= |$)(?P<rest>.*)"
 )
 _NO_TARGET = re.compile(r"-.*|\.?/?\.{0,3}|\d+s?|run|check|tests?/?")
-_NOISE = re.compile(r"^\s*(?:cd \S+ *(?:&&|;) *)+|\s*2>&1|\s*\| *(?:tail|head)\b[^|;&]*")
+_MENTIONS = frozenset({"echo", "printf", "which", "git", "gh", "rm", "mv", "cp", "mkdir", "pgrep", "pkill"})
+"""Programs that may name a runner, and do not run it."""
+_INSTALLS = frozenset({"install", "uninstall", "add", "show"})
 _STARTED = re.compile(r"Process running with session ID (\d+)")
 
 
@@ -81,21 +84,37 @@ def find_runs(segments: Iterable[Segment]) -> list[Run]:
 
 
 @lru_cache(maxsize=4096)
-def checks(command: str) -> tuple[Check, ...]:
-    found = []
-    for match in _RUNNER.finditer(command.partition("<<")[0][:2000]):
-        purpose = next(name for name in ("tasks", "test", "build", "lint") if match[name])
-        words = (word.strip("'\"^$") for word in match["rest"].split())
-        targets = tuple(
-            word.removeprefix("./").removesuffix("/...") for word in words if not _NO_TARGET.fullmatch(word)
+def checks(line: str) -> tuple[Check, ...]:
+    """The test, build and lint commands of a shell line, those in a `bash -c` too."""
+    return tuple(check for command in split(line) for check in _checks(command))
+
+
+def _checks(command: Command) -> tuple[Check, ...]:
+    if command.words[0] in _MENTIONS or prints_file(command) or searches(command):
+        return ()
+    for program, option, script in zip(command.words, command.words[1:], command.words[2:], strict=False):
+        if program.endswith("sh") and option in ("-c", "-lc"):
+            return checks(script)
+    text = " ".join("\0".join(word.split()) for word in command.words)[:2000]  # a quoted phrase stays one word
+    match = _RUNNER.search(text)
+    if not match or _INSTALLS.intersection(text[: match.start()].split()):
+        return ()
+    purpose = next(name for name in ("tasks", "test", "build", "lint") if match[name])
+    words = (word.strip("^$)") for word in re.split("[ \0|]", match["rest"]))
+    targets = tuple(word.removeprefix("./").removesuffix("/...") for word in words if not _NO_TARGET.fullmatch(word))
+    return (Check(match["task"] or purpose, match[purpose], targets, purpose == "tasks"),)
+
+
+def _bare(line: str) -> object:
+    """A line's commands without `cd`, and without a `head` or `tail` that only shortens the output."""
+    return (
+        tuple(
+            (command.words, command.writes, command.appends, command.heredoc)
+            for command in split(line)
+            if not command.starts("cd") and not (command.after == "|" and command.words[0] in ("head", "tail"))
         )
-        found.append(Check(match["task"] or purpose, match[purpose], targets, purpose == "tasks"))
-    return tuple(found)
-
-
-@lru_cache(maxsize=4096)
-def _bare(command: str) -> str:
-    return _NOISE.sub("", command[:2000]).strip()
+        or line
+    )
 
 
 def _caller(result: Segment) -> Segment:

@@ -4,22 +4,29 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
+from functools import cache, lru_cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from tree_sitter import Language, Node
 
 UNKNOWN = "/?"
 """The folder after a `cd` that cannot be followed."""
 
-_TOKEN = re.compile(
-    r"(?P<comment>#[^\n]*)|(?P<redirect>(?:\d?+[<>]|&>)[<>]{0,2}+&?+[ \t]*+[^\s;&|()]*+)|(?P<joint>&&|\|[|&]?|[;&\n()])"
-    r"""|(?:[^\s;&|()<>'"\\$`]++|\\.|'[^']*+'|"(?:[^"\\]|\\.)*+"|`[^`]*+`|\$\((?:[^()]|\([^()]*+\))*+\)|\$(?!\())++"""
-    r"|(?P<unread>\S)",
-    re.DOTALL,
-)
-_HEREDOC = re.compile(r"""(?<!<)<<-?[ \t]*['"\\]?([A-Za-z_]\w*)""")
 _WRAPPERS = re.compile(r"(?:[A-Za-z_]\w*=.*|env|time|timeout|nice|\d+[smh]?)", re.DOTALL)
-_OPENERS = frozenset({"if", "for", "while", "until", "case", "{"})
-_CLOSERS = frozenset({"fi", "done", "esac", "}"})
+_BLOCKS = {
+    "if_statement", "for_statement", "c_style_for_statement", "while_statement", "case_statement",
+    "function_definition", "compound_statement",
+}  # fmt: skip
+_GROUPS = _BLOCKS | {
+    "program", "list", "pipeline", "subshell", "redirected_statement", "negated_command",
+    "do_group", "elif_clause", "else_clause", "case_item", "command", "declaration_command", "unset_command",
+    "variable_assignments", "file_redirect", "heredoc_redirect", "herestring_redirect",
+}  # fmt: skip
+"""The nodes that hold words. Any other node is one word."""
+_SIMPLE = frozenset({"command", "declaration_command", "unset_command", "file_redirect", "heredoc_redirect"})
+_JOINTS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", ";": ";", "&": ";"}
 _FOLDER_OPTIONS = {
     "git": "-C",
     "go": "-C",
@@ -33,10 +40,17 @@ _LONGEST_WORD = 1000  # a longer one is a script or a message, and stays quoted
 
 
 class Command(NamedTuple):
+    """A simple command, without its quotes, its redirections and prefixes such as `A=1` and `timeout 60`."""
+
     words: tuple[str, ...]
     folder: str
     after: str
     """What joins it to the command before: `&&`, `||`, `|`, `;`, or `?` inside a loop or a condition."""
+    writes: str = ""
+    """The file that `>` replaces with its output."""
+    appends: str = ""
+    """The file that `>>` adds its output to."""
+    heredoc: str | None = None
 
     def starts(self, *words: str) -> bool:
         return self.words[: len(words)] == words
@@ -56,47 +70,129 @@ def resolve(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path))
 
 
-def split(line: str, folder: str) -> list[Command]:
+def split(line: str, folder: str = ".") -> list[Command]:
     """The commands up to the first thing that cannot be read, such as an open quote."""
+    commands = _parse(line).commands if line else ()
+    if folder == ".":
+        return list(commands)
+    return [command._replace(folder=posixpath.normpath(posixpath.join(folder, command.folder))) for command in commands]
+
+
+def without_cd(line: str) -> str:
+    """The text of a line after the `cd` commands and comments that open it."""
+    return line[_parse(line).start :] if line else ""
+
+
+class _Script(NamedTuple):
+    commands: tuple[Command, ...]
+    start: int
+    """Where the opening `cd` commands and comments end."""
+
+
+@cache
+def _bash() -> "Language":
+    import tree_sitter_bash
+    from tree_sitter import Language
+
+    return Language(tree_sitter_bash.language())
+
+
+@lru_cache(maxsize=8192)
+def _parse(line: str) -> _Script:
+    source = line.encode(errors="surrogatepass")
     commands: list[Command] = []
+    words: list[str] = []
     outer: list[str] = []
-    depth, after = 0, ";"
-    for words, joint in _simple_commands(line):
-        if words:
-            depth = max(depth + (words[0] in _OPENERS or words[:2] == ["do", "if"]) - (words[0] in _CLOSERS), 0)
-            if words[0] in ("cd", "pushd", "popd"):
-                folder = resolve(folder, "".join(words[1:2]))
-            elif words[0] in ("then", "else", "do", "{") and words[1:2] == ["cd"]:
-                folder = UNKNOWN
-            commands.append(_placed(words, folder, "?" if depth else after))
-        if joint == "(":
-            outer.append(folder)
-        elif joint == ")":
-            folder = outer.pop() if outer else folder
-        elif words or joint != "\n":
-            after = {"\n": ";", "&": ";", "|&": "|"}.get(joint, joint)
-    return commands
+    files: dict[str, str] = {}
+    folder, after, depth, start, fed = ".", ";", 0, None, 0
+    for kind, text, offset in _tokens(source):
+        if start is None and not words and kind != "joint" and text != "cd":
+            start = offset
+        if kind == "word":
+            if words or not _WRAPPERS.fullmatch(text):
+                words.append(_unquoted(text))
+        elif kind == "redirect":
+            operator, _, target = text.partition(" ")
+            files[operator.lstrip("1&")] = _unquoted(target)
+        elif kind == "heredoc":
+            fed = len(commands)
+        else:
+            if words:
+                if words[0] in ("cd", "pushd", "popd"):
+                    folder = UNKNOWN if depth else resolve(folder, "".join(words[1:2]))
+                command = Command(
+                    tuple(words), folder, "?" if depth else after, files.get(">", ""), files.get(">>", "")
+                )
+                commands.append(_placed(command))
+            if kind == "body" and fed < len(commands):
+                commands[fed] = commands[fed]._replace(heredoc=text)
+            elif kind == "(":
+                outer.append(folder)
+            elif kind == ")" and outer:
+                folder = outer.pop()
+            depth += (kind == "enter") - (kind == "leave")
+            after = _JOINTS.get(text, ";") if kind == "joint" else after
+            words, files = [], {}
+    return _Script(tuple(commands), len(source[: start or 0].decode(errors="surrogatepass")))
 
 
-def _placed(words: list[str], folder: str, after: str) -> Command:
+def _tokens(source: bytes) -> Iterator[tuple[str, str, int]]:
+    """The kind, text and offset of each token of the syntax tree, up to its first error.
+
+    Commands are rebuilt from these because the grammar nests some wrongly: it hangs a redirection on a whole list,
+    and lets a pipeline of three run on into the next line.
+    """
+    from tree_sitter import Parser
+
+    stack: list[tuple[Node | None, str]] = [(Parser(_bash()).parse(source).root_node, "")]
+    end, operator, continues = 0, "", False
+    while stack:
+        node, parent = stack.pop()
+        if node is None:
+            yield "leave", "", end
+            continue
+        kind, start = node.type, node.start_byte
+        if node.has_error and kind not in _GROUPS and kind != "heredoc_body":
+            return
+        if kind != "comment" and not continues and b"\n" in source[end:start].replace(b"\\\n", b""):
+            yield "joint", ";", start
+            end = start
+        if kind in _BLOCKS:
+            yield "enter", "", start
+            stack.append((None, ""))
+        if kind in _GROUPS:
+            stack += [(child, kind) for child in reversed(node.children)]
+            continue
+        if kind in ("comment", "heredoc_start", "heredoc_end", "!"):
+            continue
+        end, continues = node.end_byte, kind in _JOINTS or kind == "("
+        text = source[start:end].decode(errors="surrogatepass")
+        if kind in _JOINTS:
+            yield "joint", text, start
+        elif kind in ("<<", "<<-"):
+            yield "heredoc", text, start
+        elif kind == "heredoc_body":
+            yield "body", text, start
+        elif kind == "file_descriptor" or (parent in ("file_redirect", "herestring_redirect") and not node.is_named):
+            operator = "" if kind.endswith("&-") else operator + text
+        elif operator:
+            yield "redirect", f"{operator} {text}", start
+            operator = ""
+        elif parent in _SIMPLE or kind == "test_command":
+            yield "word", text, start
+        else:
+            yield kind if kind in ("(", ")") and parent == "subshell" else "keyword", text, start
+    yield "joint", ";", end
+
+
+def _placed(command: Command) -> Command:
+    """The command with an option such as `git -C` turned into its folder."""
+    words = command.words
     if (option := _FOLDER_OPTIONS.get(words[0])) in words[1:-1]:
         at = words.index(str(option))
         if at == 1 or words[0] != "git":  # `git switch -C` names a branch
-            return Command((*words[:at], *words[at + 2 :]), resolve(folder, words[at + 1]), after)
-    return Command(tuple(words), folder, after)
-
-
-def _simple_commands(line: str) -> Iterator[tuple[list[str], str]]:
-    words: list[str] = []
-    for token in _TOKEN.finditer("\n".join(_without_heredocs(line)).replace("\\\n", " ")):
-        if token["unread"]:
-            return
-        if token["joint"]:
-            yield words, token[0]
-            words = []
-        elif not token.lastgroup and (words or not _WRAPPERS.fullmatch(token[0])):
-            words.append(_unquoted(token[0]))
-    yield words, ";"
+            return command._replace(words=words[:at] + words[at + 2 :], folder=resolve(command.folder, words[at + 1]))
+    return command
 
 
 def _unquoted(word: str) -> str:
@@ -106,14 +202,3 @@ def _unquoted(word: str) -> str:
         return " ".join(shlex.split(word))
     except ValueError:
         return word
-
-
-def _without_heredocs(text: str) -> Iterator[str]:
-    end = ""
-    for line in text.split("\n"):
-        if end:
-            end = "" if line.strip() == end else end
-            continue
-        yield line
-        if opened := _HEREDOC.search(line):
-            end = opened[1]

@@ -87,7 +87,7 @@ def test_files_have_their_last_state():
 
 
 def test_an_id_has_its_newest_status():
-    (refund,) = [quote for quote in quotes(sample(SUPPORT), "waiting") if "refund_id" in quote]
+    (refund,) = [quote for quote in quotes(sample(SUPPORT), "identifier") if "refund_id" in quote]
     assert json.loads(refund)["status"] == "매니저 검토 중"
 
 

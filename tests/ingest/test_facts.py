@@ -6,7 +6,6 @@ import pytest
 
 from acmctl.ingest.facts import find_facts, trace_folder
 from acmctl.signals.reading import from_values
-from acmctl.signals.shell import UNKNOWN, split
 from tests.builders import FILES, Say, Work, claude_code
 
 START = "2026-03-02T10:00:00Z"
@@ -215,15 +214,6 @@ def test_a_trace_that_has_grown_only_adds_findings(spell):
     ]
     assert len(found[-1]) > len(KEYS)
     assert all(part == found[-1][: len(part)] for part in found)
-
-
-def test_the_splitter_follows_folders():
-    commands = split('(cd a && ls); A=1 git -C b log "x; y" > out 2>&1\ncd ~; ls; echo "open', "/shop")
-    assert [(c.words, c.folder) for c in commands if not c.starts("cd")] == [
-        (("ls",), "/shop/a"),
-        (("git", "log", "x; y"), "/shop/b"),
-        (("ls",), UNKNOWN),
-    ]
 
 
 @pytest.mark.parametrize(

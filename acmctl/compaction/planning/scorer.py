@@ -18,10 +18,10 @@ from acmctl.policy.compact import CompactPolicy
 from acmctl.signals.actions import RULES_FILE, action
 from acmctl.signals.dialogue import Roles
 from acmctl.signals.outcomes import find_evidence
+from acmctl.signals.rules import is_firm
 from acmctl.signals.runs import Run
 from acmctl.trace.model import Segment, once
 
-_RULE = re.compile(r"\b(?:never|always|must|do not|don't|forbidden)\b|절대|항상|반드시|금지", re.IGNORECASE)
 _FIELD = re.compile(
     r"(?:id|Id|ID|status|state|permissions?|role|amount|total|balance)\\?\"? ?[:=] ?\S|[A-Z]-\d\d"
     r"|/(?:pull|issues)/\d|[$€£₩] ?\d|\d원"
@@ -184,7 +184,7 @@ def _rules_of(segment: Segment) -> Collection[Chunk]:
 def _rules_in(segment: Segment) -> Collection[Chunk]:
     done = action(segment)
     if segment.kind != "result" or (done.verb == "read" and any(map(RULES_FILE.search, done.paths))):
-        return {chunk for chunk in chunks_of(segment) if _RULE.search(chunk.content)}
+        return {chunk for chunk in chunks_of(segment) if is_firm(chunk.content)}
     return ()
 
 

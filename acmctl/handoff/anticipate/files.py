@@ -95,7 +95,7 @@ def _folder(segment: Segment) -> str:
     if segment.kind == "result" and segment.partner:
         return _folder(segment.partner)
     start = resolve(".", text_at(segment.arguments, "workdir") or ".")
-    commands = split(action(segment).command[:_READ], start)
+    commands = split(action(segment).command, start)
     folders = {command.folder for command in commands if not command.starts("cd")}
     return folders.pop() if len(folders) == 1 else UNKNOWN
 
@@ -153,6 +153,17 @@ def _names(text: str) -> dict[str, int | None]:
     return names
 
 
+def _arguments(line: str) -> dict[str, int | None]:
+    """The files that a shell line names outside its comments, here-documents and `sed` scripts."""
+    words = (
+        word.partition("<<")[0]
+        for command in split(line)
+        for word in (*command.words, command.writes, command.appends)
+        if not command.starts("sed") or PATH.fullmatch(word)
+    )
+    return _names(" ".join(words)[:_READ])
+
+
 @once
 def _named(segment: Segment) -> dict[str, int | None]:
     return _names(_DIFF_SIDE.sub(r"\1 \2", segment.text[:_READ]))
@@ -164,7 +175,7 @@ def _history(segments: list[Segment]) -> Iterator[Clue]:
         if done.verb in _USES and (segment.kind == "call" or not segment.partner):
             weight, verb = _USES[done.verb]
             place = max(done.added.splitlines()[:20], key=len, default="").strip() or None
-            for path in dict.fromkeys([*done.paths, *_names(done.command.partition("<<")[0][:_READ])]):
+            for path in dict.fromkeys([*done.paths, *_arguments(done.command)]):
                 if _SUFFIX.search(path) or (path.strip() and path in _opened(segment)):
                     yield Clue(path, weight * fading(age, 2), verb, segment, place)
         if segment.kind == "result" and age < 12 and done.verb != "plan":
@@ -206,5 +217,5 @@ def _failure(run: Run, now: int) -> Iterator[Clue]:
     for check in checks(run.command):
         if script := _TASKS.get(check.runner.split()[0]):
             yield Clue(script, weight / 3, "defines the failing command", run.call, check.runner.split()[-1])
-    for path in _names(run.command.partition("<<")[0][:_READ]):
+    for path in _arguments(run.command):
         yield Clue(path, weight / 2, "the failing command runs it", run.call)

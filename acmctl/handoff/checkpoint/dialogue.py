@@ -6,11 +6,12 @@ from itertools import zip_longest
 
 from acmctl.handoff.checkpoint.items import Passage, quoted
 from acmctl.scan.rules_files import find_rules
-from acmctl.signals.actions import RULES_FILE, action, without_cd
+from acmctl.signals.actions import RULES_FILE, action, prints_file
 from acmctl.signals.dialogue import TERSE
 from acmctl.signals.memory_block import MEMORY_BLOCK, without_memory
-from acmctl.signals.rules import standing_sentences
+from acmctl.signals.rules import is_firm, sets_limit, standing_sentences
 from acmctl.signals.sentences import own_sentences
+from acmctl.signals.shell import split
 from acmctl.trace.jsontext import get
 from acmctl.trace.model import INSTRUCTIONS, Segment
 
@@ -23,28 +24,19 @@ _CLIENT_NOTES = re.compile(
     r"\A<current_datetime>[^<]*</current_datetime>|<system_reminder>(?:(?!<system_reminder>).)*</system_reminder>\Z",
     re.DOTALL,
 )
-_READERS = ("cat", "nl", "head", "sed")
-_OPTION = re.compile(r"|-\w+|'?[\d,]+p?'?")
-_PLAIN_PATH = re.compile(r"[^\s;&|]+")
+_OPTION = re.compile(r"-\w+|[\d,]+p?")
 _LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
 _MARGIN = re.compile(r"^(?: *\d+[\t→])?\s*(?:[-*] )?")
 _LISTED = re.compile(r"^(?: *\d+[\t→])?[-*] .+\.$(?!\n(?: *\d+[\t→])?  +[^\d ])", re.MULTILINE)
-_FIRM = re.compile(
-    r"(?i)\b(?:never|always|must|do not|don't|forbidden|not allowed)\b|절대|항상|반드시|금지|지 ?마세요|꼭 "
-)
-_LIMIT = re.compile(
-    r"(?i)(?:^|[,;] |\b(?:but|and|please) )(?:do not|don't|never) (?!know|think|see|have|worry|understand|mind|get)"
-    r"|\bmust\b|\bleave \S+ (?:alone|as is)|꼭 .*(?:세요|줘)"
-)
 _DECIDES = re.compile(
     r"(?i)\b(?:root cause|the (?:real |actual )?(?:cause|fix|bug|problem|issue) (?:is|was)|decided|decision:|I chose"
-    r"|(?:I'll|I will|I'm going to|let's) (?:use|keep|go with|switch|round|leave|replace|drop))\b"
+    r"|(?:I'll|I will|I'm going to|let's) (?:use|keep|go with|switch|leave|replace|drop))\b"
     r"|\b(?:I'll|I will|I'm|we'll) .*\b(?:instead of|rather than)\b|기로 (?:했|하)|원인은"
 )
 _GAVE_UP = re.compile(r"(?i)\b(?:did not|didn't) (?:help|work|fix)|\breverting\b|\bI reverted\b")
 _WAITS = re.compile(
     r"(?i)\b(?:waiting (?:for|on)|awaiting|needs?|requires?|pending) (?:\w+(?:'s)? ){0,2}"
-    r"(?:approval|confirmation|sign-off|decision)\b|승인이 필요|승인 결과|승인을 기다"
+    r"(?:approval|confirmation|sign-off|decision)\b|승인이 필요|승인을 기다"
 )
 
 
@@ -73,13 +65,13 @@ def requests(segments: list[Segment]) -> Iterator[Passage]:
 def constraints(segments: list[Segment]) -> Iterator[Passage]:
     for segment in reversed(segments):
         if segment.kind == "user":
-            limits = [one for one in _sentences(segment) if _LIMIT.search(one) and not one.startswith("`")]
+            limits = [one for one in _sentences(segment) if sets_limit(one) and not one.startswith("`")]
             for sentence in dict.fromkeys(standing_sentences(segment.text) + limits):
                 yield Passage("constraint", (quoted("constraint", segment, sentence),))
     rules = [(s, quote, "rules") for s in reversed(segments) if _holds_rules(s) for quote in _rules(s)]
-    rules.sort(key=lambda rule: (not _FIRM.search(rule[1]), len(rule[1]) // 200))
+    rules.sort(key=lambda rule: (not is_firm(rule[1]), len(rule[1]) // 200))
     for segment in (segment for segment in segments if segment.kind in INSTRUCTIONS):
-        rules += [(segment, one, "system") for one in _sentences(segment) if _FIRM.search(one)]
+        rules += [(segment, one, "system") for one in _sentences(segment) if is_firm(one)]
     for segment, quote, source in rules:
         yield Passage("rule", (quoted("constraint", segment, quote, source=source),))
 
@@ -152,9 +144,11 @@ def _holds_rules(segment: Segment) -> bool:
         return False
     if not done.command:
         return all(map(RULES_FILE.search, done.paths))
-    program, *words = without_cd(done.command).split(" ")
-    files = [word for word in words if not _OPTION.fullmatch(word)]
-    return program in _READERS and all(_PLAIN_PATH.fullmatch(file) and RULES_FILE.search(file) for file in files)
+    return all(
+        prints_file(command) and all(_OPTION.fullmatch(word) or RULES_FILE.search(word) for word in command.words[1:])
+        for command in split(done.command)
+        if not command.starts("cd")
+    )
 
 
 def _rules(segment: Segment) -> Iterator[str]:

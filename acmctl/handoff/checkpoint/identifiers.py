@@ -17,7 +17,7 @@ _NAMED = re.compile(
 _GIT = re.compile(r"^\[[\w./-]+ [0-9a-f]{7,}\] .+|^https://\S+/pull/\d+$", re.MULTILINE)
 _OWN_ID = re.compile(r'\s*\{[^{\[]{0,200}?"(?:\w*_id|\w+Id|id)": ?"?([\w#-]{3,80})')
 _STATE = re.compile(r'"(?:status|state|permissions?|role|scopes?)": ?(?:"[^"]{1,80}"|\[[^\[\]{}]{0,200}\])')
-_PENDING = re.compile(r"(?i)(?:pending|awaiting|needs)[ _](?:approval|review)|승인 대기|검토 중")
+_PENDING = re.compile(r"(?i)(?:pending|awaiting|needs)[ _](?:approval|review)")
 SMALL = 300  # characters of a record that is quoted whole
 
 

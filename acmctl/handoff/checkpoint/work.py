@@ -8,10 +8,11 @@ from posixpath import commonpath, dirname
 from acmctl.base.secrets import mask
 from acmctl.compaction.planning.failures import VARIANT, unresolved
 from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, Section, quoted
-from acmctl.signals.actions import PATCH_HEADER, action, without_cd
+from acmctl.signals.actions import PATCH_HEADER, action
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.plans import find_plan
 from acmctl.signals.runs import Run, checks
+from acmctl.signals.shell import UNKNOWN, Command, resolve, split, without_cd
 from acmctl.trace.jsontext import strings
 from acmctl.trace.model import Segment
 
@@ -23,7 +24,6 @@ _TALLY = re.compile(r"(?m)\b\d+ pass(?:ed|ing)?\b[^=\n\x1b]{0,60}|^All checks pa
 _REFUSED = re.compile("The user doesn't want to proceed")
 _OUTSIDE = re.compile(r"^/tmp/|/\.claude/(?:plans|projects)/")
 _PATCH_STATUS = {"Update": "changed", "Add": "created", "Delete": "deleted"}
-_REMOVE = re.compile(r"(?:^|&& |; )(?:git )?rm (?:-\w+ )*([\w./ -]+?)(?= *(?:$|&&|;|2>))", re.MULTILINE)
 
 
 def plan(segments: list[Segment]) -> Iterator[Passage]:
@@ -96,8 +96,15 @@ def _changes(run: Run) -> list[tuple[str, str]]:
     if done.verb == "write":
         existed = "has been updated" in run.result.text[:400]
         return [(path, "changed" if existed else "created") for path in done.paths]
-    removed = _REMOVE.findall(done.command.partition("<<")[0][:2000])
-    return [(path, "deleted") for paths in removed for path in paths.split()]
+    return [(path, "deleted") for command in split(done.command) for path in _removed(command)]
+
+
+def _removed(command: Command) -> list[str]:
+    """The paths that an `rm` deletes, as it spells them, but for those that only the shell could tell."""
+    skip = 2 if command.starts("git") else 1
+    if command.words[skip - 1 : skip] != ("rm",) or command.after not in (";", "&&") or "--cached" in command.words:
+        return []
+    return [path for path in command.operands(skip) if resolve(".", path) != UNKNOWN]
 
 
 def results(runs: list[Run]) -> Iterator[Passage]:

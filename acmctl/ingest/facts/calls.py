@@ -19,7 +19,7 @@ _FOOTER = re.compile(r"\n(?:<shellId: [^\n]*>|Error: \(none\)\nExit Code: .{0,20
 _UNSEEN = re.compile(rf"{MEMORY_BLOCK.pattern}|\x1b\[[\d;]*m|\r", re.DOTALL)
 _WORKTREE = re.compile(r"(?:^|/)[._]*worktrees?/")
 _NESTED = re.compile(r"""(?:\$\(|`|-l?c ['"])acmctl """)
-_LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "python", "python3", "do", "then")
+_LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "python", "python3")
 
 
 def inside(root: str, path: str) -> str | None:
