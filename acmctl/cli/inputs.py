@@ -2,13 +2,14 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from typer import Argument, Option
 
 from acmctl.api.trace import Trace
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
+from acmctl.batch.jobs import STDIN
 from acmctl.cli.terminal import say, warn
 from acmctl.trace.captures import SPANS
 from acmctl.trace.reader import named_format
@@ -40,12 +41,15 @@ def open_trace(
         say(f"newest session: {argument}")
     if argument in (None, "-") and (sys.stdin is None or sys.stdin.isatty()):
         raise AcmError(f"name a trace, pipe one in, or pass --last. For example: {example}")
-    if argument is None or argument == "-":
-        trace = Trace(sys.stdin.buffer, format=format, skip_bad_lines=skip_bad_lines, name="<stdin>")
-    else:
-        trace = Trace(argument, format=format, skip_bad_lines=skip_bad_lines)
+    source = sys.stdin.buffer if argument is None or argument == "-" else argument
+    trace = Trace(source, format=format, skip_bad_lines=skip_bad_lines, name=None if source is argument else "<stdin>")
     warn(trace.warnings)
     return trace
+
+
+def source_of(file: Path) -> tuple[Path | BinaryIO, str]:
+    """What to read for a file of a batch, which may be `-`, and its name in messages."""
+    return (sys.stdin.buffer, "<stdin>") if file == STDIN else (file, str(file))
 
 
 def check_choices(format: str | None, tokenizer: str) -> None:

@@ -67,7 +67,8 @@ def command(
 
 
 def _inspect(top: int, format: str | None, tokenizer: str, skip_bad_lines: bool, file: Path) -> JobResult[Inventory]:
-    trace = Trace(file, format=format, skip_bad_lines=skip_bad_lines)
+    source, name = inputs.source_of(file)
+    trace = Trace(source, format=format, skip_bad_lines=skip_bad_lines, name=name)
     return JobResult(trace.inspect(top=top, tokenizer=tokenizer), trace.warnings)
 
 

@@ -74,7 +74,8 @@ def command(
 
 
 def _replay(replayer: Replayer, format: str | None, skip_bad_lines: bool, file: Path) -> JobResult[TraceReplay]:
-    given = read_file(file, format, skip_bad_lines)
+    source, name = inputs.source_of(file)
+    given = read_file(source, format, skip_bad_lines, name)
     replayed = replayer.play(given)
     return JobResult(replayed, given.trace.warnings, [part for part, _ in replayed.original])
 
