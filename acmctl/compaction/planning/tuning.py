@@ -1,0 +1,39 @@
+"""The scorer's numbers. A policy's weights say how much each kind of text counts, and these shape it within a kind.
+
+A segment's fade is 1 now, and a half after the policy's half-life. A `PACE` is a power of the fade: above 1 the value
+goes sooner, and below 1 it lasts.
+"""
+
+from acmctl.signals.outcomes import Sign
+
+# fmt: off
+# A chunk's own value
+OWN_PACE = 2
+LASTING_PACE = 0.25        # of failures, ids and promises
+REASONING_DIVISOR = 5      # reasoning counts for that much less than a reply
+MIDDLE = 0.5               # a chunk that is neither the first nor the last of its text
+TIE_BREAK = 1e-9           # of chunks without any value, the newer comes first
+MOST_FIELDS = 3            # ids, statuses and amounts that count in one chunk
+SIGNS = {Sign.EXIT: 0.5, Sign.TEST: 1.0, Sign.ERROR: 1.0, Sign.TALLY: 0.5, Sign.FRAME: 0.5}
+
+# An excerpt of a precious text
+EXCERPT_END = 20           # for its first and last chunks, falling with the square of the distance
+EXCERPT_ERROR = 5
+
+# Names in use
+MENTION = {"call": 1.0, "reply": 0.6, "user": 0.6, "reasoning": 0.3}  # how strongly it foretells another use
+SIGHTING = 0.05            # the same in any other kind of segment, such as a result
+MENTION_CROWD = 30         # among this many names, each counts half
+SIGHTING_CROWD = 60
+NAME_SPANS = ((3, 6), (0.8, 1), (0.2, 0.2))  # weight and pace: the last steps, the task at hand, the whole run
+
+# Lines that an edit may have to quote
+LINES_IN_CHUNK = 10
+UNTOUCHED_FILE = 0.1       # a file that no recent call names; one in constant use adds 1
+SEARCH_HIT = 0.3           # against a file that was read
+VIEW_SPANS = ((0.9, 1), (0.1, 0.3))
+LONG_VIEW = 0.5            # the power of its length by which each line of a long view is less likely
+FOCUS = 3.0                # how much likelier an edit is on code that holds a name under discussion
+REQUESTED_NAME = 0.5       # how much a name in the request or the plan is under discussion
+DISCUSSION_PACE = 3
+# fmt: on
