@@ -13,7 +13,7 @@ from acmctl.memory.entries import Change, Entry, Status
 from acmctl.memory.events import Quote, Scope, choice
 from acmctl.memory.export import FORMS
 from acmctl.memory.retrieval import Retrieved, question_of, retrieve
-from acmctl.memory.scopes import CallerDefaults, Named, ScopeChoice, find_ledger, parse_scope, within
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, ScopeChoice, find_ledger, parse_scope, within
 from acmctl.memory.state import State, View, derive
 from acmctl.memory.storage.purge import Purged
 from acmctl.memory.storage.repair import Repaired, repair_ledger
@@ -269,7 +269,7 @@ class Ledger:
         with self._store.reading() as index:
             return derive(index.all_events(), self._policy, now(), _view(as_of, known_at))
 
-    def _named(self, scope: ScopeChoice) -> Named:
+    def _named(self, scope: ScopeChoice) -> RequestedScope:
         return self._scope if scope is None else parse_scope(scope)
 
     def _selected(self, scope: ScopeChoice) -> Scope:
@@ -293,6 +293,8 @@ def _view(as_of: Time | None, known_at: Time | None) -> View:
 
 def intake_for(ledger: Ledger, scope: ScopeChoice, format: str | None, skip_bad_lines: bool) -> "Intake":
     """An `Intake` for this ledger: `ingest` in steps, for the command line, which reads files in parallel."""
-    from acmctl.ingest.intake import Intake, Reader
+    from acmctl.ingest.intake import Intake, IntakeReader
 
-    return Intake(ledger._store, Reader(ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines))
+    return Intake(
+        ledger._store, IntakeReader(ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines)
+    )

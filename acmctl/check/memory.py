@@ -10,14 +10,14 @@ from acmctl.base.files import read_bytes
 from acmctl.base.times import stamp
 from acmctl.check.compaction import spelt
 from acmctl.check.spec import Audited, Query, Remembered
-from acmctl.ingest.intake import Intake, Reader
+from acmctl.ingest.intake import Intake, IntakeReader
 from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.observations import ScopeResolver
 from acmctl.ingest.rule_changes import read_rules
 from acmctl.memory.entries import Entry
 from acmctl.memory.prompt import inline, is_unkeyed
 from acmctl.memory.retrieval import Question, Retrieved, retrieve
-from acmctl.memory.scopes import CallerDefaults, parse_scope, spell
+from acmctl.memory.scopes import CallerDefaults, format_scope, parse_scope
 from acmctl.memory.state import View, derive
 from acmctl.memory.storage.store import Store
 from acmctl.policy.memory import Level, MemoryPolicy
@@ -43,7 +43,7 @@ class Scratch:
     def __init__(self, ledger: Path, folder: Path, policy: MemoryPolicy, at: datetime) -> None:
         self._store, self._policy, self._at = Store(ledger), policy, at
         self._where = _Nowhere(folder / ledger.name, folder)
-        self._intake = Intake(self._store, Reader(self._where, policy, {}))
+        self._intake = Intake(self._store, IntakeReader(self._where, policy, {}))
 
     def ingest(self, file: Path, undated: datetime) -> None:
         """`undated` stands in for the clock, and for the time at which a rules file was last changed."""
@@ -119,7 +119,7 @@ class Scratch:
 
 def describe(entry: Entry) -> str:
     key = "" if is_unkeyed(entry.key) else f"{inline(entry.key)}: "
-    return f"{key}{inline(entry.value)} [{spell(entry.scope)}]"
+    return f"{key}{inline(entry.value)} [{format_scope(entry.scope)}]"
 
 
 def _name(wanted: Wanted) -> str:

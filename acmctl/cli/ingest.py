@@ -21,7 +21,7 @@ from acmctl.memory.scopes import LEVELS
 from acmctl.memory.writes import Effect
 
 if TYPE_CHECKING:
-    from acmctl.ingest.intake import Ingested, Intake, Reader, Reading
+    from acmctl.ingest.intake import Ingested, Intake, IntakeReader, Reading
 
 _MOST_LINES = 50
 
@@ -112,7 +112,7 @@ def _read_all(batch: batches.Batch, intake: "Intake") -> None:
         batch.exit_if_failed()
 
 
-def _read(reader: "Reader", file: Path) -> "JobResult[Reading]":
+def _read(reader: "IntakeReader", file: Path) -> "JobResult[Reading]":
     reading = reader.read(read_stream(sys.stdin.buffer, "<stdin>") if file == STDIN else file)
     return JobResult(reading, rests_on=reading.originals)
 

@@ -14,7 +14,7 @@ from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.observations import PendingEvent, ScopeResolver
 from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
 from acmctl.memory.events import Event
-from acmctl.memory.scopes import CallerDefaults, Named, repository, spell
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, repository
 from acmctl.memory.storage.index import Index
 from acmctl.memory.storage.store import Store
 from acmctl.memory.writes import Written, record
@@ -54,12 +54,12 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Reader:
+class IntakeReader:
     """Reads one file at a time. It needs no ledger, so files can be read side by side."""
 
     where: CallerDefaults
     policy: MemoryPolicy
-    scope: Named
+    scope: RequestedScope
     format: str | None = None
     skip_bad_lines: bool = False
 
@@ -90,7 +90,7 @@ class Intake:
     """Gathers the readings of many files, and writes them to the ledger at once."""
 
     store: Store
-    reader: Reader
+    reader: IntakeReader
     files: int = 0
     pending: list[PendingEvent] = field(default_factory=list)
     rules_files: list[RulesFile] = field(default_factory=list)
@@ -146,7 +146,7 @@ class Intake:
         story = [*map(PendingEvent, index.events_of(keys)), *(one for one in pending if one.event.key in keys)]
         values: dict[tuple[str, str], str] = {}
         for event, replaces, _ in sorted(story, key=lambda one: one.event.order):
-            slot = self.policy.canonical(event.key), spell(event.scope)
+            slot = self.policy.canonical(event.key), format_scope(event.scope)
             if event.value is not None and (not replaces or values.get(slot, "").startswith(replaces)):
                 values[slot] = event.value
                 yield from [event] if replaces else []

@@ -13,7 +13,7 @@ from acmctl.base.times import parse_time
 from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver, note_key
 from acmctl.memory.entries import Status
 from acmctl.memory.events import LONGEST_VALUE, Event, Quote, choice, identified
-from acmctl.memory.scopes import LEVELS, Named, parse_scope
+from acmctl.memory.scopes import LEVELS, RequestedScope, parse_scope
 from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source
 from acmctl.trace.formats.events import is_memory_write
 from acmctl.trace.jsontext import dumps, get, text_at
@@ -152,7 +152,7 @@ def _from_type(type: str) -> tuple[str | None, str]:
     return None if match[1] in _NO_TOPIC else owner + match[0], match[2]
 
 
-def _scope(scope: Any) -> Named:
+def _scope(scope: Any) -> RequestedScope:
     if not isinstance(scope, str | dict | None):
         raise AcmError(f'the scope {dumps(scope)[:60]} is no level or pairs. Write it like "user" or "user=ann".')
     return parse_scope(scope)

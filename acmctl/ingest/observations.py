@@ -9,7 +9,7 @@ from typing import NamedTuple
 from acmctl.base.secrets import mask
 from acmctl.memory.entries import normalised
 from acmctl.memory.events import Event, Quote, Scope
-from acmctl.memory.scopes import CallerDefaults, Named, working_tree
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, working_tree
 from acmctl.policy.memory import Confidence, EntryKind, Level, Source
 
 
@@ -70,25 +70,25 @@ class ScopeResolver:
     """Gives the entries of one file their scopes."""
 
     where: CallerDefaults
-    asked: Named
+    asked: RequestedScope
     """The pairs of `--scope`."""
     session: str | None = None
     folder: Path | None = None
     """Where the trace was made."""
     _scopes: dict[object, Scope] = field(default_factory=dict)
 
-    def scope(self, named: Named) -> Scope:
+    def scope(self, named: RequestedScope) -> Scope:
         if (pairs := tuple(named.items())) not in self._scopes:
             self._scopes[pairs] = self.where.resolve(named | self._own(named))
         return self._scopes[pairs]
 
-    def narrowed(self, named: Named) -> Scope:
+    def narrowed(self, named: RequestedScope) -> Scope:
         """A record's own scope with the pairs of `--scope` added, so that it never reaches more readers."""
         given = {level: name or named.get(level) for level, name in self.asked.items()}
         return self.scope(named | given or {"project": None})
 
-    def _own(self, named: Named) -> Named:
-        own: Named = {"session": self.session} if named.get("session", "") is None else {}
+    def _own(self, named: RequestedScope) -> RequestedScope:
+        own: RequestedScope = {"session": self.session} if named.get("session", "") is None else {}
         if self.folder and named.get("project") == "@cwd":
             own["project"] = self.where.project_of(self.folder)
         if self.folder and named.get("checkout") == "@cwd":

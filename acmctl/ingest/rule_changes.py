@@ -19,7 +19,7 @@ from acmctl.ingest.observations import ScopeResolver
 from acmctl.memory.entries import Entry, normalised
 from acmctl.memory.events import Event, Quote, clean_key, identified
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import spell
+from acmctl.memory.scopes import format_scope
 from acmctl.memory.state import State, derive
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scan.rules_files import find_rules
@@ -89,9 +89,9 @@ def _changes(
         yield gone
     # Of two rules that contradict each other in one file, the earlier counts again once the later has left.
     freed = {entry.id for entry in left}
-    supported = {(statement(e), spell(e.scope)) for e in held if state.replaced_by(e) not in freed}
+    supported = {(statement(e), format_scope(e.scope)) for e in held if state.replaced_by(e) not in freed}
     for rule in file.rules:
-        if (statement(rule), spell(rule.scope)) not in supported:
+        if (statement(rule), format_scope(rule.scope)) not in supported:
             earlier = departures(rule.key)
             at = max([file.changed, *(event.at for event in earlier)])
             yield identified(replace(rule, at=at), f"{file.name} {len(earlier)}")

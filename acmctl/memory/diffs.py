@@ -14,7 +14,7 @@ from acmctl.base.times import parse_time, stamp
 from acmctl.memory.entries import Value
 from acmctl.memory.events import Scope
 from acmctl.memory.retrieval import Question, Retrieved, question_of, retrieve
-from acmctl.memory.scopes import CallerDefaults, Named
+from acmctl.memory.scopes import CallerDefaults, RequestedScope
 from acmctl.memory.state import View
 from acmctl.memory.storage.store import Store
 from acmctl.policy import PolicyChoice, load_policy
@@ -78,7 +78,7 @@ class Sides:
     policy: MemoryPolicy
     view: View
     defaults: CallerDefaults
-    scope: Named
+    scope: RequestedScope
 
     def diff(
         self,

@@ -8,7 +8,7 @@ import orjson
 
 from acmctl.memory.entries import Entry
 from acmctl.memory.prompt import inline, is_unkeyed
-from acmctl.memory.scopes import spell
+from acmctl.memory.scopes import format_scope
 
 _HEADINGS = {
     "constraint": "Constraints",
@@ -35,7 +35,7 @@ def as_markdown(entries: list[Entry]) -> str:
 
 def _item(entry: Entry) -> str:
     key = "" if is_unkeyed(entry.key) else f"**{_text(entry.key)}**: "
-    return f"- {key}{_text(entry.value)} ({entry.source}, {entry.confirmed_at:%Y-%m-%d}, {_text(spell(entry.scope))})"
+    return f"- {key}{_text(entry.value)} ({entry.source}, {entry.confirmed_at:%Y-%m-%d}, {_text(format_scope(entry.scope))})"
 
 
 def _text(text: str) -> str:

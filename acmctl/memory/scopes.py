@@ -13,11 +13,11 @@ from acmctl.policy.memory import Level
 
 LEVELS: tuple[Level, ...] = get_args(Level)
 ScopeChoice = str | Mapping[str, str | None] | None
-Named = dict[Level, str | None]
+RequestedScope = dict[Level, str | None]
 """A scope as it was asked for. None stands for the level's default."""
 
 
-def parse_scope(scope: ScopeChoice) -> Named:
+def parse_scope(scope: ScopeChoice) -> RequestedScope:
     if isinstance(scope, str):
         parts = [part.partition("=") for part in scope.split(",") if part.strip()]
         pairs: Iterable[tuple[str, object]] = [(level, value if sign else None) for level, sign, value in parts]
@@ -25,7 +25,7 @@ def parse_scope(scope: ScopeChoice) -> Named:
             raise AcmError("the scope is empty. Write it like project, or user=ann,project=web.")
     else:
         pairs = (scope or {}).items()
-    named: Named = {}
+    named: RequestedScope = {}
     for word, value in pairs:
         level = choice(word, Level, "scope level")
         if level in named or (value is not None and not str(value).strip()):
@@ -36,7 +36,7 @@ def parse_scope(scope: ScopeChoice) -> Named:
     return named
 
 
-def spell(scope: Scope) -> str:
+def format_scope(scope: Scope) -> str:
     """The scope as text, in the form that `--scope` takes."""
     return ",".join(f"{level}={scope[level]}" for level in reversed(LEVELS) if level in scope)
 
@@ -94,7 +94,7 @@ class CallerDefaults:
         shares = own == repository(self.home) if own else folder.is_relative_to(self.home)
         return "." if shares else (own or folder).as_posix()
 
-    def resolve(self, named: Named) -> Scope:
+    def resolve(self, named: RequestedScope) -> Scope:
         scope: Scope = {}
         for level, name in sorted(named.items()):
             if (resolved := self.default(level) if name in (None, "@cwd") else name) is None:
@@ -102,7 +102,7 @@ class CallerDefaults:
             scope[level] = resolved
         return scope
 
-    def caller(self, named: Named, levels: Iterable[Level] = LEVELS) -> Scope:
+    def caller(self, named: RequestedScope, levels: Iterable[Level] = LEVELS) -> Scope:
         """A reader's scope: what is named, and the default of each other level in `levels`."""
         return self.resolve({level: None for level in levels if level != "session"} | named)
 

@@ -9,7 +9,7 @@ from acmctl.base.times import now
 from acmctl.base.yamlfile import suggest
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event, Scope, clean_key
-from acmctl.memory.scopes import spell, within
+from acmctl.memory.scopes import format_scope, within
 from acmctl.memory.state import PRESENT, View, derive
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.index import Index
@@ -50,12 +50,12 @@ class Resolver:
         named, by_key = matching(self.state.entries, self._policy, target)
         found = [entry for entry in named if within(scope, entry.scope)]
         if not found:
-            place = f" in the scope {spell(scope)}" if scope else ""
+            place = f" in the scope {format_scope(scope)}" if scope else ""
             near_miss = "" if scope else self._near_miss(clean_key(target))
             advice = near_miss or "`acmctl memory list --status all` shows what there is."
             raise AcmError(f"{target!r:.200} matches no key or id{place}. {advice}")
         found = [entry for entry in found if entry.scope == scope] or found
-        if len(scopes := dict.fromkeys(spell(entry.scope) for entry in found)) > 1:
+        if len(scopes := dict.fromkeys(format_scope(entry.scope) for entry in found)) > 1:
             raise AcmError(
                 f"{target!r} has entries in several scopes: {'; '.join(scopes)}. Choose with --scope, or by id."
             )

@@ -15,7 +15,7 @@ from acmctl.cli.memory.read import cite
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, safe, say, styled
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import spell
+from acmctl.memory.scopes import format_scope
 
 if TYPE_CHECKING:
     from acmctl.memory.audit import AuditFinding
@@ -67,7 +67,7 @@ def _print(finding: "AuditFinding") -> None:
     first = finding.entries[0]
     error = finding.level == "error"
     label = styled(f"{finding.type if error else 'note':<8}", "red" if error else "dim")
-    where = "" if first.scope == {"project": "."} else one_line(f"[{spell(first.scope)}]") + " "
+    where = "" if first.scope == {"project": "."} else one_line(f"[{format_scope(first.scope)}]") + " "
     keyed = not is_unkeyed(first.key) and finding.type != "duplicate"
     head = f"{label}  {where}" + (f"{one_line(first.key)}: " if keyed else "")
     if finding.type == "settled":

@@ -10,7 +10,7 @@ from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import say
 from acmctl.memory.entries import Entry, Evidence
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import spell
+from acmctl.memory.scopes import format_scope
 
 
 def list_entries(
@@ -39,7 +39,7 @@ def list_entries(
         "value": [entry.value for entry in entries],
         "kind": [entry.kind for entry in entries],
         "source": [entry.source for entry in entries],
-        "scope": [spell(entry.scope) for entry in entries],
+        "scope": [format_scope(entry.scope) for entry in entries],
         "confirmed": [f"{entry.confirmed_at:%Y-%m-%d}" for entry in entries],
     }
     if status.lower() != "active":

@@ -5,19 +5,19 @@ from dataclasses import replace
 
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import Tokenizer
-from acmctl.handoff.checkpoint.items import Passage, Section
+from acmctl.handoff.checkpoint.items import Passage, SectionName
 from acmctl.handoff.checkpoint.page import HEADINGS, render
 
-SHARES: dict[Section, float] = {
+SHARES: dict[SectionName, float] = {
     "request": 0.25, "constraint": 0.15, "failure": 0.15, "rule": 0.12, "answered": 0.12, "report": 0.15, "goal": 0.08,
     "plan": 0.1, "waiting": 0.08, "step": 0.08, "folder": 0.03, "file": 0.1, "previous": 0.12,
     "passed": 0.06, "earlier": 0.1, "identifier": 0.06, "attempt": 0.05, "logged": 0.05,
     "decision": 0.06, "summary": 0.1, "finished": 0.03,
 }  # fmt: skip
 """In the order in which they are served."""
-FIRST: tuple[Section, ...] = ("request", "constraint", "failure", "rule")
+FIRST: tuple[SectionName, ...] = ("request", "constraint", "failure", "rule")
 FLOOR = 250  # tokens that each of the first sections may take of a budget, however small its share
-PROSE: tuple[Section, ...] = ("request", "answered", "report", "previous", "goal", "summary")
+PROSE: tuple[SectionName, ...] = ("request", "answered", "report", "previous", "goal", "summary")
 LEAST = 40  # characters; a shorter part of a message says nothing
 
 Writer = Callable[[list[Passage], list[Passage]], str]
@@ -33,7 +33,7 @@ def fit(
     costs = tokenizer.counts([render(passage) + "\n" for passage in passages])
     chosen: dict[int, tuple[Passage, int]] = {}
 
-    def serve(section: Section, allowance: int) -> int:
+    def serve(section: SectionName, allowance: int) -> int:
         own = [index for index, passage in enumerate(passages) if passage.section == section]
         spent = 0 if any(index in chosen for index in own) else tokenizer.count(f"\n## {HEADINGS[section]}\n")
         served = False

@@ -9,7 +9,7 @@ from acmctl.trace.model import INSTRUCTIONS, Segment, once
 ItemType = Literal[
     "goal", "request", "constraint", "decision", "plan", "file", "verification", "attempt", "identifier", "waiting"
 ]
-Section = Literal[
+SectionName = Literal[
     "request", "answered", "goal", "summary", "earlier", "constraint", "rule", "failure", "report", "waiting", "plan",
     "finished", "file", "passed", "attempt", "decision", "identifier", "previous", "step", "folder", "logged",
 ]  # fmt: skip
@@ -30,7 +30,7 @@ class CheckpointItem:
 
 
 class Passage(NamedTuple):
-    section: Section
+    section: SectionName
     items: tuple[CheckpointItem, ...]
     """What it is about, then the evidence."""
     note: str = ""

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 
 from acmctl.base.units import plural
-from acmctl.handoff.checkpoint.items import CheckpointItem, Passage, Section
+from acmctl.handoff.checkpoint.items import CheckpointItem, Passage, SectionName
 from acmctl.memory.prompt import inline
 
-HEADINGS: dict[Section, str] = {
+HEADINGS: dict[SectionName, str] = {
     "goal": "First request",
     "summary": "The harness's last summary",
     "earlier": "Requests since, newest first",

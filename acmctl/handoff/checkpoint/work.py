@@ -7,7 +7,7 @@ from posixpath import commonpath, dirname
 
 from acmctl.base.secrets import mask
 from acmctl.compaction.planning.failures import VARIANT, unresolved
-from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, Section, quoted
+from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, SectionName, quoted
 from acmctl.signals.actions import PATCH_HEADER, action
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.plans import find_plan
@@ -130,7 +130,7 @@ def results(runs: list[Run]) -> Iterator[Passage]:
             yield Passage("logged", (_command("attempt", run, "done"), *errors))
         elif run.failed and (run in others or _lines(run)):
             printed = outcome(run.result).exit_code == 0
-            section: Section = "failure" if run in others and not printed else "attempt"
+            section: SectionName = "failure" if run in others and not printed else "attempt"
             yield Passage(section, _failure("attempt", run, 2), "exit code 0, but printed errors" if printed else "")
     for run in reversed(runs):
         text = run.result.text.strip()

@@ -12,7 +12,7 @@ from acmctl.base.units import plural
 from acmctl.memory import prompt
 from acmctl.memory.entries import SOURCE_NAMES, Cause, Entry, has_value
 from acmctl.memory.events import Event, Quote, Scope, entry_id
-from acmctl.memory.scopes import ScopeChoice, spell, within
+from acmctl.memory.scopes import ScopeChoice, format_scope, within
 from acmctl.memory.state import State, derive
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.index import Index
@@ -54,7 +54,7 @@ class AgentMemory(Ledger):
             state = derive(lookup.named(index, self._policy, [target]), self._policy, now())
         key = self._find(state, target)[0].key
         return [
-            f"- {c.at:%Y-%m-%d %H:%M} {c.id} ({prompt.inline(spell(c.scope))}) {prompt.inline(c.value, True)}: "
+            f"- {c.at:%Y-%m-%d %H:%M} {c.id} ({prompt.inline(format_scope(c.scope))}) {prompt.inline(c.value, True)}: "
             f"{c.status}, {self._explain(c.cause, state)}"
             for c in state.changes
             if c.key == key and within(c.scope, self._caller)

@@ -15,7 +15,7 @@ from acmctl.memory.audit import similar
 from acmctl.memory.audit.workspace import CheckoutEvidence, Workspace
 from acmctl.memory.entries import CONFLICT, Entry, Value, has_value
 from acmctl.memory.events import Event, Quote, Scope
-from acmctl.memory.scopes import CallerDefaults, find_ledger, spell, within
+from acmctl.memory.scopes import CallerDefaults, find_ledger, format_scope, within
 from acmctl.memory.state import PRESENT, State, View, derive
 from acmctl.memory.storage.index import Index
 from acmctl.memory.storage.store import Store
@@ -124,7 +124,7 @@ class _Auditor:
                 about = {"key": entry.key, "scope": entry.scope, "evidence": Quote(seen.message)}
                 event = command_event(at, source="tool", **about, **fields)
                 # What the checkout shows is one piece of evidence, however many entries it contradicts.
-                events[entry.key, spell(entry.scope), event.entry or event.value, event.rules_file] = event
+                events[entry.key, format_scope(entry.scope), event.entry or event.value, event.rules_file] = event
         return list(events.values())
 
     def _conflicts(self) -> Iterator[AuditFinding]:

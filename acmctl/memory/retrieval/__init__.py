@@ -12,7 +12,7 @@ from acmctl.memory.retrieval.hops import KeyFinder, walk
 from acmctl.memory.retrieval.questions import Explanation, Question, Retrieved, question_of
 from acmctl.memory.retrieval.ranking import Ranking, best_score, rank_entries
 from acmctl.memory.retrieval.search import search
-from acmctl.memory.scopes import CallerDefaults, Named
+from acmctl.memory.scopes import CallerDefaults, RequestedScope
 from acmctl.memory.state import View, derive
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.index import Hit, Index
@@ -29,7 +29,7 @@ def retrieve(
     policy: MemoryPolicy,
     view: View,
     defaults: CallerDefaults,
-    named: Named,
+    named: RequestedScope,
     question: Question,
     explain: bool,
 ) -> Retrieved:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from acmctl.memory.entries import CONFIDENCES, Cause, Entry, normalised
 from acmctl.memory.events import Scope
 from acmctl.memory.retrieval.questions import Question
-from acmctl.memory.scopes import LEVELS, spell, within
+from acmctl.memory.scopes import LEVELS, format_scope, within
 from acmctl.memory.state import State
 from acmctl.policy.memory import EntryKind, MemoryPolicy
 
@@ -89,7 +89,7 @@ def _overridden(entries: list[Entry], policy: MemoryPolicy) -> dict[str, str]:
         for entry in sorted(rivals, key=lambda entry: _precedence(entry, kind, policy)):
             winner = winners.setdefault(normalised(entry.value) if many else "", entry)
             if winner.scope != entry.scope:
-                out[entry.id] = f"overridden by {winner.id} of the scope {spell(winner.scope)}"
+                out[entry.id] = f"overridden by {winner.id} of the scope {format_scope(winner.scope)}"
     return out
 
 
