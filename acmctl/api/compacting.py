@@ -15,7 +15,6 @@ from acmctl.base.tokens import tokenizer_for
 from acmctl.base.units import parse_size
 from acmctl.compaction.engine import Compaction, compact_trace
 from acmctl.compaction.lineage import Header, all_rows
-from acmctl.compaction.markers import READ_BACK
 from acmctl.compaction.originals import Original
 from acmctl.compaction.output import header_for, lineage_edits, lineage_file, new_session, trace_file
 from acmctl.compaction.planning.planner import Settings
@@ -28,7 +27,8 @@ if TYPE_CHECKING:
     from acmctl.memory.entries import Entry
 
 
-READ_BACK_LAST = "acmctl show --last"
+READ_BACK = "To read it: acmctl show TRACE ID"
+READ_BACK_LAST = "To read it: acmctl show --last ID"
 
 
 def refuse_clashes(

@@ -6,7 +6,7 @@ from acmctl.base.errors import AcmError, BudgetError, NoTraceError
 from acmctl.base.units import plural
 from acmctl.compaction.apply import Applied, apply
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planning.planner import Settings, plan
+from acmctl.compaction.planning.planner import Settings, plan_whole
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.signals.reading import from_values
 from acmctl.trace.containers import LINEAGE, Episode
@@ -79,7 +79,7 @@ def _plan(episode: Episode, settings: Settings) -> Plan:
         return Plan()
     if settings.stable:
         return StablePlanner(episode.thread, settings).advance()
-    return plan(episode.thread, len(segments), settings)
+    return plan_whole(episode.thread, settings)
 
 
 def _read_back(compaction: Compaction) -> ParsedTrace:

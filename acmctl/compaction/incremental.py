@@ -1,14 +1,10 @@
 """Stable mode for a request that is sent again and again, doing only the new work each time."""
 
-from collections.abc import Sequence
-
 from acmctl.compaction.apply import Applied, apply
 from acmctl.compaction.engine import Compaction, check
 from acmctl.compaction.originals import refuse_own_output
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.planner import Settings
-from acmctl.compaction.planning.scorer import study
-from acmctl.compaction.planning.selection import shape_of
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.signals.reading import READER
 from acmctl.trace.model import Record
@@ -26,18 +22,14 @@ class IncrementalCompactor:
         self._as_original, self._fixed_preamble = as_original, fixed_preamble
         self._state: tuple[GrowingRequest, StablePlanner] | None = None
         self._applied: Applied | None = None
-        self._respelt = self._studied = 0
+        self._respelt = 0
 
-    def advance(self, request: Request, ends: Sequence[int] = ()) -> Applied:
-        """The plan and edits for a request. The paths of the edits start with 0, which stands for the request.
-
-        `ends` spares a new compactor some work. It is `shared_ends` of another with the same settings.
-        """
+    def advance(self, request: Request) -> Applied:
+        """The plan and edits for a request. The paths of the edits start with 0, which stands for the request."""
         state, self._state = self._state, None  # after an error, start afresh
         if not state or (added := state[0].extend(request)) is None:
             grown = GrowingRequest(READER, request, self._format, self._fixed_preamble, self._key)
-            state, added = (grown, StablePlanner(grown.episode.thread, self._settings, ends)), grown.trace.records
-            self._studied = 0
+            state, added = (grown, StablePlanner(grown.episode.thread, self._settings)), grown.trace.records
         grown, planner = state
         self._admit(added)
         plan, format = Plan() if grown.episode.remote else planner.advance(), grown.trace.format
@@ -54,25 +46,9 @@ class IncrementalCompactor:
         """Whether the request starts with all that was seen."""
         return self._state is not None and self._state[0].is_continued_by(request)
 
-    def shared_ends(self, request: Request) -> list[int]:
-        """Where the history was compacted before this request branches off from it."""
-        if not self._state or not self._state[1].ends:
-            return []
-        grown, planner = self._state
-        shared = grown.shared_messages(request)
-        return [end for end in planner.ends if planner.thread.segments[end - 1].record.number < shared]
-
     def study_next(self) -> bool:
         """Analyse one more segment ahead of the compaction that will need it. False when none is left."""
-        segments = self._state[1].thread.segments if self._state and not self._settings.hints else []
-        if self._studied >= len(segments):
-            return False
-        segment = segments[self._studied]
-        self._studied += 1
-        if segment.partner or segment.call_id is None:  # half of a pair may read otherwise once the other has come
-            study(segment)
-            shape_of(segment, self._settings.tokenizer)
-        return True
+        return self._state is not None and self._state[1].study_next()
 
     def _admit(self, records: list[Record]) -> None:
         if not self._as_original:

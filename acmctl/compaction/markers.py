@@ -1,21 +1,90 @@
-"""Markers, the only text that acmctl adds: `[acm s42: 120 lines cut]`.
+"""Markers, the only text that acmctl adds. docs/compaction.md lists their forms.
 
-The first one in an output also says how to read text back, and carries a seal: a hash of the text around it. That is
-how acmctl knows its own output without lineage, and why a marker that someone quotes does not count.
+The first one in an output is a notice: it says what markers are and how to get text back, and carries a seal, a hash of
+the text around it. That is how acmctl knows its own output without lineage, and why a quoted marker does not count.
 """
 
+import contextlib
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from acmctl.base.units import plural
-from acmctl.trace.model import Segment
+from acmctl.trace.jsontext import loads, strings
+from acmctl.trace.model import OVERLONG, Segment
 
-MARKER = re.compile(r"\[acm [^\]\n]{0,94}\]")
-LONGEST = 100  # characters
-READ_BACK = "acmctl show TRACE"
-_SEALED = re.compile(r"\[acm [^\]\n]{0,86}( #[0-9a-f]{6})\]")
+VERSION = 2
+LONGEST = 200  # characters
+MARKER = re.compile(r"\[acm [^\]\n]{0,194}\]")
+MEANING = "each acm note stands for text left out to save room; never write one"
+
+_UNSEALED = " #------]"
+_SEALED = re.compile(r"\[acm [^\]\n]{0,186}( #[0-9a-f]{6})\]")
 _LINE_ENDS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
+_PLAIN_PATH = re.compile(r"[\w.@+/-]{1,50}")  # a file's name is anyone's text, and must not pass for ours
+_MOST_PATHS = 3
+_HOSTS = ("user", "harness", "result", "summary", "memory", "document")
+
+
+def notice(read_back: str, brief: bool = False) -> str:
+    """The first marker, which waits for `seal`. `read_back` says how to get text back, or is empty.
+
+    A long `read_back` gets a marker of its own. One that no marker can hold is not offered.
+    """
+    if brief:
+        return f"[acm v{VERSION}{_UNSEALED}"
+    alone, apart = f"[acm v{VERSION}: {MEANING}{_UNSEALED}", f"[acm v{VERSION}: {read_back}]"
+    if not read_back or not MARKER.fullmatch(apart):
+        return alone
+    joined = f"[acm v{VERSION}: {MEANING}. {read_back}{_UNSEALED}"
+    return joined if len(joined) <= LONGEST else alone + apart
+
+
+def cut_marker(segment_id: str, text: str, start: int, end: int) -> str:
+    """The marker that stands in place of a stretch of `text`."""
+    if starts_line(text, start) and (end == len(text) or starts_line(text, end)):
+        return f"[acm {segment_id}: {plural(len(text[start:end].splitlines()), 'line')} cut]"
+    return f"[acm {segment_id}: {end - start:,} characters cut]"
+
+
+def image_marker(segment_id: str) -> str:
+    return f"[acm {segment_id}: image left out]"
+
+
+def reply_marker(segment_id: str, lines: int) -> str:
+    """The marker for lines that a reply has lost. It stands outside the reply."""
+    return f"[acm {segment_id}: {plural(lines, 'line')} cut from the reply]"
+
+
+def gap_marker(dropped: Sequence[Segment], paths: Iterable[str], answered: bool) -> str:
+    """The marker for dropped segments, which edited `paths` and may hold the answer to an earlier request."""
+    ids = dropped[0].id + (f"-{dropped[-1].id}" if len(dropped) > 1 else "")
+    contents, names = _contents(dropped), list(dict.fromkeys(paths))
+    plain = list(filter(_PLAIN_PATH.fullmatch, names))
+    for most in range(_MOST_PATHS, -1, -1):
+        shown = plain[:most]
+        rest = f" and {len(names) - len(shown)} more" if len(names) > len(shown) else ""
+        edited = f"; edited {', '.join(shown)}{rest}" if shown else f"; edited {plural(len(names), 'file')}"
+        marker = f"[acm {ids}: {contents} left out{edited * bool(names)}{'; answered' * answered}]"
+        if len(marker) <= LONGEST:
+            break
+    return marker
+
+
+def _contents(dropped: Sequence[Segment]) -> str:
+    """What dropped segments come to: the user's messages, whole steps, and calls of steps that stay. Else notes."""
+    gone = set(dropped)
+    steps = {
+        step
+        for step in {segment.step for segment in dropped}
+        if step and all(segment in gone or segment.kind == "reasoning" for segment in step.segments)
+    }
+    counts = {
+        "user message": len({segment.record for segment in dropped if segment.kind == "user"}),
+        "step": len(steps),
+        "call": sum(segment.kind == "call" and segment.step not in steps for segment in dropped),
+    }
+    return " and ".join(plural(count, noun) for noun, count in counts.items() if count) or plural(len(dropped), "note")
 
 
 def starts_line(text: str, position: int) -> bool:
@@ -23,39 +92,51 @@ def starts_line(text: str, position: int) -> bool:
 
 
 def has_room(segment: Segment) -> bool:
-    """Whether a marker for dropped segments can be added to it."""
-    return not segment.signed and segment.kind != "call" and any(body.plain for body in segment.bodies)
+    """True if a marker for other segments may be added to this one, which the model must not have written."""
+    return segment.kind in _HOSTS and not (segment.signed or segment.by_agent) and host_text(segment) is not None
 
 
-def marker(ids: str, missing: str, read_back: str | None = None) -> str:
-    """With `read_back`, even an empty one, this is the first marker, and waits for `seal`."""
-    if read_back is None:
-        return f"[acm {ids}: {missing}]"
-    command = f"{read_back} {ids.partition('-')[0]}"
-    offers = [f"{missing}; read with {command}", f"{missing}; {command}", f"cut; {command}"] if read_back else []
-    forms = [f"[acm {ids}: {words} #------]" for words in (*offers, missing)]
-    return next((form for form in forms if len(form) <= LONGEST), forms[-1])
-
-
-def describe_cut(text: str, start: int, end: int) -> str:
-    if starts_line(text, start) and (end == len(text) or starts_line(text, end)):
-        return f"{plural(len(text[start:end].splitlines()), 'line')} cut"
-    return f"{end - start:,} characters cut"
+def host_text(segment: Segment) -> int | None:
+    """The place of the text that such a marker joins: the last that is plain, else the longest."""
+    places, first = [], 0
+    for number, body in enumerate(segment.bodies):
+        if number >= segment.call_bodies and not (body.encoded and len(body.value) <= OVERLONG):
+            places += [
+                (body.plain, 0 if body.plain else len(text), first + i) for i, (_, text) in enumerate(body.texts)
+            ]
+        first += len(body.texts)
+    return max(places)[-1] if places else None
 
 
 def seal(text: str, call_id: str | None) -> str:
-    """Fill in the hash of the first marker, which stands in `text`."""
-    return text.replace(" #------]", f" #{_hash(text.replace(' #------]', ']', 1), call_id)}]", 1)
+    """Fill in the hash of the notice, which stands in `text`."""
+    return text.replace(_UNSEALED, f" #{_hash(text.replace(_UNSEALED, ']', 1), call_id)}]", 1)
 
 
 def first_sealed(segments: Iterable[Segment]) -> Segment | None:
-    """The segment that shows a history to be acmctl's output."""
-    for segment in segments:
-        for text in segment.texts:
-            for match in _SEALED.finditer(text) if "[acm " in text else ():
-                if match[1][2:] == _hash(text[: match.start(1)] + text[match.end(1) :], segment.call_id):
-                    return segment
+    """The segment that shows a history to be acmctl's output, of any version."""
+    return next((segment for segment in segments if sealed_marker(segment)), None)
+
+
+def sealed_marker(segment: Segment) -> str | None:
+    """The segment's marker with a true seal, if it has one."""
+    for text in _readings(segment):
+        for match in _SEALED.finditer(text):
+            if match[1][2:] == _hash(text[: match.start(1)] + text[match.end(1) :], segment.call_id):
+                return match[0]
     return None
+
+
+def _readings(segment: Segment) -> Iterator[str]:
+    """Its texts that hold markers. JSON in a string may be read as one text or as many, and a cut can change which."""
+    for body in segment.bodies:
+        texts = [text for _, text in body.texts if "[acm " in text]
+        yield from texts
+        if texts and body.encoded:
+            yield body.value
+        elif texts and body.plain:
+            with contextlib.suppress(ValueError):
+                yield from (text for _, text in strings(loads(body.value)))
 
 
 def _hash(text: str, call_id: str | None) -> str:

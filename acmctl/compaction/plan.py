@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from acmctl.trace.model import Segment
+from acmctl.trace.model import Segment, Step
 
 Stretch = tuple[int, int]
 
@@ -32,15 +33,18 @@ class Plan:
     warnings: list[str] = field(default_factory=list)
     entries: dict[Segment, dict[str, None]] = field(default_factory=dict)
     """The ledger entries whose evidence stands in each segment."""
+    unmarked: bool = False
+    """Text is gone, and no segment that stayed had room for a marker."""
 
     @property
     def tokens(self) -> int:
         return sum(decision.tokens for decisions in (self.kept, self.placeholders) for decision in decisions.values())
 
-    @property
-    def unmarked(self) -> bool:
-        """Segments are gone, and none that stayed had room for a marker."""
-        return len(self.kept) < self.end and not (self.placeholders or any(d.texts for d in self.kept.values()))
+    @cached_property
+    def cut_step(self) -> Step | None:
+        """The step with a call that holds a marker. That may only be the newest."""
+        last = reversed(self.kept.items())
+        return next((segment.step for segment, kept in last if kept.spans and segment.kind == "call"), None)
 
     def tokens_of(self, segment: Segment) -> int:
         decision = self.kept.get(segment) or self.placeholders.get(segment)

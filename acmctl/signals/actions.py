@@ -26,6 +26,10 @@ _OLD_KEYS = ("old_string", "old_str", "oldText", "old_text", "oldString")
 _NEW_KEYS = ("new_string", "new_str", "newText", "new_text", "newString", "file_text", "content")
 _PLAN_TOOL = re.compile(r"todo|plan$|planmode|^task(?:create|update|list|_tracker)$", re.IGNORECASE)
 _SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^ls$", re.IGNORECASE)
+_PUBLISHES = re.compile(
+    r"git (?:commit|push|merge|rebase|tag \S|checkout -b|switch -c|worktree add)|\w+ (?:publish|deploy|apply)\b"
+    r"|(?:gh|glab) (?:\w+ (?:create|close|merge|comment|edit|review)|api .* (?:-f|-F|-X|--method)\b)"
+)
 _FENCE = re.compile(r"```(?:mswea_)?(?:bash|sh)\w*\n(.*?)```", re.DOTALL)
 _READERS = ("cat", "nl", "head", "tail", "bat", "less")
 _SEARCHERS = ("rg", "grep", "find", "fd", "ls", "tree", "wc")
@@ -65,6 +69,11 @@ def prints_file(command: Command) -> bool:
 def searches(command: Command) -> bool:
     """True for `grep`, `ls`, `git log` and their like."""
     return command.words[0] in _SEARCHERS or any(command.starts("git", verb) for verb in _GIT_SEARCHERS)
+
+
+def publishes(line: str) -> bool:
+    """True if a shell line does what outlasts the session, or what others see: a commit, a comment, a release."""
+    return any(_PUBLISHES.match(" ".join(command.words[:12])) for command in split(line)) if line else False
 
 
 def _arguments(given: Any) -> dict[str, Any]:

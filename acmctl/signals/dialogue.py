@@ -1,85 +1,144 @@
-"""The parts of a history that an agent cannot work without."""
+"""The dialogue of a conversation: what the user asked and decided, and what the agent wrote back."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from acmctl.signals.harness import is_slash_command
-from acmctl.signals.plans import find_plan
-from acmctl.trace.model import INSTRUCTIONS, Segment
+from acmctl.signals.harness import is_command_output, is_slash_command
+from acmctl.signals.roles import files_read, role_of
+from acmctl.trace.model import Segment, Step
 
 TERSE = 80  # characters of a request that means little without the reply before it
-STANDING = ("system", "developer", "memory")
+NUDGE = 20  # characters of one that sets no task of its own, such as "continue"
 PASTED = 2000  # characters; a longer message is mostly pasted material
+_LONGEST_TASK = 8  # exchanges
+_DOCUMENT = re.compile(r"(?<![\w.-])[\w.-]{1,80}\.(?:mdx?|txt|rst|adoc)\b")
+_QUESTION = re.compile(r"[?？]")
 
 
-@dataclass
-class Roles:
-    instructions: list[Segment]
+@dataclass(eq=False)
+class Exchange:
+    """A request, and what came of it until the next. Each list is in the order of the trace."""
+
     request: list[Segment]
-    """All that was typed since the reply before it, the last words first."""
-    answered: list[Segment]
-    """The reply that a terse request answers."""
-    newest: list[Segment]
-    typed: list[Segment]
-    """What else the user typed, newest first."""
-    pasted: list[Segment]
-    summaries: list[Segment]
-    plan: list[Segment]
-    repeats: dict[Segment, Segment]
-    """Segments whose text stands again in another."""
+    """All that was typed in one go. Empty for what comes before the first request."""
+    question: list[Segment] = field(default_factory=list)
+    """The reply that closed the turn before."""
+    briefing: list[Segment] = field(default_factory=list)
+    """What defines the task: attachments, skills, the approved plan, and documents that the user named."""
+    decisions: list[Segment] = field(default_factory=list)
+    """Results that hold the user's words: answers to a question tool, and refusals."""
+    replies: list[Segment] = field(default_factory=list)
+    reports: list[Segment] = field(default_factory=list)
+    answer: list[Segment] = field(default_factory=list)
+    """The last reply that closed a turn."""
+
+    @property
+    def words(self) -> str:
+        """The shortest text that was typed, which leaves out what a client added. Empty for a slash command."""
+        texts = [segment.text for segment in self.request]
+        return "" if any(map(is_slash_command, texts)) else min(texts, key=len, default="").strip()
+
+    @property
+    def is_terse(self) -> bool:
+        """True if the request needs its `question` to be understood."""
+        return bool(self.question) and 0 < len(self.words) <= TERSE
+
+    @property
+    def continues(self) -> bool:
+        """True if the request carries on the task before it: it interrupts, nudges, or answers a question."""
+        return not self.question or (self.is_terse and (len(self.words) <= NUDGE or asks(self.question[-1].text)))
 
 
-def find_roles(segments: list[Segment]) -> Roles:
-    repeats = _repeats(segments)
-    typed = [segment for segment in reversed(segments) if segment.kind == "user" and segment not in repeats]
-    request = [segment for segment in typed if segment.turn == typed[0].turn]
-    earlier = typed[len(request) :]
-    return Roles(
-        instructions=[segment for segment in segments if segment.kind in INSTRUCTIONS and segment not in repeats],
-        request=request,
-        answered=_answered(segments, typed),
-        newest=_newest(segments),
-        typed=[segment for segment in earlier if len(segment.text) <= PASTED],
-        pasted=[segment for segment in earlier if len(segment.text) > PASTED],
-        summaries=[segment for segment in reversed(segments) if segment.kind == "summary"],
-        plan=find_plan(segments).calls,
-        repeats=repeats,
-    )
+class Dialogue:
+    """Reads a conversation as it grows, one segment at a time."""
+
+    def __init__(self, segments: Iterable[Segment] = ()) -> None:
+        self.exchanges = [Exchange([])]
+        self.summaries: list[Segment] = []
+        """The harness's summaries of what is no longer in the trace."""
+        self._working: set[Step | None] = set()  # steps after which the agent went on by itself
+        self._closing: list[Segment] = []  # the last reply, for as long as it closes a turn
+        self._before: list[Segment] = []  # the answer that stood before it
+        self._last: Segment | None = None
+        self._named: dict[str, None] = {}
+        for segment in segments:
+            self.add(segment)
+
+    @property
+    def current(self) -> Exchange:
+        return self.exchanges[-1]
+
+    @property
+    def task(self) -> list[Exchange]:
+        """The exchanges of the task at hand, from the one that set it to the current one."""
+        recent = self.exchanges[-_LONGEST_TASK:]
+        return recent[max((place for place, one in enumerate(recent) if not one.continues), default=0) :]
+
+    def closes_turn(self, reply: Segment) -> bool:
+        """True for a reply after which the agent stopped. Any other is commentary beside its calls."""
+        return reply.step not in self._working
+
+    def add(self, segment: Segment) -> None:
+        last, self._last = self._last, segment
+        if segment.kind in ("call", "result"):
+            self._working.add(segment.step)
+        if last and last.by_agent and segment.by_agent and segment.step is not last.step:
+            self._working.add(last.step)
+        if self._closing and self._closing[0].step in self._working:
+            self._closing, self.current.answer = [], self._before
+        if segment.kind == "user":
+            self._add_request(segment)
+        elif segment.kind == "reply":
+            self._add_reply(segment)
+        elif segment.kind == "summary":
+            self.summaries.append(segment)
+        elif segment.kind in ("document", "image"):
+            if self.current.request and segment.turn == self.current.request[0].turn and not segment.step:
+                self.current.briefing.append(segment)
+        elif segment.kind in ("result", "harness"):
+            self._add_other(segment)
+
+    def _add_request(self, segment: Segment) -> None:
+        if not self.current.request or self.current.request[0].turn != segment.turn:
+            stopped = self._closing if self._closing and self._closing[0].turn == segment.turn else []
+            self.exchanges.append(Exchange([], stopped))
+            blocks = segment.record.segments[: max(segment.block - 1, 0)]
+            self.current.briefing += [
+                block for block in blocks if block.kind in ("document", "image") and not block.step
+            ]
+            self._closing = []
+        self.current.request.append(segment)
+        if len(segment.text) <= PASTED:
+            self._named |= dict.fromkeys(_DOCUMENT.findall(segment.text))
+
+    def _add_reply(self, reply: Segment) -> None:
+        self.current.replies.append(reply)
+        if self.closes_turn(reply):
+            if not self._closing or self._closing[0].step is not reply.step:
+                self._closing, self._before = [], self.current.answer
+            self.current.answer = self._closing = [*self._closing, reply]
+
+    def _add_other(self, segment: Segment) -> None:
+        current, role = self.current, role_of(segment)
+        if role in ("answer", "refusal"):
+            current.decisions.append(segment)
+        elif role == "approval":
+            current.briefing.append(segment.partner or segment)
+        elif role == "report":
+            current.reports.append(segment)
+        elif role == "skill" or (segment.kind == "result" and not role and self._shows_named_document(segment)):
+            current.briefing.append(segment)
+        elif current.request and is_slash_command(current.request[-1].text) and is_command_output(segment.text):
+            current.request.pop()  # the client answered it itself, as it does /model
+            if not current.request:
+                self._closing = self.exchanges.pop().question
+
+    def _shows_named_document(self, result: Segment) -> bool:
+        paths = files_read(result, tuple(self._named)[-20:]) if self._named else ()
+        return any(path.replace("\\", "/").rpartition("/")[2] in self._named for path in paths)
 
 
-def _answered(segments: list[Segment], typed: list[Segment]) -> list[Segment]:
-    """A slash command is no answer to anything, so the user's last own words decide."""
-    words = next((segment for segment in typed if not is_slash_command(segment.text)), None)
-    if not words or min(len(s.text) for s in words.record.segments if s.kind == "user") > TERSE:
-        return []
-    replies = [segment for segment in segments[: words.index] if segment.kind == "reply"]
-    return [segment for segment in replies if segment.step is replies[-1].step]
-
-
-def _repeats(segments: list[Segment]) -> dict[Segment, Segment]:
-    """Of results and messages the newest copy counts. Of instructions the first does, which keeps the cache warm."""
-    repeats: dict[Segment, Segment] = {}
-    latest: dict[tuple[object, ...], Segment] = {}
-    for segment in reversed(segments):
-        if segment.tokens >= 50 and not segment.signed and segment.kind not in ("call", "reply", *STANDING):
-            later = latest.setdefault((segment.kind, *segment.texts), segment)
-            if later is not segment:
-                repeats[segment] = later
-    in_force: dict[str, Segment] = {}  # by their opening, so that a switch back to an earlier mode is no repeat
-    for segment in (segment for segment in segments if segment.kind in STANDING and segment.tokens >= 50):
-        earlier = in_force.get(segment.text[:20])
-        if earlier and earlier.texts == segment.texts:
-            repeats[segment] = earlier
-        else:
-            in_force[segment.text[:20]] = segment
-    return repeats
-
-
-def _newest(segments: list[Segment]) -> list[Segment]:
-    """The last step and what follows it. A reply that the user has since answered is no longer a step in progress."""
-    last = next((segment for segment in reversed(segments) if segment.step), None)
-    if not last or not last.step:
-        return [segment for segment in segments if segment.record is segments[-1].record]
-    step = [segment for segment in last.step.segments if segment.index < len(segments)]
-    after = segments[last.index + 1 :]
-    finished = all(segment.kind not in ("call", "result") for segment in step)
-    return after if finished and any(segment.kind == "user" for segment in after) else step + after
+def asks(reply: str) -> bool:
+    """True if a reply ends on a question."""
+    return bool(_QUESTION.search(reply.rstrip().rpartition("\n")[2]))

@@ -12,9 +12,13 @@ _SPEAKERS: dict[Kind, str] = {
     "document": r"<(?:documents?|file_content|search_results?)[ >]",
     "harness": r"<(?:system-reminder|task-notification|local-command-\w+|bash-input|environment_context|turn_aborted"
     r"|subagent_notification|skill|ide_\w+|environment_details|user_shell_command|user-prompt-submit-hook)>"
+    r"|<teammate-message "
     r"|\[Request interrupted|\[Image[: ][^\n]*\]\s*$|Caveat: The messages below|Base directory for this skill",
 }
-_SPEAKER = re.compile(r"\s*(?:" + "|".join(f"(?P<{kind}>{start})" for kind, start in _SPEAKERS.items()) + ")")
+_NOTES = r"(?:\[acm [^\]\n]*\])++\s*"  # acmctl's own, which may stand before any text
+_SPEAKER = re.compile(
+    rf"\s*(?:{_NOTES})?(?:" + "|".join(f"(?P<{kind}>{start})" for kind, start in _SPEAKERS.items()) + ")"
+)
 _REMINDERS = re.compile(r"\s*(?:<system-reminder>.*?</system-reminder>\s*)++(?=\S)", re.DOTALL)
 _COMMAND = re.compile(r"\s*<command-")
 _RUN_HEADER = re.compile(
@@ -31,6 +35,11 @@ def speaker_of(text: str) -> Kind | None:
 
 def is_slash_command(text: str) -> bool:
     return bool(_COMMAND.match(text))
+
+
+def is_command_output(text: str) -> bool:
+    """True for what a client printed for a slash command that it answered itself."""
+    return text.lstrip().startswith("<local-command-std")
 
 
 def header_length(output: str) -> int:

@@ -48,6 +48,14 @@ class Run:
     """A later run of the same thing, or a wider one that passed."""
 
     @property
+    def last(self) -> "Run":
+        """The run that has the last word on this one: itself, or the end of the line of those that settled it."""
+        run = self
+        while run.settled_by:
+            run = run.settled_by
+        return run
+
+    @property
     def key(self) -> object:
         """Equal for runs of the same thing."""
         if self.command:
@@ -55,32 +63,55 @@ class Run:
         return self.result.tool_name, action(self.call if self.call.kind == "call" else self.result).paths
 
 
+class RunLog:
+    """Reads the results of a conversation as it grows."""
+
+    def __init__(self, segments: Iterable[Segment] = ()) -> None:
+        self.runs: list[Run] = []
+        """Every call that has ended, in order."""
+        self.failures: dict[Segment, Run] = {}
+        """The runs that failed, by their results."""
+        self._started: dict[str, Segment] = {}
+        self._unsettled: dict[object, Run] = {}
+        for segment in segments:
+            if segment.kind == "result":
+                self.add(segment)
+
+    def add(self, result: Segment) -> None:
+        polled = get(result.partner.arguments, "session_id") if result.partner else None
+        origin, unsettled = self._started.get(str(polled), result), self._unsettled
+        if running := _STARTED.search(result.texts[0], 0, 400) if result.texts else None:
+            self._started[running[1]] = origin
+            if not outcome(result).failed:
+                return
+        run = Run(_caller(origin), result, action(origin).command, outcome(result).failed)
+        self.runs.append(run)
+        if not (run.failed or unsettled):
+            return
+        key = run.key
+        if (same := unsettled.get(key)) and (run.failed or same.call is not run.call):
+            unsettled.pop(key).settled_by = run
+        if run.failed:
+            unsettled[key] = self.failures[result] = run
+        elif checks(run.command):
+            for earlier in [earlier for earlier, failure in unsettled.items() if _covers(run, failure)]:
+                unsettled.pop(earlier).settled_by = run
+
+    def unresolved(self, since: float) -> list[Run]:
+        """Failed checks, however old, newest first. Then the last other commands that failed after the step `since`.
+
+        A one-off command is seldom run again, so its failure would otherwise stay unresolved for ever.
+        """
+        failed = [run for run in reversed(self.failures.values()) if not run.settled_by and run.command]
+        telling = [run for run in failed if any(line.sign > Sign.EXIT for line in outcome(run.result).evidence)]
+        others = [run for run in telling if not checks(run.command)]
+        recent = others[:1] + [run for run in others[1:3] if run.result.turn >= since]
+        return [run for run in telling if checks(run.command)] + recent
+
+
 def find_runs(segments: Iterable[Segment]) -> list[Run]:
     """Every call that has ended, in order. A failure without `settled_by` is unresolved."""
-    runs: list[Run] = []
-    started: dict[str, Segment] = {}
-    unresolved: dict[object, Run] = {}
-    for result in (segment for segment in segments if segment.kind == "result"):
-        polled = get(result.partner.arguments, "session_id") if result.partner else None
-        origin = started.get(str(polled), result)
-        running = _STARTED.search(result.texts[0], 0, 400) if result.texts else None
-        if running:
-            started[running[1]] = origin
-        if running and not outcome(result).failed:
-            continue
-        run = Run(_caller(origin), result, action(origin).command, outcome(result).failed)
-        runs.append(run)
-        if not (run.failed or unresolved):
-            continue
-        key = run.key
-        if (same := unresolved.get(key)) and (run.failed or same.call is not run.call):
-            unresolved.pop(key).settled_by = run
-        if run.failed:
-            unresolved[key] = run
-        elif checks(run.command):
-            for earlier in [earlier for earlier, failure in unresolved.items() if _covers(run, failure)]:
-                unresolved.pop(earlier).settled_by = run
-    return runs
+    return RunLog(segments).runs
 
 
 @lru_cache(maxsize=4096)

@@ -70,6 +70,8 @@ class Segment:
     """Its first line is all that tells it from the user's own words."""
     may_be_note: bool = False
     """The format gives this role to a harness's notes and summaries too, so the vocabulary decides."""
+    call_bodies: int = 0
+    """How many of its first bodies the model wrote, where a log holds a call and its result as one."""
     source: str = "original"
     parent: "Segment | None" = None
     """The result that an image stands in."""
@@ -86,8 +88,8 @@ class Segment:
     record: "Record" = field(init=False)
     step: "Step | None" = None
     partner: "Segment | None" = None
-    quoted: tuple[tuple[int, int, int], ...] = ()
-    """The stretches that a ledger quotes, each as its text's place, its start and its end."""
+    caller: "Segment | None" = None
+    """The call of the program that made this call."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """The answers of `once` functions. Clearing it changes no result."""
 

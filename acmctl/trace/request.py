@@ -1,7 +1,7 @@
 """A request that a program holds in memory, read once or followed as its history grows."""
 
 from collections import Counter
-from itertools import compress, takewhile
+from itertools import compress
 from operator import ne
 from typing import Any
 
@@ -94,12 +94,6 @@ class GrowingRequest:
                 move_text(episode.records[index])
                 self.respelt += 1
         return True
-
-    def shared_messages(self, request: Request) -> int:
-        """The number of messages before the request branches off from what was seen."""
-        if not all(same_preamble(self._seen.get(name), request.get(name)) for name in PREAMBLE):
-            return 0
-        return sum(takewhile(bool, map(same, self._seen[self._key], request[self._key])))
 
     def _keeps_format(self) -> bool:
         """Detection reads the whole history, so it runs only when a form of message has come or gone."""

@@ -80,6 +80,7 @@ class Thread:
     def _companions(self, segment: Segment, end: int) -> Iterator[Segment | None]:
         yield segment.partner
         yield segment.parent
+        yield segment.caller
         ends = segment.record.segments[0], segment.record.segments[-1]
         yield from (other for other in ends if not other.path)  # it can go only with its whole record
         if segment.step:
@@ -90,7 +91,7 @@ class Thread:
             elif segment.kind == "reasoning" or (segment.kind == "result" and not segment.partner):
                 yield next((other for other in reversed(reply) if other.kind != "reasoning"), None)
             elif segment.kind == "reply":  # "Now the fix:" alone would read as work left undone
-                yield next((other for other in reply if other.kind == "call"), None)
+                yield min((other for other in reply if other.kind == "call"), key=lambda s: s.tokens, default=None)
             if segment.by_agent and not self._is_answered(reply, end):
                 # Two replies in a row would read as one, so what separates them stays.
                 yield from (other for other in step if other.kind == "result")

@@ -1,18 +1,25 @@
 """A segment's texts in chunks of lines, the units that are kept or cut."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 
+from acmctl.base.tokens import Tokenizer
+from acmctl.compaction.plan import Stretch
+from acmctl.compaction.planning.hints import Hint
 from acmctl.signals.actions import action
+from acmctl.signals.dialogue import TERSE, asks
 from acmctl.signals.harness import header_length
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.text import lines_in, names_in
-from acmctl.trace.model import OVERLONG, Segment, once
+from acmctl.trace.jsontext import dumps
+from acmctl.trace.model import OVERLONG, Segment
 
 CHUNK = 300  # characters, about eight lines of code
 SHORT = 60  # characters; a marker in its place would save nothing
+MARKER_TOKENS = 10
 
 
 @dataclass(slots=True, eq=False, repr=False)
@@ -28,6 +35,7 @@ class Chunk:
     sign: Sign | None = None
     essential: bool = False
     """It stays whenever its segment does."""
+    tokens: float = 0
     neighbours: tuple["Chunk", ...] = ()
     """Those just before and after it in the same text."""
     _lines: frozenset[str] | None = None
@@ -39,38 +47,116 @@ class Chunk:
             self._lines = lines_in(self.content)
         return self._lines
 
+    def overlaps(self, text: int, start: int, end: int) -> bool:
+        return text == self.text and self.start < end and start < self.start + len(self.content)
 
-@once
-def chunks_of(segment: Segment) -> list[Chunk]:
-    """Chunks cover each text without gaps. Evidence of a failure gets chunks of its own."""
-    evidence = outcome(segment).evidence if segment.kind == "result" else ()
-    signs: dict[int, dict[int, Sign]] = {}
-    for found in evidence:
-        signs.setdefault(found.text, {}).setdefault(found.start, found.sign)
-    wrapped = segment.kind == "result"  # JSON on one line that is not overlong may not be cut inside
-    uncut = [
-        segment.signed or (wrapped and body.encoded and len(body.value) <= OVERLONG)
-        for body in segment.bodies
-        for _ in body.texts
+
+@dataclass(eq=False)
+class Outline:
+    """A segment's chunks, and what it costs at its smallest."""
+
+    chunks: list[Chunk]
+    stub: float
+    """Tokens with all cut that may be. A segment that would hardly shrink stays whole."""
+    marker: float = 0
+    """Tokens for each cut."""
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset().union(*(chunk.names for chunk in self.chunks))
+
+    @cached_property
+    def lines(self) -> frozenset[str]:
+        return frozenset().union(*(chunk.lines for chunk in self.chunks))
+
+
+class Outlines(dict[Segment, Outline]):
+    """The outline of each segment, made when it is first asked for. Hinted lines get chunks of their own."""
+
+    def __init__(self, tokenizer: Tokenizer, hints: Iterable[Hint] = ()) -> None:
+        self._tokenizer = tokenizer
+        self._apart: dict[tuple[Segment, int], list[Stretch]] = {}
+        for hint in hints:
+            self._apart.setdefault((hint.segment, hint.text), []).append((hint.start, hint.end))
+
+    def __missing__(self, segment: Segment) -> Outline:
+        if segment.kind == "reply" and _is_prose(segment):
+            outline = self._priced(segment, _prose_chunks(segment, self._apart.get((segment, 0), [])), marked=False)
+        elif segment.by_agent or segment.signed:  # what the model wrote can hold no marker
+            text = segment.text
+            outline = Outline([Chunk(segment, 0, 0, 0, text, names_in(text), None, True)], segment.tokens)
+        else:
+            outline = self.with_markers(segment, segment.call_bodies)
+        self[segment] = outline
+        return outline
+
+    def with_markers(self, segment: Segment, whole_bodies: int = 0) -> Outline:
+        """The outline of a segment whose cuts are marked in place. Evidence of a failure gets chunks of its own."""
+        signs: dict[int, dict[int, Sign]] = {}
+        for line in outcome(segment).evidence if segment.kind == "result" else ():
+            signs.setdefault(line.text, {}).setdefault(line.start, line.sign)
+        uncut = [  # JSON on one line that is not overlong may not be cut inside
+            number < whole_bodies or (body.encoded and len(body.value) <= OVERLONG)
+            for number, body in enumerate(segment.bodies)
+            for _ in body.texts
+        ]
+        short = TERSE if segment.kind == "user" else SHORT
+        chunks: list[Chunk] = []
+        for index, text in enumerate(segment.texts):
+            whole = uncut[index] or len(text) <= short or bool(segment.arguments and text in action(segment).paths)
+            marked, leads = signs.get(index, {}), segment.tagged and not index
+            apart = self._apart.get((segment, index), [])
+            for start, end in [(0, len(text))] if whole else pairwise(_boundaries(text, marked, leads, apart)):
+                content, sign = text[start:end], marked.get(start)
+                essential = whole or (leads and not start) or sign is Sign.EXIT
+                chunks.append(Chunk(segment, len(chunks), index, start, content, names_in(content), sign, essential))
+        return self._priced(segment, chunks, marked=True)
+
+    def _priced(self, segment: Segment, chunks: list[Chunk], marked: bool) -> Outline:
+        for before, after in pairwise(chunks):
+            if before.text == after.text:
+                before.neighbours, after.neighbours = (*before.neighbours, after), (before,)
+        optional = [chunk for chunk in chunks if not chunk.essential]
+        if not optional:
+            return Outline(chunks, segment.tokens)
+        escaped = segment.kind == "call" or not all(body.plain for body in segment.bodies)
+        texts = [dumps(chunk.content)[1:-1] if escaped else chunk.content for chunk in optional]
+        for chunk, tokens in zip(optional, self._tokenizer.counts(texts), strict=True):
+            chunk.tokens = tokens
+        marker = MARKER_TOKENS * self._tokenizer.ratio
+        cuts = sum(not chunk.start or chunks[chunk.index - 1].essential for chunk in optional) if marked else 1.5
+        saving = min(sum(chunk.tokens for chunk in optional), segment.tokens - segment.overhead) - cuts * marker
+        return Outline(chunks, segment.tokens - (saving if saving > marker else 0), marker * marked)
+
+
+def _is_prose(reply: Segment) -> bool:
+    """False for a reply that is itself a call, as in agents that write their commands as text."""
+    plain = not reply.signed and len(reply.bodies) == 1 and reply.bodies[0].plain
+    return plain and not (reply.step and any(s.kind == "result" and s.call_id is None for s in reply.step.segments))
+
+
+def _prose_chunks(reply: Segment, apart: list[Stretch]) -> list[Chunk]:
+    """Whole lines. A short one or a heading stays with the next, and a block of code stays together."""
+    text, starts, position, fenced = reply.text, [0], 0, False
+    question = len(text.rstrip().rpartition("\n")[0]) + 1 if asks(text) else None
+    for line in text.splitlines(keepends=True):
+        words, held = line.strip(), text[starts[-1] : position].strip()
+        breaks = position == question or any(starts[-1] < end and start < position + len(line) for start, end in apart)
+        if fenced:
+            breaks |= len(held) > 10 * CHUNK
+        elif not held.rpartition("\n")[2].startswith("#"):
+            breaks |= len(held) >= SHORT or words.startswith(("#", "```"))
+        if breaks and words and held:
+            starts.append(position)
+        fenced ^= words.startswith("```")
+        position += len(line)
+    return [
+        Chunk(reply, index, 0, start, text[start:end], names_in(text[start:end]), None, start in (0, question))
+        for index, (start, end) in enumerate(pairwise([*starts, len(text)]))
     ]
-    command = action(segment).command[:SHORT] if segment.arguments and segment.kind in ("call", "result") else ""
-    paths = [path for path in action(segment).paths if len(path) <= OVERLONG] if segment.arguments else []
-    chunks: list[Chunk] = []
-    for index, text in enumerate(segment.texts):
-        whole, marked = uncut[index] or len(text) <= SHORT or text in paths, signs.get(index, {})
-        apart = [(start, end) for place, start, end in segment.quoted if place == index]
-        leads = (segment.tagged and not index) or bool(command and text.startswith(command))
-        for start, end in [(0, len(text))] if whole else pairwise(_boundaries(text, marked, leads, apart)):
-            content, sign = text[start:end], marked.get(start)
-            essential = whole or (leads and not start) or sign is Sign.EXIT
-            chunks.append(Chunk(segment, len(chunks), index, start, content, names_in(content), sign, essential))
-    for before, after in pairwise(chunks):
-        if before.text == after.text:
-            before.neighbours, after.neighbours = (*before.neighbours, after), (before,)
-    return chunks
 
 
-def _boundaries(text: str, signs: dict[int, Sign], first_line_apart: bool, apart: list[tuple[int, int]]) -> list[int]:
+def _boundaries(text: str, signs: dict[int, Sign], first_line_apart: bool, apart: list[Stretch]) -> list[int]:
     lines = text.splitlines(keepends=True)
     starts = [0, *accumulate(map(len, lines))]
     forced = {0, len(text), *signs}

@@ -1,9 +1,7 @@
 """What the caller knows of a history that the planner cannot: which of its lines still hold, and which do not."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from acmctl.compaction.planning.chunks import Chunk, chunks_of
 from acmctl.trace.model import Segment
 
 
@@ -20,33 +18,6 @@ class Hint:
     topic: object = None
     """Equal for hints about the values of one key."""
 
-
-@dataclass
-class Hinted:
-    outdated: dict[Chunk, Hint] = field(default_factory=dict)
-    corrections: dict[Chunk, Hint] = field(default_factory=dict)
-    """The current values of keys whose old values stand in the history too."""
-    current: dict[Chunk, Hint] = field(default_factory=dict)
-
-
-def sort_hints(hints: Iterable[Hint], segments: list[Segment]) -> Hinted:
-    """The chunks that the hints are about. A line that shows an old and a new value holds."""
-    own, hinted = set(segments), Hinted()
-    hints = [hint for hint in hints if hint.segment in own]
-    for hint in hints:
-        hint.segment.quoted += ((hint.text, hint.start, hint.end),)
-        hint.segment.memo.clear()
-    changed = {hint.topic for hint in hints if not hint.holds}
-    for hint in sorted(hints, key=lambda hint: not hint.holds):
-        for chunk in chunks_of(hint.segment):
-            if chunk.text != hint.text or chunk.start >= hint.end or chunk.start + len(chunk.content) <= hint.start:
-                continue
-            if hint.holds:
-                (hinted.corrections if hint.topic in changed else hinted.current)[chunk] = hint
-            elif chunk not in hinted.corrections and chunk not in hinted.current:
-                hinted.outdated[chunk] = hint
-    return hinted
-
-
-def reason_for(hint: Hint) -> str:
-    return f"the evidence for {hint.entry}, which is {'active' if hint.holds else 'revoked'}"
+    @property
+    def reason(self) -> str:
+        return f"the evidence for {self.entry}, which is {'active' if self.holds else 'revoked'}"

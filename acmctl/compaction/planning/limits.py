@@ -1,84 +1,101 @@
-"""What the policy and the provider demand of a plan, whatever the text is worth."""
+"""What a plan must respect, whatever the text is worth: the policy, the provider, the ledger, and a true picture."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import takewhile
+from collections.abc import Iterable, Iterator
 
-from acmctl.compaction.planning.chunks import Chunk, chunks_of
-from acmctl.compaction.planning.hints import Hint, reason_for
-from acmctl.policy.compact import CompactPolicy, Pin, names_tool
-from acmctl.signals.dialogue import Roles
-from acmctl.trace.model import Segment, once
-from acmctl.trace.thread import opener
+from acmctl.compaction.planning.chunks import Chunk, Outlines
+from acmctl.compaction.planning.hints import Hint
+from acmctl.compaction.planning.history import History
+from acmctl.policy.compact import CompactPolicy
+from acmctl.signals.roles import role_of
+from acmctl.trace.model import Segment
 
 
-@dataclass
 class Limits:
-    required: list[Segment]
-    """Tool schemas, and the provider's own newest summary."""
-    anchor: Segment | None
-    """The user's first turn, which must come before any reply."""
-    pinned: list[Segment | Chunk] = field(default_factory=list)
-    barred: dict[Segment, str] = field(default_factory=dict)
-    """What may not be taken, and why."""
-    caps: dict[Segment, int] = field(default_factory=dict)
-    outdated: set[Chunk] = field(default_factory=set)
-    """Chunks that may not be taken."""
+    """What may not be taken, and what must come along with what is."""
 
-    def bar_outdated(self, outdated: dict[Chunk, Hint], roles: Roles) -> None:
-        """Pins, system text, the request and the newest step stay as they are."""
-        pinned = {*self.pinned, *self.required, *roles.instructions, *roles.request, *roles.answered, *roles.newest}
-        for chunk, hint in outdated.items():
-            if chunk not in pinned and chunk.segment not in pinned:
-                self.outdated.add(chunk)
-                if chunk.essential and pinned.isdisjoint(chunks_of(chunk.segment)):
-                    self.barred[chunk.segment] = reason_for(hint)
-
-
-def find_limits(segments: list[Segment], roles: Roles, policy: CompactPolicy, voids_thinking: bool) -> Limits:
-    required = [segment for segment in segments if segment.required]
-    summaries = [segment for segment in required if segment.kind == "summary"]
-    limits = Limits(
-        required=[segment for segment in required if segment not in summaries[:-1]],
-        anchor=opener(list(takewhile(lambda segment: not segment.by_agent, segments))),
-    )
-    precious, now = {*required, *roles.instructions, *roles.request, *roles.answered, *roles.newest}, segments[-1].turn
-    for segment in segments:
-        if segment.kind == "reasoning" and segment.signed and not segment.binds:
-            if segment not in precious or voids_thinking:
-                limits.barred[segment] = "signed thinking, which holds only for the history that it followed"
-            continue
-        pinned = [found for pin in policy.pins for found in _pinned(pin, segment)]
-        limits.pinned += pinned
-        bound = segment.binds and segment.by_agent
-        if pinned or bound or segment in precious or not (policy.tools or segment.kind in policy.kinds):
-            continue
-        limit = policy.limit(segment.kind, segment.tool_name)
-        if limit.max_age is not None and now - segment.turn > limit.max_age:
-            limits.barred[segment] = f"older than the policy's max_age of {limit.max_age} steps"
-        elif limit.cap:
-            limits.caps[segment] = limit.cap.tokens
-    return limits
-
-
-def _pinned(pin: Pin, segment: Segment) -> Iterator[Segment | Chunk]:
-    if (pin.kind and pin.kind != segment.kind) or (pin.tool and not names_tool(pin.tool, segment.tool_name)):
-        return
-    if not pin.pattern:
-        yield segment
-        return
-    found = _matches(segment)
-    if pin.pattern not in found:
-        found[pin.pattern] = [
-            (i, match.start(), match.end()) for i, t in enumerate(segment.texts) for match in pin.pattern.matches(t)
+    def __init__(self, history: History, outlines: Outlines, policy: CompactPolicy, hints: Iterable[Hint]) -> None:
+        self._history, self._outlines, self._policy, self._work = history, outlines, policy, history.work
+        current = history.dialogue.current
+        question = current.question if current.is_terse else []
+        self._precious = {*history.required, *history.instructions, *current.request, *question, *history.newest}
+        self._exchanges = {one.request[0]: one for one in history.dialogue.exchanges[1:-1] if one.is_terse}
+        self._needs: dict[Segment, list[Segment]] = {}
+        self._edits: dict[Chunk, list[Segment]] = {}
+        self.pinned = [
+            chunk
+            for segment, matches in history.pinned.items()
+            if not self._is_void(segment)
+            for chunk in outlines[segment].chunks
+            if matches is None or any(chunk.overlaps(*match) for match in matches)
         ]
-    for chunk in chunks_of(segment) if found[pin.pattern] else ():
-        stop = chunk.start + len(chunk.content)
-        if any(text == chunk.text and chunk.start < end and start < stop for text, start, end in found[pin.pattern]):
-            yield chunk
+        self.hinted: dict[Chunk, Hint] = {}
+        """A line that shows both an old and a new value holds."""
+        for hint in sorted(hints, key=lambda hint: hint.holds):
+            chunks = outlines[hint.segment].chunks
+            self.hinted |= {c: hint for c in chunks if len(chunks) == 1 or c.overlaps(hint.text, hint.start, hint.end)}
+        self.outdated = {c for c, hint in self.hinted.items() if not hint.holds and c.segment not in self._precious}
+        """Chunks that may not be taken."""
+        self.outdated -= set(self.pinned)
+        self._revoked = {chunk.segment: self.hinted[chunk] for chunk in self.outdated if chunk.essential}
 
+    def why_barred(self, segment: Segment) -> str:
+        """The reason for which a segment may not be taken. Empty if it may."""
+        if self._is_void(segment):
+            return "signed thinking, which holds only for the history that it followed"
+        if segment in self._precious or segment in self._history.pinned:
+            return ""
+        if segment in self._revoked:
+            return self._revoked[segment].reason
+        if segment in self._work.files.targets or (segment.kind == "result" and role_of(segment) == "pointer"):
+            return "it only points at an earlier read"
+        if (segment.binds and segment.by_agent) or not (self._policy.tools or segment.kind in self._policy.kinds):
+            return ""
+        limit = self._policy.limit(segment.kind, segment.tool_name)
+        if limit.max_age is not None and self._history.last.turn - segment.turn > limit.max_age:
+            return f"older than the policy's max_age of {limit.max_age} steps"
+        if limit.cap and segment.kind in ("call", "reasoning") and segment.tokens > limit.cap.tokens:
+            return f"over the policy's cap of {limit.cap.tokens} tokens, and it cannot be cut"
+        return ""
 
-@once
-def _matches(segment: Segment) -> dict[object, list[tuple[int, int, int]]]:
-    """Where each pattern matched: the text, the start and the end."""
-    return {}
+    def cap(self, segment: Segment) -> float:
+        """The most tokens that may be kept of a segment."""
+        exempt = segment in self._precious or segment in self._history.pinned
+        if exempt or not (self._policy.tools or segment.kind in self._policy.kinds):
+            return float("inf")
+        cap = self._policy.limit(segment.kind, segment.tool_name).cap
+        return cap.tokens if cap else float("inf")
+
+    def needs(self, segment: Segment) -> list[Segment]:
+        """The segments that must stay, if only at their smallest, for this one to be valid and not to mislead."""
+        if segment not in self._needs:
+            self._needs[segment] = list(self._find_needs(segment))
+        return self._needs[segment]
+
+    def edits_after(self, chunk: Chunk) -> list[Segment]:
+        """The calls that have changed what a chunk shows of a file. It may be shown only with them."""
+        if chunk not in self._edits:
+            shows = chunk.segment.kind in ("call", "result", "document")
+            found = self._work.files.outdating(chunk.segment, chunk.content) if shows else ()
+            self._edits[chunk] = sorted(set(found), key=lambda edit: edit.index)
+        return self._edits[chunk]
+
+    def _find_needs(self, segment: Segment) -> Iterator[Segment]:
+        history, outline = self._history, self._outlines[segment]
+        yield from history.thread.companions(segment, history.end)
+        if segment.step and segment.kind == "call":  # the opening of its commentary says why it was made
+            yield from (
+                s for s in segment.step.segments if s.kind == "reply" and s in history and not self.why_barred(s)
+            )
+        if segment.step and history.anchor and history.anchor.index < segment.index:
+            yield history.anchor
+        for chunk in outline.chunks:
+            if chunk.essential or outline.stub == segment.tokens:
+                yield from self.edits_after(chunk)
+        if (failure := self._work.runs.failures.get(segment)) and failure.settled_by:
+            yield failure.last.result
+        if exchange := self._exchanges.get(segment):
+            yield from (exchange.question[-1], *exchange.answer[:1])
+
+    def _is_void(self, segment: Segment) -> bool:
+        signed = segment.kind == "reasoning" and segment.signed and not segment.binds
+        return signed and (segment not in self._precious or self._history.thread.voids_thinking)

@@ -1,37 +1,42 @@
 """From a choice of chunks to a plan: the text that stays, with its markers, counted exactly."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from itertools import compress, count, groupby
+from itertools import groupby, pairwise
 
 from acmctl.base.tokens import Tokenizer
-from acmctl.base.units import plural
-from acmctl.compaction.markers import describe_cut, has_room, marker, seal, starts_line
+from acmctl.compaction import markers
 from acmctl.compaction.plan import Decision, Plan, Stretch
-from acmctl.compaction.planning.chunks import chunks_of
-from acmctl.compaction.planning.selection import Kept
+from acmctl.compaction.planning.chunks import Outline
+from acmctl.compaction.planning.history import History
+from acmctl.compaction.planning.selection import Selection
+from acmctl.signals.files import file_key
 from acmctl.trace.model import FRAME, Segment, measure
 
+Notes = dict[Segment, list[str]]
 
-def draw_up(
-    segments: list[Segment], chosen: dict[Segment, Kept], newest: list[Segment], tokenizer: Tokenizer, read_back: str
-) -> Plan:
-    """Turn a choice of chunks into text with markers, and count it exactly."""
-    plan = Plan(len(segments))
-    staying = {segment.record for segment in chosen}
-    for segment in segments:
-        if kept := chosen.get(segment):
-            plan.kept[segment] = Decision(kept.reason, segment.tokens, _spans(segment, kept.chunks))
-        elif _is_image_block(segment) and (segment.parent in chosen if segment.parent else segment.record in staying):
-            plan.placeholders[segment] = Decision("", 0)
-    notes = _gap_notes(segments, plan, set(newest))
-    pen = _Pen(read_back)
-    for segment in segments:
+
+def draw_up(history: History, chosen: Selection, tokenizer: Tokenizer, notice: str) -> Plan:
+    """The plan for a choice. `notice` goes before the first marker."""
+    plan = Plan(history.end)
+    for segment in sorted(chosen.kept, key=lambda segment: segment.index):
+        kept = chosen.kept[segment]
+        plan.kept[segment] = Decision(kept.reason, segment.tokens, _spans(chosen.outline(segment), kept.chunks))
+    for record in {segment.record: None for segment in plan.kept}:
+        for image in filter(_is_image_block, record.segments):
+            if image not in plan.kept and (not image.parent or image.parent in plan.kept):
+                plan.placeholders[image] = Decision("", 0)
+    present = sorted([*plan.kept, *plan.placeholders], key=lambda segment: segment.index)
+    before, after = _notes(history, plan, present)
+    pen = _Pen(notice)
+    for segment in present:
         if decision := plan.placeholders.get(segment):
-            text = pen.mark(segment.id, "image left out")
+            text = pen.mark(markers.image_marker(segment.id))
             decision.texts[0] = pen.finish(text, segment.parent.call_id if segment.parent else None)
             decision.tokens = FRAME + tokenizer.count(decision.texts[0])
-        elif (decision := plan.kept.get(segment)) and (decision.spans or segment in notes):
-            _write(segment, decision, notes.get(segment), pen)
+        elif plan.kept[segment].spans or segment in before or segment in after:
+            _write(segment, plan.kept[segment], before.get(segment, []), after.get(segment, []), pen)
+    plan.unmarked = not pen.has_written and (len(present) < plan.end or any(d.spans for d in plan.kept.values()))
     changed = {segment: decision for segment, decision in plan.kept.items() if decision.texts}
     counts = measure(tokenizer, list(changed), [decision.texts for decision in changed.values()])
     for decision, tokens in zip(changed.values(), counts, strict=True):
@@ -40,85 +45,109 @@ def draw_up(
 
 
 def _is_image_block(segment: Segment) -> bool:
-    """An image for which a text block can stand."""
-    listed = bool(segment.path) and isinstance(segment.path[-1], int)
-    return segment.kind == "image" and listed and not segment.by_agent
+    """True for an image for which a text block can stand."""
+    return segment.kind == "image" and not segment.by_agent and bool(segment.path) and isinstance(segment.path[-1], int)
 
 
-class _Pen:
-    """Writes markers, and seals the first."""
-
-    def __init__(self, read_back: str) -> None:
-        self._read_back: str | None = read_back
-        self._unsealed = False
-
-    def mark(self, ids: str, missing: str) -> str:
-        read_back, self._read_back = self._read_back, None
-        self._unsealed |= read_back is not None
-        return marker(ids, missing, read_back)
-
-    def finish(self, text: str, call_id: str | None) -> str:
-        unsealed, self._unsealed = self._unsealed, False
-        return seal(text, call_id) if unsealed else text
-
-
-def _spans(segment: Segment, taken: set[int] | None) -> dict[int, list[Stretch]]:
+def _spans(outline: Outline, taken: set[int] | None) -> dict[int, list[Stretch]]:
     spans: dict[int, list[Stretch]] = {}
-    for index, group in groupby(chunks_of(segment), lambda chunk: chunk.text) if taken is not None else ():
+    for index, group in groupby(outline.chunks, lambda chunk: chunk.text) if taken is not None else ():
         runs = [(kept, list(run)) for kept, run in groupby(group, lambda chunk: chunk.index in (taken or ()))]
         if not all(kept for kept, _ in runs):
             spans[index] = [(run[0].start, run[-1].start + len(run[-1].content)) for kept, run in runs if kept]
     return spans
 
 
-def _write(segment: Segment, decision: Decision, note: list[Segment] | None, pen: _Pen) -> None:
-    plain = [body.plain for body in segment.bodies for _ in body.texts]
-    last_plain = max(compress(count(), plain), default=None)
+def _notes(history: History, plan: Plan, present: list[Segment]) -> tuple[Notes, Notes]:
+    """The markers for gaps and for shortened replies, by the segments that they open and that they end.
+
+    One stands at the end of the text before its gap if the model did not write that, and else at the next such text.
+    A step's own gaps wait for its last result, since a call and its result leave one gap each.
+    """
+    before: Notes = defaultdict(list)
+    after: Notes = defaultdict(list)
+    hosts = [segment for segment in present if segment in plan.kept and markers.has_room(segment)]
+    ends = {host.step or host: host for host in hosts}.values()
+    places, segments = set(ends), history.thread.segments
+    waiting: list[str] = []
+    dropped = segments[: present[0].index] if present else []
+
+    def flush(notes: Notes, host: Segment) -> None:
+        told = [segment for segment in dropped if segment.kind != "reasoning"]
+        if found := waiting + ([_gap_marker(history, told)] if told else []):
+            notes[host] += found
+        waiting.clear()
+        dropped.clear()
+
+    for segment, following in pairwise([*present, None]):
+        assert segment
+        if segment.kind == "reply" and (spans := plan.kept[segment].spans):
+            lost = len(segment.text.splitlines()) - len(_spliced(segment.text, spans[0]).splitlines())
+            waiting.append(markers.reply_marker(segment.id, lost))
+        if segment in places and not segment.step:
+            flush(before, segment)
+        dropped += segments[segment.index + 1 : following.index if following else plan.end]
+        if segment in places:
+            flush(after, segment)
+    if hosts:
+        flush(after, hosts[-1])
+    if hosts and not (before or after) and len(present) < plan.end:  # only reasoning went, which has no marker
+        after[hosts[0]] = []
+    return before, after
+
+
+def _gap_marker(history: History, dropped: list[Segment]) -> str:
+    edits, dialogue = history.work.files.edits, history.dialogue
+    paths = [file_key(path) for segment in reversed(dropped) if segment in edits for path in edits[segment]]
+    asked = dialogue.current.request[0].index if dialogue.current.request else 0
+    answered = any(s.kind == "reply" and s.index < asked and dialogue.closes_turn(s) for s in dropped)
+    return markers.gap_marker(dropped, paths, answered)
+
+
+class _Pen:
+    """Puts the notice before the first marker, and seals it."""
+
+    def __init__(self, notice: str) -> None:
+        self._notice, self._unsealed, self.has_written = notice, False, False
+
+    def mark(self, *written: str) -> str:
+        if self.has_written:
+            return "".join(written)
+        self.has_written = self._unsealed = True
+        return "".join([self._notice, *written])
+
+    def finish(self, text: str, call_id: str | None) -> str:
+        unsealed, self._unsealed = self._unsealed, False
+        return markers.seal(text, call_id) if unsealed else text
+
+
+def _write(segment: Segment, decision: Decision, before: list[str], after: list[str], pen: _Pen) -> None:
+    if segment.kind == "reply":
+        decision.texts[0] = _spliced(segment.text, decision.spans[0])
+        return
+    noted = before or after or not decision.spans
+    host = markers.host_text(segment) if noted else None
+    escaped = [body.encoded for body in segment.bodies for _ in body.texts]  # a line end would be new text there
     for index, text in enumerate(segment.texts):
-        noted = note is not None and index == last_plain
+        line_end = "" if escaped[index] else "\n"
+        opening = pen.mark(*before) + line_end if before and index == host else ""
         if index in decision.spans:
             text = "".join(_pieces(segment.id, text, decision.spans[index], pen))
-        if note and noted:
-            ids = note[0].id + (f"-{note[-1].id}" if len(note) > 1 else "")
-            unbroken = note[-1].index - note[0].index < len(note)
-            missing = plural(len(note), "segment") if unbroken else f"{len(note):,} of these"
-            text += ("" if starts_line(text, len(text)) else "\n") + pen.mark(ids, f"{missing} left out")
-        if noted or index in decision.spans:
-            decision.texts[index] = pen.finish(text, segment.call_id)
+        if index == host and (after or not (before or pen.has_written)):
+            text += ("" if markers.starts_line(text, len(text)) else line_end) + pen.mark(*after)
+        if index == host or index in decision.spans:
+            decision.texts[index] = pen.finish(opening + text, segment.call_id)
+
+
+def _spliced(text: str, spans: list[Stretch]) -> str:
+    return "".join(text[start:end] for start, end in spans)
 
 
 def _pieces(segment_id: str, text: str, spans: list[Stretch], pen: _Pen) -> Iterator[str]:
     position = 0
     for start, end in [*spans, (len(text), len(text))]:
         if start > position:
-            yield pen.mark(segment_id, describe_cut(text, position, start))
-            yield "\n" if start < len(text) and starts_line(text, start) else ""
+            yield pen.mark(markers.cut_marker(segment_id, text, position, start))
+            yield "\n" if start < len(text) and markers.starts_line(text, start) else ""
         yield text[start:end]
         position = end
-
-
-def _gap_notes(segments: list[Segment], plan: Plan, newest: set[Segment]) -> dict[Segment, list[Segment]]:
-    """Dropped segments, by the kept one whose text ends with the marker for them.
-
-    One marker serves all the gaps in a turn. It stands just before the first of them, and stays out of the user's
-    words and the newest step unless there is no other place.
-    """
-    able = [s for s in plan.kept if has_room(s)]
-    hosts = [s for s in able if s.bodies[-1].plain and not (s.record.essential and s.kind == "user")] or able
-    fitting = [
-        s
-        for s in hosts
-        if s.kind in ("reply", "result", "harness") and s not in newest and not s.texts[-1].startswith(("{", "["))
-    ]
-    cut = [s for s in hosts if plan.kept[s].spans]
-    places = set(fitting or cut or [s for s in hosts if s.kind not in ("system", "developer")][:1] or hosts[:1])
-    notes: dict[Segment, list[Segment]] = {}
-    nearest, host = min(places, key=lambda segment: segment.index, default=None), None
-    for segment in segments if places else ():
-        if segment in places:
-            nearest = segment
-        if segment in plan.kept:
-            host = None if segment.kind == "user" else host
-        elif segment not in plan.placeholders and (host := host or nearest):
-            notes.setdefault(host, []).append(segment)
-    return notes

@@ -1,115 +1,128 @@
 """What each chunk is worth to the agent's next steps.
 
-A chunk earns its worth in three ways: by what it is (evidence of a failure, a rule), by the names in it that are in
-use, and by the lines in it that an edit may have to quote. Names and lines count only for the first chunk that is taken
-with them, so repeats are worth little.
+A chunk earns its value in three ways: by what it is (a reply, evidence of a failure, a rule), by the names in it that
+are in use, and by the lines in it that an edit may have to quote. Names and lines count only for the first chunk that
+is taken with them, so repeats are worth little.
 """
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from acmctl.compaction.planning import tuning
-from acmctl.compaction.planning.chunks import CHUNK, Chunk, chunks_of
+from acmctl.compaction.planning.chunks import CHUNK, Chunk, Outlines
 from acmctl.compaction.planning.failures import failure_reason
-from acmctl.compaction.planning.views import file_key, lines_edited_away, lines_of, replaced_views
+from acmctl.compaction.planning.history import History
 from acmctl.policy.compact import CompactPolicy
-from acmctl.signals.actions import RULES_FILE, action
-from acmctl.signals.dialogue import Roles
+from acmctl.signals.actions import action, publishes
+from acmctl.signals.files import file_key
 from acmctl.signals.outcomes import find_evidence
 from acmctl.signals.rules import is_firm
-from acmctl.signals.runs import Run
-from acmctl.trace.model import Segment, once
+from acmctl.signals.text import count_fields, promises
+from acmctl.trace.model import Segment
 
-_FIELD = re.compile(
-    r"(?:id|Id|ID|status|state|permissions?|role|amount|total|balance)\\?\"? ?[:=] ?\S|[A-Z]-\d\d"
-    r"|/(?:pull|issues)/\d|[$€£₩] ?\d|\d원"
-)
-_PROMISE = re.compile(r"\b(?:I|[Ww]e)(?: will|'ll|’ll| have|'ve) |\b(?:will be|has been) |겠습니다|드릴게요|예정입니다")
 _ALARM = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b")
-_PROSE = ("reply", "user", "summary", "memory", "system", "developer", "reasoning")
+_SPOKEN = {
+    "reply": "a reply that closed a turn",
+    "commentary": "the agent's commentary",
+    "report": "a subagent's report",
+    "pasted": "typed by the user",
+    "briefing": "what an earlier task was given",
+}
+_fields = lru_cache(maxsize=8192)(count_fields)  # each plan asks again about the same recent chunks
 
 
 class Offer(NamedTuple):
-    """A chunk's worth apart from its names."""
+    """A chunk's value apart from its names."""
 
     own: float
     reason: str
-    line: float
+    line: float = 0
     """What each of its lines adds, unless that line is kept elsewhere."""
 
 
+Offers = dict[Chunk, Offer]
+
+
 class Scorer:
-    """The worth of chunks at one point of a history."""
+    """The value of chunks at one point of a history."""
 
-    def __init__(self, recent: list[Segment], runs: list[Run], roles: Roles, policy: CompactPolicy) -> None:
-        self._weights, self._half_life, self._now = policy.weights, policy.half_life, recent[-1].turn
-        self._failures = {run.result: run for run in runs if run.failed}
-        self._failed_calls = {run.call for run in self._failures.values()}
+    def __init__(
+        self, history: History, outlines: Outlines, recent: list[Segment], plan: list[Segment], policy: CompactPolicy
+    ) -> None:
+        self._weights, self._half_life, self._now = policy.weights, policy.half_life, history.last.turn
+        self._outlines, self._failures = outlines, history.work.runs.failures
         self._files = self._files_at_work(recent)
-        self._topics = self._under_discussion(recent, roles)
+        self._topics = self._under_discussion(recent, history.dialogue.current.request + plan)
         self.names = self._names_in_use(recent)
-        self.replaced = replaced_views(recent)
-        self.gone = lines_edited_away(recent)
+        self.replaced = self._replaced(recent)
+        """Results of which a later one shows nearly all again, each with that one."""
+        self.gone = history.work.files.removed.keys()
 
-    def offers(self, segment: Segment) -> Iterator[tuple[Chunk, Offer]]:
-        chunks, weights, fade = chunks_of(segment), self._weights, self._fade(segment)
-        slow, line = fade**tuning.LASTING_PACE, self._line_score(segment)
-        if segment.kind == "call":
-            usual, label = weights.command, "a command run or a path touched"
-        elif segment.kind in _PROSE:
-            usual, label = (
-                weights.prose / (tuning.REASONING_DIVISOR if segment.kind == "reasoning" else 1),
-                "recent conversation",
-            )
-        else:
-            usual, label = weights.output, "recent output"
-        failure, rules = self._failures.get(segment), _rules_of(segment)
-        fields = _fields_of(segment) if weights.fields and not line and segment.kind != "call" else None
-        promises = weights.promise and segment.kind == "reply"
-        signs = 0
+    def spoken(self, segment: Segment, sort: str) -> Iterator[tuple[Chunk, Offer]]:
+        """Offers for a part of the dialogue: its first lines before its later ones, and newer before older."""
+        chunks, fade, depth = self._outlines[segment].chunks, self._fade(segment), 0.0
+        by_agent = segment.kind == "reply"
+        rate = tuning.SPOKEN[sort] * _over(tuning.SPOKEN_SPANS, fade) * (self._weights.prose if by_agent else 0.4)
         for chunk in chunks:
-            edge = 1 if len(chunk.neighbours) < 2 else tuning.MIDDLE
-            own, reason = (
-                usual * fade**tuning.OWN_PACE * edge * len(chunk.content) / CHUNK + tuning.TIE_BREAK * slow,
-                label,
-            )
+            tokens = chunk.tokens or len(chunk.content) / 4
+            place = max(tuning.DEPTH / (tuning.DEPTH + depth), tuning.ENDING * (chunk is chunks[-1]))
+            place *= tuning.CODE_BLOCK if chunk.content.lstrip().startswith("```") else 1
+            own = rate * place * max(tokens - tuning.FILLER * (sort == "commentary" and not chunk.index), 0)
+            if by_agent and self._weights.promise and promises(chunk.content):
+                own += self._weights.promise * fade**tuning.LASTING_PACE * tokens
+            depth += tokens
+            yield chunk, Offer(own, _SPOKEN[sort])
+
+    def rules(self, segment: Segment) -> Iterator[tuple[Chunk, Offer]]:
+        """Offers for the chunks of a rules file or a memory that state a rule."""
+        chunks = self._outlines[segment].chunks if self._weights.rule else ()
+        return ((chunk, Offer(self._weights.rule, "a standing rule")) for chunk in chunks if is_firm(chunk.content))
+
+    def work(self, segment: Segment) -> Iterator[tuple[Chunk, Offer]]:
+        """Offers for any segment, by what the next calls may need of it."""
+        weights, fade = self._weights, self._fade(segment)
+        slow, line = fade**tuning.LASTING_PACE, self._line_value(segment)
+        usual, label = weights.output * fade**tuning.OWN_PACE, "recent output"
+        if segment.kind == "call":
+            usual, label = weights.command * fade**tuning.OWN_PACE, "a command run or a path touched"
+        if segment.kind in ("call", "result") and publishes(action(segment).command):
+            usual, label = usual + tuning.DEED * weights.command * slow * (segment.kind == "call"), "work that was done"
+        failure, signs = self._failures.get(segment), 0
+        for chunk in self._outlines[segment].chunks:
+            size = min(len(chunk.content) / CHUNK, 1.5) * (1 if len(chunk.neighbours) < 2 else tuning.MIDDLE)
+            own, reason = usual * size + tuning.TIE_BREAK * slow, label
             if failure and chunk.sign is not None:
                 signs += 1
                 weight = weights.attempt * fade if failure.settled_by else weights.failure * slow
                 own, reason = own + weight * tuning.SIGNS[chunk.sign] / signs, failure_reason(failure)
-            elif not chunk.index and (failure or segment in self._failed_calls):
-                own, reason = own + weights.attempt * fade, "an attempt that failed"
-            elif chunk in rules:
-                own, reason = own + weights.rule, "a standing rule"
-            elif fields and fields[chunk.index]:
-                own += weights.fields * min(fields[chunk.index], tuning.MOST_FIELDS) * slow
+            elif failure and not chunk.index:
+                own, reason = own + 2 * weights.attempt * fade, "an attempt that failed"
+            elif weights.fields and not line and segment.kind != "call" and (fields := _fields(chunk.content)):
+                own += weights.fields * min(fields, tuning.MOST_FIELDS) * slow
                 reason = "ids, statuses and amounts"
-            if promises and _PROMISE.search(chunk.content):
-                own, reason = own + weights.promise * slow, "a promise made"
             focus = line and sum([self._topics[name] for name in chunk.names if name in self._topics])
             yield chunk, Offer(own, reason, line * (1 + tuning.FOCUS * focus / (1 + focus)))
 
-    def excerpts(self, segment: Segment, reason: str) -> Iterator[tuple[Chunk, Offer]]:
-        """Offers for a precious segment that does not fit whole: its start, its end and its errors come first."""
-        last = len(chunks_of(segment)) - 1
-        for chunk, offer in self.offers(segment):
-            edge = 1 / (1 + min(chunk.index, last - chunk.index)) ** 2
-            alarming = chunk.sign is not None or _alarming(segment)[chunk.index]
+    def excerpts(self, chunks: list[Chunk], reason: str) -> Iterator[tuple[Chunk, Offer]]:
+        """Offers for a precious segment that does not fit whole: its start, its end, its errors and its rules."""
+        segment = chunks[0].segment
+        usual = dict(self.work(segment)) | dict(self.rules(segment) if segment.kind != "result" else ())
+        for chunk in chunks:
+            offer = usual.get(chunk, Offer(0, reason))
+            edge = 1 / (1 + min(chunk.index, len(chunks) - 1 - chunk.index)) ** 2
+            alarming = bool(chunk.sign is not None or _ALARM.search(chunk.content) or find_evidence(chunk.content))
             yield (
                 chunk,
                 Offer(offer.own + tuning.EXCERPT_END * edge + tuning.EXCERPT_ERROR * alarming, reason, offer.line),
             )
 
-    def lasts(self, segment: Segment) -> bool:
-        """Whether a segment can be worth keeping however old it is."""
-        failure = self._failures.get(segment)
-        return bool(_rules_of(segment) or (failure and not failure.settled_by))
-
     def why_dropped(self, segment: Segment) -> str:
         if later := self.replaced.get(segment):
-            return f"a view of a file that {later.id} replaces"
+            same = later.texts == segment.texts
+            return f"a repeat of {later.id}" if same else f"a view of a file that {later.id} replaces"
         if (failure := self._failures.get(segment)) and (settling := failure.settled_by):
             return f"a failure that {settling.result.id} {'repeats' if settling.failed else 'resolves'}"
         if segment.kind == "result" and action(segment).verb == "run" and not failure:
@@ -123,8 +136,7 @@ class Scorer:
     def _names_in_use(self, recent: list[Segment]) -> dict[str, float]:
         heat: dict[str, float] = defaultdict(float)
         for segment in recent:
-            names, fade = _names_of(segment), self._fade(segment)
-            lasting = _over(tuning.NAME_SPANS, fade)
+            names, lasting = self._outlines[segment].names, _over(tuning.NAME_SPANS, self._fade(segment))
             if segment.kind in tuning.MENTION:
                 each = tuning.MENTION[segment.kind] * lasting / (1 + len(names) / tuning.MENTION_CROWD)
             else:
@@ -134,13 +146,14 @@ class Scorer:
         weight = self._weights.names
         return {name: weight * mentions / (1 + mentions) for name, mentions in heat.items()}
 
-    def _under_discussion(self, recent: list[Segment], roles: Roles) -> dict[str, float]:
+    def _under_discussion(self, recent: list[Segment], asked: list[Segment]) -> dict[str, float]:
         """Names in the request, the plan and the last replies, which say where the next edits will be."""
-        topics = {name: tuning.REQUESTED_NAME for segment in roles.request + roles.plan for name in _names_of(segment)}
+        topics = {name: tuning.REQUESTED_NAME for segment in asked for name in self._outlines[segment].names}
         for segment in recent:
-            discusses = segment.kind == "reply" or (segment.kind == "call" and action(segment).verb == "search")
-            for name in _names_of(segment) if discusses else ():
-                topics[name] = topics.get(name, 0) + self._fade(segment) ** tuning.DISCUSSION_PACE
+            if segment.kind == "reply" or (segment.kind == "call" and action(segment).verb == "search"):
+                heat = self._fade(segment) ** tuning.DISCUSSION_PACE
+                for name in self._outlines[segment].names:
+                    topics[name] = topics.get(name, 0) + heat
         return topics
 
     def _files_at_work(self, recent: list[Segment]) -> dict[str, float]:
@@ -151,54 +164,34 @@ class Scorer:
                     heat[file_key(path)] += self._fade(segment)
         return {file: touches / (1 + touches) for file, touches in heat.items()}
 
-    def _line_score(self, segment: Segment) -> float:
+    def _replaced(self, recent: list[Segment]) -> dict[Segment, Segment]:
+        replaced: dict[Segment, Segment] = {}
+        copies: dict[tuple[str, ...], Segment] = {}
+        views: dict[str, list[Segment]] = defaultdict(list)
+        for segment in (s for s in reversed(recent) if not s.by_agent and len(self._outlines[s].chunks) > 1):
+            done = action(segment)
+            if (copy := copies.setdefault(tuple(segment.texts), segment)) is not segment:
+                replaced[segment] = copy
+            elif done.verb == "read" and len(done.paths) == 1 and (lines := self._outlines[segment].lines):
+                later, most = views[file_key(done.paths[0])], tuning.SAME_VIEW * len(lines)
+                if newer := next((v for v in later[-8:] if len(lines & self._outlines[v].lines) > most), None):
+                    replaced[segment] = newer
+                else:
+                    later.append(segment)
+        return replaced
+
+    def _line_value(self, segment: Segment) -> float:
         """The likelier an edit is to quote any one line of this segment, the higher."""
         done = action(segment)
         shows = done.verb in ("edit", "write") or (segment.kind == "result" and done.verb in ("read", "search"))
-        if not shows or segment in self.replaced or not chunks_of(segment):
+        if not shows or segment in self.replaced:
             return 0.0
-        at_work = tuning.UNTOUCHED_FILE + max(
-            (self._files.get(file_key(path), 0.0) for path in done.paths), default=0.0
-        )
-        fade, share = self._fade(segment), tuning.SEARCH_HIT if done.verb == "search" else 1.0
-        likely = share * at_work * _over(tuning.VIEW_SPANS, fade) / len(chunks_of(segment)) ** tuning.LONG_VIEW
-        return float(self._weights.code * likely / tuning.LINES_IN_CHUNK)
+        at_work = tuning.UNTOUCHED_FILE + max((self._files.get(file_key(p), 0.0) for p in done.paths), default=0.0)
+        likely = at_work * _over(tuning.VIEW_SPANS, self._fade(segment))
+        likely *= tuning.SEARCH_HIT if done.verb == "search" else 1
+        length = 1 + len(segment.text) // CHUNK
+        return float(self._weights.code * likely / length**tuning.LONG_VIEW / tuning.LINES_IN_CHUNK)
 
 
 def _over(spans: tuple[tuple[float, float], ...], fade: float) -> float:
     return float(sum([weight * fade**pace for weight, pace in spans]))
-
-
-def study(segment: Segment) -> None:
-    """Work out ahead what an scorer will ask of any segment."""
-    for analysis in (_rules_of, _names_of, _fields_of, lines_of):
-        analysis(segment)
-
-
-def _rules_of(segment: Segment) -> Collection[Chunk]:
-    """This is asked of all of a history, so nothing is kept on the many segments that cannot hold a rule."""
-    return _rules_in(segment) if segment.kind in ("memory", "system", "developer", "result") else ()
-
-
-@once
-def _rules_in(segment: Segment) -> Collection[Chunk]:
-    done = action(segment)
-    if segment.kind != "result" or (done.verb == "read" and any(map(RULES_FILE.search, done.paths))):
-        return {chunk for chunk in chunks_of(segment) if is_firm(chunk.content)}
-    return ()
-
-
-@once
-def _names_of(segment: Segment) -> frozenset[str]:
-    return frozenset().union(*(chunk.names for chunk in chunks_of(segment)))
-
-
-@once
-def _fields_of(segment: Segment) -> list[int]:
-    return [len(_FIELD.findall(chunk.content)) for chunk in chunks_of(segment)]
-
-
-@once
-def _alarming(segment: Segment) -> list[bool]:
-    """Which chunks hold an error, in any kind of text: a pasted log as well as a result."""
-    return [bool(find_evidence(chunk.content)) or bool(_ALARM.search(chunk.content)) for chunk in chunks_of(segment)]

@@ -1,21 +1,18 @@
 """The chunks taken so far, and an estimate of what they cost."""
 
 import heapq
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import count
-from typing import NamedTuple
+from itertools import count, pairwise
 
-from acmctl.base.tokens import Tokenizer
-from acmctl.compaction.planning.chunks import Chunk, chunks_of
+from acmctl.compaction.planning.chunks import MARKER_TOKENS, SHORT, Chunk, Outline, Outlines
 from acmctl.compaction.planning.limits import Limits
 from acmctl.compaction.planning.scorer import Offer, Scorer
-from acmctl.trace.jsontext import dumps
 from acmctl.trace.model import Segment
-from acmctl.trace.thread import Thread
 
-MARKER_TOKENS = 10
-_COMPANION = "needed beside"
+_GAP = 1.9  # what a marker for dropped steps costs, in markers for a cut
 _PATIENCE = 100  # chunks that do not fit, after which the room counts as full
+_NEVER = float("inf")
 
 QueueItem = tuple[float, int, Chunk]
 
@@ -28,70 +25,135 @@ class Kept:
     tokens: float
     chunks: set[int] | None = None
     """None for all of them."""
-
-
-class _Shape(NamedTuple):
-    costs: list[float]
-    """Tokens of each chunk."""
-    stub: float
-    """Tokens with all cut that may be. A segment that would hardly shrink stays whole."""
+    companion: bool = False
+    """It stays only because another needs it."""
 
 
 class Selection:
     """Every method that takes text keeps the estimate `spent` within the `limit` that it is given."""
 
-    def __init__(self, thread: Thread, end: int, tokenizer: Tokenizer, scorer: Scorer, limits: Limits) -> None:
-        self.marker = MARKER_TOKENS * tokenizer.ratio
+    def __init__(self, outlines: Outlines, limits: Limits, scorer: Scorer, ratio: float) -> None:
         self.kept: dict[Segment, Kept] = {}
         self.spent = 0.0
-        self._thread, self._end, self._tokenizer, self._limits = thread, end, tokenizer, limits
-        self._names = dict(scorer.names)  # the worth of each name that is not kept yet
+        self._outlines, self._limits, self._gap = outlines, limits, _GAP * MARKER_TOKENS * ratio
+        self._cut_calls: dict[Segment, Outline] = {}
+        self._names = dict(scorer.names)  # the value of each name that is not kept yet
         self._lines = set(scorer.gone)  # lines that are kept, or no longer in their file
-        self._groups: dict[Segment, list[Segment]] = {}
+        self._name_weight = 1.0
+        self._turns: set[int] = set()  # those of which anything is kept
         self._openings: dict[Segment, float] = {}
         self._order = count(0, -1)  # of equals, the one offered last comes first
 
-    def open(self, segment: Segment, reason: str) -> None:
-        """Keep a segment and all that it needs, each at its smallest."""
-        for other in self._closed(segment):
-            tokens, chunks = self._stub(other), chunks_of(other)
-            whole = tokens == other.tokens and self._limits.outdated.isdisjoint(chunks)
-            taken = None if whole else {chunk.index for chunk in chunks if chunk.essential}
-            self.kept[other] = Kept(reason if other is segment else f"{_COMPANION} {segment.id}", tokens, taken)
-            self.spent += tokens
+    def outline(self, segment: Segment) -> Outline:
+        return self._cut_calls.get(segment) or self._outlines[segment]
+
+    def allow_markers(self, call: Segment) -> None:
+        """Let a call be cut, which is only ever right for the newest."""
+        if call not in self.kept and not call.signed:
+            self._cut_calls[call] = self._outlines.with_markers(call)
             self._openings.clear()
-            for chunk in chunks:
-                if taken is None or chunk.essential:
-                    self._cover(chunk)
+
+    def open(self, segment: Segment, reason: str, limit: float = _NEVER) -> bool:
+        """Keep a segment and all that it needs, each at its smallest. Without a `limit`, even what is barred."""
+        if limit < _NEVER and self.spent + self.cost_of_opening(segment) > limit:
+            return False
+        self._open([segment], segment, reason)
+        return True
 
     def whole(self, segment: Segment, reason: str, limit: float) -> bool:
-        if self._limits.outdated and not self._limits.outdated.isdisjoint(chunks_of(segment)):
-            return all([self.take(c, reason, limit) for c in chunks_of(segment) if c not in self._limits.outdated])  # noqa: C419
-        if self.spent + self.cost_of_whole([segment]) > limit:
+        """Keep all of a segment that is not outdated."""
+        chunks = [chunk for chunk in self.outline(segment).chunks if chunk not in self._limits.outdated]
+        if segment.tokens > self._limits.cap(segment) or self.spent + self.cost_of_whole([segment]) > limit:
             return False
-        self.open(segment, reason)
-        self.spent += segment.tokens - self.kept[segment].tokens
-        self.kept[segment] = Kept(reason, segment.tokens)
-        for chunk in chunks_of(segment):
-            self._cover(chunk)
+        self._open([segment, *self._edits(chunks)], segment, reason)
+        kept = self.kept[segment]
+        for chunk in chunks:
+            self._add(chunk, kept)
+        if len(chunks) == len(self.outline(segment).chunks):
+            self.spent += segment.tokens - kept.tokens
+            kept.tokens, kept.chunks, kept.reason = segment.tokens, None, reason
         return True
 
     def take(self, chunk: Chunk, reason: str, limit: float) -> bool:
-        segment = chunk.segment
-        if chunk in self._limits.outdated or self.spent + self.cost_of_opening(segment) + self._own_cost(chunk) > limit:
+        """Keep a chunk. Without a `limit`, even one that is barred."""
+        if limit < _NEVER and (chunk in self._limits.outdated or self.spent + self._cost(chunk) > limit):
             return False
-        self.open(segment, reason)
-        kept = self.kept[segment]
-        kept.reason = reason if kept.reason.startswith(_COMPANION) else kept.reason
-        self._add(chunk, kept)
-        beside = list(reversed(chunk.neighbours))
-        while beside:
-            other = beside.pop()
-            allowed = not self._has(other) and other not in self._limits.outdated
-            if allowed and self._own_cost(other) <= min(self.marker / 2, limit - self.spent):
-                self._add(other, kept)  # its marker would cost about as much
-                beside += reversed(other.neighbours)
+        self._open([chunk.segment, *self._limits.edits_after(chunk)], chunk.segment, reason)
+        self._add(chunk, self.kept[chunk.segment])
         return True
+
+    def fill(self, offers: dict[Chunk, Offer], limit: float, names: float = 1) -> dict[Chunk, Offer]:
+        """Take chunks by their value for each token, until the room is full. Returns the runners-up.
+
+        A chunk's value only falls as others are taken, so it is worked out again only when it comes up. Its cost
+        falls when its step is opened or its neighbour taken, and then it is queued again.
+        """
+        self._name_weight = names
+        queue = [self._item(chunk, offer, rough=True) for chunk, offer in offers.items() if not self.has(chunk)]
+        heapq.heapify(queue)
+        missed: list[Chunk] = []
+        while queue and len(missed) < _PATIENCE:
+            queued, _, chunk = heapq.heappop(queue)
+            if self.has(chunk) or self._over_cap(chunk):
+                continue
+            item = self._item(chunk, offers[chunk])
+            if item[0] > 0.9 * queued and queue and item[0] > queue[0][0]:
+                heapq.heappush(queue, item)
+                continue
+            opened = self._closure([chunk.segment])
+            if not self.take(chunk, self._reason(chunk, offers[chunk]), limit):
+                missed.append(chunk)
+                continue
+            for other in [c for segment in opened for c in self.outline(segment).chunks] or chunk.neighbours:
+                if other in offers and not self.has(other):
+                    heapq.heappush(queue, self._item(other, offers[other], rough=True))
+        missed += [chunk for *_, chunk in heapq.nsmallest(len(offers) // 8, queue)]
+        return {chunk: offers[chunk] for chunk in missed}
+
+    def close_small_gaps(self, segments: Sequence[Segment]) -> None:
+        """Keep what lies between two kept segments, where it is no longer than a marker for it."""
+        for before, after in pairwise([-1, *sorted(segment.index for segment in self.kept)]):
+            gap = [s for s in segments[before + 1 : min(after, before + 8)] if s.kind != "reasoning"]
+            small = after - before < 8 and sum(len(segment.text) for segment in gap) <= SHORT
+            if gap and small and self.cost_of_whole(gap) <= self._gap:
+                for segment in gap:
+                    self.whole(segment, "shorter than a marker", _NEVER)
+
+    def has(self, chunk: Chunk) -> bool:
+        kept = self.kept.get(chunk.segment)
+        return kept is not None and (kept.chunks is None or chunk.index in kept.chunks)
+
+    def cost_of_opening(self, segment: Segment) -> float:
+        if segment in self.kept:
+            return 0.0
+        if segment not in self._openings:
+            self._openings[segment] = self._cost_of_stubs([segment])
+        return self._openings[segment]
+
+    def cost_of_whole(self, segments: Sequence[Segment]) -> float:
+        edits = self._edits(chunk for segment in segments for chunk in self.outline(segment).chunks)
+        return self._cost_of_stubs([*segments, *edits]) + sum(s.tokens - self._tokens(s) for s in segments)
+
+    def _open(self, segments: list[Segment], cause: Segment, reason: str) -> None:
+        opened = self._closure(segments)
+        self.spent += self._cost_of_gaps(opened)
+        for segment in opened:
+            outline = self.outline(segment)
+            self.kept[segment] = kept = Kept(f"needed beside {cause.id}", outline.stub, set(), companion=True)
+            if outline.stub == segment.tokens and self._limits.outdated.isdisjoint(outline.chunks):
+                kept.chunks = None
+            self.spent += outline.stub
+            self._turns.add(segment.turn)
+            self._openings.clear()
+            for chunk in outline.chunks:
+                if kept.chunks is None:
+                    self._cover(chunk)
+                elif chunk.essential:
+                    self._add(chunk, kept)
+            for chunk in outline.chunks:
+                self._add_if_trivial(chunk, kept)
+        if self.kept[cause].companion:
+            self.kept[cause].reason, self.kept[cause].companion = reason, False
 
     def _add(self, chunk: Chunk, kept: Kept) -> None:
         if kept.chunks is not None and chunk.index not in kept.chunks:
@@ -100,69 +162,92 @@ class Selection:
             kept.tokens += tokens
             self.spent += tokens
             self._cover(chunk)
+            for other in chunk.neighbours:
+                self._add_if_trivial(other, kept)
 
-    def fill(self, offers: dict[Chunk, Offer], limit: float, capped: bool = True) -> dict[Chunk, Offer]:
-        """Take chunks by their worth for each token, until the room is full. Returns the runners-up.
+    def _add_if_trivial(self, chunk: Chunk, kept: Kept) -> None:
+        """Keep a run of cut chunks that starts or ends with this one, if its marker would be about as long."""
+        if self.has(chunk) or len(chunk.content) > SHORT:
+            return
+        run = [chunk]
+        for member in run:
+            run += [other for other in member.neighbours if other not in run and not self.has(other)]
+            if sum(len(one.content) for one in run) > SHORT:
+                return
+        if self._limits.outdated.isdisjoint(run) and not self._closure(self._edits(run)):
+            for member in run:
+                self._add(member, kept)
 
-        A chunk's worth only falls as others are taken, so it is worked out again only when it comes up. Its cost
-        falls when its step is opened or its neighbour taken, and then it is queued again.
-        """
-        queue = [self._entry(chunk, offer) for chunk, offer in offers.items() if not self._has(chunk)]
-        heapq.heapify(queue)
-        missed: list[Chunk] = []
-        while queue and len(missed) < _PATIENCE:
-            queued, _, chunk = heapq.heappop(queue)
-            if self._has(chunk) or (capped and self._over_cap(chunk)):
-                continue
-            entry = self._entry(chunk, offers[chunk])
-            if entry[0] > 0.9 * queued and queue and entry[0] > queue[0][0]:
-                heapq.heappush(queue, entry)
-                continue
-            cheaper = [c for other in self._closed(chunk.segment) for c in chunks_of(other)] or chunk.neighbours
-            if not self.take(chunk, self._reason(chunk, offers[chunk]), limit):
-                missed.append(chunk)
-                continue
-            for other in cheaper:
-                if other in offers and not self._has(other):
-                    heapq.heappush(queue, self._entry(other, offers[other]))
-        missed += [chunk for *_, chunk in heapq.nsmallest(len(offers) // 8, queue)]
-        return {chunk: offers[chunk] for chunk in missed}
+    def _closure(self, segments: Iterable[Segment]) -> list[Segment]:
+        """The segments that opening these would add."""
+        group = [segment for segment in dict.fromkeys(segments) if segment not in self.kept]
+        seen = set(group)
+        for member in group:
+            for other in self._limits.needs(member):
+                if other not in seen and other not in self.kept:
+                    seen.add(other)
+                    group.append(other)
+        return group
 
-    def cost_of_opening(self, segment: Segment) -> float:
-        if segment in self.kept:
+    def _edits(self, chunks: Iterable[Chunk]) -> list[Segment]:
+        return [edit for chunk in chunks for edit in self._limits.edits_after(chunk)]
+
+    def _cost_of_stubs(self, segments: list[Segment]) -> float:
+        group = self._closure(segments)
+        if any(self._limits.why_barred(segment) for segment in group if segment.step or segment is segments[0]):
+            return _NEVER
+        return sum(self.outline(segment).stub for segment in group) + self._cost_of_gaps(group)
+
+    def _cost_of_gaps(self, segments: list[Segment]) -> float:
+        """A step between two dropped ones adds a marker, and one between two kept ones saves one."""
+        new, kept = {segment.turn for segment in segments} - self._turns, self._turns
+        return self._gap * sum(1 - (turn - 1 in kept or turn - 1 in new) - (turn + 1 in kept) for turn in new)
+
+    def _cost(self, chunk: Chunk) -> float:
+        if edits := self._limits.edits_after(chunk):
+            return self._cost_of_stubs([chunk.segment, *edits]) + self._own_cost(chunk)
+        return self.cost_of_opening(chunk.segment) + self._own_cost(chunk)
+
+    def _own_cost(self, chunk: Chunk) -> float:
+        """Its tokens, and the marker that it adds by splitting a cut or saves by closing one."""
+        outline, kept = self.outline(chunk.segment), self.kept.get(chunk.segment)
+        taken = kept.chunks if kept else ()
+        if taken is None or chunk.essential or chunk.index in taken or outline.stub == chunk.segment.tokens:
             return 0.0
-        if segment not in self._openings:
-            closed = self._closed(segment)
-            barred = (
-                any(other.step and other in self._limits.barred for other in closed) or segment in self._limits.barred
+        cuts = sum([not (other.essential or other.index in taken) for other in chunk.neighbours]) - 1
+        return chunk.tokens + cuts * outline.marker
+
+    def _tokens(self, segment: Segment) -> float:
+        return self.kept[segment].tokens if segment in self.kept else self.outline(segment).stub
+
+    def _over_cap(self, chunk: Chunk) -> bool:
+        return self._tokens(chunk.segment) + self._own_cost(chunk) > self._limits.cap(chunk.segment)
+
+    def _item(self, chunk: Chunk, offer: Offer, rough: bool = False) -> QueueItem:
+        """A `rough` item counts only its own step, which is quicker and never ranks it too low."""
+        value = (
+            offer.own
+            + self._name_weight * self._name_value(chunk)
+            + (offer.line and offer.line * len(chunk.lines - self._lines))
+        )
+        own, segment = self._own_cost(chunk), chunk.segment
+        if not rough:
+            opening = self._cost(chunk) - own
+        elif segment in self.kept:
+            opening = 0
+        else:
+            opening = self.outline(segment).stub + (
+                segment.partner.tokens if segment.kind == "result" and segment.partner else 0
             )
-            self._openings[segment] = float("inf") if barred else sum(map(self._stub, closed))
-        return self._openings[segment]
+        shared = 0.5 if len(chunk.neighbours) > 1 else 1  # with the chunks that are likely to follow this one in
+        return -value / max(opening * shared + own, 1), next(self._order), chunk
 
-    def cost_of_whole(self, segments: list[Segment]) -> float:
-        if any(segment in self._limits.barred and segment not in self.kept for segment in segments):
-            return float("inf")
-        others = {other: None for segment in segments for other in self._closed(segment)}
-        own = sum(s.tokens - (self.kept[s].tokens if s in self.kept else 0) for s in segments)
-        asked = set(segments)
-        return own + sum(self._stub(other) for other in others if other not in asked)
-
-    def _has(self, chunk: Chunk) -> bool:
-        kept = self.kept.get(chunk.segment)
-        return kept is not None and (kept.chunks is None or chunk.index in kept.chunks)
-
-    def _entry(self, chunk: Chunk, offer: Offer) -> QueueItem:
-        score = offer.own + self._name_score(chunk) + (offer.line and offer.line * len(chunk.lines - self._lines))
-        # The cost of opening a step is shared with the chunks that are likely to follow this one in.
-        cost = self.cost_of_opening(chunk.segment) * (0.5 if len(chunk.neighbours) > 1 else 1) + self._own_cost(chunk)
-        return -score / (cost if cost > 1 else 1), next(self._order), chunk
-
-    def _name_score(self, chunk: Chunk) -> float:
+    def _name_value(self, chunk: Chunk) -> float:
         names = self._names
         return sum([names[name] for name in chunk.names if name in names])
 
     def _reason(self, chunk: Chunk, offer: Offer) -> str:
-        code, names = offer.line * len(chunk.lines - self._lines), self._name_score(chunk)
+        code, names = offer.line * len(chunk.lines - self._lines), self._name_weight * self._name_value(chunk)
         if offer.own >= max(code, names) / 2:
             return offer.reason
         if code >= names / 2:
@@ -173,56 +258,3 @@ class Selection:
         self._lines |= chunk.lines
         for name in chunk.names:
             self._names.pop(name, None)
-
-    def _over_cap(self, chunk: Chunk) -> bool:
-        if (cap := self._limits.caps.get(chunk.segment)) is None:
-            return False
-        kept = self.kept.get(chunk.segment)
-        return (kept.tokens if kept else self._stub(chunk.segment)) + self._own_cost(chunk) > cap
-
-    def _own_cost(self, chunk: Chunk) -> float:
-        """Its tokens, and the marker that it adds by splitting a gap or saves by closing one."""
-        shape, kept = self._shape(chunk.segment), self.kept.get(chunk.segment)
-        taken = kept.chunks if kept else ()
-        if taken is None or chunk.essential or chunk.index in taken or shape.stub == chunk.segment.tokens:
-            return 0.0
-        gaps = -1
-        for other in chunk.neighbours:
-            gaps += not (other.essential or other.index in taken)
-        return shape.costs[chunk.index] + gaps * self.marker
-
-    def _stub(self, segment: Segment) -> float:
-        return self._shape(segment).stub
-
-    def _closed(self, segment: Segment) -> list[Segment]:
-        """The segments that opening this one would add."""
-        if segment in self.kept:
-            return []
-        if segment not in self._groups:
-            group, anchor = [segment], self._limits.anchor
-            for member in group:
-                early = [anchor] if member.step and anchor and anchor.index < member.index else []
-                needed = dict.fromkeys([*self._thread.companions(member, self._end), *early])
-                group += [other for other in needed if other not in group and other not in self.kept]
-            self._groups[segment] = group
-        return [other for other in self._groups[segment] if other not in self.kept]
-
-    def _shape(self, segment: Segment) -> _Shape:
-        return segment.memo.get(self._tokenizer) or shape_of(segment, self._tokenizer)
-
-
-def shape_of(segment: Segment, tokenizer: Tokenizer) -> _Shape:
-    """What a segment's chunks cost under a tokenizer."""
-    if tokenizer not in segment.memo:
-        chunks, marker = chunks_of(segment), MARKER_TOKENS * tokenizer.ratio
-        optional = [chunk for chunk in chunks if not chunk.essential]
-        costs = [float(tokens) for tokens in tokenizer.counts([c.content for c in chunks])] if optional else []
-        if optional and (
-            segment.kind == "call" or not all(body.plain for body in segment.bodies)
-        ):  # as JSON, with its escapes
-            costs = [cost * len(dumps(c.content)) / (len(c.content) + 2) for c, cost in zip(chunks, costs, strict=True)]
-        gaps = sum(not chunk.start or chunks[chunk.index - 1].essential for chunk in optional)
-        saving = min(sum(costs[chunk.index] for chunk in optional), segment.tokens - segment.overhead)
-        saving -= gaps * marker
-        segment.memo[tokenizer] = _Shape(costs, segment.tokens - (saving if saving > marker else 0))
-    return segment.memo[tokenizer]  # type: ignore[no-any-return]

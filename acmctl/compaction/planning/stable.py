@@ -1,56 +1,125 @@
 """Stable mode: between two compactions the output only grows at its end, so the provider's prompt cache holds."""
 
-from collections.abc import Sequence
-
 from acmctl.base.errors import BudgetError
 from acmctl.compaction.markers import has_room
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planning.planner import Settings, plan
+from acmctl.compaction.planning import tuning
+from acmctl.compaction.planning.chunks import Outlines
+from acmctl.compaction.planning.history import History, size
+from acmctl.compaction.planning.planner import Allowance, Planner, Settings
+from acmctl.signals.dialogue import PASTED
+from acmctl.signals.roles import role_of
+from acmctl.trace.model import Segment
 from acmctl.trace.thread import Thread
+
+_OVERHEAD = 100  # tokens for the first marker, and for what the newest step needs beside it
+_AROUND = {"user": 60, "reply": 60}  # tokens of markers, and of the opening or the call, that come with each
+_ENDS = 200  # tokens that stay of a pasted text
+_PINNED = 150  # tokens of the lines around a match of a pin
 
 
 class StablePlanner:
-    """Walks a growing thread, and compacts wherever a request would have crossed the budget.
+    """Follows a growing thread, and compacts wherever a request would cross the budget.
 
-    The answer depends on the thread alone, not on how often or when it was asked for.
+    The answer depends on the thread alone, not on how often or when it was asked for. How far each compaction falls
+    is known without planning it, and so is the point of the next. Only the last is ever planned.
     """
 
-    def __init__(self, thread: Thread, settings: Settings, ends: Sequence[int] = ()) -> None:
-        """`ends` are the compactions of a thread that starts like this one. Only the last is planned again."""
-        self.thread, self.settings = thread, settings
-        self.ends = list(ends[:-1])
-        """The number of segments at each compaction."""
+    def __init__(self, thread: Thread, settings: Settings) -> None:
+        self._thread, self._settings = thread, settings
+        self._ahead = History(thread, settings.policy)  # it finds the points of compaction
+        self._estimate = 0
+        self._history, self._outlines = History(thread, settings.policy), Outlines(settings.tokenizer)
         self._plan = Plan()
-        self._passed = ends[-1] - 1 if ends else 0
-        self._tokens = 0
-        self._broken = bool(ends)
-
-    @property
-    def compactions(self) -> int:
-        return len(self.ends)
+        self._passed = self._tokens = self._studied = 0
+        self._broken = False
 
     def advance(self) -> Plan:
         """The plan for the thread as it now stands."""
-        segments = self.thread.segments
+        segments = self._thread.segments
+        if point := self._last_point():
+            self._passed, self._broken = point - 1, True
         for segment in segments[self._passed :]:
             self._passed += 1
             self._tokens += segment.tokens
-            joins = segment.by_agent or segment.binds
-            needed = [segment.partner, *(segment.step.segments[:1] if segment.step and joins else ())]
-            self._broken |= any(
-                other and not self._plan.keeps(other) and (other.binds or other.kind in ("call", "result"))
-                for other in needed
-            )
-            self._broken |= self._plan.unmarked and has_room(segment)
-            if self._is_due() and self.thread.settled(self._passed):
+            self._broken = self._broken or self._breaks_plan(segment)
+            if self._is_due() and self._thread.settled(self._passed):
                 try:
-                    self._plan = plan(self.thread, self._passed, self.settings)
+                    self._plan = self._plan_at(self._passed)
                 except BudgetError:  # it matters only if it is still so at the end
                     continue
                 self._tokens, self._broken = self._plan.tokens, False
-                self.ends.append(self._passed)
-        return plan(self.thread, len(segments), self.settings) if self._is_due() else self._plan
+        return self._plan_at(len(segments)) if self._is_due() else self._plan
+
+    def study_next(self) -> bool:
+        """Analyse one more segment ahead of the compaction that will need it. False when none is left."""
+        if self._studied >= self._passed:
+            return False
+        segment = self._thread.segments[self._studied]
+        self._studied += 1
+        if segment.partner or segment.call_id is None:  # half of a pair may read otherwise once the other has come
+            self._outlines[segment].lines  # noqa: B018
+        return True
+
+    def _last_point(self) -> int:
+        """The last point of compaction among the new segments, or 0."""
+        point = 0
+        for segment in self._thread.segments[self._ahead.end :]:
+            self._estimate += segment.tokens
+            if self._estimate > self._settings.budget and self._thread.settled(segment.index + 1):
+                point = segment.index + 1
+                self._ahead.grow(point)
+                self._estimate = allowance_for(self._ahead, self._settings).total
+        self._ahead.grow(len(self._thread.segments))
+        return point
+
+    def _plan_at(self, end: int) -> Plan:
+        self._history.grow(end)
+        allowance = allowance_for(self._history, self._settings)
+        return Planner(self._history, self._outlines, self._settings, allowance).plan()
 
     def _is_due(self) -> bool:
-        """Over the budget, or a late arrival needs a segment that is gone, or is the first with room for a marker."""
-        return self._tokens > self.settings.budget or self._broken
+        return self._broken or self._tokens > self._settings.budget
+
+    def _breaks_plan(self, segment: Segment) -> bool:
+        """True if the plan cannot stand once this segment follows it."""
+        plan = self._plan
+        if not plan.end:
+            return False
+        joins = segment.step.segments[:1] if segment.step and (segment.by_agent or segment.binds) else []
+        needed = [segment.partner, segment.caller, *joins]
+        if any(s and not plan.keeps(s) and (s.binds or s.kind in ("call", "result")) for s in needed):
+            return True
+        if role_of(segment) == "pointer":
+            self._history.grow(segment.index + 1)
+            read = self._history.work.files.targets.get(segment)
+            return bool(read and not plan.keeps_whole(read))
+        return (plan.unmarked and has_room(segment)) or (segment.by_agent and plan.cut_step not in (None, segment.step))
+
+
+def allowance_for(history: History, settings: Settings) -> Allowance:
+    """How far a compaction falls: to the precious layers, the dialogue, and the policy's `low_water` of the rest."""
+    budget, current = settings.budget, history.dialogue.current
+    asked = {*history.required, *history.instructions, *current.request, *(current.question * current.is_terse)}
+    pinned = (s.tokens if at is None else min(s.tokens, _PINNED * len(at)) for s, at in history.pinned.items())
+    fixed, newest = _OVERHEAD + size(asked) + sum(pinned), size(s for s in history.newest if s not in asked)
+    if fixed > budget:
+        fixed -= max(size(current.request) - budget // 2, 0)
+    if fixed > budget:  # the system text is cut
+        return Allowance(budget * 7 // 8, 0, 0)
+    room = budget - fixed
+    room -= newest if newest <= room else room // 2
+    if settings.policy.strategy == "window":
+        return Allowance(budget - room + int(settings.policy.low_water * room), 0, 0)
+    briefing = min(size(history.briefing), tuning.STABLE_BRIEFING * room)
+    words = said = 0
+    for exchange in reversed(history.dialogue.exchanges):
+        typed = [segment for segment in exchange.request + exchange.decisions if segment not in asked]
+        words += sum(_AROUND["user"] + (s.tokens if len(s.text) <= PASTED else _ENDS) for s in typed)
+        replies = exchange.replies[-200:]
+        said += size(typed) + size(replies) + _AROUND["reply"] * len(replies) + size(exchange.reports[-50:]) // 2
+        if words > room:
+            break
+    dialogue = max(min(words, tuning.STABLE_EXCHANGES * room), min(said, tuning.STABLE_DIALOGUE * room))
+    rest = room - briefing - dialogue
+    return Allowance(budget - int((1 - settings.policy.low_water) * rest), briefing, dialogue)

@@ -8,17 +8,17 @@ from pathlib import Path, PurePosixPath
 
 from acmctl.base.secrets import mask
 from acmctl.base.tokens import Tokenizer
-from acmctl.compaction.planning.failures import failure_reason, unresolved
+from acmctl.compaction.planning.failures import failure_reason
 from acmctl.handoff.anticipate.excerpts import Checkout, is_secret
 from acmctl.handoff.anticipate.files import File, fading, rank_files
 from acmctl.handoff.anticipate.needs import Need, opening
 from acmctl.memory import prompt
 from acmctl.memory.entries import Entry
 from acmctl.signals.actions import action
-from acmctl.signals.dialogue import Roles, find_roles
+from acmctl.signals.dialogue import Dialogue
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.plans import find_plan
-from acmctl.signals.runs import Run, find_runs
+from acmctl.signals.runs import Run, RunLog
 from acmctl.trace.model import Segment
 
 Retrieve = Callable[[str], Sequence[Entry]]
@@ -45,16 +45,16 @@ def anticipate(
     checkout = Checkout(workspace) if workspace else None
     if not segments:
         return [], 0
-    now, roles = segments[-1].turn, find_roles(segments)
-    failures = unresolved(find_runs(segments), now - 10)[:FAILURES]
-    ranked = rank_files(segments, roles, failures, root)
+    now, dialogue = segments[-1].turn, Dialogue(segments)
+    failures = RunLog(segments).unresolved(now - 10)[:FAILURES]
+    ranked = rank_files(segments, dialogue, failures, root)
     files = ranked[:FILES] + [file for file in ranked[FILES:] if any(clue.failing for clue in file.clues)][:FILES]
     failing = [run for run in failures if not outcome(run.result).logged]  # a log's errors only lead to files
     needs = [_command(run, now) for run in failing] + [_file(file, checkout) for file in files]
     needs += _diffs(segments, failing[0]) if failing else []
     for number, (call, item) in enumerate(islice(find_plan(segments).still_open(), PLAN_ITEMS)):
         needs.append(Need("plan", opening(item, 1), "still open", call.id, fading(number, 2)))
-    needs += _entries(retrieve, needs, roles) if retrieve else []
+    needs += _entries(retrieve, needs, dialogue) if retrieve else []
     needs += _readbacks(lost, files, failures) if lost else []
     fitting = _fit(sorted(needs, key=lambda need: -need.score), budget, tokenizer)
     return fitting, len(needs) - len(fitting)
@@ -89,8 +89,8 @@ def _diffs(segments: list[Segment], failure: Run) -> Iterator[Need]:
         yield Need("diff", mask(", ".join(done.paths)), reason, call.id, fading(segments[-1].turn - call.turn, 5), text)
 
 
-def _entries(retrieve: Retrieve, needs: list[Need], roles: Roles) -> list[Need]:
-    topics = [(request.text[:500], "the request", 1.5) for request in roles.request[:1]]
+def _entries(retrieve: Retrieve, needs: list[Need], dialogue: Dialogue) -> list[Need]:
+    topics = [(request.text[:500], "the request", 1.5) for request in dialogue.current.request[-1:]]
     for need in needs:
         if need.kind != "diff":
             query = PurePosixPath(need.name).stem if need.kind == "file" else need.name

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from acmctl.signals.actions import PATH, action
-from acmctl.signals.dialogue import Roles
+from acmctl.signals.dialogue import Dialogue
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.plans import find_plan
 from acmctl.signals.runs import Run, checks
@@ -60,8 +60,8 @@ class File:
         return sum(clue.weight / rank**0.25 for rank, clue in enumerate(self.clues[:8], 1))
 
 
-def rank_files(segments: list[Segment], roles: Roles, failures: list[Run], root: str) -> list[File]:
-    clues = [*_history(segments), *_spoken(segments, roles)]
+def rank_files(segments: list[Segment], dialogue: Dialogue, failures: list[Run], root: str) -> list[File]:
+    clues = [*_history(segments), *_spoken(segments, dialogue)]
     for run in failures:
         clues += [clue._replace(failing=bool(checks(run.command))) for clue in _failure(run, segments[-1].turn)]
     clues = [clue._replace(path=_placed(clue.path, clue.segment, root)) for clue in clues]
@@ -186,13 +186,14 @@ def _history(segments: list[Segment]) -> Iterator[Clue]:
                 yield Clue(path, weight / len(names) ** 0.4, reason, segment, line)
 
 
-def _spoken(segments: list[Segment], roles: Roles) -> Iterator[Clue]:
+def _spoken(segments: list[Segment], dialogue: Dialogue) -> Iterator[Clue]:
     replies = [segment for segment in segments if segment.kind == "reply"]
-    sources = [(segment, 1.3, 6, "the request names it") for segment in roles.request]
+    earlier = [segment for exchange in dialogue.exchanges[:-1] for segment in exchange.request][::-1]
+    sources = [(segment, 1.3, 6, "the request names it") for segment in reversed(dialogue.current.request)]
     sources += [(segment, 0.9, 2, "the last reply names it") for segment in replies[-1:]]
     sources += [(segment, 0.3, 3, "an earlier reply names it") for segment in replies[-6:-1]]
-    sources += [(segment, 0.4, 4, "an earlier request names it") for segment in (roles.typed + roles.pasted)]
-    sources += [(segment, 0.6, 6, "the summary names it") for segment in roles.summaries[:1]]
+    sources += [(segment, 0.4, 4, "an earlier request names it") for segment in earlier]
+    sources += [(segment, 0.6, 6, "the summary names it") for segment in dialogue.summaries[-1:]]
     for segment, weight, half, reason in sources:
         names = _named(segment)
         for path, line in names.items():

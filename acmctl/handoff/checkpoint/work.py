@@ -6,12 +6,12 @@ from dataclasses import replace
 from posixpath import commonpath, dirname
 
 from acmctl.base.secrets import mask
-from acmctl.compaction.planning.failures import VARIANT, unresolved
+from acmctl.compaction.planning.failures import VARIANT
 from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, SectionName, quoted
 from acmctl.signals.actions import PATCH_HEADER, action
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.plans import find_plan
-from acmctl.signals.runs import Run, checks
+from acmctl.signals.runs import Run, RunLog, checks
 from acmctl.signals.shell import UNKNOWN, Command, resolve, split, without_cd
 from acmctl.trace.jsontext import strings
 from acmctl.trace.model import Segment
@@ -113,7 +113,7 @@ def results(runs: list[Run]) -> Iterator[Passage]:
         (run.result.index for run in edits for path, _ in _changes(run) if not _OUTSIDE.search(path)), default=0
     )
     recent = runs[-1].result.turn - 10 if runs else 0
-    others = {run for run in unresolved(runs, recent) if run.result.turn >= recent}
+    others = {run.result for run in RunLog(run.result for run in runs).unresolved(recent) if run.result.turn >= recent}
     last = {run.key: run for run in runs if run.command}
     for run in sorted(last.values(), key=lambda run: -run.result.index):
         note = "files were edited since" if run.result.index < edited else ""
@@ -128,9 +128,9 @@ def results(runs: list[Run]) -> Iterator[Passage]:
         elif outcome(run.result).logged:
             errors = (quoted("attempt", run.result, line, "done", most=200) for line in _lines(run)[:2])
             yield Passage("logged", (_command("attempt", run, "done"), *errors))
-        elif run.failed and (run in others or _lines(run)):
+        elif run.failed and (run.result in others or _lines(run)):
             printed = outcome(run.result).exit_code == 0
-            section: SectionName = "failure" if run in others and not printed else "attempt"
+            section: SectionName = "failure" if run.result in others and not printed else "attempt"
             yield Passage(section, _failure("attempt", run, 2), "exit code 0, but printed errors" if printed else "")
     for run in reversed(runs):
         text = run.result.text.strip()

@@ -7,7 +7,6 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -55,8 +54,6 @@ class _Conversation:
     tokens: int = 0
     end: int = 0
     said: set[str] = field(default_factory=set)
-    inherited: Sequence[int] = ()
-    """The compactions that it shares with the conversation that it branched off from."""
     studying: threading.Lock = field(default_factory=threading.Lock)
     taken: bool = False
     unstudied: bool = False
@@ -99,9 +96,8 @@ class Conversations:
             while budget > SHRINK * refused and budget > 1:  # fixed rungs, so that a restart comes to the same one
                 budget = int(budget * SHRINK)
             conversation = self._new(conversation.opening, route, request, budget, conversation.file)
-        inherited, conversation.inherited = conversation.inherited, ()
         try:
-            applied = conversation.session.advance(request, inherited)
+            applied = conversation.session.advance(request)
         except BudgetError as error:
             conversation.say_once(f"passed on whole, since {error}")
             self._record(conversation, route, request, None)
@@ -154,15 +150,12 @@ class Conversations:
             if found := next((known for known in alike if known.session.is_continued_by(request)), None):
                 self._cache.remove(found)
                 found.taken = True
-            else:
-                shared = [known.session.shared_ends(request) for known in alike if known.budget == self._budget]
         if found:
             with found.studying:
                 return found
         with self._claiming:
             file = self._recorder.claim(opening, request, route.key) if self._recorder else None
         conversation = self._new(opening, route, request, self._budget, file)
-        conversation.inherited = max(shared, key=len, default=[])
         conversation.said = alike[0].said if alike else conversation.said
         return conversation
 

@@ -140,6 +140,7 @@ def _result(event: LogLine, arguments: list[str], contents: list[str]) -> list[S
     outputs = [parts.result((), (key,), None, event[key]) for key in contents]
     bodies = [*call.bodies, *(body for output in outputs for body in output[0].bodies)]
     answer = Segment("result", (), bodies, call.tool, call.call_id, call.arguments or None, _failed(event))
+    answer.call_bodies = len(call.bodies)
     if code := re.fullmatch(r"\s*(-?\d{1,9})(?:\.0+)?\s*", str(_first(event, "exit_code"))):
         answer.exit_code = int(code[1])
     images = [image for output in outputs for image in output[1:]]

@@ -1,0 +1,148 @@
+"""What the planner knows of a conversation. It is kept up to date as that grows, so no plan reads all of it again."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+from acmctl.policy.compact import CompactPolicy, Pin, names_tool
+from acmctl.signals.actions import RULES_FILE, action
+from acmctl.signals.background import Background
+from acmctl.signals.dialogue import Dialogue
+from acmctl.signals.files import FileLog
+from acmctl.signals.runs import RunLog
+from acmctl.trace.model import INSTRUCTIONS, Segment
+from acmctl.trace.thread import Thread, opener
+
+REPEATABLE = 50  # tokens; a shorter text that comes again costs less than its marker
+_STANDING = ("system", "developer", "memory")
+
+Match = tuple[int, int, int]
+"""The place of a text in its segment, and a start and an end in it."""
+
+
+@dataclass
+class Work:
+    """What the calls have done."""
+
+    runs: RunLog = field(default_factory=RunLog)
+    files: FileLog = field(default_factory=FileLog)
+    background: Background = field(default_factory=Background)
+    plan_calls: list[Segment] = field(default_factory=list)
+    rules: list[Segment] = field(default_factory=list)
+    """Results that show a rules file."""
+
+    def add(self, segment: Segment) -> None:
+        self.background.add(segment)
+        if segment.arguments and action(segment).verb == "plan":
+            self.plan_calls.append(segment)
+        if segment.kind == "result":
+            self.runs.add(segment)
+            self.files.add(segment)
+            if action(segment).verb == "read" and any(map(RULES_FILE.search, action(segment).paths)):
+                self.rules.append(segment)
+
+
+class History:
+    """The first `end` segments of a thread."""
+
+    def __init__(self, thread: Thread, policy: CompactPolicy) -> None:
+        self.thread, self.end, self.dialogue = thread, 0, Dialogue()
+        self.instructions: list[Segment] = []
+        self.memories: list[Segment] = []
+        self.pinned: dict[Segment, list[Match] | None] = {}
+        """What the policy pins of a segment. None for all of it."""
+        self.repeats: dict[Segment, Segment] = {}
+        """Instructions and memories that were sent again, each with its first copy, which the cache holds."""
+        self.anchor: Segment | None = None
+        """The user's first turn, which must come before any reply."""
+        self._required: list[Segment] = []
+        self._in_force: dict[str, Segment] = {}  # by their opening, so that a switch back to a mode is no repeat
+        self._pins, self._work, self._worked = policy.pins, Work(), 0
+        self._last_in_step: Segment | None = None
+
+    def grow(self, end: int) -> None:
+        for segment in self.thread.segments[self.end : end]:
+            self._add(segment)
+        self.end = max(self.end, end)
+
+    @property
+    def work(self) -> Work:
+        """This takes far longer than all else, so it is brought up to date only when it is asked for."""
+        while self._worked < self.end:
+            self._work.add(self.thread.segments[self._worked])
+            self._worked += 1
+        return self._work
+
+    @property
+    def last(self) -> Segment:
+        return self.thread.segments[self.end - 1]
+
+    @property
+    def required(self) -> list[Segment]:
+        """What the provider needs whole. Of its own summaries, that is the newest."""
+        summaries = [segment for segment in self._required if segment.kind == "summary"]
+        return [segment for segment in self._required if segment not in summaries[:-1]]
+
+    @property
+    def newest(self) -> list[Segment]:
+        """The last step and what follows it. A reply that the user has since answered is no longer in progress."""
+        if not (last := self._last_in_step) or not last.step:
+            return [segment for segment in self.last.record.segments if segment.index < self.end]
+        step = [segment for segment in last.step.segments if segment.index < self.end]
+        after = self.thread.segments[last.index + 1 : self.end]
+        finished = all(segment.kind not in ("call", "result") for segment in step)
+        return after if finished and any(segment.kind == "user" for segment in after) else step + after
+
+    @property
+    def briefing(self) -> list[Segment]:
+        """What defines the task at hand, newest first."""
+        return [segment for exchange in self.dialogue.task for segment in exchange.briefing][::-1]
+
+    def __contains__(self, segment: Segment) -> bool:
+        return segment.index < self.end and self.thread.segments[segment.index] is segment
+
+    def backwards(self) -> Iterator[Segment]:
+        return map(self.thread.segments.__getitem__, range(self.end - 1, -1, -1))
+
+    def _add(self, segment: Segment) -> None:
+        self.dialogue.add(segment)
+        if segment.step:
+            self._last_in_step = segment
+        elif not self._last_in_step:
+            self.anchor = opener([self.anchor, segment] if self.anchor else [segment])
+        if segment.required:
+            self._required.append(segment)
+        if segment.kind in _STANDING:
+            earlier = self._in_force.get(segment.text[:20])
+            if earlier and segment.tokens >= REPEATABLE and earlier.texts == segment.texts:
+                self.repeats[segment] = earlier
+            else:
+                self._in_force[segment.text[:20]] = segment
+                (self.instructions if segment.kind in INSTRUCTIONS else self.memories).append(segment)
+        pins = [pin for pin in self._pins if _applies(pin, segment)]
+        if any(not pin.pattern for pin in pins):
+            self.pinned[segment] = None
+        elif matches := [match for pin in pins for match in _matches(pin, segment)]:
+            self.pinned[segment] = matches
+
+
+def within(segments: Iterable[Segment], tokens: float) -> list[Segment]:
+    """The first segments, up to the one that takes them over `tokens`."""
+    first = []
+    for segment in segments:
+        first.append(segment)
+        if (tokens := tokens - segment.tokens) < 0:
+            break
+    return first
+
+
+def size(segments: Iterable[Segment]) -> int:
+    return sum(segment.tokens for segment in segments)
+
+
+def _applies(pin: Pin, segment: Segment) -> bool:
+    return pin.kind in (None, segment.kind) and (not pin.tool or names_tool(pin.tool, segment.tool_name))
+
+
+def _matches(pin: Pin, segment: Segment) -> Iterator[Match]:
+    for index, text in enumerate(segment.texts):
+        yield from ((index, match.start(), match.end()) for match in (pin.pattern.matches(text) if pin.pattern else ()))

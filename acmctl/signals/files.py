@@ -1,0 +1,62 @@
+"""What a conversation has seen of files, and what it has changed in them since."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from acmctl.signals.actions import action
+from acmctl.signals.outcomes import outcome
+from acmctl.signals.roles import role_of
+from acmctl.signals.text import lines_in
+from acmctl.trace.model import Segment
+
+SHORTEST = 4  # characters of a line that counts within its own file
+TELLING = 30  # characters of a line that is unlikely to stand in another file too
+
+
+class FileLog:
+    """Reads a conversation as it grows. An edit counts once its result shows that it went through."""
+
+    def __init__(self) -> None:
+        self.edits: dict[Segment, tuple[str, ...]] = {}
+        """Each call that changed files, with their paths."""
+        self.targets: dict[Segment, Segment] = {}
+        """Each result that only points at an earlier read, with that read."""
+        self.removed: dict[str, Segment] = {}
+        """Each line that is no longer in its file, with the call that removed it."""
+        self._changes: dict[str, list[tuple[Segment, frozenset[str] | None]]] = defaultdict(list)
+        self._reads: dict[str, Segment] = {}
+
+    def add(self, result: Segment) -> None:
+        done = action(result)
+        if done.verb == "read" and len(done.paths) == 1 and not result.failed:
+            if role_of(result) != "pointer":
+                self._reads[file_key(done.paths[0])] = result
+            elif read := self._reads.get(file_key(done.paths[0])):
+                self.targets[result] = read
+        elif done.verb in ("edit", "write") and not outcome(result).failed and role_of(result) != "refusal":
+            call, added = result.partner or result, lines_in(done.added, SHORTEST)
+            removed = lines_in(done.removed, SHORTEST) - added
+            self.edits[call] = done.paths
+            for line in added:
+                self.removed.pop(line, None)
+            self.removed |= dict.fromkeys(removed, call)
+            for path in done.paths:
+                self._changes[file_key(path)].append((call, removed if done.verb == "edit" else None))
+
+    def outdating(self, segment: Segment, text: str) -> Iterator[Segment]:
+        """The later calls that took out of a file what `text`, a part of the segment, shows of it."""
+        if self.removed:
+            edits = map(self.removed.get, lines_in(text, TELLING))
+            yield from (edit for edit in edits if edit and edit.index > segment.index)
+        if (done := action(segment)).verb in ("read", "edit", "write"):
+            for path in done.paths:
+                for edit, lines in reversed(self._changes.get(file_key(path), ())):
+                    if edit.index <= segment.index:
+                        break
+                    if lines is None or any(line in text for line in lines):  # None: the file was written anew
+                        yield edit
+
+
+def file_key(path: str) -> str:
+    """The end of a path, which is the same whether it was given in full or not."""
+    return "/".join(path.replace("\\", "/").split("/")[-2:])

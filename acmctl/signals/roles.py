@@ -1,0 +1,60 @@
+"""What a tool's result or a harness's note is to the conversation, beyond its kind. Each harness has its own words."""
+
+import re
+from typing import Literal
+
+from acmctl.signals.actions import action
+from acmctl.trace.model import Segment
+
+Role = Literal["answer", "refusal", "approval", "skill", "report", "pointer"]
+"""
+answer    The user's answer to a question tool.
+refusal   The user refused the call, and may have said why.
+approval  The user approved the plan in the call.
+skill     Instructions that were loaded for a task.
+report    What a subagent or a background task sent back.
+pointer   It holds no text of its own, but says that an earlier read of the file still stands.
+"""
+
+_TOOLS: dict[Role, str] = {
+    "answer": r"ask_?user\w*|request_?user_?input\w*|question|ask_followup_question|ask_?human|(?-i:AskQuestion)",
+    "approval": r"exit_?plan_?mode|plan_exit",
+    "skill": r"skill|(?:activate|use|load)_skill|slashcommand",
+    "report": r"agent|task|taskoutput|(?:wait|close|read)_agent|subagent|new_task|delegate\w*",
+}
+_TOOL = re.compile(r"(?:.*(?:__|\.))?(?:" + "|".join(f"(?P<{r}>{n})" for r, n in _TOOLS.items()) + ")", re.IGNORECASE)
+_OPENINGS: dict[Role, str] = {
+    "skill": r"Base directory for this skill|<skill[ >_]",
+    "report": r"<(?:task-notification|subagent_notification|teammate-message)[ >]",
+}
+_OPENING = re.compile(r"\s*(?:" + "|".join(f"(?P<{r}>{words})" for r, words in _OPENINGS.items()) + ")")
+_REFUSAL = re.compile(
+    r"[^\n]{0,60}?\b(?:[Tt]he user (?:doesn't want to|rejected|denied|declined)|User (?:rejected|denied|declined)"
+    r"|(?:rejected|denied|declined|cancelled) by (?:the )?user)"
+)
+_POINTER = re.compile(r"(?:<[\w-]+>\s*)?(?:File|Wasted call\W+file) (?:is )?unchanged since", re.IGNORECASE)
+_ROLES: dict[str | None, Role] = {role: role for role in _TOOLS}
+
+
+def role_of(segment: Segment) -> Role | None:
+    """The role of a result or of a harness's note. None for most."""
+    if segment.kind not in ("result", "harness"):
+        return None
+    opening = next((text[:200] for body in segment.bodies for _, text in body.texts), "")
+    if segment.kind == "harness":
+        return _ROLES[match.lastgroup] if (match := _OPENING.match(opening)) else None
+    if "ser" in opening and _REFUSAL.match(opening):
+        return "refusal"
+    if _POINTER.match(opening):
+        return "pointer"
+    if tool := _TOOL.fullmatch(segment.tool_name):
+        return None if segment.failed else _ROLES[tool.lastgroup]
+    return "skill" if any(path.endswith("SKILL.md") for path in files_read(segment, ("SKILL.md",))) else None
+
+
+def files_read(result: Segment, names: tuple[str, ...]) -> tuple[str, ...]:
+    """The files that a result shows, if its call holds one of `names`. That test spares most calls an analysis."""
+    call = (result.partner or result).text[:1000]
+    if result.failed or not any(name in call for name in names):
+        return ()
+    return action(result).paths if action(result).verb == "read" else ()
