@@ -31,6 +31,12 @@ def is_verbatim(new: str, old: str) -> bool:
     return True
 
 
+def is_shortened(new: str, old: str) -> bool:
+    """True if `new` is `old` without some of its lines. A reply is cut so, as it may hold no marker."""
+    lines = iter(old.splitlines(keepends=True))
+    return bool(new) and all(line in lines for line in new.splitlines(keepends=True))
+
+
 def _forms(piece: str) -> list[str]:
     """A piece with and without the line ends that set markers off."""
     return list(
@@ -70,6 +76,7 @@ class Reduction:
         self.copies = {copy.path for copy in record.copies}
         self.segments = {segment.path: segment for segment in record.segments}
         self.bodies = {body.path: body for s in record.segments if not s.signed for body in s.bodies}
+        self.replies = {body.path for s in record.segments if s.kind == "reply" for body in s.bodies if body.plain}
         self.lists = {path[:-1] for path in self.segments if path and isinstance(path[-1], int)}
         self.read = {path[:end] for path in [*self.segments, *self.bodies] for end in range(len(path) + 1)}
 
@@ -82,7 +89,8 @@ class Reduction:
         if new in (None, "") and path and (path in self.segments or path in self.lists):
             return True
         if path in self.bodies:
-            return _cut_from(new, old, self.bodies[path].encoded)
+            shortened = path in self.replies and isinstance(new, str) and is_shortened(new, old)
+            return shortened or _cut_from(new, old, self.bodies[path].encoded)
         if path in self.segments and self.segments[path].kind == "image":
             return bool(MARKER.fullmatch(text_at(new, "text")))
         signed = any(path[:end] in self.segments and self.segments[path[:end]].signed for end in range(len(path) + 1))

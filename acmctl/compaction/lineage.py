@@ -8,7 +8,7 @@ from acmctl.compaction.plan import Stretch
 from acmctl.trace.containers import LINEAGE
 from acmctl.trace.model import Record, Segment
 
-VERSION = 1
+VERSION = 2
 KEY = LINEAGE
 
 

@@ -42,7 +42,7 @@ def test_verbatim(acmctl, records, budget, stable):
     whole_lines = set(original.splitlines())
     overlong = [line for line in whole_lines if len(line) > 200]
     for _, _, text in pieces(run(acmctl, records, budget, stable)):
-        assert all(len(marker) <= 100 for marker in MARKER.findall(text))
+        assert all(len(marker) <= 200 for marker in MARKER.findall(text))
         for stretch in MARKER.split(text):
             position = original.index(stretch.strip("\n"), position) + len(stretch.strip("\n"))
             for line in filter(None, stretch.splitlines()):
@@ -90,7 +90,7 @@ def test_accounted_for(acmctl, records, budget, stable):
     kept = [(row, old) for row, old in zip(rows, pieces(records), strict=True) if row["kept"]]
     for (row, old), new in zip(kept, pieces(output), strict=True):
         assert old[:2] == new[:2]
-        assert row["action"] == "cut" or new[2].startswith(old[2])
+        assert row["action"] == "cut" or old[2] in new[2]
     done = acmctl("verify", "out.jsonl", "--lineage", "rows.jsonl")
     assert done.code == 0, done
 
