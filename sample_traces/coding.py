@@ -105,7 +105,11 @@ def long_run() -> list[Step]:
     s.say(
         "BILL-4127 is fixed in 4be19d2. `split_by_weight` rounded each share separately, so lines could miss the "
         "total and the ledger refused the invoice. The unit tests pass, and INV-2025-08841 posts in a replay."
+        "\n\nThe other refused upgrades still have no invoice. Should I (a) replay them all now, which mails each "
+        "customer at once, or (b) leave them to tonight's billing run?"
     )
+    s.user("b")
+    s.say("I'll leave them to tonight's run, which retries every refused invoice. Nothing was mailed.")
     s.user(
         "Thanks. Next is BILL-4163: credit notes must use the exchange rate of the original invoice, not today's. "
         "After that, check that the image still builds and that staging looks healthy."
@@ -118,8 +122,16 @@ def long_run() -> list[Step]:
     s.edit(NOTES, "amount.currency, clock.today()", "amount.currency, invoice.issued_on", "The lookup uses today.")
     run_unit_tests(s, "", everything=True)
     run_credit_note_tests(s, "The unit tests pass. Now the integration tests, which cover each month's end.")
+    s.say(
+        "Credit notes now use the invoice's date, but twelve integration cases fail: an invoice that was issued on a "
+        "weekend has no rate. I plan to take the following Monday's rate."
+    )
+    s.user(
+        "No, not Monday's: finance books a weekend at the Friday before. Do the image and staging first, though. "
+        "The release waits on them."
+    )
     s.todos([*tasks[:3], *tasks[4:], "BILL-4163: fix the credit note tests, which still fail"], 3)
-    s.read("Dockerfile", "Twelve cases still fail. I'll do the two independent checks, then come back to them.")
+    s.read("Dockerfile", "Friday's rate, then. I'll do the two checks first, and come back to the twelve cases.")
     s.bash("docker build --progress=plain -t ledgerline:dev .", logs.docker_build(s.files["Dockerfile"]))
     s.bash("docker image ls ledgerline --format '{{.Tag}} {{.Size}}'", "dev 412MB\n3.8.0 411MB")
     s.bash("kubectl -n staging logs deploy/api --tail=220", logs.requests(220, 900), "The image builds. Now staging.")
