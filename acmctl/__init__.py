@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from acmctl.base.findings import Finding
     from acmctl.check.run import Checked, run_checks
     from acmctl.compaction.lineage import Row
+    from acmctl.compaction.recall import RECALL_TOOL
     from acmctl.handoff.anticipate.needs import Need
     from acmctl.handoff.checkpoint import Checkpoint, CheckpointItem
     from acmctl.ingest.intake import Ingested
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "RECALL_TOOL",
     "AcmError",
     "AlreadyCompactedError",
     "Anticipated",
@@ -73,6 +75,7 @@ _HOMES = {
     "Inventory": "analysis.inventory",
     "Ledger": "api.ledger",
     "Need": "handoff.anticipate.needs",
+    "RECALL_TOOL": "compaction.recall",
     "ReplayRow": "analysis.replay",
     "Replayed": "api.results",
     "Result": "api.messages",

@@ -1,11 +1,13 @@
 """From one trace to the files that `compact` writes."""
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from acmctl.api.hints import find_hints, ledger_entries
 from acmctl.api.outputs import Outputs, refuse_overwriting
 from acmctl.api.results import Compacted
 from acmctl.api.tracefile import PathName, PathNames, TraceFile
@@ -15,9 +17,10 @@ from acmctl.base.tokens import tokenizer_for
 from acmctl.base.units import parse_size
 from acmctl.compaction.engine import Compaction, compact_trace
 from acmctl.compaction.lineage import Header, all_rows
-from acmctl.compaction.originals import Original
+from acmctl.compaction.originals import Original, is_output
 from acmctl.compaction.output import header_for, lineage_edits, lineage_file, new_session, trace_file
 from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.recall import command_offer
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.formats import FORMATS
@@ -25,10 +28,6 @@ from acmctl.trace.formats import FORMATS
 if TYPE_CHECKING:
     from acmctl.api.ledger import Ledger
     from acmctl.memory.entries import Entry
-
-
-READ_BACK = "To read it: acmctl show TRACE ID"
-READ_BACK_LAST = "To read it: acmctl show --last ID"
 
 
 def refuse_clashes(
@@ -69,11 +68,7 @@ class Recipe:
         ledger: "PathName | Ledger | None",
     ) -> Self:
         tokens, rules = parse_size(budget), load_policy(policy)
-        entries: Sequence[Entry] = ()
-        if ledger:
-            from acmctl.api.ledger import Ledger
-
-            entries = (ledger if isinstance(ledger, Ledger) else Ledger(Path(ledger), policy)).list("all")
+        entries = ledger_entries(ledger, policy)
         return cls(tokens, rules.compact, tokenizer, stable, bare, as_original, entries)
 
     def run(
@@ -83,7 +78,7 @@ class Recipe:
         beside = _session_file(given) if as_session else None
         whole = given.original(original, self.as_original)
         refuse_overwriting(to.by_option, [*whole.files, given.file or Path("/dev/stdin"), *also_read])
-        compaction = self.compact(whole, READ_BACK_LAST if beside else READ_BACK)
+        compaction = self.compact(whole, bool(original))
         if beside:
             session = new_session(compaction, self.header(compaction, whole, beside))
             file = beside.with_name(session.file_name)
@@ -94,12 +89,11 @@ class Recipe:
         write_files(({to.trace: data} if to.trace else {}) | self.reports(compaction, whole, to), given.mode)
         return _result(compaction, given, whole, data, to.trace, None)
 
-    def compact(self, whole: Original, read_back: str = READ_BACK) -> Compaction:
+    def compact(self, whole: Original, named: bool = False) -> Compaction:
+        """`named` says that the original was found through `--original`."""
         counter = tokenizer_for(self.tokenizer, whole.trace.model)
-        settings = Settings(self.budget, self.policy, counter, self.stable, read_back)
+        settings = Settings(self.budget, self.policy, counter, self.stable, command_offer(_show_command(whole, named)))
         if self.entries:
-            from acmctl.api.hints import find_hints
-
             settings = replace(settings, hints=find_hints(self.entries, whole.trace.segments))
         return compact_trace(whole.trace, settings)
 
@@ -156,6 +150,18 @@ def _result(
         warnings=tuple(compaction.warnings),
         _rows=lambda: [row for applied in compaction.episodes for row in all_rows(applied)],
     )
+
+
+def _show_command(whole: Original, named: bool) -> str:
+    """The command that reads this original from any folder. Empty unless the model is a coding agent, with a shell."""
+    *earlier, last = whole.pieces  # a later part is in an output, whose lineage leads to those before it
+    files = [piece.file.resolve().as_posix() for piece in whole.pieces if piece.file and piece.file.is_file()]
+    if not whole.trace.format.resume or len(files) < len(whole.pieces):
+        return ""
+    if not earlier and is_output(last.trace.records):  # taken as it stands, so `show` would count other records
+        return ""
+    words = ["acmctl", "show", files[-1], *(f"--original={file}" for file in files[:-1] if named)]
+    return shlex.join(words + ["--skip-bad-lines"] * bool(last.trace.source and last.trace.source.skipped))
 
 
 def _session_file(given: TraceFile) -> Path:

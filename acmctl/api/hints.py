@@ -2,16 +2,32 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from acmctl.compaction.planning.hints import Hint
-from acmctl.memory.entries import Entry
+from acmctl.policy import PolicyChoice
 from acmctl.trace.model import Segment
+
+if TYPE_CHECKING:
+    from acmctl.api.ledger import Ledger
+    from acmctl.api.tracefile import PathName
+    from acmctl.memory.entries import Entry
 
 DISTINCTIVE = 12  # characters; a shorter quote counts only in the segment that the evidence names
 _MOST_PLACES = 50
 
 
-def find_hints(entries: Sequence[Entry], segments: Sequence[Segment]) -> list[Hint]:
+def ledger_entries(ledger: "PathName | Ledger | None", policy: PolicyChoice) -> "Sequence[Entry]":
+    """The entries of every status in the ledger, if one is given."""
+    if not ledger:
+        return ()
+    from acmctl.api.ledger import Ledger
+
+    return (ledger if isinstance(ledger, Ledger) else Ledger(Path(ledger), policy)).list("all")
+
+
+def find_hints(entries: "Sequence[Entry]", segments: Sequence[Segment]) -> list[Hint]:
     """Every place that shows a revoked value, and the newest place that shows each active one."""
     texts = [
         (segment, index, text) for segment in segments if not segment.signed for index, text in enumerate(segment.texts)
@@ -28,7 +44,7 @@ def find_hints(entries: Sequence[Entry], segments: Sequence[Segment]) -> list[Hi
 
 
 def _places(
-    entry: Entry, texts: list[tuple[Segment, int, str]], everything: str
+    entry: "Entry", texts: list[tuple[Segment, int, str]], everything: str
 ) -> Iterator[tuple[Segment, int, int, int]]:
     """A quote such as `git symbolic-ref` says how a value was seen. The value then stands in that command's output."""
     quotes = [(evidence.quote.strip(), evidence.segment) for evidence in entry.evidence if evidence.quote]

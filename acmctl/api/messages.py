@@ -1,10 +1,11 @@
 """Compaction of message lists, for programs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
+from acmctl.api.hints import find_hints, ledger_entries
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.base.units import parse_size
@@ -14,11 +15,17 @@ from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.lineage import Row, all_rows
 from acmctl.compaction.originals import refuse_own_output
 from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.recall import TOOL_NAME, TOOL_OFFER, recall
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.signals.reading import READER
-from acmctl.trace.jsontext import DELETE, edited
+from acmctl.trace.containers import Episode
+from acmctl.trace.jsontext import DELETE, edited, get, list_at
 from acmctl.trace.model import Message
 from acmctl.trace.request import read_request
+
+if TYPE_CHECKING:
+    from acmctl.api.ledger import Ledger
+    from acmctl.api.tracefile import PathName
 
 
 class _SystemMessage(Protocol):
@@ -27,6 +34,23 @@ class _SystemMessage(Protocol):
 
 System = str | Sequence[Mapping[str, Any]] | _SystemMessage | None
 Tools = Sequence[Any] | None
+_DECLARATIONS = ("functionDeclarations", "function_declarations")
+
+
+@dataclass(frozen=True)
+class _Recallable:
+    """The history that a result was made from. It is pickled as its request, and read again."""
+
+    episode: Episode
+    format: str | None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        assert self.episode.wrapper
+        return _read_again, (self.episode.wrapper.value, self.format)
+
+
+def _read_again(request: dict[str, Any], format: str | None) -> _Recallable:
+    return _Recallable(read_request(READER, request, format, fixed_preamble=True).episodes[0], format)
 
 
 @dataclass(frozen=True)
@@ -38,15 +62,23 @@ class Result:
     """The size of the request, with `system` and `tools`."""
     warnings: list[str]
     _rows: Callable[[], list[Row]] = field(repr=False, compare=False)
+    _history: _Recallable | None = field(default=None, repr=False, compare=False)
 
     @cached_property
     def lineage(self) -> list[Row]:
         """One row for each segment of the input. `line` is the message's place in the list, from 1."""
         return self._rows()
 
+    def recall(self, query: str) -> str:
+        """The answer to a call of `RECALL_TOOL`: the original text of ids such as `s10-s40`, or the lines that match.
+
+        It is a page of some 8,000 characters at most, which says how to go on. A bad query gets advice, not an error.
+        """
+        return recall(list(self._history.episode.all_records) if self._history else [], query)
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickled with its rows worked out, so that it can leave a worker process."""
-        return Result, (self.messages, self.tokens, self.warnings, partial(list, self.lineage))
+        return Result, (self.messages, self.tokens, self.warnings, partial(list, self.lineage), self._history)
 
 
 def compact(
@@ -60,20 +92,25 @@ def compact(
     system: System = None,
     tools: Tools = None,
     model: str | None = None,
+    ledger: "PathName | Ledger | None" = None,
 ) -> Result:
     """Fill `budget` with the most useful parts of a history: OpenAI chat, Responses, Anthropic, Gemini or LangChain.
 
     `system` and `tools` count against the budget and are never cut. `model` chooses the tokenizer under `auto`, and
-    tells whether Anthropic's thinking must be kept or removed. The input is not changed.
+    tells whether Anthropic's thinking must be kept or removed. `ledger` keeps the evidence of its active entries, and
+    leaves out what it has revoked. The input is not changed.
 
     Raises `BudgetError` if what may not be cut does not fit, and `AlreadyCompactedError` for acmctl's own output.
     """
     settings = Settings(parse_size(budget), load_policy(policy).compact, tokenizer_for(tokenizer, model))
     values = _as_values(given := _listed(messages))
-    trace = read_request(READER, _request(values, system, tools, model), format, fixed_preamble=True)
+    trace = read_request(READER, request := _request(values, system, tools, model), format, fixed_preamble=True)
     if not as_original:
         refuse_own_output(trace.records, "messages")
-    return _result(compact_trace(trace, settings).episodes[0], given, values)
+    entries = ledger_entries(ledger, policy)
+    hints = find_hints(entries, trace.segments) if entries else ()
+    applied = compact_trace(trace, replace(settings, read_back=_offer(request), hints=hints)).episodes[0]
+    return replace(_result(applied, given, values), _history=_Recallable(applied.episode, format))
 
 
 class Compactor:
@@ -81,7 +118,7 @@ class Compactor:
 
     Between two compactions the output only grows at its end, so the provider's prompt cache holds. Each call does only
     the new work, and a history that was edited or rewound gives what a new `Compactor` would. The arguments are those
-    of `compact`. Use one for each conversation, from one thread at a time.
+    of `compact`, less `ledger`. Use one for each conversation, from one thread at a time.
     """
 
     def __init__(
@@ -97,14 +134,34 @@ class Compactor:
         model: str | None = None,
     ) -> None:
         settings = Settings(parse_size(budget), load_policy(policy).compact, tokenizer_for(tokenizer, model), True)
+        self._settings, self._format, self._as_original = settings, format, as_original
         self._session = IncrementalCompactor(settings, format, as_original, fixed_preamble=True)
+        self._last = Result([], 0, [], list)
         self._system, self._tools, self._model = system, tools, model
 
     def __call__(self, messages: Sequence[Any], *, system: System = None, tools: Tools = None) -> Result:
         """`system` and `tools`, where given, stand for the constructor's in this call."""
         values = _as_values(given := _listed(messages))
         system, tools = self._system if system is None else system, self._tools if tools is None else tools
-        return _result(self._session.advance(_request(values, system, tools, self._model)), given, values)
+        request = _request(values, system, tools, self._model)
+        if (offer := _offer(request)) != self._settings.read_back:
+            self._settings = replace(self._settings, read_back=offer)
+            self._session = IncrementalCompactor(self._settings, self._format, self._as_original, fixed_preamble=True)
+        applied = self._session.advance(request)
+        self._last = replace(_result(applied, given, values), _history=_Recallable(applied.episode, self._format))
+        return self._last
+
+    def recall(self, query: str) -> str:
+        """`Result.recall` for the history of the latest call."""
+        return self._last.recall(query)
+
+
+def _offer(request: dict[str, Any]) -> str:
+    """The way to get text back, which only a model with the recall tool has."""
+    tools = request["tools"]
+    gemini = [one for tool in tools for key in _DECLARATIONS for one in list_at(_fields(tool), key)]
+    names = (get(tool, "function", "name") or get(tool, "name") for tool in map(_fields, tools + gemini))
+    return TOOL_OFFER if TOOL_NAME in names else ""
 
 
 def _listed(messages: Sequence[Any]) -> list[Any]:

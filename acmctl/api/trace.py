@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
@@ -94,12 +95,21 @@ class Trace:
         trace = self._parsed().trace
         return take_inventory(trace, tokenizer_for(tokenizer, trace.model), top)
 
-    def show(self, *ids: str, original: PathNames = None) -> list[Shown]:
-        """The original segments with these ids, each like `s42`, `s42.1` or `s10-s40`."""
-        from acmctl.compaction.readback import look_up, original_text
+    def show(self, *ids: str, grep: str | None = None, original: PathNames = None) -> list[Shown]:
+        """The original segments with these ids, each like `s42`, `s42.1` or `s10-s40`.
+
+        With `grep`, those of them or of the whole trace in which a line matches, each with only such lines as `text`.
+        """
+        from acmctl.compaction.readback import look_up, original_text, segments_in
+        from acmctl.compaction.search import matching_lines
 
         whole = self._parsed().original(original).trace
-        return [_shown(part, original_text(part)) for wanted in ids for part in look_up(whole, wanted)]
+        if grep is None:
+            parts = (part for wanted in ids for part in look_up(whole.records, wanted, whole.name))
+            return [_shown(part, original_text(part)) for part in parts]
+        found = matching_lines(segments_in(whole.records, ids, whole.name), grep)
+        by_segment = groupby(found, lambda line: line.segment)
+        return [_shown(segment, "\n".join(line.text for line in lines)) for segment, lines in by_segment]
 
     def verify(
         self,

@@ -16,14 +16,14 @@ _TOKEN = r"(?s)\\.|\[\^?\]?(?:\\.|[^\]]){0,1000}+\]|\{ *0*(\d{1,12})[^{}()]{0,20
 class Pattern:
     """`^` and `$` match at each line."""
 
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, ignore_case: bool = False) -> None:
         import regex  # slow to import, and most runs have no pattern
 
         self.source, self.size, self._delay = source, _size(source), 0.0
         if self.size > MOST_SIZE:
             raise AcmError(f"{source!r:.80} asks for over {MOST_SIZE:,} characters or repeats. Use + or * instead")
         try:
-            self._compiled = regex.compile(source, regex.MULTILINE)
+            self._compiled = regex.compile(source, regex.MULTILINE | regex.IGNORECASE * ignore_case)
         except (regex.error, RecursionError, OverflowError, MemoryError, ValueError, KeyError) as error:
             raise AcmError(f"{source!r:.200} is not a valid pattern ({error})") from None
 
@@ -48,6 +48,15 @@ class Pattern:
         if self._delay > MOST_DELAY:
             raise self._stopped(f"ran for over {MOST_DELAY:g} seconds on short texts")
         return found
+
+    def search(self, text: str, seconds: float) -> Any:
+        """The first match or None, if that is known within `seconds`."""
+        try:
+            if seconds > 0:
+                return self._compiled.search(text, timeout=seconds)
+        except (TimeoutError, MemoryError):
+            pass
+        raise self._stopped("ran for too long")
 
     def _stopped(self, cause: str) -> AcmError:
         self._delay = 0.0

@@ -4,42 +4,76 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
+from acmctl.api.results import Shown
 from acmctl.base.errors import AcmError
+from acmctl.base.units import plural
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import one_line, safe, styled, write
+from acmctl.cli.terminal import one_line, safe, say, styled, write
 from acmctl.compaction.readback import is_id
+from acmctl.compaction.recall import PAGE
 from acmctl.trace.jsontext import dumps
 
 EXAMPLE = "acmctl show trace.jsonl s42"
 
 
 def command(
-    words: Annotated[list[str], Argument(metavar="[TRACE] ID...", help="A trace, compacted or not, and segment ids.")],
+    words: Annotated[
+        list[str] | None, Argument(metavar="[TRACE] ID...", help="A trace, compacted or not, and segment ids.")
+    ] = None,
+    grep: Annotated[
+        str | None,
+        Option(metavar="PATTERN", help="Print the lines that hold this text or regular expression, in any case."),
+    ] = None,
     original: inputs.Originals = None,
     last: inputs.Last = False,
     format: inputs.FormatOption = None,
     skip_bad_lines: inputs.SkipBadLines = False,
     json: Json = False,
 ) -> None:
-    """Print the original text of segments. Markers and lineage rows give their ids.
+    """Print or search the original text of segments. Markers and lineage rows give their ids.
 
     \b
     Examples:
       acmctl show small.jsonl s42
       acmctl show --last s10-s40
+      acmctl show small.jsonl --grep "timeout|deadline"
     """
-    names_trace = not is_id(words[0]) or (len(words) > 1 and Path(words[0]).is_file())
-    trace, ids = (words[0], words[1:]) if names_trace else (None, words)
-    if not ids:
-        raise AcmError(f"name a segment after the trace. For example: {EXAMPLE}")
+    words = words or []
+    is_trace = words and (not is_id(words[0]) or ((len(words) > 1 or grep) and Path(words[0]).is_file()))
+    trace, ids = (words[0], words[1:]) if is_trace else (None, words)
+    if not ids and grep is None:
+        raise AcmError(f"name a segment after the trace, or pass --grep. For example: {EXAMPLE}")
     given = inputs.open_trace(trace, last, EXAMPLE, format, skip_bad_lines)
-    segments = given.show(*ids, original=original)
+    segments = given.show(*ids, grep=grep, original=original)
+    if not segments:
+        say("No line matches. Try fewer or other words.")
+    if grep is not None and not json:
+        _print_matches(segments)
+        return
     for shown in segments:
-        text = dumps(vars(shown)) if json else shown.text
         if not json and len(segments) > 1:
             print(styled(one_line(f"--- {shown.segment_id} {shown.kind} {shown.tool or ''}"), "bold"))
-        text = safe(text) if sys.stdout.isatty() else text
-        write((text if text.endswith("\n") else text + "\n").encode("utf-8", "backslashreplace"))
+        _print(dumps(vars(shown)) if json else shown.text)
+
+
+def _print_matches(segments: list[Shown]) -> None:
+    """At most a page, since the reader is often a model whose context is full."""
+    lines, room = [(shown, line) for shown in segments for line in shown.text.split("\n")], PAGE
+    for index, (shown, line) in enumerate(lines):
+        text = f"{shown.segment_id} {shown.kind}: {line}"
+        if (room := room - len(text) - 1) < 0:
+            rest = "-".join(dict.fromkeys([shown.segment_id, segments[-1].segment_id]))
+            _print(
+                f"({plural(len(lines) - index, 'more line')} in {rest}. "
+                "Narrow the pattern, name ids after the trace to search only those, or pass --json for all.)"
+            )
+            break
+        _print(text)
+
+
+def _print(text: str) -> None:
+    text = safe(text) if sys.stdout.isatty() else text
+    write((text if text.endswith("\n") else text + "\n").encode("utf-8", "backslashreplace"))

@@ -1,11 +1,11 @@
 """Reading back the segments that a marker names."""
 
 import re
+from collections.abc import Sequence
 
 from acmctl.base.errors import AcmError
 from acmctl.trace.jsontext import dumps
 from acmctl.trace.model import Record, Segment
-from acmctl.trace.reader import ParsedTrace
 
 _ID = r"s?(\d{1,12})(?:\.(\d{1,6}))?"
 _RANGE = re.compile(rf"{_ID}(?:-{_ID})?", re.IGNORECASE | re.ASCII)
@@ -15,13 +15,13 @@ def is_id(word: str) -> bool:
     return bool(_RANGE.fullmatch(word))
 
 
-def look_up(trace: ParsedTrace, wanted: str) -> list[Segment | Record]:
+def look_up(history: Sequence[Record], wanted: str, name: str) -> list[Segment | Record]:
     """`s42` is all of a record, `s42.1` one block, and `s10-s40` all that the model reads from one to the other."""
     if not (match := _RANGE.fullmatch(wanted)):
         raise AcmError(f"{wanted!r} is not a segment id. Write it like s42, s42.1 or s10-s40.")
     first = (int(match[1]), int(match[2] or 0))
     last = (int(match[3] or match[1]), int((match[4] if match[3] else match[2]) or 10**6))
-    records = [record for record in trace.records if first[0] <= record.number <= last[0]]
+    records = [record for record in history if first[0] <= record.number <= last[0]]
     found: list[Segment | Record] = [
         segment
         for record in records
@@ -31,9 +31,17 @@ def look_up(trace: ParsedTrace, wanted: str) -> list[Segment | Record]:
     if not found and records and not match[2]:
         return list(records)
     if not found:
-        end = trace.records[-1].number if trace.records else 0
-        raise AcmError(f"{trace.name}: has no segment {wanted}; its last record is s{end}. Check the id and the file.")
+        end = history[-1].number if history else 0
+        raise AcmError(f"{name}: has no segment {wanted}; its last record is s{end}. Check the id.")
     return found
+
+
+def segments_in(history: Sequence[Record], ids: Sequence[str], name: str = "") -> list[Segment]:
+    """The segments with these ids, each once. Without ids, all."""
+    if not ids:
+        return [segment for record in history for segment in record.segments]
+    parts = dict.fromkeys(part for wanted in ids for part in look_up(history, wanted, name))
+    return [part for part in parts if isinstance(part, Segment)]
 
 
 def original_text(found: Segment | Record) -> str:

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import json
 import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator
@@ -126,6 +127,8 @@ class Parser:
             return JsonItem(whole, start, end, line, members)
         if data.startswith(b'"', start):  # no record can hold it, so it is not parsed first
             check_size(self._name, line, end - start)
+            if end - start > packed.LARGE:  # orjson crashes the process where it cannot get the memory
+                loads = json.loads
         value = loads(raw := data[start:end])
         if raw.count(b"{") + raw.count(b"[") > depth:
             check_depth(value, depth)

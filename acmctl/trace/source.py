@@ -15,6 +15,7 @@ from acmctl.trace.jsontext import DELETE, Edits, Path, Raw, TooDeepError, dumps,
 from acmctl.trace.packed import Packed
 
 _GONE: dict[Path, Any] = {(): DELETE}  # one for all, since nearly every record of a long trace goes
+_TORN = "the last line is torn, perhaps mid-write, and is left out"
 _STRAYS = {"```": "a Markdown fence", "//": "a comment", "/*": "a comment", "#": "a comment", "'": "a single quote"}
 
 
@@ -42,6 +43,11 @@ class JsonSource:
     @property
     def values(self) -> list[Any]:
         return self.items.values
+
+    @property
+    def skipped(self) -> bool:
+        """True if it can only be read with `skip_bad_lines`. A torn last line needs no such leave."""
+        return any(cause != _TORN for _, cause in self.bad_lines)
 
     def replaced(self, value: Any, warning: str) -> "JsonSource":
         """The same file, read as this one value."""
@@ -134,7 +140,7 @@ def _read(data: bytes, name: str, skip_bad_lines: bool) -> tuple[JsonItems, list
             if may_span_lines and (document := _document(parser, data, name, bool(items))):
                 return JsonItems(document), []
             if items and data.find(b"\n", end) < 0 and not isinstance(error, TooDeepError | RecursionError):
-                warnings.append((number, "the last line is torn, perhaps mid-write, and is left out"))
+                warnings.append((number, _TORN))
             elif skip_bad_lines:
                 bad, first_line, first_cause = bad + 1, first_line or number, first_cause or _cause(error)
             else:

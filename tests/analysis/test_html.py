@@ -49,6 +49,21 @@ def used(monkeypatch, script):
     monkeypatch.setattr(pages, "_asset", lambda name: asset(name) + script * (name in ("compact.js", "replay.js")))
 
 
+def test_the_page_shows_each_marker_of_the_output_and_what_a_reply_lost(acmctl):
+    report = "".join(f"Finding {number} is about the module m{number}.\n" for number in range(900))
+    save("t.jsonl", chat([Say("user", "Review it."), Say("assistant", report), *TURNS]))
+    assert acmctl(*COMPACT, "--bare", "-o", "o.jsonl", "--html", "r.html").code == 0
+    segments, sent = embedded()["segments"], load("o.jsonl")
+    markers = [marker for segment in segments for marker in segment["markers"]]
+    assert markers == re.findall(r"\[acm [^]]*\]", Path("o.jsonl").read_text("utf-8"))
+    assert any("cut from the reply" in marker for marker in markers)
+    assert (segments[1]["action"], segments[1]["markers"]) == ("cut", [])
+    assert "".join(text for kept, text in segments[1]["runs"] if kept).split() == sent[1]["content"].split()
+    if CHROMIUM:
+        host = next(segment for segment in segments if segment["markers"])
+        assert f"<code>{host['markers'][0]}</code>" in rendered(f"#{host['id']}")[1]
+
+
 def test_the_page_agrees_with_the_lineage_and_the_output(acmctl):
     assert acmctl(*COMPACT, "-o", "o.jsonl", "--lineage", "l.jsonl", "--html", "r.html").code == 0
     segments, rows = embedded()["segments"], [row for row in load("l.jsonl") if "segment_id" in row]

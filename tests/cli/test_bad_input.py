@@ -186,3 +186,18 @@ def test_a_file_on_stdin_is_not_overwritten(good):
     with Path(good).open("rb") as stdin:
         done = subprocess.run([*COMMAND, "-o", good], stdin=stdin, capture_output=True, check=False)
     assert (done.returncode, Path(good).read_bytes()) == (2, GOOD)
+
+
+@linux
+def test_the_largest_record_in_too_little_memory_is_an_error_and_no_crash(tmp_path):
+    import resource
+
+    file = tmp_path / "t.jsonl"
+    file.write_bytes(b'{"role": "user", "content": "' + b"word " * (2**27 // 5 - 20) + b'"}\n')
+    done = subprocess.run(
+        [*COMMAND, file],
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (300_000 * 1024,) * 2),
+    )
+    file.unlink()
+    assert (done.returncode, done.stdout, b"more memory than is free" in done.stderr) == (2, b"", True)

@@ -59,10 +59,12 @@ function open(details, segment) {
   if (details.children.length > 1) return;
   const episode = data.episodes > 1 ? `Episode ${segment.episode}. ` : "";
   const key = segment.action === "cut" ? " What is struck through was left out." : "";
-  const grew = segment.after > segment.before ? " It grew by a marker for what was left out." : "";
+  const elsewhere = segment.action === "cut" && segment.kind === "reply" ? " A reply holds no marker: one nearby says so." : "";
+  const markers = segment.markers.map((marker) => html("p", { class: "marker" }, [new Text("Marker: "), html("code", {}, marked(marker))]));
   const runs = segment.runs.map(([kept, text]) => html(kept ? "span" : "del", {}, marked(text)));
   fill(details, {}, [
-    html("p", { class: "muted" }, `${episode}Why ${segment.action === "cut" ? "partly kept" : FATES[segment.action]}: ${segment.reason}.${key}${grew}`),
+    html("p", { class: "muted" }, `${episode}Why ${segment.action === "cut" ? "partly kept" : FATES[segment.action]}: ${segment.reason}.${key}${elsewhere}`),
+    ...markers,
     html("pre", { tabindex: 0 }, runs.length ? runs : "(no text)"),
   ]);
   const box = details.lastChild, mark = box.querySelector("mark");
@@ -94,7 +96,7 @@ function list(start) {
 function filter() {
   const query = byId("search").value, kind = byId("kind").value;
   sought = query && new RegExp(`(${query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")})`, "i");
-  const searched = (s) => (s.searched ??= [s.id, kindOf(s), s.reason, textOf(s)].join("\n"));
+  const searched = (s) => (s.searched ??= [s.id, kindOf(s), s.reason, ...s.markers, textOf(s)].join("\n"));
   matches = segments.filter((s) => {
     const match = actions.has(s.action) && (!kind || s.kind === kind) && (!sought || sought.test(searched(s)));
     s.block.classList.toggle("faint", !match);

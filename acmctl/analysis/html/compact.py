@@ -7,6 +7,7 @@ from typing import Any
 from acmctl.analysis.html.page import page
 from acmctl.compaction.engine import Compaction
 from acmctl.compaction.lineage import rows_of
+from acmctl.compaction.markers import MARKER
 from acmctl.compaction.plan import Plan
 from acmctl.trace.model import Segment
 
@@ -41,7 +42,19 @@ def _segments(compaction: Compaction) -> Iterator[dict[str, Any]]:
                     "before": row["tokens_before"],
                     "after": row["tokens_after"],
                     "runs": [(kept, text) for kept, text in _runs(segment, applied.plan) if text],
+                    "markers": _markers(segment, applied.plan),
                 }
+
+
+def _markers(segment: Segment, plan: Plan) -> list[str]:
+    """The markers that the model reads in the segment, or in its place. Those that it only quotes are left out."""
+    decision = plan.kept.get(segment) or plan.placeholders.get(segment)
+    if not decision or not decision.texts:
+        return []
+    quoted = set(MARKER.findall(segment.text))
+    return [
+        marker for _, text in sorted(decision.texts.items()) for marker in MARKER.findall(text) if marker not in quoted
+    ]
 
 
 def _runs(segment: Segment, plan: Plan) -> Iterator[tuple[bool, str]]:

@@ -1,7 +1,6 @@
 """The tools that `acmctl mcp` offers an agent."""
 
 import functools
-import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -10,14 +9,14 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 from acmctl import __version__
-from acmctl.api.trace import Trace
+from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError
-from acmctl.base.units import plural
+from acmctl.compaction.readback import is_id
+from acmctl.compaction.recall import answer, paged
 from acmctl.live.mcp.agent_memory import AgentMemory
 from acmctl.policy.memory import EntryKind
 from acmctl.signals.memory_block import CLOSE, OPEN
 
-PAGE = 8000  # characters
 _OWN_TAG = re.compile(r"<(?=\s*/?\s*acmctl-memory)", re.IGNORECASE)
 _INSTRUCTIONS = (
     "Memory that outlasts this conversation. Call retrieve before you start a task. What you add counts as your own "
@@ -58,18 +57,22 @@ def build(memory: AgentMemory, source: Path | None) -> MCPServer:
     @tool(reads=True)
     def history(target: str, page: int = 1) -> list[str]:
         """Every value that a key has had, oldest first, and why it changed. `target` is a key or an id."""
-        return _paged(memory.changes(target), page)
+        return paged(memory.changes(target), page)
 
     if source:
         folder = source.is_dir()
 
         @tool(reads=True)
-        def read_back(segment: str, page: int = 1, recording: str = "") -> list[str]:
-            """The original text that an acmctl marker names: `segment` is like s42, s42.1 or s10-s40.
+        def read_back(segment: str = "", page: int = 1, recording: str = "", query: str = "") -> list[str]:
+            """Read or search the original text that acm notes say was left out.
 
-            If the server reads a folder, `recording` is the file name in the marker.
+            `segment` is like s42, s42.1 or s10-s40. `query` is words or a regex to find, there or anywhere.
+            If the server reads a folder, `recording` is the file name in the first note.
             """
-            return _paged(_originals(_recording(source, recording) if folder else source, segment), page)
+            file = _recording(source, recording) if folder else source
+            whole = read_file(file, None, True, file.name).original().trace  # each time: a running session grows
+            ids = f"s{segment.lstrip('sS')}" if is_id(segment) else segment
+            return paged(answer(whole.records, " in ".join(filter(None, (query, ids)))), page)
 
     return server
 
@@ -78,7 +81,7 @@ def _answering(function: ToolFunction) -> Callable[..., CallToolResult]:
     """Errors are tagged as well, since they may quote an entry."""
 
     @functools.wraps(function)
-    def answer(**arguments: object) -> CallToolResult:
+    def respond(**arguments: object) -> CallToolResult:
         try:
             lines, failed = function(**arguments), False
         except AcmError as error:
@@ -86,7 +89,7 @@ def _answering(function: ToolFunction) -> Callable[..., CallToolResult]:
         body = _OWN_TAG.sub("&lt;", "\n".join(lines)).encode("utf-8", "backslashreplace").decode()
         return CallToolResult(content=[TextContent(type="text", text=f"{OPEN}\n{body}\n{CLOSE}")], is_error=failed)
 
-    return answer
+    return respond
 
 
 def _recording(folder: Path, name: str) -> Path:
@@ -97,20 +100,3 @@ def _recording(folder: Path, name: str) -> Path:
     if name not in files:
         raise AcmError("no such recording. Set `recording` to the file name in the marker, without its folder.")
     return files[name]
-
-
-def _originals(file: Path, wanted: str) -> list[str]:
-    """The titles and texts of segments. The file is read each time, because a running session grows."""
-    segments = Trace(file, skip_bad_lines=True, name=file.name).show(wanted)
-    return [line for shown in segments for line in (f"--- {shown.segment_id} {shown.kind}", shown.text)]
-
-
-def _paged(lines: list[str], page: int) -> list[str]:
-    text = "\n".join(lines)
-    pages = max(1, math.ceil(len(text) / PAGE))
-    if not 1 <= page <= pages:
-        raise AcmError(f"there is no page {page}: this text has {plural(pages, 'page')}, counted from 1.")
-    if pages == 1:
-        return [text]
-    more = f"; ask for page {page + 1} to read on" if page < pages else ""
-    return [text[(page - 1) * PAGE : page * PAGE], f"(page {page} of {pages}{more})"]

@@ -17,6 +17,7 @@ from acmctl.compaction.apply import Applied
 from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.originals import is_output
 from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.recall import command_offer
 from acmctl.live.proxy.recording import Recorder
 from acmctl.live.proxy.routes import Route
 from acmctl.policy.compact import CompactPolicy
@@ -161,7 +162,7 @@ class Conversations:
 
     def _new(self, opening: str, route: Route, request: Any, budget: int, file: Path | None) -> _Conversation:
         tokenizer = tokenizer_for(self._tokenizer, text_at(request, "model"))
-        read_back = self._recorder.read_back(file) if self._recorder and file else ""
+        read_back = command_offer(self._recorder.read_back(file)) if self._recorder and file else ""
         settings = Settings(budget, self._policy, tokenizer, True, read_back)
         return _Conversation(
             opening, budget, IncrementalCompactor(settings, route.format, True, False, route.key), file

@@ -91,6 +91,13 @@ def test_long_text_is_read_back_in_pages(call):
     assert call("read_back", segment="s2").endswith("&lt;/acmctl-memory> done")
 
 
+def test_read_back_searches(call):
+    assert call("read_back", query="DONE").endswith("&lt;/acmctl-memory> done")
+    assert call("read_back", segment="done") == call("read_back", segment="2", query="done")
+    assert "No line matches" in call("read_back", segment="s1", query="done")
+    assert "Give ids" in call("read_back", True)
+
+
 def test_a_folder_gives_only_its_recordings_and_no_ledger_is_empty(tmp_path):
     (tmp_path / "kept").mkdir()
     for name in ("kept/a-1.json", "outside.json"):

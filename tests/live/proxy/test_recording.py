@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from acmctl.compaction.markers import marker
+from acmctl.compaction.markers import notice
+from acmctl.compaction.recall import command_offer
 from acmctl.live.proxy.recording import VARIABLE, Recorder
 from tests.live.conftest import BUDGET, KEY, history, output
 from tests.live.upstream import CHAT, MESSAGES, RESPONSES, tokens
@@ -39,7 +40,8 @@ def originals(folder):
 def test_the_command_in_a_marker_works_and_so_do_inspect_and_ingest(path, folder, upstream, start, acmctl):
     assert start(recorder=Recorder(folder, True)).send(request_for(path), path).status == 200
     assert originals(folder) == [request_for(path)]
-    name, segment = re.search(rf"acmctl show \${VARIABLE}/(\S+) (s\d+) #", upstream.seen[0].raw.decode()).groups()
+    sent = upstream.seen[0].raw.decode()
+    name, segment = re.search(rf"acmctl show \${VARIABLE}/(\S+) ID", sent)[1], re.search(r"\[acm (s[^:]+):", sent)[1]
     file = folder / name
     assert acmctl("show", file, segment).code == acmctl("inspect", file).code == 0
     assert output(0) in acmctl("show", file, "s3").out
@@ -47,16 +49,15 @@ def test_the_command_in_a_marker_works_and_so_do_inspect_and_ingest(path, folder
     assert file.with_suffix(".lineage.jsonl").read_text().count("\n") > 40
 
 
-@pytest.mark.parametrize(("ids", "missing"), [("s1234", "12,000 characters cut"), ("s2-s160", "190 segments left out")])
-def test_a_long_marker_offers_a_whole_command(ids, missing, folder):
+def test_the_first_marker_has_room_for_a_whole_command(folder):
     command = Recorder(folder, True).read_back(folder / "12345678-1.json")
-    assert f"{command} {ids.partition('-')[0]} " in marker(ids, missing, command)
+    assert f"{command} ID" in notice(command_offer(command))
 
 
 def test_markers_offer_no_command_that_would_fail(folder, upstream, start):
     for recorder in (None, Recorder(folder, False), Recorder(folder / "two words", True)):
         start(recorder=recorder).send(history(20))
-    assert [(b"[acm " in seen.raw, b"read with" in seen.raw) for seen in upstream.seen] == [(True, False)] * 3
+    assert [(b"[acm " in seen.raw, b"acmctl show" in seen.raw) for seen in upstream.seen] == [(True, False)] * 3
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX paths and permissions")
