@@ -1,13 +1,14 @@
 """Which record of the original each record of an output came from, judged from the two alone."""
 
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple, cast
 
 from acmctl.base.errors import AlreadyCompactedError
 from acmctl.compaction import lineage
 from acmctl.compaction.markers import MARKER, first_sealed, starts_line
 from acmctl.trace.formats.anthropic import MARK
 from acmctl.trace.jsontext import Path, loads, text_at
-from acmctl.trace.model import OVERLONG, Record
+from acmctl.trace.model import OVERLONG, Record, Segment
 from acmctl.trace.reader import ParsedTrace
 
 
@@ -66,22 +67,57 @@ def _may_cut(text: str, position: int) -> bool:
     return quoted or len(before.rpartition("\n")[2]) + len(after.partition("\n")[0]) > OVERLONG
 
 
+class Leeway(NamedTuple):
+    """How a record of an output may differ from its source, beside cuts that are marked in place."""
+
+    free: tuple[Path, ...]
+    """The paths that may change in any way."""
+    shortens_replies: bool = True
+    strict: bool = True
+    """Otherwise all that the model does not read may change."""
+
+
 class Reduction:
     """What a compaction may do to one record."""
 
-    def __init__(self, record: Record, free: tuple[Path, ...], strict: bool = True) -> None:
-        """`free` are the paths that may change in any way. Unless `strict`, so may all that the model does not read."""
-        self.record, self.strict = record, strict
-        self.free = {*free, (lineage.KEY,)}
+    def __init__(self, record: Record, leeway: Leeway) -> None:
+        self.record, self.strict = record, leeway.strict
+        self.free = {*leeway.free, (lineage.KEY,)}
         self.copies = {copy.path for copy in record.copies}
         self.segments = {segment.path: segment for segment in record.segments}
         self.bodies = {body.path: body for s in record.segments if not s.signed for body in s.bodies}
-        self.replies = {body.path for s in record.segments if s.kind == "reply" for body in s.bodies if body.plain}
+        replies = [segment for segment in record.segments if segment.kind == "reply" and leeway.shortens_replies]
+        self.replies = {body.path for s in replies for body in s.bodies if body.plain}
         self.lists = {path[:-1] for path in self.segments if path and isinstance(path[-1], int)}
         self.read = {path[:end] for path in [*self.segments, *self.bodies] for end in range(len(path) + 1)}
 
     def allows(self, new: Any) -> bool:
         return self._allows(new, self.record.value, ())
+
+    def counterparts(self, new: Any, unlikely: Sequence[Collection[Segment]]) -> dict[Path, Any]:
+        """For each path to a segment or a body, its value in `new`, which this allows.
+
+        Where blocks are alike, readings that keep none of a set of `unlikely` segments are tried first, in turn.
+        """
+        found, pending = {}, [(new, self.record.value, cast(Path, ()))]
+        while pending:
+            new, old, path = pending.pop()
+            found[path] = new
+            if isinstance(new, dict) and isinstance(old, dict):
+                pending += [(new[key], old[key], (*path, key)) for key in new if (*path, key) in self.read]
+            elif isinstance(new, list) and isinstance(old, list) and path not in self.bodies:
+                readings = (self._places(new, old, path, gone) for gone in (*unlikely, ()))
+                places = range(len(old)) if len(new) == len(old) else next(r for r in readings if len(r) == len(new))
+                pending += [(item, old[place], (*path, place)) for item, place in zip(new, places, strict=True)]
+        return found
+
+    def _places(self, new: list[Any], old: list[Any], path: Path, gone: Collection[Segment]) -> list[int]:
+        places: list[int] = []
+        for place, item in enumerate(old):
+            wanted = len(places) < len(new) and self.segments.get((*path, place)) not in gone
+            if wanted and self._allows(new[len(places)], item, (*path, place)):
+                places.append(place)
+        return places
 
     def _allows(self, new: Any, old: Any, path: Path) -> bool:
         if new == old or path in self.free or path[-1:] == (MARK,) or (new != new and old != old):  # NaN
@@ -92,7 +128,7 @@ class Reduction:
             shortened = path in self.replies and isinstance(new, str) and is_shortened(new, old)
             return shortened or _cut_from(new, old, self.bodies[path].encoded)
         if path in self.segments and self.segments[path].kind == "image":
-            return bool(MARKER.fullmatch(text_at(new, "text")))
+            return bool(text := text_at(new, "text")) and not MARKER.sub("", text)
         signed = any(path[:end] in self.segments and self.segments[path[:end]].signed for end in range(len(path) + 1))
         if not self.strict and not signed and path not in self.read:
             return True
@@ -141,24 +177,25 @@ def _cut_from(new: Any, old: Any, encoded: bool = False) -> bool:
     return bool(new == old or (new != new and old != old))
 
 
-def next_source(
-    new: Record, candidates: list[Record], start: int, free: tuple[Path, ...], strict: bool = True
-) -> int | None:
+def is_alike(new: Record, old: Record) -> bool:
+    """A quick test that most records fail which are not the source of `new`."""
+    keys = ("uuid", "role", "type", "tool_call_id", "call_id")
+    return all(text_at(old.value, k) == text_at(new.value, k) for k in keys) and bool(old.segments or not new.segments)
+
+
+def next_source(new: Record, candidates: list[Record], start: int, leeway: Leeway) -> int | None:
     """The place of the first candidate from `start` on that `new` can be a compaction of."""
-    marks = [(key, text_at(new.value, key)) for key in ("uuid", "role", "type", "tool_call_id", "call_id")]
     for index in range(start, len(candidates)):
-        old = candidates[index]
-        alike = all(text_at(old.value, key) == value for key, value in marks) and (old.segments or not new.segments)
-        if alike and Reduction(old, free, strict).allows(new.value):
+        if is_alike(new, candidates[index]) and Reduction(candidates[index], leeway).allows(new.value):
             return index
     return None
 
 
-def align(news: list[Record], olds: list[Record], free: tuple[Path, ...]) -> dict[Record, Record]:
+def align(news: list[Record], olds: list[Record], leeway: Leeway) -> dict[Record, Record]:
     """The source of each of `news`, up to the first that has none."""
     sources, position = {}, 0
     for record in news:
-        index = next_source(record, olds, position, free)
+        index = next_source(record, olds, position, leeway)
         if index is None:
             break
         sources[record], position = olds[index], index + 1
@@ -169,7 +206,7 @@ def written_records(output: ParsedTrace, original: ParsedTrace) -> int:
     """How many records of an output without lineage acmctl wrote. Any after them were appended since."""
     olds = [record for episode in original.episodes for record in episode.records]
     news = [record for episode in output.episodes for record in episode.records]
-    written = len(align(news, olds, output.format.links))
+    written = len(align(news, olds, Leeway(output.format.links)))
     marked = any(MARKER.search(segment.text) for record in news[:written] for segment in record.segments)
     later = (segment for record in news[written:] for segment in record.segments)
     if not marked or (written < len(news) and first_sealed(later)):

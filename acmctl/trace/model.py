@@ -75,6 +75,11 @@ class Segment:
     source: str = "original"
     parent: "Segment | None" = None
     """The result that an image stands in."""
+    loads: tuple[str, ...] = ()
+    """The tools that it makes known to the model."""
+    program_id: str = ""
+    """The id by which calls name it as the program that made them."""
+    caller_id: str = ""
 
     # Set when the segment joins a thread.
     block: int = 0
@@ -90,6 +95,8 @@ class Segment:
     partner: "Segment | None" = None
     caller: "Segment | None" = None
     """The call of the program that made this call."""
+    loader: "Segment | None" = None
+    """The last segment before this call that loaded its tool."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """The answers of `once` functions. Clearing it changes no result."""
 

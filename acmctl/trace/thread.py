@@ -18,12 +18,15 @@ class Thread:
         self._replies: dict[object, Step] = {}
         self._calls: dict[str, list[Segment]] = {}
         self._early: dict[str, Segment] = {}
+        self._loaders: dict[str, Segment] = {}
+        self._programs: dict[str, Segment] = {}
 
     def add(self, record: Record) -> None:
         for block, segment in enumerate(record.segments, 1):
             segment.block = block if len(record.segments) > 1 else 0
             segment.record, segment.index = record, len(self.segments)
             self._pair(segment)
+            self._find_origins(segment)
             if segment.by_agent or segment.binds:
                 segment.step = self._step_for(segment)
             elif segment.parent:
@@ -62,6 +65,15 @@ class Thread:
         if other:
             segment.partner, other.partner = other, segment
 
+    def _find_origins(self, segment: Segment) -> None:
+        if segment.kind == "call":
+            segment.loader = self._loaders.get(segment.tool)
+        segment.caller = self._programs.get(segment.caller_id)
+        for tool in segment.loads:
+            self._loaders[tool] = segment
+        if segment.program_id:
+            self._programs[segment.program_id] = segment
+
     def _step_for(self, segment: Segment) -> Step:
         reply, last = segment.record.reply, self.segments[-1] if self.segments else None
         if reply in self._replies:
@@ -81,6 +93,7 @@ class Thread:
         yield segment.partner
         yield segment.parent
         yield segment.caller
+        yield segment.loader
         ends = segment.record.segments[0], segment.record.segments[-1]
         yield from (other for other in ends if not other.path)  # it can go only with its whole record
         if segment.step:

@@ -87,7 +87,9 @@ class StablePlanner:
         if not plan.end:
             return False
         joins = segment.step.segments[:1] if segment.step and (segment.by_agent or segment.binds) else []
-        needed = [segment.partner, segment.caller, *joins]
+        if any(origin and not plan.keeps(origin) for origin in (segment.caller, segment.loader)):
+            return True
+        needed = [segment.partner, *joins]
         if any(s and not plan.keeps(s) and (s.binds or s.kind in ("call", "result")) for s in needed):
             return True
         if role_of(segment) == "pointer":

@@ -1,5 +1,6 @@
 """Checks an output against its original. It asks nothing of the planner, only of the two files."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -10,19 +11,20 @@ from acmctl.base.files import read_bytes
 from acmctl.base.findings import Finding
 from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction import lineage
-from acmctl.compaction.alignment import align, next_source
+from acmctl.compaction.alignment import Leeway, align, next_source
 from acmctl.compaction.copies import LostLines
 from acmctl.compaction.lineage import Header
-from acmctl.compaction.markers import first_sealed, has_room
+from acmctl.compaction.markers import VERSION, first_sealed, has_room, sealed_marker
 from acmctl.compaction.originals import header_of, is_output, join, read_header, recorded_pieces
 from acmctl.compaction.verify import rows
+from acmctl.compaction.verify.account import Account
 from acmctl.compaction.verify.rows import ClaimedRow
 from acmctl.signals.reading import from_source, read_trace
 from acmctl.trace import jsontext
 from acmctl.trace.containers import Episode, is_one_array
 from acmctl.trace.faults import find_faults, new_faults
 from acmctl.trace.jsontext import DELETE, edited, get, splice
-from acmctl.trace.model import Record
+from acmctl.trace.model import Record, Segment
 from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import parse
 
@@ -54,7 +56,7 @@ def verify(
 ) -> Verdict:
     """`budget` and `tokenizer` default to those that the lineage records. `excused` faults are not reported."""
     listed = _read_rows(lineage_path) if lineage_path else []
-    carried = header_of(output)
+    carried, as_recorded = header_of(output), not (budget or tokenizer)
     header = carried or (read_header(listed[0].fields, listed[0].file) if listed else None)
     if header:
         original = join(recorded_pieces(header, output.name, file if carried else lineage_path, originals)).trace
@@ -71,14 +73,27 @@ def verify(
     original.count(counter)
 
     claims = rows.carried_claims(output.name, output.records) + listed
-    comparison = _Comparison(output, original, header, rows.kept_numbers(claims), excused)
-    breaches = [*_over_budget(output, budget, counter.label), *comparison.breaches()]
+    version = header["version"] if header else _marked_version(output)
+    comparison = _Comparison(output, original, header, version, rows.kept_numbers(claims), excused)
+    over = list(_over_budget(output, budget, counter.label))
+    if version == 1 and as_recorded and all(rows.tokens_of(claims, one) <= budget for one in original.episodes):
+        over = []  # it was within the budget as it was counted then
+    breaches = [*over, *comparison.breaches()]
     findings = [Finding(rule, output.name, record.line if record else 1, how) for rule, record, how in breaches]
     if not findings:  # rows about damaged records would only repeat what was found
-        findings += rows.untrue_rows(claims, original, comparison.sources)
+        findings += rows.untrue_rows(claims, original, comparison.sources, counted_alike=version > 1)
         findings += rows.rows_not_carried(output, comparison.sources) if carried else ()
         findings += rows.rows_not_listed(listed, original) if listed else ()
     return Verdict(findings, max(map(_tokens, output.episodes)), budget, len(listed or claims), appended)
+
+
+def _marked_version(output: ParsedTrace) -> int:
+    """The version that a bare output's first marker shows. One of version 1 shows none."""
+    seals = filter(None, map(sealed_marker, output.segments))
+    version = max((int(v[1]) if (v := re.match(r"\[acm v(\d+)", seal)) else 1 for seal in seals), default=VERSION)
+    if version > VERSION:
+        raise AcmError.at(output.name, None, f"has markers of version {version}, from a newer acmctl. Upgrade acmctl.")
+    return version
 
 
 def _read_rows(path: Path) -> list[ClaimedRow]:
@@ -121,13 +136,15 @@ class _Comparison:
         output: ParsedTrace,
         original: ParsedTrace,
         header: Header | None,
+        version: int,
         kept: set[int | None],
         excused: Sequence[str],
     ) -> None:
         """`kept` are the records that the lineage says were kept, which tells records that are alike apart."""
         self.output, self.original, self.kept, self.excused = output, original, kept, excused
         self.as_original = bool(header and header.get("as_original"))
-        self.free = original.format.links + (original.format.identity if header and "session" in header else ())
+        free = original.format.links + (original.format.identity if header and "session" in header else ())
+        self.version, self.leeway = version, Leeway(free, shortens_replies=version > 1)
         self.sources: dict[Record, Record] = {}
         """For each record of the output, the one that it came from. `breaches` fills it."""
 
@@ -137,32 +154,38 @@ class _Comparison:
         if is_output(self.original.records) and not self.as_original:
             yield "original", None, f"{self.original.name} is itself a compaction, not an original"
         for new, old in zip(self.output.episodes, self.original.episodes, strict=False):
-            found = [*self._wrapper(new, old), *self._records(new, old), *self._rules(new, old)]
+            account = Account(new, old, self.leeway) if self.version > 1 else None
+            found = [*self._wrapper(new, old), *self._records(new, old, account), *self._rules(new, old)]
             found += self._bookkeeping(new, old)
-            yield from found or _unmarked_loss(new, old)
+            found = found or list(_unmarked_loss(new, old))
+            if account and not found:
+                found = [("marker", record, how) for record, how in account.faults(self.sources)]
+            yield from found
         yield from self._respelled()
 
     def _wrapper(self, new: Episode, old: Episode) -> Iterator[Breach]:
         if new.wrapper and old.wrapper:
             places = (record.path[len(old.wrapper.path) :] for record in old.records)
             lists = {place[:-1] if isinstance(place[-1], int) else place for place in places}
-            yield from self._match([new.wrapper], [old.wrapper], tuple(lists))
+            yield from self._match([new.wrapper], [old.wrapper], self.leeway._replace(free=tuple(lists)))
 
-    def _records(self, new: Episode, old: Episode) -> Iterator[Breach]:
+    def _records(self, new: Episode, old: Episode, account: Account | None) -> Iterator[Breach]:
         # What is no object cannot carry a row that says it was kept.
         kept = [r for r in old.records if r.number in self.kept or not (isinstance(r.value, dict) or r.spent)]
-        hinted = align(new.records, kept, self.free)
+        hinted = align(new.records, kept, self.leeway)
         if len(hinted) == len(new.records):
             self.sources |= hinted
+        elif account and (told := account.sources()):
+            self.sources |= told
         else:
-            yield from self._match(new.records, old.records, self.free)
+            yield from self._match(new.records, old.records, self.leeway)
 
-    def _match(self, news: list[Record], olds: list[Record], free: tuple[jsontext.Path, ...]) -> Iterator[Breach]:
+    def _match(self, news: list[Record], olds: list[Record], leeway: Leeway) -> Iterator[Breach]:
         position = 0
         for record in news:
-            index = next_source(record, olds, position, free)
+            index = next_source(record, olds, position, leeway)
             if index is None:
-                index = next_source(record, olds, position, free, strict=False)
+                index = next_source(record, olds, position, leeway._replace(strict=False))
                 if index is None:
                     yield "verbatim", record, "its text does not stand in the original, or not in this order"
                     continue
@@ -174,6 +197,12 @@ class _Comparison:
         for fault in new_faults(find_faults(old, format), find_faults(new, format)):
             if fault.what not in self.excused:
                 yield "valid", fault.record, f"{fault.what}, which the original does not have"
+        for call in _uprooted(new, old) if self.version > 1 else ():
+            yield (
+                "valid",
+                call.record,
+                f"a call to {call.tool} without what loaded its tool, or the program that made it",
+            )
         needed = [segment for segment in old.thread.segments if segment.required]
         present = {segment.seen() for segment in new.thread.segments if segment.required}
         for segment in [s for s in needed if s.kind != "summary"] + [s for s in needed if s.kind == "summary"][-1:]:
@@ -214,6 +243,15 @@ def _unmarked_loss(new: Episode, old: Episode) -> Iterator[Breach]:
         and not first_sealed(after)
     ):
         yield "verbatim", new.wrapper, "text is missing, and no first marker with a true hash says so"
+
+
+def _uprooted(new: Episode, old: Episode) -> Iterator[Segment]:
+    """The calls that had a loader or a caller in the original, and have lost it."""
+    had = {(s.call_id, s.tool): (bool(s.loader), bool(s.caller)) for s in old.thread.segments if s.kind == "call"}
+    for call in (segment for segment in new.thread.segments if segment.kind == "call"):
+        loaded, called = had.get((call.call_id, call.tool), (False, False))
+        if (loaded and not call.loader) or (called and not call.caller):
+            yield call
 
 
 def _bare(record: Record) -> object:

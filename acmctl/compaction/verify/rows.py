@@ -9,6 +9,7 @@ import msgspec
 from acmctl.base.findings import Finding
 from acmctl.compaction import lineage
 from acmctl.compaction.lineage import Row
+from acmctl.trace.containers import Episode
 from acmctl.trace.jsontext import dumps, get, list_at, text_at
 from acmctl.trace.model import OVERLONG, Record, Segment
 from acmctl.trace.reader import ParsedTrace
@@ -44,10 +45,19 @@ def kept_numbers(claims: Iterable[ClaimedRow]) -> set[int | None]:
     return {claim.number for claim in claims if get(claim.fields, "kept") is True}
 
 
+def tokens_of(claims: Iterable[ClaimedRow], episode: Episode) -> int:
+    """The tokens that the rows say are left of an episode of the original."""
+    said = {claim.segment_id: get(claim.fields, "tokens_after") for claim in claims}
+    return sum(tokens for segment in episode.thread.segments if isinstance(tokens := said.get(segment.id), int))
+
+
 def untrue_rows(
-    claims: Iterable[ClaimedRow], original: ParsedTrace, sources: dict[Record, Record]
+    claims: Iterable[ClaimedRow], original: ParsedTrace, sources: dict[Record, Record], counted_alike: bool
 ) -> Iterator[Finding]:
-    """`sources` gives, for each record of the output, the one that it came from."""
+    """`sources` gives, for each record of the output, the one that it came from.
+
+    Kinds and tokens are checked only if `counted_alike`: an earlier release read and counted some segments otherwise.
+    """
     olds = {record.number: record for record in original.records}
     news = {old: new for new, old in sources.items()}
     for claim in claims:
@@ -59,7 +69,7 @@ def untrue_rows(
         old = None if claim.number is None else olds.get(claim.number)
         if not old or claim.segment_id not in _ids(old):
             yield Finding("lineage", claim.file, claim.line, f"the original has no segment {claim.segment_id}")
-        elif fault := _fault(row, old, news.get(old)):
+        elif fault := _fault(row, old, news.get(old), counted_alike):
             yield Finding("lineage", claim.file, claim.line, f"{claim.segment_id} {fault}")
 
 
@@ -83,10 +93,10 @@ def _ids(record: Record) -> list[str]:
     return [segment.id for segment in record.segments] or [f"s{record.number}"]
 
 
-def _fault(row: Row, old: Record, new: Record | None) -> str | None:
+def _fault(row: Row, old: Record, new: Record | None, counted_alike: bool) -> str | None:
     segment = next((segment for segment in old.segments if segment.id == row["segment_id"]), None)
     actual = (segment.kind, segment.source, segment.tokens) if segment else ("bookkeeping", "original", 0)
-    if (said := (row["kind"], row["source"], row["tokens_before"])) != actual:
+    if (said := (row["kind"], row["source"], row["tokens_before"])) != actual and counted_alike:
         return f"has the kind, source and tokens {actual}, not {said}"
     if not row["reason"]:
         return "is given no reason"
@@ -96,7 +106,7 @@ def _fault(row: Row, old: Record, new: Record | None) -> str | None:
         return _fault_of_dropped(row, segment, old, new)
     if not new:
         return "is said to be kept, but is missing"
-    return _fault_of_kept(row, segment, new) if segment else None
+    return _fault_of_kept(row, segment, new, counted_alike) if segment else None
 
 
 def _fault_of_dropped(row: Row, segment: Segment | None, old: Record, new: Record | None) -> str | None:
@@ -107,7 +117,7 @@ def _fault_of_dropped(row: Row, segment: Segment | None, old: Record, new: Recor
     return "is said to be dropped, but to have tokens or lines" if row["tokens_after"] or row["lines_kept"] else None
 
 
-def _fault_of_kept(row: Row, segment: Segment, new: Record) -> str | None:
+def _fault_of_kept(row: Row, segment: Segment, new: Record, counted_alike: bool) -> str | None:
     lines = segment.text.split("\n")
     if not all(len(pair) == 2 and 1 <= pair[0] <= pair[1] <= len(lines) for pair in row["lines_kept"]):
         return "does not have the lines that its row names"
@@ -120,7 +130,7 @@ def _fault_of_kept(row: Row, segment: Segment, new: Record) -> str | None:
     if row["action"] == "cut" and any(other.texts == segment.texts for other in new.segments) and "[acm " not in shown:
         return "is said to be cut, but is whole"
     holds_image = any(other.kind == "image" for other in segment.record.segments)  # its marker joins the text
-    if not holds_image and all(other.tokens != row["tokens_after"] for other in new.segments):
+    if counted_alike and not holds_image and all(other.tokens != row["tokens_after"] for other in new.segments):
         return f"does not have {row['tokens_after']} tokens in the output"
     return None
 

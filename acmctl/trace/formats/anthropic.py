@@ -109,10 +109,15 @@ def message_segments(path: Path, message: Any, user: Kind = "user") -> list[Segm
 def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:
     match text_at(block, "type"):
         case "tool_use":
-            return [parts.call(path, ("input",), block.get("name"), block.get("id"), block.get("input"))]
+            call = parts.call(path, ("input",), block.get("name"), block.get("id"), block.get("input"))
+            call.caller_id = text_at(block, "caller", "tool_id")
+            return [call]
         case "tool_result":
             failed = bool(block.get("is_error")) or get(block, "content", 0, "success") is False
-            return parts.result(path, ("content",), block.get("tool_use_id"), block.get("content"), failed)
+            found = parts.result(path, ("content",), block.get("tool_use_id"), block.get("content"), failed)
+            found[0].loads = _tools_named(list_at(block, "content"))
+            found[0].signed = bool(found[0].loads)  # a marker in a tool's name, or beside it, would be refused
+            return found
         case "thinking" | "redacted_thinking":
             signature = text_at(block, "signature") or text_at(block, "data")
             return [parts.thinking(path, text_at(block, "thinking"), signature)]
@@ -120,4 +125,13 @@ def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:
             summary = parts.opaque("summary", path, block, kind)
             summary.required, summary.source = True, "summary"
             return [summary]
+        case "server_tool_use" | "tool_search_tool_result":
+            served = parts.block(kind, path, block)
+            served.program_id, served.caller_id = text_at(block, "id"), text_at(block, "caller", "tool_id")
+            served.loads = _tools_named(list_at(block, "content", "tool_references"))
+            return [served]
     return [parts.block(kind, path, block)]
+
+
+def _tools_named(blocks: list[Any]) -> tuple[str, ...]:
+    return tuple(text_at(block, "tool_name") for block in blocks if get(block, "type") == "tool_reference")

@@ -77,7 +77,9 @@ def item_segments(path: Path, item: Any) -> list[Segment]:
         return [Segment("reasoning", path, bodies, flat=flat, by_agent=True, signed=True, binds=True)]
     if kind in ("function_call", "custom_tool_call"):
         key = "arguments" if kind == "function_call" else "input"
-        return [parts.call(path, (key,), item.get("name"), item.get("call_id"), item.get(key))]
+        call = parts.call(path, (key,), item.get("name"), item.get("call_id"), item.get(key))
+        call.caller_id = text_at(item, "caller", "caller_id")
+        return [call]
     if kind.endswith("_output") and isinstance(item.get("output"), str | list):
         return parts.result(path, ("output",), item.get("call_id"), item["output"])
     return [_unknown(path, item, kind)] if kind and kind != "memory_write" else []
@@ -85,7 +87,7 @@ def item_segments(path: Path, item: Any) -> list[Segment]:
 
 def _unknown(path: Path, item: dict[str, Any], kind: str) -> Segment:
     """Built-in tools and future items are kept or dropped whole, in pairs where they have a call id."""
-    asks = kind.endswith(("_call", "_request"))
+    asks = kind.endswith(("_call", "_request")) or kind == "program"
     if picture := parts.media(path, item.get("output")):
         segment = Segment("result", path, signed=True, flat=picture.flat)
     else:
@@ -97,4 +99,10 @@ def _unknown(path: Path, item: dict[str, Any], kind: str) -> Segment:
         segment.kind, segment.call_id = "call" if asks else "result", str(call_id)
     if kind in ("compaction", "compaction_summary"):
         segment.kind, segment.source, segment.required = "summary", "summary", True
+    segment.caller_id = text_at(item, "caller", "caller_id")
+    if kind == "program":
+        segment.program_id = text_at(item, "call_id")
+    if kind == "tool_search_output":
+        tools = [tool for listed in list_at(item, "tools") for tool in list_at(listed, "tools") or [listed]]
+        segment.loads = tuple(text_at(tool, "name") for tool in tools)  # a namespace lists its own
     return segment

@@ -49,7 +49,7 @@ def test_text_put_back(acmctl):
         lambda text: "\n".join(reversed(text.split("\n"))),
         lambda text: text.partition("\n")[2],
         lambda text: text[:20] + "[acm s3: cut]",
-        lambda text: text + "\n[acm " + "so it goes " * 10 + "]",
+        lambda text: text + "\n[acm " + "so it goes " * 20 + "]",
         lambda text: text + "\n[acm s3: cut]\n" + text,
     ],
     ids=["reworded", "added", "reordered", "unmarked cut", "cut in a short line", "long marker", "repeated"],
