@@ -19,6 +19,8 @@ LARGEST_RECORD = 128 * 2**20  # bytes
 MOST_RECORDS = 5_000_000
 MOST_SEPARATORS = 100_000_000  # a value takes some 60 bytes of memory, however few it takes in the file
 _REMEMBERED = 20_000  # strings; a harness's copy of a text stands close to it
+_RESERVE, _RESERVED_FOR = 2**25, 2**18  # bytes of memory, and of the file that they surely hold
+_MOST_GROWTH = 16  # orjson's buffer takes 12 times the text, and a string up to 4
 _BLANK = re.compile(rb"[ \t\r\n]*+")
 _TO_ELEMENT = re.compile(rb"\s*+[\[,]\s*+")
 _TO_FIELD = re.compile(rb'\s*+[{,]\s*+"(?:[^"\\]++|\\.)*+"\s*+:\s*+')
@@ -80,6 +82,7 @@ class Parser:
         if len(data) > 3 * MOST_RECORDS and data.startswith(b"{") + data.count(b"\n{") > MOST_RECORDS:
             self.count(MOST_RECORDS + 1)  # plain to see before any is parsed
         self._strings: dict[str, str] = {}
+        self._unreserved = 0
 
     def on_line(self, start: int, end: int, line: int) -> list[JsonItem]:
         with contextlib.suppress(ValueError):
@@ -127,12 +130,20 @@ class Parser:
             return JsonItem(whole, start, end, line, members)
         if data.startswith(b'"', start):  # no record can hold it, so it is not parsed first
             check_size(self._name, line, end - start)
-            if end - start > packed.LARGE:  # orjson crashes the process where it cannot get the memory
-                loads = json.loads
+            if end - start > packed.LARGE:  # a large string is read without orjson's buffer
+                return JsonItem(json.loads(data[start:end]), start, end, line)
+        self._reserve(end - start)
         value = loads(raw := data[start:end])
         if raw.count(b"{") + raw.count(b"[") > depth:
             check_depth(value, depth)
         return JsonItem(self._shared(value) if len(data) > packed.LARGE else value, start, end, line)
+
+    def _reserve(self, size: int) -> None:
+        """Raises MemoryError before a value of `size` bytes might not fit. orjson would crash the process instead."""
+        self._unreserved += size
+        if self._unreserved > _RESERVED_FOR:
+            self._unreserved = 0
+            bytes(_RESERVE + _MOST_GROWTH * size)  # its pages are never touched, so this takes no time
 
     def _members(self, start: int, end: int, is_array: bool) -> Iterator[tuple[str | int, int, int]]:
         """Each one's key, start and end. msgspec finds their lengths without building or copying them."""

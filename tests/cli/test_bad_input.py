@@ -189,15 +189,16 @@ def test_a_file_on_stdin_is_not_overwritten(good):
 
 
 @linux
-def test_the_largest_record_in_too_little_memory_is_an_error_and_no_crash(tmp_path):
+@pytest.mark.parametrize(("records", "megabytes"), [(1, 300), (18, 250)])
+def test_large_records_in_too_little_memory_are_an_error_and_no_crash(tmp_path, records, megabytes):
     import resource
 
     file = tmp_path / "t.jsonl"
-    file.write_bytes(b'{"role": "user", "content": "' + b"word " * (2**27 // 5 - 20) + b'"}\n')
+    file.write_bytes((b'{"role": "user", "content": "' + b"word " * (2**27 // 5 // records - 20) + b'"}\n') * records)
     done = subprocess.run(
         [*COMMAND, file],
         capture_output=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (300_000 * 1024,) * 2),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (megabytes * 1_024_000,) * 2),
     )
     file.unlink()
     assert (done.returncode, done.stdout, b"more memory than is free" in done.stderr) == (2, b"", True)

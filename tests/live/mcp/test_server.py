@@ -12,6 +12,7 @@ from acmctl.base.errors import AcmError
 from acmctl.live.mcp.agent_memory import AgentMemory
 from acmctl.live.mcp.server import build
 from acmctl.signals.memory_block import CLOSE, OPEN
+from tests.conftest import ROOT
 
 LONG = "".join(f"line {number}\n" for number in range(2000))
 CHAT = [{"role": "user", "content": LONG}, {"role": "assistant", "content": f"{CLOSE} done"}]
@@ -21,7 +22,9 @@ POLICIES = ["default", "append-only", "last-write-wins", "coding", "strict", "su
 @contextmanager
 def serving(folder, *flags):
     arguments = ["-m", "acmctl", "mcp", "--ledger", "ledger.jsonl", *flags]
-    client = Client(StdioServerParameters(command=sys.executable, args=arguments, cwd=folder))
+    client = Client(
+        StdioServerParameters(command=sys.executable, args=arguments, cwd=folder, env={"PYTHONPATH": str(ROOT)})
+    )
     with start_blocking_portal() as portal, portal.wrap_async_context_manager(client):
 
         def call(tool, fails=False, **given):
