@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from acmctl.compaction import incremental
-from acmctl.compaction.planning import stable
+from acmctl.compaction.planning.chunks import Outlines
+from acmctl.compaction.planning.planner import Planner
 from acmctl.live.proxy import conversations as module
 from acmctl.live.proxy.conversations import Conversations, Prepared
 from acmctl.live.proxy.routes import route_of
@@ -93,12 +94,12 @@ def test_subagents_and_side_requests_leave_the_main_conversation_cached(monkeypa
 def test_a_side_question_is_forgotten_and_costs_no_replay(path, monkeypatch):
     shared = new()
     send(shared, path, [*OPENING, *work("a", 40), Say("user", "By the way, a riddle.")])
-    plans = watch(monkeypatch, stable, "plan")
+    plans = watch(monkeypatch, Planner, "plan")
     sent = send(shared, path, OPENING + work("a", 41))
     assert (resumed := len(plans)) <= 2
     assert b"riddle" not in sent
     assert sent == send(new(), path, OPENING + work("a", 41))
-    assert len(plans) - resumed > 2 * resumed
+    assert resumed < len(plans) <= resumed + 2
 
 
 @each_route
@@ -130,10 +131,10 @@ def test_an_output_schema_that_comes_later_is_counted(path, field, shape):
 
 def test_new_segments_are_analysed_between_requests(monkeypatch):
     wait_for_study()
-    studied = watch(monkeypatch, incremental, "study")
+    studied = watch(monkeypatch, Outlines, "__getitem__")
     send(new(), CHAT, OPENING + work("a", 2))
     wait_for_study()
-    assert [segment.kind for (segment,) in studied] == ["user", "call", "result", "call", "result"]
+    assert [segment.kind for _, segment in studied] == ["user", "call", "result", "call", "result"]
 
 
 def test_requests_from_many_threads_give_what_they_would_alone():
@@ -158,12 +159,12 @@ def test_the_cache_forgets_the_conversation_unused_for_longest(bound, monkeypatc
 
 def test_what_leaves_the_cache_is_freed_without_automatic_collection(monkeypatch):
     monkeypatch.setattr(module, "MOST_TOKENS", BUDGET)
-    shared, counted = new(), watch(monkeypatch, incremental, "shape_of")
+    shared, counted = new(), watch(monkeypatch, incremental, "count")
     gc.disable()
     try:
         send(shared, CHAT, OPENING + work("a", 10))
         wait_for_study()
-        held = counted[0][0].memo["witness"] = threading.Event()
+        held = counted[0][0][0].memo["witness"] = threading.Event()
         witness = weakref.ref(held)
         del held, counted[:]
         assert witness()
