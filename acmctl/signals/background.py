@@ -3,17 +3,23 @@
 import re
 from collections.abc import Iterable
 
+from acmctl.signals.actions import action
 from acmctl.trace.model import Segment
 
 _STARTED = re.compile(
-    r"(?:running in (?:the )?background with ID:|Process running with session ID|launched in background\. Task ID:"
-    r'|Async agent launched successfully\.[^\n]*\nagentId:|\A\{"agent_id": ?")\s*([\w-]{1,80})'
+    r"(?:^Command [^\n]{0,100}?background(?:ed by user)? (?:with |\()ID:|^\w+ launched in background\. Task ID:"
+    r'|^Monitor started \(task|^Async agent launched successfully\.[^\n]*\nagentId:|\A\{"agent_id": ?"'
+    r"|(?P<silent>^Process running with session ID|^Command moved to background \(PID:))\s*(?P<id>[\w-]{1,80})",
+    re.MULTILINE,
 )
+"""The end of a `silent` task is reported only if the agent asks."""
+_LASTING = re.compile(r"\b(?:serve|server|runserver|watch|start|up|uvicorn|nohup|tail -f)\b|(?:run|npm|yarn|bun) dev\b")
 _ENDED = re.compile(
     r'<status>(?:completed|failed|killed|stopped)|Process exited|"(?:completed|errored|shutdown|previous_status)"'
     r"|Successfully (?:stopped|killed)|Unknown process id|No (?:shell|task) found"
 )
 _OPENING = 1000  # characters in which a harness says how things stand
+_PATIENCE = 10  # steps in which an agent asks after a task that it still waits for
 _MOST = 50  # older tasks have been forgotten by the agent too
 
 
@@ -23,21 +29,38 @@ class Background:
     def __init__(self, segments: Iterable[Segment] = ()) -> None:
         self.running: dict[str, Segment] = {}
         """Each task's id, and the result that announced it. The oldest comes first."""
+        self._silent: dict[str, int] = {}  # the turn in which each was last seen running
         for segment in segments:
             self.add(segment)
 
     def add(self, segment: Segment) -> None:
+        if segment.kind == "user":
+            self._forget_abandoned(segment.turn)
         if segment.kind not in ("result", "harness"):
             return
         text = segment.text
-        if segment.kind == "result" and (started := _STARTED.search(text, 0, 400)):
-            self.running.setdefault(started[1], segment)
+        if segment.kind == "result" and (task := started(segment)):
+            work = action(self.running.setdefault(task["id"], segment))
+            if task["silent"] and not _LASTING.search(work.command[:_OPENING]):
+                self._silent[task["id"]] = segment.turn
             if len(self.running) > _MOST:
                 del self.running[next(iter(self.running))]
         elif self.running and _ENDED.search(text, 0, _OPENING):
             asked = self._named(segment.partner.seen()) if segment.partner else []
-            for task in asked if len(asked) == 1 else self._named(text if asked else text[:_OPENING]):
-                del self.running[task]
+            for name in asked if len(asked) == 1 else self._named(text if asked else text[:_OPENING]):
+                del self.running[name]
+
+    def _forget_abandoned(self, turn: int) -> None:
+        """A command that outlasts its first wait, and that the agent leaves for good, ends unreported."""
+        for task in [task for task, seen in self._silent.items() if turn - seen > _PATIENCE]:
+            del self._silent[task]
+            self.running.pop(task, None)
 
     def _named(self, text: str) -> list[str]:
         return [task for task in self.running if task in text and re.search(rf"\b{re.escape(task)}\b", text)]
+
+
+def started(result: Segment) -> re.Match[str] | None:
+    """The words by which a result says that its work goes on, with the group `id`."""
+    task = _STARTED.search(result.text, 0, _OPENING)
+    return None if task and "Process exited" in result.text[: task.start()] else task  # the command printed them

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from acmctl.signals.harness import is_command_output, is_slash_command
+from acmctl.signals.harness import is_command_output, is_slash_command, launches_skill
 from acmctl.signals.roles import files_read, role_of
 from acmctl.trace.model import Segment, Step
 
@@ -87,7 +87,9 @@ class Dialogue:
             self._working.add(last.step)
         if self._closing and self._closing[0].step in self._working:
             self._closing, self.current.answer = [], self._before
-        if segment.kind == "user":
+        if segment.kind == "user" and last and last.kind == "result" and launches_skill(last.text):
+            self.current.briefing.append(segment)
+        elif segment.kind == "user":
             self._add_request(segment)
         elif segment.kind == "reply":
             self._add_reply(segment)

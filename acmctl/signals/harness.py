@@ -21,6 +21,16 @@ _SPEAKER = re.compile(
 )
 _REMINDERS = re.compile(r"\s*(?:<system-reminder>.*?</system-reminder>\s*)++(?=\S)", re.DOTALL)
 _COMMAND = re.compile(r"\s*<command-")
+_COMMAND_PARTS = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
+_CLIENT_NOTES = re.compile(
+    r"\A<current_datetime>[^<]*</current_datetime>|<system([_-])reminder>(?:(?!<system.reminder>).)*</system\1reminder>\Z",
+    re.DOTALL,
+)
+_BEFORE_ANSWER = re.compile(
+    r"\A(?:User has answered your questions|Your questions have been answered|User (?:responded|selected)): "
+)
+_BEFORE_REASON = re.compile(r"the user said:|following (?:reason for the rejection|feedback):")
+_AFTER_USER = re.compile(r"\. You can now continue with |\n\nNote: The user's next message")
 _RUN_HEADER = re.compile(
     r"(?:Command: .*\n)?(?:(?:Chunk ID|Wall time|Process |Exit code|Original token).*\n)+Output:\n"
 )
@@ -35,6 +45,34 @@ def speaker_of(text: str) -> Kind | None:
 
 def is_slash_command(text: str) -> bool:
     return bool(_COMMAND.match(text))
+
+
+def command_words(text: str) -> list[str]:
+    """The name of a slash command, then its arguments if it has any."""
+    parts = dict(_COMMAND_PARTS.findall(text))
+    return [words for part in ("name", "args") if (words := parts.get(part, "").strip())]
+
+
+def without_notes(text: str) -> str:
+    """A typed message or a file's text, without what the client put before and after it."""
+    text = text[before.end() :] if (before := _REMINDERS.match(text)) else text
+    return _CLIENT_NOTES.sub("", text.strip()).strip()
+
+
+def answer_in(result: str) -> str:
+    """The user's answer in the result of a question tool."""
+    return _AFTER_USER.split(_BEFORE_ANSWER.sub("", without_notes(result)))[0]
+
+
+def reason_in(refusal: str) -> str:
+    """Why the user refused a call. Where no reason is marked, the harness's words up to its orders to the model."""
+    reason = _BEFORE_REASON.split(without_notes(refusal), maxsplit=1)[-1]
+    return _AFTER_USER.split(reason)[0].partition(" The tool use was rejected (")[0].strip()
+
+
+def launches_skill(result: str) -> bool:
+    """True for the result after which a client sends a skill's text in the user's role."""
+    return result.startswith("Launching skill: ")
 
 
 def is_command_output(text: str) -> bool:

@@ -33,6 +33,9 @@ _REFUSAL = re.compile(
     r"|(?:rejected|denied|declined|cancelled) by (?:the )?user)"
 )
 _POINTER = re.compile(r"(?:<[\w-]+>\s*)?(?:File|Wasted call\W+file) (?:is )?unchanged since", re.IGNORECASE)
+_NO_REPORT = re.compile(
+    r'Async agent launched|Spawned successfully|\{"status": ?\{\}|<retrieval_status>(?:timeout|not_ready)'
+)
 _ROLES: dict[str | None, Role] = {role: role for role in _TOOLS}
 
 
@@ -48,7 +51,7 @@ def role_of(segment: Segment) -> Role | None:
     if _POINTER.match(opening):
         return "pointer"
     if tool := _TOOL.fullmatch(segment.tool_name):
-        return None if segment.failed else _ROLES[tool.lastgroup]
+        return None if segment.failed or _NO_REPORT.match(opening) else _ROLES[tool.lastgroup]
     return "skill" if any(path.endswith("SKILL.md") for path in files_read(segment, ("SKILL.md",))) else None
 
 

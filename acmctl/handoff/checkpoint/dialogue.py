@@ -1,33 +1,24 @@
-"""What was said: requests, constraints, decisions and questions. In each section, what matters most comes first."""
+"""What was said: requests, decisions and replies. In each section, what matters most comes first."""
 
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from itertools import pairwise
 
-from acmctl.handoff.checkpoint.items import Passage, quoted
-from acmctl.scan.rules_files import find_rules
-from acmctl.signals.actions import RULES_FILE, action, prints_file
-from acmctl.signals.dialogue import TERSE
+from acmctl.base.secrets import mask
+from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, SectionName, quoted
+from acmctl.signals.actions import action
+from acmctl.signals.dialogue import NUDGE, TERSE, Dialogue, Exchange, asks
+from acmctl.signals.harness import answer_in, command_words, is_slash_command, reason_in, without_notes
 from acmctl.signals.memory_block import MEMORY_BLOCK, without_memory
-from acmctl.signals.rules import is_firm, sets_limit, standing_sentences
+from acmctl.signals.roles import role_of
 from acmctl.signals.sentences import own_sentences
-from acmctl.signals.shell import split
-from acmctl.trace.jsontext import get
-from acmctl.trace.model import INSTRUCTIONS, Segment
+from acmctl.trace.jsontext import strings
+from acmctl.trace.model import Segment
 
-SHORT_FILE = 2000  # characters of a rules file in which every listed sentence counts
+RECENT = 8  # exchanges among which a big task may still be going on
 
-_COMMAND = re.compile(r"<command-(?:name|message)>")
-_ARGUMENTS = re.compile(r"<command-args>(.*?)</command-args>", re.DOTALL)
-_NAME = re.compile(r"<command-name>([^<]+)</command-name>")
-_CLIENT_NOTES = re.compile(
-    r"\A<current_datetime>[^<]*</current_datetime>|<system_reminder>(?:(?!<system_reminder>).)*</system_reminder>\Z",
-    re.DOTALL,
-)
-_OPTION = re.compile(r"-\w+|[\d,]+p?")
-_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
-_MARGIN = re.compile(r"^(?: *\d+[\t→])?\s*(?:[-*] )?")
-_LISTED = re.compile(r"^(?: *\d+[\t→])?[-*] .+\.$(?!\n(?: *\d+[\t→])?  +[^\d ])", re.MULTILINE)
+_CHOICE = re.compile(r"(?i)(?:option )?\(?([a-f1-9])\)?(?:$|[.,!]| please)")
+_SENTENCE_END = re.compile(r"[.!]\s|[.!]$|[。\n]")
 _DECIDES = re.compile(
     r"(?i)\b(?:root cause|the (?:real |actual )?(?:cause|fix|bug|problem|issue) (?:is|was)|decided|decision:|I chose"
     r"|(?:I'll|I will|I'm going to|let's) (?:use|keep|go with|switch|leave|replace|drop))\b"
@@ -40,124 +31,139 @@ _WAITS = re.compile(
 )
 
 
-def requests(segments: list[Segment]) -> Iterator[Passage]:
-    typed = _typed(segments)
-    summary = next((segment for segment in reversed(segments) if segment.kind == "summary"), None)
-    if summary and (words := _words(summary)):
-        yield Passage("summary", (quoted("goal", summary, words),))
-    if not typed:
-        return
-    current = [(segment, words) for segment, words in typed if segment.turn == typed[-1][0].turn]
-    earlier = typed[: -len(current)]
-    for segment, words in reversed(current):
-        yield Passage("request", (quoted("request", segment, words),))
-    reply = _last_reply(segments, current[0][0])
-    if reply and len(current[-1][1]) <= TERSE and not _COMMAND.match(current[-1][0].text):
-        yield Passage("answered", (quoted("request", reply, _words(reply), "answered"),))
-    if earlier:
-        goal = next((pair for pair in earlier[:3] if len(pair[1]) > TERSE // 4), earlier[0])
-        yield Passage("goal", (quoted("goal", *goal),))
-        for segment, words in reversed(earlier):
-            if segment is not goal[0]:
-                yield Passage("earlier", (quoted("request", segment, words, "earlier", most=400),))
+def conversation(dialogue: Dialogue) -> Iterator[Passage]:
+    """The newest first, but for the request that set the task."""
+    exchanges = [
+        exchange for exchange in dialogue.exchanges if exchange.request or exchange.replies or exchange.decisions
+    ]
+    asked = [exchange for exchange in exchanges if exchange.request]
+    standing = [dialogue.task[0], *_last_big_task(asked)]
+    for summary in dialogue.summaries[-1:]:
+        yield Passage("summary", (quoted("goal", summary, _words(summary)),), "the harness's summary")
+    for exchange in reversed(exchanges):
+        first = exchange in asked[:1]
+        if exchange is dialogue.current:
+            yield from _requests(exchange, "request", "request", "current request")
+        else:
+            section: SectionName = "task" if exchange in standing else "goal" if first else "earlier"
+            note = ("first request" if first else "user") + (", answered" if exchange.answer else "")
+            yield from _requests(exchange, section, "goal" if first else "request", note)
+        yield from map(_decision, reversed(exchange.decisions))
+        yield from _replies(exchange, dialogue)
+        yield from _briefing(exchange, exchange in dialogue.task)
 
 
-def constraints(segments: list[Segment]) -> Iterator[Passage]:
-    for segment in reversed(segments):
-        if segment.kind == "user":
-            limits = [one for one in _sentences(segment) if sets_limit(one) and not one.startswith("`")]
-            for sentence in dict.fromkeys(standing_sentences(segment.text) + limits):
-                yield Passage("constraint", (quoted("constraint", segment, sentence),))
-    rules = [(s, quote, "rules") for s in reversed(segments) if _holds_rules(s) for quote in _rules(s)]
-    rules.sort(key=lambda rule: (not is_firm(rule[1]), len(rule[1]) // 200))
-    for segment in (segment for segment in segments if segment.kind in INSTRUCTIONS):
-        rules += [(segment, one, "system") for one in _sentences(segment) if is_firm(one)]
-    for segment, quote, source in rules:
-        yield Passage("rule", (quoted("constraint", segment, quote, source=source),))
+def statements(dialogue: Dialogue, told: set[str]) -> Iterator[Passage]:
+    """Single sentences of the agent's, newest first. `told` holds the ids of the replies that are quoted whole."""
+    current = dialogue.current
+    for last in current.answer[-1:] if current.answer[-1:] == current.replies[-1:] else ():
+        for line in [line for line in _words(last).splitlines()[-5:] if line.rstrip("* ").endswith(("?", "？"))]:
+            yield Passage("waiting", (quoted("waiting", last, line, "open", most=400),))
+    for exchange in reversed(dialogue.exchanges):
+        for reply in reversed(exchange.replies):
+            for sentence in sentences(reply):
+                if _WAITS.search(sentence):
+                    status = "open" if exchange is current else None
+                    yield Passage("waiting", (quoted("waiting", reply, sentence, status),))
+                elif _GAVE_UP.search(sentence) and len(sentence) > 20:
+                    yield Passage("attempt", (quoted("attempt", reply, sentence, "failed"),))
+                elif _DECIDES.search(sentence) and len(sentence) > 50 and reply.id not in told:
+                    yield Passage("decision", (quoted("decision", reply, sentence),))
 
 
-def statements(segments: list[Segment]) -> Iterator[Passage]:
-    asked = max((segment.index for segment, _ in _typed(segments)), default=-1)
-    replies = [segment for segment in reversed(segments) if segment.kind == "reply" and _words(segment)]
-    if replies and replies[0].index > asked:
-        last = replies[0]
-        yield Passage("report", (quoted("decision", last, _words(last), "reported"),))
-        if _ends_turn(last):
-            for line in [line for line in _words(last).splitlines()[-5:] if line.rstrip("* ").endswith(("?", "？"))]:
-                yield Passage("waiting", (quoted("waiting", last, line, "open", most=400),))
-    reports = [reply for reply in replies if _ends_turn(reply) and len(reply.text) > 3 * TERSE]
-    if reports and not (reports[0] is replies[0] and reports[0].index > asked):
-        yield Passage("previous", (quoted("decision", reports[0], _words(reports[0]), "reported"),))
-    for reply in replies:
-        for sentence in _sentences(reply):
-            if _WAITS.search(sentence):
-                yield Passage("waiting", (quoted("waiting", reply, sentence, "open" if reply.index > asked else None),))
-            elif _GAVE_UP.search(sentence) and len(sentence) > 20:
-                yield Passage("attempt", (quoted("attempt", reply, sentence, "failed"),))
-            elif _DECIDES.search(sentence) and len(sentence) > 50:
-                yield Passage("decision", (quoted("decision", reply, sentence),))
+def typed(exchange: Exchange) -> list[Segment]:
+    """The request, without the text that the client expands a slash command to."""
+    request = exchange.request
+    return [
+        s
+        for s, before in zip(request, [None, *request], strict=False)
+        if not (before and is_slash_command(before.text))
+    ]
 
 
-def _typed(segments: list[Segment]) -> list[tuple[Segment, str]]:
-    """What the user asked. Of a slash command that is the command, never the text that the client expands it to."""
-    typed, messages = [], [segment for segment in segments if segment.kind == "user"]
-    for segment, following in zip_longest(messages, messages[1:]):
-        if _is_expansion(segment):
-            continue
-        words = _words(segment)
-        if _COMMAND.match(words) and not any(map(str.strip, _ARGUMENTS.findall(words))):
-            name = _NAME.search(words)  # with no arguments and no expansion, it asks for nothing
-            words = name[1] if name and following and _is_expansion(following) else ""
-        if words:
-            typed.append((segment, words))
-    return typed
-
-
-def _is_expansion(segment: Segment) -> bool:
-    return bool(get(segment.record.value, "isMeta"))
+def sentences(segment: Segment) -> list[str]:
+    return list(own_sentences(without_memory(segment.text)))
 
 
 def _words(segment: Segment) -> str:
     """Without what acmctl or the client put into it."""
-    longest = max(MEMORY_BLOCK.split(segment.text), key=lambda part: len(part.strip()))
-    return _CLIENT_NOTES.sub("", longest.strip()).strip()
+    return without_notes(max(MEMORY_BLOCK.split(segment.text), key=lambda part: len(part.strip())))
 
 
-def _ends_turn(reply: Segment) -> bool:
-    return not (reply.step and any(other.kind in ("call", "result") for other in reply.step.segments))
+def _last_big_task(asked: list[Exchange]) -> list[Exchange]:
+    """The newest earlier exchange that took much work. What came after it may be no more than asides."""
+    steps = {one: after.request[0].turn - one.request[0].turn for one, after in pairwise(asked[-RECENT:])}
+    most = max(steps.values(), default=0)
+    return [exchange for exchange, count in steps.items() if 3 * count >= most][-1:]
 
 
-def _sentences(segment: Segment) -> list[str]:
-    return list(own_sentences(without_memory(segment.text)))
+def _requests(exchange: Exchange, section: SectionName, type: ItemType, note: str) -> Iterator[Passage]:
+    question = exchange.question[-1] if exchange.is_terse else None
+    if question and not (section == "request" or len(exchange.words) <= NUDGE or asks(question.text)):
+        question = None
+    status = None if section == "request" or type == "goal" else "earlier"
+    for segment in reversed(typed(exchange)):
+        quotes = command_words(segment.text) if is_slash_command(segment.text) else [_words(segment)]
+        items = [quoted(type, segment, quote, status) for quote in quotes]
+        items += _chosen(question, exchange.words) if question else ()
+        yield Passage(section, tuple(items), note, question.id if question else "")
 
 
-def _last_reply(segments: list[Segment], before: Segment) -> Segment | None:
-    return next((s for s in reversed(segments) if s.kind == "reply" and s.index < before.index and _words(s)), None)
+def _chosen(question: Segment, answer: str) -> list[CheckpointItem]:
+    """The option that an answer such as "b" or "2" picks."""
+    if not (choice := _CHOICE.match(answer)):
+        return []
+    options = re.findall(rf"(?im)^[-#*|( ]*(?:option )?{choice[1]}\**[.):— ][^\n]+", _words(question))
+    labelled = [option for option in options if not re.match(r"(?i)\W*a \w", option)]  # not the article
+    return [quoted("decision", question, option, "chosen", most=200) for option in labelled[-1:]]
 
 
-def _holds_rules(segment: Segment) -> bool:
-    """A command that prints anything besides a rules file could pass that off as rules."""
-    if segment.kind != "result":
-        return segment.kind == "memory"
-    done = action(segment)
-    if done.verb != "read" or segment.failed:
-        return False
-    if not done.command:
-        return all(map(RULES_FILE.search, done.paths))
-    return all(
-        prints_file(command) and all(_OPTION.fullmatch(word) or RULES_FILE.search(word) for word in command.words[1:])
-        for command in split(done.command)
-        if not command.starts("cd")
+def _decision(result: Segment) -> Passage:
+    """The question and the user's answer, or the call and why the user refused it."""
+    call = result.partner or result
+    if role_of(result) == "refusal":
+        done = action(call)
+        what = quoted("decision", call, done.command or "".join(done.paths[:1]) or call.text, "refused", most=160)
+        reason = quoted("decision", result, reason_in(result.text), "refused", "user", most=600)
+        return Passage("choice", (what, reason), f"{mask(result.tool_name)} refused by the user")
+    answer = answer_in(result.text)
+    questions = [text for path, text in strings(call.arguments) if path and path[-1] in ("question", "prompt")]
+    items = [quoted("decision", call, one, "asked", most=300) for one in questions or [call.text] if one not in answer]
+    return Passage(
+        "choice", (*items, quoted("decision", result, answer, "answered", "user", most=1500)), "user's answer"
     )
 
 
-def _rules(segment: Segment) -> Iterator[str]:
-    for text in segment.texts:
-        if segment.kind == "result":
-            text = text.partition("<system-reminder>")[0]  # the client's, not the file's
-        lines = text.split("\n")
-        for rule in find_rules(_LINE_NUMBER.sub("", text)):
-            span = "\n".join(lines[rule.line - 1 : rule.line + rule.quote.count("\n")])
-            yield _MARGIN.sub("", span)
-        if len(text) <= SHORT_FILE:
-            yield from (_MARGIN.sub("", line) for line in _LISTED.findall(without_memory(text)))
+def _replies(exchange: Exchange, dialogue: Dialogue) -> Iterator[Passage]:
+    current = dialogue.current
+    for reply in reversed(exchange.replies):
+        item = quoted("decision", reply, _words(reply), "reported")
+        if exchange is current and reply is exchange.replies[-1]:
+            yield Passage("report", (item,), "agent")
+        elif reply in current.question and current.is_terse:
+            yield Passage("answered", (quoted("request", reply, _words(reply), "answered"),), "agent")
+        elif reply in (exchange.answer or exchange.replies[-1:]):
+            request = "".join(segment.id for segment in typed(exchange)[-1:])
+            yield Passage("outcome", (item,), "agent", request)
+        elif dialogue.closes_turn(reply) or (exchange in dialogue.task and _tells(item.quote)):
+            yield Passage("progress", (item,), "agent")
+    for report in reversed(exchange.reports if exchange is current else ()):
+        if not exchange.replies or report.index > exchange.replies[-1].index:  # else the agent has told of it
+            yield Passage("progress", (quoted("decision", report, _words(report), "reported"),), "subagent")
+
+
+def _tells(commentary: str) -> bool:
+    """False for words that only announce the next call."""
+    return len(commentary) > TERSE and bool(_SENTENCE_END.search(commentary))
+
+
+def _briefing(exchange: Exchange, at_hand: bool) -> Iterator[Passage]:
+    """A file by its path, since it can be read again. Anything else in words, while its task lasts."""
+    expansions = [segment for segment in exchange.request if segment not in typed(exchange)]
+    for segment in reversed([*expansions, *exchange.briefing]):
+        if segment.kind == "result" and (paths := action(segment).paths):
+            if at_hand or not role_of(segment):
+                yield Passage("document", (quoted("plan", segment.partner or segment, paths[0], "briefing"),))
+        elif at_hand and len(words := _words(segment)) > TERSE:
+            note = "approved plan" if segment.kind == "call" else "instructions"
+            yield Passage("briefing", (quoted("plan", segment, words, "briefing"),), note)

@@ -10,8 +10,9 @@ ItemType = Literal[
     "goal", "request", "constraint", "decision", "plan", "file", "verification", "attempt", "identifier", "waiting"
 ]
 SectionName = Literal[
-    "request", "answered", "goal", "summary", "earlier", "constraint", "rule", "failure", "report", "waiting", "plan",
-    "finished", "file", "passed", "attempt", "decision", "identifier", "previous", "step", "folder", "logged",
+    "request", "answered", "task", "goal", "summary", "earlier", "outcome", "choice", "progress", "report", "briefing",
+    "document", "constraint", "rule", "failure", "running", "waiting", "plan", "finished", "file", "passed", "attempt",
+    "decision", "identifier", "step", "folder", "logged",
 ]  # fmt: skip
 
 
@@ -35,6 +36,12 @@ class Passage(NamedTuple):
     """What it is about, then the evidence."""
     note: str = ""
     """Our own words, or the name of a tool."""
+    needs: str = ""
+    """The id of the message without which it would be misread."""
+    place: int = 0
+    """Where it stands in the conversation."""
+    at_hand: bool = False
+    """It is part of the task at hand."""
 
 
 def quoted(

@@ -9,11 +9,14 @@ from acmctl.base.secrets import mask
 from acmctl.compaction.planning.failures import VARIANT
 from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, SectionName, quoted
 from acmctl.signals.actions import PATCH_HEADER, action
+from acmctl.signals.background import Background, started
+from acmctl.signals.harness import reason_in
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.plans import find_plan
+from acmctl.signals.roles import role_of
 from acmctl.signals.runs import Run, RunLog, checks
 from acmctl.signals.shell import UNKNOWN, Command, resolve, split, without_cd
-from acmctl.trace.jsontext import strings
+from acmctl.trace.jsontext import strings, text_at
 from acmctl.trace.model import Segment
 
 LONG_FOLDER = 20  # characters from which the files' common folder is named once
@@ -21,7 +24,6 @@ LONG_FOLDER = 20  # characters from which the files' common folder is named once
 _WRAPPING = re.compile(r"(?i)\s*$|</?\w+>|exit code")
 _EVIDENCE = {Sign.TEST: 2, Sign.ERROR: 2, Sign.TALLY: 1, Sign.FRAME: 1}
 _TALLY = re.compile(r"(?m)\b\d+ pass(?:ed|ing)?\b[^=\n\x1b]{0,60}|^All checks passed!|^Ran \d+ tests?|^test result: ok")
-_REFUSED = re.compile("The user doesn't want to proceed")
 _OUTSIDE = re.compile(r"^/tmp/|/\.claude/(?:plans|projects)/")
 _PATCH_STATUS = {"Update": "changed", "Add": "created", "Delete": "deleted"}
 
@@ -64,6 +66,15 @@ def _is_scratch(file: CheckpointItem) -> bool:
     return bool(_OUTSIDE.search(file.quote)) or (file.status != "changed" and "/" not in file.quote)
 
 
+def running(segments: list[Segment]) -> Iterator[Passage]:
+    """Each task's id, with the command or the order that started it."""
+    for task, result in reversed(Background(segments).running.items()):
+        call = result.partner or result
+        order = action(call).command or text_at(call.arguments, "description") or max(call.texts, key=len, default="")
+        what = quoted("attempt", call, order if order in call.text else call.text, "running", most=160)
+        yield Passage("running", (quoted("identifier", result, task, "running"), what), mask(result.tool_name))
+
+
 def last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[Passage]:
     """Where a run that was stopped in the middle stands."""
     last = next((segment for segment in reversed(segments) if segment.step), None)
@@ -75,9 +86,11 @@ def last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[Passage]:
         status = "failed" if run.failed and not outcome(run.result).logged else "done"
         lines = [line for line in "".join(run.result.texts[-1:]).splitlines() if not _WRAPPING.match(line)]
         ending = [quoted("attempt", run.result, line, status, most=120) for line in lines[-1:]]
-        if run.failed and _REFUSED.match(run.result.text):
-            refusal = quoted("waiting", run.result, run.result.text, "open", most=400)
+        if role_of(run.result) == "refusal":
+            refusal = quoted("waiting", run.result, reason_in(run.result.text), "open", most=400)
             yield Passage("waiting", (refusal,), mask(run.result.tool_name))
+        elif started(run.result) or role_of(run.result) == "answer":
+            continue
         elif run.command and not checks(run.command):
             yield Passage("step", (_command("attempt", run, status), *ending))
         elif not run.command and action(run.result).verb == "other" and run.call.text.strip():
@@ -87,6 +100,8 @@ def last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[Passage]:
 
 def _changes(run: Run) -> list[tuple[str, str]]:
     done = action(run.result)
+    if role_of(run.result) == "refusal":
+        return []
     if run.failed and not (done.verb == "write" and done.command):  # a here-document is written before what fails
         return []
     if done.verb == "edit":
@@ -114,7 +129,9 @@ def results(runs: list[Run]) -> Iterator[Passage]:
     )
     recent = runs[-1].result.turn - 10 if runs else 0
     others = {run.result for run in RunLog(run.result for run in runs).unresolved(recent) if run.result.turn >= recent}
-    last = {run.key: run for run in runs if run.command}
+    last = {
+        run.key: run for run in runs if run.command and role_of(run.result) != "refusal" and not started(run.result)
+    }
     for run in sorted(last.values(), key=lambda run: -run.result.index):
         note = "files were edited since" if run.result.index < edited else ""
         if run.failed and run.settled_by:
@@ -134,7 +151,7 @@ def results(runs: list[Run]) -> Iterator[Passage]:
             yield Passage(section, _failure("attempt", run, 2), "exit code 0, but printed errors" if printed else "")
     for run in reversed(runs):
         text = run.result.text.strip()
-        if run.failed and text and not (run.command or run.settled_by or _REFUSED.match(text)):
+        if run.failed and text and not (run.command or run.settled_by or role_of(run.result) == "refusal"):
             what = [quoted("attempt", run.call, path, "failed") for path in action(run.result).paths[:1]]
             yield Passage("attempt", (*what, quoted("attempt", run.result, text, "failed", most=300)))
 

@@ -1,0 +1,74 @@
+"""The orders that still hold: the user's, and those of rules files and the system text."""
+
+import re
+from collections.abc import Iterator
+
+from acmctl.handoff.checkpoint.dialogue import sentences, typed
+from acmctl.handoff.checkpoint.items import Passage, quoted
+from acmctl.scan.rules_files import find_rules
+from acmctl.signals.actions import RULES_FILE, action, prints_file
+from acmctl.signals.dialogue import PASTED, Dialogue, asks
+from acmctl.signals.harness import is_slash_command, without_notes
+from acmctl.signals.memory_block import without_memory
+from acmctl.signals.rules import is_firm, sets_limit, standing_cue, standing_sentences
+from acmctl.signals.shell import split
+from acmctl.trace.model import INSTRUCTIONS, Segment
+
+SHORT_FILE = 2000  # characters of a rules file in which every listed sentence counts
+
+_OPTION = re.compile(r"-\w+|[\d,]+p?")
+_LINE_NUMBER = re.compile(r"^ *\d+[\t→]", re.MULTILINE)
+_MARGIN = re.compile(r"^(?: *\d+[\t→])?\s*(?:[-*] )?")
+_LISTED = re.compile(r"^(?: *\d+[\t→])?[-*] .+\.$(?!\n(?: *\d+[\t→])?  +[^\d ])", re.MULTILINE)
+
+
+def from_user(dialogue: Dialogue) -> Iterator[Passage]:
+    """Newest first. What only limits one task, command or answer ends with it, unless the conversation opened so."""
+    exchanges, task = [exchange for exchange in dialogue.exchanges if exchange.request], dialogue.task
+    for exchange in reversed(exchanges):
+        for segment in reversed(typed(exchange)):
+            orders, command = standing_sentences(segment.text), is_slash_command(segment.text)
+            if exchange in task or (exchange is exchanges[0] and not command):
+                orders += [one for one in sentences(segment) if sets_limit(one) and not one.startswith("`")]
+            elif command or len(segment.text) > PASTED or (exchange.is_terse and asks(exchange.question[-1].text)):
+                orders = [one for one in orders if standing_cue(one) == "strong"]
+            for sentence in dict.fromkeys(orders):
+                yield Passage("constraint", (quoted("constraint", segment, sentence),))
+
+
+def from_files(segments: list[Segment]) -> Iterator[Passage]:
+    """The firm and short ones first, and the system text's last."""
+    rules = [(s, quote, "rules") for s in reversed(segments) if _holds_rules(s) for quote in _rules(s)]
+    rules.sort(key=lambda rule: (not is_firm(rule[1]), len(rule[1]) // 200))
+    for segment in (segment for segment in segments if segment.kind in INSTRUCTIONS):
+        rules += [(segment, one, "system") for one in sentences(segment) if is_firm(one)]
+    for segment, quote, source in rules:
+        yield Passage("rule", (quoted("constraint", segment, quote, source=source),))
+
+
+def _holds_rules(segment: Segment) -> bool:
+    """A command that prints anything besides a rules file could pass that off as rules."""
+    if segment.kind != "result":
+        return segment.kind == "memory"
+    done = action(segment)
+    if done.verb != "read" or segment.failed:
+        return False
+    if not done.command:
+        return all(map(RULES_FILE.search, done.paths))
+    return all(
+        prints_file(command) and all(_OPTION.fullmatch(word) or RULES_FILE.search(word) for word in command.words[1:])
+        for command in split(done.command)
+        if not command.starts("cd")
+    )
+
+
+def _rules(segment: Segment) -> Iterator[str]:
+    for text in segment.texts:
+        if segment.kind == "result":
+            text = without_notes(text)
+        lines = text.split("\n")
+        for rule in find_rules(_LINE_NUMBER.sub("", text)):
+            span = "\n".join(lines[rule.line - 1 : rule.line + rule.quote.count("\n")])
+            yield _MARGIN.sub("", span)
+        if len(text) <= SHORT_FILE:
+            yield from (_MARGIN.sub("", line) for line in _LISTED.findall(without_memory(text)))
