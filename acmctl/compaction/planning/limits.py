@@ -19,6 +19,7 @@ class Limits:
         question = current.question if current.is_terse else []
         self._precious = {*history.required, *history.instructions, *current.request, *question, *history.newest}
         self._exchanges = {one.request[0]: one for one in history.dialogue.exchanges[1:-1] if one.is_terse}
+        self._now = history.last.turn
         self._needs: dict[Segment, list[Segment]] = {}
         self._edits: dict[Chunk, list[Segment]] = {}
         self.pinned = [
@@ -46,12 +47,12 @@ class Limits:
             return ""
         if segment in self._revoked:
             return self._revoked[segment].reason
-        if segment in self._work.files.targets or (segment.kind == "result" and role_of(segment) == "pointer"):
+        if role_of(segment) == "pointer":
             return "it only points at an earlier read"
         if (segment.binds and segment.by_agent) or not (self._policy.tools or segment.kind in self._policy.kinds):
             return ""
         limit = self._policy.limit(segment.kind, segment.tool_name)
-        if limit.max_age is not None and self._history.last.turn - segment.turn > limit.max_age:
+        if limit.max_age is not None and self._now - segment.turn > limit.max_age:
             return f"older than the policy's max_age of {limit.max_age} steps"
         if limit.cap and segment.kind in ("call", "reasoning") and segment.tokens > limit.cap.tokens:
             return f"over the policy's cap of {limit.cap.tokens} tokens, and it cannot be cut"

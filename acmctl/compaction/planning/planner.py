@@ -68,6 +68,7 @@ class Planner:
         self._todo = find_plan(self._work.plan_calls).calls
         self._scorer = Scorer(history, outlines, self._recent, self._todo, self._policy)
         self._newest = [segment for segment in history.newest if not self._limits.why_barred(segment)]
+        self._end = history.end  # reasons may be asked for when the history has grown
         self._work_offers: Offers | None = None
 
     def plan(self) -> Plan:
@@ -258,10 +259,7 @@ class Planner:
             if self._chosen.spent + self._chosen.cost_of_whole(step) > limit:
                 return
             for segment in step:
-                kept = self._chosen.kept.get(segment)
-                self._chosen.whole(
-                    segment, kept.reason if kept and not kept.companion else "one of the newest steps", _ALWAYS
-                )
+                self._chosen.whole(segment, "one of the newest steps", _ALWAYS)
 
     def _offers_of_work(self) -> Offers:
         if self._work_offers is None:
@@ -277,8 +275,7 @@ class Planner:
             if level - self._chosen.spent < self._settings.budget / 50:
                 return
             if segment.kind != "call" and segment.tokens < self._settings.budget:
-                kept = self._chosen.kept.get(segment)
-                self._chosen.whole(segment, kept.reason if kept else "there was room", level)
+                self._chosen.whole(segment, "there was room", level)
 
     def _hinted(self, holds: bool) -> list[Chunk]:
         return [chunk for chunk, hint in self._limits.hinted.items() if hint.holds == holds]
@@ -324,9 +321,9 @@ class Planner:
             return f"a repeat of {self._history.repeats[segment].id}"
         if self._policy.strategy == "window":
             return "older than the window"
-        if segment.kind == "call" and segment.partner and segment.partner in self._history:
+        if segment.kind == "call" and segment.partner and segment.partner.index < self._end:
             return f"goes with its result {segment.partner.id}: {self._why_dropped(segment.partner)}"
-        if segment.partner and (barred := self._limits.why_barred(segment.partner)):
+        if segment.kind == "result" and segment.partner and (barred := self._limits.why_barred(segment.partner)):
             return f"goes with its call {segment.partner.id}: {barred}"
         return self._scorer.why_dropped(segment)
 

@@ -54,6 +54,7 @@ class Scorer:
     ) -> None:
         self._weights, self._half_life, self._now = policy.weights, policy.half_life, history.last.turn
         self._outlines, self._failures = outlines, history.work.runs.failures
+        self._end = history.end
         self._files = self._files_at_work(recent)
         self._topics = self._under_discussion(recent, history.dialogue.current.request + plan)
         self.names = self._names_in_use(recent)
@@ -123,7 +124,8 @@ class Scorer:
         if later := self.replaced.get(segment):
             same = later.texts == segment.texts
             return f"a repeat of {later.id}" if same else f"a view of a file that {later.id} replaces"
-        if (failure := self._failures.get(segment)) and (settling := failure.settled_by):
+        settling = failure.settled_by if (failure := self._failures.get(segment)) else None
+        if settling and settling.result.index < self._end:
             return f"a failure that {settling.result.id} {'repeats' if settling.failed else 'resolves'}"
         if segment.kind == "result" and action(segment).verb == "run" and not failure:
             return "output of a command that showed no failure"

@@ -71,7 +71,7 @@ class Selection:
             self._add(chunk, kept)
         if len(chunks) == len(self.outline(segment).chunks):
             self.spent += segment.tokens - kept.tokens
-            kept.tokens, kept.chunks, kept.reason = segment.tokens, None, reason
+            kept.tokens, kept.chunks = segment.tokens, None
         return True
 
     def take(self, chunk: Chunk, reason: str, limit: float) -> bool:

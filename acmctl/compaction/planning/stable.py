@@ -43,13 +43,19 @@ class StablePlanner:
             self._passed += 1
             self._tokens += segment.tokens
             self._broken = self._broken or self._breaks_plan(segment)
-            if self._is_due() and self._thread.settled(self._passed):
+            if self._is_due() and self._is_request(segment):
                 try:
                     self._plan = self._plan_at(self._passed)
                 except BudgetError:  # it matters only if it is still so at the end
                     continue
                 self._tokens, self._broken = self._plan.tokens, False
-        return self._plan_at(len(segments)) if self._is_due() else self._plan
+        if not self._is_due():
+            return self._plan
+        try:
+            return self._plan_at(len(segments))
+        finally:  # the last step is not complete, and may read otherwise once it is
+            for segment in self._history.newest:
+                self._outlines.pop(segment, None)
 
     def study_next(self) -> bool:
         """Analyse one more segment ahead of the compaction that will need it. False when none is left."""
@@ -66,7 +72,7 @@ class StablePlanner:
         point = 0
         for segment in self._thread.segments[self._ahead.end :]:
             self._estimate += segment.tokens
-            if self._estimate > self._settings.budget and self._thread.settled(segment.index + 1):
+            if self._estimate > self._settings.budget and self._is_request(segment):
                 point = segment.index + 1
                 self._ahead.grow(point)
                 self._estimate = allowance_for(self._ahead, self._settings).total
@@ -77,6 +83,10 @@ class StablePlanner:
         self._history.grow(end)
         allowance = allowance_for(self._history, self._settings)
         return Planner(self._history, self._outlines, self._settings, allowance).plan()
+
+    def _is_request(self, last: Segment) -> bool:
+        """True if the model could be called once this segment has come."""
+        return not last.by_agent and self._thread.settled(last.index + 1)
 
     def _is_due(self) -> bool:
         return self._broken or self._tokens > self._settings.budget
