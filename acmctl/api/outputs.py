@@ -27,8 +27,8 @@ def refuse_overwriting(outputs: Mapping[str, Path | None], sources: Sequence[Pat
     named = {option: file for option, file in outputs.items() if file}
     for file in named.values():
         if any(same_file(file, source) for source in sources):
-            raise AcmError(
-                f"{file}: is the input or part of its original, which is never overwritten. Name another file."
+            raise AcmError.at(
+                file, None, "is the input or part of its original, which is never overwritten. Name another file."
             )
     for one, other in combinations(named, 2):
         if same_file(named[one], named[other]):

@@ -19,6 +19,15 @@ class AcmError(Exception):
         error.file, error.line, error.cause, error.way_out = str(file), line, cause, way_out
         return error
 
+    def within(self, file: str) -> Self:
+        """The same error, placed in `file` unless it lies there already."""
+        if self.file == file:
+            return self
+        placed = self.at(file, None, str(self))
+        added = {name: value for name, value in vars(self).items() if not hasattr(AcmError, name)}
+        vars(placed).update(added)  # a subclass's, such as `needed`
+        return placed
+
     def advising(self, way_out: str) -> Self:
         """The same error with another way out."""
         if self.file is None:

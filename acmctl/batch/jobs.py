@@ -57,8 +57,7 @@ def attempt(job: Job[T], file: Path) -> Ending[T]:
     try:
         return job(file)
     except AcmError as error:
-        name = "<stdin>" if file == STDIN else str(file)
-        placed = error if error.file == name or name in str(error) else AcmError.at(name, None, str(error))
+        placed = error.within("<stdin>" if file == STDIN else str(file))
         return Failure(placed, "no trace" if isinstance(error, NoTraceError) else "bad input")
     except OSError as error:
         return Failure(

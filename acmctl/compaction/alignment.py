@@ -165,7 +165,7 @@ def written_records(output: ParsedTrace, original: ParsedTrace) -> int:
     marked = any(MARKER.search(segment.text) for record in news[:written] for segment in record.segments)
     later = (segment for record in news[written:] for segment in record.segments)
     if not marked or (written < len(news) and first_sealed(later)):
-        raise AlreadyCompactedError(
-            f"{output.name}: was not made from {original.name}. Name the file that it came from."
+        raise AlreadyCompactedError.at(
+            output.name, None, f"was not made from {original.name}. Name the file that it came from."
         )
     return written

@@ -66,7 +66,7 @@ def compact_trace(trace: ParsedTrace, settings: Settings) -> Compaction:
             refusals.append(error)
     if refusals:
         worst = max(refusals, key=lambda error: error.needed)
-        raise BudgetError(f"{trace.name}: {worst}", worst.needed)
+        raise worst.within(trace.name)
     compaction = Compaction(trace, settings, episodes)
     if any(applied.edits for applied in episodes):
         check(compaction)
@@ -87,7 +87,9 @@ def _read_back(compaction: Compaction) -> ParsedTrace:
     kept = (record for applied in compaction.episodes for record in applied.episode.records if applied.keeps(record))
     marks: Edits = {(*record.path, LINEAGE): True for record in kept if isinstance(record.value, dict)}
     if not marks and not trace.segments:
-        raise NoTraceError(f"{trace.name}: holds nothing that a model reads. Check that it is the file you meant.")
+        raise NoTraceError.at(
+            trace.name, None, "holds nothing that a model reads. Check that it is the file you meant."
+        )
     try:
         return from_values(edited(edited(trace.values, marks), compaction.edits), "the output", trace.format.name)
     except AcmError as error:
@@ -106,8 +108,9 @@ def check(compaction: Compaction) -> None:
         faults = find_faults(after, trace.format)  # there are seldom any, and then the long input is not searched
         for fault in new_faults(find_faults(before, trace.format), faults) if faults else ():
             for record, what in trace.format.malformed(before.records):
-                raise AcmError(
-                    f"{trace.name}:{record.line or record.number}: s{record.number} is {what}, and a compaction "
-                    f"would add {fault.what}. Repair or remove it."
+                raise AcmError.at(
+                    trace.name,
+                    record.line or record.number,
+                    f"s{record.number} is {what}, and a compaction would add {fault.what}. Repair or remove it.",
                 )
             raise RuntimeError(f"the output would hold {fault.what} in record {fault.record.number}")

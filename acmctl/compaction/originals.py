@@ -171,9 +171,11 @@ def join(pieces: list[OriginalPart]) -> Original:
         return Original(base.trace, pieces)
     *home, last = _listed(base.trace)[-1].path
     if not base.trace.source or not isinstance(last, int) or (later and len(base.trace.episodes) > 1):
-        raise AlreadyCompactedError(
-            f"{pieces[-1].trace.name}: has grown since it was compacted, in a container that cannot be joined to its "
-            "original. Add the new records to the original and compact that, or use compact --as-original."
+        raise AlreadyCompactedError.at(
+            pieces[-1].trace.name,
+            None,
+            "has grown since it was compacted, in a container that cannot be joined to its "
+            "original. Add the new records to the original and compact that, or use compact --as-original.",
         )
     grown = [
         episode.wrapper

@@ -70,9 +70,10 @@ class JsonFile:
                 position = Position(name, f"line {record.line}", at, record.number * _ROOM, running.hexdigest())
                 self.pending += self._stated(record.value, position, bool(trace))
             except AcmError as error:
-                faults.append(f"{name}:{record.line}: {error}")
                 if not self.skip_bad_lines:
-                    raise AcmError(f"{faults[0]} Or pass --skip-bad-lines to leave it out.") from None
+                    way_out = "Or pass --skip-bad-lines to leave it out."
+                    raise AcmError.at(name, record.line, str(error), way_out) from None
+                faults.append(f"{name}:{record.line}: {error}")
                 continue
             for number, observation in enumerate(observations.get(record.number, ())):
                 try:
@@ -86,7 +87,7 @@ class JsonFile:
         try:
             trace = without_injected(trace)
         except RecursionError:
-            raise AcmError(f"{trace.name}: holds JSON that is nested too deeply. Flatten it.") from None
+            raise AcmError.at(trace.name, None, "holds JSON that is nested too deeply. Flatten it.") from None
         folder, observations = trace_folder(trace), defaultdict(list)
         self.scopes.folder = Path(folder) if folder else None
         for observation in (*find_facts(trace), *find_instructions(trace), *find_by_policy(trace, self.policy.rules)):

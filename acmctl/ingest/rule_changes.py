@@ -36,7 +36,7 @@ class RulesFile:
 def read_rules(file: Path, data: bytes, scopes: ScopeResolver) -> RulesFile:
     name, changed, rules = _name(file, scopes.where.home), _changed(file.resolve()), []
     if scopes.asked.get("session", "") is None:
-        raise AcmError(f"{file}: a rules file has no session. Name one, as in --scope session=42.")
+        raise AcmError.at(file, None, "a rules file has no session. Name one, as in --scope session=42.")
     about: dict[str, Any] = {"type": "observe", "at": changed, "scope": scopes.narrowed({}), "rules_file": name}
     for rule in find_rules(decode(as_utf8(data, str(file)), str(file)), file.name):
         evidence = Quote(rule.quote, name, f"line {rule.line}")
@@ -44,7 +44,7 @@ def read_rules(file: Path, data: bytes, scopes: ScopeResolver) -> RulesFile:
         try:
             rules.append(identified(event, name))
         except AcmError as error:
-            raise AcmError(f"{file}:{rule.line}: {error}") from None
+            raise AcmError.at(file, rule.line, str(error)) from None
     return RulesFile(name, changed, list(_linked(rules)))
 
 

@@ -38,7 +38,9 @@ class Packed:
             file = self._file
             block = _block_of(file, number, self._size) if file else zlib.decompress(self._compressed[number])
             if zlib.crc32(block) != self._sums[number]:
-                raise AcmError(f"{file}: was changed or removed while it was being read. Run the command again.")
+                raise AcmError.at(
+                    str(file), None, "was changed or removed while it was being read. Run the command again."
+                )
             self._number, self._block = number, block
         return self._block
 

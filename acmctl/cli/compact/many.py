@@ -109,4 +109,4 @@ def _refuse_replacing_an_original(output: Path, new: bytes, file: Path) -> None:
     with contextlib.suppress(AcmError):  # what cannot be read as a trace is no output either
         if is_output(read_trace(old, str(output), skip_bad_lines=True).records):
             return
-    raise AcmError(f"{output}: is no output of acmctl, so {file} does not replace it. Move or delete it.")
+    raise AcmError.at(file, None, f"{output}: is no output of acmctl, so it is not replaced. Move or delete it.")
