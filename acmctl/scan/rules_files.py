@@ -3,10 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
-
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
+from typing import TYPE_CHECKING, NamedTuple
 
 from acmctl.policy.memory import EntryKind
 from acmctl.signals.memory_block import MEMORY_BLOCK
@@ -21,6 +18,9 @@ from acmctl.signals.rules import (
 )
 from acmctl.signals.sentences import plain
 from acmctl.signals.topics import find_topics
+
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,11 @@ def find_rules(text: str, name: str = "") -> list[FileRule]:
     return list(rules.values())
 
 
-def _parse(source: str) -> SyntaxTreeNode:
+def _parse(source: str) -> "SyntaxTreeNode":
     """The syntax tree without emphasis, which can nest without limit. An item's bold first line becomes its label."""
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
+
     blocks = MarkdownIt("commonmark").enable("table").parse(_BOLD_LINE.sub(r"\1:", source))
     for block in blocks:
         for token in (block, *(block.children or ())):
@@ -116,7 +119,7 @@ def _entries(item: _Block, memory: bool, earlier: dict[str, FileRule]) -> Iterat
         yield rule_key(value), value, written_kind(words)
 
 
-def _blocks(parent: SyntaxTreeNode, heading: str, lead: str) -> Iterator[_Block]:
+def _blocks(parent: "SyntaxTreeNode", heading: str, lead: str) -> Iterator[_Block]:
     for node in parent.children:
         start, end = node.map or (0, 0)
         if node.type == "heading":
@@ -137,7 +140,7 @@ def _blocks(parent: SyntaxTreeNode, heading: str, lead: str) -> Iterator[_Block]
             lead = ""
 
 
-def _text(node: SyntaxTreeNode) -> str:
+def _text(node: "SyntaxTreeNode") -> str:
     """A block on one line. An item takes in its own list, which would not be understood apart from it."""
     if node.type == "inline":
         return _DECORATION.sub("", " ".join("".join(map(_inline, node.children)).split()))
@@ -146,7 +149,7 @@ def _text(node: SyntaxTreeNode) -> str:
     return ("; " if node.type.endswith("_list") else " ").join(filter(None, map(_text, node.children)))
 
 
-def _inline(node: SyntaxTreeNode) -> str:
+def _inline(node: "SyntaxTreeNode") -> str:
     if node.type == "code_inline":
         return f"`{node.content}`"
     if node.type.endswith("break"):
@@ -154,11 +157,11 @@ def _inline(node: SyntaxTreeNode) -> str:
     return "".join(map(_inline, node.children)) if node.children else node.content
 
 
-def _one_command(node: SyntaxTreeNode) -> str:
+def _one_command(node: "SyntaxTreeNode") -> str:
     """A listing of one line completes the sentence before it."""
     return f"`{node.content.strip()}`" if node.type == "fence" and len(node.content.strip().splitlines()) == 1 else ""
 
 
-def _source(node: SyntaxTreeNode) -> str:
+def _source(node: "SyntaxTreeNode") -> str:
     """The Markdown of a block's first paragraph."""
     return next((inner.content for inner in node.walk() if inner.type == "inline"), "")
