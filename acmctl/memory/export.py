@@ -35,7 +35,8 @@ def as_markdown(entries: list[Entry]) -> str:
 
 def _item(entry: Entry) -> str:
     key = "" if is_unkeyed(entry.key) else f"**{_text(entry.key)}**: "
-    return f"- {key}{_text(entry.value)} ({entry.source}, {entry.confirmed_at:%Y-%m-%d}, {_text(format_scope(entry.scope))})"
+    scope = _text(format_scope(entry.scope))
+    return f"- {key}{_text(entry.value)} ({entry.source}, {entry.confirmed_at:%Y-%m-%d}, {scope})"
 
 
 def _text(text: str) -> str:

@@ -132,7 +132,11 @@ class Parser:
         return JsonItem(self._shared(value) if len(data) > packed.LARGE else value, start, end, line)
 
     def _members(self, start: int, end: int, is_array: bool) -> Iterator[tuple[str | int, int, int]]:
-        """Each one's key, start and end. msgspec finds their lengths without building or copying them."""
+        """Each one's key, start and end. msgspec finds their lengths without building or copying them.
+
+        `jsontext._members` cannot serve here: it needs the text decoded, at up to four bytes a character, and builds
+        each value to find its end. Nor can this serve there, as it refuses NaN and a key that is given twice.
+        """
         data, view = self._data, memoryview(self._data)[start:end]
         found: Any = msgspec.json.decode(view, type=list[msgspec.Raw] if is_array else dict[str, msgspec.Raw])
         self.count(len(found))

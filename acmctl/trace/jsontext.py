@@ -182,6 +182,7 @@ def _edited(value: Any, change: Any) -> Any:
 
 
 def _members(text: str, start: int) -> list[Member]:
+    """The members of the object or array at `start`, in any JSON that `loads` takes. See also `Parser._members`."""
     members: list[Member] = []
     position = skip_blank(text, start + 1)
     while text[position] not in "]}":
