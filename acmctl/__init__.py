@@ -87,6 +87,11 @@ _HOMES = {
 }
 
 
+def __dir__() -> list[str]:
+    """For completion and `help`, which would otherwise miss the names that are not imported yet."""
+    return sorted({*globals(), *__all__})
+
+
 def __getattr__(name: str) -> Any:
     """An exported name. Each is imported on first use, so that the command line starts quickly."""
     if name in _HOMES:

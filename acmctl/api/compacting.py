@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 from acmctl.api.outputs import Outputs, refuse_overwriting
 from acmctl.api.results import Compacted
-from acmctl.api.tracefile import PathName, PathNames, TraceFile
+from acmctl.api.tracefile import PathName, PathNames, TraceFile, as_path
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes, write_files
 from acmctl.base.tokens import tokenizer_for
@@ -50,11 +50,11 @@ class Recipe:
 
     budget: int
     policy: CompactPolicy
-    tokenizer: str
-    stable: bool
-    bare: bool
-    as_original: bool
-    entries: "Sequence[Entry]"
+    tokenizer: str = "auto"
+    stable: bool = False
+    bare: bool = False
+    as_original: bool = False
+    entries: "Sequence[Entry]" = ()
     """Those of `--ledger`."""
 
     @classmethod
@@ -73,7 +73,7 @@ class Recipe:
         if ledger:
             from acmctl.api.ledger import Ledger
 
-            entries = (ledger if isinstance(ledger, Ledger) else Ledger(Path(ledger), policy)).list("all")
+            entries = (ledger if isinstance(ledger, Ledger) else Ledger(as_path(ledger, "ledger"), policy)).list("all")
         return cls(tokens, rules.compact, tokenizer, stable, bare, as_original, entries)
 
     def run(

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from acmctl.analysis.replay import LEGEND, Prices, ReplayRow, replay
 from acmctl.api.outputs import refuse_overwriting
 from acmctl.api.results import Replayed
-from acmctl.api.tracefile import PathName, TraceFile
+from acmctl.api.tracefile import PathName, TraceFile, optional_path
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
 from acmctl.base.units import parse_size, plural
@@ -43,7 +43,9 @@ class Replayer:
     ) -> Self:
         sizes = budget if isinstance(budget, Sequence) and not isinstance(budget, str) else [budget]
         choices = policy if isinstance(policy, Sequence) and not isinstance(policy, str) else [policy]
-        budgets, table = list(dict.fromkeys(map(parse_size, sizes))), Prices(Path(prices) if prices else None)
+        if not sizes:
+            raise AcmError("the list of budgets is empty. Give at least one, such as 32k.")
+        budgets, table = list(dict.fromkeys(map(parse_size, sizes))), Prices(optional_path(prices, "prices"))
         policies = {one.name: one.compact for one in map(load_policy, choices or [None])}
         return cls(budgets, policies, table, tokenizer)
 

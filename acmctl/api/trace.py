@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from acmctl.api.outputs import Outputs, refuse_overwriting
 from acmctl.api.results import Anticipated, Compacted, Replayed, Shown, Verified
-from acmctl.api.tracefile import PathName, PathNames, TraceFile, as_paths, read_file
+from acmctl.api.tracefile import PathName, PathNames, TraceFile, as_path, as_paths, optional_path, read_file
+from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.base.units import parse_size
 from acmctl.trace.jsontext import get
@@ -47,13 +48,14 @@ class Trace:
         self.not_counted: str | None = given.trace.format.client_adds or None
         """What the client sends beside the records of this format."""
         self._unused, self._content, self._options = [given], given.content, (format, skip_bad_lines)
+        self._file = given.file.absolute() if given.file else None
 
     @classmethod
     def last(cls, folder: PathName = ".", *, format: str | None = None, skip_bad_lines: bool = False) -> Self:
         """The newest Claude Code or Codex session that was started in `folder`."""
         from acmctl.trace.sessions import newest_session
 
-        return cls(newest_session(Path(folder).absolute()), format=format, skip_bad_lines=skip_bad_lines)
+        return cls(newest_session(as_path(folder, "folder").absolute()), format=format, skip_bad_lines=skip_bad_lines)
 
     def __repr__(self) -> str:
         return f"<Trace {self.name} ({self.format})>"
@@ -81,16 +83,19 @@ class Trace:
         """
         from acmctl.api.compacting import Recipe, refuse_clashes
 
+        original = as_paths(original)
         refuse_clashes(bool(output), new_session, stable, bare, bool(ledger), bool(original), as_original)
         recipe = Recipe.of(budget, policy, tokenizer, stable, bare, as_original, ledger)
-        to = Outputs(_path(output), _path(lineage), _path(html))
-        also_read = [*_files(getattr(ledger, "path", ledger), policy), *as_paths(original)]
+        to = Outputs(optional_path(output, "output"), optional_path(lineage, "lineage"), optional_path(html, "html"))
+        also_read = [*_files(getattr(ledger, "path", ledger), policy), *original]
         return recipe.run(self._parsed(), original, to, new_session, also_read)
 
     def inspect(self, *, top: int | None = 5, tokenizer: str = "auto") -> "Inventory":
         """Where the tokens are. `top` is how many of the largest segments and repeats to list, and None lists all."""
         from acmctl.analysis.inventory import take_inventory
 
+        if top is not None and not (isinstance(top, int) and top >= 0):
+            raise AcmError(f"top {top!r:.80} is not a count. Pass 0 or more, or None for all.")
         trace = self._parsed().trace
         return take_inventory(trace, tokenizer_for(tokenizer, trace.model), top)
 
@@ -99,7 +104,7 @@ class Trace:
         from acmctl.compaction.readback import look_up, original_text
 
         whole = self._parsed().original(original).trace
-        return [_shown(part, original_text(part)) for wanted in ids for part in look_up(whole, wanted)]
+        return [_shown(part, original_text(part)) for wanted in ids for part in look_up(whole, str(wanted))]
 
     def verify(
         self,
@@ -112,8 +117,10 @@ class Trace:
         """The promises that this compacted trace breaks. `budget` and `tokenizer` default to the recorded ones."""
         from acmctl.compaction.verify import verify
 
-        tokens = None if budget is None else parse_size(budget)
-        result = verify(self._parsed().trace, self.path, as_paths(original), _path(lineage), tokens, tokenizer)
+        tokens, given = None if budget is None else parse_size(budget), self._parsed()
+        result = verify(
+            given.trace, given.file, as_paths(original), optional_path(lineage, "lineage"), tokens, tokenizer
+        )
         return Verified(tuple(result.findings), result.tokens, result.budget, result.rows, result.appended)
 
     def checkpoint(
@@ -136,14 +143,17 @@ class Trace:
         original: PathNames = None,
         tokenizer: str = "auto",
     ) -> Anticipated:
-        """What the next steps will probably need. Without `ledger`, one is looked for as on the command line."""
+        """What the next steps will probably need. Without `ledger`, one is looked for as on the command line.
+
+        `policy` is for opening a ledger: a `Ledger` keeps its own.
+        """
         from acmctl.api.ledger import Ledger
         from acmctl.handoff.anticipate import anticipate
         from acmctl.ingest.facts import trace_folder
         from acmctl.trace.conversation import main_episode
 
         tokens, given = parse_size(budget), self._parsed()
-        memory = ledger if isinstance(ledger, Ledger) else Ledger(_path(ledger), policy, scope)
+        memory = ledger if isinstance(ledger, Ledger) else Ledger(optional_path(ledger, "ledger"), policy, scope)
         whole = given.original(original).trace
         counter = tokenizer_for(tokenizer, whole.model)
         whole.count(counter)
@@ -155,7 +165,7 @@ class Trace:
             tokens,
             counter,
             root=trace_folder(whole) or "",
-            workspace=_path(workspace),
+            workspace=optional_path(workspace, "workspace"),
             retrieve=(lambda query: memory.retrieve(query, limit=3, scope=scope)) if memory.path.exists() else None,
             lost=None if kept is None else lambda segment: segment.text not in kept,
         )
@@ -178,21 +188,19 @@ class Trace:
         """What compaction would have saved and lost, request by request. Pass lists to compare budgets or policies."""
         from acmctl.api.replaying import Replayer, summed
 
-        replayer, page = Replayer.of(budget, policy, prices, tokenizer), _path(html)
+        replayer, page = Replayer.of(budget, policy, prices, tokenizer), optional_path(html, "html")
         policies = policy if isinstance(policy, list | tuple) else [policy]
-        refuse_overwriting({"--html": page}, _files(self.path or "/dev/stdin", prices, *policies))
+        refuse_overwriting({"--html": page}, _files(self._file or "/dev/stdin", prices, *policies))
         return summed([replayer.play(self._parsed())], page)
 
     def _parsed(self) -> TraceFile:
         """A parse that no other call has used, since counting and planning write on the segments."""
         try:
-            return self._unused.pop()
+            given = self._unused.pop()
         except IndexError:
-            return replace(read_file(bytes(self._content), *self._options, self.name), file=self.path)
-
-
-def _path(name: PathName | None) -> Path | None:
-    return Path(name) if name else None
+            given = read_file(bytes(self._content), *self._options, self.name)
+        # A relative path names another file once the program has changed its working directory.
+        return replace(given, file=self.path if self.path and self.path.absolute() == self._file else self._file)
 
 
 def _files(*options: Any) -> list[Path]:

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -18,11 +18,27 @@ if TYPE_CHECKING:
     from acmctl.compaction.originals import Original
 
 PathName = str | os.PathLike[str]
-PathNames = PathName | Sequence[PathName] | None
+PathNames = PathName | Iterable[PathName] | None
 
 
-def as_paths(names: PathNames) -> list[Path]:
-    return [Path(names)] if isinstance(names, str | os.PathLike) else [Path(name) for name in names or ()]
+def as_path(name: PathName, argument: str) -> Path:
+    """The path that a caller gave for `argument`. An empty one is refused, since `Path` would take it for `.`."""
+    if not isinstance(name, str | os.PathLike):
+        raise AcmError(f"{argument}: expected a path, got {type(name).__name__}. Pass a str or a Path.")
+    if not (text := os.fspath(name)) or "\0" in text:
+        raise AcmError(f"{argument}: {text!r:.80} is no file name. Check the path.")
+    return Path(name)
+
+
+def optional_path(name: PathName | None, argument: str) -> Path | None:
+    return None if name is None else as_path(name, argument)
+
+
+def as_paths(names: PathNames, argument: str = "original") -> list[Path]:
+    """The paths in an argument that takes none, one or many."""
+    if isinstance(names, Iterable) and not isinstance(names, str | bytes):
+        return [as_path(name, argument) for name in names]
+    return [] if names is None else [as_path(names, argument)]
 
 
 @dataclass(frozen=True)
@@ -51,10 +67,14 @@ def read_file(
     path: PathName | bytes | BinaryIO, format: str | None = None, skip_bad_lines: bool = False, name: str | None = None
 ) -> TraceFile:
     """Parse a file, a stream or bytes. `name` is what messages call it."""
+    if isinstance(path, str) and path.lstrip().startswith(("{", "[")) and '"' in path and not os.path.exists(path):  # noqa: PTH110
+        raise AcmError("expected a path, got JSON text. Pass its bytes: text.encode().")
+    if isinstance(path, io.TextIOBase):
+        raise AcmError('expected a binary stream, got a text stream. Pass the path, or open it with "rb".')
     if isinstance(path, str | os.PathLike):
         file = Path(path)
         source = parse(read_bytes(file), name or os.fspath(path), skip_bad_lines, file)
-    elif isinstance(path, bytes) or (hasattr(path, "read") and not isinstance(path, io.TextIOBase)):
+    elif isinstance(path, bytes) or hasattr(path, "read"):
         file, name = None, name or str(getattr(path, "name", "<bytes>"))
         source = parse(read_stream(io.BytesIO(path) if isinstance(path, bytes) else path, name), name, skip_bad_lines)
     else:

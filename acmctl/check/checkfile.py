@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-from acmctl.api.hints import find_hints
 from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError, BudgetError
 from acmctl.base.findings import Finding
@@ -89,17 +88,16 @@ class _CheckFileRun:
         if spec.trace:
             with self._at("trace"):
                 file = _beside(self.path, spec.trace)
-                trace, linted = read_file(file).original().trace, lint.lint_trace(file)
+                whole, linted = read_file(file).original(), lint.lint_trace(file)
             for finding in linted:
                 self._report(finding.rule, ("trace",), f"{spec.trace}:{finding.line}: {finding.message}", finding.level)
-            hints = find_hints(entries, trace.segments) if spec.use_memory else ()
-            compactions = Compactions(trace, policy.compact, hints)
+            compactions = Compactions(whole, policy.compact, entries if spec.use_memory else ())
             self._check_compaction(compactions)
             if spec.checkpoint:
                 self._check_checkpoint(spec.checkpoint, compactions)
             if spec.replay:
                 budgets = [size.tokens for size in spec.budgets]
-                for key, message in broken_limits(spec.replay, trace, policy.compact, budgets):
+                for key, message in broken_limits(spec.replay, whole.trace, policy.compact, budgets):
                     self._report("replay", ("replay", key), message)
         if spec.snapshot and not self.faults and not any(finding.rule == "budget" for finding in self._findings):
             with self._at("snapshot"):

@@ -7,18 +7,18 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from acmctl.api.compacting import Recipe
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.check.spec import Text
-from acmctl.compaction.engine import Compaction, compact_trace
+from acmctl.compaction.engine import Compaction
 from acmctl.compaction.lineage import all_rows
 from acmctl.compaction.markers import MARKER
+from acmctl.compaction.originals import Original
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planning.hints import Hint
-from acmctl.compaction.planning.planner import Settings
+from acmctl.memory.entries import Entry
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.model import Segment
-from acmctl.trace.reader import ParsedTrace
 
 _NEAR = 1.02  # the search for a budget stops this close to one that fails
 
@@ -32,11 +32,11 @@ class Sought:
 
 
 class Compactions:
-    """One trace under one policy, at any budget."""
+    """One trace under one policy, at any budget, compacted as `Trace.compact` does it."""
 
-    def __init__(self, trace: ParsedTrace, policy: CompactPolicy, hints: Sequence[Hint] = ()) -> None:
-        self.trace, self._policy, self._hints = trace, policy, hints
-        self.tokenizer = tokenizer_for("auto", trace.model)
+    def __init__(self, original: Original, policy: CompactPolicy, entries: Sequence[Entry] = ()) -> None:
+        self.trace, self._original, self._policy, self._entries = original.trace, original, policy, entries
+        self.tokenizer = tokenizer_for("auto", self.trace.model)
         self._done: dict[int, Compaction] = {}
 
     @cached_property
@@ -47,8 +47,7 @@ class Compactions:
 
     def at(self, budget: int) -> Compaction:
         if budget not in self._done:
-            settings = Settings(budget, self._policy, self.tokenizer, hints=self._hints)
-            self._done[budget] = compact_trace(self.trace, settings)
+            self._done[budget] = Recipe(budget, self._policy, entries=self._entries).compact(self._original)
         return self._done[budget]
 
     def seek(self, wanted: str | Text, any_value: bool = False) -> Sought:

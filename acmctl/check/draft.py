@@ -21,7 +21,7 @@ _LONGEST = 100  # characters
 
 def draft_check_file(trace: Path, folder: Path = Path()) -> str:
     """For a file in `folder`. It passes as it is: what is lost today stands in comments."""
-    compactions = Compactions(read_file(trace).original().trace, project_policy(folder).compact)
+    compactions = Compactions(read_file(trace).original(), project_policy(folder).compact)
     budget, survive, lost = _budget(compactions), [], []
     for text in _chosen(find_items(compactions.trace)):
         sought = compactions.seek(text)

@@ -38,7 +38,10 @@ class _Nowhere(CallerDefaults):
 
 
 class Scratch:
-    """`ingest` each file, then `close`, then ask."""
+    """A ledger for one check file: `ingest` each file, then `close`, then ask.
+
+    It is not a `Ledger`, which reads the clock and asks the machine for its scopes: a verdict may rest on neither.
+    """
 
     def __init__(self, ledger: Path, folder: Path, policy: MemoryPolicy, at: datetime) -> None:
         self._store, self._policy, self._at = Store(ledger), policy, at

@@ -58,9 +58,9 @@ class _CheckFileResult(NamedTuple):
 
 
 def run_checks(
-    paths: PathName | Sequence[PathName] = ".",
+    paths: PathName | Iterable[PathName] = ".",
     *,
-    ignore: str | Sequence[str] = (),
+    ignore: str | Iterable[str] = (),
     policy: PolicyChoice = None,
     update: bool = False,
 ) -> Checked:
@@ -68,8 +68,10 @@ def run_checks(
 
     A file that cannot be checked is a finding. A bad argument, or nothing to check, raises `AcmError`.
     """
-    rules = [ignore] if isinstance(ignore, str) else ignore
-    return check_paths(as_paths(paths), rules, update, policy, lambda job, files: ((f, attempt(job, f)) for f in files))
+    if not (places := as_paths(paths, "paths")):
+        raise AcmError("nothing to check: no path was given. Name a trace, a check file or a folder.")
+    rules = [ignore] if isinstance(ignore, str) else [str(rule) for rule in ignore or ()]
+    return check_paths(places, rules, update, policy, lambda job, files: ((f, attempt(job, f)) for f in files))
 
 
 def check_paths(

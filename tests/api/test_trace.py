@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 import shutil
@@ -91,3 +92,44 @@ def test_run_checks_returns_findings_instead_of_exiting(trace):
         ("parse", "torn.jsonl", 2),
     ]
     assert not checked.ok and api.run_checks("torn.jsonl", ignore="parse").ok
+
+
+def test_the_input_is_still_known_after_a_change_of_directory(trace, tmp_path, monkeypatch):
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    with pytest.raises(AcmError, match="never overwritten"):
+        trace.compact("2k", output=tmp_path / "run.jsonl")
+    with pytest.raises(AcmError, match="never overwritten"):
+        trace.replay("4k", html=tmp_path / "run.jsonl")
+    trace.compact("2k", output="small.jsonl")
+    assert Trace("small.jsonl").verify().ok
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda trace: Trace('{"role": "user", "content": "private"}'), r"^expected a path, got JSON text\."),
+        (lambda trace: Trace(io.StringIO("{}")), 'open it with "rb"'),
+        (lambda trace: trace.compact("2k", output=""), "output: '' is no file name"),
+        (lambda trace: trace.compact("2k", html=io.BytesIO()), "html: expected a path, got BytesIO"),
+        (lambda trace: trace.verify(original=trace), "original: expected a path, got Trace"),
+        (lambda trace: trace.inspect(top=-1), "top -1 is not a count"),
+        (lambda trace: trace.replay([]), "budgets is empty"),
+        (lambda trace: api.run_checks([]), "no path was given"),
+        (lambda trace: api.run_checks("a\0"), "paths: .* is no file name"),
+    ],
+)
+def test_a_bad_argument_is_named(trace, call, message):
+    with pytest.raises(AcmError, match=message):
+        call(trace)
+
+
+def test_rules_to_ignore_may_come_from_a_generator(trace):
+    trace.compact("2k", output="small.jsonl")
+    Path("run.jsonl").unlink()
+    assert [finding.rule for finding in api.run_checks("small.jsonl").findings] == ["lineage"]
+    assert api.run_checks("small.jsonl", ignore=(rule for rule in ["lineage"])).ok
+
+
+def test_completion_offers_every_export():
+    assert set(api.__all__) <= set(dir(api))

@@ -72,10 +72,12 @@ def _start(session: str, transcript: Path, compacted: bool) -> str:
     except (AcmError, OSError) as error:
         faults.append(f"acmctl added no memory: {error}")
     if compacted:
+        from acmctl.api.resuming import session_checkpoint
+
         constraints = length(_block([line for line in lines if line.kind == "constraint"], lines))
         share = min(length(_block(lines, lines)), max(MEMORY_SHARE, constraints), CONSTRAINTS_SHARE)
         try:
-            checkpoint = _checkpoint(transcript, LIMIT - share - 1)
+            checkpoint = session_checkpoint(transcript, LIMIT - share - 1, length)
         except (AcmError, OSError) as error:
             faults.append(f"acmctl added no checkpoint: {error}")
     memory = _fitted(lines, LIMIT - length(checkpoint) - bool(checkpoint))
@@ -141,20 +143,3 @@ def _block(shown: list[MemoryLine], wanted: list[MemoryLine]) -> str:
     kinds = ", ".join(f"{count} {kind}" for kind, count in missing.items())
     note = [f"(Left out for lack of room: {kinds}. `acmctl memory retrieve QUERY` finds them.)"] if missing else []
     return prompt.block([*(line.text for line in shown), *note], 0)
-
-
-def _checkpoint(transcript: Path, room: int) -> str:
-    """A checkpoint in `room` characters. It quotes neither the client's summary nor what acmctl added before."""
-    from acmctl.api.tracefile import read_file
-    from acmctl.base.tokens import tokenizer_for
-    from acmctl.handoff.checkpoint import make_checkpoint
-    from acmctl.ingest.injected import without_injected
-
-    given = read_file(transcript, skip_bad_lines=True)
-    trace = given.trace
-    with contextlib.suppress(AcmError):  # the original of a compacted session is gone: use what is left
-        trace = given.original().trace
-    trace, budget = without_injected(trace), room // 3
-    while length(text := make_checkpoint(trace, budget, tokenizer_for(), tagged=True).markdown.rstrip()) > room:
-        budget = int(0.97 * min(budget, tokenizer_for().count(text)) * room / length(text))
-    return text
