@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 from acmctl.api.hints import find_hints, ledger_entries
 from acmctl.api.outputs import Outputs, refuse_overwriting
 from acmctl.api.results import Compacted
-from acmctl.api.tracefile import PathName, PathNames, TraceFile
+from acmctl.api.tracefile import PathName, PathNames, TraceFile, as_path
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes, write_files
 from acmctl.base.tokens import tokenizer_for
@@ -49,11 +49,11 @@ class Recipe:
 
     budget: int
     policy: CompactPolicy
-    tokenizer: str
-    stable: bool
-    bare: bool
-    as_original: bool
-    entries: "Sequence[Entry]"
+    tokenizer: str = "auto"
+    stable: bool = False
+    bare: bool = False
+    as_original: bool = False
+    entries: "Sequence[Entry]" = ()
     """Those of `--ledger`."""
 
     @classmethod
@@ -68,7 +68,15 @@ class Recipe:
         ledger: "PathName | Ledger | None",
     ) -> Self:
         tokens, rules = parse_size(budget), load_policy(policy)
+<<<<<<< HEAD
         entries = ledger_entries(ledger, policy)
+=======
+        entries: Sequence[Entry] = ()
+        if ledger:
+            from acmctl.api.ledger import Ledger
+
+            entries = (ledger if isinstance(ledger, Ledger) else Ledger(as_path(ledger, "ledger"), policy)).list("all")
+>>>>>>> main
         return cls(tokens, rules.compact, tokenizer, stable, bare, as_original, entries)
 
     def run(

@@ -91,7 +91,6 @@ _FORMS = {
         r"(?P<value>한국어|한글|영어|일본어|중국어)로만? (?:답|대답|응답|말|대화)[가-힣]*",
     ],
 }
-_PATTERNS = [(key, re.compile(form, re.IGNORECASE)) for key, forms in _FORMS.items() for form in forms]
 _CLAUSE = re.compile(r"[,;—–]|[.!] | but ", re.IGNORECASE)
 _DENIED_BEFORE = re.compile(
     r"(?i)n't\b|\b(?:not|dont|never|no|cannot|avoid|stop|used to|instead of|rather than|can|could|may|might)\b"
@@ -121,8 +120,8 @@ def find_topics(sentence: str) -> list[Topic]:
 
 
 def _affirmed(text: str) -> Iterator[Topic]:
-    for key, pattern in _PATTERNS:
-        for match in pattern.finditer(text):
+    for key, form in ((key, form) for key, forms in _FORMS.items() for form in forms):
+        for match in re.finditer(form, text, re.IGNORECASE):  # compiled on first use, since that takes 0.1 s
             before, after = text[: match.start()], text[match.end() :]
             if _DENIED_BEFORE.search(_CLAUSE.split(before)[-1]):
                 continue

@@ -24,7 +24,7 @@ from acmctl.trace.jsontext import Path, get, text_at
 from acmctl.trace.model import INSTRUCTIONS, Message, Vocabulary
 
 
-class Exchange(NamedTuple):
+class RoundTrip(NamedTuple):
     """One request, and what came back."""
 
     place: Path
@@ -71,7 +71,7 @@ class _Node:
 
 
 class _Turn(NamedTuple):
-    exchange: Exchange
+    exchange: RoundTrip
     asked: _Node
     """The request's last message."""
     end: _Node
@@ -86,7 +86,7 @@ class _MessageTree:
         """Replies that cannot come up twice by chance, and where they lead."""
         self._responses: dict[str, _Node] = {}
 
-    def add(self, exchange: Exchange) -> None:
+    def add(self, exchange: RoundTrip) -> None:
         asked = end = [self.start(exchange), *(node for node, _ in self.walk(exchange))][-1]
         for message in exchange.reply:
             if is_compaction(message):
@@ -98,7 +98,7 @@ class _MessageTree:
         self._responses[exchange.response_id] = end
         self.turns.append(_Turn(exchange, asked, end))
 
-    def start(self, exchange: Exchange) -> _Node:
+    def start(self, exchange: RoundTrip) -> _Node:
         """A history that is on the server alone has a root of its own, whose message names it."""
         if not (previous := text_at(exchange.body, "previous_response_id")):
             return self.root
@@ -106,7 +106,7 @@ class _MessageTree:
             return self.root
         return self._responses.setdefault(previous, _Node({"previous_response_id": previous}))
 
-    def walk(self, exchange: Exchange) -> list[tuple[_Node, Message]]:
+    def walk(self, exchange: RoundTrip) -> list[tuple[_Node, Message]]:
         node, walked, passed = self.start(exchange), [], set[_Node]()
         for message in exchange.body[exchange.key]:
             if not isinstance(message, dict) or message.get("type") == "compaction_trigger":
@@ -160,7 +160,7 @@ class _MessageTree:
         return node.parent.next.get(identity(rest)) or self._grow(node.parent, rest, node.place)
 
 
-def conversation(exchanges: list[Exchange], vocabulary: Vocabulary) -> CapturedConversation:
+def conversation(exchanges: list[RoundTrip], vocabulary: Vocabulary) -> CapturedConversation:
     """The longest conversation as it last stood. One with tools goes before one without."""
     tree = _MessageTree(vocabulary)
     for exchange in [exchange for exchange in exchanges if not exchange.counts_only] or exchanges:
@@ -210,7 +210,7 @@ def _restored(tree: _MessageTree, last: _Turn, messages: dict[_Node, Message], n
     return sum(parts.role(node.message) not in INSTRUCTIONS for node in asked)
 
 
-def _follows_warm_up(exchange: Exchange) -> bool:
+def _follows_warm_up(exchange: RoundTrip) -> bool:
     """Over a WebSocket, Codex's first request names an empty response, and opens with all its instructions."""
     over_socket = exchange.body.get("type") == "response.create"
     return over_socket and parts.role(get(exchange.body, exchange.key, 0)) in INSTRUCTIONS

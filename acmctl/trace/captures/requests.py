@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from acmctl.trace.captures.history import Exchange
+from acmctl.trace.captures.history import RoundTrip
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Message
 
@@ -10,7 +10,7 @@ _LISTS = ("messages", "input", "contents")
 _COUNTS = ("count_tokens", "countTokens", "input_tokens")
 
 
-def captured_requests(values: list[Any]) -> list[Exchange]:
+def captured_requests(values: list[Any]) -> list[RoundTrip]:
     """The exchanges may be a document's `packets`, an array, or a file's lines."""
     homes: tuple[Path, ...] = ((0, "packets"), (0,), ())
     for home in homes:
@@ -21,7 +21,7 @@ def captured_requests(values: list[Any]) -> list[Exchange]:
     return []
 
 
-def _exchange(place: Path, packet: Any) -> Exchange | None:
+def _exchange(place: Path, packet: Any) -> RoundTrip | None:
     body, response = get(packet, "request", "body"), get(packet, "response", "body")
     if text_at(body, "input") and "embedding" not in text_at(body, "model"):
         body = {**body, "input": [{"role": "user", "content": body["input"]}]}
@@ -30,7 +30,7 @@ def _exchange(place: Path, packet: Any) -> Exchange | None:
         return None
     path = text_at(packet, "path") or text_at(packet, "request", "path")
     counts_only = path.partition("?")[0].endswith(_COUNTS)
-    return Exchange(place, body, key, _reply(response), text_at(response, "id"), counts_only)
+    return RoundTrip(place, body, key, _reply(response), text_at(response, "id"), counts_only)
 
 
 def _reply(response: Any) -> list[Message]:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from acmctl.trace.captures.attributes import as_text, decoded, listed, parsed
 from acmctl.trace.captures.chat import as_call, as_messages, as_tool
-from acmctl.trace.captures.history import Exchange
+from acmctl.trace.captures.history import RoundTrip
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Message
 
@@ -57,7 +57,7 @@ def _started(span: Span) -> tuple[int, str]:
     return len(time), time
 
 
-def model_calls(spans: list[Span]) -> list[Exchange]:
+def model_calls(spans: list[Span]) -> list[RoundTrip]:
     """Spans of agents and chains repeat the prompt too. They count only where there are no others."""
     asked = {index: sent for index, span in enumerate(spans) if (sent := _messages(span, INPUTS, "user"))}
     asked = {index: sent for index, sent in asked.items() if _is_inference(spans[index])} or asked
@@ -68,7 +68,7 @@ def model_calls(spans: list[Span]) -> list[Exchange]:
         later = takewhile(lambda other: other not in asked, range(index + 1, len(spans)))
         run = [spans[other].attributes for other in (index, *later) if spans[other].trace == span.trace]
         reply = _messages(span, OUTPUTS, "assistant") or list(unrolled(run))
-        exchanges.append(Exchange(span.place, _body(span.attributes, sent), "messages", _answered(reply, results)))
+        exchanges.append(RoundTrip(span.place, _body(span.attributes, sent), "messages", _answered(reply, results)))
     return exchanges
 
 
