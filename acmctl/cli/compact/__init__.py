@@ -125,6 +125,6 @@ def _offer_resume(file: Path, command: str) -> None:
     from acmctl.trace.sessions import client_folders
 
     if not any(file.resolve().is_relative_to(folder.resolve()) for folder in client_folders()):
-        warn(["the client does not look in this folder; move the new session and its original to where it does"])
+        warn(["the client does not look in this folder; move the original to where it does, and compact it there"])
     say(f"Wrote {file}. Resume it with:")
     print(command)
