@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from acmctl.memory.audit import Audit
 
 Entries = list[Entry]  # inside the class, `list` is the verb
-Changes = list[Change]
+ChangeList = list[Change]
 
 
 class Ledger:
@@ -96,7 +96,7 @@ class Ledger:
 
     def history(
         self, target: str, *, scope: ScopeChoice = None, as_of: Time | None = None, known_at: Time | None = None
-    ) -> Changes:
+    ) -> ChangeList:
         """Every value of a key, or of an entry's key, and why it changed. The oldest comes first."""
         return commands.history(self._store, self._policy, target, self._selected(scope), _view(as_of, known_at))
 
