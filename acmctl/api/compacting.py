@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 from acmctl.api.hints import find_hints, ledger_entries
 from acmctl.api.outputs import Outputs, refuse_overwriting
 from acmctl.api.results import Compacted
-from acmctl.api.tracefile import PathName, PathNames, TraceFile, as_path
+from acmctl.api.tracefile import PathName, PathNames, TraceFile
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes, write_files
 from acmctl.base.tokens import tokenizer_for
@@ -68,15 +68,7 @@ class Recipe:
         ledger: "PathName | Ledger | None",
     ) -> Self:
         tokens, rules = parse_size(budget), load_policy(policy)
-<<<<<<< HEAD
         entries = ledger_entries(ledger, policy)
-=======
-        entries: Sequence[Entry] = ()
-        if ledger:
-            from acmctl.api.ledger import Ledger
-
-            entries = (ledger if isinstance(ledger, Ledger) else Ledger(as_path(ledger, "ledger"), policy)).list("all")
->>>>>>> main
         return cls(tokens, rules.compact, tokenizer, stable, bare, as_original, entries)
 
     def run(

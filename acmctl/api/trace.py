@@ -109,16 +109,12 @@ class Trace:
         from acmctl.compaction.search import matching_lines
 
         whole = self._parsed().original(original).trace
-<<<<<<< HEAD
         if grep is None:
-            parts = (part for wanted in ids for part in look_up(whole.records, wanted, whole.name))
+            parts = (part for wanted in ids for part in look_up(whole.records, str(wanted), whole.name))
             return [_shown(part, original_text(part)) for part in parts]
         found = matching_lines(segments_in(whole.records, ids, whole.name), grep)
         by_segment = groupby(found, lambda line: line.segment)
         return [_shown(segment, "\n".join(line.text for line in lines)) for segment, lines in by_segment]
-=======
-        return [_shown(part, original_text(part)) for wanted in ids for part in look_up(whole, str(wanted))]
->>>>>>> main
 
     def verify(
         self,

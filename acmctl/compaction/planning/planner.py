@@ -163,7 +163,9 @@ class Planner:
         self._fit(history.instructions, "system text", room)
         self._fit(request, "the current request", room if chosen.spent + chosen.cost_of_whole(request) <= room else 0)
         self._fit(question, "the reply that the request answers", room)
-        newest = newest + [targets[segment] for segment in newest if segment in targets]
+        newest = [s for s in newest if s not in request] + [
+            targets[segment] for segment in newest if segment in targets
+        ]
         injected = size(segment for segment in newest if not segment.step and segment.kind != "user")
         fits = chosen.spent + chosen.cost_of_whole(newest) <= room and injected <= budget / 2
         self._fit(newest, "the newest step", room if fits else self._share(1 / 2, room))
