@@ -19,7 +19,7 @@ from acmctl.compaction.recall import TOOL_NAME, TOOL_OFFER, recall
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.signals.reading import READER
 from acmctl.trace.containers import Episode
-from acmctl.trace.jsontext import DELETE, edited, get, list_at
+from acmctl.trace.jsontext import get, list_at
 from acmctl.trace.model import Message
 from acmctl.trace.request import read_request
 
@@ -110,7 +110,7 @@ def compact(
     entries = ledger_entries(ledger, policy)
     hints = find_hints(entries, trace.segments) if entries else ()
     applied = compact_trace(trace, replace(settings, read_back=_offer(request), hints=hints)).episodes[0]
-    return replace(_result(applied, given, values), _history=_Recallable(applied.episode, format))
+    return replace(_result(applied, given, request), _history=_Recallable(applied.episode, format))
 
 
 class Compactor:
@@ -138,17 +138,20 @@ class Compactor:
         self._session = IncrementalCompactor(settings, format, as_original, fixed_preamble=True)
         self._last = Result([], 0, [], list)
         self._system, self._tools, self._model = system, tools, model
+        self._seen = 0
 
     def __call__(self, messages: Sequence[Any], *, system: System = None, tools: Tools = None) -> Result:
         """`system` and `tools`, where given, stand for the constructor's in this call."""
-        values = _as_values(given := _listed(messages))
+        given, seen = _listed(messages), self._seen
         system, tools = self._system if system is None else system, self._tools if tools is None else tools
-        request = _request(values, system, tools, self._model)
+        request = _request(_unconverted(given[:seen]) + _as_values(given[seen:], seen), system, tools, self._model)
         if (offer := _offer(request)) != self._settings.read_back:
             self._settings = replace(self._settings, read_back=offer)
             self._session = IncrementalCompactor(self._settings, self._format, self._as_original, fixed_preamble=True)
-        applied = self._session.advance(request)
-        self._last = replace(_result(applied, given, values), _history=_Recallable(applied.episode, self._format))
+        if seen and not self._session.is_continued_by(request):  # a message changed, or is no plain data
+            request = {**request, "messages": _as_values(given)}
+        applied, self._seen = self._session.advance(request), len(given)
+        self._last = replace(_result(applied, given, request), _history=_Recallable(applied.episode, self._format))
         return self._last
 
     def recall(self, query: str) -> str:
@@ -170,12 +173,23 @@ def _listed(messages: Sequence[Any]) -> list[Any]:
     return list(messages)
 
 
-def _as_values(messages: list[Any]) -> list[Message]:
-    """Message objects are read as the JSON that they would send. Every call pays for this, so little is copied."""
+def _unconverted(messages: list[Any]) -> list[Any]:
+    """Dicts as they are, and objects as their fields. Where that equals what was read before, it needs no more work."""
+    if not messages or type(messages[0]) is dict:
+        return messages
+    try:
+        return [f if f.get("artifact") is None else {**f, "artifact": None} for f in map(vars, messages)]
+    except TypeError:
+        return messages
+
+
+def _as_values(messages: list[Any], first: int = 0) -> list[Message]:
+    """Message objects are read as the JSON that they would send. `first` is the place of the first in the history."""
     values = [message if type(message) is dict else _fields(message) for message in messages]
     for index, value in enumerate(values):
         if not isinstance(value, dict):
-            raise AcmError(f"messages[{index}]: expected a dict with a role or a type, got {type(value).__name__}.")
+            got = type(value).__name__
+            raise AcmError(f"messages[{first + index}]: expected a dict with a role or a type, got {got}.")
         if isinstance(blocks := value.get("content"), list):
             for block in blocks:
                 if type(block) is not dict and hasattr(block, "model_dump"):
@@ -224,12 +238,11 @@ def _like(original: Any, before: Message, after: Message) -> Any:
     return original.model_copy(update={key: after.get(key) or type(before[key])() for key in changed})
 
 
-def _result(applied: Applied, given: list[Any], values: list[Message]) -> Result:
-    edits = {path[2:]: value for path, value in applied.edits.items() if path[1] == "messages"}
-    kept = (index for index in range(len(values)) if edits.get((index,)) is not DELETE)
+def _result(applied: Applied, given: list[Any], request: dict[str, Any]) -> Result:
+    values = request["messages"]
     messages = [
         given[index] if value is values[index] else _like(given[index], values[index], value)
-        for index, value in zip(kept, edited(values, edits), strict=True)
+        for index, value in applied.sent(request, "messages")["messages"].items()
     ]
     episode = applied.episode
     records = len(episode.records) + 1  # a Compactor's episode grows later

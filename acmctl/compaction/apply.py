@@ -1,14 +1,16 @@
 """From a plan to edits of the records."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from acmctl.compaction.copies import LostLines
+from acmctl.compaction.copies import LostLines, has_lines
 from acmctl.compaction.plan import Plan
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import DELETE, Path, get
+from acmctl.trace.jsontext import DELETE, Path, edited, get
 from acmctl.trace.model import Copy, Record, Segment
 
 
@@ -39,23 +41,59 @@ class Applied:
     def tokens(self) -> int:
         return self.plan.tokens + sum(segment.tokens for segment in self.episode.thread.segments[self.plan.end :])
 
+    def extend(self, added: list[Record], format: Format) -> None:
+        """Add the edits of records that have joined the episode since the plan. Only their copies can need any."""
+        for record in added:
+            if self.plan.end and any(has_lines(get(record.value, *copy.path)) for copy in record.copies):
+                own = _record_edits(record, format, self.plan, self._lost)
+                own = {(*record.path, *path): value for path, value in own.items()}
+                own |= format.mend(self.episode, {record}, own) if own else {}
+                for edits in (self.edits, self._remains[2]):
+                    edits |= own
+
+    def sent(self, request: dict[str, Any], key: str) -> dict[str, Any]:
+        """The edited request, with the messages under `key` by their former places. Dropped ones take no time."""
+        places, known, edits = self._remains
+        history = request[key]
+        staying = {place: history[place] for place in (*places, *range(known, len(history)))}
+        return dict(edited([{**request, key: staying}], edits)[0])
+
+    @cached_property
+    def _remains(self) -> tuple[list[int], int, dict[Path, Any]]:
+        """The places of the records that stay, the number of all, and the edits that remove no record."""
+        records = self.episode.records
+        gone = {record.path for record in records if not self.keeps(record)}
+        places = [place for place, record in enumerate(records) if record.path not in gone]
+        return places, len(records), {path: value for path, value in self.edits.items() if path not in gone}
+
+    @cached_property
+    def _lost(self) -> LostLines:
+        return _lost_lines(self.episode, self.plan, None)
+
 
 def apply(episode: Episode, format: Format, plan: Plan) -> Applied:
     """A plan that decides nothing changes nothing, unless the harness's own summary has to go."""
-    records, segments = episode.all_records, episode.thread.segments
+    records = episode.all_records
     if not plan.end and not any(record.summarises and record.spent for record in records):
         return Applied(episode, plan, {})
     edits: dict[Path, Any] = {record.path: DELETE for record in records if _is_forfeit(record, plan)}
-    staying, decided = [record for record in records if record.path not in edits], segments[: plan.end]
-    lost = LostLines(  # judged by what was decided alone, so that later records change no earlier one
-        (get(r.value, *copy.path) for r in staying for copy in r.copies if not _goes_with_text(copy, r, plan)),
-        (segment.text for segment in decided if not plan.keeps_whole(segment)),
-        (text for segment in decided if plan.keeps(segment) for text in _texts(segment, plan)),
-    )
+    staying = [record for record in records if record.path not in edits]
+    copies = (get(r.value, *copy.path) for r in staying for copy in r.copies if not _goes_with_text(copy, r, plan))
+    lost = _lost_lines(episode, plan, copies)
     for record in staying:
         own = _record_edits(record, format, plan, lost)
         edits |= {(*record.path, *path): value for path, value in own.items()}
     return Applied(episode, plan, edits)
+
+
+def _lost_lines(episode: Episode, plan: Plan, copies: Iterable[Any] | None) -> LostLines:
+    """Judged by what was decided alone, so that later records change no earlier one."""
+    decided = episode.thread.segments[: plan.end]
+    return LostLines(
+        copies,
+        (segment.text for segment in decided if not plan.keeps_whole(segment)),
+        (text for segment in decided if plan.keeps(segment) for text in _texts(segment, plan)),
+    )
 
 
 def _is_forfeit(record: Record, plan: Plan) -> bool:

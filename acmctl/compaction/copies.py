@@ -10,14 +10,24 @@ from acmctl.trace.jsontext import strings
 class LostLines:
     """Tells which copies hold a line that an output no longer holds."""
 
-    def __init__(self, copies: Iterable[Any], before: Iterable[str], after: Iterable[str]) -> None:
-        """Only the lines of `copies` are looked for, so those of a long history are never held at once."""
+    def __init__(self, copies: Iterable[Any] | None, before: Iterable[str], after: Iterable[str]) -> None:
+        """Only the lines of `copies` are looked for, so those of a long history are never held at once.
+
+        With None all are, for copies that are still to come.
+        """
+        if copies is None:
+            self._lines = set[str]().union(*map(lines_in, before)).difference(*map(lines_in, after))
+            return
         missing = set[str]().union(*map(_lines_of, copies))
         missing = missing and missing.difference(*map(lines_in, after))
         self._lines = {line for text in (before if missing else ()) for line in lines_in(text) & missing}
 
     def found_in(self, copy: Any) -> bool:
         return bool(self._lines) and not self._lines.isdisjoint(_lines_of(copy))
+
+
+def has_lines(copy: Any) -> bool:
+    return bool(_lines_of(copy))
 
 
 def _lines_of(value: Any) -> frozenset[str]:

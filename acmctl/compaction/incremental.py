@@ -22,7 +22,8 @@ class IncrementalCompactor:
         self._as_original, self._fixed_preamble = as_original, fixed_preamble
         self._state: tuple[GrowingRequest, StablePlanner] | None = None
         self._applied: Applied | None = None
-        self._respelt = 0
+        self.tokens = 0
+        """The size of the last request as it came."""
 
     def advance(self, request: Request) -> Applied:
         """The plan and edits for a request. The paths of the edits start with 0, which stands for the request."""
@@ -30,13 +31,19 @@ class IncrementalCompactor:
         if not state or (added := state[0].extend(request)) is None:
             grown = GrowingRequest(READER, request, self._format, self._fixed_preamble, self._key)
             state, added = (grown, StablePlanner(grown.episode.thread, self._settings)), grown.trace.records
+            self.tokens = 0
         grown, planner = state
         self._admit(added)
         plan, format = Plan() if grown.episode.remote else planner.advance(), grown.trace.format
         is_new = not (self._applied and self._applied.plan is plan)
-        if not self._applied or is_new or self._respelt != grown.respelt or any(record.copies for record in added):
-            self._applied, self._respelt = apply(grown.episode, format, plan), grown.respelt
-        applied = self._applied.mended(format) if plan.end else self._applied
+        remarked = any(segment.index < plan.end for record in grown.remarked for segment in record.segments)
+        grown.remarked.clear()
+        if not self._applied or is_new or remarked or (format.links and plan.end):
+            self._applied = apply(grown.episode, format, plan)
+            self._applied = self._applied.mended(format) if plan.end else self._applied
+        else:
+            self._applied.extend(added, format)
+        applied = self._applied
         if is_new and applied.edits:
             check(Compaction(grown.trace, self._settings, [applied]))
         self._state = state
@@ -53,4 +60,6 @@ class IncrementalCompactor:
     def _admit(self, records: list[Record]) -> None:
         if not self._as_original:
             refuse_own_output(records, "messages")
-        count([segment for record in records for segment in record.segments], self._settings.tokenizer)
+        segments = [segment for record in records for segment in record.segments]
+        count(segments, self._settings.tokenizer)
+        self.tokens += sum(segment.tokens for segment in segments)

@@ -48,6 +48,8 @@ class Episode:
     thread: Thread = field(default_factory=Thread)
     remote: bool = False
     """The history is on the provider's server, so nothing may change."""
+    related: int = 0
+    """How many records were related and joined the thread before the episode last grew."""
 
     @property
     def all_records(self) -> list[Record]:

@@ -9,7 +9,7 @@ from acmctl.base.errors import AcmError
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import FORMATS, parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.requests import PREAMBLE, form, move_text, same, same_preamble
+from acmctl.trace.formats.requests import PREAMBLE, form, move_text, same, same_preamble, unbilled
 from acmctl.trace.jsontext import DEEPEST, TooDeepError, check_depth, get
 from acmctl.trace.model import Record
 from acmctl.trace.reader import ParsedTrace, Reader, named_format
@@ -45,8 +45,9 @@ class GrowingRequest:
         _check_depth(request, DEEPEST)
         self.trace = read_request(reader, _copy(request), format, fixed_preamble, key)
         self.episode = self.trace.episodes[0]
-        self.respelt = 0
-        """How often a text has moved within its message, which outdates any edits that were made for it."""
+        self.remarked: list[Record] = []
+        """The records whose cache marks have moved, which outdates any edits of them. The caller empties it."""
+        self._compared: Request | None = None  # so that `extend` does not repeat its caller's comparison
         self._reader, self._format, self._key, self._seen = reader, format, key, self.trace.values[0]
         self._forms = Counter(map(form, request[key]))
         self._detected = set(self._forms)  # the forms of message that there were when the format was last detected
@@ -54,10 +55,13 @@ class GrowingRequest:
     def extend(self, request: Request) -> list[Record] | None:
         """Add the new messages, and return them. None if the request must be read afresh, by a new object."""
         history, format, episode = self._seen[self._key], self.trace.format, self.episode
-        if not self.is_continued_by(request):
+        continues = request is self._compared or self.is_continued_by(request)
+        self._compared = None
+        if not continues:
             return None
         _check_depth(added := request[self._key][len(history) :], DEEPEST - 1)
         records = _records(_copy(added), len(history), self._key)
+        episode.related = len(episode.records)
         episode.records += records
         history += [record.value for record in records]
         self._forms.update(map(form, added))
@@ -68,7 +72,8 @@ class GrowingRequest:
         format.relate(episode)
         for record in records:
             episode.thread.add(record)
-        return records if format.model(episode) == episode.model else None
+        names_no_other = format.model(Episode(records, episode.wrapper)) in (None, episode.model)
+        return records if names_no_other or format.model(episode) == episode.model else None
 
     def is_continued_by(self, request: Request) -> bool:
         """Whether the request starts with all that was seen. Cache marks that have moved are taken over."""
@@ -84,6 +89,8 @@ class GrowingRequest:
         for name in [name for name in PREAMBLE if seen.get(name) != request.get(name)]:
             if not same_preamble(seen.get(name), request.get(name)):
                 return False
+            if episode.wrapper and ne(*unbilled(seen.get(name), request.get(name))):
+                self.remarked.append(episode.wrapper)
             seen[name] = _copy(request[name])
         for index in changed:
             respelt = type(get(old[index], "content")) is not type(get(new[index], "content"))
@@ -92,7 +99,8 @@ class GrowingRequest:
             old[index] = episode.records[index].value = _copy(new[index])
             if respelt:
                 move_text(episode.records[index])
-                self.respelt += 1
+            self.remarked.append(episode.records[index])
+        self._compared = request
         return True
 
     def _keeps_format(self) -> bool:

@@ -15,6 +15,7 @@ class Thread:
         """Any change to the history voids the signed thinking after it. Otherwise the newest must stay."""
         self.segments: list[Segment] = []
         self.steps: list[Step] = []
+        self.call_ids: set[str | None] = set()
         self._replies: dict[object, Step] = {}
         self._calls: dict[str, list[Segment]] = {}
         self._early: dict[str, Segment] = {}
@@ -48,6 +49,7 @@ class Thread:
             return
         other: Segment | None = None
         if segment.kind == "call":
+            self.call_ids.add(segment.call_id)
             if not (other := self._early.pop(segment.call_id, None)):
                 waiting = self._calls.setdefault(segment.call_id, [])
                 if (

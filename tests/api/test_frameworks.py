@@ -139,3 +139,18 @@ def test_a_langchain_message_that_was_edited_in_place_is_noticed():
     small = compactor(history).tokens
     history[1].tool_calls[0]["args"]["service"] = log("name", 400)
     assert small < compactor(history).tokens == Compactor(500)(history).tokens <= 500
+
+
+def test_an_artifact_that_cannot_be_compared_does_not_stop_a_compactor():
+    from langchain_core.messages import HumanMessage, ToolMessage
+
+    class Array:
+        def __eq__(self, other):
+            raise ValueError("the truth value of an array is ambiguous")
+
+        __hash__ = None
+
+    history = [HumanMessage(TASK), ai_message(0, False), ToolMessage("ok", tool_call_id="c0", artifact=Array())]
+    compactor = Compactor(500)
+    compactor(history)
+    assert compactor([*history, HumanMessage("Thanks.")]).messages[2] is history[2]

@@ -91,3 +91,21 @@ def test_a_result_can_leave_a_worker_process(call):
     result = call(chat(TURNS), 2000)
     copy = pickle.loads(pickle.dumps(result))
     assert (copy, copy.lineage) == (result, result.lineage)
+
+
+def test_an_object_that_is_put_into_an_old_message_is_read_as_its_json():
+    class Block:
+        def model_dump(self, **options):
+            return {"type": "text", "text": log("note", 20)}
+
+    messages, compactor = anthropic(TURNS), Compactor("2k")
+    before = compactor(messages)
+    messages[0]["content"].append(Block())
+    assert before != compactor(messages) == Compactor("2k")(messages)
+
+
+def test_a_new_message_that_is_refused_is_named_by_its_place_in_the_history():
+    messages, compactor = chat(TURNS), Compactor("2k")
+    compactor(messages)
+    with pytest.raises(AcmError, match=rf"messages\[{len(messages)}\]"):
+        compactor([*messages, "hello"])

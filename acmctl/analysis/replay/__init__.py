@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from acmctl.analysis.replay.calls import find_calls
 from acmctl.analysis.replay.figures import ReplayedRequest, ReplayRow, Totals, measure
 from acmctl.analysis.replay.prices import Prices
-from acmctl.analysis.replay.senders import Sender, Stable, everything, sliding
+from acmctl.analysis.replay.senders import Sender, Stable, everything, sliding, whole
 from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.planning.planner import Settings
 from acmctl.policy.compact import CompactPolicy
@@ -37,13 +37,14 @@ def replay(
         trace.count(counter)
         for number, episode in enumerate(trace.episodes, 1):
             calls, price = find_calls(episode.thread), prices.of(episode.model or trace.model)
+            pieces = whole(episode)
             for row in rows:
                 send: Sender
                 if row.budget is None or episode.remote:
-                    send = everything(episode)
+                    send = everything
                 elif row.policy is None:
                     send = sliding(episode, row.budget)
                 else:
                     send = Stable(episode, Settings(row.budget, policies[row.policy], counter, stable=True))
-                row.requests.extend(measure(trace.name, number, calls, send, price))
+                row.requests.extend(measure(trace.name, number, pieces, calls, send, price))
     return rows

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate, takewhile
+from operator import eq
 from time import perf_counter
 from typing import Literal
 
@@ -83,20 +85,28 @@ class ReplayRow:
 
 
 def measure(
-    trace: str, episode: int, calls: Sequence[ModelCall], send: Sender, price: Price
+    trace: str, episode: int, pieces: list[SentText], calls: Sequence[ModelCall], send: Sender, price: Price
 ) -> Iterator[ReplayedRequest]:
-    before: list[SentText] = []
+    """`pieces` are the whole history."""
+    sums = [0, *accumulate(piece.tokens for piece in pieces)]
+    before: list[SentText] | None = None
+    end = 0
     for number, call in enumerate(calls, 1):
         started = perf_counter()
         sent = send(call.end)
         seconds = perf_counter() - started
-        pairs = enumerate(zip(sent, before, strict=False))
-        shared = next((index for index, (new, old) in pairs if new != old), min(len(sent), len(before)))
-        tokens, cached = sum(piece.tokens for piece in sent), sum(piece.tokens for piece in sent[:shared])
+        if sent is None and before is None:
+            tokens, cached, whole, compacted = sums[call.end], sums[end], True, False
+        else:
+            new, old = pieces[: call.end] if sent is None else sent, pieces[:end] if before is None else before
+            shared = sum(takewhile(bool, map(eq, new, old)))
+            tokens, cached = sum(piece.tokens for piece in new), sum(piece.tokens for piece in new[:shared])
+            whole = len(new) == call.end and all(piece.tokens == piece.segment.tokens for piece in new)
+            compacted = shared < len(old) if old else not whole
         cached = cached if cached >= price.smallest else 0
         cost = price.read * cached + price.write * (tokens - cached) if tokens >= price.smallest else tokens
-        whole = len(sent) == call.end and all(piece.tokens == piece.segment.tokens for piece in sent)
-        seen = "" if whole or not call.quotes else "\n".join(piece.text for piece in sent)
+        seen = "" if whole or not call.quotes else "\n".join(piece.text for piece in sent or ())
+        lacking = [] if whole else [r for r in call.failures if all(piece.segment is not r for piece in sent or ())]
         yield ReplayedRequest(
             trace=trace,
             episode=episode,
@@ -105,10 +115,10 @@ def measure(
             cached=cached,
             cost=cost,
             dollars=None if price.input is None else cost * price.input / 1e6,
-            compacted=shared < len(before) if before else not whole,
+            compacted=compacted,
             seconds=seconds,
             quotes=bool(call.quotes),
             quoted_dropped=() if whole else tuple(sorted(quote for quote in call.quotes if quote not in seen)),
-            repeated_failures=sum(all(piece.segment is not result for piece in sent) for result in call.failures),
+            repeated_failures=len(lacking),
         )
-        before = sent
+        before, end = sent, call.end

@@ -22,30 +22,30 @@ class SentText(NamedTuple):
     text: str
 
 
-Sender = Callable[[int], list[SentText]]
+Sender = Callable[[int], list[SentText] | None]
+"""None stands for the whole history, which it would take ever longer to list."""
 
 
-def _whole(episode: Episode) -> list[SentText]:
+def whole(episode: Episode) -> list[SentText]:
     return [SentText(segment, segment.tokens, segment.text) for segment in episode.thread.segments]
 
 
-def everything(episode: Episode) -> Sender:
-    pieces = _whole(episode)
-    return lambda end: pieces[:end]
+def everything(end: int) -> None:
+    return None
 
 
 def sliding(episode: Episode, budget: int) -> Sender:
     """All that comes before the first step, then as many of the newest whole steps and messages as fit."""
-    segments, pieces = episode.thread.segments, _whole(episode)
+    segments, pieces = episode.thread.segments, whole(episode)
     sums = [0, *accumulate(piece.tokens for piece in pieces)]
     starts = [s.index for s in segments if not s.step or s is s.step.segments[0]] + [len(segments)]
     opening = next((segment.index for segment in segments if segment.step), len(segments))
     if sums[opening] > budget / 2:  # it would leave no room to work in, so it slides out like the rest
         opening = 0
 
-    def send(end: int) -> list[SentText]:
+    def send(end: int) -> list[SentText] | None:
         if sums[end] <= budget or end <= opening:
-            return pieces[:end]
+            return None
         first = bisect_left(starts, sums[opening] + sums[end] - budget, key=sums.__getitem__)
         return pieces[:opening] + pieces[starts[min(first, len(starts) - 1)] : end]
 
@@ -56,7 +56,7 @@ class Stable:
     """Stable mode, shown a thread that grows. As in the proxy, a request that cannot be made to fit goes whole."""
 
     def __init__(self, episode: Episode, settings: Settings) -> None:
-        self._episode, self._whole = episode, _whole(episode)
+        self._episode, self._whole = episode, whole(episode)
         for segment in episode.thread.segments:
             segment.memo.clear()  # so that the time taken includes the analysis, whatever ran before
         self._growing = copy(episode.thread)
@@ -65,12 +65,12 @@ class Stable:
         self.plan = Plan()
         self._planned: list[SentText] = []
 
-    def __call__(self, end: int) -> list[SentText]:
+    def __call__(self, end: int) -> list[SentText] | None:
         self._growing.segments += self._episode.thread.segments[len(self._growing.segments) : end]
         try:
             plan = self._replay.advance()
         except BudgetError:
-            return self._whole[:end]
+            return None
         if plan is not self.plan:
             self.plan, self._planned = plan, _pieces(plan)
         return self._planned + self._whole[plan.end : end]

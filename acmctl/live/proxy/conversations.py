@@ -22,7 +22,7 @@ from acmctl.live.proxy.recording import Recorder
 from acmctl.live.proxy.routes import Route
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.formats.requests import unmarked
-from acmctl.trace.jsontext import dumps, edited, get, loads, splice, text_at
+from acmctl.trace.jsontext import dumps, get, loads, splice, text_at
 
 log = logging.getLogger("acmctl.proxy")
 
@@ -105,7 +105,7 @@ class Conversations:
             self._put_back(conversation, 0 if refused else len(body), 0)
             return Prepared()
         self._record(conversation, route, request, applied)
-        prepared = self._prepared(conversation, applied, request, body)
+        prepared = self._prepared(conversation, applied, request, route.key, body)
         self._put_back(conversation, len(body), prepared.before)
         return prepared
 
@@ -124,20 +124,21 @@ class Conversations:
                 conversation.unstudied = False
             conversation.study()
 
-    def _prepared(self, conversation: _Conversation, applied: Applied, request: Any, body: bytes) -> Prepared:
+    def _prepared(self, conversation: _Conversation, applied: Applied, request: Any, key: str, body: bytes) -> Prepared:
         if not conversation.size and is_output(applied.episode.records):
             conversation.say_once("its history is acmctl's own output, and is taken as the original")
         for warning in applied.plan.warnings:
             conversation.say_once(warning)
-        before = sum(segment.tokens for segment in applied.episode.thread.segments)
+        before = conversation.session.tokens
         compacted, conversation.end = applied.plan.end != conversation.end, applied.plan.end
-        if not (edits := {path[1:]: value for path, value in applied.edits.items()}):
+        if not applied.edits:
             return Prepared(None, before, before)
         if compacted:
             log.info("conversation %s: %s -> %s tokens", conversation.opening[:8], f"{before:,}", f"{applied.tokens:,}")
-        text = dumps(edited(request, edits))
+        sent = applied.sent(request, key)
+        text = dumps({**sent, key: list(sent[key].values())})
         if _ROUNDED.search(text) and _LONG_NUMBER.search(body):
-            text = splice(body.decode(), edits)
+            text = splice(body.decode(), {path[1:]: value for path, value in applied.edits.items()})
         return Prepared(text.encode(), before, applied.tokens, compacted)
 
     def _take(self, route: Route, request: dict[str, Any]) -> _Conversation:

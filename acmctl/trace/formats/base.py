@@ -41,7 +41,10 @@ class Format(ABC):
         return []
 
     def relate(self, episode: Episode) -> None:  # noqa: B027
-        """Settle what needs the whole episode in view, such as owners of bookkeeping and superseded summaries."""
+        """Settle what needs the whole episode in view, such as owners of bookkeeping and superseded summaries.
+
+        A request is related again each time that it grows, so its format should start at `episode.related`.
+        """
 
     def model(self, episode: Episode) -> str | None:
         wrapper = episode.wrapper.value if episode.wrapper else None

@@ -42,11 +42,12 @@ class Gemini(Format):
 
     def relate(self, episode: Episode) -> None:
         """A client may give an id to the response of a call that had none."""
-        _join_steps(episode.records)
-        segments = [segment for record in episode.records for segment in record.segments]
+        _join_steps(episode.records[max(episode.related - 1, 0) :])
+        segments = [segment for record in episode.records[episode.related :] for segment in record.segments]
         named = {segment.call_id for segment in segments if segment.kind == "call"}
-        for segment in segments:
-            if segment.kind == "result" and segment.call_id not in named and "" in named:
+        earlier = episode.thread.call_ids
+        for segment in segments if "" in named or "" in earlier else ():
+            if segment.kind == "result" and segment.call_id not in named and segment.call_id not in earlier:
                 segment.call_id = ""
 
     def text_block(self, text: str) -> dict[str, Any]:

@@ -56,8 +56,8 @@ class OpenAIChat(Format):
         """In agents that write commands as text, all that follows the task in the user's role is their output."""
         wrapper = episode.wrapper.value if episode.wrapper else None
         mini = text_at(wrapper, "trajectory_format") == "mini-swe-agent-1"
-        answered = False
-        for record in episode.records:
+        answered = any(segment.by_agent for segment in episode.thread.segments)
+        for record in episode.records[episode.related :]:
             observed = answered and (mini or text_at(record.value, "message_type") == "observation")
             for segment in record.segments:
                 segment.kind = "result" if observed and segment.kind == "user" else segment.kind

@@ -29,8 +29,12 @@ def same(one: Any, other: Any) -> bool:
 
 
 def same_preamble(one: Any, other: Any) -> bool:
-    billed = all(is_billing(get(value, 0)) for value in (one, other))
-    return same(one[1:], other[1:]) if billed else same(one, other)
+    return same(*unbilled(one, other))
+
+
+def unbilled(one: Any, other: Any) -> tuple[Any, Any]:
+    """Two values of a field of the preamble, without the billing note if both have one."""
+    return (one[1:], other[1:]) if is_billing(get(one, 0)) and is_billing(get(other, 0)) else (one, other)
 
 
 def unmarked(value: Any) -> Any:
