@@ -11,6 +11,7 @@ from pathlib import Path
 
 import corpus
 import score
+from text import text
 
 
 def unpaired(path: Path) -> set[str]:
@@ -66,10 +67,10 @@ def faults(original: Path, output: Path, budget: int) -> Iterator[str]:
         yield f"only {tokens} tokens of text, calls and results are left"
     if count := score.invented(corpus.parts(output), corpus.parts(original)):
         yield f"{count} stretches of text are not in the original, or not in its order"
-    seen = "\n".join(map(score.text, after))
+    seen = "\n".join(map(text, after))
     typed = [part for part in corpus.parts(original) if not part.get("injected")]
     for request in (typed[i] for i in score.pins(typed)["request"]):
-        if score.size(request) < budget / 8 and score.text(request).strip() not in seen:
+        if score.size(request) < budget / 8 and text(request).strip() not in seen:
             yield "the current request is not there whole"
     if original.parent.name != "openai-chat" and has_summary(output) and summary_has_a_past(original):
         yield "a harness summary or its boundary was kept although the records behind it are in the file"

@@ -4,25 +4,23 @@ from __future__ import annotations
 
 import json
 import re
-import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
 
 import toktok
 from corpus import Message
 from evidence import Standing, Watch
+from hazards import Hazards
+from text import MARKER, argument_text, content, functions, text, typed_by_user
 
 Compactor = Callable[[list[Message]], list[Message]]
 
 CACHE_READ, CACHE_WRITE = 0.1, 1.25  # multiples of the input price
 NAME = re.compile(r"[A-Za-z_][\w.\-]{4,}\w")
 CODE_LIKE = re.compile(r"[_.]|[a-z][A-Z]|[A-Za-z]\d")
-MARKER = re.compile(r"\[acm [^\]\n]{0,94}\]")  # at most 100 characters; a longer one counts as invented text
-HARNESS = re.compile(r"\s*(<[a-z][\w -]*>|\[(Request interrupted|Image)|# AGENTS\.md|Caveat: |Base directory for this)")
 SHORT = 2000  # characters of a typed message; longer ones are pasted material
 TERSE = 80  # characters of a request that means little without the reply before it
 ANCHOR_FIELDS = ("old_string", "old_str", "oldText")
@@ -43,40 +41,9 @@ def _tokens(text: str) -> int:
     return int(toktok.batch_count([text], "o200k_base", threads=1)[0])
 
 
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _strings(item)
-
-
-@cache
-def _argument_text(arguments: str) -> str:
-    try:
-        return "\n".join(_strings(json.loads(arguments)))
-    except ValueError:
-        return arguments
-
-
-def _content(message: Message) -> str:
-    content = message.get("content") or ""
-    return content if isinstance(content, str) else "\n".join(part.get("text", "") for part in content)
-
-
-def _functions(message: Message) -> list[dict[str, str]]:
-    return [call["function"] for call in message.get("tool_calls") or []]
-
-
 def size(message: Message) -> int:
     """Tokens that the model reads: text, tool names and arguments, and 4 for the message's frame."""
-    return (
-        4 + _tokens(_content(message)) + sum(_tokens(f["name"]) + _tokens(f["arguments"]) for f in _functions(message))
-    )
-
-
-def text(message: Message) -> str:
-    return "\n".join([_content(message), *(_argument_text(f["arguments"]) for f in _functions(message))])
+    return 4 + _tokens(content(message)) + sum(_tokens(f["name"]) + _tokens(f["arguments"]) for f in functions(message))
 
 
 def _names(source: str) -> set[str]:
@@ -86,11 +53,11 @@ def _names(source: str) -> set[str]:
 def _anchors(message: Message) -> set[str]:
     """Lines that an edit must quote exactly from the file that it changes."""
     lines: list[str] = []
-    for function in _functions(message):
+    for function in functions(message):
         arguments = json.loads(function["arguments"])
         if isinstance(arguments, dict):
             lines += [line for field in ANCHOR_FIELDS for line in str(arguments.get(field, "")).split("\n")]
-        patch = _argument_text(function["arguments"])
+        patch = argument_text(function["arguments"])
         if "*** Update File:" in patch:
             lines += [line[1:] for line in patch.split("\n") if line[:1] in (" ", "-")]
     return {line.strip() for line in lines if len(line.strip()) >= 20}
@@ -100,7 +67,7 @@ def requests(messages: list[Message]) -> list[Request]:
     found, history, known, watch = [], "", set[str](), Watch()
     for end, message in enumerate(messages):
         if message["role"] == "assistant" and end:
-            used = _names("\n".join(_argument_text(f["arguments"]) for f in _functions(message)))
+            used = _names("\n".join(argument_text(f["arguments"]) for f in functions(message)))
             anchors = {line for line in _anchors(message) if history.rfind(line) >= 0}
             found.append(Request(end, frozenset(used & known), frozenset(anchors), watch.standing()))
         watch.read(message)
@@ -109,18 +76,14 @@ def requests(messages: list[Message]) -> list[Request]:
     return found
 
 
-def typed_by_user(message: Message) -> bool:
-    return message["role"] == "user" and not HARNESS.match(_content(message))
-
-
 def pins(history: list[Message]) -> dict[str, list[int]]:
     """Places in `history` that the agent cannot work without, by the column that counts their loss."""
-    system = {_content(m): i for i, m in enumerate(history) if m["role"] in ("system", "developer")}
+    system = {content(m): i for i, m in enumerate(history) if m["role"] in ("system", "developer")}
     opening = next((i for i, message in enumerate(history) if message["role"] == "assistant"), len(history))
     task = [i for i in range(opening) if history[i]["role"] == "user"]  # a benchmark run's task opens with a tag
     request = ([i for i, message in enumerate(history) if typed_by_user(message)] or task)[-1:]
     replies = [i for i in range(request[0] if request else 0) if history[i]["role"] == "assistant"][-1:]
-    terse = bool(request) and len(_content(history[request[0]])) <= TERSE
+    terse = bool(request) and len(content(history[request[0]])) <= TERSE
     step = max((i for i, message in enumerate(history) if message["role"] != "tool"), default=0)
     return {
         "system": sorted(system.values()),
@@ -159,10 +122,10 @@ def invented(sent: list[Message], history: list[Message]) -> int:
 
 def _unmarked(sent: list[Message], history: list[Message]) -> bool:
     """Whether a tool result was changed and does not say so, or nothing says that anything is missing."""
-    results = {m["tool_call_id"]: _content(m) for m in history if m["role"] == "tool"}
-    changed = (m for m in sent if m["role"] == "tool" and _content(m) != results.get(m["tool_call_id"]))
+    results = {m["tool_call_id"]: content(m) for m in history if m["role"] == "tool"}
+    changed = (m for m in sent if m["role"] == "tool" and content(m) != results.get(m["tool_call_id"]))
     silent = not any(MARKER.search(text(message)) for message in sent)
-    return silent or any(not MARKER.search(_content(message)) for message in changed)
+    return silent or any(not MARKER.search(content(message)) for message in changed)
 
 
 def losses(call: Request, history: list[Message], sent: list[Message], budget: int) -> Counter[str]:
@@ -176,7 +139,7 @@ def losses(call: Request, history: list[Message], sent: list[Message], budget: i
             room -= need
             lost = any(MARKER.sub("", text(history[i])).strip() not in seen for i in places)
             total.update({column: 1, f"{column}_lost": int(lost)})
-    said = [_content(m).strip() for m in history if typed_by_user(m) and 12 <= len(_content(m)) <= SHORT]
+    said = [content(m).strip() for m in history if typed_by_user(m) and 12 <= len(content(m)) <= SHORT]
     total.update(said=len(said), said_lost=sum(line not in seen for line in said))
     blind = any(line not in seen for line in call.anchors)
     starved = blind or any(name not in seen for name in call.names)
@@ -198,12 +161,10 @@ def replay(
     total: Counter[str] = Counter()
     before: list[Message] = []
     handed = deepcopy(messages)  # a contender that edits its input cannot change what it is scored against
-    sizes = [size(message) for message in messages]
+    sizes, hazards = [size(message) for message in messages], Hazards(messages)
     for number, call in enumerate(calls):
         history = messages[: call.end]
-        started = time.process_time()
         answer = compactor(handed[: call.end])
-        total["microseconds"] += round((time.process_time() - started) * 1e6)
         shared = next(
             (i for i, (a, b) in enumerate(zip(answer, before, strict=False)) if a != b), min(len(answer), len(before))
         )
@@ -214,9 +175,10 @@ def replay(
         if sum(sizes[: call.end]) <= 0.8 * budget:
             total["touched"] += sent != history
         elif sum(sizes[: call.end]) > budget:
-            total.update(requests=1, tokens=cached + fresh, over=int(cached + fresh > budget))
+            total.update(requests=1, over=int(cached + fresh > budget))
             total.update(invalid=int(_broken_pairs(sent)), touched=int(ours and _unmarked(sent, history)))
             total.update(losses(call, history, sent, budget))
+            total.update(hazards.judge(sent, call.end))
             if ours and (number % 25 == 0 or call is calls[-1]):
                 total["invented"] += invented(sent, history)
     total["touched"] += handed != messages

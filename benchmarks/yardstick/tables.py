@@ -1,52 +1,69 @@
-"""Turn the sums of each session into Markdown, with the sessions that the weights were not tuned on apart."""
+"""Turn the sums over the sessions into Markdown."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 
 import score
 
-APART = "git-sync"
+Sums = dict[str, Counter[str]]
+"""The sums of each contender."""
 Column = Callable[[Counter[str]], str]
-
-
-def count(key: str) -> Column:
-    return lambda total: f"{total[key]:,}"
 
 
 def percent(part: str, whole: str) -> Column:
     return lambda total: "–" if not total[whole] else f"{100 * total[part] / total[whole]:.1f}" if total[part] else "0"
 
 
+def cost(total: Counter[str]) -> str:
+    return f"{score.cost(total) / total['all_requests']:,.0f}" if total["all_requests"] else "–"
+
+
+KEPT = percent("needs_kept", "needs")
+HAZARDS = {
+    "Typed lost": percent("said_lost", "said"),
+    "Unanswered": percent("unanswered", "asked"),
+    "Stale code": percent("stale_code", "requests"),
+    "Cut calls": percent("cut_calls", "requests"),
+}
 LOSSES = {
-    "over": percent("over", "requests"),
-    "invalid": percent("invalid", "requests"),
-    **{pin: percent(f"{pin}_lost", pin) for pin in ("system", "request", "reply", "newest")},
-    "typed": percent("said_lost", "said"),
-    "starved": percent("step_lost", "step"),
-    "blind edits": percent("edit_lost", "edit"),
-    "checks ↑": percent("check_sent", "check"),
-    "failures ↑": percent("failure_sent", "failure"),
-    "plan ↑": percent("plan_sent", "plan"),
+    "Starved": percent("step_lost", "step"),
+    "Blind edits": percent("edit_lost", "edit"),
+    "Checks kept": percent("check_sent", "check"),
+    "Failures kept": percent("failure_sent", "failure"),
+    "Plan kept": percent("plan_sent", "plan"),
 }
-LIVE = {
-    **LOSSES,
-    "cost": lambda total: f"{score.cost(total) / total['all_requests']:,.0f}",
-    "ms": lambda total: f"{total['microseconds'] / 1000 / total['all_requests']:.1f}",
+PROMISES: dict[str, Column] = {
+    "Over budget": percent("over", "requests"),
+    "Invalid": percent("invalid", "requests"),
+    "Marked replies": percent("marked_replies", "requests"),
+    **{f"{pin.title()} lost": percent(f"{pin}_lost", pin) for pin in ("system", "request", "reply", "newest")},
+    "Invented": lambda total: str(total["invented"]),
+    "Touched": lambda total: str(total["touched"]),
 }
 
 
-def markdown(
-    rows: dict[tuple[str, ...], dict[Path, Counter[str]]], labels: tuple[str, ...], columns: dict[str, Column]
-) -> str:
-    lines = [["Sessions", *labels, *columns], ["---"] * (1 + len(labels) + len(columns))]
-    groups = {"all": (False, True), "tuning": (False,), APART: (True,)}
-    mixed = any(path.name.startswith(APART) for sessions in rows.values() for path in sessions)
-    for group, wanted in list(groups.items())[: None if mixed else 1]:
-        for row, sessions in rows.items():
-            chosen = (sums for path, sums in sessions.items() if path.name.startswith(APART) in wanted)
-            if (total := sum(chosen, Counter[str]()))["sessions"]:
-                lines.append([f"{group} ({total['sessions']})", *row, *(cell(total) for cell in columns.values())])
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+def report(kept: dict[str, Sums], modes: dict[str, Sums]) -> str:
+    """`kept` has the sums of each takeover run, the live one last, and `modes` those of `live` and `once`."""
+    live, takeover = modes["live"], list(kept.values())[-1]
+    every = {f"{name}, {mode}": total for mode, sums in modes.items() for name, total in sums.items()}
+    ours = {label: total for label, total in every.items() if label.startswith("acmctl")}
+    headline = {name: live[name] + takeover[name] for name in live}
+    tables = {
+        "README": _table(headline, {"Takeover": KEPT, **HAZARDS, "Starved": LOSSES["Starved"], "Cost": cost}),
+        "Takeover": _markdown(list(kept), {name: [KEPT(sums[name]) for sums in kept.values()] for name in live}),
+        "Hazards": _table(every, HAZARDS),
+        "Losses": _table(every, LOSSES),
+        "Promises": _table(ours, PROMISES),
+    }
+    return "\n\n".join(f"## {title}\n\n{table}" for title, table in tables.items())
+
+
+def _table(sums: Sums, columns: dict[str, Column]) -> str:
+    return _markdown(list(columns), {name: [cell(total) for cell in columns.values()] for name, total in sums.items()})
+
+
+def _markdown(head: list[str], rows: dict[str, list[str]]) -> str:
+    lines = [f"| {' | '.join([label, *cells])} |" for label, cells in (("Compactor", head), *rows.items())]
+    return "\n".join([lines[0], "|---|" + "--:|" * len(head), *lines[1:]])
