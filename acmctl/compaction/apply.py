@@ -103,7 +103,9 @@ def _is_forfeit(record: Record, plan: Plan) -> bool:
 
 
 def _goes_with_text(copy: Copy, record: Record, plan: Plan) -> bool:
-    return copy.of_own_text and not all(map(plan.keeps_whole, record.segments))
+    """True if the copy's text is cut, or is a prompt that gains a marker: a client may send the copy in its place."""
+    marked = any(s.kind != "result" and s in plan.kept and plan.kept[s].texts for s in record.segments)
+    return copy.of_own_text and (marked or not all(map(plan.keeps_whole, record.segments)))
 
 
 def _texts(segment: Segment, plan: Plan) -> list[str]:

@@ -43,7 +43,7 @@ def role_of(segment: Segment) -> Role | None:
     """The role of a result or of a harness's note. None for most."""
     if segment.kind not in ("result", "harness"):
         return None
-    opening = next((text[:200] for body in segment.bodies for _, text in body.texts), "")
+    opening = next((text[:200] for body in segment.bodies[segment.call_bodies :] for _, text in body.texts), "")
     if segment.kind == "harness":
         return _ROLES[match.lastgroup] if (match := _OPENING.match(opening)) else None
     if "ser" in opening and _REFUSAL.match(opening):

@@ -22,7 +22,8 @@ def untruths(marker: re.Match[str], dropped: Sequence[Segment], last_prompt: int
         if not least <= said.get(noun, 0) <= most:
             yield f"the number of {noun}s left out is {least}"
     if marker["edited"]:
-        calls = "\n".join(s.seen() for s in dropped if s.kind == "call" or (s.kind == "result" and not s.partner))
+        # Some agents write their calls as replies, and some logs hold a call in its result.
+        calls = "\n".join(s.seen() for s in dropped if s.step and (s.by_agent or not s.partner))
         names = [path.rpartition("/")[2] for path in marker["paths"].split(", ")] if marker["paths"] else []
         if not calls:
             yield "no call was left out"
