@@ -148,7 +148,11 @@ def test_nothing_points_at_a_read_that_is_gone(told):
 
 def test_no_unmarked_copy_of_a_prompt_is_left_for_the_client_to_send(acmctl):
     output = acmctl("compact", "-b", 1500, stdin=spelt("copilot-cli", story_of(0).steps)).out
-    marked = [event["data"] for event in json.loads(output) if event["type"] == "user.message" and "[acm " in str(event["data"])]
+    marked = [
+        event["data"]
+        for event in json.loads(output)
+        if event["type"] == "user.message" and "[acm " in str(event["data"])
+    ]
     assert marked and not any("transformedContent" in data for data in marked)
 
 
