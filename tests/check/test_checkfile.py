@@ -55,7 +55,7 @@ def test_a_snapshot_saved_by_an_editor_is_the_same(check, tmp_path, line_end):
 
 
 def test_a_lost_text_names_its_segment_and_a_budget_that_keeps_it(check, acmctl, tmp_path):
-    (finding,) = check(TRACE + "policy: window\nsurvive:\n  - BILL-4163\n  - MissingRateError\n")
+    (finding,) = check(TRACE + "policy: window\nsurvive:\n  - The release waits\n  - MissingRateError\n")
     assert (finding.rule, finding.line) == ("survive", 6)
     assert re.search(r"stood in s\d+ .* dropped: older than the window", finding.message)
     enough = int(re.search(r"keep it is ([\d,]+)", finding.message)[1].replace(",", ""))

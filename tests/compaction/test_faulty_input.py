@@ -80,14 +80,14 @@ def test_a_late_call_stays_only_with_the_result_that_was_written_before_it():
 
 def test_the_first_text_with_room_gets_the_marker_in_stable_mode():
     unknown = [{"role": "user", "content": [{"type": "blob", "data": log(f"b{n}", 12)}]} for n in range(3)]
-    kept = Compactor(400)([*unknown, {"role": "assistant", "content": "Seen."}]).messages
-    assert len(kept) < 4 and MARKER.search(kept[-1]["content"])
+    kept = Compactor(400)([*unknown, *chat([Say("assistant", "Seen."), Say("user", "Go on.")])]).messages
+    assert len(kept) < 5 and kept[-2]["content"] == "Seen." and MARKER.search(kept[-1]["content"])
 
 
 def test_a_field_dropped_from_an_event_stays_empty(acmctl):
     noted = {"remark": "Use port_8443 from now on.", "content": "la " * 400}
     events = [{"type": "user", "text": "Go on."}, noted, {"type": "reply", "text": "On port_8443."}]
-    assert acmctl("compact", save("in.jsonl", events), "-o", "out.jsonl", "-b", 75).code == 0
+    assert acmctl("compact", save("in.jsonl", events), "-o", "out.jsonl", "-b", 100).code == 0
     assert acmctl("verify", "out.jsonl").code == 0
     assert load("out.jsonl")[1]["content"] == ""
 

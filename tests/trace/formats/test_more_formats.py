@@ -150,7 +150,7 @@ def test_langchain_objects_come_back_as_objects(stable):
     sent = (library.Compactor(400)(given) if stable else library.compact(given, 400)).messages
     assert {type(message) for message in sent} == {HumanMessage, AIMessage, ToolMessage}
     assert any("[acm " in message.content for message in sent)
-    assert sent[0] is given[0]
+    assert sent[-2] is given[-2]
     assert given == objects()
 
 
