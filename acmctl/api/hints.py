@@ -24,7 +24,7 @@ def ledger_entries(ledger: "PathName | Ledger | None", policy: PolicyChoice) -> 
         return ()
     from acmctl.api.ledger import Ledger
 
-    return (ledger if isinstance(ledger, Ledger) else Ledger(Path(ledger), policy)).list("all")
+    return (ledger if isinstance(ledger, Ledger) else Ledger(as_path(ledger, "ledger"), policy)).list("all")
 
 
 def find_hints(entries: "Sequence[Entry]", segments: Sequence[Segment]) -> list[Hint]:

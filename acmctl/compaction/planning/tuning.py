@@ -15,14 +15,14 @@ EXCHANGES = 0.7            # the user's words, and the openings of their answers
 DIALOGUE = 0.55            # those, and all else that was said
 STATE = 0.4                # each of the summary, the plan, the failures and the rules
 NEWEST_STEPS = 0.3
-STABLE_BRIEFING = 0.2      # in stable mode, which must leave room to grow
+STABLE_BRIEFING = 0.1      # in stable mode, which must leave room to grow
 STABLE_EXCHANGES = 0.55
-STABLE_DIALOGUE = 0.25
+STABLE_DIALOGUE = 0.2
 
 # What was said, for each token
-SPOKEN = {"reply": 1.0, "commentary": 0.9, "report": 0.35, "pasted": 0.5, "briefing": 0.3}
+SPOKEN = {"reply": 1.0, "commentary": 1.5, "report": 0.25, "pasted": 0.7, "briefing": 0.2}
 SPOKEN_SPANS = ((0.6, 0.5), (0.4, 0.02))  # weight and pace
-DEPTH = 300                # tokens into a text after which a line counts half
+DEPTH = 600                # tokens into a text after which a line counts half
 ENDING = 0.5               # the least for a text's last chunk, which often says what comes next
 CODE_BLOCK = 0.3           # a block of code in a reply, which is likely to stand in a file too
 FILLER = 15                # tokens of commentary that only announce the call beside it
