@@ -2,15 +2,14 @@
 extends: default
 
 compact:
-  # A web page is read once and acted on. The cap is the most tokens kept of one call or result.
+  # A web page is read once and acted on. The cap is the most tokens kept of one result.
   tools:
     "*web*fetch*": {cap: 1k}
     "*web*search*": {cap: 500}
 
-  # Code and failures count for more than in the default, and conversation for less.
+  # Code and failures count for more than in the default.
   weights:
-    code: 16.0
+    code: 20.0
     failure: 3.0
     attempt: 1.0
     fields: 0.05
-    prose: 0.2

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING
 
+from acmctl.api.tracefile import as_path
 from acmctl.compaction.planning.hints import Hint
 from acmctl.policy import PolicyChoice
 from acmctl.trace.model import Segment

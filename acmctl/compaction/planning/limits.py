@@ -20,6 +20,7 @@ class Limits:
         self._precious = {*history.required, *history.instructions, *current.request, *question, *history.newest}
         self._exchanges = {one.request[0]: one for one in history.dialogue.exchanges[1:-1] if one.is_terse}
         self._now = history.last.turn
+        self._barred: dict[Segment, str] = {}
         self._needs: dict[Segment, list[Segment]] = {}
         self._edits: dict[Chunk, list[Segment]] = {}
         self.pinned = [
@@ -41,6 +42,11 @@ class Limits:
 
     def why_barred(self, segment: Segment) -> str:
         """The reason for which a segment may not be taken. Empty if it may."""
+        if segment not in self._barred:
+            self._barred[segment] = self._find_bar(segment)
+        return self._barred[segment]
+
+    def _find_bar(self, segment: Segment) -> str:
         if self._is_void(segment):
             return "signed thinking, which holds only for the history that it followed"
         if segment in self._precious or segment in self._history.pinned:

@@ -178,7 +178,7 @@ class Planner:
                 self._chosen.allow_markers(call)
 
     def _take_dialogue(self, level: float) -> Offers:
-        """What defines the task, the user's other words, and the replies. Returns the offers that did not fit."""
+        """What defines the task, the user's other words, and the replies. Returns the offers for all of that."""
         chosen, allowance = self._chosen, self._allowance
         limit = chosen.spent + allowance.briefing if allowance else self._share(tuning.BRIEFING, level)
         briefing = [s for s in self._history.briefing if s not in self._scorer.replaced]
@@ -186,13 +186,14 @@ class Planner:
         limit = min(chosen.spent + allowance.dialogue, level) if allowance else self._share(tuning.DIALOGUE, level)
         exchanges = self._take_exchanges(limit if allowance else self._share(tuning.EXCHANGES, level))
         offers: Offers = {}
-        left = self._settings.budget + tuning.HORIZON // 2
+        left = 2 * self._settings.budget
         for segment, sort in chain.from_iterable(map(self._spoken, exchanges)):
             if segment not in self._scorer.replaced:
                 offers.update(self._scorer.spoken(segment, sort))
-                if (left := left - segment.tokens) < 0:
+                if (left := left - min(segment.tokens, tuning.DEPTH)) < 0:
                     break
-        chosen.fill(offers, limit, names=0)
+        clear = {chunk: offer for chunk, offer in offers.items() if offer.own >= tuning.FAINT * chunk.tokens}
+        chosen.fill(clear, limit, names=0)
         return offers
 
     def _take_exchanges(self, limit: float) -> list[Exchange]:

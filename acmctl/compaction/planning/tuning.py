@@ -10,18 +10,19 @@ from acmctl.signals.outcomes import Sign
 HORIZON = 120_000          # tokens beyond the budget; of older text only the precious parts are looked at
 
 # Shares of the room that the layers before have left
-BRIEFING = 0.35            # what defines the task
+BRIEFING = 0.3             # what defines the task
 EXCHANGES = 0.7            # the user's words, and the openings of their answers
 DIALOGUE = 0.55            # those, and all else that was said
 STATE = 0.4                # each of the summary, the plan, the failures and the rules
-NEWEST_STEPS = 0.3
-STABLE_BRIEFING = 0.1      # in stable mode, which must leave room to grow
+NEWEST_STEPS = 0.2
+STABLE_BRIEFING = 0.12     # in stable mode, which must leave room to grow
 STABLE_EXCHANGES = 0.55
-STABLE_DIALOGUE = 0.2
+STABLE_DIALOGUE = 0.23
 
 # What was said, for each token
 SPOKEN = {"reply": 1.0, "commentary": 1.5, "report": 0.25, "pasted": 0.7, "briefing": 0.2}
 SPOKEN_SPANS = ((0.6, 0.5), (0.4, 0.02))  # weight and pace
+FAINT = 0.05               # what is worth less than this waits until the work has had its share
 DEPTH = 600                # tokens into a text after which a line counts half
 ENDING = 0.5               # the least for a text's last chunk, which often says what comes next
 CODE_BLOCK = 0.3           # a block of code in a reply, which is likely to stand in a file too
