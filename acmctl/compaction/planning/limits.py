@@ -40,6 +40,11 @@ class Limits:
         self.outdated -= set(self.pinned)
         self._revoked = {chunk.segment: self.hinted[chunk] for chunk in self.outdated if chunk.essential}
 
+    def bar_all_outdated(self) -> None:
+        """Bar outdated chunks even in precious segments, unless they are pinned or those cannot do without them."""
+        chunks = {chunk for chunk, hint in self.hinted.items() if not (hint.holds or chunk.essential)}
+        self.outdated |= chunks - set(self.pinned)
+
     def why_barred(self, segment: Segment) -> str:
         """The reason for which a segment may not be taken. Empty if it may."""
         if segment not in self._barred:

@@ -98,7 +98,8 @@ class Planner:
         chosen.spent = tokenizer.count(self._notice)
         self._take_irreducible()
         if any(chunk.essential or chunk not in self._limits.outdated for chunk in self._hinted(holds=False)):
-            self._take_corrections(room)  # an old value may have to stay, and never stays alone
+            if not self._take_corrections(room):  # an old value may have to stay, but never alone
+                self._limits.bar_all_outdated()
         self._take_essentials(room)
         self._take_corrections(room)
         self._could_shrink = chosen.spent < level
@@ -283,15 +284,15 @@ class Planner:
     def _hinted(self, holds: bool) -> list[Chunk]:
         return [chunk for chunk, hint in self._limits.hinted.items() if hint.holds == holds]
 
-    def _take_corrections(self, limit: float) -> None:
-        """The current values of keys whose old values stand in the history too."""
+    def _take_corrections(self, limit: float) -> bool:
+        """The current values of keys whose old values stand in the history too. False if one did not fit."""
         hinted = self._limits.hinted
         changed = {hint.topic for hint in self._settings.hints if not hint.holds}
-        self._take_hinted((chunk for chunk in self._hinted(holds=True) if hinted[chunk].topic in changed), limit)
+        return self._take_hinted((chunk for chunk in self._hinted(holds=True) if hinted[chunk].topic in changed), limit)
 
-    def _take_hinted(self, chunks: Iterable[Chunk], limit: float) -> None:
-        for chunk in chunks:
-            self._chosen.take(chunk, self._limits.hinted[chunk].reason, limit)
+    def _take_hinted(self, chunks: Iterable[Chunk], limit: float) -> bool:
+        taken = [self._chosen.take(chunk, self._limits.hinted[chunk].reason, limit) for chunk in chunks]
+        return all(taken)
 
     def _fit(self, segments: list[Segment], reason: str, limit: float) -> None:
         """Take each segment whole if it fits. Of the others take the best chunks: start, end, errors, rules."""

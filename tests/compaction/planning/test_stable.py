@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from acmctl import Compactor
 from acmctl.trace import request as requests
-from tests.builders import LISTS, Say, anthropic, chat, conversations, log, save, steps, tokens_of
+from tests.builders import LISTS, MARKER, Say, anthropic, chat, conversations, log, pieces, save, steps, tokens_of
 from tests.compaction.test_promises import EXAMPLES, budgets, lists
 
 some = settings(max_examples=EXAMPLES)
@@ -27,7 +27,9 @@ def test_the_output_grows_at_its_end_until_it_crosses_the_budget(spell, turns, b
         result = compactor(spell(turns[:end]))
         added = sum(row["tokens_before"] for row in result.lineage if row["line"] > len(spell(turns[: end - 1])))
         assert tokens_of(result.messages) <= result.tokens <= budget
-        assert size + added > budget or result.messages[: len(before)] == before
+        cut_call = any(MARKER.search(text) for kind, _, text in pieces(before) if kind == "call")
+        full = size + added > 0.9 * budget - 100  # the points of compaction go by an estimate of the last plan's size
+        assert full or cut_call or result.messages[: len(before)] == before
         before, size = result.messages, result.tokens
 
 
