@@ -41,7 +41,7 @@ def check() -> Schema:
 def lineage() -> Schema:
     """A line of a lineage file, or the `_acm` of a compacted record."""
     (row, header), types = msgspec.json.schema_components([Row, Header])
-    types["Header"]["properties"]["version"] = {"const": LINEAGE_VERSION}
+    types["Header"]["properties"]["version"] = {"enum": list(range(1, LINEAGE_VERSION + 1))}
     root = {
         "type": "object",
         "if": {"required": ["segments"]},

@@ -227,7 +227,7 @@ def test_a_cut_keeps_the_escapes_of_json_output(shrink):
 
 def test_a_bare_output_that_lost_every_call_finds_its_original(acmctl):
     save("in.jsonl", anthropic([TASK, *LONG, Say("assistant", "Done."), Say("user", REQUEST)]))
-    acmctl("compact", "in.jsonl", "-b", 200, "--bare", "-o", "out.jsonl")
+    acmctl("compact", "in.jsonl", "-b", 100, "--bare", "-o", "out.jsonl")
     assert not ids_of(load("out.jsonl"), "call")
     again = acmctl("compact", "out.jsonl", "--original", "in.jsonl", "-b", 3000, "--bare")
     assert again.rows == acmctl("compact", "in.jsonl", "-b", 3000, "--bare").rows
@@ -236,4 +236,4 @@ def test_a_bare_output_that_lost_every_call_finds_its_original(acmctl):
 def test_lineage_does_not_call_a_log_with_errors_a_failed_command(acmctl):
     acmctl("compact", SAMPLES / "coding_run.jsonl", "-b", "8k", "--lineage", "rows.jsonl")
     reasons = {row["segment_id"]: row["reason"] for row in load("rows.jsonl")}
-    assert (reasons["s9"], reasons["s10"]) == ("a command that showed errors in a log", "errors in a log")
+    assert (reasons["s9"], reasons["s10"]) == ("needed beside s10", "errors in a log")

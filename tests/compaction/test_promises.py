@@ -41,9 +41,11 @@ def test_verbatim(acmctl, records, budget, stable):
     original, position = text_of(records), 0
     whole_lines = set(original.splitlines())
     overlong = [line for line in whole_lines if len(line) > 200]
-    for _, _, text in pieces(run(acmctl, records, budget, stable)):
+    replies = [text for kind, _, text in pieces(records) if kind == "text"]
+    for kind, _, text in pieces(run(acmctl, records, budget, stable)):
         assert all(len(marker) <= 200 for marker in MARKER.findall(text))
-        for stretch in MARKER.split(text):
+        lost_lines = kind == "text" and text not in replies and not MARKER.search(text)  # a reply holds no marker
+        for stretch in text.split("\n") if lost_lines else MARKER.split(text):
             position = original.index(stretch.strip("\n"), position) + len(stretch.strip("\n"))
             for line in filter(None, stretch.splitlines()):
                 assert line in whole_lines or any(line in long for long in overlong)

@@ -97,9 +97,9 @@ class Planner:
         self._notice = notice(self._settings.read_back, brief)
         chosen.spent = tokenizer.count(self._notice)
         self._take_irreducible()
-        if any(chunk.essential or chunk not in self._limits.outdated for chunk in self._hinted(holds=False)):
-            if not self._take_corrections(room):  # an old value may have to stay, but never alone
-                self._limits.bar_all_outdated()
+        may_stay = any(chunk.essential or chunk not in self._limits.outdated for chunk in self._hinted(holds=False))
+        if may_stay and not self._take_corrections(room):  # an old value never stays alone
+            self._limits.bar_all_outdated()
         self._take_essentials(room)
         self._take_corrections(room)
         self._could_shrink = chosen.spent < level
@@ -185,7 +185,7 @@ class Planner:
         briefing = [s for s in self._history.briefing if s not in self._scorer.replaced]
         self._fit(briefing, "what defines the task", min(limit, level))
         limit = min(chosen.spent + allowance.dialogue, level) if allowance else self._share(tuning.DIALOGUE, level)
-        exchanges = self._take_exchanges(limit if allowance else self._share(tuning.EXCHANGES, level))
+        exchanges = self._take_exchanges(max(limit, self._share(tuning.EXCHANGES, level)))
         offers: Offers = {}
         left = 2 * self._settings.budget
         for segment, sort in chain.from_iterable(map(self._spoken, exchanges)):

@@ -13,7 +13,7 @@ from acmctl.trace.model import Segment
 from acmctl.trace.thread import Thread
 
 _OVERHEAD = 100  # tokens for the first marker, and for what the newest step needs beside it
-_AROUND = {"user": 60, "reply": 60}  # tokens of markers, and of the opening or the call, that come with each
+_AROUND = 60  # tokens of markers, and of the opening or the call, that come with a part of the dialogue
 _ENDS = 200  # tokens that stay of a pasted text
 _PINNED = 150  # tokens of the lines around a match of a pin
 
@@ -123,15 +123,20 @@ def allowance_for(history: History, settings: Settings) -> Allowance:
     room -= newest if newest <= room else room // 2
     if settings.policy.strategy == "window":
         return Allowance(budget - room + int(settings.policy.low_water * room), 0, 0)
-    briefing = min(size(history.briefing), tuning.STABLE_BRIEFING * room)
+    briefing = min(sum(map(_with_its_call, history.briefing)), tuning.STABLE_BRIEFING * room)
     words = said = 0
     for exchange in reversed(history.dialogue.exchanges):
         typed = [segment for segment in exchange.request + exchange.decisions if segment not in asked]
-        words += sum(_AROUND["user"] + (s.tokens if len(s.text) <= PASTED else _ENDS) for s in typed)
+        words += sum(_with_its_call(s) if len(s.text) <= PASTED else _AROUND + _ENDS for s in typed)
         replies = exchange.replies[-200:]
-        said += size(typed) + size(replies) + _AROUND["reply"] * len(replies) + size(exchange.reports[-50:]) // 2
+        said += size(typed) + size(replies) + _AROUND * len(replies) + size(exchange.reports[-50:]) // 2
         if words > room:
             break
     dialogue = max(min(words, tuning.STABLE_EXCHANGES * room), min(said, tuning.STABLE_DIALOGUE * room))
     rest = room - briefing - dialogue
     return Allowance(budget - int((1 - settings.policy.low_water) * rest), briefing, dialogue)
+
+
+def _with_its_call(segment: Segment) -> int:
+    call = segment.partner if segment.kind == "result" else None
+    return _AROUND + segment.tokens + (call.tokens if call and call.index < segment.index else 0)

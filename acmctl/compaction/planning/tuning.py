@@ -15,7 +15,7 @@ EXCHANGES = 0.7            # the user's words, and the openings of their answers
 DIALOGUE = 0.55            # those, and all else that was said
 STATE = 0.4                # each of the summary, the plan, the failures and the rules
 NEWEST_STEPS = 0.2
-STABLE_BRIEFING = 0.12     # in stable mode, which must leave room to grow
+STABLE_BRIEFING = 0.25     # in stable mode, which must leave room to grow
 STABLE_EXCHANGES = 0.55
 STABLE_DIALOGUE = 0.23
 

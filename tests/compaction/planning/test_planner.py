@@ -43,7 +43,7 @@ def test_a_small_budget_keeps_rules_failures_and_the_plan(coding, name, text):
 def test_the_window_policy_keeps_only_the_request_and_the_newest_steps(coding):
     result = acmctl.compact(coding, "3k", "window")
     assert "Never force-push" not in sent(result)
-    assert "Next is BILL-4163" in sent(result)
+    assert "Do the image and staging first" in sent(result)
     assert {row["action"] for row in result.lineage if row["kind"] == "result"} == {"keep", "drop"}
 
 

@@ -91,8 +91,8 @@ def test_a_tool_loop_crosses_the_budget_without_a_refusal(loop, stream, agent, s
 def test_bound_thinking_survives_a_restart_with_another_budget(agent, start):
     other = start(budget=2500)
     for step, client in enumerate(messages_loop(start(), False)):
-        if step in (9, 11):
-            client.base_url = (other if step == 9 else start(budget=4000)).url
+        if step in (9, 12, 15):
+            client.base_url = (other if step == 12 else start(budget=4000 + 100 * step)).url
     assert agent.refused and all("signature" in fault for fault in agent.refused)
 
 
