@@ -11,7 +11,11 @@ from acmctl.live.proxy.routes import ANTHROPIC, Upstreams, checked
 from acmctl.trace.jsontext import get, text_at
 
 BASE_URL = "ANTHROPIC_BASE_URL"
-_OTHER_CLOUDS = ("CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY")
+_TOOL_SEARCH = "ENABLE_TOOL_SEARCH"
+_OTHER_CLOUDS = [
+    f"CLAUDE_CODE_USE_{name}"
+    for name in ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD")
+]
 
 
 class Client:
@@ -63,7 +67,9 @@ class ClaudeCodeClient(Client):
 
     def pointed_at(self, url: str, scratch: Path) -> list[str]:
         file = scratch / "settings.json"  # settings may hold a key, which anyone could read in a command line
-        file.write_text(json.dumps({**self._given, "env": {**_variables(self._given), BASE_URL: url}}))
+        # Behind another base URL, Claude Code would send every MCP tool's schema with every request.
+        search = {} if _TOOL_SEARCH in self.environment else {_TOOL_SEARCH: "true"}
+        file.write_text(json.dumps({**self._given, "env": {**_variables(self._given), **search, BASE_URL: url}}))
         return ["--settings", str(file), *self.arguments]
 
 

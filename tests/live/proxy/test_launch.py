@@ -124,8 +124,26 @@ def test_claude_codes_settings_beat_the_environment_and_are_left_alone(tmp_path)
     client = client_of(["claude", "-p", "hi", "--settings", own], {"ANTHROPIC_BASE_URL": "http://127.0.0.1:8"})
     option, path, *rest = client.pointed_at(PROXY, tmp_path)
     assert (client.upstreams().anthropic, option, rest) == (NOWHERE, "--settings", ["-p", "hi"])
-    assert json.loads(Path(path).read_text()) == {"model": "m", "env": {"KEY": "secret", "ANTHROPIC_BASE_URL": PROXY}}
+    variables = {"KEY": "secret", "ANTHROPIC_BASE_URL": PROXY, "ENABLE_TOOL_SEARCH": "true"}
+    assert json.loads(Path(path).read_text()) == {"model": "m", "env": variables}
     assert file.read_text() == text
+
+
+@pytest.mark.usefixtures("acmctl")
+@pytest.mark.parametrize("in_settings", [False, True])
+def test_the_users_choice_of_tool_search_stands(tmp_path, in_settings):
+    choice = {"ENABLE_TOOL_SEARCH": "false"}
+    write(Path.home() / ".claude/settings.json", json.dumps({"env": choice if in_settings else {}}))
+    _, path, *_ = client_of(["claude"], {} if in_settings else choice).pointed_at(PROXY, tmp_path)
+    assert "ENABLE_TOOL_SEARCH" not in Path(path).read_text()
+
+
+@pytest.mark.usefixtures("acmctl")
+@pytest.mark.parametrize("cloud", ["BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "ANTHROPIC_AWS", "ANTHROPIC_GOOGLE_CLOUD"])
+def test_a_cloud_that_passes_the_proxy_by_gets_a_warning(cloud):
+    name = f"CLAUDE_CODE_USE_{cloud}"
+    assert client_of(["claude"], {name: "1"}).obstacles() == [f"{name} is set, so Claude Code will not use the proxy"]
+    assert not client_of(["claude"], {name: "0"}).obstacles()
 
 
 @pytest.mark.usefixtures("acmctl")
