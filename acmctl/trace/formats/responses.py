@@ -7,7 +7,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.openai_chat import ROLES
-from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.jsontext import Path, dumps, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _OWN_BLOCKS = {"input_text", "output_text", "input_image", "input_file"}
@@ -70,6 +70,8 @@ def item_segments(path: Path, item: Any) -> list[Segment]:
         speaker = ROLES.get(role, "harness")
         found = parts.content(speaker, (*path, "content"), item.get("content"))
         return found or [parts.opaque("other", path, item, speaker)]
+    if kind == "additional_tools":
+        return [Segment("schemas", path, [parts.plain(path, dumps(item.get("tools")))], signed=True, required=True)]
     if kind == "reasoning":
         texts = [text_at(part, "text") for key in ("summary", "content") for part in list_at(item, key)]
         flat = len(text_at(item, "encrypted_content")) // 4
