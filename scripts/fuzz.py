@@ -26,7 +26,7 @@ from acmctl.check.checkfile import run_check_file
 from acmctl.compaction.engine import compact_trace
 from acmctl.compaction.originals import find_original
 from acmctl.compaction.output import header_for, trace_file
-from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.verify import verify
 from acmctl.policy import Policy, load_policy
 from acmctl.policy.explain import yaml_lines

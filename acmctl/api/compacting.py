@@ -19,7 +19,7 @@ from acmctl.compaction.engine import Compaction, compact_trace
 from acmctl.compaction.lineage import Header, all_rows
 from acmctl.compaction.originals import Original, is_output
 from acmctl.compaction.output import header_for, lineage_edits, lineage_file, new_session, trace_file
-from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.recall import command_offer
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.compact import CompactPolicy

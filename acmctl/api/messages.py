@@ -14,7 +14,7 @@ from acmctl.compaction.engine import compact_trace
 from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.lineage import Row, all_rows
 from acmctl.compaction.originals import refuse_own_output
-from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.recall import TOOL_NAME, TOOL_OFFER, recall
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.signals.reading import READER

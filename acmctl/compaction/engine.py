@@ -6,7 +6,8 @@ from acmctl.base.errors import AcmError, BudgetError, NoTraceError
 from acmctl.base.units import plural
 from acmctl.compaction.apply import Applied, apply
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planning.planner import Settings, plan_whole
+from acmctl.compaction.planning.planner import plan_whole
+from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.signals.reading import from_values
 from acmctl.trace.containers import LINEAGE, Episode

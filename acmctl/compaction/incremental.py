@@ -4,7 +4,7 @@ from acmctl.compaction.apply import Applied, apply
 from acmctl.compaction.engine import Compaction, check
 from acmctl.compaction.originals import refuse_own_output
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.signals.reading import READER
 from acmctl.trace.model import Record

@@ -51,15 +51,15 @@ def image_marker(segment_id: str) -> str:
     return f"[acm {segment_id}: image left out]"
 
 
-def reply_marker(segment_id: str, lines: int) -> str:
-    """The marker for lines that a reply has lost. It stands outside the reply."""
-    return f"[acm {segment_id}: {plural(lines, 'line')} cut from the reply]"
+def reply_marker(segment_id: str, lines: int, above: bool) -> str:
+    """The marker for lines that a reply has lost. It follows the reply, unless nothing there has room for it."""
+    return f"[acm {segment_id}: {plural(lines, 'line')} cut from the reply {'above' if above else 'below'}]"
 
 
 def gap_marker(dropped: Sequence[Segment], paths: Iterable[str], answered: bool) -> str:
     """The marker for dropped segments, which edited `paths` and may hold the answer to an earlier request."""
     ids = dropped[0].id + (f"-{dropped[-1].id}" if len(dropped) > 1 else "")
-    contents, names = _contents(dropped), list(dict.fromkeys(paths))
+    contents, names = _contents(dropped), list(dict.fromkeys("/".join(path.split("/")[-2:]) for path in paths))
     plain = list(filter(_PLAIN_PATH.fullmatch, names))
     for most in range(_MOST_PATHS, -1, -1):
         shown = plain[:most]

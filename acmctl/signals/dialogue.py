@@ -13,7 +13,8 @@ NUDGE = 20  # characters of one that sets no task of its own, such as "continue"
 PASTED = 2000  # characters; a longer message is mostly pasted material
 _LONGEST_TASK = 8  # exchanges
 _DOCUMENT = re.compile(r"(?<![\w.-])[\w.-]{1,80}\.(?:mdx?|txt|rst|adoc)\b")
-_QUESTION = re.compile(r"[?？]")
+_QUESTION = re.compile(r"\?(?![\w=&.])|？")
+_OPTION = re.compile(r"\s*(?:$|[-*•] |\**\(?\w{1,2}[.)]\** )")
 
 
 @dataclass(eq=False)
@@ -47,7 +48,7 @@ class Exchange:
     @property
     def continues(self) -> bool:
         """True if the request carries on the task before it: it interrupts, nudges, or answers a question."""
-        return not self.question or (self.is_terse and (len(self.words) <= NUDGE or asks(self.question[-1].text)))
+        return not self.question or 0 < len(self.words) <= NUDGE or (bool(self.words) and asks(self.question[-1].text))
 
 
 class Dialogue:
@@ -143,4 +144,15 @@ class Dialogue:
 
 def asks(reply: str) -> bool:
     """True if a reply ends on a question."""
-    return bool(_QUESTION.search(reply.rstrip().rpartition("\n")[2]))
+    return question_start(reply) is not None
+
+
+def question_start(reply: str) -> int | None:
+    """Where the line of the question on which a reply ends starts. A list of options may follow it."""
+    start, found = len(reply), None
+    for line in reversed(reply.splitlines(keepends=True)):
+        start -= len(line)
+        found = start if _QUESTION.search(line) else found
+        if not _OPTION.match(line):
+            break
+    return found

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from posixpath import basename, normpath
 
 from acmctl.signals.actions import action
 from acmctl.signals.outcomes import outcome
@@ -24,24 +25,35 @@ class FileLog:
         self.removed: dict[str, Segment] = {}
         """Each line that is no longer in its file, with the call that removed it."""
         self._changes: dict[str, list[tuple[Segment, frozenset[str] | None]]] = defaultdict(list)
+        self._paths: dict[str, list[str]] = defaultdict(list)  # by the names of their files
         self._reads: dict[str, Segment] = {}
 
     def add(self, result: Segment) -> None:
         done = action(result)
+        for path in done.paths:
+            if (key := self.key(path)) not in (known := self._paths[basename(key)]):
+                known.append(key)
         if done.verb == "read" and len(done.paths) == 1 and not result.failed:
             if role_of(result) != "pointer":
-                self._reads[file_key(done.paths[0])] = result
-            elif read := self._reads.get(file_key(done.paths[0])):
+                self._reads[self.key(done.paths[0])] = result
+            elif read := self._reads.get(self.key(done.paths[0])):
                 self.targets[result] = read
         elif done.verb in ("edit", "write") and not outcome(result).failed and role_of(result) != "refusal":
             call, added = result.partner or result, lines_in(done.added, SHORTEST)
             removed = lines_in(done.removed, SHORTEST) - added
-            self.edits[call] = done.paths
+            self.edits[call] = tuple(map(self.key, done.paths))
             for line in added:
                 self.removed.pop(line, None)
             self.removed |= dict.fromkeys(removed, call)
             for path in done.paths:
-                self._changes[file_key(path)].append((call, removed if done.verb == "edit" else None))
+                self._changes[self.key(path)].append((call, removed if done.verb == "edit" else None))
+
+    def key(self, path: str) -> str:
+        """The spelling under which a file was first seen. A path is the same as a longer one that ends in it."""
+        path = normpath(path.replace("\\", "/"))
+        known = self._paths.get(basename(path), [])
+        alike = (old for old in known if old.endswith(f"/{path}") or path.endswith(f"/{old}"))
+        return path if path in known else next(alike, path)
 
     def outdating(self, segment: Segment, text: str) -> Iterator[Segment]:
         """The later calls that took out of a file what `text`, a part of the segment, shows of it."""
@@ -50,13 +62,8 @@ class FileLog:
             yield from (edit for edit in edits if edit and edit.index > segment.index)
         if (done := action(segment)).verb in ("read", "edit", "write"):
             for path in done.paths:
-                for edit, lines in reversed(self._changes.get(file_key(path), ())):
+                for edit, lines in reversed(self._changes.get(self.key(path), ())):
                     if edit.index <= segment.index:
                         break
                     if lines is None or any(line in text for line in lines):  # None: the file was written anew
                         yield edit
-
-
-def file_key(path: str) -> str:
-    """The end of a path, which is the same whether it was given in full or not."""
-    return "/".join(path.replace("\\", "/").split("/")[-2:])

@@ -28,9 +28,10 @@ _OPENINGS: dict[Role, str] = {
     "report": r"<(?:task-notification|subagent_notification|teammate-message)[ >]",
 }
 _OPENING = re.compile(r"\s*(?:" + "|".join(f"(?P<{r}>{words})" for r, words in _OPENINGS.items()) + ")")
-_REFUSAL = re.compile(
-    r"[^\n]{0,60}?\b(?:[Tt]he user (?:doesn't want to|rejected|denied|declined)|User (?:rejected|denied|declined)"
-    r"|(?:rejected|denied|declined|cancelled) by (?:the )?user)"
+_REFUSAL = re.compile(  # only at the very start, or any output that quotes such words would pass for the user's
+    r"\W{0,4}(?:(?:Error|error\W+|output\W+|tool_use_error>|Operation Cancelled\] Reason)\W*)?"
+    r"(?:The user (?:doesn't want to|rejected|denied|declined)|User (?:rejected|denied|declined)"
+    r"|(?:exec(?:_command)? command|patch) rejected by user)"
 )
 _POINTER = re.compile(r"(?:<[\w-]+>\s*)?(?:File|Wasted call\W+file) (?:is )?unchanged since", re.IGNORECASE)
 _NO_REPORT = re.compile(

@@ -9,7 +9,7 @@ from acmctl.analysis.replay.calls import find_calls
 from acmctl.analysis.replay.senders import Stable
 from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.engine import compact_trace
-from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.settings import Settings
 from acmctl.policy import load_policy
 from acmctl.signals.reading import from_values
 from tests.builders import Say, Work, anthropic, chat, claude_code, codex, responses, save, steps

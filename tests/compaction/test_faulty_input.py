@@ -10,7 +10,7 @@ from acmctl import Compactor, compact
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.engine import compact_trace
-from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.settings import Settings
 from acmctl.policy import load_policy
 from acmctl.signals.reading import read_trace
 from acmctl.trace.formats.gemini import Gemini

@@ -7,7 +7,7 @@ from acmctl.analysis.replay.figures import ReplayedRequest, ReplayRow, Totals, m
 from acmctl.analysis.replay.prices import Prices
 from acmctl.analysis.replay.senders import Sender, Stable, everything, sliding, whole
 from acmctl.base.tokens import tokenizer_for
-from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.settings import Settings
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.reader import ParsedTrace
 

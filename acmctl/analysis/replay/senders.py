@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from acmctl.base.errors import BudgetError
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.trace.containers import Episode
 from acmctl.trace.model import Segment

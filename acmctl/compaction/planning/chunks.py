@@ -10,7 +10,7 @@ from acmctl.base.tokens import Tokenizer
 from acmctl.compaction.plan import Stretch
 from acmctl.compaction.planning.hints import Hint
 from acmctl.signals.actions import action
-from acmctl.signals.dialogue import TERSE, asks
+from acmctl.signals.dialogue import TERSE, question_start
 from acmctl.signals.harness import header_length
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.text import lines_in, names_in
@@ -19,6 +19,7 @@ from acmctl.trace.model import OVERLONG, Segment
 
 CHUNK = 300  # characters, about eight lines of code
 SHORT = 60  # characters; a marker in its place would save nothing
+BRIEF = 160  # characters of a result that only says how the call went
 MARKER_TOKENS = 10
 
 
@@ -100,11 +101,12 @@ class Outlines(dict[Segment, Outline]):
             for number, body in enumerate(segment.bodies)
             for _ in body.texts
         ]
-        short = TERSE if segment.kind == "user" else SHORT
+        short = {"user": TERSE, "result": BRIEF}.get(segment.kind, SHORT)
+        leading = segment.tagged or segment.failed  # its first line says what it is
         chunks: list[Chunk] = []
         for index, text in enumerate(segment.texts):
             whole = uncut[index] or len(text) <= short or bool(segment.arguments and text in action(segment).paths)
-            marked, leads = signs.get(index, {}), segment.tagged and not index
+            marked, leads = signs.get(index, {}), leading and not index
             apart = self._apart.get((segment, index), [])
             for start, end in [(0, len(text))] if whole else pairwise(_boundaries(text, marked, leads, apart)):
                 content, sign = text[start:end], marked.get(start)
@@ -136,15 +138,15 @@ def _is_prose(reply: Segment) -> bool:
 
 
 def _prose_chunks(reply: Segment, apart: list[Stretch]) -> list[Chunk]:
-    """Whole lines. A short one or a heading stays with the next, and a block of code stays together."""
+    """Whole lines. A short one, a heading or a lead-in stays with the next. Code stays together, as do options."""
     text, starts, position, fenced = reply.text, [0], 0, False
-    question = len(text.rstrip().rpartition("\n")[0]) + 1 if asks(text) else None
+    question = question_start(text)
     for line in text.splitlines(keepends=True):
         words, held = line.strip(), text[starts[-1] : position].strip()
         breaks = position == question or any(starts[-1] < end and start < position + len(line) for start, end in apart)
-        if fenced:
+        if fenced or starts[-1] == question:
             breaks |= len(held) > 10 * CHUNK
-        elif not held.rpartition("\n")[2].startswith("#"):
+        elif not (held.rpartition("\n")[2].startswith("#") or held.rstrip("*").endswith(":")):
             breaks |= len(held) >= SHORT or words.startswith(("#", "```"))
         if breaks and words and held:
             starts.append(position)

@@ -10,7 +10,6 @@ from acmctl.compaction.plan import Decision, Plan, Stretch
 from acmctl.compaction.planning.chunks import Outline
 from acmctl.compaction.planning.history import History
 from acmctl.compaction.planning.selection import Selection
-from acmctl.signals.files import file_key
 from acmctl.trace.model import FRAME, Segment, measure
 
 Notes = dict[Segment, list[str]]
@@ -69,12 +68,13 @@ def _notes(history: History, plan: Plan, present: list[Segment]) -> tuple[Notes,
     hosts = [segment for segment in present if segment in plan.kept and markers.has_room(segment)]
     ends = {host.step or host: host for host in hosts}.values()
     places, segments = set(ends), history.thread.segments
-    waiting: list[str] = []
+    waiting: dict[Segment, int] = {}  # the lines that each reply has lost
     dropped = segments[: present[0].index] if present else []
 
     def flush(notes: Notes, host: Segment) -> None:
         told = [segment for segment in dropped if segment.kind != "reasoning"]
-        if found := waiting + ([_gap_marker(history, told)] if told else []):
+        replies = [markers.reply_marker(reply.id, lost, reply.index < host.index) for reply, lost in waiting.items()]
+        if found := replies + ([_gap_marker(history, told)] if told else []):
             notes[host] += found
         waiting.clear()
         dropped.clear()
@@ -82,8 +82,7 @@ def _notes(history: History, plan: Plan, present: list[Segment]) -> tuple[Notes,
     for segment, following in pairwise([*present, None]):
         assert segment
         if segment.kind == "reply" and (spans := plan.kept[segment].spans):
-            lost = len(segment.text.splitlines()) - len(_spliced(segment.text, spans[0]).splitlines())
-            waiting.append(markers.reply_marker(segment.id, lost))
+            waiting[segment] = len(segment.text.splitlines()) - len(_spliced(segment.text, spans[0]).splitlines())
         if segment in places and not segment.step:
             flush(before, segment)
         dropped += segments[segment.index + 1 : following.index if following else plan.end]
@@ -98,7 +97,7 @@ def _notes(history: History, plan: Plan, present: list[Segment]) -> tuple[Notes,
 
 def _gap_marker(history: History, dropped: list[Segment]) -> str:
     edits, dialogue = history.work.files.edits, history.dialogue
-    paths = [file_key(path) for segment in reversed(dropped) if segment in edits for path in edits[segment]]
+    paths = [path for segment in reversed(dropped) if segment in edits for path in edits[segment]]
     asked = dialogue.current.request[0].index if dialogue.current.request else 0
     answered = any(s.kind == "reply" and s.index < asked and dialogue.closes_turn(s) for s in dropped)
     return markers.gap_marker(dropped, paths, answered)

@@ -17,7 +17,6 @@ from acmctl.compaction.planning.failures import failure_reason
 from acmctl.compaction.planning.history import History
 from acmctl.policy.compact import CompactPolicy
 from acmctl.signals.actions import action, publishes
-from acmctl.signals.files import file_key
 from acmctl.signals.outcomes import find_evidence
 from acmctl.signals.rules import is_firm
 from acmctl.signals.text import count_fields, promises
@@ -54,7 +53,7 @@ class Scorer:
     ) -> None:
         self._weights, self._half_life, self._now = policy.weights, policy.half_life, history.last.turn
         self._outlines, self._failures = outlines, history.work.runs.failures
-        self._end = history.end
+        self._end, self._key = history.end, history.work.files.key
         self._files = self._files_at_work(recent)
         self._topics = self._under_discussion(recent, history.dialogue.current.request + plan)
         self.names = self._names_in_use(recent)
@@ -66,7 +65,11 @@ class Scorer:
         """Offers for a part of the dialogue: its first lines before its later ones, and newer before older."""
         chunks, fade, depth = self._outlines[segment].chunks, self._fade(segment), 0.0
         by_agent = segment.kind == "reply"
-        rate = tuning.SPOKEN[sort] * _over(tuning.SPOKEN_SPANS, fade) * (self._weights.prose if by_agent else 0.4)
+        rate = (
+            tuning.SPOKEN[sort]
+            * _over(tuning.SPOKEN_SPANS, fade)
+            * (self._weights.prose if by_agent else tuning.OTHERS_PROSE)
+        )
         for chunk in chunks:
             tokens = chunk.tokens or len(chunk.content) / 4
             place = max(tuning.DEPTH / (tuning.DEPTH + depth), tuning.ENDING * (chunk is chunks[-1]))
@@ -93,7 +96,9 @@ class Scorer:
             usual, label = usual + tuning.DEED * weights.command * slow * (segment.kind == "call"), "work that was done"
         failure, signs = self._failures.get(segment), 0
         for chunk in self._outlines[segment].chunks:
-            size = min(len(chunk.content) / CHUNK, 1.5) * (1 if len(chunk.neighbours) < 2 else tuning.MIDDLE)
+            size = min(len(chunk.content) / CHUNK, tuning.LONGEST_CALL) * (
+                1 if len(chunk.neighbours) < 2 else tuning.MIDDLE
+            )
             own, reason = usual * size + tuning.TIE_BREAK * slow, label
             if failure and chunk.sign is not None:
                 signs += 1
@@ -163,7 +168,7 @@ class Scorer:
         for segment in recent:
             if segment.arguments and (done := action(segment)).verb in ("read", "edit", "write"):
                 for path in done.paths:
-                    heat[file_key(path)] += self._fade(segment)
+                    heat[self._key(path)] += self._fade(segment)
         return {file: touches / (1 + touches) for file, touches in heat.items()}
 
     def _replaced(self, recent: list[Segment]) -> dict[Segment, Segment]:
@@ -175,7 +180,7 @@ class Scorer:
             if (copy := copies.setdefault(tuple(segment.texts), segment)) is not segment:
                 replaced[segment] = copy
             elif done.verb == "read" and len(done.paths) == 1 and (lines := self._outlines[segment].lines):
-                later, most = views[file_key(done.paths[0])], tuning.SAME_VIEW * len(lines)
+                later, most = views[self._key(done.paths[0])], tuning.SAME_VIEW * len(lines)
                 if newer := next((v for v in later[-8:] if len(lines & self._outlines[v].lines) > most), None):
                     replaced[segment] = newer
                 else:
@@ -188,7 +193,7 @@ class Scorer:
         shows = done.verb in ("edit", "write") or (segment.kind == "result" and done.verb in ("read", "search"))
         if not shows or segment in self.replaced:
             return 0.0
-        at_work = tuning.UNTOUCHED_FILE + max((self._files.get(file_key(p), 0.0) for p in done.paths), default=0.0)
+        at_work = tuning.UNTOUCHED_FILE + max((self._files.get(self._key(p), 0.0) for p in done.paths), default=0.0)
         likely = at_work * _over(tuning.VIEW_SPANS, self._fade(segment))
         likely *= tuning.SEARCH_HIT if done.verb == "search" else 1
         length = 1 + len(segment.text) // CHUNK

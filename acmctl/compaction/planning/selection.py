@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import count, pairwise
+from math import inf
 
 from acmctl.compaction.planning.chunks import MARKER_TOKENS, SHORT, Chunk, Outline, Outlines
 from acmctl.compaction.planning.limits import Limits
@@ -12,7 +13,6 @@ from acmctl.trace.model import Segment
 
 _GAP = 1.9  # what a marker for dropped steps costs, in markers for a cut
 _PATIENCE = 100  # chunks that do not fit, after which the room counts as full
-_NEVER = float("inf")
 
 QueueItem = tuple[float, int, Chunk]
 
@@ -53,18 +53,8 @@ class Selection:
             self._cut_calls[call] = self._outlines.with_markers(call)
             self._openings.clear()
 
-    def open(self, segment: Segment, reason: str, limit: float = _NEVER) -> bool:
-        """Keep a segment and all that it needs, each at its smallest. Without a `limit`, even what is barred."""
-        if limit < _NEVER and self.spent + self.cost_of_opening(segment) > limit:
-            return False
-        self._open([segment], segment, reason)
-        return True
-
-    def whole(self, segment: Segment, reason: str, limit: float) -> bool:
-        """Keep all of a segment that is not outdated."""
-        chunks = [chunk for chunk in self.outline(segment).chunks if chunk not in self._limits.outdated]
-        if segment.tokens > self._limits.cap(segment) or self.spent + self.cost_of_whole([segment]) > limit:
-            return False
+    def force(self, segment: Segment, reason: str, chunks: Sequence[Chunk] = ()) -> None:
+        """Keep a segment with these chunks and all that they need, whatever that costs, and even if it is barred."""
         self._open([segment, *self._edits(chunks)], segment, reason)
         kept = self.kept[segment]
         for chunk in chunks:
@@ -72,15 +62,25 @@ class Selection:
         if len(chunks) == len(self.outline(segment).chunks):
             self.spent += segment.tokens - kept.tokens
             kept.tokens, kept.chunks = segment.tokens, None
+
+    def open(self, segment: Segment, reason: str, limit: float) -> bool:
+        """Keep a segment and all that it needs, each at its smallest."""
+        if fits := self.spent + self.cost_of_opening(segment) <= limit:
+            self.force(segment, reason)
+        return fits
+
+    def whole(self, segment: Segment, reason: str, limit: float) -> bool:
+        """Keep all of a segment that is not outdated."""
+        chunks = [chunk for chunk in self.outline(segment).chunks if chunk not in self._limits.outdated]
+        if segment.tokens > self._limits.cap(segment) or self.spent + self.cost_of_whole([segment]) > limit:
+            return False
+        self.force(segment, reason, chunks)
         return True
 
     def take(self, chunk: Chunk, reason: str, limit: float) -> bool:
-        """Keep a chunk. Without a `limit`, even one that is barred."""
-        if limit < _NEVER and (chunk in self._limits.outdated or self.spent + self._cost(chunk) > limit):
-            return False
-        self._open([chunk.segment, *self._limits.edits_after(chunk)], chunk.segment, reason)
-        self._add(chunk, self.kept[chunk.segment])
-        return True
+        if fits := chunk not in self._limits.outdated and self.spent + self._cost(chunk) <= limit:
+            self.force(chunk.segment, reason, [chunk])
+        return fits
 
     def fill(self, offers: dict[Chunk, Offer], limit: float, names: float = 1) -> dict[Chunk, Offer]:
         """Take chunks by their value for each token, until the room is full. Returns the runners-up.
@@ -117,7 +117,7 @@ class Selection:
             small = after - before < 8 and sum(len(segment.text) for segment in gap) <= SHORT
             if gap and small and self.cost_of_whole(gap) <= self._gap:
                 for segment in gap:
-                    self.whole(segment, "shorter than a marker", _NEVER)
+                    self.whole(segment, "shorter than a marker", inf)
 
     def has(self, chunk: Chunk) -> bool:
         kept = self.kept.get(chunk.segment)
@@ -195,7 +195,7 @@ class Selection:
     def _cost_of_stubs(self, segments: list[Segment]) -> float:
         group = self._closure(segments)
         if any(self._limits.why_barred(segment) for segment in group if segment.step or segment is segments[0]):
-            return _NEVER
+            return inf
         return sum(self.outline(segment).stub for segment in group) + self._cost_of_gaps(group)
 
     def _cost_of_gaps(self, segments: list[Segment]) -> float:

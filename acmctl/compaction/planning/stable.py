@@ -6,7 +6,8 @@ from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning import tuning
 from acmctl.compaction.planning.chunks import Outlines
 from acmctl.compaction.planning.history import History, size
-from acmctl.compaction.planning.planner import Allowance, Planner, Settings
+from acmctl.compaction.planning.planner import plan
+from acmctl.compaction.planning.settings import Allowance, Settings
 from acmctl.signals.dialogue import PASTED
 from acmctl.signals.roles import role_of
 from acmctl.trace.model import Segment
@@ -82,7 +83,7 @@ class StablePlanner:
     def _plan_at(self, end: int) -> Plan:
         self._history.grow(end)
         allowance = allowance_for(self._history, self._settings)
-        return Planner(self._history, self._outlines, self._settings, allowance).plan()
+        return plan(self._history, self._outlines, self._settings, allowance)
 
     def _is_request(self, last: Segment) -> bool:
         """True if the model could be called once this segment has come."""

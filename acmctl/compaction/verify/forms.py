@@ -8,7 +8,7 @@ _PATH = r"[\w.@+/-]+"
 _MEANING = "each acm note stands for text left out to save room; never write one"
 
 CUT = re.compile(rf"\[acm (?P<id>{_ID}): (?P<count>{_COUNT}) (?P<unit>line|character)s? cut\]")
-REPLY = re.compile(rf"\[acm (?P<id>{_ID}): (?P<count>{_COUNT}) lines? cut from the reply\]")
+REPLY = re.compile(rf"\[acm (?P<id>{_ID}): (?P<count>{_COUNT}) lines? cut from the reply (?:above|below)\]")
 IMAGE = re.compile(rf"\[acm (?P<id>{_ID}): image left out\]")
 GAP = re.compile(
     rf"\[acm (?P<first>{_ID})(?:-(?P<last>{_ID}))?: (?P<contents>{_AMOUNT}(?: and {_AMOUNT})*) left out"

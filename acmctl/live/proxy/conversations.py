@@ -16,7 +16,7 @@ from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.apply import Applied
 from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.originals import is_output
-from acmctl.compaction.planning.planner import Settings
+from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.recall import command_offer
 from acmctl.live.proxy.recording import Recorder
 from acmctl.live.proxy.routes import Route

@@ -125,6 +125,19 @@ def test_the_document_that_the_user_said_to_work_from_stays(sent):
     assert findings in sent(history + work("a"))
 
 
+def test_a_long_answer_to_a_question_carries_on_the_task_with_its_document(sent):
+    findings = "\n".join(f"- Finding {n}: the total is rounded twice on the way out." for n in range(30))
+    history = say("user", "Have a look at audit.md.") + use("Read", {"file_path": "/p/audit.md"}, findings)
+    history += say("assistant", "How shall I go on?\n1. All at once\n2. One by one") + say("user", log("loop", 4))
+    assert findings in sent(history + work("a"))
+
+
+def test_a_pointer_is_not_taken_for_one_at_another_file_of_the_same_name(sent):
+    reads = [use("Read", {"file_path": f"/{name}/src/index.ts"}, log(name, 30)) for name in ("shop", "admin")]
+    again = use("Read", {"file_path": "shop/src/index.ts"}, "File unchanged since last read.")
+    assert log("shop", 30) in sent(say("user", TASK) + reads[0] + reads[1] + work("a") + again, 1500)
+
+
 def test_a_fresh_read_that_fits_is_whole_each_time(sent):
     code = "\n".join(f"total_{n} = rate({n})" for n in range(600))
     history = say("user", TASK) + work("a", 40)
@@ -148,4 +161,4 @@ def test_a_shortened_reply_keeps_its_first_line_and_its_question_and_the_next_me
     _, short, following = (message["content"] for message in acmctl.compact(history, 400).messages)
     assert short.startswith("There are three ways")
     assert short.endswith("\nWhich one?")
-    assert f"[acm s2: {202 - len(short.splitlines())} lines cut from the reply]\n" in following
+    assert f"[acm s2: {202 - len(short.splitlines())} lines cut from the reply above]\n" in following

@@ -30,7 +30,7 @@ def written(true="", false=""):
     """An output of TURNS with a marker of each form, and `false` in place of `true`."""
     output = chat(TURNS)
     output[-1]["content"] = f"[acm s13: 9 lines cut]\n{'x' * 100}[acm s13: 200 characters cut]"
-    output[10]["content"] = "[acm s10: 2 lines cut from the reply]\nNow ship it."
+    output[10]["content"] = "[acm s10: 2 lines cut from the reply above]\nNow ship it."
     output[9]["content"] = "Built.\n"
     output[0]["content"] += f"\n{notice('')}{GAP}"
     del output[1:6]
@@ -59,7 +59,7 @@ def test_true_markers_pass(acmctl):
         ("200 characters", "199 characters", "do not say how much"),
         ("s13: 9", "s3: 9", "is not true of s13"),
         ("2 lines cut from", "1 line cut from", "the number of lines cut is 2"),
-        ("[acm s10: 2 lines cut from the reply]\\n", "", "s10 lost lines"),
+        ("[acm s10: 2 lines cut from the reply above]\\n", "", "s10 lost lines"),
         ("s2-s6", "s2-s7", "its range"),
         ("s2-s6", "s2-s999", "its range"),
         ("s2-s6: 3 steps", "s4-s6: 2 steps", "s2 (call) is missing with 1 more"),

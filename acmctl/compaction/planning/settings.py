@@ -1,0 +1,28 @@
+"""What a plan is asked to do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from acmctl.base.tokens import Tokenizer
+from acmctl.compaction.planning.hints import Hint
+from acmctl.policy.compact import CompactPolicy
+
+
+@dataclass(frozen=True)
+class Settings:
+    budget: int
+    policy: CompactPolicy
+    tokenizer: Tokenizer
+    stable: bool = False
+    read_back: str = ""
+    """How the first marker says to get text back. Empty where there is no way."""
+    hints: Sequence[Hint] = ()
+
+
+class Allowance(NamedTuple):
+    """The tokens that a compaction in stable mode may fill, so that the history has room to grow."""
+
+    total: int
+    briefing: float
+    dialogue: float
