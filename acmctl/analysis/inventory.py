@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
+from acmctl.analysis.cost import Cost, costs
+from acmctl.analysis.replay.prices import Prices
 from acmctl.base.tokens import Tokenizer
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.base import Format
@@ -112,9 +114,13 @@ class Inventory:
     """Of all repeats, listed or not."""
     tokenizer: str
     """How tokens were counted, in words."""
+    costs: list[Cost]
+    """Empty unless the trace records usage."""
 
 
-def take_inventory(trace: ParsedTrace, tokenizer: Tokenizer, top: int | None = None) -> Inventory:
+def take_inventory(
+    trace: ParsedTrace, tokenizer: Tokenizer, top: int | None = None, prices: Prices | None = None
+) -> Inventory:
     """The trace's inventory, with at most `top` segments and repeats.
 
     It counts as compaction does: a harness's summary of records still in the file is only in `current_tokens`.
@@ -157,6 +163,7 @@ def take_inventory(trace: ParsedTrace, tokenizer: Tokenizer, top: int | None = N
         compactions,
         sum(repeat.repeated_tokens for repeat in repeats),
         tokenizer.label,
+        costs(trace, prices or Prices()),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from acmctl.analysis.cost import input_cost
 from acmctl.analysis.replay import LEGEND, Prices, ReplayRow, replay
 from acmctl.api.outputs import refuse_overwriting
 from acmctl.api.results import Replayed
@@ -14,7 +15,10 @@ from acmctl.base.files import write_files
 from acmctl.base.units import parse_size, plural
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.compact import CompactPolicy
+from acmctl.trace.formats.usage import recorded_usage
 from acmctl.trace.reader import ParsedTrace
+
+_TOLERANCE = 0.15
 
 
 class TraceReplay(NamedTuple):
@@ -53,7 +57,7 @@ class Replayer:
         whole = given.original()
         rows = replay([whole.trace], self.budgets, self.policies, self.prices, self.tokenizer)
         parts = tuple((part.file.resolve() if part.file else Path("/dev/stdin"), part.count) for part in whole.pieces)
-        return TraceReplay(rows, list(_notes(whole.trace, self.prices)), parts)
+        return TraceReplay(rows, list(_notes(whole.trace, self.prices, rows[0])), parts)
 
 
 def summed(replays: Sequence[TraceReplay], html: Path | None) -> Replayed:
@@ -72,6 +76,12 @@ def summed(replays: Sequence[TraceReplay], html: Path | None) -> Replayed:
         for row in rows
         if (over := row.totals.over_budget)
     ]
+    warnings += [
+        f"{row.policy} at {row.budget:,}: most requests were compacted, so the budget leaves too little room to work "
+        "and its saving is not real; try a larger one"
+        for row in rows
+        if row.method == "stable" and row.totals.compactions > max(row.totals.requests / 2, 2)
+    ]
     if html:
         from acmctl.analysis.html.replay import replay_page
 
@@ -79,13 +89,23 @@ def summed(replays: Sequence[TraceReplay], html: Path | None) -> Replayed:
     return Replayed(tuple(rows), tuple(notes), tuple(warnings))
 
 
-def _notes(trace: ParsedTrace, prices: Prices) -> Iterator[str]:
+def _notes(trace: ParsedTrace, prices: Prices, baseline: ReplayRow) -> Iterator[str]:
     if (price := prices.of(trace.model)).input is None:
         yield (
-            f"no dollar price for {trace.model or 'a trace that names no model'} (table of {prices.date}), so cache "
+            f"no dollar price for {trace.model or 'a trace that names no model'}, so cache "
             f"writes count {price.write:g} and reads {price.read:g} times the input price; --prices sets one"
         )
-    if trace.format.client_adds:
+    usages = [[u for u in recorded_usage(episode, trace.format) if not u.subagent] for episode in trace.episodes]
+    if any(usages):
+        yield "sizes and budgets include the client's own prompt and tools, as the first recorded usage reveals them"
+        paid = sum(input_cost(u, prices.of(u.model, u.prompt, u.time)) for part in usages for u in part)
+        error = sum(request.cost for request in baseline.requests) / paid - 1 if paid else 0
+        if abs(error) > _TOLERANCE:
+            yield (
+                f"{trace.name}: the first row's cost is {abs(error):.0%} {'above' if error > 0 else 'below'} that of "
+                "the recorded usage, so take its savings as rough"
+            )
+    elif trace.format.client_adds:
         yield f"not counted: {trace.format.client_adds}"
     if any(episode.remote for episode in trace.episodes):
         yield "a history that is on the provider's server is neither counted nor compacted"

@@ -91,14 +91,17 @@ class Trace:
         also_read = [*_files(getattr(ledger, "path", ledger), policy), *original]
         return recipe.run(self._parsed(), original, to, new_session, also_read)
 
-    def inspect(self, *, top: int | None = 5, tokenizer: str = "auto") -> "Inventory":
+    def inspect(self, *, top: int | None = 5, tokenizer: str = "auto", prices: PathName | None = None) -> "Inventory":
         """Where the tokens are. `top` is how many of the largest segments and repeats to list, and None lists all."""
         from acmctl.analysis.inventory import take_inventory
+        from acmctl.analysis.replay.prices import Prices
 
         if top is not None and not (isinstance(top, int) and top >= 0):
             raise AcmError(f"top {top!r:.80} is not a count. Pass 0 or more, or None for all.")
         trace = self._parsed().trace
-        return take_inventory(trace, tokenizer_for(tokenizer, trace.model), top)
+        return take_inventory(
+            trace, tokenizer_for(tokenizer, trace.model), top, Prices(optional_path(prices, "prices"))
+        )
 
     def show(self, *ids: str, grep: str | None = None, original: PathNames = None) -> list[Shown]:
         """The original segments with these ids, each like `s42`, `s42.1` or `s10-s40`.

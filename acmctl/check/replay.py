@@ -12,8 +12,8 @@ from acmctl.trace.reader import ParsedTrace
 def broken_limits(
     limits: ReplaySection, trace: ParsedTrace, policy: CompactPolicy, budgets: Sequence[int]
 ) -> Iterator[tuple[str, str]]:
-    """The key of each limit that a budget breaks, and the finding."""
-    for row in replay([trace], budgets, {"checked": policy}):
+    """The key of each limit that a budget breaks, and the finding. Only the trace's own text counts."""
+    for row in replay([trace], budgets, {"checked": policy}, text_only=True):
         for key, given in limits.given().items() if row.method == "stable" else ():
             bound, _, figure = key.partition("_")
             limit, value = given.tokens if isinstance(given, Size) else given, getattr(row.totals, figure)

@@ -17,6 +17,7 @@ from acmctl.trace.reader import named_format
 TraceArgument = Annotated[str | None, Argument(metavar="[TRACE]", help="A trace file. Without one, or with -, stdin.")]
 Last = Annotated[bool, Option("--last", help="Take this directory's newest Claude Code or Codex session.")]
 FormatOption = Annotated[str | None, Option("--format", metavar="F", help="The trace's format, if not as detected.")]
+PricesOption = Annotated[Path | None, Option("--prices", metavar="FILE", help="Prices that override the list prices.")]
 SkipBadLines = Annotated[bool, Option("--skip-bad-lines", help="Leave out lines that are not JSON, with a warning.")]
 TokenizerOption = Annotated[
     str, Option("--tokenizer", metavar="T", help="auto, o200k_base, cl100k_base, claude, or a model's name.")

@@ -9,7 +9,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from acmctl.analysis import cost
 from acmctl.analysis.inventory import Inventory
+from acmctl.analysis.replay.prices import Prices
 from acmctl.api.trace import Trace
 from acmctl.base.units import plural
 from acmctl.batch.jobs import JobResult
@@ -27,13 +29,14 @@ def command(
     top: Annotated[int, Option("--top", metavar="N", min=1, help="How many of the largest to list.")] = 5,
     format: inputs.FormatOption = None,
     tokenizer: inputs.TokenizerOption = "auto",
+    prices: inputs.PricesOption = None,
     last: inputs.Last = False,
     skip_bad_lines: inputs.SkipBadLines = False,
     json: Json = False,
     jobs: batches.Jobs = None,
     scheduler: batches.Scheduler = None,
 ) -> None:
-    """Show where a trace's tokens are. It lists kinds, tools, the largest segments, repeats and growth.
+    """Show where a trace's tokens are. It lists kinds, tools, the largest segments, repeats, growth and cost.
 
     \b
     Examples:
@@ -43,9 +46,11 @@ def command(
     """
     if batches.is_batch(traces or [], last, scheduler):
         inputs.check_choices(format, tokenizer)
+        Prices(prices)  # so that a bad file is one error, and not one for each trace
         with batches.Batch("Inspecting", jobs, scheduler) as batch:
             batch.find(traces or [])
-            inventories = (one for _, one in batch.results(partial(_inspect, top, format, tokenizer, skip_bad_lines)))
+            job = partial(_inspect, top, format, tokenizer, prices, skip_bad_lines)
+            inventories = (one for _, one in batch.results(job))
             if json:
                 _print_rows(inventories)
             else:
@@ -54,7 +59,7 @@ def command(
         return
     name = traces[0] if traces else None
     trace = inputs.open_trace(name, last, "acmctl inspect trace.jsonl", format, skip_bad_lines)
-    inventory = trace.inspect(top=top, tokenizer=tokenizer)
+    inventory = trace.inspect(top=top, tokenizer=tokenizer, prices=prices)
     if json:
         _print_rows([inventory])
     else:
@@ -62,14 +67,17 @@ def command(
         _print_shares(inventory, top)
         _print_segments(inventory)
         _print_history(inventory, top)
+        _print_costs(inventory.costs)
     if trace.not_counted:
         say(f"note: not counted: {trace.not_counted}")
 
 
-def _inspect(top: int, format: str | None, tokenizer: str, skip_bad_lines: bool, file: Path) -> JobResult[Inventory]:
+def _inspect(
+    top: int, format: str | None, tokenizer: str, prices: Path | None, skip_bad_lines: bool, file: Path
+) -> JobResult[Inventory]:
     source, name = inputs.source_of(file)
     trace = Trace(source, format=format, skip_bad_lines=skip_bad_lines, name=name)
-    return JobResult(trace.inspect(top=top, tokenizer=tokenizer), trace.warnings)
+    return JobResult(trace.inspect(top=top, tokenizer=tokenizer, prices=prices), trace.warnings)
 
 
 def _print_rows(inventories: Iterable[Inventory]) -> None:
@@ -89,6 +97,7 @@ def _rows(inventory: Inventory) -> Iterator[dict[str, Any]]:
         "repeat": inventory.repeats,
         "growth": inventory.growth,
         "harness_compaction": inventory.compactions,
+        "cost": inventory.costs,
     }
     return ({"type": name, "trace": trace, **vars(row)} for name, rows in sections.items() for row in rows)
 
@@ -106,6 +115,28 @@ def _print_many(inventories: list[Inventory], top: int) -> None:
     print_table(["trace", "format", "steps", "tokens"], rows, "By trace")
     for noun, counts in (("kind", kinds.most_common()), ("tool", tools.most_common(top))):
         print_table([noun, "tokens", "share"], ([name, n, Percentage(n, whole)] for name, n in counts), f"By {noun}")
+    _print_costs([row for inventory in inventories for row in inventory.costs])
+
+
+def _print_costs(costs: list[cost.Cost]) -> None:
+    def summed(rows: list[cost.Cost]) -> list[Cell]:
+        dollars = cost.total([row.dollars for row in rows if row.dollars is not None] or [None])
+        return [sum(row.tokens for row in rows), "" if dollars is None else f"{dollars:,.2f}"]
+
+    if not costs:
+        return
+    billed = [row for row in costs if row.part in cost.PARTS]
+    expired = [row for row in costs if row.part == cost.EXPIRED]
+    groups = {part.replace("_", " "): [row for row in billed if row.part == part] for part in cost.PARTS}
+    groups["total"] = billed
+    if subagents := [row for row in billed if row.subagents]:
+        groups["of that, subagents"] = subagents
+    if pauses := sum(row.requests for row in expired):
+        groups[f"of that, caches that expired in {plural(pauses, 'pause')}"] = expired
+    lines: list[list[Cell]] = [[name, *summed(rows)] for name, rows in groups.items()]
+    print_table(["part", "tokens", "dollars"], lines, "Cost of the recorded usage")
+    if unpriced := sorted({row.model or "an unnamed model" for row in costs if row.dollars is None}):
+        say(one_line(f"note: dollars leave out what has no price: {', '.join(unpriced)}; --prices sets one"))
 
 
 def _print_headline(inventory: Inventory) -> None:

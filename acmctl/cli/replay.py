@@ -38,7 +38,7 @@ def command(
     since: Annotated[
         str | None, Option(metavar="TIME", help="This directory's Claude Code and Codex sessions since then, as in 7d.")
     ] = None,
-    prices: Annotated[Path | None, Option(metavar="FILE", help="Prices that override the bundled ones.")] = None,
+    prices: inputs.PricesOption = None,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a page that charts size and cost.")] = None,
     tokenizer: inputs.TokenizerOption = "auto",
     format: inputs.FormatOption = None,

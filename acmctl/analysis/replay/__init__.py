@@ -1,14 +1,17 @@
 """Replays recorded sessions request by request: in stable mode, with a sliding window, and with no compaction."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from acmctl.analysis.replay.calls import find_calls
-from acmctl.analysis.replay.figures import ReplayedRequest, ReplayRow, Totals, measure
+from acmctl.analysis.replay.client import client_of
+from acmctl.analysis.replay.figures import Conversation, ReplayedRequest, ReplayRow, Totals, measure
 from acmctl.analysis.replay.prices import Prices
-from acmctl.analysis.replay.senders import Sender, Stable, everything, sliding, whole
+from acmctl.analysis.replay.senders import Sender, Stable, as_recorded, everything, sliding, whole
 from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.planning.settings import Settings
 from acmctl.policy.compact import CompactPolicy
+from acmctl.trace.formats.usage import recorded_usage, time_of
 from acmctl.trace.reader import ParsedTrace
 
 __all__ = ["LEGEND", "Prices", "ReplayRow", "ReplayedRequest", "Totals", "replay"]
@@ -27,8 +30,12 @@ def replay(
     policies: Mapping[str, CompactPolicy],
     prices: Prices | None = None,
     tokenizer: str = "auto",
+    text_only: bool = False,
 ) -> list[ReplayRow]:
-    """No compaction, then for each budget the window and each policy. Every episode starts with an empty cache."""
+    """No compaction, then for each budget the window and each policy.
+
+    `text_only` leaves out what recorded usage and times tell: the client's prefix and compactions, and expired caches.
+    """
     prices, rows = prices or Prices(), [ReplayRow("none")]
     for budget in budgets:
         rows += [ReplayRow("window", budget), *(ReplayRow("stable", budget, name) for name in policies)]
@@ -36,15 +43,21 @@ def replay(
         counter = tokenizer_for(tokenizer, trace.model)
         trace.count(counter)
         for number, episode in enumerate(trace.episodes, 1):
-            calls, price = find_calls(episode.thread), prices.of(episode.model or trace.model)
-            pieces = whole(episode)
+            calls, segments = find_calls(episode.thread), episode.thread.segments
+            usages = [] if text_only else recorded_usage(episode, trace.format)
+            client = client_of(episode, [usage for usage in usages if not usage.subagent])
+            times = [None if text_only else time_of(segments[call.end - 1].record) for call in calls]
+            price = partial(prices.of, episode.model or trace.model)
+            conversation = Conversation(trace.name, number, whole(episode), calls, times, client, price)
             for row in rows:
                 send: Sender
-                if row.budget is None or episode.remote:
+                if row.budget is None:
+                    send = as_recorded(episode, client.restarts)
+                elif episode.remote or (room := row.budget - client.prefix) <= 0:
                     send = everything
                 elif row.policy is None:
-                    send = sliding(episode, row.budget)
+                    send = sliding(episode, room)
                 else:
-                    send = Stable(episode, Settings(row.budget, policies[row.policy], counter, stable=True))
-                row.requests.extend(measure(trace.name, number, pieces, calls, send, price))
+                    send = Stable(episode, Settings(room, policies[row.policy], counter, stable=True))
+                row.requests.extend(measure(conversation, send, row.budget))
     return rows

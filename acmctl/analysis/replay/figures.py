@@ -1,13 +1,15 @@
 """What each request cost and lacked, and the sums over them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from itertools import accumulate, takewhile
 from operator import eq
 from time import perf_counter
 from typing import Literal
 
 from acmctl.analysis.replay.calls import ModelCall
+from acmctl.analysis.replay.client import RecordedClient
 from acmctl.analysis.replay.prices import Price
 from acmctl.analysis.replay.senders import Sender, SentText
 
@@ -30,6 +32,7 @@ class ReplayedRequest:
     """The next action quoted something from the history."""
     quoted_dropped: tuple[str, ...]
     repeated_failures: int
+    over_budget: bool
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,9 @@ class ReplayRow:
         """The method's name in a table."""
         if self.policy:
             return f"acmctl, {self.policy}"
-        return "no compaction" if self.method == "none" else "sliding window"
+        if self.method == "window":
+            return "sliding window"
+        return "client's compaction" if any(request.compacted for request in self.requests) else "no compaction"
 
     @property
     def totals(self) -> Totals:
@@ -77,21 +82,37 @@ class ReplayRow:
             cache_hit=round(sum(request.cached for request in requests) / (tokens or 1), 4),
             compactions=sum(request.compacted for request in requests),
             ms_per_step=round(1000 * sum(request.seconds for request in requests) / steps, 1),
-            over_budget=sum(request.tokens > self.budget for request in requests) if self.budget else 0,
+            over_budget=sum(request.over_budget for request in requests),
             quoting_steps=sum(request.quotes for request in requests),
             quoted_dropped=sum(bool(request.quoted_dropped) for request in requests),
             repeated_failures=sum(request.repeated_failures for request in requests),
         )
 
 
-def measure(
-    trace: str, episode: int, pieces: list[SentText], calls: Sequence[ModelCall], send: Sender, price: Price
-) -> Iterator[ReplayedRequest]:
-    """`pieces` are the whole history."""
+@dataclass(frozen=True)
+class Conversation:
+    """What all the ways of handling one episode's history share."""
+
+    trace: str
+    episode: int
+    pieces: list[SentText]
+    """The whole history."""
+    calls: Sequence[ModelCall]
+    times: Sequence[datetime | None]
+    """When each call was made."""
+    client: RecordedClient
+    price: Callable[[int, datetime | None], Price]
+    """Of a prompt of that size, at that time."""
+
+
+def measure(conversation: Conversation, send: Sender, budget: int | None) -> Iterator[ReplayedRequest]:
+    """Without a budget the requests are those that the recorded actions answered, so they lack nothing."""
+    pieces, client = conversation.pieces, conversation.client
     sums = [0, *accumulate(piece.tokens for piece in pieces)]
     before: list[SentText] | None = None
     end = 0
-    for number, call in enumerate(calls, 1):
+    used: datetime | None = None
+    for number, (call, time) in enumerate(zip(conversation.calls, conversation.times, strict=True), 1):
         started = perf_counter()
         sent = send(call.end)
         seconds = perf_counter() - started
@@ -103,13 +124,17 @@ def measure(
             tokens, cached = sum(piece.tokens for piece in new), sum(piece.tokens for piece in new[:shared])
             whole = len(new) == call.end and all(piece.tokens == piece.segment.tokens for piece in new)
             compacted = shared < len(old) if old else not whole
-        cached = cached if cached >= price.smallest else 0
+        tokens, cached = tokens + client.prefix, cached + client.prefix if number > 1 else client.warm
+        price = conversation.price(tokens, time)
+        price = price.for_an_hour() if client.hourly else price
+        cached = 0 if cached < price.smallest or price.expires_in(used, time) else cached
+        whole = whole or budget is None
         cost = price.read * cached + price.write * (tokens - cached) if tokens >= price.smallest else tokens
         seen = "" if whole or not call.quotes else "\n".join(piece.text for piece in sent or ())
         lacking = [] if whole else [r for r in call.failures if all(piece.segment is not r for piece in sent or ())]
         yield ReplayedRequest(
-            trace=trace,
-            episode=episode,
+            trace=conversation.trace,
+            episode=conversation.episode,
             number=number,
             tokens=tokens,
             cached=cached,
@@ -120,5 +145,6 @@ def measure(
             quotes=bool(call.quotes),
             quoted_dropped=() if whole else tuple(sorted(quote for quote in call.quotes if quote not in seen)),
             repeated_failures=len(lacking),
+            over_budget=budget is not None and tokens > budget,
         )
-        before, end = sent, call.end
+        before, end, used = sent, call.end, time or used

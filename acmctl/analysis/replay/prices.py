@@ -1,28 +1,48 @@
-"""What input costs, with the provider's prompt cache."""
+"""What tokens cost, with the provider's prompt cache."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
+from acmctl.base.times import now
 from acmctl.base.yamlfile import Section, read_yaml
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo
 
 Amount = Annotated[float, Meta(ge=0)]
 
-_BUNDLED = Path(__file__).with_name("prices.yaml")
+HOUR = 3600
 _AROUND = re.compile(r"^.*/|^.*\.(?=claude)|[-@]\d{4}-?\d\d-?\d\d.*|\[1m\]$")  # a gateway's prefix, a release date
 
 
 class Price(Section, frozen=True):
     write: Amount
     read: Amount
-    """These two are multiples of the input price."""
+    """These two and `write_1h` are multiples of the input price."""
     input: Amount | None = None
-    """US dollars for a million tokens."""
+    """US dollars for a million tokens, as is `output`."""
     smallest: Annotated[int, Meta(ge=0)] = 1024
     """A shorter prefix is not cached."""
+    output: Amount | None = None
+    write_1h: Amount | None = None
+    lifetime: Amount | None = None
+    """Seconds for which an unused cache lasts. `Prices` fills it in."""
+
+    def for_an_hour(self) -> "Price":
+        """The price for a client that asks for the one-hour cache."""
+        return replace(self, write=self.write if self.write_1h is None else self.write_1h, lifetime=HOUR)
+
+    def expires_in(self, start: datetime | None, end: datetime | None) -> bool:
+        """Whether a cache that was last used at `start` is gone at `end`. False where a time is unknown."""
+        return bool(start and end and self.lifetime is not None and (end - start).total_seconds() > self.lifetime)
 
 
 class PriceFile(Section, frozen=True):
@@ -31,20 +51,61 @@ class PriceFile(Section, frozen=True):
 
 
 class Prices:
-    """The bundled table, and before it the user's own."""
+    """The list prices that genai-prices ships, and before them the user's own."""
 
     def __init__(self, file: Path | None = None) -> None:
-        self._tables = [read_yaml(path).convert(PriceFile) for path in (file, _BUNDLED) if path]
-        self.date = self._tables[-1].date
+        self._own = read_yaml(file).convert(PriceFile).models if file else {}
 
-    def of(self, model: str | None) -> Price:
-        names = [_spelled(name) for name in (model or "", _AROUND.sub("", model or ""))]
-        return next(
-            table.models[pattern]
-            for table in self._tables
-            for pattern in sorted(table.models, key=len, reverse=True)
+    def of(self, model: str | None, tokens: int = 0, time: datetime | None = None) -> Price:
+        """The price of a request with a prompt of `tokens`, at `time` or now. An unknown model has no dollar price."""
+        model = (model or "").lower()
+        names = [_spelled(name) for name in (model, _AROUND.sub("", model))]
+        own = (
+            self._own[pattern]
+            for pattern in sorted(self._own, key=len, reverse=True)
             if any(name == _spelled(pattern) or fnmatchcase(name, _spelled(pattern)) for name in names)
         )
+        openai = names[1].startswith("gpt-")
+        usual = Price(write=1, read=0.1) if openai else Price(write=1.25, read=0.1, write_1h=2)
+        price = next(own, None) or _listed(model, tokens, time or now()) or usual
+        # OpenAI promises only minutes, but in recorded sessions its caches mostly outlast pauses of up to an hour.
+        return replace(price, lifetime=HOUR if openai else 300) if price.lifetime is None else price
+
+
+def _listed(model: str, tokens: int, time: datetime) -> Price | None:
+    if not (model and (listing := _listing(model))):
+        return None
+    from genai_prices.types import TieredPrices
+
+    prices = listing.get_prices(time)
+
+    def dollars(name: str) -> float | None:
+        rate = getattr(prices, f"{name}_mtok", None)
+        if isinstance(rate, TieredPrices):
+            rate = next((tier.price for tier in reversed(rate.tiers) if tokens > tier.start), rate.base)
+        return None if rate is None else float(rate)
+
+    if not (plain := dollars("input")):
+        return None
+    write, read, hour = (
+        None if rate is None else round(rate / plain, 6)
+        for rate in map(dollars, ("cache_write", "cache_read", "cache_write_1h"))
+    )
+    return Price(
+        write=write or 1, read=1 if read is None else read, input=plain, output=dollars("output"), write_1h=hour
+    )
+
+
+@cache
+def _listing(model: str) -> "ModelInfo | None":
+    """The package uses the network only inside its `UpdatePrices`, which acmctl never starts."""
+    from genai_prices.data_snapshot import get_snapshot
+
+    bare = _AROUND.sub("", model)
+    for name in (model, bare, _spelled(bare)):
+        with suppress(LookupError):
+            return get_snapshot().find_provider_model(name, None, None, None)[1]
+    return None
 
 
 def _spelled(name: str) -> str:

@@ -1,11 +1,12 @@
 """What each way of handling a long history sends, given the first `end` segments of a thread."""
 
 from bisect import bisect_left
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from itertools import accumulate
 from typing import NamedTuple
 
+from acmctl.analysis.replay.client import Restart
 from acmctl.base.errors import BudgetError
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.settings import Settings
@@ -32,6 +33,19 @@ def whole(episode: Episode) -> list[SentText]:
 
 def everything(end: int) -> None:
     return None
+
+
+def as_recorded(episode: Episode, restarts: Sequence[Restart]) -> Sender:
+    """The whole history, or what follows the client's own newest summary."""
+    pieces = whole(episode)
+
+    def send(end: int) -> list[SentText] | None:
+        restart = next((restart for restart in reversed(restarts) if restart.start <= end), None)
+        if restart is None:
+            return None
+        return [SentText(pieces[restart.start].segment, restart.tokens, ""), *pieces[restart.start : end]]
+
+    return send
 
 
 def sliding(episode: Episode, budget: int) -> Sender:

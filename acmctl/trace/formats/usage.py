@@ -1,0 +1,147 @@
+"""The token counts that providers billed, and the times of records, where a trace holds them."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from acmctl.base.errors import AcmError
+from acmctl.base.times import parse_time
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats.base import Format
+from acmctl.trace.jsontext import get, text_at
+from acmctl.trace.model import Record
+
+_MOST = 10**9  # tokens; a larger count is damage
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one request was billed for. No token is in two of `input`, `cache_read` and `cache_write`."""
+
+    record: Record
+    model: str | None
+    time: datetime | None
+    input: int
+    cache_read: int
+    cache_write: int
+    cache_write_1h: int
+    """The part of `cache_write` that was to last an hour."""
+    output: int
+    subagent: str = ""
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+
+class _Counts(NamedTuple):
+    """The names of the counts in a usage object. A dot leads into a nested one."""
+
+    input: str
+    output: str
+    read: str
+    write: str = ""
+    write_1h: str = ""
+    thinking: str = ""
+    """Where it is billed as output and not counted in it."""
+    in_input: tuple[str, ...] = ("read", "write")
+
+
+_ANTHROPIC = _Counts(
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+    "cache_creation.ephemeral_1h_input_tokens",
+    in_input=(),
+)
+_CHAT = _Counts(
+    "prompt_tokens", "completion_tokens", "prompt_tokens_details.cached_tokens", "cache_creation_input_tokens"
+)
+_CODEX = _Counts("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+_PI = _Counts("input", "output", "cacheRead", "cacheWrite", in_input=())
+_GEMINI_CLI = _Counts("input", "output", "cached", thinking="thoughts")
+_ATIF = _Counts("prompt_tokens", "completion_tokens", "cached_tokens", "cache_creation_tokens", in_input=("read",))
+_CLINE = _Counts("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+_LANGCHAIN = _Counts(
+    "input_tokens", "output_tokens", "input_token_details.cache_read", "input_token_details.cache_creation"
+)
+
+
+class _Place(NamedTuple):
+    """Where a reply lies in a record, and where its usage, model and identity lie in the reply."""
+
+    reply: str
+    usage: str
+    counts: _Counts
+    model: str = "model"
+    id: str = "id"
+
+
+_PLACES = {
+    "claude-code": [_Place(reply, "usage", _ANTHROPIC) for reply in ("message", "data.message.message")],
+    # An event is repeated until the next reply, and only the running total tells a repeat from an equal request.
+    "codex": [_Place("payload.info", "last_token_usage", _CODEX, id="total_token_usage")],
+    "pi": [_Place("message", "usage", _PI)],
+    "gemini-cli": [_Place("", "tokens", _GEMINI_CLI)],
+    "atif": [_Place("", "metrics", _ATIF, "model_name")],
+    "openhands": [_Place("tool_call_metadata.model_response", "usage", _CHAT)],
+    "anthropic": [_Place("", "usage", _ANTHROPIC), _Place("", "metrics", _CLINE, "modelInfo.id")],
+    "openai-chat": [_Place(reply, "usage", _CHAT) for reply in ("", "extra.response")],
+    "langchain": [
+        _Place(reply, "usage_metadata", _LANGCHAIN, "response_metadata.model_name") for reply in ("", "data", "kwargs")
+    ],
+}
+
+
+def recorded_usage(episode: Episode, format: Format) -> list[Usage]:
+    """One for each request, in order, however many records repeat it."""
+    found: dict[object, Usage] = {}
+    for identity, usage in _mentions(episode, format):
+        first = found.setdefault(identity, usage)
+        if usage.output > first.output:  # the count grows while a reply streams
+            found[identity] = replace(usage, record=first.record, time=first.time)
+    return list(found.values())
+
+
+def time_of(record: Record) -> datetime | None:
+    if written := get(record.value, "timestamp") or get(record.value, "ts"):
+        with suppress(AcmError):
+            return parse_time(written)
+    return None
+
+
+def _mentions(episode: Episode, format: Format) -> Iterator[tuple[object, Usage]]:
+    model = None
+    for record in episode.records:
+        model = text_at(record.value, "payload", "model") or model  # Codex names it once for each turn
+        for place in _PLACES.get(format.name, ()):
+            reply = _at(record.value, place.reply)
+            if not isinstance(counts := _at(reply, place.usage), dict):
+                continue
+            names = place.counts
+            read, write = _count(counts, names.read), _count(counts, names.write)
+            output = _count(counts, names.output) + _count(counts, names.thinking)
+            plain = _count(counts, names.input) - sum(_count(counts, getattr(names, key)) for key in names.in_input)
+            if read or write or output:  # otherwise a client or acmctl wrote it, only to state the context's size
+                named = text_at(reply, *place.model.split(".")) or model or episode.model
+                hour = min(write, _count(counts, names.write_1h))
+                usage = Usage(record, named, time_of(record), max(plain, 0), read, write, hour, output, _agent(record))
+                yield repr(identity) if (identity := _at(reply, place.id)) else record, usage
+
+
+def _agent(record: Record) -> str:
+    """The subagent whose reply a record of its parent's file holds."""
+    aside = get(record.value, "isSidechain") and record.spent
+    return text_at(record.value, "data", "agentId") or ((text_at(record.value, "agentId") or "?") if aside else "")
+
+
+def _at(value: Any, path: str) -> Any:
+    return get(value, *path.split(".")) if path else value
+
+
+def _count(counts: dict[str, Any], name: str) -> int:
+    count = _at(counts, name)
+    return int(count) if isinstance(count, int | float) and 0 < count < _MOST else 0
