@@ -41,7 +41,7 @@ def command(
       acmctl proxy --budget 64k -- claude
       acmctl proxy --budget 32k --upstream http://localhost:8000/v1
     """
-    extras.require("proxy", "aiohttp", "zstandard")
+    extras.require("proxy", "aiohttp")
     import asyncio
 
     from acmctl.live.proxy import launch, recording

@@ -7,6 +7,7 @@ from acmctl.ingest.instructions import user_texts
 from acmctl.ingest.observations import Observation
 from acmctl.policy.memory import PLACEHOLDER, Rule
 from acmctl.signals.actions import action
+from acmctl.signals.code_mode import unfolded
 from acmctl.signals.memory_block import without_memory
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
@@ -17,7 +18,7 @@ def find_by_policy(trace: ParsedTrace, rules: Sequence[Rule]) -> Iterator[Observ
     if not rules:
         return
     typed = dict(user_texts(trace))
-    for segment in trace.segments:
+    for segment in unfolded(trace.segments):
         texts = {"user": typed.get(segment), "result": without_memory(segment.text) if segment.kind == "result" else ""}
         matches = [
             pair

@@ -5,6 +5,7 @@ import contextlib
 import re
 from typing import Any, Literal, NamedTuple
 
+from acmctl.signals.code_mode import script_calls
 from acmctl.signals.shell import Command, split, without_cd
 from acmctl.trace.jsontext import strings, text_at
 from acmctl.trace.model import Segment, once
@@ -20,6 +21,7 @@ RULES_FILE = re.compile(
 )
 """The paths of files that hold standing rules for an agent."""
 
+_WEIGHTIEST_FIRST = ("edit", "write", "run", "search", "read", "other", "plan")
 _COMMAND_KEYS = ("command", "cmd", "commands", "keystrokes")
 _PATH_KEYS = ("file_path", "path", "filePath", "filename", "file", "notebook_path", "target_file")
 _OLD_KEYS = ("old_string", "old_str", "oldText", "old_text", "oldString")
@@ -57,7 +59,17 @@ def action(segment: Segment) -> Action:
         return _shell(fenced[1].strip()) if fenced else Action("run")
     if segment.kind not in ("call", "result"):
         return Action("other")
-    return _tool(segment.tool, _arguments(segment.arguments))
+    actions = script_actions(segment)
+    return _together(actions) if actions else _tool(segment.tool, _arguments(segment.arguments))
+
+
+def script_actions(call: Segment) -> list[Action]:
+    """What each call in a script does."""
+    return [_tool(inner.tool, _arguments(inner.arguments)) for inner in script_calls(call)]
+
+
+def is_plan_tool(tool: str) -> bool:
+    return bool(_PLAN_TOOL.search(tool))
 
 
 def prints_file(command: Command) -> bool:
@@ -76,6 +88,15 @@ def publishes(line: str) -> bool:
     return any(_PUBLISHES.match(" ".join(command.words[:12])) for command in split(line)) if line else False
 
 
+def _together(actions: list[Action]) -> Action:
+    """What a script does: the weightiest verb of its calls, and their commands as the lines of one."""
+    verb = min((done.verb for done in actions), key=_WEIGHTIEST_FIRST.index)
+    paths = dict.fromkeys(path for done in actions if done.verb == verb for path in done.paths)
+    texts = zip(*((done.command, done.removed, done.added) for done in actions), strict=True)
+    command, removed, added = ("\n".join(filter(None, some)) for some in texts)
+    return Action(verb, command, tuple(paths), removed, added)
+
+
 def _arguments(given: Any) -> dict[str, Any]:
     """Early OpenHands logs hold an editor's arguments only in the Python code that it ran."""
     if code := _EDITOR_CALL.fullmatch(text_at(given, "translated_ipython_code")):
@@ -85,7 +106,7 @@ def _arguments(given: Any) -> dict[str, Any]:
 
 
 def _tool(tool: str, arguments: dict[str, Any]) -> Action:
-    if _PLAN_TOOL.search(tool):
+    if is_plan_tool(tool):
         return Action("plan")
     named = [(str(path[-1]), text) for path, text in strings(arguments)]
     if patch := next((text for _, text in named if "*** Begin Patch" in text), None):

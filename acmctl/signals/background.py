@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from acmctl.signals.actions import action
+from acmctl.signals.code_mode import polled, script_output
 from acmctl.trace.model import Segment
 
 _STARTED = re.compile(
@@ -38,17 +39,29 @@ class Background:
             self._forget_abandoned(segment.turn)
         if segment.kind not in ("result", "harness"):
             return
+        if script := script_output(segment):
+            self._add_script(segment, script.running)
+            return
         text = segment.text
         if segment.kind == "result" and (task := started(segment)):
-            work = action(self.running.setdefault(task["id"], segment))
-            if task["silent"] and not _LASTING.search(work.command[:_OPENING]):
-                self._silent[task["id"]] = segment.turn
-            if len(self.running) > _MOST:
-                del self.running[next(iter(self.running))]
+            self._start(task["id"], segment, bool(task["silent"]))
         elif self.running and _ENDED.search(text, 0, _OPENING):
             asked = self._named(segment.partner.seen()) if segment.partner else []
             for name in asked if len(asked) == 1 else self._named(text if asked else text[:_OPENING]):
                 del self.running[name]
+
+    def _add_script(self, result: Segment, running: str) -> None:
+        if (asked := polled(result)) != running:
+            self.running.pop(asked, None)
+        if running:
+            self._start(running, result, silent=True)
+
+    def _start(self, task: str, result: Segment, silent: bool) -> None:
+        work = action(self.running.setdefault(task, result))
+        if silent and not _LASTING.search(work.command[:_OPENING]):
+            self._silent[task] = result.turn
+        if len(self.running) > _MOST:
+            del self.running[next(iter(self.running))]
 
     def _forget_abandoned(self, turn: int) -> None:
         """A command that outlasts its first wait, and that the agent leaves for good, ends unreported."""

@@ -4,7 +4,8 @@ import re
 from enum import IntEnum
 from typing import NamedTuple
 
-from acmctl.signals.actions import action, prints_file
+from acmctl.signals.actions import action, prints_file, script_actions
+from acmctl.signals.code_mode import script_calls, script_output
 from acmctl.signals.shell import split
 from acmctl.trace.model import Segment, once
 
@@ -87,12 +88,20 @@ def outcome(result: Segment) -> Outcome:
         if exit_line := _EXIT.search(text, 0, 400) or _EXIT.search(text, max(len(text) - 400, 0)):
             code = int(exit_line[1]) if code is None else code
             evidence.append(FailureLine(Sign.EXIT, index, exit_line.start(), exit_line[0]))
+    script = script_output(result)
+    code = script.exit_code if script and script.exit_code is not None else code
     for body in result.bodies:
         if code is None and body.encoded and (wrapped := _WRAPPED_EXIT.search(body.value[-200:])):
             code = int(wrapped[1])
-    declared = result.failed or bool(code)
+    declared = result.failed or bool(code) or bool(script and script.error)
     flagged = declared or result.text.startswith(("Error", "error:", "[ERROR] "))
-    if flagged or verb == "run" or (verb == "other" and code is not None) or _polls(result):
+    if (
+        flagged
+        or verb == "run"
+        or (verb == "other" and code is not None)
+        or _polls(result)
+        or (script and _script_runs(result))
+    ):
         evidence += [found for index, text in enumerate(result.texts) for found in find_evidence(text, index)]
     printed = any(Sign.EXIT < found.sign < Sign.FRAME for found in evidence)
     if not printed and (not flagged or (verb == "search" and code == 1)):  # grep's 1 means that nothing matched
@@ -131,3 +140,10 @@ def _shows_log(line: str) -> bool:
 def _polls(result: Segment) -> bool:
     """Whether it fetches the output of a command that was started earlier."""
     return result.tool_name in ("write_stdin", "BashOutput", "TaskOutput")
+
+
+def _script_runs(result: Segment) -> bool:
+    """Whether it holds the output of a program, whatever else the script did."""
+    calls = script_calls(result.partner) if result.partner else ()
+    runs = any(done.verb == "run" for done in script_actions(result.partner)) if result.partner else False
+    return runs or result.tool_name == "wait" or any(call.tool == "write_stdin" for call in calls)

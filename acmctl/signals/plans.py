@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
-from acmctl.signals.actions import action
+from acmctl.signals.actions import is_plan_tool
+from acmctl.signals.code_mode import tool_calls
+from acmctl.signals.javascript import ScriptCall
 from acmctl.trace.jsontext import get, text_at
 from acmctl.trace.model import Segment
 
@@ -51,30 +53,39 @@ class TodoList(NamedTuple):
                 yield item.call, ": ".join(item.texts)
 
 
+def plan_calls(segment: Segment) -> list[ScriptCall]:
+    """The calls to a planning tool that a segment is, or that its script makes."""
+    return (
+        [call for call in tool_calls(segment) if call.arguments and is_plan_tool(call.tool)]
+        if segment.arguments
+        else []
+    )
+
+
 def find_plan(segments: Iterable[Segment]) -> TodoList:
     """Of a whole plan and a list of tasks, the one that was touched last."""
-    whole: Segment | None = None
+    whole: tuple[Segment, Any] | None = None
     tasks: dict[str, PlanItem] = {}
-    for call in (segment for segment in segments if segment.arguments and action(segment).verb == "plan"):
-        tool, number = call.tool.lower(), str(get(call.arguments, "taskId"))
+    for call, made in ((segment, made) for segment in segments for made in plan_calls(segment)):
+        tool, arguments, number = made.tool.lower(), made.arguments, str(get(made.arguments, "taskId"))
         if tool == "taskcreate":
             created = _NUMBER.search(call.partner.text) if call.partner else None
-            tasks[created[1] if created else call.id] = _item(call, call.arguments)
+            tasks[created[1] if created else call.id] = _item(call, arguments)
             whole = None
         elif tool == "taskupdate" and number in tasks:
             whole = None
-            if get(call.arguments, "status"):
-                tasks[number] = tasks[number]._replace(status=_status(call.arguments), update=call)
-        elif tool not in ("taskupdate", "tasklist") and get(call.arguments, "command") != "view":
-            whole = call
+            if get(arguments, "status"):
+                tasks[number] = tasks[number]._replace(status=_status(arguments), update=call)
+        elif tool not in ("taskupdate", "tasklist") and get(arguments, "command") != "view":
+            whole = call, arguments
     if whole:
-        return TodoList(_items(whole), [whole])
+        return TodoList(_items(*whole), [whole[0]])
     unfinished = [task for task in reversed(tasks.values()) if not task.closed]
     return TodoList(list(tasks.values()), [call for task in unfinished for call in (task.call, task.update) if call])
 
 
-def _items(call: Segment) -> list[PlanItem]:
-    plan = next(filter(None, (get(call.arguments, key) for key in _LIST_KEYS)), call.arguments)
+def _items(call: Segment, arguments: Any) -> list[PlanItem]:
+    plan = next(filter(None, (get(arguments, key) for key in _LIST_KEYS)), arguments)
     if isinstance(plan, str):
         return [PlanItem(call, (plan,), "written")]
     return [_item(call, value) for value in (plan if isinstance(plan, list) else [plan])]

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from acmctl.signals.actions import action, prints_file, searches
+from acmctl.signals.code_mode import polled, script_output
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.shell import Command, split
-from acmctl.trace.jsontext import get
 from acmctl.trace.model import Segment
 
 _RUNNER = re.compile(
@@ -78,10 +78,9 @@ class RunLog:
                 self.add(segment)
 
     def add(self, result: Segment) -> None:
-        polled = get(result.partner.arguments, "session_id") if result.partner else None
-        origin, unsettled = self._started.get(str(polled), result), self._unsettled
-        if running := _STARTED.search(result.texts[0], 0, 400) if result.texts else None:
-            self._started[running[1]] = origin
+        origin, unsettled = self._started.get(polled(result), result), self._unsettled
+        if running := _still_running(result):
+            self._started[running] = origin
             if not outcome(result).failed:
                 return
         run = Run(_caller(origin), result, action(origin).command, outcome(result).failed)
@@ -146,6 +145,13 @@ def _bare(line: str) -> object:
         )
         or line
     )
+
+
+def _still_running(result: Segment) -> str:
+    """The id of the command or script that had not ended."""
+    if script := script_output(result):
+        return script.running
+    return running[1] if result.texts and (running := _STARTED.search(result.texts[0], 0, 400)) else ""
 
 
 def _caller(result: Segment) -> Segment:

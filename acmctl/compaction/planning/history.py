@@ -8,6 +8,7 @@ from acmctl.signals.actions import RULES_FILE, action
 from acmctl.signals.background import Background
 from acmctl.signals.dialogue import Dialogue
 from acmctl.signals.files import FileLog
+from acmctl.signals.plans import plan_calls
 from acmctl.signals.runs import RunLog
 from acmctl.trace.model import INSTRUCTIONS, Segment
 from acmctl.trace.thread import Thread, opener
@@ -32,7 +33,7 @@ class Work:
 
     def add(self, segment: Segment) -> None:
         self.background.add(segment)
-        if segment.arguments and action(segment).verb == "plan":
+        if plan_calls(segment):
             self.plan_calls.append(segment)
         if segment.kind == "result":
             self.runs.add(segment)

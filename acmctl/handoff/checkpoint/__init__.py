@@ -9,6 +9,7 @@ from acmctl.handoff.checkpoint.fitting import fit
 from acmctl.handoff.checkpoint.identifiers import identifiers
 from acmctl.handoff.checkpoint.items import CheckpointItem, Passage
 from acmctl.handoff.checkpoint.page import CONVERSATION, HEADINGS, account, page
+from acmctl.signals.code_mode import unfolded
 from acmctl.signals.dialogue import Dialogue
 from acmctl.signals.memory_block import CLOSE, OPEN
 from acmctl.signals.runs import find_runs
@@ -58,12 +59,13 @@ def _conversation(trace: ParsedTrace) -> tuple[list[Segment], str]:
 
 
 def _passages(segments: list[Segment], dialogue: Dialogue) -> list[Passage]:
-    runs, places = find_runs(segments), {segment.id: segment.index for segment in segments}
+    direct = unfolded(segments)
+    runs, places = find_runs(direct), {segment.id: segment.index for segment in segments}
     spoken = list(conversation(dialogue))
     told = {item.segment_id for item in _items(spoken)}
-    orders = (*constraints.from_user(dialogue), *constraints.from_files(segments))
+    orders = (*constraints.from_user(dialogue), *constraints.from_files(direct))
     done = (*work.plan(segments), *work.files(runs), *work.results(runs), *work.last_calls(segments, runs))
-    rest = (*statements(dialogue, told), *work.running(segments), *identifiers(segments))
+    rest = (*statements(dialogue, told), *work.running(segments), *identifiers(direct))
     start = min((segment.index for segment in dialogue.task[0].request), default=0)
     distinct: dict[object, Passage] = {}
     for passage in (*spoken, *orders, *done, *rest):

@@ -12,6 +12,7 @@ from acmctl.ingest.facts.project import ProjectFacts
 from acmctl.ingest.facts.pulls import pull_facts
 from acmctl.ingest.facts.tools import tool_facts
 from acmctl.ingest.observations import Observation
+from acmctl.signals.code_mode import ScriptUnfolder
 from acmctl.trace.containers import Episode
 from acmctl.trace.jsontext import text_at
 from acmctl.trace.model import Record, Segment
@@ -36,11 +37,11 @@ def find_facts(trace: ParsedTrace) -> Iterator[Observation]:
 def _episode_facts(episode: Episode) -> Iterator[tuple[Record, Observation]]:
     metadata, calls, project, files = Metadata(), CallTracker(), ProjectFacts(), FileFacts()
     folders: dict[Record, str] = {}
-    remote = ""
+    scripts, remote = ScriptUnfolder(), ""
     for record in episode.all_records:
         facts: list[tuple[Observation, Segment | None]] = [(fact, None) for fact in metadata.read(record)]
         folders[record] = metadata.folder
-        for result in (segment for segment in record.segments if segment.kind == "result"):
+        for result in (one for s in record.segments if s.kind == "result" for one in scripts.results(s)):
             folder = folders.get((result.partner or result).record, metadata.folder)
             if result.source != "summary" and (call := calls.finished(result, metadata.root, folder)):
                 rules = (

@@ -155,7 +155,11 @@ def _output(path: Path, value: Any) -> Body:
     if body := _json_inside(path, value):
         wrapped = sum(len(text) for _, text in body.texts if len(text) > OVERLONG)
         respells = any(dumps(text) not in value for _, text in body.texts)  # a cut would change its escapes
-        if (2 * wrapped > len(value) and not respells) or value.startswith('{"output":'):
+        if (
+            (2 * wrapped > len(value) and not respells)
+            or value.startswith('{"output":')
+            or '"wall_time_seconds":' in value[:200]
+        ):
             return body
     return plain(path, value)
 
