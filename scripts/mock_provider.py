@@ -1,13 +1,18 @@
 """A provider on loopback that streams scripted replies, in Anthropic's and OpenAI's server-sent events."""
 
 import json
+import sys
 import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from typing import Any
+
+sys.path.insert(0, str(Path(__file__).parent.parent))
+from tests.live.upstream import offered, violation
 
 Json = dict[str, Any]
 
@@ -15,8 +20,17 @@ Json = dict[str, Any]
 @dataclass
 class Reply:
     text: str
-    calls: list[tuple[str, Json]] = field(default_factory=list)
-    """Each a tool's name and its arguments."""
+    calls: list[tuple[str, Json | str]] = field(default_factory=list)
+    """Each a tool's name and its arguments, which are a text for a custom tool."""
+
+
+def shell_call(request: Json, command: str) -> tuple[str, Json | str]:
+    """The call that runs a command with the tools that the client offers."""
+    if "messages" in request:
+        return "Bash", {"command": command}
+    if "exec_command" in offered(request):
+        return "exec_command", {"cmd": command}
+    return "exec", f"text(await tools.exec_command({{cmd: {json.dumps(command)}}}));"
 
 
 @contextmanager
@@ -35,7 +49,14 @@ def serve(answer: Callable[[Json], Reply]) -> Iterator[str]:
                 self.send_error(404)
                 return
             request = json.loads(data)
-            events = list(stream(answer(request), request["model"], len(data) // 4))
+            reply = answer(request)
+            missing = (
+                f"The request does not offer '{name}'." for name, _ in reply.calls if name not in offered(request)
+            )
+            if fault := violation(self.path, request) or next(missing, None):
+                self.send_error(400, explain=fault)
+                return
+            events = list(stream(reply, request["model"], len(data) // 4))
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.send_header("Connection", "close")
@@ -80,9 +101,11 @@ def _responses(reply: Reply, model: str, tokens: int) -> Iterator[Json]:
     content = [{"type": "output_text", "text": reply.text}]
     items: list[Json] = [{"type": "message", "id": _id("msg"), "role": "assistant", "content": content}]
     for name, arguments in reply.calls:
-        items.append(
-            {"type": "function_call", "call_id": _id("call"), "name": name, "arguments": json.dumps(arguments)}
-        )
+        call = {"call_id": _id("call"), "name": name}
+        if isinstance(arguments, str):
+            items.append({"type": "custom_tool_call", **call, "input": arguments})
+        else:
+            items.append({"type": "function_call", **call, "arguments": json.dumps(arguments)})
     for index, item in enumerate(items):
         yield {"type": "response.output_item.done", "output_index": index, "item": item}
     usage = {"input_tokens": tokens, "output_tokens": 20, "total_tokens": tokens + 20}

@@ -20,10 +20,11 @@ from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
+from mock_provider import shell_call
 from resume_with_clients import CheckError, check
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
-from tests.live.upstream import Reply, Seen, Upstream, in_thread, tokens
+from tests.live.upstream import Reply, Seen, Upstream, in_thread, offered, tokens
 
 STEPS, BUDGET = 64, 32_000
 NOWHERE = "http://127.0.0.1:9"
@@ -32,11 +33,24 @@ ACMCTL = (sys.executable, "-m", "acmctl")
 CLAUDE = ("-p", TASK, "--allowedTools", "Bash(seq *)")
 CODEX = ("exec", "--skip-git-repo-check", TASK)
 KEYS = {"claude": {"ANTHROPIC_API_KEY": "dummy"}, "codex": {"CODEX_API_KEY": "dummy"}}
+MCP_SERVER = """
+from mcp.server.mcpserver import MCPServer
+
+def count(step: int) -> str:
+    "Count the rows of a step."
+    return "\\n".join(f"step {step} row {row}" for row in range(1, 151))
+
+server = MCPServer("rows")
+for number in range(40):
+    server.add_tool(count, f"count{number}", structured_output=False)
+server.run()
+"""
 
 
 def run(home: Path, *command: object, **variables: str) -> str:
     """Returns stdout, then stderr."""
     environment = {"HOME": str(home), "PATH": "/usr/bin:/bin", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    environment["PYTHONPATH"] = str(Path(__file__).resolve().parent.parent)  # this checkout, not an installed one
     words = list(map(str, command))
     done = subprocess.run(
         words, cwd=home / "work", env=environment | variables, input="", capture_output=True, text=True, timeout=180
@@ -57,9 +71,9 @@ def provider(steps: int, thinks: bool = True) -> Upstream:
     def script(path: str, body: Any) -> Reply:
         if (step := next(numbers)) > steps:
             return Reply("All counted.")
-        tool, key = ("Bash", "command") if "messages" in body else ("exec_command", "cmd")
+        tool, arguments = shell_call(body, f"seq -f 'step {step} row %g' 150")
         thinking = f"Next comes step {step}." if thinks else None
-        return Reply(f"Step {step}.", tool, {key: f"seq -f 'step {step} row %g' 150"}, thinking)
+        return Reply(f"Step {step}.", tool, arguments, thinking)
 
     return Upstream(script, limit=BUDGET * 5 // 4)  # the mock counts more roughly than acmctl
 
@@ -100,6 +114,45 @@ def tool_loop(home: Path, binary: Path) -> str:
     check(len(list(home.glob("record/*.json"))) == 1, "the proxy took it for several conversations")
     check(not re.search("Reconnecting|warning: conversation", said), f"a retry or a warning: {said[-600:]}")
     return f"{summary} The largest had {max(map(tokens, bodies)):,} by the mock's count."
+
+
+def deferred_tools(home: Path, binary: Path) -> str:
+    """The model loads one of a server's forty tools at its first step, and calls it at each of the others."""
+    put(home / "server.py", MCP_SERVER)
+    servers = json.dumps({"mcpServers": {"rows": {"command": sys.executable, "args": [str(home / "server.py")]}}})
+    tool, numbers = "mcp__rows__count0", count()
+
+    def script(path: str, body: Any) -> Reply:
+        if not (step := next(numbers)):
+            return Reply("Loading the tool.", "ToolSearch", {"query": f"select:{tool}"})
+        return Reply(f"Step {step}.", tool, {"step": step}, "Hm.") if step <= STEPS else Reply("All counted.")
+
+    with in_thread(Upstream(script, limit=BUDGET * 5 // 4).listening()) as mock:
+        proxy = (*ACMCTL, "proxy", "--budget", BUDGET, "--upstream", mock.url, "--")
+        said = run(home, *proxy, binary, "-p", TASK, "--mcp-config", servers, "--allowedTools", tool, **KEYS["claude"])
+    bodies = [seen.body for seen in posts(mock) if seen.body]
+    check(len(bodies) == STEPS + 2 and "All counted." in said, f"{len(bodies)} requests: {said[-600:]}")
+    check(tool not in offered(bodies[0]), "the tool was not deferred")
+    for step, body in enumerate(bodies[2:], 1):
+        check(f"step {step} row 150" in json.dumps(body), f"request {step} lacks the newest output")
+    breaks = sum(new[: len(old)] != old for old, new in pairwise(map(prompt_of, bodies[1:])))
+    check(breaks >= 3, f"the prefix changed {breaks} times")
+    return f"{STEPS} calls of a deferred tool, across {breaks} compactions"
+
+
+def claude_tasks(home: Path, binary: Path) -> str:
+    def turn(tool: str, arguments: dict[str, str], *options: str) -> str:
+        replies = iter([Reply("Next.", tool, arguments)])
+        with in_thread(Upstream(lambda path, body: next(replies, Reply())).listening()) as mock:
+            variables = {"ANTHROPIC_BASE_URL": mock.url, "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", **KEYS["claude"]}
+            run(home, binary, "-p", TASK, *options, ENABLE_TOOL_SEARCH="false", **variables)
+        return json.dumps(prompt_of(posts(mock)[-1].body)[-2:])
+
+    turn("TaskCreate", {"subject": "Count the rows", "description": "All of them."})
+    resume = re.search(r"--resume (\S+)", run(home, *ACMCTL, "compact", "--last", "--new-session", "--budget", BUDGET))
+    listed = turn("TaskList", {}, "--resume", resume[1] if resume else "")
+    check("[pending] Count the rows" in listed, f"the new session lists no task: {listed[-400:]}")
+    return "the new session has the open task"
 
 
 def short_loop(home: Path, command: Callable[[str], tuple[object, ...]], **variables: str) -> tuple[list[Seen], str]:
@@ -189,7 +242,7 @@ def claude_hooks(home: Path, binary: Path) -> str:
 
 
 RUNS = {
-    "claude": (tool_loop, claude_login, claude_settings, claude_hooks),
+    "claude": (tool_loop, deferred_tools, claude_tasks, claude_login, claude_settings, claude_hooks),
     "codex": (tool_loop, codex_login, codex_settings, codex_fallback),
 }
 

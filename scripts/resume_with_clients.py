@@ -15,7 +15,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from mock_provider import Json, Reply, serve
+from mock_provider import Json, Reply, serve, shell_call
 
 from acmctl.signals.reading import from_values, read_trace
 from acmctl.trace.faults import find_faults
@@ -50,6 +50,7 @@ class Sandbox:
 
     def run(self, *command: object, **variables: str) -> str:
         environment = {"HOME": str(self.home), "PATH": "/usr/bin:/bin", **variables}
+        environment["PYTHONPATH"] = str(Path(__file__).resolve().parent.parent)  # this checkout, not an installed one
         words = list(map(str, command))
         done = subprocess.run(
             words, cwd=self.home, env=environment, input="", capture_output=True, text=True, timeout=120
@@ -81,8 +82,7 @@ class Sandbox:
         def answer(request: Json) -> Reply:
             commands = WORK[min(len(requests), len(WORK) - 1)]
             requests.append(request)
-            tool, key = ("Bash", "command") if self.is_claude else ("exec_command", "cmd")
-            return Reply(f"Step {len(requests)} of: {prompt}", [(tool, {key: command}) for command in commands])
+            return Reply(f"Step {len(requests)} of: {prompt}", [shell_call(request, command) for command in commands])
 
         with serve(answer) as url:
             if self.is_claude:

@@ -34,6 +34,30 @@ def violation(path: str, body: dict, limit: int | None = None) -> str | None:
     return next({MESSAGES: _messages_faults, CHAT: _chat_faults, RESPONSES: _responses_faults}[api](body), None)
 
 
+def offered(body: dict) -> dict[str, dict]:
+    """The tools that the model can call, by name. A deferred one must have been loaded."""
+    items = [item for item in body.get("input") or [] if isinstance(item, dict)]
+    blocks = [block for message in body.get("messages") or [] for block in _blocks(message)]
+    loaded = set(_references(blocks))
+    listed = [*(body.get("tools") or []), *(tool for item in items for tool in item.get("tools") or [])]
+    found = [tool for item in items if item.get("type") == "tool_search_output" for tool in item.get("tools") or []]
+    loaded |= set(_by_name(found))
+    return {name: tool for name, tool in _by_name(listed).items() if name in loaded or not tool.get("defer_loading")}
+
+
+def _by_name(tools):
+    """A namespace lists its own."""
+    flat = [one.get("function", one) for tool in tools for one in tool.get("tools") or [tool]]
+    return {tool.get("name"): tool for tool in flat}
+
+
+def _references(value):
+    if isinstance(value, dict) and value.get("type") == "tool_reference":
+        yield value.get("tool_name") or value.get("name")
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _references(inner)
+
+
 def tokens(value) -> int:
     """A rough count: a token for four characters of each string."""
     if isinstance(value, dict):
@@ -74,7 +98,9 @@ def _messages_faults(body):
         yield "messages: the first message must use the user role"
     marks = sum("cache_control" in part for part in [body, *_blocks({"content": body.get("system")})])
     marks += sum("cache_control" in tool for tool in body.get("tools") or [])
-    asked = []
+    asked, served = [], set()
+    for name in set(_references(messages)) - set(_by_name(body.get("tools") or [])):
+        yield f"Tool reference '{name}' not found in available tools"
     for at, message in enumerate(messages):
         role, blocks = message["role"], _blocks(message)
         inner = [part for block in blocks if block["type"] == "tool_result" for part in _blocks(block)]
@@ -93,6 +119,12 @@ def _messages_faults(body):
             yield f"messages.{at}: `tool_result` blocks must come first"
         asked = [block["id"] for block in blocks if block["type"] == "tool_use"]
         for block in blocks:
+            if block["type"] in ("server_tool_use", "mcp_tool_use"):
+                served.add(block["id"])
+            elif block["type"].endswith("_tool_result") and block["tool_use_id"] not in served:
+                yield f"messages.{at}: `{block['type']}` {block['tool_use_id']} has no `server_tool_use` before it"
+            if (caller := (block.get("caller") or {}).get("tool_id")) and caller not in served:
+                yield f"messages.{at}: the `caller` {caller} has no `server_tool_use` before it"
             if block["type"] in THINKING and "cache_control" in block:
                 yield f"messages.{at}: cache_control cannot be set on a thinking block"
             if block["type"] == "thinking" and not _is_bound(block, body, at):
@@ -138,7 +170,7 @@ def _responses_faults(body):
     items = body.get("input")
     if not isinstance(items, list) or body.get("previous_response_id") or body.get("conversation"):
         return
-    asked, reasoned = set(), set()
+    asked, reasoned, made = set(), set(), set()
     for item, following in zip(items, [*items[1:], {}], strict=False):
         kind, name = item.get("type", "message"), item.get("id") or ""
         number = name.partition("_")[2].removesuffix("_r")
@@ -150,6 +182,11 @@ def _responses_faults(body):
                 yield f"The encrypted content for item {name} could not be verified."
         elif name.endswith("_r") and number not in reasoned:
             yield f"Item '{name}' of type '{kind}' was provided without its required 'reasoning' item: 'rs_{number}'."
+        if kind.endswith("_call") or kind == "program":
+            made.add(item.get("call_id"))
+        needed = [(item.get("caller") or {}).get("caller_id"), kind.endswith("_output") and item.get("call_id")]
+        for call in (call for call in needed if call and call not in made):
+            yield f"No tool call found for {kind.replace('_', ' ')} with call_id {call}."
         if kind in ("function_call", "custom_tool_call"):
             asked.add(item["call_id"])
         elif kind in ("function_call_output", "custom_tool_call_output"):
@@ -167,7 +204,8 @@ def _sealed(number):
 class Reply(NamedTuple):
     text: str = "Done."
     tool: str | None = None
-    arguments: dict | None = None
+    arguments: dict | str | None = None
+    """A text for a custom tool."""
     thinking: str | None = None
 
 
@@ -212,7 +250,10 @@ def _response(body, reply, number):
     if reply.thinking:
         thought = {"summary": [{"type": "summary_text", "text": reply.thinking}], "encrypted_content": _sealed(number)}
         items.insert(0, {"type": "reasoning", "id": f"rs_{number}", **thought})
-    if reply.tool:
+    if isinstance(reply.arguments, str):
+        call = {"call_id": f"call_{number}", "name": reply.tool, "input": reply.arguments}
+        items.append({"type": "custom_tool_call", "id": f"ctc_{suffix}", **call})
+    elif reply.tool:
         call = {"call_id": f"call_{number}", "name": reply.tool, "arguments": json.dumps(reply.arguments or {})}
         items.append({"type": "function_call", "id": f"fc_{suffix}", **call})
     usage = {"input_tokens": tokens(body), "output_tokens": 9, "total_tokens": tokens(body) + 9}
@@ -292,10 +333,13 @@ class Upstream:
         if request.method != "POST" or not api_of(request.path):
             return refusal(request.path, "Not found", 404)
         fault = violation(request.path, body, self.limit) if isinstance(body, dict) else "The body is not valid JSON."
+        reply = None if fault else self.script(request.path, body)
+        if reply and reply.tool and reply.tool not in offered(body):
+            fault = f"The model cannot call '{reply.tool}': the request does not offer that tool."
         if fault:
             self.refused.append(fault)
             return refusal(request.path, fault)
-        return await respond(request, body, self.script(request.path, body), next(self._numbers))
+        return await respond(request, body, reply, next(self._numbers))
 
 
 @contextlib.contextmanager

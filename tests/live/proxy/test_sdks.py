@@ -46,8 +46,9 @@ def messages_loop(proxy, stream):
 
 def chat_loop(proxy, stream):
     client, messages = gpt(proxy), [{"role": "system", "content": "You write code."}, {"role": "user", "content": TASK}]
+    tools = [{"type": "function", "function": {"name": "bash"}}]
     for step in range(STEPS):
-        reply = client.chat.completions.create(model="gpt-4o", messages=messages, stream=stream)
+        reply = client.chat.completions.create(model="gpt-4o", messages=messages, tools=tools, stream=stream)
         message = next(iter(list(reply))).choices[0].delta if stream else reply.choices[0].message
         result = {"role": "tool", "tool_call_id": message.tool_calls[0].id, "content": output(step)}
         messages += [message.to_dict(), result]
@@ -57,7 +58,13 @@ def chat_loop(proxy, stream):
 def responses_loop(proxy, stream):
     client, items = gpt(proxy), [{"role": "user", "content": TASK}]
     for step in range(STEPS):
-        reply = client.responses.create(model="gpt-5", instructions="You write code.", input=items, stream=stream)
+        reply = client.responses.create(
+            model="gpt-5",
+            instructions="You write code.",
+            input=items,
+            tools=[{"type": "function", "name": "bash"}],
+            stream=stream,
+        )
         said = (list(reply)[-1].response if stream else reply).output
         items += [item.to_dict() for item in said]
         items.append({"type": "function_call_output", "call_id": said[-1].call_id, "output": output(step)})
