@@ -24,6 +24,7 @@ from acmctl.compaction.recall import command_offer
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.formats import FORMATS
+from acmctl.trace.sessions import as_stored, carry_over
 
 if TYPE_CHECKING:
     from acmctl.api.ledger import Ledger
@@ -81,9 +82,9 @@ class Recipe:
         compaction = self.compact(whole, bool(original))
         if beside:
             session = new_session(compaction, self.header(compaction, whole, beside))
-            file = beside.with_name(session.file_name)
+            file = as_stored(beside.with_name(session.file_name))
             refuse_overwriting(to.by_option, [file])
-            _save_session(file, session.data, self.reports(compaction, whole, to, session.id), given.mode)
+            _save_session(file, beside, session.data, self.reports(compaction, whole, to, session.id), given.mode)
             return _result(compaction, given, whole, session.data, file, f"{whole.trace.format.resume} {session.id}")
         data = self.trace(compaction, whole, given, to.trace)
         write_files(({to.trace: data} if to.trace else {}) | self.reports(compaction, whole, to), given.mode)
@@ -177,12 +178,14 @@ def _session_file(given: TraceFile) -> Path:
     return given.file
 
 
-def _save_session(file: Path, data: bytes, others: dict[Path, bytes], mode: int) -> None:
-    """Write the session and `others`. A session that is already there is only made the newest."""
+def _save_session(file: Path, old: Path, data: bytes, others: dict[Path, bytes], mode: int) -> None:
+    """Write the session that follows `old`, and `others`. A session that is already there is only made the newest."""
     if file.exists() and read_bytes(file) != data:
         raise AcmError(
             f"{file}: was made by this same command and has since been worked in, so it is not overwritten. "
             "Compact that file to go on from there, or pass another --budget to start from this one again."
         )
+    if not file.exists():
+        carry_over(old, file)
     write_files(others if file.exists() else {**others, file: data}, mode)
     file.touch()

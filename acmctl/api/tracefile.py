@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, BinaryIO
 from acmctl.base.errors import AcmError
 from acmctl.base.files import mode_like, read_bytes, read_stream
 from acmctl.signals.reading import from_source
+from acmctl.trace.jsontext import get
 from acmctl.trace.packed import Packed
 from acmctl.trace.reader import ParsedTrace
+from acmctl.trace.sessions import as_stored, missing_rollout
 from acmctl.trace.source import parse
 
 if TYPE_CHECKING:
@@ -72,7 +74,7 @@ def read_file(
     if isinstance(path, io.TextIOBase):
         raise AcmError('expected a binary stream, got a text stream. Pass the path, or open it with "rb".')
     if isinstance(path, str | os.PathLike):
-        file = Path(path)
+        file = as_stored(Path(path))
         source = parse(read_bytes(file), name or os.fspath(path), skip_bad_lines, file)
     elif isinstance(path, bytes) or hasattr(path, "read"):
         file, name = None, name or str(getattr(path, "name", "<bytes>"))
@@ -81,5 +83,10 @@ def read_file(
         raise AcmError(
             f"expected a path, bytes or a binary stream, got {type(path).__name__}. "
             "A list of messages goes to acmctl.compact."
+        )
+    if rollout := missing_rollout(get(source.values, 0), file):
+        source.warnings.append(
+            f"{source.name}:1: its earlier turns are in the rollout {rollout}, which was not found, so they are left "
+            "out. Put that file beside this one, or set CODEX_HOME."
         )
     return TraceFile(from_source(source, format), file, source.encoded or source.text)

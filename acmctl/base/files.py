@@ -43,7 +43,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_stream(stream: BinaryIO, name: str) -> bytes:
-    """All of a file or a pipe, decompressed if it is gzip."""
+    """All of a file or a pipe, decompressed if it is gzip or Zstandard."""
     with contextlib.suppress(OSError):  # not every stream has a file behind it
         _check_size(os.fstat(stream.fileno()).st_size, name)
     held = io.BytesIO()
@@ -54,7 +54,9 @@ def read_stream(stream: BinaryIO, name: str) -> bytes:
 
 
 def unpack(data: bytes, name: str) -> bytes:
-    """`data`, decompressed if it is gzip."""
+    """`data`, decompressed if it is gzip or Zstandard."""
+    if data.startswith(b"\x28\xb5\x2f\xfd"):
+        return _unpack_zstd(data, name)
     if not data.startswith(b"\x1f\x8b"):
         return data
     try:
@@ -65,6 +67,30 @@ def unpack(data: bytes, name: str) -> bytes:
             return file.read(size)
     except (OSError, EOFError, zlib.error) as error:
         raise DamagedGzipError.at(name, None, f"damaged gzip file ({error}). Copy or compress it again.") from None
+
+
+def _unpack_zstd(data: bytes, name: str) -> bytes:
+    import zstandard
+
+    zstd, frames = zstandard.ZstdDecompressor(), []
+    try:
+        _check_size(zstd.stream_reader(data, read_across_frames=True).seek(LARGEST + 1), name, " when decompressed")
+        while data:  # the reader above takes a file that was cut short for a whole one
+            frames.append((frame := zstd.decompressobj()).decompress(data))
+            if not frame.eof:
+                raise zstandard.ZstdError("it ends too early")
+            data = frame.unused_data
+    except zstandard.ZstdError as error:
+        raise DamagedGzipError.at(name, None, f"damaged zstd file ({error}). Copy or compress it again.") from None
+    return b"".join(frames)
+
+
+def _packed(data: bytes, path: Path) -> bytes:
+    if path.suffix.lower() == ".zst":
+        import zstandard
+
+        return zstandard.compress(data)
+    return gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data
 
 
 def _check_size(size: int, name: str, when: str = "") -> None:
@@ -111,12 +137,12 @@ def mode_like(path: Path) -> int:
 
 
 def write_files(contents: Mapping[Path, bytes], mode: int = 0o666) -> None:
-    """Write every file or none. A name that ends in `.gz` is compressed. A file that exists keeps its permissions."""
+    """Write every file or none. A `.gz` or `.zst` file is compressed. A file that exists keeps its permissions."""
     staged: dict[Path, Path] = {}
     try:
         for path, data in contents.items():
             with _writing(path):
-                data = gzip.compress(data, mtime=0) if path.suffix.lower() == ".gz" else data
+                data = _packed(data, path)
                 if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
                     path.write_bytes(data)
                     continue

@@ -28,7 +28,7 @@ def absolute(path: Path) -> Path:
 
 
 def is_json(path: Path) -> bool:
-    return path.name.lower().removesuffix(".gz").endswith(_JSON)
+    return path.name.lower().removesuffix(".gz").removesuffix(".zst").endswith(_JSON)
 
 
 def walk(

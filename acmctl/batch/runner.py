@@ -27,7 +27,7 @@ WORTH_A_PROCESS = 8_000_000  # of `weight`
 def weight(file: Path) -> int:
     """Roughly how much work a file is, in bytes."""
     try:
-        return 20_000 + file.stat().st_size * (5 if file.suffix.lower() == ".gz" else 1)
+        return 20_000 + file.stat().st_size * (5 if file.suffix.lower() in (".gz", ".zst") else 1)
     except OSError:
         return 20_000
 

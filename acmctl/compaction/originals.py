@@ -17,9 +17,11 @@ from acmctl.compaction.lineage import Header, Part
 from acmctl.compaction.markers import first_sealed
 from acmctl.signals.reading import from_source, read_trace
 from acmctl.trace import packed
-from acmctl.trace.jsontext import DELETE, Raw, dumps, throwaway
+from acmctl.trace.formats.codex import HISTORY_BASE
+from acmctl.trace.jsontext import DELETE, Raw, dumps, get, text_at, throwaway
 from acmctl.trace.model import Record
 from acmctl.trace.reader import ParsedTrace
+from acmctl.trace.sessions import as_stored, find_rollout
 from acmctl.trace.source import parse
 
 
@@ -65,8 +67,16 @@ def as_it_stands(trace: ParsedTrace, file: Path | None) -> Original:
 
 def find_original(trace: ParsedTrace, file: Path | None, given: Sequence[Path] = ()) -> Original:
     """All that `trace` stands for: itself, or the original of an output with the records appended to that output."""
+    return join(_pieces(trace, file, given, len(_listed(trace))))
+
+
+def _pieces(
+    trace: ParsedTrace, file: Path | None, given: Sequence[Path], end: int, later: tuple[Path, ...] = ()
+) -> list[OriginalPart]:
+    """What the first `end` records stand for. `later` are the rollouts that led here."""
     if not is_output(trace.records):
-        return as_it_stands(trace, file)
+        inherited = _inherited(trace, file, given, later)
+        return [*inherited, OriginalPart(file, trace, 1, end - 1) if inherited else OriginalPart(file, trace, 0, end)]
     records = _listed(trace)
     if header := header_of(trace):
         pieces = recorded_pieces(header, trace.name, file, given)
@@ -81,9 +91,23 @@ def find_original(trace: ParsedTrace, file: Path | None, given: Sequence[Path] =
             "is acmctl's own output and does not say where its original is. Name that with --original, "
             "or take this file as it stands with compact --as-original.",
         )
-    return join(
-        pieces + ([OriginalPart(file, trace, written, len(records) - written)] if written < len(records) else [])
-    )
+    if end < written:  # rewound into the compacted part, whose original holds the turns that were undone
+        return [OriginalPart(file, trace, 0, end)]
+    return pieces + ([OriginalPart(file, trace, written, end - written)] if written < end else [])
+
+
+def _inherited(
+    trace: ParsedTrace, file: Path | None, given: Sequence[Path], later: tuple[Path, ...]
+) -> list[OriginalPart]:
+    """The records in other rollouts from which a forked or rewound Codex session goes on."""
+    pointer = get(trace.values, 0, *HISTORY_BASE)
+    rollout, end = text_at(pointer, "thread_id"), get(pointer, "end_ordinal_exclusive")
+    if not (isinstance(end, int) and (place := find_rollout(rollout, file))) or place in later:
+        return []  # reading warned of a missing one
+    base = read_trace(read_bytes(place), str(place), trace.format.name, skip_bad_lines=True)
+    ordinals = [get(record.value, "ordinal") for record in _listed(base)]
+    count = next((at for at, n in enumerate(ordinals) if at and isinstance(n, int) and n >= end), len(ordinals))
+    return _pieces(base, place, given, count, (*later, place))
 
 
 def read_original(path: Path, format: str | None) -> ParsedTrace:
@@ -133,7 +157,7 @@ def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequenc
     for number, part in enumerate(header["parts"]):
         path = part["path"]
         recorded = [Path(os.path.normpath(folder / path)), Path(path), folder / Path(path).name] if path else []
-        found = [*given, *(place for place in recorded if os.path.isfile(place))]  # noqa: PTH113
+        found = [*given, *(place for place in map(as_stored, recorded) if os.path.isfile(place))]  # noqa: PTH113
         for place in dict.fromkeys(found):
             try:
                 trace = read_trace(read_bytes(place), str(place), header["format"], skip_bad_lines=True)

@@ -32,7 +32,7 @@ def header_for(compaction: Compaction, original: Original, folder: Path, as_orig
         format=compaction.trace.format.name,
         parts=[piece.part(folder) for piece in original.pieces],
     )
-    if as_original:
+    if as_original or any(map(lineage.carried, original.pieces[0].records[:1])):  # as after a rewind into an output
         header["as_original"] = True
     return header
 

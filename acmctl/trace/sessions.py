@@ -1,18 +1,23 @@
 """Where Claude Code and Codex keep the sessions of a working directory."""
 
 import contextlib
+import io
 import os
 import re
+import shutil
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from acmctl.base.errors import AcmError
 from acmctl.base.files import same_file
 from acmctl.base.times import parse_time
+from acmctl.trace.formats.codex import HISTORY_BASE
 from acmctl.trace.jsontext import get, loads, text_at
 
 _LONGEST_NAME = 200  # Claude Code cuts a longer folder name here, and adds a hash
+_ROLLOUT_FOLDERS = ("sessions", "archived_sessions")
 
 
 def client_folders() -> tuple[Path, Path]:
@@ -52,10 +57,63 @@ def newest_session(cwd: Path) -> Path:
     )
 
 
+def as_stored(file: Path) -> Path:
+    """The name that a file has now. Codex compresses a rollout that lies idle, and unpacks it to resume it."""
+    if not file.name.startswith("rollout-") or os.path.exists(file):  # noqa: PTH110
+        return file
+    other = file.with_suffix("") if file.suffix == ".zst" else file.with_name(f"{file.name}.zst")
+    return other if os.path.exists(other) else file  # noqa: PTH110
+
+
+def find_rollout(rollout: str, near: Path | None) -> Path | None:
+    """The file of the rollout with that id: beside `near`, in the Codex home that holds `near`, or in the user's."""
+    if not re.fullmatch(r"[\w-]{1,100}", rollout):
+        return None
+    above = near.resolve().parents if near else ()
+    homes = [folder.parent for folder in (*above, client_folders()[1]) if folder.name in _ROLLOUT_FOLDERS]
+    name = f"rollout-*[-_]{rollout}.jsonl"
+    places = [(folder, name) for folder in above[:1]]
+    places += [(home / folder, f"**/{name}") for home in homes for folder in _ROLLOUT_FOLDERS]
+    return next((file for at, names in places for end in ("", ".zst") for file in sorted(at.glob(names + end))), None)
+
+
+def missing_rollout(header: Any, file: Path | None) -> str:
+    """The id of a rollout that holds earlier turns of the session with that header, and cannot be found or read."""
+    seen = set()
+    while (rollout := text_at(header, *HISTORY_BASE, "thread_id")) and rollout not in seen:
+        seen.add(rollout)
+        if not (file := find_rollout(rollout, file)):
+            return rollout
+        try:
+            header = loads(_first_line(file))
+        except (OSError, ValueError):
+            return rollout
+    return ""
+
+
+def carry_over(old: Path, new: Path) -> None:
+    """Copy what Claude Code keeps under a session's id, for the session in the file `new`."""
+    project = old.resolve().parent
+    if project.parent.name != "projects":
+        return
+    for place in ("../../tasks/{}", "../../file-history/{}", "../../session-env/{}", "{}/subagents"):
+        source, target = (Path(os.path.normpath(project / place.format(file.stem))) for file in (old, new))
+        try:
+            if source.is_dir():
+                shutil.copytree(source, target, True, shutil.ignore_patterns("*.lock"), dirs_exist_ok=True)
+        except OSError as error:
+            raise AcmError.at(
+                source, None, f"cannot be copied to {target} ({error}). Fix that and try again."
+            ) from None
+
+
 def _sessions(cwd: Path) -> Iterator[Path]:
     claude, codex = client_folders()
     checks = dict.fromkeys(claude.glob(f"{_project_pattern(cwd)}/*.jsonl"), _is_conversation)
+    if named := os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME"):
+        checks |= dict.fromkeys((claude / named).glob("*.jsonl"), _is_conversation)
     checks |= dict.fromkeys(codex.rglob("rollout-*.jsonl"), _started_in)
+    checks |= {file: _started_in for file in codex.rglob("rollout-*.jsonl.zst") if file.with_suffix("") not in checks}
     for file in sorted(checks, key=lambda file: (_written(file), file), reverse=True):
         with contextlib.suppress(OSError, ValueError):  # gone, unreadable, or its first line is still being written
             if checks[file](file, cwd):
@@ -77,15 +135,26 @@ def _written(file: Path) -> int:
 
 
 def _is_conversation(file: Path, cwd: Path) -> bool:
-    """Claude Code also leaves files that hold only titles or snapshots. A cut folder name may be another folder's."""
+    """Claude Code also leaves files of only titles or snapshots. Folders may share a cut or chosen name."""
     with file.open("rb") as lines:
         first = loads(next((line for line in lines if b'"parentUuid"' in line), b"null"))
-    ours = len(file.parent.name) <= _LONGEST_NAME or same_file(Path(text_at(first, "cwd")), cwd)
+    ours = file.parent.name == _project_pattern(cwd) or same_file(Path(text_at(first, "cwd")), cwd)
     return bool(first) and ours and not file.name.startswith("agent-")
 
 
 def _started_in(file: Path, cwd: Path) -> bool:
-    with file.open("rb") as lines:
-        header = get(loads(lines.readline()), "payload")
+    header = get(loads(_first_line(file)), "payload")
     folder = text_at(header, "cwd")
     return bool(folder) and not get(header, "source", "subagent") and same_file(Path(folder), cwd)
+
+
+def _first_line(file: Path) -> bytes:
+    with file.open("rb") as stream:
+        if file.suffix != ".zst":
+            return stream.readline()
+        import zstandard
+
+        try:
+            return io.TextIOWrapper(zstandard.ZstdDecompressor().stream_reader(stream), "utf-8").readline().encode()
+        except zstandard.ZstdError:
+            return b""

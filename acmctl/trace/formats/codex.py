@@ -9,8 +9,11 @@ from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.responses import Responses, item_segments
 from acmctl.trace.formats.tree import SUPERSEDED, retire
-from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
+from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
+
+HISTORY_BASE = ("payload", "history_base")
+"""In the header of a forked or rewound session: the rollout that holds its earlier records, and where they end."""
 
 _IDS = (("payload", "id"), ("payload", "session_id"), ("payload", "thread_id"))
 _USAGES = (("payload", "info", "last_token_usage"), ("payload", "usage"))
@@ -24,7 +27,7 @@ _CONTEXT_COPIES = (
 
 class Codex(Format):
     name = "codex"
-    identity = (*_IDS, *_USAGES, ("ordinal",))
+    identity = (*_IDS, *_USAGES, ("ordinal",), HISTORY_BASE)
     resume = "codex resume"
     client_adds = "Codex adds its own tools, and its system prompt where the file has none"
 
@@ -80,9 +83,11 @@ class Codex(Format):
         edits: dict[Path, Any] = {(*kept[0].path, *_IDS[0]): session}
         for record in (record for record in kept if record.essential or not record.segments):
             edits |= {(*record.path, *path): session for path in _IDS[1:] if text_at(record.value, *path)}
+        if get(kept[0].value, *HISTORY_BASE):
+            edits[(*kept[0].path, *HISTORY_BASE)] = DELETE
         numbered = [record for record in kept if isinstance(get(record.value, "ordinal"), int)]
         for index, record in enumerate(numbered):  # the client numbers its lines without gaps
-            edits[(*record.path, "ordinal")] = numbered[0].value["ordinal"] + index
+            edits[(*record.path, "ordinal")] = index
         for path in _USAGES:
             counts = [record for record in kept if isinstance(get(record.value, *path), dict)]
             for record in counts:
