@@ -42,6 +42,7 @@ def acmctl(tmp_path, monkeypatch, capfd):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "home" / ".cache"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "home" / ".state"))
     monkeypatch.setenv("USERPROFILE", str(tmp_path / "home"))
 
     def call(*arguments, stdin=b""):

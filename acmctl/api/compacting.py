@@ -85,7 +85,8 @@ class Recipe:
             file = as_stored(beside.with_name(session.file_name))
             refuse_overwriting(to.by_option, [file])
             _save_session(file, beside, session.data, self.reports(compaction, whole, to, session.id), given.mode)
-            return _result(compaction, given, whole, session.data, file, f"{whole.trace.format.resume} {session.id}")
+            resume = _resume_command(whole, bool(original), session.id)
+            return _result(compaction, given, whole, session.data, file, resume)
         data = self.trace(compaction, whole, given, to.trace)
         write_files(({to.trace: data} if to.trace else {}) | self.reports(compaction, whole, to), given.mode)
         return _result(compaction, given, whole, data, to.trace, None)
@@ -163,6 +164,15 @@ def _show_command(whole: Original, named: bool) -> str:
         return ""
     words = ["acmctl", "show", files[-1], *(f"--original={file}" for file in files[:-1] if named)]
     return shlex.join(words + ["--skip-bad-lines"] * bool(last.trace.source and last.trace.source.skipped))
+
+
+def _resume_command(whole: Original, named: bool, session: str) -> str:
+    """The client's command, with leave to run the `acmctl show` that the first marker offers, and nothing else."""
+    format, show = whole.trace.format, _show_command(whole, named)
+    program, *words = format.resume.split()
+    if format.allow and command_offer(show) and "*" not in show:  # in a rule, that would match other files
+        words = [format.allow.format(show), *words]
+    return shlex.join([program, *words, session])
 
 
 def _session_file(given: TraceFile) -> Path:

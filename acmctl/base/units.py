@@ -18,6 +18,16 @@ def parse_size(size: int | str, what: str = "budget") -> int:
     raise AcmError(f"{what} {size!r:.80} is not a whole number of tokens above zero. Write it like 32k, 1.5m or 8000.")
 
 
+def parse_budget(size: str) -> tuple[int, int]:
+    """The tokens in all, and the room above the system text and tool schemas, as in `+48k`. One of them is 0."""
+    size = size.strip()
+    return (0, parse_size(size[1:], "the room in the budget")) if size.startswith("+") else (parse_size(size), 0)
+
+
+def dollars_saved(dollars: float) -> str:
+    return f"about ${abs(dollars):,.2f} {'saved' if dollars >= 0 else 'extra so far'}"
+
+
 def plural(count: int, noun: str) -> str:
     many = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
     return f"{count:,} {noun if count == 1 else many}"

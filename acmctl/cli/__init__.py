@@ -25,6 +25,7 @@ COMMANDS = (
     "check",
     "replay",
     "proxy",
+    "status",
     "hook",
     "mcp",
     "policy",

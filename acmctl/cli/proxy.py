@@ -3,29 +3,41 @@
 import contextlib
 import logging
 import os
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Argument, Context, Exit, Option
 
 from acmctl.base import extras
-from acmctl.base.units import parse_size, plural
+from acmctl.base.errors import AcmError
+from acmctl.base.units import dollars_saved, parse_budget, plural
 from acmctl.cli.inputs import TokenizerOption
 from acmctl.cli.options import PolicyOption
 from acmctl.cli.terminal import say, warn
 from acmctl.policy import load_policy
 
 if TYPE_CHECKING:
-    from acmctl.live.proxy.server import Savings
+    from acmctl.live.proxy.savings import Savings
 
-PORT = 8477
+PORT, ROOM = 8477, 48_000
 _MOST_HELD = 20
+_REPEATED = ("budget", "upstream", "policy", "tokenizer", "shadow", "no_record")
 
 
 def command(
+    context: Context,
     child: Annotated[list[str] | None, Argument(metavar="[-- COMMAND...]", help="An agent to run behind it.")] = None,
-    budget: Annotated[str, Option("--budget", "-b", metavar="SIZE", help="The most tokens in a request.")] = "64k",
+    budget: Annotated[
+        str,
+        Option(
+            "--budget",
+            "-b",
+            metavar="SIZE",
+            help="Tokens in a request; +48k is room above the client's own text. The default is at least that.",
+        ),
+    ] = "64k",
     upstream: Annotated[str | None, Option(metavar="URL", help="Else the client's, else the provider's.")] = None,
     port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help=f"Else {PORT}, or a free one.")] = None,
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
@@ -33,24 +45,29 @@ def command(
     tokenizer: TokenizerOption = "auto",
     shadow: Annotated[bool, Option("--shadow", help="Change nothing, and report what would be saved.")] = False,
     record: Annotated[Path | None, Option(metavar="DIR", help="Keep each original and its lineage here.")] = None,
+    no_record: Annotated[bool, Option("--no-record", help="Keep nothing, so the agent cannot get text back.")] = False,
 ) -> None:
     """Compact an agent's requests on their way to the provider. Anthropic's and OpenAI's prompt caches stay warm.
 
     \b
     Examples:
-      acmctl proxy --budget 64k -- claude
+      acmctl proxy -- claude
       acmctl proxy --budget 32k --upstream http://localhost:8000/v1
     """
     extras.require("proxy", "aiohttp")
     import asyncio
 
-    from acmctl.live.proxy import launch, recording
+    from acmctl.live.proxy import launch, recording, retention
     from acmctl.live.proxy.clients import client_of
     from acmctl.live.proxy.conversations import Conversations
     from acmctl.live.proxy.routes import Upstreams, is_loopback
     from acmctl.live.proxy.server import Proxy
 
-    tokens, rules, agent = parse_size(budget), load_policy(policy).compact, child or []
+    (tokens, room), rules, agent = parse_budget(budget), load_policy(policy).compact, child or []
+    given = [name for name in _REPEATED if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"]
+    room = room if "budget" in given else ROOM
+    if record and no_record:
+        raise AcmError("--record and --no-record contradict each other. Keep one.")
     if agent:
         launch.program(agent[0])
     client = client_of(agent, os.environ)
@@ -58,8 +75,15 @@ def command(
     warn(client.obstacles())
     if not is_loopback(host):
         warn([f"--host {host} is not loopback: others may reach the proxy, and keys travel to it unencrypted"])
+    if agent and not (record or no_record or shadow):
+        record = retention.new_run_folder()
     recorder = recording.Recorder(record, bool(agent)) if record else None
-    proxy = Proxy(Conversations(tokens, rules, tokenizer, recorder), upstreams, shadow)
+    if recorder:
+        client.let_read(recorder.texts)
+    if not room:
+        client.fetch_notices()
+    user = str(Path.home()) if client.resume else ""  # a login's token changes in the middle of a conversation
+    proxy = Proxy(Conversations(tokens, rules, tokenizer, recorder, room), upstreams, shadow, user=user)
 
     async def serve() -> int:
         async with proxy.listening(host, (0 if agent else PORT) if port is None else port) as bound:
@@ -72,15 +96,19 @@ def command(
             await launch.until_stopped(lambda: say(f"Listening on {url}. {advice}"))
             return 0
 
-    with _log(held=bool(agent)):
+    with _log(proxy.savings, held=bool(agent), interrupts=not client.shows_notices):
         code = asyncio.run(serve())
+    if client.resume:
+        values = {name: context.params[name] for name in given} | ({"record": recorder.folder} if recorder else {})
+        options = [f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in values.items()]
+        _offer_resume(proxy.savings.sessions, [*options, "--", agent[0], *client.resume])
     _summarise(proxy.savings, shadow, agent)
     raise Exit(code)
 
 
 @contextlib.contextmanager
-def _log(held: bool) -> Iterator[None]:
-    """While an agent has the terminal, warnings wait until it ends."""
+def _log(savings: "Savings", held: bool, interrupts: bool) -> Iterator[None]:
+    """While an agent has the terminal, warnings wait until it ends. An urgent one `interrupts` it, too."""
     lines: list[str] = []
 
     class Handler(logging.Handler):
@@ -88,9 +116,11 @@ def _log(held: bool) -> Iterator[None]:
             if not record.name.startswith("acmctl"):  # other libraries may quote a request
                 return
             line = f"{'warning: ' if record.levelno >= logging.WARNING else ''}{record.getMessage()}"
-            if not held:
+            if record.levelno >= logging.WARNING:
+                savings.warning = record.getMessage()
+            if not held or (interrupts and hasattr(record, "urgent")):
                 say(line)
-            elif record.levelno >= logging.WARNING and len(lines) < _MOST_HELD and line not in lines:
+            if held and record.levelno >= logging.WARNING and len(lines) < _MOST_HELD and line not in lines:
                 lines.append(line)
 
     logging.getLogger().addHandler(handler := Handler())
@@ -105,11 +135,32 @@ def _log(held: bool) -> Iterator[None]:
             say(line)
 
 
+def _offer_resume(sessions: Sequence[str], arguments: Sequence[str]) -> None:
+    """The client's own command would send the whole history, which may have outgrown the model's window."""
+    from acmctl.trace.sessions import client_folders
+
+    claude, codex = client_folders()
+    for session in dict.fromkeys(sessions):
+        files = [*claude.glob(f"*/{session}.jsonl"), *codex.glob(f"*/*/*/*{session}.jsonl")]
+        if not files:
+            continue
+        say("To go on, use one of these in place of the client's own resume command. Through the proxy:")
+        say(f"  {shlex.join(['acmctl', 'proxy', *arguments, session])}")
+        say("Or without it, in a compacted copy of the session:")
+        say(f"  {shlex.join(['acmctl', 'compact', str(files[0]), '--new-session'])}")
+        return
+
+
 def _summarise(savings: "Savings", shadow: bool, agent: list[str]) -> None:
     if agent and not savings.requests:
         warn([f"no request came from {agent[0]}. Its own settings may name another base URL"])
+    elif savings.cramped:
+        counts = f"{plural(savings.requests, 'request')}, {plural(savings.compactions, 'compaction')}"
+        say(f"{counts}: no saving is claimed, since an agent with so little room redoes its work.")
     elif savings.before:
-        if savings.compactions:
+        if (dollars := savings.dollars()) is not None:
+            say(f"At list prices, with the prompt cache{' and without --shadow' * shadow}: {dollars_saved(dollars)}.")
+        elif savings.compactions:
             say("note: tokens saved overstate cost saved, as cached tokens are cheap; `acmctl replay` gives the cost")
         say(
             f"{plural(savings.histories, 'request')}, {plural(savings.compactions, 'compaction')}: "

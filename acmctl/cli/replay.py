@@ -23,7 +23,7 @@ from acmctl.cli.terminal import one_line, say, warn
 from acmctl.trace.jsontext import dumps
 from acmctl.trace.sessions import sessions_since
 
-_BRANCH = re.compile(r"[0-9a-f]{8}-\d+-branch\d+\.json")  # of `proxy --record`; it repeats its conversation's start
+_BRANCH = re.compile(r"[0-9a-f]{8,16}-\d+-branch\d+\.json")  # of `proxy --record`; it repeats its conversation's start
 
 
 def command(

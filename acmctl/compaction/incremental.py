@@ -1,5 +1,8 @@
 """Stable mode for a request that is sent again and again, doing only the new work each time."""
 
+from dataclasses import replace
+from itertools import takewhile
+
 from acmctl.compaction.apply import Applied, apply
 from acmctl.compaction.engine import Compaction, check
 from acmctl.compaction.originals import refuse_own_output
@@ -7,7 +10,7 @@ from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.signals.reading import READER
-from acmctl.trace.model import Record
+from acmctl.trace.model import INSTRUCTIONS, Record
 from acmctl.trace.reader import count
 from acmctl.trace.request import GrowingRequest, Request
 
@@ -16,24 +19,43 @@ class IncrementalCompactor:
     """Compacts the requests of one conversation. Each new plan passes the same check as a file's does."""
 
     def __init__(
-        self, settings: Settings, format: str | None, as_original: bool, fixed_preamble: bool, key: str = "messages"
+        self,
+        settings: Settings,
+        format: str | None,
+        as_original: bool,
+        fixed_preamble: bool,
+        key: str = "messages",
+        room: int = 0,
     ) -> None:
+        """With `room`, the budget is raised to that much above the preamble."""
+        self._least, self._room = settings.budget, room
         self._settings, self._format, self._key = settings, format, key
         self._as_original, self._fixed_preamble = as_original, fixed_preamble
         self._state: tuple[GrowingRequest, StablePlanner] | None = None
         self._applied: Applied | None = None
         self.tokens = 0
         """The size of the last request as it came."""
+        self.preamble = 0
+        """The tokens of the system text and tool schemas that stand before the first reply."""
+
+    @property
+    def budget(self) -> int:
+        return max(self._least, self.preamble + self._room) if self._room else self._least
 
     def advance(self, request: Request) -> Applied:
         """The plan and edits for a request. The paths of the edits start with 0, which stands for the request."""
         state, self._state = self._state, None  # after an error, start afresh
         if not state or (added := state[0].extend(request)) is None:
             grown = GrowingRequest(READER, request, self._format, self._fixed_preamble, self._key)
-            state, added = (grown, StablePlanner(grown.episode.thread, self._settings)), grown.trace.records
             self.tokens = 0
+            self._admit(added := grown.trace.records)
+            opening = takewhile(lambda segment: not segment.by_agent, grown.episode.thread.segments)
+            self.preamble = sum(s.tokens for s in opening if s.kind == "schemas" or s.kind in INSTRUCTIONS)
+            self._settings = replace(self._settings, budget=self.budget)
+            state = grown, StablePlanner(grown.episode.thread, self._settings)
+        else:
+            self._admit(added)
         grown, planner = state
-        self._admit(added)
         plan, format = Plan() if grown.episode.remote else planner.advance(), grown.trace.format
         is_new = not (self._applied and self._applied.plan is plan)
         remarked = any(segment.index < plan.end for record in grown.remarked for segment in record.segments)

@@ -47,6 +47,18 @@ def command_offer(command: str) -> str:
     return next((offer for offer in offers if command and offer.isprintable() and offer in notice(offer)), "")
 
 
+def file_offer(path: str) -> str:
+    """The sentence that offers a file of `searchable_text`, if a marker can hold it."""
+    offer = f"To get it back, grep or read {path} (each line starts with its id)"
+    return offer if offer.isprintable() and offer in notice(offer) else ""
+
+
+def searchable_text(segments: Sequence[Segment]) -> bytes:
+    """Every line of the segments after its id, for a model's own tools to search."""
+    lines = (f"{s.id} {s.kind}: {line}\n" for s in segments for line in original_text(s).split("\n"))
+    return "".join(lines).replace("\0", "\\0").encode("utf-8", "backslashreplace")  # with a NUL, grep prints no lines
+
+
 def recall(records: Sequence[Record], query: str) -> str:
     """One page of the answer to a query, which may end in "page 2". A fault in the query is answered, not raised."""
     query, page = str(query).strip(), 1

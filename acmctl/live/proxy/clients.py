@@ -1,6 +1,7 @@
 """Where each client would send its requests, and the arguments that send them to the proxy instead."""
 
 import json
+import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -8,7 +9,8 @@ from typing import Any
 
 from acmctl.base.errors import AcmError
 from acmctl.live.proxy.routes import ANTHROPIC, Upstreams, checked
-from acmctl.trace.jsontext import get, text_at
+from acmctl.live.proxy.status import NOTICE
+from acmctl.trace.jsontext import get, list_at, text_at
 
 BASE_URL = "ANTHROPIC_BASE_URL"
 _TOOL_SEARCH = "ENABLE_TOOL_SEARCH"
@@ -20,6 +22,11 @@ _OTHER_CLOUDS = [
 
 class Client:
     """Any program that takes its base URL from the environment, as the providers' SDKs do."""
+
+    resume: tuple[str, ...] = ()
+    """The arguments that resume the session whose id follows them. Only one person's agent has any."""
+    shows_notices = False
+    """It fetches the proxy's urgent warning, and shows it on its own screen."""
 
     def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
         self.arguments, self.environment = list(arguments), dict(environment)
@@ -34,6 +41,12 @@ class Client:
         """Settings by which the client would go around the proxy."""
         return []
 
+    def let_read(self, pattern: Path) -> None:
+        """Have it read these files without asking."""
+
+    def fetch_notices(self) -> None:
+        """Have it show the proxy's urgent warning, if it can."""
+
     def pointed_at(self, url: str, scratch: Path) -> list[str]:
         """Its arguments. `scratch` is a private folder that lasts as long as the client runs."""
         return self.arguments
@@ -45,7 +58,10 @@ class ClaudeCodeClient(Client):
     def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
         super().__init__(arguments, environment)
         self._given: dict[str, Any] = {}
+        self.resume = ("--resume",)
         for place, value in reversed(list(_options(arguments, "--settings"))):
+            if not self._given and not value.lstrip().startswith("{"):  # JSON may hold a key, and is not printed
+                self.resume = ("--settings", value, "--resume")
             self._given = self._given or _given_settings(value)
             del self.arguments[place]
         user = Path(environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
@@ -65,7 +81,20 @@ class ClaudeCodeClient(Client):
     def obstacles(self) -> list[str]:
         return [f"{name} is set, so Claude Code will not use the proxy" for name in other_clouds(self.environment)]
 
+    def let_read(self, pattern: Path) -> None:
+        folder = re.sub(r"[\\*?\[\]]", r"\\\g<0>", pattern.parent.as_posix().lstrip("/"))
+        self._append("permissions", "allow", f"Read(//{folder}/{pattern.name})")
+
+    def fetch_notices(self) -> None:
+        self.shows_notices = not {"-p", "--print"} & set(self.arguments)
+
+    def _append(self, section: str, name: str, value: Any) -> None:
+        given = self._given.get(section)
+        self._given[section] = {**(given if isinstance(given, dict) else {}), name: [*list_at(given, name), value]}
+
     def pointed_at(self, url: str, scratch: Path) -> list[str]:
+        for event in ("PostToolUse", "Stop") * self.shows_notices:
+            self._append("hooks", event, {"hooks": [{"type": "http", "url": url + NOTICE, "timeout": 5}]})
         file = scratch / "settings.json"  # settings may hold a key, which anyone could read in a command line
         # Behind another base URL, Claude Code would send every MCP tool's schema with every request.
         search = {} if _TOOL_SEARCH in self.environment else {_TOOL_SEARCH: "true"}
@@ -75,6 +104,8 @@ class ClaudeCodeClient(Client):
 
 class CodexClient(Client):
     """`-c` beats its settings file. Ours stands right after the last one given, so that it has the last word."""
+
+    resume = ("resume",)
 
     def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
         super().__init__(arguments, environment)

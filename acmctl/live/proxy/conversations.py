@@ -17,10 +17,10 @@ from acmctl.compaction.apply import Applied
 from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.originals import is_output
 from acmctl.compaction.planning.settings import Settings
-from acmctl.compaction.recall import command_offer
 from acmctl.live.proxy.recording import Recorder
 from acmctl.live.proxy.routes import Route
 from acmctl.policy.compact import CompactPolicy
+from acmctl.trace.formats.anthropic import is_billing
 from acmctl.trace.formats.requests import unmarked
 from acmctl.trace.jsontext import dumps, get, loads, splice, text_at
 
@@ -28,6 +28,7 @@ log = logging.getLogger("acmctl.proxy")
 
 MOST_CONVERSATIONS, MOST_BYTES = 256, 64 * 2**20  # the second counts the bodies that the cache stands for
 MOST_TOKENS = 4_000_000  # an analysed token takes some 60 bytes
+LEAST_ROOM = 16_000  # tokens; with less, a few files fill it and the agent reads them again and again
 SHRINK = 0.75  # of the size that upstream refused
 _LONG_NUMBER = re.compile(rb"[:,\[]\s{0,80}-?\d{19}")  # parsing would round it
 _ROUNDED = re.compile(r"e\+?\d{2,3}[,\]}]")  # how it would then be written; much quicker to look for
@@ -43,12 +44,17 @@ class Prepared:
     """Tokens. Both are 0 for a body that holds no history."""
     compacted: bool = False
     """This request crossed the budget, and so misses the provider's cache."""
+    rewritten: int = 0
+    """The tokens that it writes to that cache, and that would have been read from it without the compaction."""
+    preamble: int = 0
+    model: str = ""
+    cramped: str = ""
+    """A warning, if the budget leaves too little room above the preamble."""
 
 
 @dataclass(eq=False)
 class _Conversation:
     opening: str
-    budget: int
     session: IncrementalCompactor
     file: Path | None
     size: int = 0
@@ -74,7 +80,11 @@ class _Conversation:
 class Conversations:
     """Safe to call from many threads. A conversation is out of the cache while a request works on it."""
 
-    def __init__(self, budget: int, policy: CompactPolicy, tokenizer: str, recorder: Recorder | None = None) -> None:
+    def __init__(
+        self, budget: int, policy: CompactPolicy, tokenizer: str, recorder: Recorder | None = None, room: int = 0
+    ) -> None:
+        """With `room`, a conversation's budget is raised to that much above its system text and tool schemas."""
+        self._room = room
         self._budget, self._policy, self._tokenizer, self._recorder = budget, policy, tokenizer, recorder
         self._cache: list[_Conversation] = []  # the most recently used last
         self._studying = False
@@ -82,8 +92,11 @@ class Conversations:
         self._lock, self._claiming = threading.Lock(), threading.Lock()
         tokenizer_for(tokenizer).count("")  # loading a vocabulary stops every thread, so it is done before any starts
 
-    def prepare(self, route: Route, body: bytes, refused: int = 0) -> Prepared:
-        """`refused` is the size in tokens at which upstream has just refused this request."""
+    def prepare(self, route: Route, body: bytes, refused: int = 0, user: str = "") -> Prepared:
+        """`refused` is the size in tokens at which upstream has just refused this request.
+
+        `user` tells senders apart, as their credentials do. Only a hash of it is kept.
+        """
         try:
             request = loads(body)
         except ValueError:
@@ -91,23 +104,41 @@ class Conversations:
         history = get(request, route.key)
         if not isinstance(history, list) or not history or not all(isinstance(item, dict) for item in history):
             return Prepared()
-        conversation = self._take(route, request)
+        if route.counts:
+            return self._counted(route, request, body)
+        conversation = self._take(route, request, user)
         if refused:
-            budget = self._budget
+            budget = max(self._budget, conversation.session.preamble + self._room if self._room else 0)
             while budget > SHRINK * refused and budget > 1:  # fixed rungs, so that a restart comes to the same one
                 budget = int(budget * SHRINK)
-            conversation = self._new(conversation.opening, route, request, budget, conversation.file)
+            conversation = self._new(conversation.opening, route, request, conversation.file, budget)
         try:
             applied = conversation.session.advance(request)
         except BudgetError as error:
             conversation.say_once(f"passed on whole, since {error}")
-            self._record(conversation, route, request, None)
+            self._record(conversation, route, request, None, False)
             self._put_back(conversation, 0 if refused else len(body), 0)
-            return Prepared()
-        self._record(conversation, route, request, applied)
+            return Prepared(cramped=self._cramped(conversation.session))
         prepared = self._prepared(conversation, applied, request, route.key, body)
+        self._record(conversation, route, request, applied, prepared.compacted)
         self._put_back(conversation, len(body), prepared.before)
         return prepared
+
+    def _counted(self, route: Route, request: dict[str, Any], body: bytes) -> Prepared:
+        """A history is counted as it would be sent. A lone message is a file or an output that the client measures."""
+        if len(request[route.key]) > 1:
+            with contextlib.suppress(BudgetError):
+                applied = self._new("", route, request, None).session.advance(request)
+                return Prepared(_written(applied, request, route.key, body))
+        return Prepared()
+
+    def _cramped(self, session: IncrementalCompactor) -> str:
+        if self._room or self._budget - session.preamble >= min(LEAST_ROOM, session.preamble / 2):
+            return ""
+        return (
+            f"too little room to work: pass --budget +48k. The client's system text and tools take "
+            f"{session.preamble:,} tokens, and the budget is {self._budget:,}"
+        )
 
     def _study(self) -> None:
         """One thread at a time runs this, so that many conversations do not crowd out the requests."""
@@ -130,23 +161,29 @@ class Conversations:
         for warning in applied.plan.warnings:
             conversation.say_once(warning)
         before = conversation.session.tokens
-        compacted, conversation.end = applied.plan.end != conversation.end, applied.plan.end
-        if not applied.edits:
-            return Prepared(None, before, before)
+        after, preamble = applied.tokens if applied.edits else before, conversation.session.preamble
+        compacted, conversation.end = bool(applied.edits) and applied.plan.end != conversation.end, applied.plan.end
         if compacted:
             log.info("conversation %s: %s -> %s tokens", conversation.opening[:8], f"{before:,}", f"{applied.tokens:,}")
-        sent = applied.sent(request, key)
-        text = dumps({**sent, key: list(sent[key].values())})
-        if _ROUNDED.search(text) and _LONG_NUMBER.search(body):
-            text = splice(body.decode(), {path[1:]: value for path, value in applied.edits.items()})
-        return Prepared(text.encode(), before, applied.tokens, compacted)
+        new = before - conversation.tokens if conversation.tokens else 0
+        return Prepared(
+            _written(applied, request, key, body),
+            before,
+            after,
+            compacted,
+            rewritten=after - preamble - new if compacted else 0,
+            preamble=preamble,
+            model=text_at(request, "model"),
+            cramped=self._cramped(conversation.session),
+        )
 
-    def _take(self, route: Route, request: dict[str, Any]) -> _Conversation:
+    def _take(self, route: Route, request: dict[str, Any], user: str) -> _Conversation:
         history = request[route.key]
         first = next((index for index, item in enumerate(history) if item.get("role") == "user"), 0)
-        opening = hashlib.sha256(
-            dumps([route, request.get("model"), unmarked(history[: first + 1])]).encode()
-        ).hexdigest()
+        system = request.get("system") or request.get("instructions")
+        system = [block for block in system if not is_billing(block)] if isinstance(system, list) else system
+        identity = [route, user, request.get("model"), unmarked([system, history[: first + 1]])]
+        opening = hashlib.sha256(dumps(identity).encode()).hexdigest()
         with self._lock:
             alike = [known for known in reversed(self._cache) if known.opening == opening]
             if found := next((known for known in alike if known.session.is_continued_by(request)), None):
@@ -157,21 +194,23 @@ class Conversations:
                 return found
         with self._claiming:
             file = self._recorder.claim(opening, request, route.key) if self._recorder else None
-        conversation = self._new(opening, route, request, self._budget, file)
-        conversation.said = alike[0].said if alike else conversation.said
+        conversation = self._new(opening, route, request, file)
+        if alike:  # after a side request, the same compaction is made again, and is not news
+            conversation.said, conversation.end = alike[0].said, alike[0].end
         return conversation
 
-    def _new(self, opening: str, route: Route, request: Any, budget: int, file: Path | None) -> _Conversation:
+    def _new(self, opening: str, route: Route, request: Any, file: Path | None, lowered: int = 0) -> _Conversation:
         tokenizer = tokenizer_for(self._tokenizer, text_at(request, "model"))
-        read_back = command_offer(self._recorder.read_back(file)) if self._recorder and file else ""
-        settings = Settings(budget, self._policy, tokenizer, True, read_back)
-        return _Conversation(
-            opening, budget, IncrementalCompactor(settings, route.format, True, False, route.key), file
-        )
+        read_back = self._recorder.read_back(file) if self._recorder and file else ""
+        settings = Settings(lowered or self._budget, self._policy, tokenizer, True, read_back)
+        session = IncrementalCompactor(settings, route.format, True, False, route.key, 0 if lowered else self._room)
+        return _Conversation(opening, session, file)
 
-    def _record(self, conversation: _Conversation, route: Route, request: Any, applied: Applied | None) -> None:
+    def _record(
+        self, conversation: _Conversation, route: Route, request: Any, applied: Applied | None, compacted: bool
+    ) -> None:
         if self._recorder and conversation.file:
-            self._recorder.write(conversation.file, request, route.key, applied)
+            self._recorder.write(conversation.file, request, route.key, applied, compacted)
 
     def _put_back(self, conversation: _Conversation, size: int, tokens: int) -> None:
         self._grown += max((tokens - conversation.tokens) / MOST_TOKENS, (size - conversation.size) / MOST_BYTES, 0)
@@ -189,3 +228,14 @@ class Conversations:
             if not self._studying:
                 self._studying = True
                 threading.Thread(target=self._study, name="acmctl-study").start()
+
+
+def _written(applied: Applied, request: dict[str, Any], key: str, body: bytes) -> bytes | None:
+    """The body to send, or None for the one that came."""
+    if not applied.edits:
+        return None
+    sent = applied.sent(request, key)
+    text = dumps({**sent, key: list(sent[key].values())})
+    if _ROUNDED.search(text) and _LONG_NUMBER.search(body):
+        text = splice(body.decode(), {path[1:]: value for path, value in applied.edits.items()})
+    return text.encode()

@@ -5,6 +5,7 @@ import logging
 import operator
 import os
 import re
+import shlex
 import threading
 from itertools import count, takewhile
 from pathlib import Path
@@ -14,6 +15,9 @@ from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
 from acmctl.compaction.apply import Applied
 from acmctl.compaction.lineage import all_rows
+from acmctl.compaction.readback import segments_in
+from acmctl.compaction.recall import command_offer, file_offer, searchable_text
+from acmctl.live.proxy import retention
 from acmctl.trace.formats.requests import unmarked
 from acmctl.trace.jsontext import DELETE, dumps, edited, list_at, loads, strings, text_at
 
@@ -21,18 +25,27 @@ log = logging.getLogger("acmctl.proxy")
 
 VARIABLE = "ACMCTL_RECORD"
 _CREDENTIALS = ("authorization_token", "authorization", "headers", "api_key", "extra_headers")
-_LONGEST_PATH = 30  # characters; a marker has room for no more
+_LONGEST_PATH = 38  # characters
+_TEXT = ".recall.txt"
 
 
 class Recorder:
-    def __init__(self, folder: Path, exported: bool) -> None:
-        """`exported` says that the agent finds the folder in its environment."""
-        self.folder, self._exported = folder.resolve(), exported
+    def __init__(self, folder: Path, local: bool) -> None:
+        """`local` says that the agent runs on this machine as this user, and so can read the files."""
+        self.folder, self._local = folder.resolve(), local
+        self.texts = self.folder / f"*{_TEXT}"
+        """The pattern of the files that markers offer."""
         self._locks = [threading.Lock() for _ in range(16)]  # two branches of a conversation share a file
         try:
             self._make_folder()
         except OSError as error:
-            raise AcmError(f"{folder}: cannot be made ({error.strerror}). Name another folder for --record.") from None
+            way_out = "Name another folder with --record, or pass --no-record"
+            raise AcmError(f"{folder}: cannot be made ({error.strerror}). {way_out}.") from None
+        self._prune()
+
+    def _prune(self) -> None:
+        if self.folder.parent == retention.recordings_folder():
+            retention.prune()
 
     def _make_folder(self) -> None:
         """A new one is hidden from git: it is often in the project, where the agent itself runs `git add -A`."""
@@ -48,7 +61,7 @@ class Recorder:
         """
         history = unmarked(request[key])
         for number in count(1):
-            file = self.folder / f"{opening[:8]}-{number}.json"
+            file = self.folder / f"{opening[:16]}-{number}.json"
             if (recorded := _history(file, key)) is None:
                 break
             shared = _shared(recorded, history)
@@ -58,13 +71,15 @@ class Recorder:
         return file
 
     def read_back(self, file: Path) -> str:
-        """The command for a marker to offer, if there is one that is short enough and works."""
-        if len(str(file)) <= _LONGEST_PATH and re.fullmatch(r"[\w/.:-]+", str(file), re.ASCII):
-            return f"acmctl show {file}"
-        one_word = not re.search(r"[\s*?\[]", str(self.folder))  # a shell splits and expands the variable's value
-        return f"acmctl show ${VARIABLE}/{file.name}" if self._exported and one_word else ""
+        """The way to get text back that a marker offers, if there is one that works."""
+        if self._local:
+            return file_offer(shlex.quote(file.with_suffix(_TEXT).as_posix()))
+        plain = len(str(file)) <= _LONGEST_PATH and re.fullmatch(r"[\w/.:-]+", str(file), re.ASCII)
+        return command_offer(f"acmctl show {file}") if plain else ""
 
-    def write(self, file: Path, request: dict[str, Any], key: str, applied: Applied | None = None) -> None:
+    def write(
+        self, file: Path, request: dict[str, Any], key: str, applied: Applied | None = None, compacted: bool = False
+    ) -> None:
         """Credentials that a request holds for remote tools are left out. A failure is logged, and stops nothing."""
         settings = {name: value for name, value in request.items() if name != key}
         secret = {
@@ -79,7 +94,10 @@ class Recorder:
         try:
             with self._locks[hash(file) % len(self._locks)]:
                 self._make_folder()
-                _set_aside(file, request[key], key)
+                branched, text = _set_aside(file, request[key], key), file.with_suffix(_TEXT)
+                if self._local and applied and applied.plan.end and (compacted or branched or not text.exists()):
+                    files[text] = searchable_text(segments_in(applied.episode.records, ()))  # not the tools' keys
+                    self._prune()
                 write_files(files, 0o600)
                 if not applied:  # it would describe an earlier request
                     _lineage(file).unlink(missing_ok=True)
@@ -87,10 +105,10 @@ class Recorder:
             log.warning("a request was not recorded (%s)", error)
 
 
-def _set_aside(file: Path, history: list[Any], key: str) -> None:
-    """Keep the recorded history under another name, if it has replies that this one lacks."""
+def _set_aside(file: Path, history: list[Any], key: str) -> bool:
+    """Keep the recorded history under another name, if it has replies that this one lacks. True if it has."""
     recorded = _history(file, key) or []
-    if _has_reply(recorded[_shared(recorded, unmarked(history)) :]):
+    if branched := _has_reply(recorded[_shared(recorded, unmarked(history)) :]):
         for number in count(1):
             branch = file.with_stem(f"{file.stem}-branch{number}")
             earlier = _history(branch, key)
@@ -99,6 +117,7 @@ def _set_aside(file: Path, history: list[Any], key: str) -> None:
         file.replace(branch)
         with contextlib.suppress(FileNotFoundError):
             _lineage(file).replace(_lineage(branch))
+    return branched
 
 
 def _history(file: Path, key: str) -> list[Any] | None:

@@ -8,12 +8,14 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from acmctl.base.errors import AcmError
+from acmctl.trace.jsontext import dumps, get, loads
 
 ANTHROPIC = "https://api.anthropic.com"
 OPENAI = "https://api.openai.com/v1"
 CHATGPT = "https://chatgpt.com/backend-api/codex"
 
 _THIS_MACHINE = ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::")
+_BEGUN = re.compile(rb'"type": ?"response\.(?:created|queued|in_progress)"')
 _TOO_LONG = re.compile(
     r"prompt is too long|context_length_exceeded|maximum context length|exceeds? (?:the )?(?:\w+ ){0,3}context"
     r"|context (?:window|length|limit|size) (?:\w+ ){0,2}exceeded|input is too long|too many (?:input )?tokens"
@@ -28,12 +30,17 @@ class Route(NamedTuple):
     format: str
     key: str
     """The field of the body that holds the history."""
+    counts: bool = False
+    """The request asks for its size, and not for a reply."""
 
 
 _ROUTES = {
     "/v1/messages": Route("anthropic", "messages"),
     "/chat/completions": Route("openai-chat", "messages"),
     "/responses": Route("responses", "input"),
+    "/responses/compact": Route("responses", "input"),
+    "/v1/messages/count_tokens": Route("anthropic", "messages", counts=True),
+    "/responses/input_tokens": Route("responses", "input", counts=True),
 }
 
 
@@ -102,6 +109,22 @@ def checked(url: str, what: str) -> str:
 
 def refuses_length(status: int, body: bytes) -> bool:
     return status == 413 or (status == 400 and bool(_TOO_LONG.search(body.decode(errors="replace"))))
+
+
+def first_event(stream: bytes) -> bytes | None:
+    """The first whole event of a Responses stream, after those that only say that it has begun."""
+    *events, _ = re.split(rb"\r?\n\r?\n", stream)
+    return next((event for event in events if not _BEGUN.search(event)), None)
+
+
+def stream_refuses_length(stream: bytes) -> bool:
+    """Only the error is read, since the event repeats the request's instructions."""
+    try:
+        event = loads((first_event(stream) or b"").partition(b"data:")[2])
+    except ValueError:
+        return False
+    error = event if get(event, "type") == "error" else get(event, "response", "error")
+    return bool(_TOO_LONG.search(dumps(error)))
 
 
 def refuses_thinking(status: int, body: bytes) -> bool:

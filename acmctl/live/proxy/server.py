@@ -6,9 +6,10 @@ import errno
 import json
 import logging
 from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import aiohttp
+import msgspec
 from aiohttp import web
 from multidict import CIMultiDict, CIMultiDictProxy
 from yarl import URL
@@ -18,14 +19,18 @@ from acmctl.live.proxy import bodies
 from acmctl.live.proxy.conversations import Conversations, Prepared
 from acmctl.live.proxy.gateways import gateway_to
 from acmctl.live.proxy.routes import (
-    Route,
     Upstreams,
     error_body,
+    first_event,
     is_anthropic,
+    is_loopback,
     refuses_length,
     refuses_thinking,
     route_of,
+    stream_refuses_length,
 )
+from acmctl.live.proxy.savings import Savings
+from acmctl.live.proxy.status import NOTICE, STATUS
 
 log = logging.getLogger("acmctl.proxy")
 
@@ -33,6 +38,9 @@ RETRIES = 3
 CONNECT_SECONDS, SILENT_SECONDS = 30.0, 600.0
 _LONGEST_ERROR = 2**20  # bytes of a refusal that are read to find its cause
 _LONGEST_HEADER = 2**16  # bytes; a login's token can be long
+_OPENING_SECONDS = 2.0  # for which the start of a stream is held back, in case it is a refusal
+_KEYS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_SESSIONS = ("x-claude-code-session-id", "session-id", "session_id")
 _OF_ONE_HOP = {
     "connection",
     "keep-alive",
@@ -47,27 +55,20 @@ _OF_ONE_HOP = {
 }
 
 
-@dataclass
-class Savings:
-    requests: int = 0
-    histories: int = 0
-    """Requests that held a conversation."""
-    compactions: int = 0
-    before: int = 0
-    after: int = 0
-
-    def add(self, prepared: Prepared) -> None:
-        self.histories += bool(prepared.before)
-        self.compactions += prepared.compacted
-        self.before += prepared.before
-        self.after += prepared.after
-
-
 class Proxy:
     def __init__(
-        self, conversations: Conversations, upstreams: Upstreams, shadow: bool = False, silent: float = SILENT_SECONDS
+        self,
+        conversations: Conversations,
+        upstreams: Upstreams,
+        shadow: bool = False,
+        silent: float = SILENT_SECONDS,
+        user: str = "",
     ) -> None:
-        """With `shadow` every request goes up unchanged. `silent` is how long upstream may send nothing."""
+        """With `shadow` every request goes up unchanged. `silent` is how long upstream may send nothing.
+
+        `user` is the sender of every request, if there is but one. Else credentials tell senders apart.
+        """
+        self._user, self._noticed = user, False
         self.savings = Savings()
         self._conversations, self._upstreams, self._shadow, self._silent = conversations, upstreams, shadow, silent
 
@@ -77,6 +78,8 @@ class Proxy:
         if self._upstreams.lead_to(host, port):
             raise AcmError(f"the upstream is this proxy itself, {host}:{port}. Name the provider with --upstream.")
         app = web.Application(client_max_size=bodies.LARGEST, handler_args={"max_field_size": _LONGEST_HEADER})
+        app.router.add_get(STATUS, self._status)
+        app.router.add_post(NOTICE, self._notice)
         app.router.add_route("*", "/{path:.*}", self._handle)
         runner = web.AppRunner(
             app, access_log=None, auto_decompress=False, handler_cancellation=True, shutdown_timeout=1
@@ -101,6 +104,18 @@ class Proxy:
             finally:
                 await runner.cleanup()
 
+    async def _status(self, request: web.Request) -> web.Response:
+        if not is_loopback(request.remote or ""):
+            return _error(request, 403, "the status is given only on the proxy's own machine")
+        return web.json_response(body=msgspec.json.encode(await asyncio.to_thread(self.savings.status, self._shadow)))
+
+    async def _notice(self, request: web.Request) -> web.Response:
+        await request.read()
+        if self._noticed or not self.savings.cramped:
+            return web.json_response({})
+        self._noticed = True
+        return web.json_response({"systemMessage": f"acmctl: {self.savings.cramped}"})
+
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         self.savings.requests += 1
         if "websocket" in request.headers.get("upgrade", "").lower():  # on 426 Codex falls back at once
@@ -113,36 +128,44 @@ class Proxy:
             return _error(request, *_upstream_fault(error))
 
     async def _forward(self, request: web.Request, body: bytes) -> web.StreamResponse:
-        route, encoding = route_of(request.method, request.path), request.headers.get("content-encoding", "")
-        prepared = await self._prepare(route, body, encoding)
-        retries = RETRIES if prepared.after and not self._shadow else 0
+        route = route_of(request.method, request.path)
+        prepared = await self._prepare(request, body)
+        if prepared.cramped and not self.savings.cramped:
+            self.savings.cramped = prepared.cramped
+            log.warning("%s", prepared.cramped, extra={"urgent": True})
+        retries = RETRIES if (prepared.after or prepared.body) and not self._shadow else 0
         while True:
             async with await self._send(request, body, None if self._shadow else prepared.body, retries > 0) as answer:
                 head = await _head(answer) if retries and answer.status in (400, 413) else b""
                 cause, again = _readable(head, answer) if head else b"", None
-                if retries and refuses_length(answer.status, cause):
-                    again = await self._smaller(route, body, encoding, prepared)
+                if retries and route and route.format == "responses" and _is_plain_stream(answer) and not head:
+                    head = await _opening(answer)
+                if retries and (refuses_length(answer.status, cause) or stream_refuses_length(head)):
+                    again = await self._smaller(request, body, prepared)
                 elif refuses_thinking(answer.status, cause):
                     again = await _without_thinking(prepared)
                 if again:
                     prepared, retries = again, retries - 1
                     continue
-                self.savings.add(prepared)
+                session = next(filter(None, map(request.headers.get, _SESSIONS)), "")
+                self.savings.add(prepared, session, billed=answer.ok and bool(prepared.before))
                 return await _relay(request, answer, head)
 
-    async def _smaller(self, route: Route | None, body: bytes, encoding: str, refused: Prepared) -> Prepared | None:
-        smaller = await self._prepare(route, body, encoding, refused.after)
+    async def _smaller(self, request: web.Request, body: bytes, refused: Prepared) -> Prepared | None:
+        smaller = await self._prepare(request, body, refused.after)
         if not smaller.body or smaller.after >= refused.after:
             return None
         log.warning("upstream refused %s tokens; trying %s", f"{refused.after:,}", f"{smaller.after:,}")
         return smaller
 
-    async def _prepare(self, route: Route | None, body: bytes, encoding: str, refused: int = 0) -> Prepared:
-        if not route:
+    async def _prepare(self, request: web.Request, body: bytes, refused: int = 0) -> Prepared:
+        if not (route := route_of(request.method, request.path)):
             return Prepared()
+        encoding = request.headers.get("content-encoding", "")
+        user = self._user or repr([*map(request.headers.get, _KEYS), *map(request.query.get, ("key", "api-key"))])
         try:
             return await asyncio.to_thread(
-                lambda: self._conversations.prepare(route, bodies.decoded(body, encoding), refused)
+                lambda: self._conversations.prepare(route, bodies.decoded(body, encoding), refused, user)
             )
         except bodies.TooLargeError:
             raise
@@ -195,8 +218,7 @@ async def _relay(request: web.Request, answer: aiohttp.ClientResponse, head: byt
     except (aiohttp.ClientError, TimeoutError, ConnectionError) as error:
         if (transport := request.transport) and not transport.is_closing():  # else it was the client that left
             fault = error_body(is_anthropic(request.path, request.headers), *_upstream_fault(error))
-            plain = answer.content_type == "text/event-stream" and "content-encoding" not in answer.headers
-            if plain and (not chunk or chunk.endswith((b"\n\n", b"\r\n\r\n"))):
+            if _is_plain_stream(answer) and (not chunk or chunk.endswith((b"\n\n", b"\r\n\r\n"))):
                 with contextlib.suppress(ConnectionError):
                     await response.write(f"event: error\ndata: {json.dumps(fault)}\n\n".encode())
             transport.close()  # a clean end would pass for a whole answer
@@ -221,6 +243,20 @@ async def _head(answer: aiohttp.ClientResponse) -> bytes:
         return await answer.content.readexactly(_LONGEST_ERROR)
     except asyncio.IncompleteReadError as whole:
         return whole.partial
+
+
+async def _opening(answer: aiohttp.ClientResponse) -> bytes:
+    """A stream up to its first real event. If it breaks meanwhile, the next read says so again."""
+    head = b""
+    with contextlib.suppress(TimeoutError, aiohttp.ClientError):
+        async with asyncio.timeout(_OPENING_SECONDS):
+            while not first_event(head) and len(head) < _LONGEST_ERROR and (chunk := await answer.content.readany()):
+                head += chunk
+    return head
+
+
+def _is_plain_stream(answer: aiohttp.ClientResponse) -> bool:
+    return answer.content_type == "text/event-stream" and "content-encoding" not in answer.headers
 
 
 def _readable(head: bytes, answer: aiohttp.ClientResponse) -> bytes:

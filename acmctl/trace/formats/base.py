@@ -27,6 +27,8 @@ class Format(ABC):
     """What the client sends with every request although its file does not hold it."""
     resume: ClassVar[str] = ""
     """The client's command that resumes the session whose id follows it. Empty where acmctl makes no sessions."""
+    allow: ClassVar[str] = ""
+    """Its option that lets the model run the command `{}` unasked. Empty where reading a file needs no leave."""
 
     @abstractmethod
     def claims(self, episode: Episode) -> bool:

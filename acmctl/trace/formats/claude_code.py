@@ -30,6 +30,7 @@ class ClaudeCode(Format):
     links = (("parentUuid",), ("leafUuid",))
     identity = (("sessionId",), ("session_id",), _USAGE)
     resume = "claude --resume"
+    allow = "--allowedTools=Bash({} *)"
     client_adds = "Claude Code adds its own system prompt and tools, 13k to 42k tokens in recorded sessions"
 
     def claims(self, episode: Episode) -> bool:

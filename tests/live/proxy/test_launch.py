@@ -1,5 +1,6 @@
 import json
 import os
+import shlex
 import signal
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from acmctl.base import extras
 from acmctl.base.errors import AcmError
 from acmctl.live.proxy.clients import client_of
 from acmctl.live.proxy.conversations import Conversations
+from acmctl.live.proxy.retention import recordings_folder
 from acmctl.live.proxy.routes import route_of
 from acmctl.policy import load_policy
 from tests.live.upstream import Upstream, in_thread, violation
@@ -50,8 +52,8 @@ def test_the_exit_code_is_passed_on_with_a_warning_if_no_request_came(acmctl):
 
 def test_warnings_and_savings_wait_until_the_child_ends(acmctl):
     long = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}. " + "word " * 40} for n in range(81)]
-    too_big = {"role": "system", "content": "rule " * 3000}
-    Path("histories.json").write_text(json.dumps([long, [too_big, long[2]]]))
+    too_big = {"role": "user", "content": "rule " * 3000}
+    Path("histories.json").write_text(json.dumps([long, [too_big]]))
     with in_thread(Upstream().listening()) as mock:
         done = behind(acmctl, ASKS, "--budget", "2k", upstream=mock.url)
     first, *_, last = done.err.splitlines()
@@ -159,6 +161,78 @@ def test_codex_is_pointed_after_the_users_own_options(tmp_path):
     ours = f'model_providers.own.base_url="{PROXY}/v1"'
     assert client.pointed_at(PROXY, tmp_path) == ["exec", "-c", "model_provider=own", "-c", ours, "hi"]
     assert (client.upstreams().openai, client.obstacles()) == (f"{NOWHERE}/v1", [])
+
+
+def ask(acmctl, system_words, *options):
+    """One request of some 70,000 tokens, above a system text."""
+    turns = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}. " + "word " * 1700} for n in range(41)]
+    Path("histories.json").write_text(json.dumps([[{"role": "system", "content": "rule " * system_words}, *turns]]))
+    with in_thread(Upstream().listening()) as mock:
+        return behind(acmctl, ASKS, *options, upstream=mock.url), mock.seen[0]
+
+
+@pytest.mark.parametrize(
+    ("system", "options", "cut"),
+    [(100, [], True), (100, ["-b", "+75k"], False), (30_000, ["-b", "+75k"], False), (30_000, ["-b", "+60k"], True)],
+)
+def test_a_plus_budget_is_room_above_the_system_text(acmctl, system, options, cut):
+    done, seen = ask(acmctl, system, *options)
+    assert (b"[acm " in seen.raw, "too little room" in done.err) == (cut, False)
+
+
+def test_the_default_budget_rises_and_a_fixed_one_warns_at_once_and_claims_no_saving(acmctl):
+    done, seen = ask(acmctl, 70_000)
+    assert seen.body["messages"][0]["content"] == "rule " * 70_000 and "% saved" in done.err
+    done, _ = ask(acmctl, 60_000, "--budget", "64k")
+    assert done.err.index("too little room to work: pass --budget +48k") < done.err.index("child ends")
+    assert "no saving is claimed" in done.err and "saved" not in done.err
+
+
+@pytest.mark.parametrize(("options", "kept"), [([], 1), (["--no-record"], 0), (["--shadow"], 0)])
+def test_a_command_is_recorded_unless_the_user_declines(acmctl, options, kept):
+    ask(acmctl, 10, *options)
+    assert len(list(recordings_folder().glob("*/*.recall.txt"))) == kept
+
+
+@pytest.mark.usefixtures("acmctl")
+def test_claude_code_may_read_the_recordings_text_beside_what_the_user_allows(tmp_path):
+    client = client_of(["claude", "--settings", '{"permissions": {"allow": ["Bash(ls)"], "deny": ["Edit"]}}'], {})
+    client.let_read(Path("/a [b]/*.recall.txt"))
+    permissions = json.loads(Path(client.pointed_at(PROXY, tmp_path)[1]).read_text())["permissions"]
+    assert permissions == {"allow": ["Bash(ls)", r"Read(//a \[b\]/*.recall.txt)"], "deny": ["Edit"]}
+
+
+SESSION = "0b5e55ed-0000-4000-8000-000000000001"
+AS_AGENT = f"""#!{sys.executable}
+import json, os, sys, urllib.request
+body = json.dumps(dict(model="m", messages=[dict(role="user", content="hi")])).encode()
+headers = dict([(os.environ["HEADER"], "{SESSION}")])
+urllib.request.urlopen(urllib.request.Request(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", body, headers)).read()
+print(json.dumps([os.environ["ACMCTL_RECORD"], *sys.argv[-2:]]))
+"""
+
+
+@posix
+@pytest.mark.parametrize(
+    ("name", "header", "file", "word"),
+    [
+        ("claude", "X-Claude-Code-Session-Id", f".claude/projects/p/{SESSION}.jsonl", "--resume"),
+        ("codex", "session-id", f".codex/sessions/2026/01/01/rollout-1-{SESSION}.jsonl", "resume"),
+    ],
+)
+def test_the_printed_command_resumes_with_the_same_recording_and_names_no_deleted_file(
+    acmctl, monkeypatch, name, header, file, word
+):
+    write(Path.home() / file, "")
+    write(program := Path(name).absolute(), AS_AGENT)
+    program.chmod(0o700)
+    monkeypatch.setenv("HEADER", header)
+    with in_thread(Upstream().listening()) as mock:
+        first = acmctl("proxy", "-b", "+9k", "--upstream", mock.url, "--", program)
+        again, copy = (shlex.split(line) for line in first.err.splitlines() if line.startswith("  acmctl"))
+        assert acmctl(*again[1:]).rows == [[first.rows[0][0], word, SESSION]]
+    assert "--budget=+9k" in again and "--settings" not in again
+    assert copy == ["acmctl", "compact", str(Path.home() / file), "--new-session"]
 
 
 def as_claude_code_sends(step):

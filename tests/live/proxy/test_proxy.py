@@ -33,7 +33,7 @@ def refusing(message, status=400):
     ("method", "path", "body"),
     [
         ("POST", f"{MESSAGES}?beta=true", SHORT),
-        ("POST", f"{MESSAGES}/count_tokens", LONG),
+        ("POST", f"{MESSAGES}/count_tokens", SHORT),
         ("GET", "/v1/models/a%2Fb?after=%7E+x", b""),
         ("POST", MESSAGES, b"\xff not JSON"),
         ("POST", MESSAGES, b"[" * 5000),
@@ -225,3 +225,29 @@ def test_a_missing_extra_is_exit_2(upstream, acmctl, monkeypatch):
     monkeypatch.setitem(sys.modules, "zstandard", None)
     done = acmctl("proxy", "--upstream", upstream.url, "--port", upstream.url.rpartition(":")[2])
     assert done.code == 2 and "[proxy]" in done.err
+
+
+def test_a_history_is_counted_as_it_would_be_sent_and_a_lone_text_whole(upstream, start):
+    proxy, lone = start(), {"model": "m", "messages": [{"role": "user", "content": "a line of a file\n" * 3000}]}
+    proxy.send(LONG, f"{MESSAGES}/count_tokens")
+    proxy.send(lone, f"{MESSAGES}/count_tokens")
+    assert not proxy.savings.histories
+    proxy.send(LONG)
+    assert [seen.body for seen in upstream.seen[:2]] == [upstream.seen[2].body, lone]
+
+
+@pytest.mark.parametrize("begun", [[], ["response.created", "response.in_progress"]])
+@pytest.mark.parametrize(("code", "retried"), [("context_length_exceeded", True), ("rate_limit_exceeded", False)])
+def test_a_refusal_for_length_that_opens_a_stream_is_retried(upstream, start, begun, code, retried):
+    failed = {"type": "response.failed", "response": {"instructions": "prompt is too long", "error": {"code": code}}}
+    events = [*({"type": name} for name in begun), failed]
+    stream = "".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events).encode()
+
+    async def fail_once(request):
+        return web.Response(body=stream, content_type="text/event-stream") if len(upstream.seen) == 1 else None
+
+    upstream.override = fail_once
+    turns = [{"role": ("user", "assistant")[n % 2], "content": f"Turn {n}.\n" * 40} for n in range(41)]
+    answer = start().send({"model": "m", "stream": True, "input": turns}, RESPONSES)
+    assert (b"response.completed" in answer.body, answer.body == stream) == (retried, not retried)
+    assert (tokens(upstream.seen[-1].body) < tokens(upstream.seen[0].body)) == retried

@@ -1,17 +1,18 @@
 import json
 import logging
+import os
 import re
 import shutil
 import stat
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from acmctl.compaction.markers import notice
-from acmctl.compaction.recall import command_offer
-from acmctl.live.proxy.recording import VARIABLE, Recorder
+from acmctl.live.proxy import retention
+from acmctl.live.proxy.recording import Recorder
 from tests.live.conftest import BUDGET, KEY, history, output
 from tests.live.upstream import CHAT, MESSAGES, RESPONSES, tokens
 
@@ -28,8 +29,8 @@ def request_for(path):
 
 
 @pytest.fixture
-def folder(tmp_path):
-    return tmp_path / "recorded"
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("r") / "recorded"
 
 
 def originals(folder):
@@ -37,32 +38,73 @@ def originals(folder):
 
 
 @pytest.mark.parametrize("path", [MESSAGES, CHAT, RESPONSES])
-def test_the_command_in_a_marker_works_and_so_do_inspect_and_ingest(path, folder, upstream, start, acmctl):
+def test_the_file_in_a_marker_has_the_lines_and_the_recording_serves_show_inspect_and_ingest(
+    path, folder, upstream, start, acmctl
+):
     assert start(recorder=Recorder(folder, True)).send(request_for(path), path).status == 200
     assert originals(folder) == [request_for(path)]
     sent = upstream.seen[0].raw.decode()
-    name, segment = re.search(rf"acmctl show \${VARIABLE}/(\S+) ID", sent)[1], re.search(r"\[acm (s[^:]+):", sent)[1]
-    file = folder / name
+    text, segment = re.search(r"grep or read (\S+)", sent)[1], re.search(r"\[acm (s[^:]+):", sent)[1]
+    assert all(f"s3 result: {line}\n" in Path(text).read_text() for line in output(0).splitlines())
+    (file,) = folder.glob("*.json")
     assert acmctl("show", file, segment).code == acmctl("inspect", file).code == 0
     assert output(0) in acmctl("show", file, "s3").out
     assert "force-push" in acmctl("ingest", file, "--json", "--ledger", folder / "ledger.jsonl").out
     assert file.with_suffix(".lineage.jsonl").read_text().count("\n") > 40
 
 
-def test_the_first_marker_has_room_for_a_whole_command(folder):
-    command = Recorder(folder, True).read_back(folder / "12345678-1.json")
-    assert f"{command} ID" in notice(command_offer(command))
+def test_the_text_follows_every_compaction_and_comes_back_if_it_is_deleted(folder, upstream, start):
+    proxy = start(recorder=Recorder(folder, True))
+    for steps in range(8, 20):
+        proxy.send(history(steps))
+        (text,) = folder.glob("*.txt")
+        seen = text.read_text() + upstream.seen[-1].raw.decode()
+        assert all(line in seen for step in range(steps) for line in output(step).splitlines())
+    text.unlink()
+    proxy.send(history(19))
+    assert text.exists()
+
+
+@pytest.mark.parametrize(("keys", "systems"), [("ab", "ss"), ("aa", "st"), ("ab", "st")])
+def test_two_users_who_open_alike_share_no_recording(folder, start, keys, systems):
+    proxy = start(recorder=Recorder(folder, True))
+    opening = [{"role": "user", "content": "hi"}, {"role": "assistant", "content": "Hello!"}]
+    for name, key, system in zip(("apple", "birch"), keys, systems, strict=True):
+        request = history(20, name)
+        proxy.send({**request, "system": system, "messages": opening + request["messages"]}, headers={"x-api-key": key})
+    texts = [file.read_text() for file in folder.glob("*-1.json")]
+    assert sorted(("apple" in text, "birch" in text) for text in texts) == [(False, True), (True, False)]
+
+
+def test_one_persons_agent_keeps_its_recording_when_its_token_changes(folder, start):
+    proxy = start(recorder=Recorder(folder, True), user="me")
+    for steps in (2, 3):
+        proxy.send(history(steps), headers={"authorization": f"Bearer {steps}"})
+    assert originals(folder) == [history(3)]
+
+
+@pytest.mark.usefixtures("acmctl")
+def test_default_recordings_are_pruned_by_age_and_size_but_not_while_in_use(monkeypatch):
+    files = {hours: retention.new_run_folder() / "a.json" for hours in (0, 0.5, 2, 3, 15 * 24)}
+    for hours, file in files.items():
+        file.parent.mkdir(parents=True)
+        file.write_text("0123456789")
+        os.utime(file, (time.time() - hours * 3600,) * 2)
+    for most, left in [(100, [0, 0.5, 2, 3]), (30, [0, 0.5, 2]), (1, [0, 0.5])]:
+        monkeypatch.setattr(retention, "MOST_STORED", most + 2)
+        Recorder(files[0].parent, True)
+        assert [hours for hours, file in files.items() if file.parent.exists()] == left
 
 
 def test_markers_offer_no_command_that_would_fail(folder, upstream, start):
-    for recorder in (None, Recorder(folder, False), Recorder(folder / "two words", True)):
+    for recorder in (None, Recorder(folder, False), Recorder(folder / "a]b", True)):
         start(recorder=recorder).send(history(20))
-    assert [(b"[acm " in seen.raw, b"acmctl show" in seen.raw) for seen in upstream.seen] == [(True, False)] * 3
+    assert [(b"[acm " in seen.raw, b"get it back" in seen.raw) for seen in upstream.seen] == [(True, False)] * 3
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX paths and permissions")
 def test_a_short_path_is_offered_as_it_is(folder):
-    assert Recorder(folder, False).read_back(Path("/r/1.json")) == "acmctl show /r/1.json"
+    assert "acmctl show /r/1.json ID" in Recorder(folder, False).read_back(Path("/r/1.json"))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="POSIX paths and permissions")
@@ -71,7 +113,7 @@ def test_files_are_private_and_no_key_is_in_them_or_the_log(folder, upstream, st
     remote = {"mcp_servers": [{"authorization_token": KEY}], "tools": [{"type": "mcp", "headers": {"x": KEY}}]}
     start(recorder=Recorder(folder, True)).send(history(20) | remote, f"{MESSAGES}?key={KEY}", {"x-api-key": KEY})
     files = list(folder.iterdir())
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *files)] == [0o700, 0o600, 0o600, 0o600]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (folder, *files)] == [0o700, *[0o600] * 4]
     assert KEY not in caplog.text + "".join(file.read_text() for file in files)
     assert upstream.seen[0].raw.count(KEY.encode()) == 2
 
@@ -118,7 +160,8 @@ def test_replay_takes_the_folder_or_all_its_files_and_counts_each_conversation_o
     assert acmctl("replay", folder.parent).out.startswith("21 requests in 1 conversation;")
 
 
-def test_git_ignores_a_folder_that_the_proxy_made_and_no_other(tmp_path, folder, start):
+def test_git_ignores_a_folder_that_the_proxy_made_and_no_other(tmp_path, start):
+    folder = tmp_path / "recorded"
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     start(recorder=Recorder(folder, True)).send(history(20))
     status = subprocess.run(["git", "status", "--short", folder], cwd=tmp_path, capture_output=True, check=True)
