@@ -28,7 +28,8 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 from acmctl.trace.jsontext import strings
 from tests.live.upstream import Reply, Upstream, in_thread, offered
 
-STEPS, PATIENCE = 10, 30
+STEPS, PATIENCE = 10, 60
+ROOT = Path(__file__).resolve().parent.parent
 KEY = "dummy"
 
 
@@ -118,7 +119,7 @@ def terminal_for(home: Path, binary: Path, mock: Upstream) -> Iterator[Terminal]
         ".claude/settings.json": json.dumps({"permissions": {"defaultMode": "default"}, "statusLine": status}),
         ".codex/config.toml": f'openai_base_url = "{url}/v1"\n[projects."{work}"]\ntrust_level = "trusted"\n',
         ".codex/auth.json": json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": KEY}),
-        "bin/acmctl": f'#!/bin/sh\nPYTHONPATH={Path(__file__).resolve().parent.parent} exec {sys.executable} -m acmctl "$@"\n',
+        "bin/acmctl": f'#!/bin/sh\nPYTHONPATH={ROOT} exec {sys.executable} -m acmctl "$@"\n',
         "work/README": "",
     }
     for name, text in files.items():

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 
 from acmctl.live.proxy.conversations import Prepared
-from acmctl.live.proxy.status import Status
+from acmctl.live.proxy.status import ProxyStatus
 
 _SESSION = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _MAIN = 0.85  # of the main conversation's preamble; requests for a title, and most subagents, have less
@@ -57,6 +57,6 @@ class Savings:
             total += price.input * (price.read * self._reads[model] + price.write * self._writes[model]) / 1e6
         return total
 
-    def status(self, shadow: bool) -> Status:
+    def status(self, shadow: bool) -> ProxyStatus:
         warning = self.cramped or self.warning
-        return Status(self.latest.after, self.latest.before, self.compactions, self.dollars(), warning, shadow)
+        return ProxyStatus(self.latest.after, self.latest.before, self.compactions, self.dollars(), warning, shadow)

@@ -16,7 +16,7 @@ _VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")
 _PATIENCE = 5  # seconds
 
 
-class Status(msgspec.Struct, frozen=True):
+class ProxyStatus(msgspec.Struct, frozen=True):
     tokens: int
     tokens_before: int
     compactions: int
@@ -25,7 +25,7 @@ class Status(msgspec.Struct, frozen=True):
     shadow: bool
 
 
-def current_status(environment: Mapping[str, str]) -> Status:
+def current_status(environment: Mapping[str, str]) -> ProxyStatus:
     """That of the proxy which a base URL names. Only this machine is asked, and so never a provider."""
     for name in _VARIABLES:
         with contextlib.suppress(OSError, ValueError, http.client.HTTPException, msgspec.DecodeError):
@@ -33,7 +33,7 @@ def current_status(environment: Mapping[str, str]) -> Status:
             if url.scheme == "http" and url.hostname and is_loopback(url.hostname):
                 with contextlib.closing(http.client.HTTPConnection(url.hostname, url.port, _PATIENCE)) as connection:
                     connection.request("GET", STATUS)
-                    return msgspec.json.decode(connection.getresponse().read(), type=Status)
+                    return msgspec.json.decode(connection.getresponse().read(), type=ProxyStatus)
     raise AcmError(
         f"neither {' nor '.join(_VARIABLES)} names an acmctl proxy that runs on this machine. "
         "Start the agent with `acmctl proxy -- COMMAND`."
