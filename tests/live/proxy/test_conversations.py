@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from acmctl.compaction import incremental
+from acmctl.compaction.planning import stable
 from acmctl.compaction.planning.chunks import Outlines
-from acmctl.compaction.planning.planner import Planner
 from acmctl.live.proxy import conversations as module
 from acmctl.live.proxy.conversations import Conversations, Prepared
 from acmctl.live.proxy.routes import route_of
@@ -94,7 +94,7 @@ def test_subagents_and_side_requests_leave_the_main_conversation_cached(monkeypa
 def test_a_side_question_is_forgotten_and_costs_no_replay(path, monkeypatch):
     shared = new()
     send(shared, path, [*OPENING, *work("a", 40), Say("user", "By the way, a riddle.")])
-    plans = watch(monkeypatch, Planner, "plan")
+    plans = watch(monkeypatch, stable, "plan")
     sent = send(shared, path, OPENING + work("a", 41))
     assert (resumed := len(plans)) <= 2
     assert b"riddle" not in sent
