@@ -12,7 +12,7 @@ from acmctl.api.results import Replayed
 from acmctl.api.tracefile import PathName, TraceFile, optional_path
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
-from acmctl.base.units import parse_size, plural
+from acmctl.base.units import parse_budget, plural
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.formats.usage import recorded_usage
@@ -32,7 +32,7 @@ class TraceReplay(NamedTuple):
 class Replayer:
     """The checked options of `replay`."""
 
-    budgets: list[int]
+    budgets: list[str]
     policies: dict[str, CompactPolicy]
     prices: Prices
     tokenizer: str
@@ -49,7 +49,8 @@ class Replayer:
         choices = policy if isinstance(policy, Sequence) and not isinstance(policy, str) else [policy]
         if not sizes:
             raise AcmError("the list of budgets is empty. Give at least one, such as 32k.")
-        budgets, table = list(dict.fromkeys(map(parse_size, sizes))), Prices(optional_path(prices, "prices"))
+        budgets = list({parse_budget(size): size for size in map(str, sizes)}.values())
+        table = Prices(optional_path(prices, "prices"))
         policies = {one.name: one.compact for one in map(load_policy, choices or [None])}
         return cls(budgets, policies, table, tokenizer)
 
@@ -71,14 +72,14 @@ def summed(replays: Sequence[TraceReplay], html: Path | None) -> Replayed:
         raise AcmError("there is no request to replay. Name a trace that holds a message for the model to answer.")
     notes = dict.fromkeys(note for one in replays for note in one.notes)
     warnings = [
-        f"{row.policy or row.method} at {row.budget:,}: {plural(over, 'request')} over the budget, which cannot "
+        f"{row.policy or row.method} at {row.shown_budget}: {plural(over, 'request')} over the budget, which cannot "
         "hold what may not be cut; try a larger one"
         for row in rows
         if (over := row.totals.over_budget)
     ]
     warnings += [
-        f"{row.policy} at {row.budget:,}: most requests were compacted, so the budget leaves too little room to work "
-        "and its saving is not real; try a larger one"
+        f"{row.policy} at {row.shown_budget}: most requests were compacted, so the budget leaves too little room to "
+        "work and its saving is not real; try a larger one, such as +48k"
         for row in rows
         if row.method == "stable" and row.totals.compactions > max(row.totals.requests / 2, 2)
     ]

@@ -191,7 +191,7 @@ class Trace:
 
     def replay(
         self,
-        budget: int | str | Sequence[int | str] = "32k",
+        budget: int | str | Sequence[int | str] = "+32k",
         policy: "PolicyChoice | Sequence[PolicyChoice]" = None,
         *,
         prices: PathName | None = None,

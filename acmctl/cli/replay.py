@@ -14,7 +14,7 @@ from acmctl.api.replaying import Replayer, TraceReplay, summed
 from acmctl.api.results import Replayed
 from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError
-from acmctl.base.units import parse_size, plural
+from acmctl.base.units import plural
 from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
@@ -29,7 +29,8 @@ _BRANCH = re.compile(r"[0-9a-f]{8,16}-\d+-branch\d+\.json")  # of `proxy --recor
 def command(
     traces: batches.Traces = None,
     budget: Annotated[
-        list[str] | None, Option("--budget", "-b", metavar="SIZE", help="32k unless given. Repeat it to compare.")
+        list[str] | None,
+        Option("--budget", "-b", metavar="SIZE", help="As for the proxy; +32k unless given. Repeat it to compare."),
     ] = None,
     policy: Annotated[
         list[str] | None, Option("--policy", metavar="P", help="A bundled policy or a file. Repeat it to compare.")
@@ -51,10 +52,10 @@ def command(
 
     \b
     Examples:
-      acmctl replay --since 7d --budget 32k --budget 64k
+      acmctl replay --since 7d --budget +32k --budget +64k
       acmctl replay trace.jsonl --policy default --policy mine.yaml
     """
-    budgets = [parse_size(size) for size in budget or ["32k"]]
+    budgets = budget or ["+32k"]
     names = _names(traces or [], since, last)
     refuse_overwriting({"--html": html}, [Path(name) for name in (prices, *(policy or ()), *names) if name])
     if batches.is_batch(names, last, scheduler):
@@ -83,7 +84,8 @@ def _replay(replayer: Replayer, format: str | None, skip_bad_lines: bool, file: 
 def _report(result: Replayed, html: Path | None, json: bool) -> None:
     if json:
         for row in result.rows:
-            print(dumps({"method": row.method, "budget": row.budget, "policy": row.policy, **vars(row.totals)}))
+            method = {"method": row.method, "budget": row.budget, "on_top": row.on_top, "policy": row.policy}
+            print(dumps(method | vars(row.totals)))
         say(LEGEND[-1])
     else:
         _print(result.rows)
@@ -118,7 +120,8 @@ def _print(rows: Sequence[ReplayRow]) -> None:
     for row in rows:
         totals = row.totals
         saved = 1 - totals.cost_per_step / whole.cost_per_step if whole.cost_per_step else 0
-        line: list[Cell] = [row.label, row.budget, totals.tokens_per_step, totals.cost_per_step]
+        budget = row.shown_budget if row.on_top else row.budget
+        line: list[Cell] = [row.label, budget, totals.tokens_per_step, totals.cost_per_step]
         line += [f"{saved:5.0%}", f"{totals.cache_hit:9.1%}", totals.compactions, totals.quoted_dropped]
         line += [totals.repeated_failures, round(totals.ms_per_step)]
         lines.append(line if totals.dollars_per_step is None else [*line, f"{totals.dollars_per_step:.4f}"])

@@ -141,6 +141,19 @@ def test_a_fixed_budget_holds_the_clients_prefix_too():
     assert too_small.totals.over_budget == 13 and too_small.totals.cost_per_step == none.totals.cost_per_step
 
 
+def test_a_plus_budget_is_room_above_the_clients_prefix():
+    _, *rows = rows_of(session(), "+3k", PREFIX + 3000)
+    sizes = [[request.tokens for request in row.requests] for row in rows]
+    assert sizes[:2] == sizes[2:] and rows[1].totals.compactions and not rows[1].totals.over_budget
+
+
+def test_a_plus_budget_is_room_above_the_system_text(acmctl):
+    save("t.jsonl", [{"role": "system", "content": "rule " * 5000}, *chat(STORY)])
+    *_, stable = acmctl("replay", "t.jsonl", "--budget", "+3k", "--json").rows
+    assert (stable["budget"], stable["on_top"], stable["over_budget"]) == (3000, True, 0)
+    assert stable["compactions"] and 5000 < stable["tokens_per_step"] < 8000
+
+
 def test_thrashing_is_not_called_a_saving():
     trace = Trace(save("t.jsonl", session()))
     assert "too little room" in " ".join(trace.replay(PREFIX + 600).warnings)

@@ -3,7 +3,7 @@ const { rows, traces, conversations } = data;
 const longest = rows[0].tokens.length, whole = rows[0].totals;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const brief = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 }).format;
-const nameOf = (row) => (row.budget ? `${row.name} at ${number(row.budget)}` : row.name);
+const nameOf = (row) => (row.budget ? `${row.name} at ${row.budget}` : row.name);
 
 // Steps of the golden angle never give a hue twice, and keep neighbours far apart.
 function paint(node, row) {
@@ -68,7 +68,7 @@ for (const row of rows) {
   toggle.control.ariaLabel = nameOf(row);
   const line = byId("rows").appendChild(tableRow([
     [paint(toggle, row)],
-    row.budget ? number(row.budget) : "",
+    row.budget,
     ...[totals.tokens_per_step, totals.cost_per_step].map(number),
     ...[whole.cost_per_step ? 1 - totals.cost_per_step / whole.cost_per_step : 0, totals.cache_hit].map(percent),
     ...[totals.compactions, totals.quoted_dropped, totals.repeated_failures, totals.ms_per_step].map(number),

@@ -14,7 +14,13 @@ def replay_page(rows: list[ReplayRow], notes: list[str]) -> bytes:
         "traces": list(dict.fromkeys(request.trace for request in requests)),
         "conversations": len({(request.trace, request.episode) for request in requests}),
         "rows": [
-            {"name": row.label, "method": row.method, "budget": row.budget, "totals": vars(row.totals), **_lines(row)}
+            {
+                "name": row.label,
+                "method": row.method,
+                "budget": row.shown_budget,
+                "totals": vars(row.totals),
+                **_lines(row),
+            }
             for row in rows
         ],
     }

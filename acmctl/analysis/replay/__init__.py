@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
+from itertools import takewhile
 
 from acmctl.analysis.replay.calls import find_calls
 from acmctl.analysis.replay.client import client_of
@@ -9,9 +10,11 @@ from acmctl.analysis.replay.figures import Conversation, ReplayedRequest, Replay
 from acmctl.analysis.replay.prices import Prices
 from acmctl.analysis.replay.senders import Sender, Stable, as_recorded, everything, sliding, whole
 from acmctl.base.tokens import tokenizer_for
+from acmctl.base.units import parse_budget
 from acmctl.compaction.planning.settings import Settings
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.formats.usage import recorded_usage, time_of
+from acmctl.trace.model import INSTRUCTIONS
 from acmctl.trace.reader import ParsedTrace
 
 __all__ = ["LEGEND", "Prices", "ReplayRow", "ReplayedRequest", "Totals", "replay"]
@@ -26,7 +29,7 @@ LEGEND = (
 
 def replay(
     traces: Iterable[ParsedTrace],
-    budgets: Sequence[int],
+    budgets: Sequence[int | str],
     policies: Mapping[str, CompactPolicy],
     prices: Prices | None = None,
     tokenizer: str = "auto",
@@ -38,7 +41,9 @@ def replay(
     """
     prices, rows = prices or Prices(), [ReplayRow("none")]
     for budget in budgets:
-        rows += [ReplayRow("window", budget), *(ReplayRow("stable", budget, name) for name in policies)]
+        fixed, room = parse_budget(str(budget))
+        new_row = partial(ReplayRow, budget=fixed or room, on_top=bool(room))
+        rows += [new_row("window"), *(new_row("stable", policy=name) for name in policies)]
     for trace in traces:
         counter = tokenizer_for(tokenizer, trace.model)
         trace.count(counter)
@@ -49,15 +54,18 @@ def replay(
             times = [None if text_only else time_of(segments[call.end - 1].record) for call in calls]
             price = partial(prices.of, episode.model or trace.model)
             conversation = Conversation(trace.name, number, whole(episode), calls, times, client, price)
+            opening = takewhile(lambda segment: not segment.by_agent, segments)
+            preamble = client.prefix + sum(s.tokens for s in opening if s.kind == "schemas" or s.kind in INSTRUCTIONS)
             for row in rows:
+                limit = row.budget and row.budget + preamble * row.on_top
                 send: Sender
-                if row.budget is None:
+                if limit is None:
                     send = as_recorded(episode, client.restarts)
-                elif episode.remote or (room := row.budget - client.prefix) <= 0:
+                elif episode.remote or (room := limit - client.prefix) <= 0:
                     send = everything
                 elif row.policy is None:
                     send = sliding(episode, room)
                 else:
                     send = Stable(episode, Settings(room, policies[row.policy], counter, stable=True))
-                row.requests.extend(measure(conversation, send, row.budget))
+                row.requests.extend(measure(conversation, send, limit))
     return rows

@@ -59,6 +59,12 @@ class ReplayRow:
     budget: int | None = None
     policy: str | None = None
     requests: list[ReplayedRequest] = field(default_factory=list, repr=False)
+    on_top: bool = False
+    """The budget is room on top of the system text and tool schemas."""
+
+    @property
+    def shown_budget(self) -> str:
+        return f"{'+' * self.on_top}{self.budget:,}" if self.budget else ""
 
     @property
     def label(self) -> str:
