@@ -141,16 +141,15 @@ def deferred_tools(home: Path, binary: Path) -> str:
 
 
 def claude_tasks(home: Path, binary: Path) -> str:
-    def turn(tool: str, arguments: dict[str, str], *options: str) -> str:
-        replies = iter([Reply("Next.", tool, arguments)])
-        with in_thread(Upstream(lambda path, body: next(replies, Reply())).listening()) as mock:
-            variables = {"ANTHROPIC_BASE_URL": mock.url, "CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", **KEYS["claude"]}
-            run(home, binary, "-p", TASK, *options, ENABLE_TOOL_SEARCH="false", **variables)
-        return json.dumps(prompt_of(posts(mock)[-1].body)[-2:])
-
-    turn("TaskCreate", {"subject": "Count the rows", "description": "All of them."})
-    resume = re.search(r"--resume (\S+)", run(home, *ACMCTL, "compact", "--last", "--new-session", "--budget", BUDGET))
-    listed = turn("TaskList", {}, "--resume", resume[1] if resume else "")
+    task = {"subject": "Count the rows", "description": "All of them."}
+    replies = iter([Reply("Next.", "TaskCreate", task), Reply(), Reply("Next.", "TaskList")])
+    variables = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "ENABLE_TOOL_SEARCH": "false", **KEYS["claude"]}
+    with in_thread(Upstream(lambda path, body: next(replies, Reply())).listening()) as mock:
+        turn = partial(run, home, binary, "-p", TASK, ANTHROPIC_BASE_URL=mock.url, **variables)
+        turn()
+        said = run(home, *ACMCTL, "compact", "--last", "--new-session", "--budget", BUDGET)
+        turn(*said.splitlines()[0].split()[1:])
+    listed = json.dumps(prompt_of(posts(mock)[-1].body)[-2:])
     check("[pending] Count the rows" in listed, f"the new session lists no task: {listed[-400:]}")
     return "the new session has the open task"
 
@@ -209,6 +208,23 @@ def codex_settings(home: Path, binary: Path) -> str:
     return "a provider of the user's own went through the proxy, and their -c was kept"
 
 
+def codex_fork(home: Path, binary: Path) -> str:
+    with in_thread(provider(2).listening()) as mock:
+        put(home / ".codex/config.toml", f'openai_base_url = "{mock.url}/v1"\n')
+        turn = partial(run, home, binary, *CODEX[:-1], **KEYS["codex"])
+        turn(TASK)
+        (first,) = home.glob(".codex/sessions/**/*.jsonl")
+        turn("fork", first.stem[-36:], "Now backwards.")
+        (fork,) = set(home.glob(".codex/sessions/**/*.jsonl")) - {first}
+        check(TASK not in fork.read_text(), "the fork holds its earlier turns itself")
+        said = run(home, *ACMCTL, "compact", "--last", "--new-session", "--budget", BUDGET)
+        first.unlink()
+        turn("resume", said.split()[2], "Go on.")
+    sent = json.dumps(posts(mock)[-1].body)
+    check(sent.count(TASK) == sent.count("Now backwards.") == 1 and "step 2 row 150" in sent, "turns are missing")
+    return "a fork's new session has the turns of both files, and needs neither"
+
+
 def codex_fallback(home: Path, binary: Path) -> str:
     logged = {"RUST_LOG": "codex_api=info,codex_core::client=info", **KEYS["codex"]}
     _, said = short_loop(home, lambda url: ("--upstream", url, "--", binary, *CODEX), **logged)
@@ -243,7 +259,7 @@ def claude_hooks(home: Path, binary: Path) -> str:
 
 RUNS = {
     "claude": (tool_loop, deferred_tools, claude_tasks, claude_login, claude_settings, claude_hooks),
-    "codex": (tool_loop, codex_login, codex_settings, codex_fallback),
+    "codex": (tool_loop, codex_login, codex_settings, codex_fork, codex_fallback),
 }
 
 

@@ -109,7 +109,7 @@ class _ScriptReader:
             self._loop(next(iter(_children(field("parameters"))), field("parameter")), subject, field("body"), certain)
             return None
         values = [self.value(node, certain) for node in given]
-        if _text(owner) == "tools":
+        if _text(owner) == "tools" and method:
             self.calls.append(ScriptCall(method, values[0] if values else {}, certain))
         elif method == "join" and isinstance(subject, list) and values and isinstance(values[0], str):
             return _joined([piece for element in subject for piece in (values[0], element)][1:])

@@ -222,7 +222,7 @@ def test_a_proxy_that_is_its_own_upstream_is_exit_2(upstream, acmctl):
 
 
 def test_a_missing_extra_is_exit_2(upstream, acmctl, monkeypatch):
-    monkeypatch.setitem(sys.modules, "zstandard", None)
+    monkeypatch.setitem(sys.modules, "aiohttp", None)
     done = acmctl("proxy", "--upstream", upstream.url, "--port", upstream.url.rpartition(":")[2])
     assert done.code == 2 and "[proxy]" in done.err
 
