@@ -29,7 +29,7 @@ class Compacted:
     format: str
     tokenizer: str
     originals: tuple[str, ...]
-    """The parts that compaction started from. Empty unless the trace was itself acmctl's output."""
+    """The parts that compaction started from. Empty unless the trace is acmctl's output or a Codex fork."""
     output: Path | None
     """The file that was written."""
     resume: str | None

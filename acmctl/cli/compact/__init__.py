@@ -87,7 +87,7 @@ def command(
     if result.originals:
         first, *later = result.originals
         more = f" and {plural(len(later), 'later part')}" if later else ""
-        say(f"{trace.name} is acmctl's output; starting again from {first}{more}")
+        say(f"{trace.name} goes on from another file; starting again from {first}{more}")
     if not result.output and not sys.stdout.isatty():
         write(result.data)
     _summarise(result, trace.not_counted)
