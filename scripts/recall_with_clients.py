@@ -31,6 +31,7 @@ from tests.live.upstream import Reply, Upstream, in_thread, offered
 STEPS, PATIENCE = 10, 60
 ROOT = Path(__file__).resolve().parent.parent
 KEY = "dummy"
+CODEX = "analytics.enabled = false\nfeatures.daemon_auto_start = false\n"  # a daemon would outlive the run
 
 
 class Model:
@@ -79,6 +80,7 @@ class Terminal:
 
     def type(self, line: str) -> None:
         self.tmux("send-keys", "-l", line)
+        self.wait_for(re.escape(line[-20:]))
         time.sleep(1)  # a quicker Enter is taken for part of a paste
         self.tmux("send-keys", "Enter")
 
@@ -117,9 +119,10 @@ def terminal_for(home: Path, binary: Path, mock: Upstream) -> Iterator[Terminal]
     files = {
         ".claude.json": json.dumps({**known, "projects": {str(work): {"hasTrustDialogAccepted": True}}}),
         ".claude/settings.json": json.dumps({"permissions": {"defaultMode": "default"}, "statusLine": status}),
-        ".codex/config.toml": f'openai_base_url = "{url}/v1"\n[projects."{work}"]\ntrust_level = "trusted"\n',
+        ".codex/config.toml": f'openai_base_url = "{url}/v1"\n{CODEX}[projects."{work}"]\ntrust_level = "trusted"\n',
         ".codex/auth.json": json.dumps({"auth_mode": "apikey", "OPENAI_API_KEY": KEY}),
         "bin/acmctl": f'#!/bin/sh\nPYTHONPATH={ROOT} exec {sys.executable} -m acmctl "$@"\n',
+        ".profile": f"PATH={tools}:$PATH\n",  # Codex runs commands in a login shell, which sets PATH anew
         "work/README": "",
     }
     for name, text in files.items():
@@ -179,11 +182,12 @@ def too_little_room(terminal: Terminal) -> Iterator[str]:
 
 
 def own_compaction(terminal: Terminal) -> Iterator[str]:
+    """Only the requests are checked: the mock cannot make the compaction item that Codex wants back."""
     terminal.start(f"acmctl proxy --budget +14k -- {terminal.client}")
     terminal.order("work")
     seen = terminal.mock.seen
     for command, ending in [("/context", "Free space")] * (terminal.client == "claude") + [
-        ("/compact", "(?i)compacted")
+        ("/compact", "Compacted|remote compact task")
     ]:
         seen.clear()
         terminal.type(command)

@@ -10,6 +10,7 @@ import threading
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
@@ -18,6 +19,7 @@ from acmctl.compaction.lineage import all_rows
 from acmctl.compaction.readback import segments_in
 from acmctl.compaction.recall import command_offer, file_offer, searchable_text
 from acmctl.live.proxy import retention
+from acmctl.trace.containers import Episode
 from acmctl.trace.formats.requests import unmarked
 from acmctl.trace.jsontext import DELETE, dumps, edited, list_at, loads, strings, text_at
 
@@ -35,6 +37,7 @@ class Recorder:
         self.folder, self._local = folder.resolve(), local
         self.texts = self.folder / f"*{_TEXT}"
         """The pattern of the files that markers offer."""
+        self._written: WeakValueDictionary[Path, Episode] = WeakValueDictionary()  # what each file last got
         self._locks = [threading.Lock() for _ in range(16)]  # two branches of a conversation share a file
         try:
             self._make_folder()
@@ -94,21 +97,25 @@ class Recorder:
         try:
             with self._locks[hash(file) % len(self._locks)]:
                 self._make_folder()
-                branched, text = _set_aside(file, request[key], key), file.with_suffix(_TEXT)
-                if self._local and applied and applied.plan.end and (compacted or branched or not text.exists()):
+                last, text = self._written.pop(file, None), file.with_suffix(_TEXT)
+                if not (grown := applied and applied.episode is last):  # growth abandons no reply
+                    _set_aside(file, request[key], key)
+                if self._local and applied and applied.plan.end and (compacted or not grown or not text.exists()):
                     files[text] = searchable_text(segments_in(applied.episode.records, ()))  # not the tools' keys
                     self._prune()
                 write_files(files, 0o600)
-                if not applied:  # it would describe an earlier request
+                if applied:
+                    self._written[file] = applied.episode
+                else:  # it would describe an earlier request
                     _lineage(file).unlink(missing_ok=True)
         except (AcmError, OSError) as error:
             log.warning("a request was not recorded (%s)", error)
 
 
-def _set_aside(file: Path, history: list[Any], key: str) -> bool:
-    """Keep the recorded history under another name, if it has replies that this one lacks. True if it has."""
+def _set_aside(file: Path, history: list[Any], key: str) -> None:
+    """Keep the recorded history under another name, if it has replies that this one lacks."""
     recorded = _history(file, key) or []
-    if branched := _has_reply(recorded[_shared(recorded, unmarked(history)) :]):
+    if _has_reply(recorded[_shared(recorded, unmarked(history)) :]):
         for number in count(1):
             branch = file.with_stem(f"{file.stem}-branch{number}")
             earlier = _history(branch, key)
@@ -117,7 +124,6 @@ def _set_aside(file: Path, history: list[Any], key: str) -> bool:
         file.replace(branch)
         with contextlib.suppress(FileNotFoundError):
             _lineage(file).replace(_lineage(branch))
-    return branched
 
 
 def _history(file: Path, key: str) -> list[Any] | None:
