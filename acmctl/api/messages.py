@@ -250,4 +250,4 @@ def _result(applied: Applied, given: list[Any], request: dict[str, Any]) -> Resu
     def rows() -> list[Row]:
         return [row for row in all_rows(applied) if row["line"] < records]
 
-    return Result(messages, applied.tokens, list(applied.plan.warnings), rows)
+    return Result(messages, applied.tokens, applied.warnings, rows)

@@ -7,6 +7,7 @@ from acmctl.base.errors import AlreadyCompactedError
 from acmctl.compaction import lineage
 from acmctl.compaction.markers import MARKER, first_sealed, starts_line
 from acmctl.trace.formats.anthropic import MARK
+from acmctl.trace.formats.citations import CITATIONS
 from acmctl.trace.jsontext import Path, loads, text_at
 from acmctl.trace.model import OVERLONG, Record, Segment
 from acmctl.trace.reader import ParsedTrace
@@ -153,7 +154,7 @@ class Reduction:
         unread = not self.strict and path not in self.read
         return (
             unread
-            or path[-1] == MARK
+            or path[-1] in (MARK, CITATIONS)
             or any(path in paths for paths in (self.free, self.copies, self.segments, self.lists))
         )
 

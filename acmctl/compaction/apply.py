@@ -34,15 +34,24 @@ class Applied:
     def mended(self, format: Format) -> "Applied":
         """With the further edits that keep the format's links and cache marks valid."""
         kept = set(filter(self.keeps, self.episode.all_records))
-        mends = format.mend(self.episode, kept, self.edits) if self.edits else {}
+        if not self.edits:
+            return self
+        mends = {**format.mend(self.episode, kept, self.edits), **format.prune(self.episode, kept, self.edits)}
         return replace(self, edits={**self.edits, **mends}) if mends else self
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.plan.warnings, *self.episode.thread.warnings]
 
     @property
     def tokens(self) -> int:
         return self.plan.tokens + sum(segment.tokens for segment in self.episode.thread.segments[self.plan.end :])
 
     def extend(self, added: list[Record], format: Format) -> None:
-        """Add the edits of records that have joined the episode since the plan. Only their copies can need any."""
+        """Add the edits of records that have joined the episode since the plan. Only what they repeat needs any."""
+        if self.edits and (pruned := format.prune(self.episode, added, self.edits)):
+            for edits in (self.edits, self._remains[2]):
+                edits |= pruned
         for record in added:
             if self.plan.end and any(has_lines(get(record.value, *copy.path)) for copy in record.copies):
                 own = _record_edits(record, format, self.plan, self._lost)

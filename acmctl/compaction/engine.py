@@ -38,8 +38,11 @@ class Compaction:
         found = [warning for applied in self.episodes for warning in applied.plan.warnings]
         if len(found) > 4:
             found[3:] = [f"and {plural(len(found) - 3, 'more warning')} like these in other episodes"]
+        found += dict.fromkeys(warning for episode in self.trace.episodes for warning in episode.thread.warnings)
         if any(episode.remote for episode in self.trace.episodes):
-            found.append("the history is on the provider's server (previous_response_id), so nothing was changed")
+            found.append(
+                "the history is on the provider's server (previous_response_id or a thread), so nothing was changed"
+            )
         return found
 
     @property
@@ -48,7 +51,7 @@ class Compaction:
         found = []
         faults: dict[str, list[int]] = {}
         for episode in self.trace.episodes:
-            for fault in find_faults(episode, self.trace.format):
+            for fault in () if episode.remote else find_faults(episode, self.trace.format):
                 faults.setdefault(fault.what, []).append(fault.record.line or fault.record.number)
         for what, lines in faults.items():
             more = f" (and {len(lines) - 1} more)" if len(lines) > 1 else ""

@@ -37,8 +37,12 @@ def _common(segments: list[Segment]) -> Iterator[Fault]:
     if first and first.by_agent:
         yield Fault(first.record, "a conversation that does not open with the user")
     for segment in segments:
-        if segment.call_id and not segment.partner:
+        further = segment.kind == "result" and segment.caller
+        running = segment.dependents and segment.dependents[-1].step is segments[-1].step
+        if segment.call_id and not (segment.partner or further or running):
             yield Fault(segment.record, UNANSWERED if segment.kind == "call" else ORPHAN, segment.call_id)
+        if segment.caller_id and not segment.caller and segment.kind != "call":
+            yield Fault(segment.record, ORPHAN, segment.caller_id)
         is_block = segment.path and isinstance(segment.path[-1], int) and segment.kind in ("user", "reply", "system")
         if is_block and not segment.text.strip():
             yield Fault(segment.record, "a blank text block")

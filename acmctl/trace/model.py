@@ -77,9 +77,13 @@ class Segment:
     """The result that an image stands in."""
     loads: tuple[str, ...] = ()
     """The tools that it makes known to the model."""
-    program_id: str = ""
-    """The id by which calls name it as the program that made them."""
+    own_id: str = ""
+    """The id by which others name it as their caller: a program, or a call that the provider runs."""
     caller_id: str = ""
+    stays_open: bool = False
+    """Further results may follow under its call id."""
+    warning: str = ""
+    """What the user should know of how it was read."""
 
     # Set when the segment joins a thread.
     block: int = 0
@@ -94,7 +98,9 @@ class Segment:
     step: "Step | None" = None
     partner: "Segment | None" = None
     caller: "Segment | None" = None
-    """The call of the program that made this call."""
+    """The call that it names by id, other than its partner: the program that made it, or what it further answers."""
+    dependents: Sequence["Segment"] = ()
+    """Those whose `caller` it is. They stay or go with it."""
     loader: "Segment | None" = None
     """The last segment before this call that loaded its tool."""
     memo: dict[Any, Any] = field(default_factory=dict)

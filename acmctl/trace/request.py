@@ -93,7 +93,7 @@ class GrowingRequest:
                 self.remarked.append(episode.wrapper)
             seen[name] = _copy(request[name])
         for index in changed:
-            respelt = type(get(old[index], "content")) is not type(get(new[index], "content"))
+            respelt = any(type(get(old[index], at)) is not type(get(new[index], at)) for at in ("content", "output"))
             self._forms[form(old[index])] -= 1
             self._forms[form(new[index])] += 1
             old[index] = episode.records[index].value = _copy(new[index])

@@ -16,11 +16,13 @@ class Thread:
         self.segments: list[Segment] = []
         self.steps: list[Step] = []
         self.call_ids: set[str | None] = set()
+        self.warnings: dict[str, None] = {}
         self._replies: dict[object, Step] = {}
         self._calls: dict[str, list[Segment]] = {}
         self._early: dict[str, Segment] = {}
         self._loaders: dict[str, Segment] = {}
-        self._programs: dict[str, Segment] = {}
+        self._callers: dict[str, Segment] = {}
+        self._open: dict[str | None, Segment] = {}
 
     def add(self, record: Record) -> None:
         for block, segment in enumerate(record.segments, 1):
@@ -34,12 +36,16 @@ class Thread:
                 segment.step = segment.parent.step
             elif segment.partner:
                 segment.step = segment.partner.step
+            elif segment.kind == "result" and segment.caller:  # a further result answers the reply that waited for it
+                segment.step = self.steps[-1]
             elif segment.kind == "result" and not segment.call_id:
                 if segment.arguments or not (self.segments and self.segments[-1].by_agent):
                     self.steps.append(Step())  # a call and its result, logged as one
                 segment.step = self.steps[-1]
             if segment.step:
                 segment.step.segments.append(segment)
+            if segment.warning:
+                self.warnings[segment.warning] = None
             segment.turn = len(self.steps)
             self.segments.append(segment)
 
@@ -62,19 +68,24 @@ class Thread:
                 waiting.append(segment)
         elif waiting := self._calls.get(segment.call_id, []):
             other = waiting.pop(-1 if segment.call_id else 0)  # ids are reused, so the nearest open call is meant
+        elif segment.call_id in self._open:
+            segment.caller = self._open[segment.call_id]
         elif segment.call_id:
             self._early[segment.call_id] = segment
         if other:
             segment.partner, other.partner = other, segment
+        if segment.stays_open and (call := segment if segment.kind == "call" else other):
+            self._open[segment.call_id] = call
 
     def _find_origins(self, segment: Segment) -> None:
         if segment.kind == "call":
             segment.loader = self._loaders.get(segment.tool)
-        segment.caller = self._programs.get(segment.caller_id)
+        if caller := segment.caller or self._callers.get(segment.caller_id):
+            segment.caller, caller.dependents = caller, (*caller.dependents, segment)
         for tool in segment.loads:
             self._loaders[tool] = segment
-        if segment.program_id:
-            self._programs[segment.program_id] = segment
+        if segment.own_id:
+            self._callers[segment.own_id] = segment
 
     def _step_for(self, segment: Segment) -> Step:
         reply, last = segment.record.reply, self.segments[-1] if self.segments else None
@@ -95,6 +106,7 @@ class Thread:
         yield segment.partner
         yield segment.parent
         yield segment.caller
+        yield from segment.dependents
         yield segment.loader
         ends = segment.record.segments[0], segment.record.segments[-1]
         yield from (other for other in ends if not other.path)  # it can go only with its whole record
@@ -102,7 +114,7 @@ class Thread:
             step = [other for other in segment.step.segments if other.index < end]
             reply = [other for other in step if other.by_agent]
             if any(other.binds for other in reply):
-                yield from (other for other in step if other.by_agent or other.binds)
+                yield from (other for other in step if other.binds or (other.by_agent and not _is_thinking(other)))
             elif segment.kind == "reasoning" or (segment.kind == "result" and not segment.partner):
                 yield next((other for other in reversed(reply) if other.kind != "reasoning"), None)
             elif segment.kind == "reply":  # "Now the fix:" alone would read as work left undone
@@ -111,7 +123,7 @@ class Thread:
                 # Two replies in a row would read as one, so what separates them stays.
                 yield from (other for other in step if other.kind == "result")
                 yield self._prompt_after(reply[-1], end)
-        elif self.alternates and segment.kind in INSTRUCTIONS and segment.path[:1] == ("content",):
+        elif self.alternates and segment.kind in INSTRUCTIONS and segment.path and not segment.record.essential:
             before, after = reversed(self.segments[: segment.index]), self.segments[segment.index : end]
             yield next((other for other in before if other.kind not in INSTRUCTIONS and other.kind != "schemas"), None)
             yield next((other for other in after if other.by_agent and other.kind != "reasoning"), None)
@@ -140,6 +152,11 @@ class Thread:
         return all(
             call.index >= end or call.call_id is None or (call.partner and call.partner.index < end) for call in calls
         )
+
+
+def _is_thinking(segment: Segment) -> bool:
+    """True for signed reasoning, which a changed history may void although the rest of its reply stays."""
+    return segment.kind == "reasoning" and segment.signed
 
 
 def opener(segments: list[Segment]) -> Segment | None:

@@ -203,7 +203,10 @@ class _Comparison:
                 call.record,
                 f"a call to {call.tool} without what loaded its tool, or the program that made it",
             )
-        needed = [segment for segment in old.thread.segments if segment.required]
+        for segment in _parted(new, old) if self.version > 1 else ():
+            yield "valid", segment.record, "a call without all that names it by its id"
+        # Version 1 could drop what is of an unknown type, which is all that has a warning and is required.
+        needed = [s for s in old.thread.segments if s.required and (self.version > 1 or not s.warning)]
         present = {segment.seen() for segment in new.thread.segments if segment.required}
         for segment in [s for s in needed if s.kind != "summary"] + [s for s in needed if s.kind == "summary"][-1:]:
             if segment.seen() not in present:
@@ -252,6 +255,14 @@ def _uprooted(new: Episode, old: Episode) -> Iterator[Segment]:
         loaded, called = had.get((call.call_id, call.tool), (False, False))
         if (loaded and not call.loader) or (called and not call.caller):
             yield call
+
+
+def _parted(new: Episode, old: Episode) -> Iterator[Segment]:
+    """The calls that have lost a further result, or a call that they made."""
+    had = {s.own_id or s.call_id: len(s.dependents) for s in old.thread.segments if s.dependents}
+    calls = (segment for segment in new.thread.segments if segment.own_id or segment.kind == "call")
+    kept = {call.own_id or call.call_id: call for call in sorted(calls, key=lambda call: len(call.dependents))}
+    return (call for key, call in kept.items() if len(call.dependents) < had.get(key, 0))
 
 
 def _bare(record: Record) -> object:

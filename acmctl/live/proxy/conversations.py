@@ -158,7 +158,7 @@ class Conversations:
     def _prepared(self, conversation: _Conversation, applied: Applied, request: Any, key: str, body: bytes) -> Prepared:
         if not conversation.size and is_output(applied.episode.records):
             conversation.say_once("its history is acmctl's own output, and is taken as the original")
-        for warning in applied.plan.warnings:
+        for warning in applied.warnings:
             conversation.say_once(warning)
         before = conversation.session.tokens
         after, preamble = applied.tokens if applied.edits else before, conversation.session.preamble

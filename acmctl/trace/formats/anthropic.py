@@ -6,15 +6,16 @@ from typing import Any
 
 from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats import parts
+from acmctl.trace.formats import catalog, citations, parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
+from acmctl.trace.jsontext import DELETE, Edits, Path, dumps, edited, get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
 MARK = "cache_control"
 MOST_MARKS = 4
 _ROLES: dict[str, Kind] = {"system": "system", "user": "user", "assistant": "reply"}
-_OWN_BLOCKS = {"tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document", "server_tool_use"}
+_OWN_BLOCKS = {"tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document"}
+_OWN_BLOCKS |= {"tool_addition", "tool_removal", *catalog.SERVER_CALLS}
 
 
 class Anthropic(Format):
@@ -40,7 +41,22 @@ class Anthropic(Format):
 
     def segments(self, record: Record) -> list[Segment]:
         record.reply = record
-        return message_segments((), record.value)
+        found = message_segments((), record.value)
+        if setting := get(record.value, "output_config"):
+            found.append(parts.directive("system", ("output_config",), setting))
+            for segment in found:
+                segment.required = True
+        return found
+
+    def relate(self, episode: Episode) -> None:
+        wrapper = episode.wrapper.value if episode.wrapper else None
+        episode.remote = any(get(wrapper, *at) for at in parts.in_request(("thread", "previous_message_id")))
+        catalog.keep_unknown(episode)
+        if loaders := [s for record in episode.records[episode.related :] for s in record.segments if s.loads]:
+            tools = (tool for at in parts.in_request("tools") for tool in list_at(wrapper, *at))
+            deferred = {text_at(tool, "name"): tool for tool in tools if get(tool, "defer_loading")}
+            for segment in loaders:  # the provider puts the definition where the reference stands
+                segment.flat += sum(len(dumps(deferred[name])) // 4 for name in segment.loads if name in deferred)
 
     def model(self, episode: Episode) -> str | None:
         named = (text_at(r.value, "modelInfo", "id") or text_at(r.value, "model") for r in reversed(episode.records))
@@ -66,9 +82,29 @@ class Anthropic(Format):
                     moved[(*host, MARK)] = block[MARK]
         return moved
 
+    def prune(self, episode: Episode, records: Collection[Record], edits: Edits) -> Edits:
+        """A citation that the model made of a document as it was cut still holds, and stays."""
+        if not (cited := [record for record in records if citations.citing(record.value)]):
+            return {}
+        own: dict[Path, dict[Path, Any]] = {record.path: {} for record in episode.records}
+        for path, value in edits.items():
+            for end in (end for end in range(len(path) + 1) if path[:end] in own):
+                own[path[:end]][path[end:]] = value
+        sources = citations.sources_in(edited(r.value, own[r.path]) for r in episode.records if () not in own[r.path])
+        return {
+            (*record.path, *path): DELETE
+            for record in cited
+            for path in citations.unfounded(record.value, sources)
+            if own[record.path].keys().isdisjoint((path[:1], path[:2]))
+        }
+
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         marks = 0
         messages = [record for record in records if get(record.value, "role")]
+        if cited := [record for record in messages if citations.citing(record.value)]:
+            sources = citations.sources_in(record.value for record in messages)
+            for record in (record for record in cited if citations.unfounded(record.value, sources)):
+                yield record, "a citation that does not point at the text it quotes"
         for index, record in enumerate(messages):
             blocks = list_at(record.value, "content")
             types = [get(block, "type") for block in blocks]
@@ -77,7 +113,7 @@ class Anthropic(Format):
                 yield record, f"more than {MOST_MARKS} cache marks"
             if "tool_result" in types[types.index("text") if "text" in types else len(types) :]:
                 yield record, "text before a tool result"
-            if record.value.get("content") in ([], "", None):
+            if record.value.get("content") in ([], "", None) and not record.value.get("output_config"):
                 yield record, "a message without content"
             roles = [parts.role(other.value) for other in messages[max(index - 1, 0) : index + 2]]
             misplaced = roles[0] == "assistant" or (index + 1 < len(messages) and roles[-1] == "user")
@@ -114,20 +150,27 @@ def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:
             return [call]
         case "tool_result":
             failed = bool(block.get("is_error")) or get(block, "content", 0, "success") is False
+            failed |= block.get("status") == "failed"
             found = parts.result(path, ("content",), block.get("tool_use_id"), block.get("content"), failed)
             found[0].loads = _tools_named(list_at(block, "content"))
-            found[0].signed = bool(found[0].loads)  # a marker in a tool's name, or beside it, would be refused
+            found[0].stays_open = block.get("status") == "running"
             return found
         case "thinking" | "redacted_thinking":
             signature = text_at(block, "signature") or text_at(block, "data")
             return [parts.thinking(path, text_at(block, "thinking"), signature)]
-        case "compaction":
-            summary = parts.opaque("summary", path, block, kind)
-            summary.required, summary.source = True, "summary"
+        case "compaction" if block.get("content"):  # one without has failed, and stands for nothing
+            summary = parts.directive("summary", path, block, kind)
+            summary.source = "summary"
             return [summary]
-        case "server_tool_use" | "tool_search_tool_result":
-            served = parts.block(kind, path, block)
-            served.program_id, served.caller_id = text_at(block, "id"), text_at(block, "caller", "tool_id")
+        case name if name in catalog.DIRECTIVES:
+            directive = parts.directive("system" if kind == "system" else "other", path, block, kind)
+            if name == "tool_addition" and (tool := text_at(block, "tool", "name")):
+                directive.loads = (tool,)
+            return [directive]
+        case name if name in catalog.SERVER_CALLS or name in catalog.SERVER_RESULTS:
+            served = parts.opaque("other", path, block, kind)
+            served.own_id = text_at(block, "id")
+            served.caller_id = text_at(block, "tool_use_id") or text_at(block, "caller", "tool_id")
             served.loads = _tools_named(list_at(block, "content", "tool_references"))
             return [served]
     return [parts.block(kind, path, block)]

@@ -68,6 +68,10 @@ class Format(ABC):
         """Further edits, by their paths in the file, that keep it valid once `edits` are made."""
         return {}
 
+    def prune(self, episode: Episode, records: Collection[Record], edits: Edits) -> Edits:
+        """Removals of what in `records` points into text that `edits`, which are the whole episode's, have changed."""
+        return {}
+
     def renew(self, kept: Sequence[Record], session: str, tokens: int) -> Edits:
         """Edits of `identity` fields that make the records a new session, whose history comes to `tokens`.
 

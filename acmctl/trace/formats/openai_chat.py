@@ -5,7 +5,7 @@ from typing import Any
 
 from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats import parts
+from acmctl.trace.formats import catalog, parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
@@ -55,6 +55,7 @@ class OpenAIChat(Format):
     def relate(self, episode: Episode) -> None:
         """In agents that write commands as text, all that follows the task in the user's role is their output."""
         wrapper = episode.wrapper.value if episode.wrapper else None
+        catalog.keep_unknown(episode)
         mini = text_at(wrapper, "trajectory_format") == "mini-swe-agent-1"
         answered = any(segment.by_agent for segment in episode.thread.segments)
         for record in episode.records[episode.related :]:

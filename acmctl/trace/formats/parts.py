@@ -4,15 +4,14 @@ import contextlib
 from typing import Any
 
 from acmctl.policy.compact import Kind
+from acmctl.trace.formats.catalog import WHOLE
+from acmctl.trace.formats.media import ANTHROPIC_IMAGE as ANTHROPIC_IMAGE
+from acmctl.trace.formats.media import encoded_in, price
 from acmctl.trace.jsontext import Path, dumps, get, loads, strings, text_at
 from acmctl.trace.model import OVERLONG, Body, Segment
 
 REQUESTS: tuple[Path, ...] = ((), ("request",), ("body",), ("responses_create_params",))
-
-# The most that an image costs once the provider has scaled it down.
-ANTHROPIC_IMAGE, OPENAI_IMAGE, OPENAI_SMALL_IMAGE = 1600, 1445, 85
-_ENCODED_FILE = 40  # base64 characters of a PDF or a recording for each token: an estimate
-_MEDIA = {"image", "image_url", "input_image", "input_file", "input_audio", "computer_screenshot"}
+CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
 
 
 def plain(path: Path, text: str) -> Body:
@@ -55,29 +54,25 @@ def block(kind: Kind, path: Path, value: Any) -> Segment:
 def opaque(kind: Kind, path: Path, value: Any, speaker: Kind = "user") -> Segment:
     """Something that acmctl does not understand: counted as its JSON, and never cut."""
     if isinstance(value, dict):  # a compaction may add these, and no model reads them
-        value = {key: item for key, item in value.items() if key not in ("_acm", "cache_control")}
-    encrypted = {inner: text for inner, text in strings(value) if str(inner[-1:]).count("encrypted")}
-    shown = dumps(value)
-    for text in encrypted.values():
-        shown = shown.replace(text, "", 1)
-    flat = sum(map(len, encrypted.values())) // 4
-    return Segment(kind, path, [plain(path, shown)], signed=True, by_agent=speaker == "reply", flat=flat)
+        value = {key: item for key, item in value.items() if key not in ("_acm", *CACHE_MARKS)}
+    segment, shown = Segment(kind, path, signed=True, by_agent=speaker == "reply"), dumps(value)
+    for text, cost in encoded_in(value):
+        shown = shown.replace(dumps(text)[1:-1], "", 1)
+        segment.flat, segment.warning = segment.flat + cost.tokens, segment.warning or cost.warning
+    segment.bodies = [plain(path, shown)]
+    return segment
+
+
+def directive(kind: Kind, path: Path, value: Any, speaker: Kind = "user") -> Segment:
+    """Something that changes what the provider does, and so stays whole."""
+    segment = opaque(kind, path, value, speaker)
+    segment.required = True
+    return segment
 
 
 def media(path: Path, value: Any) -> Segment | None:
-    kind = text_at(value, "type")
-    encoded = text_at(value, "source", "type") in ("base64", "url", "file") or isinstance(get(value, "file"), dict)
-    if kind not in _MEDIA and not encoded:
-        return None
-    if kind == "image":
-        price = ANTHROPIC_IMAGE
-    elif "image" in kind or "screenshot" in kind:
-        price = (
-            OPENAI_SMALL_IMAGE if "low" in (get(value, "detail"), get(value, "image_url", "detail")) else OPENAI_IMAGE
-        )
-    else:
-        price = max(ANTHROPIC_IMAGE, sum(len(text) for _, text in strings(value)) // _ENCODED_FILE)
-    return Segment("image", path, signed=True, flat=price)
+    cost = price(value)
+    return Segment("image", path, signed=True, flat=cost.tokens, warning=cost.warning) if cost else None
 
 
 def summary(path: Path, text: str) -> Segment:
@@ -103,7 +98,7 @@ def call(path: Path, inner: Path, tool: Any, call_id: Any, arguments: Any) -> Se
 
 def result(path: Path, inner: Path, call_id: Any, value: Any, failed: bool = False) -> list[Segment]:
     """A tool's result at `path` whose content lies at `inner`, followed by the images in it."""
-    bodies, images = [], []
+    bodies, images, flat, signed = [], [], 0, False
     place = (*path, *inner)
     listed = isinstance(value, list) and all(isinstance(item, dict) for item in value)
     for where, item in [((*place, i), item) for i, item in enumerate(value)] if listed else [(place, value)]:
@@ -111,9 +106,13 @@ def result(path: Path, inner: Path, call_id: Any, value: Any, failed: bool = Fal
             images.append(image)
         elif listed and isinstance(item.get("text"), str):
             bodies.append(_output((*where, "text"), item["text"]))
+        elif listed and text_at(item, "type") in WHOLE - {"search_result"}:  # a marker in one would be refused
+            whole = opaque("other", where, item)
+            bodies += whole.bodies
+            flat, signed = flat + whole.flat, True
         elif item is not None:
             bodies.append(_output(where, item))
-    answer = Segment("result", path, bodies, call_id=identifier(call_id), failed=failed)
+    answer = Segment("result", path, bodies, call_id=identifier(call_id), failed=failed, flat=flat, signed=signed)
     for image in images:
         image.parent = answer
     return [answer, *images]
@@ -130,8 +129,17 @@ def as_one(segments: list[Segment]) -> list[Segment]:
 def schemas(wrapper: Any, *places: Path) -> list[Segment]:
     found = [(place, get(wrapper, *place)) for place in places]
     return [
-        Segment("schemas", at, [plain(at, dumps(tools))], signed=True, required=True) for at, tools in found if tools
+        Segment("schemas", at, [plain(at, dumps(_loaded(tools)))], signed=True, required=True)
+        for at, tools in found
+        if tools
     ]
+
+
+def _loaded(tools: Any) -> Any:
+    """Without the deferred tools, which the model does not see until something loads them."""
+    if isinstance(tools, list):
+        return [_loaded(tool) for tool in tools if not get(tool, "defer_loading")]
+    return {**tools, "tools": _loaded(get(tools, "tools"))} if get(tools, "type") == "namespace" else tools
 
 
 def in_request(*names: str | Path) -> list[Path]:

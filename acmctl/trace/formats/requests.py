@@ -3,7 +3,7 @@
 from typing import Any
 
 from acmctl.trace.formats import parts
-from acmctl.trace.formats.anthropic import MARK, is_billing
+from acmctl.trace.formats.anthropic import is_billing
 from acmctl.trace.jsontext import get, list_at, text_at
 from acmctl.trace.model import Record
 
@@ -20,6 +20,7 @@ PREAMBLE = (
     "text",
     "previous_response_id",
     "conversation",
+    "thread",
 )
 """The fields of a request, beside its history, that bear on how it is read."""
 
@@ -40,10 +41,14 @@ def unbilled(one: Any, other: Any) -> tuple[Any, Any]:
 def unmarked(value: Any) -> Any:
     """Cache marks move from request to request, so they are no part of a message; nor is a block made to carry one."""
     if isinstance(value, dict):
-        plain = {key: unmarked(item) for key, item in value.items() if key != MARK}
+        plain = {key: unmarked(item) for key, item in value.items() if key not in parts.CACHE_MARKS}
         match plain:
-            case {"role": _, "content": [{"type": "text", "text": str(text), **rest}]} if text and not rest:
+            case {"role": _, "content": [{"type": "text" | "input_text", "text": str(text), **rest}]} if (
+                text and not rest
+            ):
                 plain["content"] = text
+            case {"call_id": _, "output": [{"type": "input_text", "text": str(text), **rest}]} if text and not rest:
+                plain["output"] = text
         return plain
     return [unmarked(item) for item in value] if isinstance(value, list) else value
 
@@ -57,7 +62,10 @@ def form(value: Any) -> object:
 
 def move_text(record: Record) -> None:
     """Point a message's segment at its lone text, which has become a block to carry a cache mark, or a string again."""
-    (fresh,) = parts.content("other", ("content",), record.value["content"])
+    key = "output" if "output" in record.value else "content"
     for segment in record.segments:
-        if segment.path[:1] == ("content",):
+        if segment.path[:1] == (key,):
+            (fresh,) = parts.content("other", (key,), record.value[key])
             segment.path, segment.bodies = fresh.path, fresh.bodies
+        elif segment.kind == "result":
+            segment.bodies = parts.result((), (key,), None, record.value[key])[0].bodies

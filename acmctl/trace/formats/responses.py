@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats import parts
+from acmctl.trace.formats import catalog, parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.openai_chat import ROLES
-from acmctl.trace.jsontext import Path, dumps, get, list_at, text_at
+from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _OWN_BLOCKS = {"input_text", "output_text", "input_image", "input_file"}
@@ -40,6 +40,7 @@ class Responses(Format):
         wrapper = episode.wrapper.value if episode.wrapper else None
         keys = ("previous_response_id", "conversation")
         episode.remote = any(get(wrapper, *at, key) for at in parts.REQUESTS for key in keys)
+        catalog.keep_unknown(episode)
 
     def model(self, episode: Episode) -> str | None:
         wrapper = episode.wrapper.value if episode.wrapper else None
@@ -70,8 +71,14 @@ def item_segments(path: Path, item: Any) -> list[Segment]:
         speaker = ROLES.get(role, "harness")
         found = parts.content(speaker, (*path, "content"), item.get("content"))
         return found or [parts.opaque("other", path, item, speaker)]
-    if kind == "additional_tools":
-        return [Segment("schemas", path, [parts.plain(path, dumps(item.get("tools")))], signed=True, required=True)]
+    if kind in catalog.DIRECTIVES:
+        return [parts.directive("schemas" if kind.endswith("_tools") else "other", path, item)]
+    if kind in catalog.SUMMARIES and item.get("encrypted_content"):
+        summary = parts.directive("summary", path, item)
+        summary.source = "summary"
+        return [summary]
+    if kind == "agent_message":
+        return [parts.opaque("harness", path, item)]
     if kind == "reasoning":
         texts = [text_at(part, "text") for key in ("summary", "content") for part in list_at(item, key)]
         flat = len(text_at(item, "encrypted_content")) // 4
@@ -81,29 +88,29 @@ def item_segments(path: Path, item: Any) -> list[Segment]:
         key = "arguments" if kind == "function_call" else "input"
         call = parts.call(path, (key,), item.get("name"), item.get("call_id"), item.get(key))
         call.caller_id = text_at(item, "caller", "caller_id")
+        call.stays_open = bool(item.get("async")) or kind == "custom_tool_call"  # a script reports as it runs
         return [call]
     if kind.endswith("_output") and isinstance(item.get("output"), str | list):
-        return parts.result(path, ("output",), item.get("call_id"), item["output"])
-    return [_unknown(path, item, kind)] if kind and kind != "memory_write" else []
+        call_id = item.get("call_id") or (item.get("id") if kind == "local_shell_call_output" else None)
+        return parts.result(path, ("output",), call_id, item["output"])
+    return [_whole(path, item, kind)] if kind and kind != "memory_write" else []
 
 
-def _unknown(path: Path, item: dict[str, Any], kind: str) -> Segment:
+def _whole(path: Path, item: dict[str, Any], kind: str) -> Segment:
     """Built-in tools and future items are kept or dropped whole, in pairs where they have a call id."""
     asks = kind.endswith(("_call", "_request")) or kind == "program"
     if picture := parts.media(path, item.get("output")):
         segment = Segment("result", path, signed=True, flat=picture.flat)
     else:
         segment = parts.opaque("other", path, item, "reply" if asks else "user")
-    call_id = item.get("call_id") or item.get("approval_request_id") or (kind.endswith("_request") and item.get("id"))
     if asks:
         segment.kind, segment.tool = "call", kind.removesuffix("_call")
-    if call_id:
-        segment.kind, segment.call_id = "call" if asks else "result", str(call_id)
-    if kind in ("compaction", "compaction_summary"):
-        segment.kind, segment.source, segment.required = "summary", "summary", True
-    segment.caller_id = text_at(item, "caller", "caller_id")
-    if kind == "program":
-        segment.program_id = text_at(item, "call_id")
+        segment.caller_id = text_at(item, "caller", "caller_id") or text_at(item, "approval_request_id")
+    if kind in ("program", "mcp_approval_request"):
+        segment.own_id = text_at(item, "call_id") or text_at(item, "id")
+    call_id = item.get("call_id") or segment.own_id or (not asks and item.get("approval_request_id"))
+    if call_id or kind.startswith("tool_search_"):  # a search that the server ran has no id, and pairs by order
+        segment.kind, segment.call_id = "call" if asks else "result", str(call_id or "")
     if kind == "tool_search_output":
         tools = [tool for listed in list_at(item, "tools") for tool in list_at(listed, "tools") or [listed]]
         segment.loads = tuple(text_at(tool, "name") for tool in tools)  # a namespace lists its own

@@ -1,0 +1,64 @@
+"""What images, PDFs and recordings cost in tokens."""
+
+import base64
+import io
+import logging
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from acmctl.trace.formats.catalog import MEDIA
+from acmctl.trace.jsontext import get, strings, text_at
+
+# The most that an image costs once the provider has scaled it down.
+ANTHROPIC_IMAGE, OPENAI_IMAGE, OPENAI_SMALL_IMAGE = 1600, 1445, 85
+PDF_PAGE = 2300  # its text and its picture: an estimate
+_ENCODED_FILE = 40  # base64 characters of a recording or another file for each token: an estimate
+_UNSEEN = "a file's pages cannot be counted (it is a link, an id or an unreadable PDF), so it is priced as one page"
+
+
+class Price(NamedTuple):
+    tokens: int
+    warning: str = ""
+
+
+def price(block: Any) -> Price | None:
+    """The price of a content block. None if it is no medium."""
+    kind = text_at(block, "type")
+    encoded = text_at(block, "source", "type") in ("base64", "url", "file") or isinstance(get(block, "file"), dict)
+    if (kind not in MEDIA or kind == "file") and not encoded:
+        return None
+    if kind == "image":
+        return Price(ANTHROPIC_IMAGE)
+    if "image" in kind or "screenshot" in kind:
+        low = "low" in (get(block, "detail"), get(block, "image_url", "detail"))
+        return Price(OPENAI_SMALL_IMAGE if low else OPENAI_IMAGE)
+    if "audio" in kind:
+        return _file_price("".join(text for _, text in strings(block)))
+    data = text_at(block, "source", "data") or text_at(block, "file_data") or text_at(block, "file", "file_data")
+    return _file_price(data) if data else Price(PDF_PAGE, _UNSEEN)
+
+
+def encoded_in(value: Any) -> Iterator[tuple[str, Price]]:
+    """The strings at any depth of an item that no model reads as text, each with its price."""
+    for path, text in strings(value):
+        if "encrypted" in str(path[-1:]):
+            yield text, Price(len(text) // 4)
+        elif path[-2:] == ("source", "data") and (found := price(get(value, *path[:-2]))):
+            yield text, found
+        elif path == ("result",) and get(value, "type") == "image_generation_call":
+            yield text, Price(OPENAI_IMAGE)
+        elif text.startswith("data:") and ";base64," in text[:100]:
+            yield text, Price(OPENAI_IMAGE) if text.startswith("data:image/") else _file_price(text)
+
+
+def _file_price(data: str) -> Price:
+    encoded = data.rpartition(";base64,")[2]
+    if not encoded.startswith("JVBERi"):  # "%PDF"
+        return Price(max(ANTHROPIC_IMAGE, len(encoded) // _ENCODED_FILE))
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it reports every flaw that it gets past
+    try:
+        return Price(PDF_PAGE * max(len(PdfReader(io.BytesIO(base64.b64decode(encoded))).pages), 1))
+    except Exception:  # a damaged file raises errors of many types
+        return Price(PDF_PAGE, _UNSEEN)
