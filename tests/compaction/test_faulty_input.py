@@ -79,7 +79,7 @@ def test_a_late_call_stays_only_with_the_result_that_was_written_before_it():
 
 
 def test_the_first_text_with_room_gets_the_marker_in_stable_mode():
-    unknown = [{"role": "user", "content": [{"type": "blob", "data": log(f"b{n}", 12)}]} for n in range(3)]
+    unknown = [{"role": "user", "content": [{"type": "browser_state", "tabs": log(f"b{n}", 12)}]} for n in range(3)]
     kept = Compactor(400)([*unknown, *chat([Say("assistant", "Seen."), Say("user", "Go on.")])]).messages
     assert len(kept) < 5 and kept[-2]["content"] == "Seen." and MARKER.search(kept[-1]["content"])
 

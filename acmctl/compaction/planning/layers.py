@@ -72,6 +72,8 @@ class Attempt:
             chosen.force(segment, reason, self._outlines[segment].chunks)
         for chunk in self._limits.pinned:
             chosen.force(chunk.segment, "pinned by the policy", [chunk])
+        for call in (s for s in history.newest if s.kind == "call" and s.caller):
+            chosen.force(call, "its program is waiting for it")
         if first := next(reversed(self._dialogue.current.request), history.anchor):
             chosen.force(first, "the current request")
         if all(segment.record.essential for segment in chosen.kept):  # a wrapper alone is no conversation

@@ -53,5 +53,6 @@ def _fitting(situation: Situation, allowance: Allowance | None) -> Plan:
 def _irreducible(situation: Situation) -> str:
     names = {"schemas": "the tool schemas", "summary": "the provider's own summary", "system": "the system text"}
     parts = [names.get(segment.kind, "what the provider needs") for segment in situation.history.required]
+    parts += ["the calls of a running program" for s in situation.history.newest if s.kind == "call" and s.caller]
     parts += ["what the policy pins"] if situation.limits.pinned else []
     return " and ".join(dict.fromkeys(parts)) or "what cannot be cut of the request"

@@ -16,49 +16,49 @@ _ENCODED_FILE = 40  # base64 characters of a recording or another file for each 
 _UNSEEN = "a file's pages cannot be counted (it is a link, an id or an unreadable PDF), so it is priced as one page"
 
 
-class Price(NamedTuple):
+class MediaPrice(NamedTuple):
     tokens: int
     warning: str = ""
 
 
-def price(block: Any) -> Price | None:
+def price(block: Any) -> MediaPrice | None:
     """The price of a content block. None if it is no medium."""
     kind = text_at(block, "type")
     encoded = text_at(block, "source", "type") in ("base64", "url", "file") or isinstance(get(block, "file"), dict)
     if (kind not in MEDIA or kind == "file") and not encoded:
         return None
     if kind == "image":
-        return Price(ANTHROPIC_IMAGE)
+        return MediaPrice(ANTHROPIC_IMAGE)
     if "image" in kind or "screenshot" in kind:
         low = "low" in (get(block, "detail"), get(block, "image_url", "detail"))
-        return Price(OPENAI_SMALL_IMAGE if low else OPENAI_IMAGE)
+        return MediaPrice(OPENAI_SMALL_IMAGE if low else OPENAI_IMAGE)
     if "audio" in kind:
         return _file_price("".join(text for _, text in strings(block)))
     data = text_at(block, "source", "data") or text_at(block, "file_data") or text_at(block, "file", "file_data")
-    return _file_price(data) if data else Price(PDF_PAGE, _UNSEEN)
+    return _file_price(data) if data else MediaPrice(PDF_PAGE, _UNSEEN)
 
 
-def encoded_in(value: Any) -> Iterator[tuple[str, Price]]:
+def encoded_in(value: Any) -> Iterator[tuple[str, MediaPrice]]:
     """The strings at any depth of an item that no model reads as text, each with its price."""
     for path, text in strings(value):
         if "encrypted" in str(path[-1:]):
-            yield text, Price(len(text) // 4)
+            yield text, MediaPrice(len(text) // 4)
         elif path[-2:] == ("source", "data") and (found := price(get(value, *path[:-2]))):
             yield text, found
         elif path == ("result",) and get(value, "type") == "image_generation_call":
-            yield text, Price(OPENAI_IMAGE)
+            yield text, MediaPrice(OPENAI_IMAGE)
         elif text.startswith("data:") and ";base64," in text[:100]:
-            yield text, Price(OPENAI_IMAGE) if text.startswith("data:image/") else _file_price(text)
+            yield text, MediaPrice(OPENAI_IMAGE) if text.startswith("data:image/") else _file_price(text)
 
 
-def _file_price(data: str) -> Price:
+def _file_price(data: str) -> MediaPrice:
     encoded = data.rpartition(";base64,")[2]
     if not encoded.startswith("JVBERi"):  # "%PDF"
-        return Price(max(ANTHROPIC_IMAGE, len(encoded) // _ENCODED_FILE))
+        return MediaPrice(max(ANTHROPIC_IMAGE, len(encoded) // _ENCODED_FILE))
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it reports every flaw that it gets past
     try:
-        return Price(PDF_PAGE * max(len(PdfReader(io.BytesIO(base64.b64decode(encoded))).pages), 1))
+        return MediaPrice(PDF_PAGE * max(len(PdfReader(io.BytesIO(base64.b64decode(encoded))).pages), 1))
     except Exception:  # a damaged file raises errors of many types
-        return Price(PDF_PAGE, _UNSEEN)
+        return MediaPrice(PDF_PAGE, _UNSEEN)
