@@ -1,0 +1,32 @@
+"""What a scan finds."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from acmctl.base.findings import Finding
+
+
+@dataclass(frozen=True)
+class ScanFinding:
+    """A problem at a line of a memory file or store, with its proof."""
+
+    type: Literal["missing", "outdated", "contradiction", "duplicate", "secret", "oversize", "unreadable"]
+    level: Literal["error", "note"]
+    file: str
+    line: int
+    message: str
+    evidence: str = ""
+    """The proof, on one line: a commit, what the checkout says, or the other statement with its place."""
+    subject: str | None = None
+    """The stale name, as written."""
+    ids: tuple[str, ...] = ()
+    """A store's ids, the older first."""
+    replacement: str | None = None
+    """What `--fix` writes in place of `subject`. Set only where git shows that the name has moved."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {**vars(self), "ids": list(self.ids)}
+
+    def as_finding(self) -> Finding:
+        """The form that reports take."""
+        return Finding(self.type, self.file, self.line, f"{self.message}\n{self.evidence}".strip(), self.level)

@@ -1,0 +1,80 @@
+"""What the readers of memory files and stores give, and what the checks take."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+Author = Literal["user", "agent"]
+
+
+@dataclass(frozen=True)
+class Memory:
+    """One statement: a paragraph or list item of a file, a topic file, or a record of a store."""
+
+    text: str
+    file: str
+    line: int
+    scope: tuple[tuple[str, str], ...] = ()
+    """Whose it is in a store, as in `(("user", "alice"),)`. Empty for a repository's files."""
+    applies_to: tuple[str, ...] = ()
+    """The folders or globs for which a client loads it. Empty if it always does."""
+    id: str | None = None
+    """Its id in a store."""
+    at: datetime | None = None
+    """When it was last written, if its store says so."""
+    author: Author = "user"
+    context: str = ""
+    """The heading above it, and the line that introduces its list."""
+
+    @property
+    def audience(self) -> tuple[object, ...]:
+        """Equal for memories that hold for the same reader. A narrower rule may differ from a wider on purpose."""
+        return self.scope, self.applies_to
+
+
+@dataclass(frozen=True)
+class MemoryLine:
+    """A line of a memory file that a client passes to its model."""
+
+    number: int
+    text: str
+    """As it stands in the file, without its line end. Comments are blanked, so columns still hold."""
+    block: Literal["prose", "heading", "table", "code"] = "prose"
+    language: str = ""
+    """Of a code block, if its fence names one."""
+    headings: tuple[str, ...] = ()
+    """The headings above it, the outermost first."""
+    lead: str = ""
+    """The line that introduces its list or code block, or the head of its table."""
+    paragraph: str = ""
+    """The whole paragraph that it is part of, on one line. Empty outside prose."""
+    tree_path: str | None = None
+    """In a drawn folder tree, the line's entry with the folders above it, as in `src/api/routes.py`."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """A Markdown link or an `@` import that names a local file."""
+
+    line: int
+    written: str
+    """The path as it stands in the line."""
+    target: Path
+    imported: bool = False
+
+
+@dataclass(frozen=True)
+class MemoryFile:
+    """A file that an agent loads as memory. Blank and silenced lines are left out of its lines, links and memories."""
+
+    path: Path
+    """Absolute."""
+    name: str
+    """As findings show it: from the current folder, if it lies below."""
+    text: str
+    lines: tuple[MemoryLine, ...] = ()
+    links: tuple[Link, ...] = ()
+    memories: tuple[Memory, ...] = ()
+    applies_to: tuple[str, ...] = ()
+    author: Author = "user"
