@@ -1,0 +1,1 @@
+"""Judges say whether one statement outdates another."""
