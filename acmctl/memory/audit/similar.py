@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
+from acmctl.base.words import words
 from acmctl.memory.entries import Entry, normalised
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.storage.words import words
 
 NEGATION = re.compile(r"\b(?:(?:do|does|ca|wo|must|should|is|are)n['\u2019]t|not|never|no|avoid)\b|지 (?:마|말|않)\w*")
 _FILLER = re.compile(r"\b(?:a|an|the|always|please|do|does|must|should|is|are|항상|절대)\b|(?<=\w)(?:하세요|한다|하)\b")

@@ -12,11 +12,11 @@ import orjson
 
 from acmctl.base.errors import AcmError
 from acmctl.base.secrets import MASK
+from acmctl.base.words import words
 from acmctl.memory.audit.similar import NEGATION
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import LONGEST_QUOTE, Scope
 from acmctl.memory.scopes import CallerDefaults, working_tree
-from acmctl.memory.storage.words import words
 
 _LARGEST_FILE = 5_000_000  # bytes
 _LOCKS = {

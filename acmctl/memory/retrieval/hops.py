@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from acmctl.base.words import telling_words
 from acmctl.memory.entries import Entry
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.storage.words import telling_words
 
 FADE = 0.8
 """What a step keeps of its weight, if its key holds no word of the query that the way to it lacks."""

@@ -13,7 +13,8 @@ def search(index: Index, policy: MemoryPolicy, query: str) -> list[Hit]:
     if not policy.retrieval.model:
         return hits
     extras.require("semantic", "huggingface_hub", "numpy", "onnxruntime", "tokenizers")
-    from acmctl.memory.retrieval.semantic import load_model, similarities
+    from acmctl.base.embeddings import load_model
+    from acmctl.memory.retrieval.semantic import similarities
 
     # A bar and not the best few, which entries that the caller may not see could crowd out.
     by_words = {hit.entry: hit.score for hit in hits}

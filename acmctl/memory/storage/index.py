@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import msgspec
 import orjson
 
+from acmctl.base.words import match_expression, words
 from acmctl.memory.events import Event
-from acmctl.memory.storage.words import match_expression, words
 
 _LAYOUT = 4
 _CONTEXT_WEIGHT = 0.5  # of a word in the evidence, against one in the key or the value

@@ -34,7 +34,7 @@ def with_model(name):
 @pytest.fixture(scope="session")
 def model():
     """Loaded before any test's empty home is set, so that the usual cache is used."""
-    semantic = pytest.importorskip("acmctl.memory.retrieval.semantic", reason="the extra `semantic` is not installed")
+    semantic = pytest.importorskip("acmctl.base.embeddings", reason="the extra `semantic` is not installed")
     try:
         return semantic.load_model(MODEL)
     except AcmError as error:

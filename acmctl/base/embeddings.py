@@ -1,0 +1,84 @@
+"""A sentence embedding model that runs on this machine. It needs the extra `semantic`."""
+
+import os
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Tokenizer, Truncation
+
+from acmctl.base.errors import AcmError
+
+_WEIGHTS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model.onnx")  # the first that the model has is used
+_VOCABULARY = "tokenizer.json"
+_MOST_TOKENS = 256
+
+
+class Model:
+    def __init__(self, weights: Path, vocabulary: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; else it reports usage to its maker
+        import onnxruntime
+
+        tokenizer = Tokenizer.from_file(str(vocabulary))
+        tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MOST_TOKENS)
+        self._tokenizer = tokenizer.compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # texts are short, and more threads would mostly spin
+        self._session = onnxruntime.InferenceSession(str(weights), options, providers=["CPUExecutionProvider"])
+        self._inputs = [given.name for given in self._session.get_inputs()]
+        self.fingerprint = f"{zlib.crc32(weights.read_bytes(), zlib.crc32(vocabulary.read_bytes())):08x}"
+        self.dimensions = len(self.embed("a first text shows whether this is an embedding model"))
+
+    def embed(self, text: str) -> NDArray[np.float32]:
+        """The mean of the tokens' vectors, of length 1. In a batch, a quantised model's would vary with the others."""
+        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        tokens = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
+        mean = tokens.mean(axis=0)
+        return np.asarray(mean / np.linalg.norm(mean), dtype=np.float32)
+
+
+@cache
+def load_model(name: str) -> Model:
+    """`name` is a folder, or a model on Hugging Face, which is contacted only if its cache lacks the files."""
+    folder = Path(name).expanduser()
+    try:
+        if folder.is_dir() or name.startswith((".", "~")) or folder.is_absolute():
+            return Model(*_files(lambda file: folder / file if (folder / file).is_file() else None))
+        return Model(*_from_hub(name))
+    except Exception as error:  # the three libraries' errors have no narrower base in common
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        raise AcmError(
+            f"the model {name!r} cannot be loaded ({cause}). Set the policy's memory.retrieval.model to a model on "
+            f"Hugging Face or a folder with {_VOCABULARY} and model.onnx, or to null to search by words alone."
+        ) from None
+
+
+def _from_hub(name: str) -> tuple[Path, Path]:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from huggingface_hub.errors import EntryNotFoundError
+
+    def cached(file: str) -> Path | None:
+        return Path(path) if isinstance(path := try_to_load_from_cache(name, file), str) else None
+
+    def downloaded(file: str) -> Path | None:
+        try:
+            return Path(hf_hub_download(name, file))
+        except EntryNotFoundError:
+            return None
+
+    try:
+        return _files(cached)
+    except FileNotFoundError:
+        return _files(downloaded)
+
+
+def _files(find: Callable[[str], Path | None]) -> tuple[Path, Path]:
+    if not (vocabulary := find(_VOCABULARY)):
+        raise FileNotFoundError(f"its {_VOCABULARY} is missing or out of reach")
+    if not (weights := next(filter(None, map(find, _WEIGHTS)), None)):
+        raise FileNotFoundError("its ONNX weights are missing or out of reach")
+    return weights, vocabulary
