@@ -10,7 +10,7 @@ from acmctl.base.findings import Finding
 class ScanFinding:
     """A problem at a line of a memory file or store, with its proof."""
 
-    type: Literal["missing", "outdated", "contradiction", "duplicate", "secret", "oversize", "unreadable"]
+    type: Literal["missing", "outdated", "contradiction", "duplicate", "secret", "oversize"]
     level: Literal["error", "note"]
     file: str
     line: int

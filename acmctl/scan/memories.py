@@ -78,3 +78,5 @@ class MemoryFile:
     memories: tuple[Memory, ...] = ()
     applies_to: tuple[str, ...] = ()
     author: Author = "user"
+    clients: frozenset[str] = frozenset()
+    """Those that load it, by its name or through an import."""

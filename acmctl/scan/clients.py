@@ -1,0 +1,96 @@
+"""Where each client keeps its memory, who writes it there, and what it holds for."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Any, Literal
+
+from acmctl.scan.statements import FRONT_MATTER, split_lines, visible
+
+Genre = Literal["rules", "notes", "topic", "chat"]
+"""A person's rules; an agent's notes; one note of an agent's, with front matter; or the log of a conversation."""
+
+_PLACES = {
+    "claude": r"CLAUDE(?:\.local)?\.md|\.claude/(?:CLAUDE\.md|rules/.+\.md)",
+    "codex": r"AGENTS(?:\.override|\.local)?\.md",
+    "gemini": r"(?:\.gemini/)?GEMINI\.md",
+    "cursor": r"\.cursorrules|\.cursor/rules/.+\.mdc?",
+    "copilot": r"\.github/(?:copilot-instructions\.md|instructions/.+\.instructions\.md)",
+    "cline": r"\.clinerules(?:/.+\.(?:md|txt))?|memory-bank/.+\.md",
+}
+_PLACE = re.compile(
+    rf"(?P<folder>(?:[^/]+/)*?)(?:{'|'.join(f'(?P<{name}>{place})' for name, place in _PLACES.items())})"
+)
+FOLDERS = {".claude", ".gemini", ".cursor", ".github", ".clinerules", "memory-bank", "rules"}
+"""Clients read these even where git ignores them."""
+_BANK = re.compile(r"(?:projectbrief|(?:product|active|tech)context|systempatterns)\.md")
+_MEMORY_TITLE = re.compile(r"(?i)\A\s*# (?:.{0,80} )?memory(?: index)?[ \t]*(?:\n|\Z)")
+_TOPIC_TYPES = ("user", "feedback", "project", "reference")
+
+
+def place_of(path: str) -> tuple[str, str] | None:
+    """The client that loads the file at this path from a repository's root, and the folder that it holds for."""
+    match = _PLACE.fullmatch(path)
+    return (str(match.lastgroup), match["folder"]) if match else None
+
+
+def is_notes_folder(folder: Path) -> bool:
+    """True for an auto-memory folder or a memory bank, in which every Markdown file is memory."""
+    return not (folder / ".git").exists() and any(
+        (folder / name).is_file() for name in ("MEMORY.md", "activeContext.md", "projectbrief.md")
+    )
+
+
+def genre_of(path: Path, text: str) -> Genre:
+    """What kind of memory a file holds, by its name, its folder and how it opens."""
+    name = path.name.lower().removesuffix(".txt")
+    if name.endswith("chat.history.md") or text.lstrip().startswith("# aider chat started at"):
+        return "chat"
+    if topic_type(text):
+        return "topic"
+    if name.endswith("memory.md") or _BANK.fullmatch(name) or "memory-bank" in path.parts[-3:-1]:
+        return "notes"
+    if place_of(path.name.removesuffix(".txt")):
+        return "rules"
+    folder = path.parent
+    if name == "progress.md" and any(folder.glob("activeContext.md*")):
+        return "notes"
+    if folder.name == "memory" and (folder / "MEMORY.md").is_file():
+        return "notes"
+    return "notes" if has_memory_title(text) else "rules"
+
+
+def has_memory_title(text: str) -> bool:
+    return bool(_MEMORY_TITLE.match(visible(text[:4000])))
+
+
+def topic_type(text: str) -> str | None:
+    """The `type` of an auto-memory topic file. None for any other text."""
+    fields = _front_matter(text)
+    nested = fields.get("metadata")
+    type = fields.get("type") or (nested.get("type") if isinstance(nested, dict) else None)
+    return str(type) if type in _TOPIC_TYPES and ("name" in fields or "description" in fields) else None
+
+
+def globs_of(text: str) -> tuple[str, ...]:
+    """The paths to which front matter confines a rule: Claude Code's and Cline's, Cursor's, or Copilot's."""
+    fields = _front_matter(text)
+    given = next(filter(None, map(fields.get, ("paths", "globs", "applyTo"))), [])
+    listed = given if isinstance(given, list) else re.split(r",(?![^{]*\})", str(given))
+    globs = sorted({str(glob).strip(" \"'[]") for glob in listed} - {""})
+    return () if fields.get("alwaysApply") == "true" or {"**", "**/*"} & set(globs) else tuple(globs)
+
+
+def _front_matter(text: str) -> dict[str, Any]:
+    import yaml
+
+    head = "\n".join(line.rstrip() for line in split_lines(text[:8000].removeprefix("\ufeff")))
+    if not (block := FRONT_MATTER.match(head)):
+        return {}
+    body = block[0][4:-3]
+    with contextlib.suppress(yaml.YAMLError, RecursionError):
+        aliased = any(isinstance(token, yaml.AliasToken) for token in yaml.scan(body))  # they expand without bound
+        if not aliased and isinstance(fields := yaml.load(body, yaml.BaseLoader), dict):
+            return fields
+    # Clients accept what YAML does not, such as `globs: *.ts` and a colon in a description.
+    return dict(re.findall(r"^[ \t]*(\w+):[ \t]*(.*)$", body, re.MULTILINE))

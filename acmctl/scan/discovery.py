@@ -1,0 +1,172 @@
+"""Finds and reads the memory at some paths. What cannot be read is named, and the rest is still read."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from acmctl.base import git
+from acmctl.base.errors import AcmError
+from acmctl.base.files import as_utf8, decode
+from acmctl.scan.clients import FOLDERS, is_notes_folder, place_of
+from acmctl.scan.memories import Memory, MemoryFile
+from acmctl.scan.memory_files import read_memory_file
+from acmctl.scan.stores import is_export, read_export
+from acmctl.trace.sessions import client_folders
+
+LARGEST = 1_000_000  # bytes of a memory file
+DEEPEST_IMPORT = 5  # hops, as in Claude Code
+_OTHERS = {".git", ".venv", "venv", "node_modules", "vendor", "third_party", "testdata", "fixtures", "__fixtures__"}
+"""Folders that hold other projects' files."""
+
+
+@dataclass
+class Project:
+    """A checkout or a folder, with the memory files that speak of it."""
+
+    root: Path
+    is_checkout: bool = True
+    """False for a folder of notes, whose project is not at hand."""
+    files: dict[Path, MemoryFile] = field(default_factory=dict)
+
+
+@dataclass
+class Discovery:
+    projects: dict[Path, Project] = field(default_factory=dict)
+    stores: dict[str, list[Memory]] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    errors: list[str] = field(default_factory=list)
+    """Why a path that was named could not be read."""
+
+    def add_repository(self, folder: Path) -> None:
+        """The repository around `folder`, and Claude Code's auto-memory for it."""
+        root = checkout_root(folder) or folder.resolve()
+        self.add(root)
+        if (notes := auto_memory(root)).is_dir():
+            self._add_notes(notes.resolve(), self.projects[root])
+
+    def add(self, given: Path) -> None:
+        path = Path(os.path.realpath(given))
+        try:
+            if not os.path.lexists(given):
+                raise AcmError.at(given, None, "no such file or folder. Check the path.")
+            if path.is_dir():
+                self._add_folder(path)
+            elif is_export(given):
+                self.stores[shown(path)] = read_export(path, shown(path))
+            else:
+                project = self._project(path.parent)
+                client, folder = place_of(Path(os.path.relpath(path, project.root)).as_posix()) or ("", "")
+                self._read(path, project, path.parent if not project.is_checkout else project.root, client, folder)
+        except AcmError as error:
+            self.errors.append(str(error))
+
+    def _project(self, folder: Path) -> Project:
+        here = Path.cwd().resolve()
+        own = checkout_root(here) or here
+        if folder == auto_memory(own).resolve():
+            return self.projects.setdefault(own, Project(own))
+        root = checkout_root(folder)
+        if root is None and is_notes_folder(folder) and not any(map(place_of, os.listdir(folder))):  # noqa: PTH208
+            return self.projects.setdefault(folder, Project(folder, is_checkout=False))
+        inside = next(
+            (parent.parent for parent in (folder, *folder.parents[:2]) if parent.name in FOLDERS - {"rules"}), folder
+        )
+        root = root or inside
+        return self.projects.setdefault(root, Project(root))
+
+    def _add_folder(self, folder: Path) -> None:
+        project = self._project(folder)
+        if is_notes_folder(folder) and (folder != project.root or not project.is_checkout):
+            self._add_notes(folder, project)
+        for path in _walk(folder):
+            if place := place_of(Path(os.path.relpath(path, project.root)).as_posix()):
+                self._try(path, project, project.root, *place)
+
+    def _add_notes(self, folder: Path, project: Project) -> None:
+        for path in sorted(folder.glob("*.md")):
+            self._try(path, project, folder, "claude", "")
+
+    def _try(
+        self, path: Path, project: Project, within: Path, client: str, folder: str, chain: tuple[MemoryFile, ...] = ()
+    ) -> None:
+        try:
+            self._read(path, project, within, client, folder, chain)
+        except AcmError as error:
+            self.warnings.append(f"{error} It was not scanned.")
+
+    def _read(
+        self, path: Path, project: Project, within: Path, client: str, folder: str, chain: tuple[MemoryFile, ...] = ()
+    ) -> None:
+        """Read a file and what it imports, each once, and none outside `within`. `chain` are its importers."""
+        real = Path(os.path.realpath(path))
+        if not real.is_relative_to(within):
+            raise AcmError.at(shown(path), None, f"leads out of {within}. Name it on the command line to include it.")
+        known = project.files.get(real)
+        if known and client in known.clients:
+            return
+        applies_to = chain[-1].applies_to if chain else (folder,) if folder else ()
+        file = known or read_memory_file(real, shown(real), _text(real, shown(path)), project.root, applies_to)
+        file = project.files[real] = replace(file, clients=file.clients | {client})
+        chain = (*chain, file)
+        for link in file.links:
+            if not (
+                link.imported and os.path.isfile(link.target) and link.target.suffix in ("", ".md", ".mdc", ".txt")
+            ):  # noqa: PTH113
+                continue
+            where, target = f"{file.name}:{link.line}: @{link.written}", link.target.resolve()
+            if not target.is_relative_to(within):
+                self.warnings.append(f"{where} leads out of {within}, and was not read. Name it to have it scanned.")
+            elif any(target == importer.path for importer in chain):
+                if target != real:  # a file may mention itself
+                    self.warnings.append(f"{where} closes a loop of imports. Each file was read once.")
+            elif len(chain) > DEEPEST_IMPORT:
+                self.warnings.append(f"{where} is over {DEEPEST_IMPORT} imports deep, so no client loads it.")
+            else:
+                self._try(target, project, within, client, folder, chain)
+
+
+def checkout_root(folder: Path) -> Path | None:
+    place = folder.resolve()
+    return next((one for one in (place, *place.parents) if os.path.lexists(one / ".git")), None)
+
+
+def auto_memory(root: Path) -> Path:
+    """Claude Code's folder of notes on a project. All worktrees of a repository share one."""
+    if (root / ".git").is_file() and (common := git.output(root, "rev-parse", "--git-common-dir")):
+        shared = (root / os.fsdecode(common.strip())).resolve()
+        root = shared.parent if shared.name == ".git" else root
+    return client_folders()[0] / re.sub(r"[^A-Za-z0-9]", "-", str(root)) / "memory"
+
+
+def shown(path: Path) -> str:
+    """The path as findings show it: from the current folder if it is below, or in the same checkout."""
+    here = Path.cwd().resolve()
+    near = path.is_relative_to(checkout_root(here) or here)
+    return Path(os.path.relpath(path, here) if near else path).as_posix()
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """The files below a folder, ignored ones too, as CLAUDE.local.md is. Not those of ignored folders or of others."""
+    listing = git.output(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    ignored = {folder / name for name in git.names(listing) if FOLDERS.isdisjoint(Path(name).parts[-1:])}
+    for top, folders, files in os.walk(folder):
+        here = Path(top)
+        folders[:] = sorted(
+            name
+            for name in folders
+            if name not in _OTHERS and here / name not in ignored and not os.path.lexists(here / name / ".git")
+        )
+        yield from (here / name for name in sorted(files) if name.endswith((".md", ".mdc", ".txt", "rules")))
+
+
+def _text(path: Path, name: str) -> str:
+    try:
+        if path.stat().st_size > LARGEST:
+            raise AcmError.at(name, None, f"is over {LARGEST // 10**6} MB, more than any model is given. Split it.")
+        if not path.is_file():
+            raise AcmError.at(name, None, "is not a regular file.")
+        return decode(as_utf8(path.read_bytes(), name), name)
+    except OSError as error:
+        raise AcmError.at(name, None, f"cannot be read ({error.strerror}). Check its link or permissions.") from None

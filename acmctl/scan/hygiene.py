@@ -1,0 +1,123 @@
+"""What is wrong with memory in itself: dead links, secrets, repeats, and text beyond what a client loads."""
+
+import os
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import accumulate
+from pathlib import Path
+
+from acmctl.base import git
+from acmctl.base.secrets import find_secrets, mask
+from acmctl.base.units import plural
+from acmctl.scan.findings import ScanFinding
+from acmctl.scan.lines import read_lines, silenced
+from acmctl.scan.memories import Memory, MemoryFile
+from acmctl.scan.statements import split_lines
+from acmctl.signals.rules import is_order, rule_key
+
+CODEX_BYTES = 32 * 1024
+INDEX_LINES, INDEX_BYTES = 200, 25_000
+SHORTEST_REPEAT = 6  # words; shorter lines recur in a file for good reasons
+_UNDATED = datetime.min.replace(tzinfo=UTC)
+
+
+def dead_links(file: MemoryFile, root: Path) -> Iterator[ScanFinding]:
+    """Links and imports that lead nowhere. One that git ignores or that lies elsewhere may exist for its author."""
+    home = root if file.path.is_relative_to(root) else file.path.parent
+    for link in file.links:
+        if os.path.exists(link.target) or not link.target.is_relative_to(home):  # noqa: PTH110
+            continue
+        path = link.target.relative_to(home).as_posix()
+        if git.output(home, "check-ignore", "--", f"./{path}", f"./{path}/") or _in_submodule(link.target, home):
+            continue
+        message = f"the {'import of' if link.imported else 'link to'} {link.written} leads nowhere"
+        yield ScanFinding("missing", "error", file.name, link.line, message, f"there is no {path}", link.written)
+
+
+def secrets_in_file(file: MemoryFile) -> Iterator[ScanFinding]:
+    """Comments and front matter count too: whoever has the file can read them."""
+    secrets = list(find_secrets(file.text))
+    quiet = silenced(file.text, read_lines(file.text)) if secrets else set()
+    for secret in secrets:
+        before = split_lines(file.text[: secret.start])
+        if len(before) not in quiet and _is_credential(file.text[secret.start : secret.end], secret.what):
+            evidence = f"{mask(before[-1]).lstrip()[-80:]}[masked]"
+            yield ScanFinding("secret", "error", file.name, len(before), f"holds {secret.what}", evidence)
+
+
+def secrets_in_store(memories: Iterable[Memory]) -> Iterator[ScanFinding]:
+    for memory in memories:
+        if secret := next(find_secrets(memory.text), None):
+            message, ids = f"holds {secret.what}", _ids(memory)
+            yield ScanFinding("secret", "error", memory.file, memory.line, message, mask(memory.text), ids=ids)
+
+
+def duplicates_in_files(files: Sequence[MemoryFile]) -> Iterator[ScanFinding]:
+    """What one client is told twice. CLAUDE.md may well repeat AGENTS.md, and a description may fit two headings."""
+    first: dict[Hashable, Memory] = {}
+    for file in files:
+        for memory in file.memories:
+            if len(memory.text.split()) < SHORTEST_REPEAT:
+                continue
+            about = memory.audience, rule_key(memory.text), "" if is_order(memory.text) else memory.context
+            earlier = [first.setdefault((client, about), memory) for client in sorted(file.clients)]
+            if original := next((one for one in earlier if one is not memory), None):
+                yield _repeat(original, memory)
+
+
+def duplicates_in_store(memories: Iterable[Memory]) -> Iterator[ScanFinding]:
+    first: dict[Hashable, Memory] = {}
+    for memory in sorted(memories, key=lambda memory: memory.at or _UNDATED):
+        original = first.setdefault((memory.audience, rule_key(memory.text)), memory)
+        if original is not memory:
+            yield _repeat(original, memory)
+
+
+def oversize(files: Sequence[MemoryFile]) -> Iterator[ScanFinding]:
+    """The first line of each file that its client leaves out."""
+    # Codex takes one file from each folder, from the root down, and an override in place of the other.
+    chain = {
+        file.path.parent: file
+        for file in sorted(files, key=lambda file: file.path.name == "AGENTS.override.md")
+        if "codex" in file.clients and file.path.name in ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md")
+    }
+    for folder, file in chain.items():
+        above = sum(len(chain[parent].text.encode()) for parent in folder.parents if parent in chain)
+        limit = f"Codex loads {CODEX_BYTES // 1024} KiB by default (project_doc_max_bytes)"
+        if above < CODEX_BYTES:  # else the file above has been reported
+            yield from _cut(file, CODEX_BYTES - above, None, limit + (f", {above:,} bytes from above" if above else ""))
+    for file in files:
+        if file.path.name == "MEMORY.md" and "claude" in file.clients:
+            limit = f"Claude Code loads the first {INDEX_LINES} lines or {INDEX_BYTES // 1000} KB of MEMORY.md"
+            yield from _cut(file, INDEX_BYTES, INDEX_LINES, limit)
+
+
+def _cut(file: MemoryFile, size: int, lines: int | None, limit: str) -> Iterator[ScanFinding]:
+    rows = split_lines(file.text.rstrip())
+    loaded = sum(total <= size for total in accumulate(len(row.encode()) for row in rows[:lines]))
+    if loaded < len(rows):
+        message = f"the last {plural(len(rows) - loaded, 'line')}, from here on, will not be loaded"
+        evidence = f"{limit}; the file has {len(file.text.encode()):,} bytes"
+        yield ScanFinding("oversize", "note", file.name, loaded + 1, message, evidence)
+
+
+def _is_credential(value: str, what: str) -> bool:
+    """Masking errs on the safe side, but an error must be true: `postgres:postgres@` and `my-token` are examples."""
+    by_context = what in ("a password in a URL", "a value whose name marks it as secret", "a credential in a header")
+    example = any(word in value.lower() for word in ("test", "pass", "secret", "token", "dev", "local", "1234", "abc"))
+    return not by_context or (len(value) >= 8 and not example and any(map(str.isdigit, value)))
+
+
+def _in_submodule(path: Path, root: Path) -> bool:
+    """True below an empty folder, which is how a submodule looks until it is checked out."""
+    nearest = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
+    return nearest != root and (root / ".gitmodules").exists() and not any(nearest.iterdir())
+
+
+def _repeat(original: Memory, again: Memory) -> ScanFinding:
+    message, evidence = f"repeats {original.file}:{original.line}", mask(again.text)
+    return ScanFinding("duplicate", "note", again.file, again.line, message, evidence, ids=_ids(original, again))
+
+
+def _ids(*memories: Memory) -> tuple[str, ...]:
+    return tuple(memory.id for memory in memories if memory.id is not None)
