@@ -1,0 +1,111 @@
+"""Lines of memory as the checks see them, and whether a line says that a name exists."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from acmctl.scan.checkout.history import Commit
+from acmctl.scan.checkout.tree import Checkout
+from acmctl.scan.findings import ScanFinding
+from acmctl.scan.memories import MemoryFile, MemoryLine
+
+LONGEST_LINE = 4000  # characters; a longer one is data
+
+_SPAN = re.compile(r"`([^`]+)`")
+_URL = re.compile(r"\b[a-z]{2,10}://[^\s`)]+")
+_NAME = re.compile(r"`[^`]*`|[\w.-]*\w[/._-]\w[\w./-]*\w")
+_CLAUSE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;]\**\s+")
+_PAST = re.compile(
+    r"(?i)\b(?:no longer|formerly|former|previously|used to (?:be|live|have)|(?:was|were|been|is|are|now|got) "
+    r"(?:\w+ly |all )?(?:removed|deleted|renamed|moved|replaced|dropped|retired|merged|split|gone)|"
+    r"(?:removed|deleted|dropped|retired) (?:in|on|with|since)|(?:renamed|moved|migrated|extracted|ported) (?:from|to)|"
+    r"replace[sd]|supersede[sd]|(?:the|an?) (?:old|removed|deleted|retired)|obsolete|(?:does|do) ?n[o']t exist|"
+    r"there is no|re-?(?:introduce|add|create))\b|\((?:removed|deleted|gone|was)\b|~~|삭제|제거|已删除|已移除"
+)
+_PAST_SECTION = re.compile(
+    r"(?i)\b(?:change ?log|recent (?:changes|updates)|release notes|removed|deleted|completed|(?:version|project) "
+    r"history|migration (?:notes|history))\b|^history$|\b20\d\d-\d\d-\d\d\b"
+)
+_BAN = re.compile(
+    r"(?i)(?:\b(?:never|not|don't|avoid|no|instead of|rather than)\**(?: (?:use|using|call|run|add|create|commit|"
+    r"import|write|put))?\b[^,:()—]{0,25}(?:, (?:or )?_)*|❌.*)$"
+)
+_UNSURE = re.compile(
+    r"(?i)\b(?:creat|generat|writ|delet|remov|renam|mov|ignor|output|example|e\.g|such as|like\b|if\b|optional|"
+    r"add|new\b|never|not\b|n't|legacy|old\b|deprecated|planned|todo|will\b|would|upstream|repo(?:sitory)?\b)"
+)
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A line of memory, with where and when it was written."""
+
+    line: MemoryLine
+    file: str
+    """As findings show it."""
+    changed_at: float
+    """The time of writing, where git does not know it."""
+    path: str | None = None
+    """The file's path in the checkout, if it lies there."""
+
+    @property
+    def folders(self) -> list[str]:
+        """Where a relative name may start: the file's folder, and each one above it up to the root."""
+        parts = (self.path or "").split("/")[:-1]
+        return [posixpath.join("", *parts[:depth]) for depth in range(len(parts), -1, -1)]
+
+    @property
+    def text(self) -> str:
+        """The line, with URLs blanked."""
+        return _URL.sub(lambda url: " " * len(url[0]), self.line.text)
+
+    @property
+    def code(self) -> list[str]:
+        """What the line sets as code."""
+        return [self.text] if self.line.block == "code" else _SPAN.findall(self.text)
+
+    def writings(self, name: str, checkout: Checkout) -> list[Commit]:
+        """The commits at which the name was written into the file, the oldest first."""
+        known = checkout.history.writings(self.path, name) if self.path else []
+        return known or list(filter(None, [checkout.history.at(self.changed_at)]))
+
+    def disowns(self, name: str) -> bool:
+        """True if the line speaks of the name as past, or forbids it."""
+        before, after = self._around(name)
+        told = _PAST.search(f"{before} _ {after}") or _PAST.search(_NAME.sub("_", self.line.lead))
+        return bool(told or _BAN.search(before) or any(map(_PAST_SECTION.search, self.line.headings[1:])))
+
+    def asserts(self, name: str) -> bool:
+        """True if the name is plainly meant to exist: it is no example, plan or product."""
+        words = " ".join((*self._around(name), _NAME.sub("_", self.line.lead)))
+        return not self.disowns(name) and not _UNSURE.search(words)
+
+    def missing(
+        self, name: str, message: str, evidence: str, level: Literal["error", "note"], replacement: str | None = None
+    ) -> ScanFinding:
+        return ScanFinding("missing", level, self.file, self.line.number, message, evidence, name, (), replacement)
+
+    def _around(self, name: str) -> tuple[str, str]:
+        """The words of the name's sentence, before and after it. Other names are blanked, for they hold words too."""
+        line, paragraph = self.line.text.strip(), self.line.paragraph
+        start = max(paragraph.find(line), 0)
+        text = paragraph if name in paragraph else line
+        at = max(text.find(name, start), 0) or max(text.find(name), 0)
+        before, after = text[max(at - 400, 0) : at], text[at + len(name) : at + 400]
+        if text[:at].count("`") % 2:
+            before, after = before.rpartition("`")[0], after.partition("`")[2]
+        return _CLAUSE_END.split(_NAME.sub("_", before))[-1], _CLAUSE_END.split(_NAME.sub("_", after))[0]
+
+
+def passages_of(file: MemoryFile, checkout: Checkout) -> Iterator[Passage]:
+    path, changed_at = checkout.relative(file.path), file.path.stat().st_mtime
+    return (Passage(line, file.name, changed_at, path) for line in file.lines if len(line.text) <= LONGEST_LINE)
+
+
+def unproved(checkout: Checkout) -> str:
+    """The evidence of a note: why git does not show the name."""
+    if checkout.history.shallow:
+        return "the clone is shallow, which hides its history"
+    return "git does not show that it ever existed" if checkout.has_git else "there is no git history"

@@ -1,0 +1,151 @@
+"""Paths and links that lead nowhere, and where their files went."""
+
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from acmctl.scan.checkout.mentions import Passage, unproved
+from acmctl.scan.checkout.tree import Checkout
+from acmctl.scan.findings import ScanFinding
+from acmctl.scan.memories import MemoryFile
+
+_WORD = re.compile(r"[\w.@/*<>{}$~+\[\]-]+")
+_PATH = re.compile(r"(?:\.\.?/)*/?(?:(?:[\w.@+-]+|\[[\w.]+\])/)*[\w.+-]*")
+_FILE = re.compile(r"(?:^|/)[\w.+-]*\.[A-Za-z]\w{0,11}$")
+_DATA = re.compile(r"(?:^|/)\.[^/]*$|\.(?:jsonl?|ya?ml|toml|ini|txt|csv|log|db|lock|html|xml)$")
+_PLACEHOLDER = re.compile(r"(?i)(?<![a-z])(?:foo|bar|my|your|xxx+|example|name|path/to|feature|new|x)(?-i:(?![a-z]))")
+_EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
+
+
+def stale_paths(passages: Sequence[Passage], checkout: Checkout) -> Iterator[ScanFinding]:
+    for passage in passages:
+        for written, path in _mentions(passage, checkout):
+            if finding := _check(passage, written, path, checkout):
+                yield finding
+
+
+def dead_links(files: Sequence[MemoryFile], checkout: Checkout) -> Iterator[ScanFinding]:
+    for file in files:
+        for link in file.links:
+            path = checkout.relative(link.target)
+            if os.path.lexists(link.target):
+                continue
+            # Beyond the checkout lie other machines' files and a forge's pages, but for a memory folder's own.
+            if path is None and link.target.parent != file.path.parent:
+                continue
+            if path and (checkout.may_hold(path) or checkout.ignores(path)):
+                continue
+            evidence, new = _fate(path, checkout) if path else ("", None)
+            new = new and os.path.relpath(checkout.root / new, file.path.resolve().parent).replace(os.sep, "/")
+            message = f"the {'import' if link.imported else 'link'} {link.written} leads nowhere"
+            evidence = evidence or f"there is no {path or link.target}"
+            yield ScanFinding("missing", "error", file.name, link.line, message, evidence, link.written, (), new)
+
+
+def _mentions(passage: Passage, checkout: Checkout) -> Iterator[tuple[str, str]]:
+    """Each path of the line, as written and as meant. An entry of a drawn tree is meant with its folders."""
+    drawn = (passage.line.tree_path or "").rstrip("/")
+    for word in dict.fromkeys(_WORD.findall(re.sub(r"\]\([^)]*\)|\*\*(?![/.*])", " ", passage.text))):
+        written = re.sub(r"/\*[*/]*(?:\.\w+)?$", "/", word.rstrip(".")).strip("[]")
+        path = written.removeprefix("./").strip("/")
+        if not re.search(r"\w", path) or not _PATH.fullmatch(written):
+            continue
+        if drawn and f"/{drawn}".endswith(f"/{path}") and _PATH.fullmatch(drawn):
+            top, _, rest = drawn.partition("/")
+            if checkout.paths.ending(top) or checkout.removed.ending(top):
+                yield written, drawn
+            elif rest:  # the top is the project's own name
+                yield written, rest
+        elif _FILE.search(path) or written.endswith("/") or path.count("/") > 1:
+            yield written, path
+        elif "/" in written and (any(written in code for code in passage.code) or written.startswith("./")):
+            yield written, path  # elsewhere it may be two words, as in "client/server"
+
+
+def _check(passage: Passage, written: str, path: str, checkout: Checkout) -> ScanFinding | None:
+    places = [posixpath.normpath(posixpath.join(folder, path)) for folder in passage.folders]
+    places = [place for place in places if not place.startswith("..")]
+    if not places or any(map(checkout.may_hold, places)):
+        return None
+    namesakes = checkout.paths.ending(path)
+    if namesakes and "/" not in path:
+        return None
+    was = [place for place in places if place in checkout.removed]
+    if not was and not namesakes and not written.startswith("/"):
+        was = checkout.removed.ending(path)
+        was.sort(key=lambda old: not old.startswith(passage.folders[0]))
+    if not was:
+        return None if namesakes else _never_seen(passage, written, places, checkout)
+    old, removal = was[0], checkout.history.removal(was[0])
+    if removal is None or passage.disowns(written) or any(map(checkout.ignores, {old, *places})):
+        return None
+    # With a namesake in the tree, a line that was edited since may well mean that one.
+    writings = passage.writings(written, checkout)
+    outlived = bool(writings) and removal.time >= writings[-1 if namesakes else 0].time
+    if not outlived and (namesakes or not _is_specific(path, old in places) or _PLACEHOLDER.search(path)):
+        return None
+    if (_DATA.search(path) or ("/" not in path and not _FILE.search(path))) and checkout.spells(path):
+        return None  # the program makes it, or looks for it in its users' folders
+    evidence, new = _fate(old, checkout)
+    replacement = new and _respell(written, old, new, drawn=bool(passage.line.tree_path))
+    return passage.missing(written, f"{written} is gone", evidence, "error", replacement)
+
+
+def _is_specific(path: str, exact: bool) -> bool:
+    """True if the path is unlikely to match an old one by chance."""
+    if "/" in path:
+        return exact or bool(_FILE.search(path)) or path.count("/") > 1
+    return bool(_FILE.search(path) and re.search(r"\w[_-]\w|[a-z][A-Z]", path)) and not _DATA.search(path)
+
+
+def _never_seen(passage: Passage, written: str, places: list[str], checkout: Checkout) -> ScanFinding | None:
+    """A note for a file that is plainly meant to exist, in a folder of the checkout."""
+    top, _, rest = written.removeprefix("./").partition("/")
+    if not (top and _FILE.search(rest)) or _PLACEHOLDER.search(written) or passage.line.block == "code":
+        return None
+    if not any(posixpath.join(folder, top) in checkout.paths for folder in passage.folders):
+        return None
+    if not passage.asserts(written) or any(map(checkout.ignores, places)):
+        return None
+    return passage.missing(written, f"{written} does not exist", unproved(checkout), "note")
+
+
+def _fate(path: str, checkout: Checkout) -> tuple[str, str | None]:
+    """The evidence that the path is gone, and its present name if it moved. Empty if git never had it."""
+    removal = checkout.history.removal(path)
+    if removal is None:
+        return "", None
+    new: str | None = path
+    seen = set()
+    while new and new not in checkout.paths:
+        seen.add(new)
+        new = _moved(new, checkout)
+        new = None if new in seen else new
+    return (f"{path} moved in {removal}, and is now {new}" if new else f"{path} was removed in {removal}"), new
+
+
+def _moved(path: str, checkout: Checkout) -> str | None:
+    """Where the removal put a file, or most of a folder's files."""
+    history = checkout.history
+    if (removal := history.removal(path)) is None:
+        return None
+    moves = history.moves(removal)
+    if path in history.removals:
+        return None if path.endswith(_EMPTY_OFTEN) else moves.get(path)
+    files = [file for file, commit in history.removals.items() if commit == removal and file.startswith(f"{path}/")]
+    tails = ((moves.get(file, ""), file.removeprefix(path)) for file in files)
+    folders = Counter(new.removesuffix(tail) for new, tail in tails if new.endswith(tail))
+    return next((folder for folder, count in folders.items() if count * 2 > len(files)), None)
+
+
+def _respell(written: str, old: str, new: str, drawn: bool) -> str | None:
+    """The new path, from the folder where the written one starts. An entry of a drawn tree cannot leave its folder."""
+    core = written.removeprefix("./").strip("/")
+    if not old.endswith(core):
+        return None
+    start = old.removesuffix(core)
+    if drawn and not new.startswith(start):
+        return None
+    return written.replace(core, new.removeprefix(start))

@@ -1,0 +1,123 @@
+"""The files of a checkout as they are now. They are only read, and only inside its root."""
+
+import contextlib
+import os
+import posixpath
+import string
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from acmctl.base import git
+from acmctl.scan.checkout.history import History
+
+LARGEST_FILE = 5_000_000  # bytes
+PROSE = (".md", ".mdx", ".mdc", ".rst", ".adoc", ".cursorrules", ".clinerules", ".windsurfrules", ".jsonl")
+"""Files that talk about code, and so prove nothing about it. JSON Lines hold logs, transcripts and issues."""
+_BLANKS = bytes(byte if chr(byte) in string.ascii_letters + string.digits + "_" else 32 for byte in range(256))
+_INSTALLED = {"node_modules", "venv", "__pycache__", "target"}
+
+
+class PathSet:
+    """Files and the folders above them, which can be found by their last parts."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._paths: set[str] = set()
+        self._named: defaultdict[str, list[str]] = defaultdict(list)
+        for path in files:
+            while path and path not in self._paths:
+                self._paths.add(path)
+                folder, _, name = path.rpartition("/")
+                self._named[name].append(path)
+                path = folder
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._paths
+
+    def ending(self, parts: str) -> list[str]:
+        return [path for path in self._named.get(posixpath.basename(parts), ()) if f"/{path}".endswith(f"/{parts}")]
+
+
+class Checkout:
+    """The working tree that holds `folder`, or without git the folder alone. Paths are POSIX paths from its root."""
+
+    def __init__(self, folder: Path) -> None:
+        top = git.output(folder, "rev-parse", "--show-toplevel")
+        self.root = (Path(os.fsdecode(top.rstrip(b"\r\n"))) if top else folder).resolve()
+        self.has_git = bool(top)
+        self.history = History(self.root, self.has_git)
+        self._texts: dict[str, str] = {}
+
+    @cached_property
+    def files(self) -> frozenset[str]:
+        """Without those that git ignores."""
+        if not self.has_git:
+            return frozenset(self._walk())
+        listing = git.output(self.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        return frozenset(name.rstrip("/") for name in git.names(listing)).difference(self.history.uncommitted)
+
+    @cached_property
+    def paths(self) -> PathSet:
+        return PathSet(sorted(self.files))
+
+    @cached_property
+    def removed(self) -> PathSet:
+        """The paths that were removed at some time, the latest first. Some are back."""
+        return PathSet(self.history.removals)
+
+    def may_hold(self, path: str) -> bool:
+        """True if the path exists, or lies where nothing can be told: in a submodule, or behind a link."""
+        above = (parent.as_posix() for parent in Path(path).parents)
+        return path in self.paths or any(name in self.files for name in above) or os.path.lexists(self.root / path)
+
+    def ignores(self, path: str) -> bool:
+        """True if git would ignore the path, as a file or as a folder."""
+        return self.has_git and bool(git.output(self.root, "check-ignore", "--", f"./{path}", f"./{path}/"))
+
+    def relative(self, path: Path) -> str | None:
+        """The path from the root. None if it lies outside."""
+        real = Path(os.path.realpath(path))
+        return real.relative_to(self.root).as_posix() if real.is_relative_to(self.root) else None
+
+    def text(self, path: str) -> str:
+        """Empty if the file cannot be read."""
+        if path not in self._texts:
+            inside = self.relative(self.root / path) is not None
+            self._texts[path] = self._bytes(path).decode("utf-8-sig", "replace") if inside else ""
+        return self._texts[path]
+
+    def lacking(self, words: Iterable[str]) -> set[str]:
+        """Those of the words that stand in no file's code or name."""
+        left = {word.encode() for word in words}
+        left.difference_update(os.fsencode(" ".join(self.files)).translate(_BLANKS).split())
+        for code in self._code():
+            if not left:
+                break
+            if len(left) > 8 or any(word in code for word in left):  # for a few words, a search is quicker
+                left.difference_update(left.intersection(code.translate(_BLANKS).split()))
+        return {word.decode() for word in left}
+
+    def spells(self, name: str) -> bool:
+        """True if code holds the name at the end of a string, as it does for a file that it reads or writes."""
+        ends = [f"{name}{quote}".encode() for quote in "\"'"]
+        return any(end in code for code in self._code() for end in ends)
+
+    def _code(self) -> Iterator[bytes]:
+        for path in sorted(self.files):
+            if not path.lower().endswith(PROSE) and not (self.root / path).is_symlink():
+                yield self._bytes(path)
+
+    def _bytes(self, path: str) -> bytes:
+        file = self.root / path
+        with contextlib.suppress(OSError):
+            if file.is_file() and file.stat().st_size <= LARGEST_FILE:
+                with file.open("rb") as stream:
+                    start = stream.read(8000)
+                    return b"" if b"\0" in start else start + stream.read()
+        return b""
+
+    def _walk(self) -> Iterator[str]:
+        for folder, folders, names in os.walk(self.root):
+            folders[:] = [name for name in folders if name not in _INSTALLED and not name.startswith(".")]
+            yield from (Path(folder, name).relative_to(self.root).as_posix() for name in names)
