@@ -1,6 +1,7 @@
 """Trace compaction and memory hygiene for AI agents. What this module exports is the API; all else is private."""
 
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from acmctl.base.errors import AcmError, AlreadyCompactedError, BudgetError, LedgerWarning
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from acmctl.api.ledger import Ledger
     from acmctl.api.messages import Compactor, Result, compact
     from acmctl.api.results import Anticipated, Compacted, Replayed, Shown, Verified
+    from acmctl.api.scanning import Scanned, scan
     from acmctl.api.trace import Trace
     from acmctl.base.findings import Finding
     from acmctl.check.run import Checked, run_checks
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from acmctl.memory.entries import Entry
     from acmctl.memory.retrieval import Retrieved
     from acmctl.memory.writes import Written
+    from acmctl.scan.findings import ScanFinding
 
 __version__ = "0.1.0"
 __all__ = [
@@ -51,6 +54,8 @@ __all__ = [
     "Result",
     "Retrieved",
     "Row",
+    "ScanFinding",
+    "Scanned",
     "Shown",
     "Trace",
     "Verified",
@@ -58,6 +63,7 @@ __all__ = [
     "__version__",
     "compact",
     "run_checks",
+    "scan",
 ]
 
 _HOMES = {
@@ -81,6 +87,8 @@ _HOMES = {
     "Result": "api.messages",
     "Retrieved": "memory.retrieval",
     "Row": "compaction.lineage",
+    "ScanFinding": "scan.findings",
+    "Scanned": "api.scanning",
     "Shown": "api.results",
     "Trace": "api.trace",
     "Verified": "api.results",
@@ -88,6 +96,20 @@ _HOMES = {
     "compact": "api.messages",
     "run_checks": "check.run",
 }
+
+
+class _Scan(ModuleType):
+    """`acmctl.scan` is a package, to which Python binds that name, and so the package takes the call."""
+
+    @property
+    def __wrapped__(self) -> Any:  # which gives `inspect.signature` the arguments
+        return import_module("acmctl.api.scanning").scan
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self.__wrapped__(*arguments, **options)
+
+
+import_module("acmctl.scan").__class__ = _Scan
 
 
 def __dir__() -> list[str]:

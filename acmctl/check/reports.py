@@ -22,16 +22,16 @@ def github(findings: Iterable[Finding]) -> str:
     return "".join(lines)
 
 
-def junit(files: Iterable[str], findings: Sequence[Finding]) -> str:
+def junit(files: Iterable[str], findings: Sequence[Finding], command: str = "check") -> str:
     """A test case for each finding, and one that passes for each file without any. Notes are its output."""
-    suite = Element("testsuite", name="acmctl check")
+    suite = Element("testsuite", name=f"acmctl {command}")
     by_file: dict[str, list[Finding]] = {file: [] for file in files}
     for finding in findings:
         by_file.setdefault(finding.file, []).append(finding)
     for file, own in by_file.items():
         where = {"classname": _spelt(file), "file": _spelt(file)}
         cases = [_failed(suite, where, finding) for finding in own if finding.level == "error"]
-        case = cases[0] if cases else SubElement(suite, "testcase", where, name="check")
+        case = cases[0] if cases else SubElement(suite, "testcase", where, name=command)
         if notes := [str(finding) for finding in own if finding.level == "note"]:
             SubElement(case, "system-out").text = _spelt("\n".join(notes))
     counts = {"tests": "testcase", "failures": "*/failure", "errors": "*/error"}

@@ -3,14 +3,14 @@
 import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
 from acmctl.base.units import plural
-from acmctl.cli import batches
+from acmctl.cli import batches, reporting
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import safe, say, styled, write
 from acmctl.trace.jsontext import dumps
@@ -26,7 +26,8 @@ def command(
     ignore: Annotated[list[str] | None, Option("--ignore", metavar="RULE", help="Turn a rule off. Repeatable.")] = None,
     policy: Annotated[str | None, Option("--policy", metavar="P", help="In place of the check files' own.")] = None,
     update: Annotated[bool, Option("--update", help="Write the snapshots.")] = False,
-    report: Annotated[Literal["github", "junit"] | None, Option("--report", help="Annotations, or XML.")] = None,
+    fail_on: reporting.FailOn = "error",
+    report: reporting.Report = None,
     json: Json = False,
     init: Annotated[Path | None, Option("--init", metavar="TRACE", help="Draft a check file for a trace.")] = None,
     output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="A new file for the draft.")] = None,
@@ -42,24 +43,20 @@ def command(
       acmctl check --init run.jsonl -o run.check.yaml
     """
     if init:
-        if paths or ignore or policy or update or report or json:
+        if paths or ignore or policy or update or report or json or fail_on != "error":
             raise AcmError("--init only drafts a check file. Give it one trace, and no other option than -o.")
         _draft(init, output)
         return
     if output:
         raise AcmError("-o goes with --init. To keep a report, redirect it: acmctl check --report junit > report.xml")
-    if json and report:
-        raise AcmError("--json and --report both print to stdout. Choose one.")
-    from acmctl.check import reports
+    reporting.refuse_both(json, report)
     from acmctl.check.run import check_paths
 
     rules = [rule.strip() for listed in ignore or () for rule in listed.split(",")]
     with batches.Batch("Checking", jobs, scheduler) as batch:
         result = check_paths(paths or [Path()], rules, update, policy, batch.endings)
-    if report == "github":
-        write(reports.github(result.findings).encode())
-    elif report == "junit":
-        write(reports.junit([*result.check_files, *result.traces], result.findings).encode())
+    if report:
+        reporting.print_report(report, "check", [*result.check_files, *result.traces], result.findings, fail_on)
     elif json:
         for finding in result.findings:
             print(dumps(asdict(finding)))
@@ -67,8 +64,9 @@ def command(
         _print(result)
     if (update or policy) and not result.check_files:
         say(f"warning: {'--update' if update else '--policy'} did nothing, since no check file ran")
-    say(_summary(result))
-    raise Exit(result.exit_code)
+    code = result.exit_code or int(reporting.fails((finding.level for finding in result.findings), fail_on))
+    say(_summary(result, bool(code)))
+    raise Exit(code)
 
 
 def _draft(trace: Path, output: Path | None) -> None:
@@ -98,7 +96,7 @@ def _print(result: "Checked") -> None:
             print(styled(first, "dim") if finding.level == "note" else first, *rest, sep="\n    ", flush=True)
 
 
-def _summary(result: "Checked") -> str:
+def _summary(result: "Checked", failed: bool) -> str:
     from acmctl.check.run import BAD_INPUT
 
     def listed(counts: dict[str, int]) -> str:
@@ -110,4 +108,4 @@ def _summary(result: "Checked") -> str:
     found = listed({"finding": len(result.findings) - notes - len(bad), "bad file": len(set(bad)), "note": notes})
     if result.passed_over:
         checked = f"{checked or 'nothing'}, passed over {plural(result.passed_over, 'other JSON file')}"
-    return f"checked {checked or 'nothing'}: {found if result.exit_code else f'ok, {found}' if found else 'ok'}"
+    return f"checked {checked or 'nothing'}: {found if failed else f'ok, {found}' if found else 'ok'}"

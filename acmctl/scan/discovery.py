@@ -111,9 +111,8 @@ class Discovery:
         file = project.files[real] = replace(file, clients=file.clients | {client})
         chain = (*chain, file)
         for link in file.links:
-            if not (
-                link.imported and os.path.isfile(link.target) and link.target.suffix in ("", ".md", ".mdc", ".txt")
-            ):  # noqa: PTH113
+            readable = link.target.suffix in ("", ".md", ".mdc", ".txt") and os.path.isfile(link.target)  # noqa: PTH113
+            if not (link.imported and readable):
                 continue
             where, target = f"{file.name}:{link.line}: @{link.written}", link.target.resolve()
             if not target.is_relative_to(within):

@@ -1,12 +1,9 @@
-"""What is wrong with memory in itself: dead links, secrets, repeats, and text beyond what a client loads."""
+"""What is wrong with memory in itself: secrets, repeats, and text beyond what a client loads."""
 
-import os
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import accumulate
-from pathlib import Path
 
-from acmctl.base import git
 from acmctl.base.secrets import find_secrets, mask
 from acmctl.base.units import plural
 from acmctl.scan.findings import ScanFinding
@@ -19,19 +16,6 @@ CODEX_BYTES = 32 * 1024
 INDEX_LINES, INDEX_BYTES = 200, 25_000
 SHORTEST_REPEAT = 6  # words; shorter lines recur in a file for good reasons
 _UNDATED = datetime.min.replace(tzinfo=UTC)
-
-
-def dead_links(file: MemoryFile, root: Path) -> Iterator[ScanFinding]:
-    """Links and imports that lead nowhere. One that git ignores or that lies elsewhere may exist for its author."""
-    home = root if file.path.is_relative_to(root) else file.path.parent
-    for link in file.links:
-        if os.path.exists(link.target) or not link.target.is_relative_to(home):  # noqa: PTH110
-            continue
-        path = link.target.relative_to(home).as_posix()
-        if git.output(home, "check-ignore", "--", f"./{path}", f"./{path}/") or _in_submodule(link.target, home):
-            continue
-        message = f"the {'import of' if link.imported else 'link to'} {link.written} leads nowhere"
-        yield ScanFinding("missing", "error", file.name, link.line, message, f"there is no {path}", link.written)
 
 
 def secrets_in_file(file: MemoryFile) -> Iterator[ScanFinding]:
@@ -106,12 +90,6 @@ def _is_credential(value: str, what: str) -> bool:
     by_context = what in ("a password in a URL", "a value whose name marks it as secret", "a credential in a header")
     example = any(word in value.lower() for word in ("test", "pass", "secret", "token", "dev", "local", "1234", "abc"))
     return not by_context or (len(value) >= 8 and not example and any(map(str.isdigit, value)))
-
-
-def _in_submodule(path: Path, root: Path) -> bool:
-    """True below an empty folder, which is how a submodule looks until it is checked out."""
-    nearest = next(parent for parent in path.parents if os.path.isdir(parent))  # noqa: PTH112
-    return nearest != root and (root / ".gitmodules").exists() and not any(nearest.iterdir())
 
 
 def _repeat(original: Memory, again: Memory) -> ScanFinding:

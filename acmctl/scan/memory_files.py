@@ -49,7 +49,7 @@ def read_memory_file(path: Path, name: str, text: str, root: Path, applies_to: t
 
 
 def _links(lines: Sequence[MemoryLine], path: Path, root: Path) -> Iterator[Link]:
-    """Links and imports outside code. `@name` is also how people write a package or a person, so it must name a file."""
+    """Links and imports outside code. `@name` may also be a package or a person, so it must name a file."""
     for line in lines:
         if line.block == "code":
             continue

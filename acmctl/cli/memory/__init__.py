@@ -4,12 +4,13 @@ from collections.abc import Callable
 
 from typer import Typer
 
-from acmctl.cli.memory import audit, diff, export, read, rewrite, write
+from acmctl.cli.memory import audit, diff, export, read, rewrite, scan, write
 
 HELP = """Look after what an agent remembers.
 
 \b
 Examples:
+  acmctl memory scan
   acmctl memory add repo.default_branch trunk
   acmctl memory audit
   acmctl memory revoke repo.default_branch --reason "renamed"
@@ -17,6 +18,7 @@ Examples:
 
 command = Typer(help=HELP, rich_markup_mode=None, no_args_is_help=True)
 verbs: dict[str, Callable[..., None]] = {
+    "scan": scan.scan,
     "add": write.add,
     "list": read.list_entries,
     "history": read.history,
