@@ -119,13 +119,12 @@ def restarted_proxy(steps: list[Step], budget: int) -> float:
     return taken
 
 
-CASES: dict[str, tuple[Callable[[list[Step], int], float], int]] = {
-    **{f"Median `Compactor` request, {format}": (partial(median_request, format), 3) for format in FORMATS},
-    "`compact --stable`": (partial(on_file, lambda trace, budget: trace.compact(budget, stable=True)), 12),
-    "`replay`": (partial(on_file, lambda trace, budget: trace.replay([budget])), 12),
-    "First request to a restarted proxy": (restarted_proxy, 12),
+CASES: dict[str, Callable[[list[Step], int], float]] = {
+    **{f"Median `Compactor` request, {format}": partial(median_request, format) for format in FORMATS},
+    "`compact --stable`": partial(on_file, lambda trace, budget: trace.compact(budget, stable=True)),
+    "`replay`": partial(on_file, lambda trace, budget: trace.replay([budget])),
+    "First request to a restarted proxy": restarted_proxy,
 }
-"""What is timed, and the highest ratio that meets the target."""
 
 
 def main() -> None:
@@ -139,12 +138,12 @@ def main() -> None:
     histories = [history(options.steps), history(10 * options.steps)]
     median_request("OpenAI chat", histories[0], options.budget)  # loads the vocabulary
     gc.freeze()  # or each collection would walk the libraries and the long history too
-    print(f"| Work | {options.steps:,} steps, ms | {10 * options.steps:,} steps, ms | Ratio | Target |")
-    print("|---|--:|--:|--:|--:|")
-    for name, (timed, target) in CASES.items():
+    print(f"| Work | {options.steps:,} steps, ms | {10 * options.steps:,} steps, ms | Ratio |")
+    print("|---|--:|--:|--:|")
+    for name, timed in CASES.items():
         rounds = [[timed(steps, options.budget) for steps in histories] for _ in range(options.rounds)]
         short, long = map(min, zip(*rounds, strict=True))
-        print(f"| {name} | {short * 1000:,.2f} | {long * 1000:,.2f} | {long / short:.1f} | {target} |", flush=True)
+        print(f"| {name} | {short * 1000:,.2f} | {long * 1000:,.2f} | {long / short:.1f} |", flush=True)
 
 
 if __name__ == "__main__":
