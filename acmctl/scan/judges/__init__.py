@@ -1,1 +1,43 @@
 """Judges say whether one statement outdates another."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from acmctl.base.secrets import mask
+from acmctl.scan.judges.protocol import Judge, JudgeError, NamedJudge, TextPair, Verdict
+
+VARIABLE = "ACMCTL_JUDGE"
+
+
+def resolve_judge(judge: str | Judge | None = None) -> NamedJudge:
+    """`rules`, `local`, `cmd:COMMAND` or a callable. None is what ACMCTL_JUDGE names, or else `rules`.
+
+    A judge that is missing raises `JudgeError` here. A model is loaded only when it is first asked.
+    """
+    if judge is None:
+        judge = os.environ.get(VARIABLE, "").strip() or "rules"
+    if callable(judge):
+        return _function(judge)
+    if judge == "rules":
+        from acmctl.scan.judges import rules
+
+        return NamedJudge("rules", lambda pairs: (rules.judge(*pair) for pair in pairs), by_meaning=False)
+    if isinstance(judge, str) and judge.startswith("cmd:"):
+        from acmctl.scan.judges.asking import command_judge
+
+        return command_judge(judge)
+    raise JudgeError(f"there is no judge {mask(repr(judge))}. Name rules, local or cmd:COMMAND.")
+
+
+def _function(judge: Judge) -> NamedJudge:
+    name = f"python:{getattr(judge, '__name__', type(judge).__name__)}"
+
+    def decide(pairs: Sequence[TextPair]) -> Iterator[Verdict]:
+        for pair in pairs:
+            try:
+                answer = judge(*pair)
+            except Exception as error:  # the caller's own code
+                raise JudgeError(f"the judge {name} failed with {mask(repr(error))}.") from error
+            yield Verdict(answer) if isinstance(answer, bool) else answer
+
+    return NamedJudge(name, decide)

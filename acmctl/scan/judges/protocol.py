@@ -42,6 +42,10 @@ class NamedJudge:
     """A verdict for each pair, in order."""
     cache_key: str | None = None
     """All that its verdicts depend on beside the pair. None if they are not cached."""
+    by_meaning: bool = True
+    """False if it only compares words, so that pairs which share none are not worth picking."""
+    reach: int = 5
+    """The most pairs that it is asked about, for each memory."""
 
 
 def stands_in(quote: str, source: str) -> bool:
