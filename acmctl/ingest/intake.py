@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from acmctl.base.files import read_bytes, unpack
 from acmctl.base.times import TICK, now
 from acmctl.ingest.json_files import JsonFile
+from acmctl.ingest.note_keys import as_held
 from acmctl.ingest.observations import PendingEvent, ScopeResolver
 from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
 from acmctl.memory.events import Event
@@ -132,8 +133,10 @@ class Intake:
         with self.store.writing(dry_run) as index:
             present = index.known([one.repeats for one in self.pending if one.repeats])
             repeated = {one.event.id for one in self.pending if one.repeats in present}
-            events = list(self._wanted([one for one in self.pending if one.repeats not in present], index))
-            events += rule_changes(self.rules_files, index.all_events(), self.policy) if self.rules_files else ()
+            wanted = list(self._wanted([one for one in self.pending if one.repeats not in present], index))
+            events = as_held(wanted, index)
+            files = [RulesFile(file.name, file.changed, as_held(file.rules, index)) for file in self.rules_files]
+            events += rule_changes(files, index.all_events(), self.policy) if files else ()
             self._check_revocations(events, index)
             written = record(self.store, index, self.policy, events, dry_run)
         known = len(repeated | {event.id for event in events}) - written.events

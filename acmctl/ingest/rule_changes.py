@@ -15,13 +15,14 @@ from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8, decode
 from acmctl.base.times import TICK, now
-from acmctl.ingest.observations import ScopeResolver
+from acmctl.ingest.observations import ScopeResolver, note_key
 from acmctl.memory.entries import Entry, normalised
 from acmctl.memory.events import Event, Quote, clean_key, identified
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope
 from acmctl.memory.state import State, derive
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.scan.clients import has_memory_title
 from acmctl.scan.rules_files import find_rules
 
 
@@ -38,9 +39,11 @@ def read_rules(file: Path, data: bytes, scopes: ScopeResolver) -> RulesFile:
     if scopes.asked.get("session", "") is None:
         raise AcmError.at(file, None, "a rules file has no session. Name one, as in --scope session=42.")
     about: dict[str, Any] = {"type": "observe", "at": changed, "scope": scopes.narrowed({}), "rules_file": name}
-    for rule in find_rules(decode(as_utf8(data, str(file)), str(file)), file.name):
+    for rule in find_rules(decode(as_utf8(data, str(file)), str(file)), file.absolute()):
         evidence = Quote(rule.quote, name, f"line {rule.line}")
-        event = Event(key=rule.key, value=rule.value, kind=rule.kind, place=rule.line + 1, evidence=evidence, **about)
+        key = note_key(rule.value) if rule.key.startswith("note.") else rule.key  # as a memory write's
+        said: dict[str, Any] = {"key": key, "value": rule.value, "kind": rule.kind, "source": rule.source}
+        event = Event(place=rule.line + 1, evidence=evidence, **said, **about)
         try:
             rules.append(identified(event, name))
         except AcmError as error:
@@ -80,7 +83,10 @@ def _changes(
         """The times that a key left the file. Their number is in the origin, so a rule that returns is a new event."""
         return [e for e in by_key[policy.canonical(key)] if e.type == "gone" and e.rules_file == file.name]
 
-    stated = set(map(statement, file.rules))
+    # Ledgers of 0.1.0 hold a note with its file's title before it. That is still the same note.
+    titled = {e.value.partition(": ")[2]: e for e in held if has_memory_title(f"# {e.value.partition(': ')[0]}")}
+    rules = [replace(r, key=e.key, value=e.value) if (e := titled.get(r.value or "")) else r for r in file.rules]
+    stated = set(map(statement, rules))
     left = [entry for entry in held if statement(entry) not in stated]
     for entry in left:
         at = max(file.changed, *(event.at + TICK for event in by_key[entry.key] if event.scope == entry.scope))
@@ -90,7 +96,7 @@ def _changes(
     # Of two rules that contradict each other in one file, the earlier counts again once the later has left.
     freed = {entry.id for entry in left}
     supported = {(statement(e), format_scope(e.scope)) for e in held if state.replaced_by(e) not in freed}
-    for rule in file.rules:
+    for rule in rules:
         if (statement(rule), format_scope(rule.scope)) not in supported:
             earlier = departures(rule.key)
             at = max([file.changed, *(event.at for event in earlier)])

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
-from acmctl.policy.memory import EntryKind
+from acmctl.policy.memory import EntryKind, Source
+from acmctl.scan.clients import genre_of, has_memory_title, topic_type
 from acmctl.scan.statements import Statement, split_lines, statements, visible
 from acmctl.signals.rules import (
     announces_bans,
@@ -29,13 +31,13 @@ class FileRule:
     quote: str
     """The lines of the file, as they stand."""
     line: int
+    source: Source
 
 
 LONG_LEAD = 80  # characters; a shorter introduction is repeated in each item of its list
 
 _CONDITION = re.compile(r"(?i)(?:when|if|before|after|for|while)\b")
 _LESSON = re.compile(r"(?i)\b(?:lessons?|gotchas?|pitfalls?|learn\w+|mistakes?|feedback)\b|교훈|주의")
-_MEMORY_TITLE = re.compile(r"(?i)\A\s*# (?:.{0,80} )?memory(?: index)?[ \t]*(?:\n|\Z)")
 _INDEX_LINE = re.compile(r"\W{0,2}\[[^\[\]]*\]\([^():]*\.md\)\W{0,2} ?(?:[—–:-]|$)")
 _BOILERPLATE = re.compile(r"(?i)this (?:file|document) (?:provides|contains|describes)|(?:see|for more)\b")
 
@@ -44,22 +46,27 @@ def is_rules_file(name: str) -> bool:
     return name.lower().removesuffix(".txt").endswith((".md", ".mdc", ".cursorrules"))
 
 
-def find_rules(text: str, name: str = "") -> list[FileRule]:
-    """The rules of a Markdown text. Those of a MEMORY.md, known by `name` or its title, are facts and lessons."""
-    lines = split_lines(text.removeprefix("\ufeff"))
-    memory = name.lower().removesuffix(".txt").endswith("memory.md") or bool(_MEMORY_TITLE.match(visible(text)))
+def find_rules(text: str, path: Path = Path()) -> list[FileRule]:
+    """The rules of a Markdown text. An agent's notes, known by `path` or by how they open, give facts and lessons."""
+    lines, genre = split_lines(text.removeprefix("\ufeff")), genre_of(path, text)
+    if genre == "topic":
+        body, start = topic_body(text)
+        kind: EntryKind = "lesson" if topic_type(text) == "feedback" else "fact"
+        quote = "".join(lines[start - 1 :]).strip()
+        return [FileRule(rule_key(body, "note."), body, kind, quote, start, "agent_inference")] if body else []
+    source: Source = "user" if genre == "rules" else "agent_inference"
     rules: dict[str, FileRule] = {}
-    for item in statements(text):
+    for item in () if genre == "chat" else statements(text):
         quote = "".join(lines[item.start : item.end]).strip()
-        for key, value, kind in _entries(item, memory, rules):
-            rules.setdefault(key, FileRule(key, value, kind, quote, item.start + 1))
+        for key, value, kind in _entries(item, genre == "notes", rules):
+            rules.setdefault(key, FileRule(key, value, kind, quote, item.start + 1, source))
     return list(rules.values())
 
 
 def _entries(item: Statement, memory: bool, earlier: dict[str, FileRule]) -> Iterator[tuple[str, str, EntryKind]]:
     """The key, value and kind of what a block states. A second value for a topic is kept as text alone."""
     words, lead = plain(item.text), plain(item.lead)
-    if len(words.split()) < 2 or _BOILERPLATE.match(words):
+    if len(words.split()) < 2 or _BOILERPLATE.match(words) or (memory and is_index_line(item)):
         return
     if words.endswith(":") and not (len(words) >= LONG_LEAD and is_firm(words)):
         return
@@ -73,7 +80,8 @@ def _entries(item: Statement, memory: bool, earlier: dict[str, FileRule]) -> Ite
     ordered = is_order(words)
     standalone = not item.listed or opens_firmly(words)
     introduced = forbidden or _CONDITION.match(lead) or (not standalone and len(lead) < LONG_LEAD)
-    context = (introduced and lead.rstrip(":")) or item.heading
+    heading = "" if memory and has_memory_title(f"# {item.heading}") else item.heading
+    context = (introduced and lead.rstrip(":")) or heading
     value = f"{context}: {item.text}" if context else item.text
     if memory:
         yield rule_key(value, "note."), value, "lesson" if ordered or _LESSON.search(item.heading) else "fact"

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from acmctl.scan.rules_files import find_rules, is_rules_file
@@ -36,7 +38,7 @@ When you change the schema:
 
 
 def entries(text, name=""):
-    return [(rule.key.partition(".")[0], rule.value, rule.kind) for rule in find_rules(text, name)]
+    return [(rule.key.partition(".")[0], rule.value, rule.kind) for rule in find_rules(text, Path(name))]
 
 
 def test_names_of_rules_files():

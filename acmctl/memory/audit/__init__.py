@@ -135,6 +135,8 @@ class _Auditor:
                 told.update(side.id for side in sides)
                 ruled = any(side.rules_files for side in sides) and sum(s.status == "active" for s in sides) > 1
                 cause = "a rules file and a tool disagree" if ruled else "a candidate contradicts the active entry"
+                if ruled and all(side.rules_files for side in sides if side.status == "active"):
+                    cause = f"{' and '.join(sorted({name for side in sides for name in side.rules_files}))} disagree"
                 yield AuditFinding("conflict", cause, sides, self._commands("confirm", sides))
 
     def _stale(self) -> Iterator[AuditFinding]:

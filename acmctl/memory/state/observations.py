@@ -120,13 +120,14 @@ def _rivals(table: EntryTable, entry: ReplayedEntry, event: Event) -> list[Repla
         return []
     others = [other for other in entry.slot.standing if other is not entry]
     table.expire(others, event.at)
-    return [other for other in others if other.stands and not _rule_meets_tool(event, other)]
+    return [other for other in others if other.stands and not _both_stand(event, other)]
 
 
-def _rule_meets_tool(event: Event, rival: ReplayedEntry) -> bool:
-    """A rules file says what should be and a tool what is. Where they disagree, a person must choose."""
+def _both_stand(event: Event, rival: ReplayedEntry) -> bool:
+    """Where a rules file disagrees with another, or with a tool that shows what is, a person must choose."""
     if event.rules_file:
-        return rival.status == "active" and "tool" in rival.witnesses
+        stated_elsewhere = rival.source == event.source and rival.rules_files.keys() - {event.rules_file}
+        return rival.status == "active" and ("tool" in rival.witnesses or bool(stated_elsewhere))
     return event.type == "observe" and event.source == "tool" and rival.status == "active" and bool(rival.rules_files)
 
 

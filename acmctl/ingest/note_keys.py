@@ -1,0 +1,24 @@
+"""One entry for one sentence, though ledgers of 0.1.0 keyed a MEMORY.md's notes otherwise than a memory write's."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from acmctl.memory.events import Event
+from acmctl.memory.scopes import format_scope
+from acmctl.memory.storage.index import Index
+from acmctl.signals.rules import rule_key
+
+
+def as_held(events: Sequence[Event], index: Index) -> list[Event]:
+    """The events, each note spelt as the ledger has it if the ledger has it only under that other key."""
+    other = {e.key: rule_key(e.value, "note.") for e in events if e.value and e.key.startswith("note.")}
+    stored = index.events_of([*other, *other.values()]) if other else []
+    held = {(event.key, format_scope(event.scope)): event for event in stored if event.value}
+
+    def respelt(event: Event) -> Event:
+        scope = format_scope(event.scope)
+        known = event.value and (event.key, scope) not in held and held.get((other.get(event.key, ""), scope))
+        return replace(event, key=known.key, value=known.value) if known and known.rules_file else event
+
+    return list(map(respelt, events)) if held else list(events)
