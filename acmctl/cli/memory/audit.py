@@ -1,5 +1,6 @@
 """acmctl memory audit"""
 
+import os
 import shlex
 from collections import Counter
 from dataclasses import replace
@@ -9,13 +10,15 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from acmctl.api.ledger import Ledger
+from acmctl.base.findings import Finding
 from acmctl.base.units import plural
+from acmctl.cli import reporting
 from acmctl.cli.memory import shared
 from acmctl.cli.memory.read import cite
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, safe, say, styled
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import format_scope
+from acmctl.memory.scopes import CallerDefaults, format_scope
 
 if TYPE_CHECKING:
     from acmctl.memory.audit import AuditFinding
@@ -32,6 +35,8 @@ def audit(
     ledger: shared.LedgerOption = None,
     policy: PolicyOption = None,
     dry_run: shared.DryRun = False,
+    fail_on: reporting.FailOn = "error",
+    report: reporting.Report = None,
     json: Json = False,
 ) -> None:
     """Find stale entries and open conflicts. Exit 1 if there are any; notes alone exit 0.
@@ -41,11 +46,16 @@ def audit(
       acmctl memory audit
       acmctl memory audit --workspace . --fix
     """
-    found = Ledger(ledger, policy, scope).audit(workspace, fix=fix, as_of=as_of, known_at=known_at, dry_run=dry_run)
+    reporting.refuse_both(json, report)
+    opened = Ledger(ledger, policy, scope)
+    found = opened.audit(workspace, fix=fix, as_of=as_of, known_at=known_at, dry_run=dry_run)
     option = f" --policy {shlex.quote(str(policy))}" if policy else ""
     findings = [replace(one, commands=tuple(line + option for line in one.commands)) for one in found.findings]
     counts = Counter(finding.type if finding.level == "error" else "note" for finding in findings)
-    if json:
+    if report:
+        placed = [_placed(finding, opened.path) for finding in findings]
+        reporting.print_report(report, "memory audit", [os.path.relpath(opened.path)], placed, fail_on)
+    elif json:
         shared.print_json({"level": "note", "type": "fix", **effect.to_json()} for effect in found.fixed)
         shared.print_json(findings)
     else:
@@ -54,13 +64,28 @@ def audit(
         for finding in findings[: counts["conflict"] + counts["stale"] + MOST_NOTES]:
             _print(finding)
     tally = [plural(counts["conflict"], "open conflict"), f"{counts['stale']:,} stale", plural(counts["note"], "note")]
-    held_back = counts["note"] > MOST_NOTES and not json
+    held_back = counts["note"] > MOST_NOTES and not (json or report)
     more = f" The first {MOST_NOTES} notes are shown; --json has all." if held_back else ""
     say(f"{plural(found.active, 'active entry')}: {', '.join(tally)}.{more}")
     if dry_run:
         say(shared.DRY_RUN)
-    if not found.ok:
-        raise Exit(1)
+    raise Exit(int(reporting.fails((finding.level for finding in findings), fail_on)))
+
+
+def _placed(finding: "AuditFinding", ledger: Path) -> Finding:
+    """The finding at the line of a rules file that states one of its entries, or else at the top of the ledger."""
+    places = [
+        (CallerDefaults(ledger, Path.cwd()).home / evidence.file, int(line))
+        for entry in finding.entries
+        for evidence in reversed(entry.evidence)
+        if evidence.file
+        and evidence.file in entry.rules_files
+        and (line := (evidence.segment or "").removeprefix("line ")).isdecimal()
+    ]
+    file, number = places[0] if places else (ledger, 1)
+    entries = [f"{entry.id}  {shared.statement(entry.key, entry.value)}" for entry in finding.entries[:MOST_ENTRIES]]
+    message = "\n".join([finding.message, *entries, *finding.commands[:MOST_ENTRIES]])
+    return Finding(finding.type, Path(os.path.relpath(file)).as_posix(), number, message, finding.level)
 
 
 def _print(finding: "AuditFinding") -> None:
