@@ -31,6 +31,12 @@ _BEFORE_ANSWER = re.compile(
 )
 _BEFORE_REASON = re.compile(r"the user said:|following (?:reason for the rejection|feedback):")
 _AFTER_USER = re.compile(r"\. You can now continue with |\n\nNote: The user's next message")
+_STOCK_PROMPT = re.compile(
+    r"\s*(?:You are (?:Codex|Claude Code|Cline|the GitHub Copilot CLI)\b|You are [^\n]{0,60} running in the Codex CLI"
+    r"|You are an interactive (?:agent|CLI tool) that helps users|You are an agent working with the user toward"
+    r"|# Environment\nYou have been invoked|Available agent types for the Agent tool"
+    r"|<(?:permissions instructions|collaboration_mode|(?:skills|apps|plugins)_instructions|model_switch)>)"
+)
 _RUN_HEADER = re.compile(
     r"(?:Command: .*\n)?(?:(?:Chunk ID|Wall time|Process |Exit code|Original token).*\n)+Output:\n"
 )
@@ -41,6 +47,11 @@ def speaker_of(text: str) -> Kind | None:
     if (match := _SPEAKER.match(text)) and not _REMINDERS.match(text):
         return next(speaker for speaker in _SPEAKERS if speaker == match.lastgroup)
     return None
+
+
+def is_stock_prompt(text: str) -> bool:
+    """True for system text that a coding client ships, and sends again in every session."""
+    return bool(_STOCK_PROMPT.match(text))
 
 
 def is_slash_command(text: str) -> bool:

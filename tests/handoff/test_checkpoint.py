@@ -143,6 +143,14 @@ def test_the_clients_reminder_after_a_rules_file_is_no_rule():
     assert [item.quote for item in items if item.source == "rules"] == ["Never commit secrets."]
 
 
+@pytest.mark.parametrize("role", ["system", "developer"])
+@pytest.mark.parametrize("opening", ["You are Codex, an agent.", "You are Claude Code.", "<permissions instructions>"])
+def test_a_clients_stock_prompt_gives_no_rules_but_other_system_text_does(role, opening):
+    texts = [f"{opening}\nNever use nested bullets.", "You run the shop. Never refund twice."]
+    items = find_items(from_values([*({"role": role, "content": text} for text in texts), *chat([ASK, FAILS])], "t"))
+    assert [item.quote for item in items if item.source == "system"] == ["Never refund twice."]
+
+
 def test_the_request_is_a_slash_command_and_not_its_expansion():
     command = Say("user", "<command-message>tidy</command-message>\n<command-name>/tidy</command-name>")
     records = claude_code([ASK, FAILS, command, Say("user", "# Tidy\n\nReview the changed files."), FAILS])

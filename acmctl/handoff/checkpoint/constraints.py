@@ -8,7 +8,7 @@ from acmctl.handoff.checkpoint.items import Passage, quoted
 from acmctl.scan.rules_files import find_rules
 from acmctl.signals.actions import RULES_FILE, action, prints_file
 from acmctl.signals.dialogue import PASTED, Dialogue, asks
-from acmctl.signals.harness import is_slash_command, without_notes
+from acmctl.signals.harness import is_slash_command, is_stock_prompt, without_notes
 from acmctl.signals.memory_block import without_memory
 from acmctl.signals.rules import is_firm, sets_limit, standing_cue, standing_sentences
 from acmctl.signals.shell import split
@@ -37,10 +37,10 @@ def from_user(dialogue: Dialogue) -> Iterator[Passage]:
 
 
 def from_files(segments: list[Segment]) -> Iterator[Passage]:
-    """The firm and short ones first, and the system text's last."""
+    """The firm and short ones first, and the system text's last. A client's stock prompt says nothing of this run."""
     rules = [(s, quote, "rules") for s in reversed(segments) if _holds_rules(s) for quote in _rules(s)]
     rules.sort(key=lambda rule: (not is_firm(rule[1]), len(rule[1]) // 200))
-    for segment in (segment for segment in segments if segment.kind in INSTRUCTIONS):
+    for segment in (s for s in segments if s.kind in INSTRUCTIONS and not is_stock_prompt(s.text)):
         rules += [(segment, one, "system") for one in sentences(segment) if is_firm(one)]
     for segment, quote, source in rules:
         yield Passage("rule", (quoted("constraint", segment, quote, source=source),))
