@@ -1,4 +1,4 @@
-"""The latency that `acmctl proxy` adds to a request, beside the proxy of the `cliffcompaction` package.
+"""The latency that a recording `acmctl proxy` adds to a request, beside the proxy of the `cliffcompaction` package.
 
 uv run --extra proxy --with cliffcompaction python -m benchmarks.proxy_latency --traces FOLDER
 """
@@ -7,6 +7,7 @@ import argparse
 import asyncio
 import shutil
 import statistics
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +28,7 @@ def requests_of(path: Path) -> Iterator[bytes]:
             yield orjson.dumps({"model": "gpt-4o", "messages": messages[:index]})
 
 
-async def measure(paths: list[Path], budget: int, cliff: str, answer_ms: float) -> None:
+async def measure(paths: list[Path], budget: int, cliff: str, answer_ms: float, record: str) -> None:
     async def upstream(request: web.Request) -> web.Response:
         size, started = len(await request.read()), time.perf_counter()
         await asyncio.sleep(0 if request.headers["x-way"] == "direct" else answer_ms / 1000)
@@ -35,7 +36,7 @@ async def measure(paths: list[Path], budget: int, cliff: str, answer_ms: float) 
 
     async with (
         mock(upstream) as direct,
-        acmctl_proxy(direct, budget) as ours,
+        acmctl_proxy(direct, budget, record) as ours,
         Server(
             cliff, "serve", f"--threshold={budget}", "--openai-upstream", direct, "--anthropic-upstream", direct
         ) as theirs,
@@ -76,7 +77,8 @@ def main() -> None:
         parser.error(f"{options.traces} holds no sessions. See benchmarks/yardstick/corpus.py for its layout.")
     if not (cliff := shutil.which(options.cliff)):
         parser.error(f"{options.cliff}: no such command. Run this with `uv run --with cliffcompaction`.")
-    asyncio.run(measure(paths, options.budget, cliff, options.answer_ms))
+    with tempfile.TemporaryDirectory() as record:
+        asyncio.run(measure(paths, options.budget, cliff, options.answer_ms, record))
 
 
 if __name__ == "__main__":

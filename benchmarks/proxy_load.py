@@ -11,10 +11,12 @@ import re
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import aiohttp
@@ -77,8 +79,9 @@ class Server:
         return int(subprocess.check_output(["ps", "-o", "rss=", "-p", str(self._process.pid)])) // 1024
 
 
-def acmctl_proxy(upstream: str, budget: int) -> Server:
-    return Server(sys.executable, "-m", "acmctl", "proxy", "--budget", str(budget), "--upstream", upstream)
+def acmctl_proxy(upstream: str, budget: int, record: str) -> Server:
+    options = ("--budget", str(budget), "--upstream", upstream, "--record", record)
+    return Server(sys.executable, "-m", "acmctl", "proxy", *options)
 
 
 def step(owner: int, number: int) -> list[dict[str, Any]]:
@@ -120,7 +123,7 @@ class Load:
         tokens, marked = tokens_in(messages), b"[acm " in body
         self.arrived, self.compacted = self.arrived + 1, self.compacted + marked
         self.largest = max(self.largest, tokens)
-        if (found := set(OWNER.findall(body.decode()))) != {owner}:
+        if (found := set(OWNER.findall(body.decode()))) - {owner} or (len(messages) > 2 and not found):
             self.wrong.append(f"a request of {owner} holds text of {sorted(found)}")
         if tokens > BUDGET:
             self.wrong.append(f"a request of {owner} has {tokens} tokens")
@@ -146,14 +149,15 @@ class Load:
         return response
 
     async def converse(self, client: aiohttp.ClientSession, url: str, owner: int, requests: int) -> None:
-        """All conversations open with the same words. A client sends again after a 503 or a lost connection."""
+        """All open with the same request, and ten share a key. A 503 or a lost connection is tried again."""
+        headers = {"x-owner": str(owner), "authorization": f"Bearer dummy-{owner // 10}"}
         history = [{"role": "system", "content": "You read logs."}, {"role": "user", "content": "Find the slow batch."}]
         for number in range(requests):
-            history += step(owner, number)
+            history += step(owner, number) if number else []
             body = orjson.dumps({"model": "gpt-4o", "stream": True, "messages": history})
             while True:
                 with contextlib.suppress(aiohttp.ClientError):
-                    async with client.post(url + ROUTE, data=body, headers={"x-owner": str(owner)}) as answer:
+                    async with client.post(url + ROUTE, data=body, headers=headers) as answer:
                         text = await answer.text()
                     if answer.status != 503:
                         break
@@ -164,10 +168,21 @@ class Load:
 
 
 async def run(conversations: int, requests: int, seconds: float, rounds: int = 1) -> Load:
+    with tempfile.TemporaryDirectory() as record:
+        load = await _run(conversations, requests, seconds, rounds, record)
+        owners = [sorted(set(OWNER.findall(file.read_text()))) for file in Path(record).glob("*.json")]
+        if sorted(filter(None, owners)) != sorted([str(owner)] for owner in range(conversations * rounds)):
+            load.wrong.append("the conversations do not have one recording each")
+        if branches := len(list(Path(record).glob("*-branch*.json"))):
+            load.wrong.append(f"{branches} recordings were set aside, although none was rewound")
+    return load
+
+
+async def _run(conversations: int, requests: int, seconds: float, rounds: int, record: str) -> Load:
     load, each = Load(), requests // conversations
     total = each * conversations * rounds
     async with asyncio.timeout(seconds), mock(load.upstream) as upstream, aiohttp.ClientSession() as client:
-        proxy = acmctl_proxy(upstream, BUDGET)
+        proxy = acmctl_proxy(upstream, BUDGET, record)
 
         async def agent(owners: range) -> None:
             for owner in owners:
@@ -201,7 +216,7 @@ def main() -> None:
     print("resident MB by requests answered:", load.memory)
     if load.wrong:
         raise SystemExit("\n".join([f"{len(load.wrong)} faults of the proxy:", *load.wrong[:10]]))
-    print("no text crossed between conversations, and nothing was over budget")
+    print("no text crossed between conversations or their recordings, and nothing was over budget")
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from acmctl.compaction.apply import Applied
 from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.originals import is_output
 from acmctl.compaction.planning.settings import Settings
-from acmctl.live.proxy.recording import Recorder
+from acmctl.live.proxy.recording import Recorder, has_reply
 from acmctl.live.proxy.routes import Route
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.formats.anthropic import is_billing
@@ -62,6 +62,7 @@ class _Conversation:
     end: int = 0
     said: set[str] = field(default_factory=set)
     studying: threading.Lock = field(default_factory=threading.Lock)
+    answered: bool = False
     taken: bool = False
     unstudied: bool = False
 
@@ -106,7 +107,7 @@ class Conversations:
             return Prepared()
         if route.counts:
             return self._counted(route, request, body)
-        conversation = self._take(route, request, user)
+        conversation = self._take(route, body, request, user)
         if refused:
             budget = max(self._budget, conversation.session.preamble + self._room if self._room else 0)
             while budget > SHRINK * refused and budget > 1:  # fixed rungs, so that a restart comes to the same one
@@ -116,11 +117,11 @@ class Conversations:
             applied = conversation.session.advance(request)
         except BudgetError as error:
             conversation.say_once(f"passed on whole, since {error}")
-            self._record(conversation, route, request, None, False)
+            self._record(conversation, route, body, request, None)
             self._put_back(conversation, 0 if refused else len(body), 0)
             return Prepared(cramped=self._cramped(conversation.session))
         prepared = self._prepared(conversation, applied, request, route.key, body)
-        self._record(conversation, route, request, applied, prepared.compacted)
+        self._record(conversation, route, body, request, applied)
         self._put_back(conversation, len(body), prepared.before)
         return prepared
 
@@ -177,7 +178,7 @@ class Conversations:
             cramped=self._cramped(conversation.session),
         )
 
-    def _take(self, route: Route, request: dict[str, Any], user: str) -> _Conversation:
+    def _take(self, route: Route, body: bytes, request: dict[str, Any], user: str) -> _Conversation:
         history = request[route.key]
         first = next((index for index, item in enumerate(history) if item.get("role") == "user"), 0)
         system = request.get("system") or request.get("instructions")
@@ -189,11 +190,13 @@ class Conversations:
             if found := next((known for known in alike if known.session.is_continued_by(request)), None):
                 self._cache.remove(found)
                 found.taken = True
-        if found:
+        file = found.file if found else None
+        if self._recorder and not (found and found.answered):  # until the first reply, many may have sent the same
+            with self._claiming:
+                file = self._recorder.claim(opening, body, request, route.key)
+        if found and found.file == file:
             with found.studying:
                 return found
-        with self._claiming:
-            file = self._recorder.claim(opening, request, route.key) if self._recorder else None
         conversation = self._new(opening, route, request, file)
         if alike:  # after a side request, the same compaction is made again, and is not news
             conversation.said, conversation.end = alike[0].said, alike[0].end
@@ -207,10 +210,11 @@ class Conversations:
         return _Conversation(opening, session, file)
 
     def _record(
-        self, conversation: _Conversation, route: Route, request: Any, applied: Applied | None, compacted: bool
+        self, conversation: _Conversation, route: Route, body: bytes, request: Any, applied: Applied | None
     ) -> None:
         if self._recorder and conversation.file:
-            self._recorder.write(conversation.file, request, route.key, applied, compacted)
+            conversation.answered = conversation.answered or has_reply(request[route.key])
+            self._recorder.write(conversation.file, body, request, route.key, applied)
 
     def _put_back(self, conversation: _Conversation, size: int, tokens: int) -> None:
         self._grown += max((tokens - conversation.tokens) / MOST_TOKENS, (size - conversation.size) / MOST_BYTES, 0)

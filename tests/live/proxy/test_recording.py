@@ -126,6 +126,27 @@ def test_conversations_with_one_opening_get_a_file_each_across_a_restart(folder,
     assert originals(folder) == [history(3, "a"), history(3, "b")]
 
 
+def test_agents_that_are_given_one_task_at_once_get_a_file_each(folder, upstream, start):
+    proxy = start(recorder=Recorder(folder, True))
+    for steps in (0, 1, 20):
+        for name in ("apple", "birch"):
+            proxy.send(history(steps, name))
+    assert originals(folder) == [history(20, "apple"), history(20, "birch")]
+    assert len({re.search(rb"grep or read (\S+)", seen.raw)[1] for seen in upstream.seen[-2:]}) == 2
+
+
+def test_a_lineage_that_grew_is_that_of_a_fresh_start(folder, start):
+    proxy = start(recorder=Recorder(folder / "grown", False))
+    for number, steps in enumerate([*range(14), 13, 9, 10]):
+        fresh = folder / str(number)
+        for one in (proxy, start(recorder=Recorder(fresh, False))):
+            one.send(history(steps))
+        (lineage,) = fresh.glob("*.jsonl")
+        assert (folder / "grown" / lineage.name).read_text() == lineage.read_text()
+        if steps == 11:
+            (folder / "grown" / lineage.name).unlink()
+
+
 def test_a_side_request_leaves_the_markers_of_the_conversation_as_they_were(folder, upstream, start):
     proxy, side = start(recorder=Recorder(folder, True)), history(20)
     side["messages"].append({"role": "user", "content": "Suggest a title."})
