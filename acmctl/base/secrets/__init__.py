@@ -1,0 +1,30 @@
+"""Secrets in text: keys, tokens, passwords and card numbers."""
+
+from collections.abc import Iterator
+
+from acmctl.base.secrets.places import PLACES, names_a_secret
+from acmctl.base.secrets.shapes import SHAPES
+from acmctl.base.secrets.signs import MASK, Secret
+
+__all__ = ["MASK", "Secret", "find_secrets", "mask"]
+
+
+def find_secrets(text: str) -> Iterator[Secret]:
+    """In order, and never overlapping."""
+    end, lower = 0, text.lower()
+    found = (secret for sign in (*SHAPES, *PLACES) for secret in sign.find(text, lower))
+    for secret in sorted(found, key=lambda secret: (secret.start, -secret.end)):
+        if secret.end > end:
+            yield secret._replace(start=max(secret.start, end))
+            end = secret.end
+
+
+def mask(text: str, key: str = "") -> str:
+    """`text` with each secret replaced. `key` is the name under which it is stored, which may show it to be one."""
+    if key and names_a_secret(key, text.strip()):
+        return MASK
+    kept, position = [], 0
+    for secret in find_secrets(text):
+        kept.append(text[position : secret.start])
+        position = secret.end
+    return MASK.join([*kept, text[position:]])

@@ -1,0 +1,51 @@
+"""What a sign of a secret is, and how a value is told from what only stands in for one."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+MASK = "[masked]"
+_PLACEHOLDER = (
+    r"(?i)\$[{(]|\$[a-z_]\w*$|[<{\[]|%[\w(]+[%)]?s?$|your[\W_]|\W+$|.*(?:\.\.\.|…|xxxx|\*\*\*|placeholder|redacted|example)"
+    r"|(?:none|null|nil|true|false|undefined|str|string|pass|password|secret|token|changeme|dummy|required|unset)$"
+)
+_REFERENCE = (
+    r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\.[A-Za-z_]\w*)+\W*$|[A-Z]+(?:_[A-Z]+)+\W*$|(?:~|\.\.?)?/[a-z.]+/|\w+://"
+    # A class, known by its last word: CorrectHorseBatteryStaple is spelt like one, and is a password.
+    r"|(?:[A-Z]{1,5}[a-z]+)+(?:Field|Input|Widget|Serializer|Validator|Hasher|Generator|Provider|Factory|Type)[):]*$"
+)
+
+
+class Secret(NamedTuple):
+    what: str
+    start: int
+    end: int
+
+
+def is_filled_in(value: str) -> bool:
+    """False for a placeholder, such as `$TOKEN` or `<password>`."""
+    return bool(value) and MASK not in value and not re.match(_PLACEHOLDER, value)
+
+
+def is_literal(value: str) -> bool:
+    """False also for what points at a value: a variable, a call, a path."""
+    return is_filled_in(value) and not re.match(_REFERENCE, value)
+
+
+def is_wordlike(value: str) -> bool:
+    return not re.search(r"[0-9@#$%^+]|[A-Z].*[A-Z].*[A-Z].*[A-Z]", value[:100])
+
+
+class Sign(NamedTuple):
+    what: str
+    hints: tuple[str, ...]
+    """In lower case. The regex is compiled and run only on a text that holds one of them."""
+    regex: str
+    """Its last group to match is the secret."""
+    holds: Callable[[re.Match[str], str], bool] = lambda _, value: is_filled_in(value)
+
+    def find(self, text: str, lower: str) -> Iterator[Secret]:
+        for match in re.finditer(self.regex, text) if any(map(lower.__contains__, self.hints)) else ():
+            group = match.lastindex or 0
+            if self.holds(match, match[group]):
+                yield Secret(self.what, *match.span(group))
