@@ -48,3 +48,15 @@ def test_a_server_result_needs_its_call(path, first, second):
 
     assert violation(path, body(first, second)) is None
     assert "s1" in violation(path, body(second))
+
+
+@pytest.mark.parametrize("status", ["running", "completed"])
+def test_only_a_running_call_takes_a_further_result(status):
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "job"}]}
+    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "job", "status": status}]}
+    fault = violation(
+        MESSAGES, {"messages": [USER, call, result, {"role": "assistant", "content": "Waiting."}, result]}
+    )
+    assert (fault is None) == (status == "running")
+    assert violation(MESSAGES, {"messages": [result]})
+    assert not violation(MESSAGES, {"messages": [result], "thread": {"previous_message_id": "m"}})

@@ -98,7 +98,9 @@ def _messages_faults(body):
         yield "messages: the first message must use the user role"
     marks = sum("cache_control" in part for part in [body, *_blocks({"content": body.get("system")})])
     marks += sum("cache_control" in tool for tool in body.get("tools") or [])
-    asked, served = [], set()
+    asked, served, running = [], set(), set()
+    if (body.get("thread") or {}).get("previous_message_id") and messages:  # the calls are on the server
+        asked = [block["tool_use_id"] for block in _blocks(messages[0]) if block["type"] == "tool_result"]
     for name in set(_references(messages)) - set(_by_name(body.get("tools") or [])):
         yield f"Tool reference '{name}' not found in available tools"
     for at, message in enumerate(messages):
@@ -113,12 +115,14 @@ def _messages_faults(body):
         if role == "system" and (messages[at - 1]["role"] == "assistant" or after == ["user"]):
             yield f"messages.{at}: a system message must follow a user turn, and precede an assistant turn or be last"
         results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
-        if sorted(results) != sorted(asked) or (results and role != "user"):
+        if sorted(key for key in results if key not in running) != sorted(asked) or (results and role != "user"):
             yield f"messages.{at}: `tool_use` ids {asked} do not match the `tool_result` blocks after them: {results}"
         if any(block["type"] != "tool_result" for block in blocks[: len(results)]):
             yield f"messages.{at}: `tool_result` blocks must come first"
         asked = [block["id"] for block in blocks if block["type"] == "tool_use"]
         for block in blocks:
+            if block["type"] == "tool_result":
+                (running.add if block.get("status") == "running" else running.discard)(block["tool_use_id"])
             if block["type"] in ("server_tool_use", "mcp_tool_use"):
                 served.add(block["id"])
             elif block["type"].endswith("_tool_result") and block["tool_use_id"] not in served:
