@@ -20,6 +20,7 @@ from acmctl.memory.storage.index import Index
 from acmctl.memory.storage.store import Store
 from acmctl.memory.writes import Written, record
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.scan.discovery import imports_of
 from acmctl.scan.rules_files import is_rules_file
 from acmctl.trace.source import parse
 
@@ -45,7 +46,7 @@ class Reading:
     undated: datetime
     """The time given to evidence that has none."""
     pending: list[PendingEvent] = field(default_factory=list)
-    rules: RulesFile | None = None
+    rules: list[RulesFile] = field(default_factory=list)
     session: str | None = None
     """The file's own, if it gave entries to that."""
     repository: Path | None = None
@@ -70,7 +71,10 @@ class IntakeReader:
             return self._read_json(unpack(given, "<stdin>"), None, scopes)
         file = Path(given)
         if not self.format and is_rules_file(file.name):
-            return Reading(str(file), now(), rules=read_rules(file, read_bytes(file), scopes))
+            data = read_bytes(file)
+            imported, warnings = imports_of(file) if b"@" in data else ([], [])
+            rules = [read_rules(file, data, scopes), *(read_rules(i.path, i.text.encode(), scopes) for i in imported)]
+            return Reading(str(file), now(), rules=rules, warnings=warnings)
         return self._read_json(read_bytes(file), file, scopes)
 
     def _read_json(self, data: bytes, file: Path | None, scopes: ScopeResolver) -> Reading:
@@ -112,8 +116,7 @@ class Intake:
             for one in reading.pending
         )
         self.warnings += reading.warnings
-        if reading.rules:
-            self.rules_files.append(reading.rules)
+        self.rules_files += reading.rules
         if reading.session:
             self.sessions[reading.name] = reading.session
         if reading.repository:

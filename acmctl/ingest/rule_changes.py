@@ -43,7 +43,7 @@ def read_rules(file: Path, data: bytes, scopes: ScopeResolver) -> RulesFile:
         evidence = Quote(rule.quote, name, f"line {rule.line}")
         key = note_key(rule.value) if rule.key.startswith("note.") else rule.key  # as a memory write's
         said: dict[str, Any] = {"key": key, "value": rule.value, "kind": rule.kind, "source": rule.source}
-        event = Event(place=rule.line + 1, evidence=evidence, **said, **about)
+        event = Event(place=rule.line + 1, evidence=evidence, beside=not is_unkeyed(key), **said, **about)
         try:
             rules.append(identified(event, name))
         except AcmError as error:

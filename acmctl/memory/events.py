@@ -60,6 +60,8 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     """Ids that other systems gave the entry."""
     weak: bool = False
     rules_file: str | None = None
+    beside: bool = False
+    """It neither replaces what another rules file states, nor is replaced by that."""
 
     # A decision or an outcome. Without `entry`, a revocation covers the whole key.
     entry: str | None = None

@@ -16,7 +16,7 @@ _PLACES = {
     "gemini": r"(?:\.gemini/)?GEMINI\.md",
     "cursor": r"\.cursorrules|\.cursor/rules/.+\.mdc?",
     "copilot": r"\.github/(?:copilot-instructions\.md|instructions/.+\.instructions\.md)",
-    "cline": r"\.clinerules(?:/.+\.(?:md|txt))?|memory-bank/.+\.md",
+    "cline": r"\.clinerules(?:/.+\.(?:md|txt))?|\.windsurfrules|memory-bank/.+\.md",
 }
 _PLACE = re.compile(
     rf"(?P<folder>(?:[^/]+/)*?)(?:{'|'.join(f'(?P<{name}>{place})' for name, place in _PLACES.items())})"
@@ -32,6 +32,16 @@ def place_of(path: str) -> tuple[str, str] | None:
     """The client that loads the file at this path from a repository's root, and the folder that it holds for."""
     match = _PLACE.fullmatch(path)
     return (str(match.lastgroup), match["folder"]) if match else None
+
+
+def holds_rules(folder: str) -> bool:
+    """True if a client loads files from the folder at this path from a repository's root, or from its `rules`."""
+    return any(place_of(f"{folder}/{name}") for name in ("a.instructions.md", "rules/a.md"))
+
+
+def deepest_import(client: str) -> int:
+    """How many hops of `@` imports the client follows."""
+    return 4 if client == "claude" else 5
 
 
 def is_notes_folder(folder: Path) -> bool:
@@ -79,6 +89,11 @@ def globs_of(text: str) -> tuple[str, ...]:
     listed = given if isinstance(given, list) else re.split(r",(?![^{]*\})", str(given))
     globs = sorted({str(glob).strip(" \"'[]") for glob in listed} - {""})
     return () if fields.get("alwaysApply") == "true" or {"**", "**/*"} & set(globs) else tuple(globs)
+
+
+def is_on_request(text: str) -> bool:
+    """True for a Cursor rule that is loaded only when the agent or the user asks for it."""
+    return _front_matter(text).get("alwaysApply") == "false" and not _front_matter(text).get("globs")
 
 
 def _front_matter(text: str) -> dict[str, Any]:

@@ -1,22 +1,23 @@
 """Finds and reads the memory at some paths. What cannot be read is named, and the rest is still read."""
 
+import contextlib
+import json
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acmctl.base import git
 from acmctl.base.errors import AcmError
-from acmctl.base.files import as_utf8, decode
-from acmctl.scan.clients import FOLDERS, is_notes_folder, place_of
+from acmctl.base.files import as_utf8, decode, read_text
+from acmctl.scan.clients import FOLDERS, deepest_import, holds_rules, is_notes_folder, place_of
 from acmctl.scan.memories import Memory, MemoryFile
 from acmctl.scan.memory_files import read_memory_file
 from acmctl.scan.stores import is_export, read_export
-from acmctl.trace.sessions import client_folders
+from acmctl.trace.jsontext import text_at
+from acmctl.trace.sessions import client_folders, project_pattern
 
 LARGEST = 1_000_000  # bytes of a memory file
-DEEPEST_IMPORT = 5  # hops, as in Claude Code
 _OTHERS = {".git", ".venv", "venv", "node_modules", "vendor", "third_party", "testdata", "fixtures", "__fixtures__"}
 """Folders that hold other projects' files."""
 
@@ -57,7 +58,8 @@ class Discovery:
                 self.stores[shown(path)] = read_export(path, shown(path))
             else:
                 project = self._project(path.parent)
-                client, folder = place_of(Path(os.path.relpath(path, project.root)).as_posix()) or ("", "")
+                place = place_of(Path(os.path.relpath(path, project.root)).as_posix())
+                client, folder = place or ("claude" if is_notes_folder(path.parent) else "", "")
                 self._read(path, project, path.parent if not project.is_checkout else project.root, client, folder)
         except AcmError as error:
             self.errors.append(str(error))
@@ -80,9 +82,29 @@ class Discovery:
         project = self._project(folder)
         if is_notes_folder(folder) and (folder != project.root or not project.is_checkout):
             self._add_notes(folder, project)
-        for path in _walk(folder):
+        for path in self._walk(folder, project.root):
             if place := place_of(Path(os.path.relpath(path, project.root)).as_posix()):
                 self._try(path, project, project.root, *place)
+
+    def _walk(self, folder: Path, root: Path) -> Iterator[Path]:
+        """The files below a folder, even ignored ones such as CLAUDE.local.md. Not those in ignored folders."""
+        ignored, followed = _ignored(folder), set()
+        for top, folders, files in os.walk(folder, followlinks=True):
+            here = Path(top)
+            yield from (here / name for name in sorted(files) if name.endswith((".md", ".mdc", ".txt", "rules")))
+            below = [here / name for name in sorted(folders) if name not in _OTHERS]
+            folders.clear()
+            for path in (path for path in below if path not in ignored and not os.path.lexists(path / ".git")):
+                if not path.is_symlink():
+                    folders.append(path.name)
+                elif holds_rules(Path(os.path.relpath(path, root)).as_posix()):  # as a client follows it
+                    if not (real := path.resolve()).is_relative_to(root):
+                        self.warnings.append(
+                            f"{shown(path)} leads out of {root}, and was not read. Name its files to include them."
+                        )
+                    elif real not in followed and not here.resolve().is_relative_to(real):
+                        followed.add(real)
+                        folders.append(path.name)
 
     def _add_notes(self, folder: Path, project: Project) -> None:
         for path in sorted(folder.glob("*.md")):
@@ -94,7 +116,7 @@ class Discovery:
         try:
             self._read(path, project, within, client, folder, chain)
         except AcmError as error:
-            self.warnings.append(f"{error} It was not scanned.")
+            self.warnings.append(f"{error} It was left out.")
 
     def _read(
         self, path: Path, project: Project, within: Path, client: str, folder: str, chain: tuple[MemoryFile, ...] = ()
@@ -110,20 +132,27 @@ class Discovery:
         file = known or read_memory_file(real, shown(real), _text(real, shown(path)), project.root, applies_to)
         file = project.files[real] = replace(file, clients=file.clients | {client})
         chain = (*chain, file)
-        for link in file.links:
+        for link in file.links if file.author == "user" else ():  # what an agent's note points to is no user's rule
             readable = link.target.suffix in ("", ".md", ".mdc", ".txt") and os.path.isfile(link.target)  # noqa: PTH113
             if not (link.imported and readable):
                 continue
             where, target = f"{file.name}:{link.line}: @{link.written}", link.target.resolve()
             if not target.is_relative_to(within):
-                self.warnings.append(f"{where} leads out of {within}, and was not read. Name it to have it scanned.")
+                self.warnings.append(f"{where} leads out of {within}, and was not read. Name it to include it.")
             elif any(target == importer.path for importer in chain):
                 if target != real:  # a file may mention itself
                     self.warnings.append(f"{where} closes a loop of imports. Each file was read once.")
-            elif len(chain) > DEEPEST_IMPORT:
-                self.warnings.append(f"{where} is over {DEEPEST_IMPORT} imports deep, so no client loads it.")
+            elif len(chain) > deepest_import(client):
+                self.warnings.append(f"{where} is {len(chain)} imports deep, which its client does not follow.")
             else:
                 self._try(target, project, within, client, folder, chain)
+
+
+def imports_of(path: Path) -> tuple[list[MemoryFile], list[str]]:
+    """The files that a memory file imports, however deep, and a warning for each that was not read."""
+    found = Discovery()
+    found.add(path)
+    return [file for project in found.projects.values() for file in project.files.values()][1:], found.warnings
 
 
 def checkout_root(folder: Path) -> Path | None:
@@ -133,10 +162,17 @@ def checkout_root(folder: Path) -> Path | None:
 
 def auto_memory(root: Path) -> Path:
     """Claude Code's folder of notes on a project. All worktrees of a repository share one."""
+    projects = client_folders()[0]
+    with contextlib.suppress(AcmError, ValueError):  # a repository's own settings may not choose what is read
+        if chosen := text_at(json.loads(read_text(projects.with_name("settings.json"))), "autoMemoryDirectory"):
+            return Path(os.path.expanduser(chosen))  # noqa: PTH111
     if (root / ".git").is_file() and (common := git.output(root, "rev-parse", "--git-common-dir")):
         shared = (root / os.fsdecode(common.strip())).resolve()
         root = shared.parent if shared.name == ".git" else root
-    return client_folders()[0] / re.sub(r"[^A-Za-z0-9]", "-", str(root)) / "memory"
+    if name := os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME"):
+        return projects / name / "memory"
+    name = project_pattern(root)
+    return next(projects.glob(name), projects / name) / "memory"
 
 
 def shown(path: Path) -> str:
@@ -146,18 +182,10 @@ def shown(path: Path) -> str:
     return Path(os.path.relpath(path, here) if near else path).as_posix()
 
 
-def _walk(folder: Path) -> Iterator[Path]:
-    """The files below a folder, ignored ones too, as CLAUDE.local.md is. Not those of ignored folders or of others."""
+def _ignored(folder: Path) -> set[Path]:
+    """What git ignores below a folder, but for the folders in which clients look all the same."""
     listing = git.output(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    ignored = {folder / name for name in git.names(listing) if FOLDERS.isdisjoint(Path(name).parts[-1:])}
-    for top, folders, files in os.walk(folder):
-        here = Path(top)
-        folders[:] = sorted(
-            name
-            for name in folders
-            if name not in _OTHERS and here / name not in ignored and not os.path.lexists(here / name / ".git")
-        )
-        yield from (here / name for name in sorted(files) if name.endswith((".md", ".mdc", ".txt", "rules")))
+    return {folder / name for name in git.names(listing) if FOLDERS.isdisjoint(Path(name).parts[-1:])}
 
 
 def _text(path: Path, name: str) -> str:

@@ -36,14 +36,29 @@ def _fix_for(file: MemoryFile, findings: Iterable[ScanFinding]) -> _Fix | None:
     encoding += ("-le" if data.startswith(b"\xff") else "-be") if encoding in ("utf-16", "utf-32") else ""
     before = split_lines(data.decode(encoding))
     after, settled = list(before), []
-    for finding in findings:
-        if finding.file == file.name and finding.subject and finding.replacement and finding.line <= len(after):
-            whole = rf"(?<![\w/.-])(\./)?{re.escape(finding.subject)}(?![\w-]|[./]\w)"
-            new = r"\g<1>" + finding.replacement.replace("\\", r"\\")
-            after[finding.line - 1], count = re.subn(whole, new, after[finding.line - 1])
-            settled += [finding] if count else []
+    moved = [one for one in findings if one.file == file.name and one.subject and one.replacement]
+    for line in sorted({one.line for one in moved if one.line <= len(before)}):
+        after[line - 1], done = _rewrite(before[line - 1], [one for one in moved if one.line == line])
+        settled += done
     if not settled:
         return None
     old, new_lines = ([line.rstrip("\r\n") for line in lines] for lines in (before, after))
     diff = difflib.unified_diff(old, new_lines, file.name, file.name, n=0, lineterm="")
     return _Fix("".join(after).encode(encoding), mask("\n".join(diff)) + "\n", settled)
+
+
+def _rewrite(line: str, findings: Sequence[ScanFinding]) -> tuple[str, list[ScanFinding]]:
+    """The line with each whole name replaced, outside URLs, and the findings that this settles.
+
+    It takes one pass, since one name may hold another, or be another's replacement.
+    """
+    new = {str(one.subject).removeprefix("./"): str(one.replacement).removeprefix("./") for one in findings}
+    names = "|".join(map(re.escape, sorted(new, key=len, reverse=True)))
+    replaced = set()
+
+    def respell(match: re.Match[str]) -> str:
+        replaced.add(name := match["name"])
+        return match[0].removesuffix(name) + new[name] if name else match[0]
+
+    line = re.sub(rf"\b[a-z]{{2,10}}://[^\s`)]+|(?<![\w/.-])(?:\./)?(?P<name>{names})(?![\w-]|[./]\w)", respell, line)
+    return line, [one for one in findings if str(one.subject).removeprefix("./") in replaced]

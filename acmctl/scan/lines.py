@@ -13,7 +13,7 @@ _CODE_OR_COMMENT = re.compile(
     r"^[ \t]*(?P<fence>```+|~~~+)[^`\n]*$.*?(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]+`|(?P<comment><!--.*?(?:-->|\Z))",
     re.DOTALL | re.MULTILINE,
 )
-_SILENCE = re.compile(r"(?:<!--|#|//) ?acmctl: ?ignore\b")
+_SILENCE = re.compile(r"`[^`]+`|(?P<comment>(?:<!--|#|//)\s*acmctl: ?ignore\b)")
 _BRANCH = re.compile(r"[ \t│|]*(?:[├└╰┣┗][─━-]*|[|`+\\]--+)[ \t]*")
 _ENTRY = re.compile(r"(?:[📁📂📄] ?)?([\w.@\[(/*<{$+-][^\s#←]*)(?:$|\s)")
 _LOOKS_LIKE_PATH = re.compile(r"\S+(?:/|\.\w{1,8})")
@@ -71,7 +71,7 @@ def silenced(text: str, lines: Sequence[MemoryLine]) -> set[int]:
     rows, numbers = split_lines(text), set()
     code = {line.number for line in lines if line.block == "code"}
     for number, row in enumerate(rows, 1):
-        if not (comment := _SILENCE.search(row)):
+        if not (comment := next((match for match in _SILENCE.finditer(row) if match["comment"]), None)):
             continue
         numbers.add(number)
         if not row[: comment.start()].strip():

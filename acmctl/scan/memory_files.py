@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from urllib.parse import unquote
 
-from acmctl.scan.clients import genre_of, globs_of
+from acmctl.scan.clients import genre_of, globs_of, is_on_request
 from acmctl.scan.lines import read_lines, silenced
 from acmctl.scan.memories import Author, Link, Memory, MemoryFile, MemoryLine
 from acmctl.scan.rules_files import is_index_line, topic_body
@@ -26,7 +26,7 @@ def read_memory_file(path: Path, name: str, text: str, root: Path, applies_to: t
     """`path` is absolute, and `root` is the project's. `applies_to` is what the file's place or importer gives it."""
     genre, lines = genre_of(path, text), read_lines(text)
     author: Author = "user" if genre == "rules" else "agent"
-    applies_to += globs_of(text)
+    applies_to += globs_of(text) or ((name,) if is_on_request(text) else ())
     quiet = silenced(text, lines)
     lines = [line for line in lines if line.number not in quiet and genre != "chat"]
     if genre == "topic":
@@ -50,6 +50,8 @@ def read_memory_file(path: Path, name: str, text: str, root: Path, applies_to: t
 
 def _links(lines: Sequence[MemoryLine], path: Path, root: Path) -> Iterator[Link]:
     """Links and imports outside code. `@name` may also be a package or a person, so it must name a file."""
+    # Claude Code and Gemini CLI look for an import from its file's folder alone.
+    strict = path.name in ("CLAUDE.md", "CLAUDE.local.md", "GEMINI.md")
     for line in lines:
         if line.block == "code":
             continue
@@ -62,7 +64,7 @@ def _links(lines: Sequence[MemoryLine], path: Path, root: Path) -> Iterator[Link
                     yield Link(line.number, written, target)
         for match in _IMPORT.finditer(prose):
             written = match[1].rstrip(".")
-            target = _target(written.replace("\\ ", " "), path, root)
+            target = _target(written.replace("\\ ", " "), path, path.parent if strict else root)
             if _DOCUMENT.fullmatch(written) or os.path.isfile(target):  # noqa: PTH113
                 yield Link(line.number, written, target, imported=True)
 
@@ -70,7 +72,7 @@ def _links(lines: Sequence[MemoryLine], path: Path, root: Path) -> Iterator[Link
 def _target(written: str, path: Path, root: Path) -> Path:
     """From the file's folder. Failing that from the root, where an agent works and so would look as well."""
     if written.startswith("~/"):
-        return Path(written).expanduser()
+        return Path(os.path.expanduser(written))  # noqa: PTH111
     places = [Path(os.path.normpath(place)) for place in (path.parent / written, root / written.lstrip("/"))]
     from_root = written.startswith("/") and os.path.lexists(root / written.split("/")[1])
     return next((place for place in places if os.path.lexists(place)), places[from_root])

@@ -43,7 +43,7 @@ _BOILERPLATE = re.compile(r"(?i)this (?:file|document) (?:provides|contains|desc
 
 
 def is_rules_file(name: str) -> bool:
-    return name.lower().removesuffix(".txt").endswith((".md", ".mdc", ".cursorrules"))
+    return name.lower().removesuffix(".txt").endswith((".md", ".mdc", ".cursorrules", ".clinerules", ".windsurfrules"))
 
 
 def find_rules(text: str, path: Path = Path()) -> list[FileRule]:

@@ -109,7 +109,7 @@ def carry_over(old: Path, new: Path) -> None:
 
 def _sessions(cwd: Path) -> Iterator[Path]:
     claude, codex = client_folders()
-    checks = dict.fromkeys(claude.glob(f"{_project_pattern(cwd)}/*.jsonl"), _is_conversation)
+    checks = dict.fromkeys(claude.glob(f"{project_pattern(cwd)}/*.jsonl"), _is_conversation)
     if named := os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME"):
         checks |= dict.fromkeys((claude / named).glob("*.jsonl"), _is_conversation)
     checks |= dict.fromkeys(codex.rglob("rollout-*.jsonl"), _started_in)
@@ -120,7 +120,7 @@ def _sessions(cwd: Path) -> Iterator[Path]:
                 yield file
 
 
-def _project_pattern(cwd: Path) -> str:
+def project_pattern(cwd: Path) -> str:
     """Each UTF-16 unit that is no ASCII letter or digit becomes a dash."""
     path = unicodedata.normalize("NFC", str(cwd))
     name = re.sub("[^A-Za-z0-9]", lambda match: "--" if ord(match[0]) > 0xFFFF else "-", path)
@@ -138,7 +138,7 @@ def _is_conversation(file: Path, cwd: Path) -> bool:
     """Claude Code also leaves files of only titles or snapshots. Folders may share a cut or chosen name."""
     with file.open("rb") as lines:
         first = loads(next((line for line in lines if b'"parentUuid"' in line), b"null"))
-    ours = file.parent.name == _project_pattern(cwd) or same_file(Path(text_at(first, "cwd")), cwd)
+    ours = file.parent.name == project_pattern(cwd) or same_file(Path(text_at(first, "cwd")), cwd)
     return bool(first) and ours and not file.name.startswith("agent-")
 
 

@@ -28,7 +28,7 @@ _NOT_PROSE = re.compile(r"```.*?```|~~~.*?~~~|`[^`\n]*`|<!--.*?-->", re.DOTALL)
 _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#])+)")
 
 
-class MemoryLine(NamedTuple):
+class OfferedLine(NamedTuple):
     kind: str
     text: str
 
@@ -87,7 +87,7 @@ def _start(session: str, transcript: Path, compacted: bool) -> str:
     return dumps(reply) + "\n" if reply else ""
 
 
-def _remembered(session: str, transcript: Path) -> list[MemoryLine]:
+def _remembered(session: str, transcript: Path) -> list[OfferedLine]:
     """All that the session may see and does not load itself, constraints first."""
     ledger = Ledger()
     if not ledger.path.exists():
@@ -98,7 +98,7 @@ def _remembered(session: str, transcript: Path) -> list[MemoryLine]:
     loaded = _loaded_by_client(files.values(), transcript) if files else set()
     skipped = {name for name, file in files.items() if file.resolve() in loaded}
     pairs = zip(retrieved, retrieved.lines, strict=True)
-    lines = [MemoryLine(entry.kind, text) for entry, text in pairs if skipped.isdisjoint(entry.rules_files)]
+    lines = [OfferedLine(entry.kind, text) for entry, text in pairs if skipped.isdisjoint(entry.rules_files)]
     return sorted(lines, key=lambda line: line.kind != "constraint")
 
 
@@ -126,7 +126,7 @@ def _imports(file: Path) -> Iterator[Path]:
             yield Path(os.path.realpath(file.parent / os.path.expanduser(name.replace("\\ ", " "))))  # noqa: PTH111
 
 
-def _fitted(lines: list[MemoryLine], room: int) -> str:
+def _fitted(lines: list[OfferedLine], room: int) -> str:
     """In order, passing over any line that is too long."""
     if length(whole := _block(lines, lines)) <= room:
         return whole
@@ -138,7 +138,7 @@ def _fitted(lines: list[MemoryLine], room: int) -> str:
     return _block(shown, lines)
 
 
-def _block(shown: list[MemoryLine], wanted: list[MemoryLine]) -> str:
+def _block(shown: list[OfferedLine], wanted: list[MemoryLine]) -> str:
     missing = Counter(line.kind for line in wanted) - Counter(line.kind for line in shown)
     kinds = ", ".join(f"{count} {kind}" for kind, count in missing.items())
     note = [f"(Left out for lack of room: {kinds}. `acmctl memory retrieve QUERY` finds them.)"] if missing else []

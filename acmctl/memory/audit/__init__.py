@@ -102,7 +102,7 @@ class _Auditor:
         self._state, self._policy, self._options = state, policy, options
         self._entries = [entry for entry in state.entries if within(scope, entry.scope)]
         self._active = [entry for entry in self._entries if entry.status == "active"]
-        self._seen = {e.id: workspace.look(e) for e in self._active if workspace and workspace.owns(e)}
+        self._seen = workspace.look(self._active) if workspace else {}
         self._drop = "revoke" if "decision" in policy.revoke_on else "archive"
 
     def audit(self, fixed: list[Effect]) -> Audit:

@@ -1,34 +1,25 @@
-"""What a checkout shows of an entry. Files are only read, only inside the folder, and nothing is run."""
+"""What a checkout shows of an entry. Its files are only read, and none of its code is run."""
 
 import contextlib
 import os
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-from typing import Any
-
-import orjson
 
 from acmctl.base.errors import AcmError
-from acmctl.base.secrets import MASK
+from acmctl.base.secrets import MASK, mask
 from acmctl.base.words import words
-from acmctl.memory.audit.similar import NEGATION
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import LONGEST_QUOTE, Scope
 from acmctl.memory.scopes import CallerDefaults, working_tree
+from acmctl.scan.checkout import Checkout, Passage, manifests, missing_names
+from acmctl.scan.checkout.mentions import LONGEST_LINE
+from acmctl.scan.lines import read_lines, silenced
 
 _LARGEST_FILE = 5_000_000  # bytes
-_LOCKS = {
-    "package-lock.json": "npm",
-    "pnpm-lock.yaml": "pnpm",
-    "yarn.lock": "yarn",
-    "bun.lock": "bun",
-    "bun.lockb": "bun",
-}
 _PATH = re.compile(r"(?:\./)?(?:[\w.-]+/)+[\w.-]*\w\.[A-Za-z]\w{0,7}")
 _SCRIPT = re.compile(r"(npm|pnpm|yarn|bun) run (\w[\w:-]*)(?: -.*)?")
-_NOT_THERE = re.compile(r"\b(?:creat|generat|writ|delet|remov|renam|mov|ignor|example|e\.g|if\b)")
 _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?([^\s"]+)', re.MULTILINE)
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^/]*@)?([\w-]+(?:\.[\w-]+)+)(?::\d+(?=/))?[:/]+(.+?)(?:\.git)?/?")
 
@@ -53,15 +44,25 @@ class Workspace:
         top = defaults.home if self.folder.is_relative_to(defaults.home) else self.folder
         self._root = working_tree(self.folder) or top
         self._own: Scope = {"project": defaults.project_of(self.folder), "checkout": self._root.as_posix()}
+        self._checkout = Checkout(self._root)
         self._texts: dict[Path, str | None] = {}
         self._words: dict[Path, str] = {}
 
-    def owns(self, entry: Entry) -> bool:
+    def _owns(self, entry: Entry) -> bool:
         named = [level for level in self._own if level in entry.scope]
         return bool(named) and all(entry.scope[level] == self._own[level] for level in named)
 
-    def look(self, entry: Entry) -> list[CheckoutEvidence]:
-        """What the checkout shows for or against the entry, if anything."""
+    def look(self, entries: Sequence[Entry]) -> dict[str, list[CheckoutEvidence]]:
+        """What the checkout shows for or against each of its own entries, by id. Sentences get a scan's checks."""
+        own = list(filter(self._owns, entries))
+        seen = {entry.id: self._look(entry) for entry in own}
+        passages = [passage for entry in own if not seen[entry.id] for passage in self._passages(entry)]
+        for finding in missing_names(passages, self._checkout) if passages else ():
+            proof = f" ({finding.evidence})" if finding.level == "error" else ""
+            seen[finding.file].append(CheckoutEvidence(mask(finding.message + proof), sure=False))
+        return seen
+
+    def _look(self, entry: Entry) -> list[CheckoutEvidence]:
         if left := self._left_rules_files(entry):
             return left
         seen = self._value(entry) or self._lost_quote(entry) or self._lost_name(entry)
@@ -78,8 +79,9 @@ class Workspace:
             case "repo.go_module":
                 if line := re.search(r'^module\s+"?([^\s"]+)', self._text(self._root / "go.mod") or "", re.MULTILINE):
                     return CheckoutEvidence(f"go.mod names the module {line[1]}", line[1])
-            case "repo.package_manager" if entry.value.lower() in _LOCKS.values():
-                return self._package_manager()
+            case "repo.package_manager" if entry.value.lower() in manifests.LOCKS.values():
+                if manager := manifests.package_manager(self._checkout):
+                    return CheckoutEvidence(manager[1], manager[0])
             case key if key.startswith("file.") and re.fullmatch("present|deleted|moved:.+", entry.value):
                 path = key.removeprefix("file.")
                 if there := self._exists(self._root / path):
@@ -99,14 +101,6 @@ class Workspace:
         if known and head.stat().st_mtime < entry.confirmed_at.timestamp():
             return None
         return CheckoutEvidence(f"origin/HEAD points to {target[1]}", target[1])
-
-    def _package_manager(self) -> CheckoutEvidence | None:
-        declared = str(self._package.get("packageManager")).partition("@")[0]
-        if declared in _LOCKS.values():
-            return CheckoutEvidence(f"package.json names {declared} as its packageManager", declared)
-        locks = {manager: name for name, manager in _LOCKS.items() if self._exists(self._root / name)}
-        manager = next(iter(locks), "")
-        return CheckoutEvidence(f"the only lock file is {locks[manager]}", manager) if len(locks) == 1 else None
 
     def _left_rules_files(self, entry: Entry) -> list[CheckoutEvidence]:
         quotes = {evidence.file: evidence.quote for evidence in entry.evidence}
@@ -129,35 +123,35 @@ class Workspace:
         return CheckoutEvidence(f"{entry.evidence[-1].file} no longer holds the words quoted")
 
     def _lost_name(self, entry: Entry) -> CheckoutEvidence | None:
-        """A path or a script that is the whole value, or stands in backticks. In a sentence it is only a hint."""
-        spans = re.findall(r"`([^`\n]+)`", entry.value)
-        if spans and (NEGATION.search(prose := entry.value.lower()) or _NOT_THERE.search(prose)):
-            return None
-        sure = not spans and entry.kind == "fact" and not entry.rules_files
-        for name in spans or [entry.value.strip()]:
-            if _PATH.fullmatch(name) and not re.search("branch|remote|module|url", entry.key):
-                local = self._exists(self._root / Path(name).parts[0])
-                if local and self._exists(self._root / name) is False:
-                    return CheckoutEvidence(f"{name} does not exist", sure=sure)
-            elif (script := _SCRIPT.fullmatch(name)) and self._lacks_script(script[1], script[2]):
-                return CheckoutEvidence(
-                    f"package.json has no script {script[2]}", sure=sure and entry.key.startswith("repo.")
-                )
+        """A path or a script that is the whole value. Of a rule or a lesson that is only a hint."""
+        name, sure = entry.value.strip(), entry.kind == "fact" and not entry.rules_files
+        if _PATH.fullmatch(name) and not re.search("branch|remote|module|url", entry.key):
+            if self._exists(self._root / Path(name).parts[0]) and self._exists(self._root / name) is False:
+                return CheckoutEvidence(f"{name} does not exist", sure=sure)
+        elif (script := _SCRIPT.fullmatch(name)) and self._lacks_script(script[1], script[2]):
+            return CheckoutEvidence(
+                f"package.json has no script {script[2]}", sure=sure and entry.key.startswith("repo.")
+            )
         return None
 
     def _lacks_script(self, manager: str, name: str) -> bool:
-        scripts, programs = self._package.get("scripts"), self._root / "node_modules/.bin"
-        if not isinstance(scripts, dict) or name in scripts:
+        scripts, programs = (
+            manifests.section(self._checkout, "package.json", "scripts"),
+            self._root / "node_modules/.bin",
+        )
+        if not scripts or name in scripts:
             return False
         # yarn and bun also run the programs of dependencies.
         return manager in ("npm", "pnpm") or bool(self._exists(programs) and self._exists(programs / name) is False)
 
-    @cached_property
-    def _package(self) -> dict[str, Any]:
-        with contextlib.suppress(orjson.JSONDecodeError):
-            if isinstance(package := orjson.loads(self._text(self._root / "package.json") or ""), dict):
-                return package
-        return {}
+    def _passages(self, entry: Entry) -> Iterator[Passage]:
+        """The lines of a sentence or a note, as if they stood in its rules file. The entry's id is their file."""
+        if len(entry.value.split()) > 1 and not _SCRIPT.fullmatch(entry.value):
+            path = next((self._checkout.relative(self._home / name) for name in entry.rules_files), None)
+            quote = next((one.quote for one in entry.evidence if one.file in entry.rules_files and one.quote), "")
+            if not silenced(quote, ()):
+                lines = (line for line in read_lines(entry.value) if len(line.text) <= LONGEST_LINE)
+                yield from (Passage(line, entry.id, entry.created_at.timestamp(), path) for line in lines)
 
     def _lacks(self, path: Path, quote: str) -> bool:
         """Whether the file has lost the quote. Only words are compared, so markup and line breaks may change."""

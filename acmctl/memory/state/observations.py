@@ -126,8 +126,9 @@ def _rivals(table: EntryTable, entry: ReplayedEntry, event: Event) -> list[Repla
 def _both_stand(event: Event, rival: ReplayedEntry) -> bool:
     """Where a rules file disagrees with another, or with a tool that shows what is, a person must choose."""
     if event.rules_file:
-        stated_elsewhere = rival.source == event.source and rival.rules_files.keys() - {event.rules_file}
-        return rival.status == "active" and ("tool" in rival.witnesses or bool(stated_elsewhere))
+        elsewhere = rival.source == event.source and bool(rival.rules_files.keys() - {event.rules_file})
+        disputed = elsewhere and any(one.beside for one in (event, *rival.evidence))
+        return rival.status == "active" and ("tool" in rival.witnesses or disputed)
     return event.type == "observe" and event.source == "tool" and rival.status == "active" and bool(rival.rules_files)
 
 
