@@ -7,3 +7,11 @@
   # and a changed package.json is no trace. So `files` only decides whether the hook runs.
   pass_filenames: false
   files: (?i)\.((json|jsonl|ndjson|traj)(\.gz)?|ya?ml|md|snap)$
+- id: acmctl-memory-scan
+  name: acmctl memory scan
+  description: Find what is stale or contradictory in CLAUDE.md, AGENTS.md and their kin.
+  entry: acmctl memory scan
+  language: python
+  # Memory goes stale when code is changed or deleted, so the hook runs whichever files a commit touches.
+  pass_filenames: false
+  always_run: true
