@@ -54,7 +54,7 @@ def main() -> None:
                 (folder / name).unlink()
             else:
                 (folder / name).write_bytes(text.encode())
-        git(folder, day, "init", "--quiet", "--initial-branch=main")
+        git(folder, day, "init", "--quiet")
         git(folder, day, "add", "--all")
         git(folder, day, "commit", "--quiet", "--message", subject)
 

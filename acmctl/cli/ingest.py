@@ -95,8 +95,11 @@ def _sessions(since: str | None) -> list[Path]:
 
 def _wanted(file: Path) -> bool:
     """Of Markdown, only what is written for an agent."""
+    from acmctl.scan.clients import is_note
     from acmctl.signals.actions import RULES_FILE
 
+    if is_note(file):
+        return True
     return batches.may_be_trace(file) or (bool(RULES_FILE.search(file.name)) and file.name != "CONTRIBUTING.md")
 
 

@@ -25,6 +25,7 @@ FOLDERS = {".claude", ".gemini", ".cursor", ".github", ".clinerules", "memory-ba
 """Clients read these even where git ignores them."""
 _BANK = re.compile(r"(?:projectbrief|(?:product|active|tech)context|systempatterns)\.md")
 _MEMORY_TITLE = re.compile(r"(?i)\A\s*# (?:.{0,80} )?memory(?: index)?[ \t]*(?:\n|\Z)")
+_OPENING = 100_000  # characters
 _TOPIC_TYPES = ("user", "feedback", "project", "reference")
 
 
@@ -51,6 +52,11 @@ def is_notes_folder(folder: Path) -> bool:
     )
 
 
+def is_note(path: Path) -> bool:
+    """True for a file of an auto-memory folder or a memory bank. A project's README beside them is none."""
+    return path.suffix == ".md" and is_notes_folder(path.parent) and genre_of(path, _opening(path)) != "rules"
+
+
 def genre_of(path: Path, text: str) -> Genre:
     """What kind of memory a file holds, by its name, its folder and how it opens."""
     name = path.name.lower().removesuffix(".txt")
@@ -62,10 +68,14 @@ def genre_of(path: Path, text: str) -> Genre:
         return "notes"
     if place_of(path.name.removesuffix(".txt")):
         return "rules"
-    folder = path.parent
+    folder, index = path.parent, path.parent / "MEMORY.md"
     if name == "progress.md" and any(folder.glob("activeContext.md*")):
         return "notes"
-    if folder.name == "memory" and (folder / "MEMORY.md").is_file():
+    if (
+        index.is_file()
+        and is_notes_folder(folder)
+        and (folder.name == "memory" or f"]({path.name})" in _opening(index))
+    ):
         return "notes"
     return "notes" if has_memory_title(text) else "rules"
 
@@ -94,6 +104,14 @@ def globs_of(text: str) -> tuple[str, ...]:
 def is_on_request(text: str) -> bool:
     """True for a Cursor rule that is loaded only when the agent or the user asks for it."""
     return _front_matter(text).get("alwaysApply") == "false" and not _front_matter(text).get("globs")
+
+
+def _opening(path: Path) -> str:
+    """Empty if the file cannot be read. Whoever reads it whole will say why."""
+    if path.is_file():
+        with contextlib.suppress(OSError), path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_OPENING)
+    return ""
 
 
 def _front_matter(text: str) -> dict[str, Any]:

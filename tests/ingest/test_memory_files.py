@@ -39,7 +39,16 @@ def test_an_agents_note_is_not_the_users_word(acmctl, ledger):
     write({"CLAUDE.md": "Use pnpm.\n", "memory/installs.md": TOPIC, "memory/MEMORY.md": "- Use npm.\n"})
     acmctl("ingest", "CLAUDE.md", "memory")
     assert (values(ledger), values(ledger, "revoked")) == (["pnpm"], [])
-    assert {entry.source for entry in ledger.list("candidate")} == {"agent_inference"}
+    assert [entry.source for entry in ledger.list("candidate")] == ["agent_inference"] * 2
+
+
+def test_a_folder_gives_its_notes_and_not_the_readme_beside_them(acmctl, ledger):
+    write({"a/MEMORY.md": "- [Tools](tools.md)\n", "a/tools.md": "Use yarn.\n", "a/README.md": "Use bun.\n"})
+    write({"b/activeContext.md": "We are adding a cache.\n", "b/progress.md": "Login works now.\n"})
+    acmctl("ingest", "a", "b")
+    assert (
+        values(ledger, "all") == values(ledger, "candidate") == ["Login works now.", "We are adding a cache.", "yarn"]
+    )
 
 
 def test_a_topic_file_is_one_memory_and_an_index_line_none(acmctl, ledger):
