@@ -138,7 +138,7 @@ def _fitted(lines: list[OfferedLine], room: int) -> str:
     return _block(shown, lines)
 
 
-def _block(shown: list[OfferedLine], wanted: list[MemoryLine]) -> str:
+def _block(shown: list[OfferedLine], wanted: list[OfferedLine]) -> str:
     missing = Counter(line.kind for line in wanted) - Counter(line.kind for line in shown)
     kinds = ", ".join(f"{count} {kind}" for kind, count in missing.items())
     note = [f"(Left out for lack of room: {kinds}. `acmctl memory retrieve QUERY` finds them.)"] if missing else []
