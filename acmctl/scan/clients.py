@@ -95,7 +95,7 @@ def topic_type(text: str) -> str | None:
 def globs_of(text: str) -> tuple[str, ...]:
     """The paths to which front matter confines a rule: Claude Code's and Cline's, Cursor's, or Copilot's."""
     fields = _front_matter(text)
-    given = next(filter(None, map(fields.get, ("paths", "globs", "applyTo"))), [])
+    given: object = next(filter(None, map(fields.get, ("paths", "globs", "applyTo"))), [])
     listed = given if isinstance(given, list) else re.split(r",(?![^{]*\})", str(given))
     globs = sorted({str(glob).strip(" \"'[]") for glob in listed} - {""})
     return () if fields.get("alwaysApply") == "true" or {"**", "**/*"} & set(globs) else tuple(globs)
@@ -122,8 +122,9 @@ def _front_matter(text: str) -> dict[str, Any]:
         return {}
     body = block[0][4:-3]
     with contextlib.suppress(yaml.YAMLError, RecursionError):
-        aliased = any(isinstance(token, yaml.AliasToken) for token in yaml.scan(body))  # they expand without bound
-        if not aliased and isinstance(fields := yaml.load(body, yaml.BaseLoader), dict):
+        # Aliases expand without bound, and the time to parse grows with the square of the nesting.
+        costly = body.count("[") + body.count("{") > 200 or yaml.AliasToken in map(type, yaml.scan(body))
+        if not costly and isinstance(fields := yaml.load(body, yaml.BaseLoader), dict):
             return fields
     # Clients accept what YAML does not, such as `globs: *.ts` and a colon in a description.
     return dict(re.findall(r"^[ \t]*(\w+):[ \t]*(.*)$", body, re.MULTILINE))

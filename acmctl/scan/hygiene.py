@@ -1,5 +1,6 @@
 """What is wrong with memory in itself: secrets, repeats, and text beyond what a client loads."""
 
+from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import accumulate
@@ -22,11 +23,13 @@ def secrets_in_file(file: MemoryFile) -> Iterator[ScanFinding]:
     """Comments and front matter count too: whoever has the file can read them."""
     secrets = list(find_secrets(file.text))
     quiet = silenced(file.text, read_lines(file.text)) if secrets else set()
+    starts = [0, *accumulate(map(len, split_lines(file.text)[:-1]))]
     for secret in secrets:
-        before = split_lines(file.text[: secret.start])
-        if len(before) not in quiet and _is_credential(file.text[secret.start : secret.end], secret.what):
-            evidence = f"{mask(before[-1]).lstrip()[-80:]}[masked]"
-            yield ScanFinding("secret", "error", file.name, len(before), f"holds {secret.what}", evidence)
+        line = bisect_right(starts, secret.start)
+        if line not in quiet and _is_credential(file.text[secret.start : secret.end], secret.what):
+            quiet.add(line)  # one finding for a line
+            evidence = f"{mask(file.text[starts[line - 1] : secret.start]).lstrip()[-80:]}[masked]"
+            yield ScanFinding("secret", "error", file.name, line, f"holds {secret.what}", evidence)
 
 
 def secrets_in_store(memories: Iterable[Memory]) -> Iterator[ScanFinding]:

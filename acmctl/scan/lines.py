@@ -71,10 +71,11 @@ def silenced(text: str, lines: Sequence[MemoryLine]) -> set[int]:
     rows, numbers = split_lines(text), set()
     code = {line.number for line in lines if line.block == "code"}
     for number, row in enumerate(rows, 1):
-        if not (comment := next((match for match in _SILENCE.finditer(row) if match["comment"]), None)):
+        comments = [match for match in _SILENCE.finditer(row) if match["comment"]]
+        if not comments:
             continue
         numbers.add(number)
-        if not row[: comment.start()].strip():
+        if not row[: comments[0].start()].strip():
             after = next((n for n in range(number + 1, len(rows) + 1) if rows[n - 1].strip()), number)
             numbers.add(after)
             if number not in code and rows[after - 1].lstrip().startswith(("```", "~~~")):

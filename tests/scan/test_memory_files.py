@@ -58,6 +58,16 @@ def test_a_secret_is_found_and_never_printed(acmctl, format):
     assert KEY not in done.out + done.err
 
 
+def test_each_line_with_secrets_is_one_finding():
+    write({"CLAUDE.md": f"{KEY} {KEY}\r\n\r\n{KEY}"})
+    assert found() == [("secret", "CLAUDE.md", 1), ("secret", "CLAUDE.md", 3)]
+
+
+def test_front_matter_that_is_no_yaml_spoils_nothing():
+    moved({"CLAUDE.md": f"---\nname: {'[' * 7000}\n---\nRates are in `src/tax.py`."})
+    assert found() == [("missing", "CLAUDE.md", 4)]
+
+
 def test_a_name_stays_text(acmctl):
     write({"CLAUDE.md": "[a](<b\x1b[2J.md>)\n"})
     done = acmctl("memory", "scan")
