@@ -103,9 +103,9 @@ def _tree_paths(rows: Sequence[str]) -> Iterator[tuple[int, str]]:
     ):
         return
     above: list[tuple[int, str]] = []
-    for index, column, name, branch in entries:
+    for index, column, name, on_branch in entries:
         alone = len(rows[index].partition("#")[0].split()) == 1
-        if not (branch or _LOOKS_LIKE_PATH.fullmatch(name) or (drawn and alone and not column)):
+        if not (on_branch or _LOOKS_LIKE_PATH.fullmatch(name) or (drawn and alone and not column)):
             continue
         above = [(depth, folder) for depth, folder in above if depth < column]
         path = (f"{above[-1][1].rstrip('/')}/{name}" if above else name).removeprefix("./")
