@@ -46,7 +46,7 @@ compact:
 
 memory:
   # What may revoke an entry: newer evidence for another value, failed outcomes, a revoked entry that it depends on,
-  # the loss of its evidence, and a person's decision.
+  # the loss of its evidence, and a person's decision. Also: verdict, a judge's word that a newer entry outdates it.
   revoke_on: [conflict, outcomes, dependency, evidence_gone, decision]
 
   # What starts as a candidate, which is not retrieved until it is confirmed or promoted. Also: low_confidence.

@@ -11,7 +11,7 @@ from acmctl.memory.scopes import within
 from acmctl.memory.state import View, derive
 from acmctl.memory.storage.purge import Purged, purge_entries
 from acmctl.memory.storage.store import Store
-from acmctl.memory.targets import Resolver
+from acmctl.memory.targets import Resolver, listed, texts_as_ids
 from acmctl.memory.writes import Written, after_all, command_event, effects_of, record
 from acmctl.policy.memory import MemoryPolicy
 
@@ -51,7 +51,12 @@ def decide(
         raise AcmError("name at least one key or id.")
     store.require()
     with store.writing(dry_run) as index:
-        resolver = Resolver.of(index, policy, targets)
+        successors = [] if fields.get("replaced_by") is None else [fields["replaced_by"]]
+        if type == "revoke":
+            targets, successors = (listed(texts_as_ids(index, policy, names, scope)) for names in (targets, successors))
+        resolver = Resolver.of(index, policy, targets + successors)
+        if successors:
+            fields = fields | {"replaced_by": resolver.successor(successors[0], targets, scope)}
         made = [resolver.decision(type, target, scope, **fields) for target in targets]
         events = [event for event, _ in made]
         after = derive(resolver.events + events, policy, now())

@@ -17,7 +17,8 @@ from acmctl.policy.memory import Confidence, EntryKind, Level, Source
 
 T = TypeVar("T")
 
-VERSION = 1
+VERSION = 2
+"""The newest format version. A line has the oldest version whose readers understand it."""
 LONGEST_KEY, LONGEST_VALUE, LONGEST_QUOTE = 500, 100_000, 1000  # characters
 LONGEST_NAMES = 1_000_000  # characters of one event's scope, actor, paths and ids together
 Scope = dict[Level, str]
@@ -35,7 +36,8 @@ class Quote(msgspec.Struct, frozen=True, omit_defaults=True):
 class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     """One line of the ledger.
 
-    `type` is observe, outcome, revoke, restore, confirm, archive, gone or stub. Any other is carried and ignored.
+    `type` is observe, outcome, revoke, restore, confirm, archive, gone, verdict or stub. Any other is carried and
+    ignored.
     """
 
     type: str
@@ -68,6 +70,11 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     reason: str | None = None
     actor: str | None = None
     success: bool | None = None
+    replaced_by: str | None = None
+
+    # A verdict on `entry` and a newer one. The judge is the `actor`.
+    newer: str | None = None
+    contradicts: bool | None = None
 
     @property
     def order(self) -> tuple[datetime, int, str]:
@@ -77,7 +84,8 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     def names(self) -> list[str]:
         """The entries that it makes or mentions. Events that share a name can bear on each other."""
         own = entry_id(self.key, self.scope, self.value) if self.value is not None else self.entry
-        return [*filter(None, [own]), *self.aliases, *self.supersedes, *self.depends_on]
+        rival = self.newer if self.contradicts else None  # harmless pairs would chain the whole ledger together
+        return [*filter(None, [own, self.replaced_by, rival]), *self.aliases, *self.supersedes, *self.depends_on]
 
 
 def entry_id(key: str, scope: Scope, value: str) -> str:
@@ -126,7 +134,8 @@ def encode(fields: Mapping[str, Any]) -> bytes:
 
 
 def line_for(event: Event, batch: str, size: int) -> bytes:
-    return encode({"v": VERSION, **msgspec.to_builtins(event), "batch": batch, "batch_size": size})
+    version = 2 if event.type == "verdict" else 1
+    return encode({"v": version, **msgspec.to_builtins(event), "batch": batch, "batch_size": size})
 
 
 def checksum(fields: Mapping[str, Any]) -> str:

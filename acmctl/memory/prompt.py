@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from acmctl.base.units import plural
 from acmctl.memory.entries import Entry
@@ -28,11 +29,16 @@ def inline(text: str, quoted: bool = False) -> str:
     return _TAG.sub("&lt;", text)
 
 
-def line(entry: Entry, disputed: bool = False) -> str:
+def line(entry: Entry, rivals: Sequence[Entry] = ()) -> str:
+    """`rivals` are the active entries with which it is in conflict."""
     notes: list[str] = [entry.kind] if entry.kind in ("constraint", "preference") else []
     notes += [f"old: last confirmed {entry.confirmed_at:%Y-%m-%d}"] if entry.stale else []
     notes += ["low confidence"] if entry.confidence == "low" else []
-    notes += [f"disputed: {'a rules file says' if entry.rules_files else 'a tool showed'} this"] if disputed else []
+    if any(rival.key == entry.key for rival in rivals):
+        notes.append(f"disputed: {'a rules file says' if entry.rules_files else 'a tool showed'} this")
+    elif rivals:
+        outdated = any(rival.confirmed_at > entry.confirmed_at for rival in rivals)
+        notes.append(f"disputed: {'a newer' if outdated else 'another'} entry says otherwise")
     key = "" if is_unkeyed(entry.key) else inline(entry.key, ": " in entry.key) + ": "
     misleads = _LIKE_NOTES.search(entry.value) or (not key and _LIKE_A_KEY.match(entry.value))
     return f"- {key}{inline(entry.value, bool(misleads))}" + (f" ({'; '.join(notes)})" if notes else "")

@@ -7,8 +7,9 @@ from typing import Any
 from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.base.yamlfile import suggest
-from acmctl.memory.entries import Entry
+from acmctl.memory.entries import Entry, normalised
 from acmctl.memory.events import Event, Scope, clean_key
+from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope, within
 from acmctl.memory.state import PRESENT, View, derive
 from acmctl.memory.storage import lookup
@@ -33,6 +34,33 @@ def matching(entries: Sequence[Entry], policy: MemoryPolicy, target: str) -> tup
     return by_key or [entry for entry in entries if word in (entry.id, *entry.aliases)], bool(by_key)
 
 
+def mentions(entry: Entry, text: str) -> bool:
+    """True if each word of `text` stands in the entry's key or value, in any case, if only as part of a word."""
+    said = normalised(entry.value if is_unkeyed(entry.key) else f"{entry.key} {entry.value}") if text else ""
+    return all(word in said for word in normalised(text).split())
+
+
+def texts_as_ids(index: Index, policy: MemoryPolicy, targets: list[str], scope: Scope) -> list[str]:
+    """The targets, with an entry's id for each that is no key or id but that entry's whole text."""
+    named = Resolver.of(index, policy, targets).state
+    known = {*named.names, *(key for entry in named.entries for key in policy.spellings(entry.key))}
+    if not (texts := {normalised(target) for target in targets if clean_key(target) not in known}):
+        return targets
+    keys = {event.key for event in index.all_events() if event.value and normalised(event.value) in texts}
+    entries = [e for e in derive(lookup.related(index, policy, keys), policy, now()).entries if within(scope, e.scope)]
+    return [target if clean_key(target) in known else _id_of_text(target, entries) for target in targets]
+
+
+def _id_of_text(text: str, entries: list[Entry]) -> str:
+    """The text itself if no entry has it."""
+    found = [entry for entry in entries if normalised(entry.value) == normalised(text)]
+    found = [entry for entry in found if entry.status in ("active", "candidate")] or found
+    if len(found) > 1:
+        shown = "; ".join(f"{entry.id} ({entry.key}, {format_scope(entry.scope)})" for entry in found[:5])
+        raise AcmError(f"{text!r:.200} is the text of several entries: {shown}. Name one by id.")
+    return found[0].id if found else text
+
+
 class Resolver:
     """Resolves targets among the entries that `events` give."""
 
@@ -52,7 +80,7 @@ class Resolver:
         if not found:
             place = f" in the scope {format_scope(scope)}" if scope else ""
             near_miss = "" if scope else self._near_miss(clean_key(target))
-            advice = near_miss or "`acmctl memory list --status all` shows what there is."
+            advice = near_miss or "`acmctl memory list --status all TEXT` searches the entries."
             raise AcmError(f"{target!r:.200} matches no key or id{place}. {advice}")
         found = [entry for entry in found if entry.scope == scope] or found
         if len(scopes := dict.fromkeys(format_scope(entry.scope) for entry in found)) > 1:
@@ -69,8 +97,20 @@ class Resolver:
         else:
             entry = _meant(type, target, found, by_key)
             covered = entry.id
-        at = after_all(self.events, *self._policy.spellings(entry.key))
+        others = [*entry.conflicts_with, *filter(None, [fields.get("replaced_by")])]
+        keys = [entry.key, *(self.state.names[name].key for name in others)]
+        at = after_all(self.events, *(spelling for key in keys for spelling in self._policy.spellings(key)))
         return command_event(at, type=type, key=entry.key, scope=entry.scope, entry=covered, **fields), entry
+
+    def successor(self, target: str, replaced: Sequence[str], scope: Scope) -> str:
+        """The id of the active entry that takes the place of the `replaced` targets."""
+        entry = _meant("outcome", target, *self.select(target, scope))
+        if entry.status != "active":
+            raise AcmError(f"{target!r} is a candidate, and replaces nothing yet. `acmctl memory confirm` it first.")
+        for name in replaced:
+            if entry in self.select(name, scope)[0]:
+                raise AcmError(f"{entry.id} cannot replace {name!r}, which would revoke it too. Name the old id.")
+        return entry.id
 
     def dependency(self, target: str, dependent: Event) -> str:
         """The id of the entry that an observation rests on. A key in the observation's own scope comes first."""

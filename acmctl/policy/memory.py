@@ -16,7 +16,7 @@ Source = Literal["user", "tool", "system", "agent_inference"]
 Confidence = Literal["low", "medium", "high"]
 Level = Literal["session", "checkout", "project", "machine", "team", "user", "org"]
 Mode = Literal["key", "always", "recent", "search"]
-Ground = Literal["conflict", "outcomes", "dependency", "evidence_gone", "decision"]
+Ground = Literal["conflict", "outcomes", "dependency", "evidence_gone", "decision", "verdict"]
 Proportion = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 

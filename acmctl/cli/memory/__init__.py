@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from typer import Typer
 
-from acmctl.cli.memory import audit, diff, export, read, rewrite, scan, write
+from acmctl.cli.memory import audit, diff, export, read, review, revoke, rewrite, scan, write
 
 HELP = """Look after what an agent remembers.
 
@@ -23,8 +23,10 @@ verbs: dict[str, Callable[..., None]] = {
     "list": read.list_entries,
     "history": read.history,
     "audit": audit.audit,
+    "review": review.review,
     "retrieve": read.retrieve,
     "diff": diff.diff,
+    "revoke": revoke.revoke,
     **write.DECISIONS,
     "feedback": write.feedback,
     "export": export.export,

@@ -14,6 +14,7 @@ from acmctl.memory.scopes import format_scope
 
 
 def list_entries(
+    text: Annotated[list[str] | None, Argument(metavar="[TEXT]", help="Words that the key or value must hold.")] = None,
     status: Annotated[str, Option(metavar="S", help="active, candidate, revoked, archived or all.")] = "active",
     scope: shared.Selector = None,
     as_of: shared.AsOf = None,
@@ -25,14 +26,16 @@ def list_entries(
     """List entries, the active ones by default.
 
     \b
-    Example:
+    Examples:
+      acmctl memory list staging
       acmctl memory list --status revoked
     """
-    entries = Ledger(ledger, policy, scope).list(status, as_of=as_of, known_at=known_at)
+    words = " ".join(text or ())
+    entries = Ledger(ledger, policy, scope).list(status, text=words, as_of=as_of, known_at=known_at)
     if json:
         return shared.print_json(entries)
     if not entries:
-        return say(f"No {'' if status == 'all' else status + ' '}entries.")
+        return say(f"No {'' if status == 'all' else status + ' '}entries{f' hold {words!r}' if words else ''}.")
     columns: dict[str, list[str]] = {
         "id": [entry.id for entry in entries],
         "key": [_key(entry) for entry in entries],

@@ -24,6 +24,8 @@ AsOf = Annotated[str | None, Option("--as-of", metavar="TIME", help="As of a tim
 KnownAt = Annotated[str | None, Option("--known-at", metavar="TIME", help="With only what was recorded by then.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Print what would change, and write nothing.")]
 EvidenceOption = Annotated[str | None, Option("--evidence", metavar="TEXT", help="What shows it, in a few words.")]
+Reason = Annotated[str | None, Option("--reason", metavar="TEXT", help="Why, for the history.")]
+Actor = Annotated[str | None, Option("--actor", metavar="NAME", help="Who decided. Else you.")]
 Budget = Annotated[str | None, Option("--budget", metavar="SIZE", help="The most tokens. Else the policy's.")]
 KindFilter = Annotated[str | None, Option("--kind", metavar="K", help="Only entries of this kind.")]
 Target = Annotated[str, Argument(metavar="KEY|ID", help="A key, or an entry's id.")]

@@ -1,4 +1,4 @@
-"""acmctl memory add, revoke, restore, archive, confirm and feedback"""
+"""acmctl memory add, restore, archive, confirm and feedback"""
 
 from collections.abc import Callable
 from typing import Annotated
@@ -52,8 +52,8 @@ def add(
 def _decision(verb: str, example: str) -> Callable[..., None]:
     def decide(
         targets: Annotated[list[str], Argument(metavar="KEY|ID...", help="Keys, or the ids of entries.")],
-        reason: Annotated[str | None, Option(metavar="TEXT", help="Why, for the history.")] = None,
-        actor: Annotated[str | None, Option(metavar="NAME", help="Who decided. Else you.")] = None,
+        reason: shared.Reason = None,
+        actor: shared.Actor = None,
         evidence: shared.EvidenceOption = None,
         scope: shared.Selector = None,
         ledger: shared.LedgerOption = None,
@@ -64,15 +64,12 @@ def _decision(verb: str, example: str) -> Callable[..., None]:
         method = getattr(Ledger(ledger, policy, scope), verb)
         written = method(targets, reason=reason, actor=actor, evidence=evidence, dry_run=dry_run)
         shared.report(written, json, dry_run)
-        if verb == "revoke" and written.entry.status != "revoked":
-            say("warning: that is recorded, but the policy in force does not let a decision revoke this entry")
 
     decide.__doc__ = f"{getattr(Ledger, verb).__doc__}\n\n\b\nExample:\n  acmctl memory {verb} {example}"
     return decide
 
 
 DECISIONS = {
-    "revoke": _decision("revoke", 'db.staging.access --reason "read-only since the audit"'),
     "restore": _decision("restore", "mem_3f9a1c27b04e"),
     "archive": _decision("archive", "task.current"),
     "confirm": _decision("confirm", "mem_3f9a1c27b04e"),

@@ -12,6 +12,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.base.units import plural
 from acmctl.memory.audit import similar
+from acmctl.memory.audit.conflicts import open_conflicts, removal, waiting_candidates
 from acmctl.memory.audit.workspace import CheckoutEvidence, Workspace
 from acmctl.memory.entries import CONFLICT, Entry, Value, has_value
 from acmctl.memory.events import Event, Quote, Scope
@@ -37,6 +38,8 @@ class AuditFinding(Value):
     """For `settled`, the old entry and then the new."""
     commands: tuple[str, ...] = ()
     """Any one of them settles it. They are quoted for a POSIX shell."""
+    merely_old: bool = False
+    """True for a stale entry against which nothing speaks but its age."""
 
     @property
     def level(self) -> Literal["error", "note"]:
@@ -52,6 +55,10 @@ class Audit:
     """Conflicts, stale entries, then notes. After a fix, those that remain."""
     fixed: list[Effect]
     active: int
+    candidates: int = 0
+    """Those that wait for a decision, apart from the ones in a conflict."""
+    judged: int = 0
+    """The pairs that the judge was asked about."""
 
     @property
     def ok(self) -> bool:
@@ -99,16 +106,17 @@ class _Auditor:
     def __init__(
         self, state: State, policy: MemoryPolicy, scope: Scope, workspace: Workspace | None, options: Sequence[str]
     ) -> None:
-        self._state, self._policy, self._options = state, policy, options
+        self._state, self._policy, self._scope, self._options = state, policy, scope, options
         self._entries = [entry for entry in state.entries if within(scope, entry.scope)]
         self._active = [entry for entry in self._entries if entry.status == "active"]
         self._seen = workspace.look(self._active) if workspace else {}
-        self._drop = "revoke" if "decision" in policy.revoke_on else "archive"
+        self._drop = removal(policy)
 
     def audit(self, fixed: list[Effect]) -> Audit:
         found = [*self._conflicts(), *self._stale(), *self._settled(), *self._similar()]
         found.sort(key=lambda finding: (finding.level, finding.type, finding.entries[0].key))
-        return Audit(found, fixed, len(self._active))
+        waiting = sum(1 for _ in waiting_candidates(self._state, self._policy, self._scope))
+        return Audit(found, fixed, len(self._active), waiting)
 
     def fixes(self, index: Index) -> list[Event]:
         """What the workspace shows against an entry, or for a stale one, as evidence from a tool."""
@@ -128,16 +136,9 @@ class _Auditor:
         return list(events.values())
 
     def _conflicts(self) -> Iterator[AuditFinding]:
-        told: set[str] = set()
-        for entry in self._active:
-            if entry.conflicts_with and entry.id not in told:
-                sides = (entry, *(self._state.names[name] for name in entry.conflicts_with))
-                told.update(side.id for side in sides)
-                ruled = any(side.rules_files for side in sides) and sum(s.status == "active" for s in sides) > 1
-                cause = "a rules file and a tool disagree" if ruled else "a candidate contradicts the active entry"
-                if ruled and all(side.rules_files for side in sides if side.status == "active"):
-                    cause = f"{' and '.join(sorted({name for side in sides for name in side.rules_files}))} disagree"
-                yield AuditFinding("conflict", cause, sides, self._commands("confirm", sides))
+        for conflict in open_conflicts(self._state, self._policy, self._scope):
+            commands = tuple(self._command(settlement.words) for settlement in conflict.choices.values())
+            yield AuditFinding("conflict", conflict.message, conflict.entries, commands)
 
     def _stale(self) -> Iterator[AuditFinding]:
         for entry in self._active:
@@ -150,7 +151,9 @@ class _Auditor:
             if entry.stale and not _is_progress(entry):
                 commands = self._commands("confirm", [entry]) + self._commands(self._drop, [entry])
                 days = (self._state.now - entry.confirmed_at).days
-                yield AuditFinding("stale", f"unconfirmed for {plural(days, 'day')}", (entry,), commands)
+                yield AuditFinding(
+                    "stale", f"unconfirmed for {plural(days, 'day')}", (entry,), commands, merely_old=True
+                )
 
     def _settled(self) -> Iterator[AuditFinding]:
         for new in self._active:
@@ -183,11 +186,11 @@ class _Auditor:
         return value is not None and has_value(entry, value, self._policy)
 
     def _commands(self, verb: str, entries: Sequence[Entry]) -> tuple[str, ...]:
-        return tuple(self._command(verb, [entry]) for entry in entries)
+        return tuple(self._command([verb, entry.id]) for entry in entries)
 
     def _others(self, verb: str, group: list[Entry]) -> tuple[str, ...]:
         """The command that keeps only the newest."""
-        return (self._command(verb, group[1:]),)
+        return (self._command([verb, *(entry.id for entry in group[1:])]),)
 
-    def _command(self, verb: str, entries: Sequence[Entry]) -> str:
-        return shlex.join(["acmctl", "memory", verb, *(entry.id for entry in entries), *self._options])
+    def _command(self, words: Sequence[str]) -> str:
+        return shlex.join(["acmctl", "memory", *words, *self._options])

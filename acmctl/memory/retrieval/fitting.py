@@ -7,8 +7,11 @@ from acmctl.memory.retrieval.ranking import Ranking
 
 
 def lines_of(ranking: Ranking, entries: list[Entry]) -> dict[str, str]:
-    active = {entry.id for entry in ranking.visible if entry.status == "active"}
-    return {entry.id: prompt.line(entry, not active.isdisjoint(entry.conflicts_with)) for entry in entries}
+    active = {entry.id: entry for entry in ranking.visible if entry.status == "active"}
+    return {
+        entry.id: prompt.line(entry, [active[name] for name in entry.conflicts_with if name in active])
+        for entry in entries
+    }
 
 
 def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> tuple[set[str], str]:

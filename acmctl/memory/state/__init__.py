@@ -6,7 +6,7 @@ from datetime import datetime
 
 from acmctl.memory.entries import Cause, Change, Entry
 from acmctl.memory.events import Event
-from acmctl.memory.state.decisions import decide, follow_dependencies, replace_by_stub
+from acmctl.memory.state.decisions import decide, follow_dependencies, open_dispute, replace_by_stub
 from acmctl.memory.state.observations import observe
 from acmctl.memory.state.table import EntryTable
 from acmctl.policy.memory import MemoryPolicy
@@ -39,6 +39,8 @@ class State:
     causes: dict[str, Cause]
     """Why each entry has its status, by id."""
     now: datetime
+    disputes: list[Event]
+    """The verdicts whose conflict is open."""
 
     def replaced_by(self, entry: Entry) -> str | None:
         """The id of the entry that took its place, if that is why it is revoked."""
@@ -52,6 +54,8 @@ def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: V
     for event in sorted(filter(view.sees, events), key=lambda event: event.order):
         if event.type == "observe" and event.value is not None:
             observe(table, event, event.value)
+        elif event.type == "verdict":
+            open_dispute(table, event)
         elif event.type == "stub":
             replace_by_stub(table, event)
         else:
@@ -64,4 +68,5 @@ def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: V
     names = {name: frozen[aliased[-1]] for name, aliased in table.by_alias.items()}
     names |= {name: frozen[entry] for name, entry in table.by_id.items()}
     changes = sorted(table.changes, key=lambda change: change.at)
-    return State(list(frozen.values()), changes, names, {entry.id: entry.cause for entry in entries}, now)
+    disputes = [dispute.verdict for dispute in table.disputes if dispute.is_open]
+    return State(list(frozen.values()), changes, names, {entry.id: entry.cause for entry in entries}, now, disputes)

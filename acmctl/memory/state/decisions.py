@@ -1,9 +1,9 @@
-"""What else changes a status: people's decisions, outcomes, lost evidence, purges and revoked dependencies."""
+"""What else changes a status: decisions, verdicts, outcomes, lost evidence, purges and revoked dependencies."""
 
 from acmctl.memory.entries import CONFLICT, DEPENDENCY, GONE, OUTCOMES, SOURCE_NAMES, Cause, Revocation
 from acmctl.memory.events import Event
 from acmctl.memory.state.observations import contest, promote, support
-from acmctl.memory.state.table import EntryTable, ReplayedEntry
+from acmctl.memory.state.table import Dispute, EntryTable, ReplayedEntry
 
 
 def decide(table: EntryTable, event: Event) -> None:
@@ -18,6 +18,19 @@ def decide(table: EntryTable, event: Event) -> None:
             _lose_evidence(table, entry, event)
         elif table.may_overrule(event.source, entry) and event.type in _DECISIONS:
             _DECISIONS[event.type](table, entry, event)
+
+
+def open_dispute(table: EntryTable, event: Event) -> None:
+    """A verdict opens a conflict. Where the policy lets it revoke, trust applies, and a rules file keeps its say."""
+    older, newer = (table.by_id.get(name or "") for name in (event.entry, event.newer))
+    if not (event.contradicts and older and newer) or older is newer or newer in older.disputes:
+        return
+    dispute = older.disputes[newer] = newer.disputes[older] = Dispute(older, newer, event)
+    table.disputes.append(dispute)
+    table.expire([older, newer], event.at)
+    replaceable = table.may_overrule(newer.source, older) and not older.rules_files
+    if "verdict" in table.policy.revoke_on and dispute.is_open and replaceable:
+        _replace(table, older, newer, event, CONFLICT)
 
 
 def replace_by_stub(table: EntryTable, event: Event) -> None:
@@ -42,6 +55,8 @@ def _vouch(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     if event.source == "user":
         entry.evidence.append(event)
         support(table, entry, event)
+        for dispute in entry.disputes.values():
+            dispute.vouched.add(entry)
         wording = "restored by {note}" if event.type == "restore" else "confirmed by {note}"
         contest(table, entry, event, Cause(wording, note=_who(event)))
 
@@ -54,10 +69,21 @@ def _archive(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
 
 def _revoke(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     if "decision" in table.policy.revoke_on:
-        if entry.status != "revoked":
+        successor = table.by_id.get(event.replaced_by or "")
+        if entry.status != "revoked" and successor:
+            _replace(table, entry, successor, event, event.reason or CONFLICT)
+        elif entry.status != "revoked":
             cause = Cause("revoked by {note}", note=_who(event), type="revocation")
             table.revoke(entry, event, event.reason or "manual", cause)
         entry.decided |= event.source != "agent_inference"
+
+
+def _replace(table: EntryTable, old: ReplayedEntry, new: ReplayedEntry, event: Event, reason: str) -> None:
+    """Revoke an entry, with the newer one's evidence as the evidence for that."""
+    cause = Cause("replaced by {entry}, according to {note}", new.id, _who(event), "replacement")
+    table.mark(old, "revoked", event.at, cause, event)
+    old.revocation = Revocation(old.id, reason, new.evidence[-1].id, event.actor or event.source, event.at)
+    new.supersedes[old.id] = None
 
 
 def _count_outcome(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:

@@ -28,6 +28,21 @@ class Slot:
 
 
 @dataclass(eq=False, slots=True)
+class Dispute:
+    """Two entries that a judge holds to contradict each other."""
+
+    older: "ReplayedEntry"
+    newer: "ReplayedEntry"
+    verdict: Event
+    vouched: set["ReplayedEntry"] = field(default_factory=set)
+    """The sides that a person has confirmed since. To confirm both is to overrule the judge."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.older.status == self.newer.status == "active" and len(self.vouched) < 2
+
+
+@dataclass(eq=False, slots=True)
 class ReplayedEntry:
     """An entry that replay may still change. `freeze` gives the `Entry` that callers see."""
 
@@ -56,6 +71,8 @@ class ReplayedEntry:
     decided: bool = False
     """A person took it out of use."""
     revocation: Revocation | None = None
+    disputes: dict["ReplayedEntry", Dispute] = field(default_factory=dict)
+    """By the other side."""
     _terms: dict[EntryKind, Terms] = field(default_factory=dict)
 
     @property
@@ -82,6 +99,7 @@ class ReplayedEntry:
         contested = self.stands and not self.slot.many and "conflict" in policy.revoke_on
         others = self.slot.standing if contested else ()
         rivals = [other for other in others if other is not self and "active" in (other.status, self.status)]
+        rivals += [other for other, dispute in self.disputes.items() if dispute.is_open and other not in rivals]
         return Entry(
             id=self.id,
             key=self.slot.key,
@@ -123,6 +141,7 @@ class EntryTable:
         self.by_id: dict[str, ReplayedEntry] = {}
         self.by_alias: dict[str, list[ReplayedEntry]] = {}
         self.changes: list[Change] = []
+        self.disputes: list[Dispute] = []
 
     def entries(self) -> list[ReplayedEntry]:
         return list(dict.fromkeys(self.by_id.values()))

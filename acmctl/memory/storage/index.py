@@ -12,7 +12,7 @@ import orjson
 from acmctl.base.words import match_expression, words
 from acmctl.memory.events import Event
 
-_LAYOUT = 4
+_LAYOUT = 5  # changes with the fields of an event, so that no version reads an index that another has built
 _CONTEXT_WEIGHT = 0.5  # of a word in the evidence, against one in the key or the value
 _SCHEMA = f"""
 BEGIN;

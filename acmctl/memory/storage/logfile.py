@@ -14,7 +14,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8
 from acmctl.memory.events import VERSION, Event, checksum, line_for
 
-EVENT_TYPES = ("observe", "outcome", "revoke", "restore", "confirm", "archive", "gone", "stub")
+EVENT_TYPES = ("observe", "outcome", "revoke", "restore", "confirm", "archive", "gone", "verdict", "stub")
 COMMON_FIELDS = ("type", "id", "at", "recorded_at")
 OPENING = 1 << 24  # bytes in which a ledger shows itself to be one
 
@@ -154,7 +154,7 @@ def _line(number: int, raw: bytes, name: str) -> EventLine:
     version = fields.get("v") if isinstance(fields, dict) else None
     if isinstance(version, int) and version > VERSION:
         raise AcmError(f"{name}:{number}: is in format version {version}, from a newer acmctl. Upgrade acmctl.")
-    if version != VERSION or "sum" not in fields:
+    if version not in (1, VERSION) or "sum" not in fields:
         raise ValueError("not a ledger line")
     if fields.pop("sum") != checksum(fields):
         raise ValueError("its checksum does not match, so it was changed after it was written")

@@ -33,6 +33,7 @@ def purge_entries(
 
     def is_purged(event: Event) -> bool:
         own = event.names[:1] if event.value is not None or event.entry else []
+        own += [event.newer] if event.newer else []  # a verdict's reason speaks of both entries
         emptied = (policy.canonical(event.key), *sorted(event.scope.items())) in slots
         return event.type != "stub" and (
             emptied or not names.isdisjoint(own) or bool(scope and within(scope, event.scope))

@@ -170,7 +170,7 @@ def test_unknown_fields_and_event_types_outlive_rewrites(ledger, acmctl):
         (b'"b.1"', b"\xff\0", ":3: damaged: not valid JSON"),
         (b"\n", b"\n=======\n", ":2: damaged: a merge conflict marker"),
         (b"\n", b"\n[]\n", ":2: damaged: not a ledger line"),
-        (b'"v":1', b'"v":2', ":1: is in format version 2"),
+        (b'"v":1', b'"v":3', ":1: is in format version 3"),
     ],
 )
 def test_a_damaged_or_newer_ledger_is_refused_and_unchanged(ledger, acmctl, command, old, new, cause):

@@ -1,0 +1,118 @@
+"""`Ledger`: the commands of `acmctl memory` and `acmctl ingest` as Python calls."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acmctl.api.ledger.base import view_of
+from acmctl.api.ledger.deciding import LedgerDecisions
+from acmctl.api.ledger.reading import LedgerReads
+from acmctl.base.errors import AcmError
+from acmctl.base.times import Time, parse_time
+from acmctl.memory import commands
+from acmctl.memory.events import Quote, choice
+from acmctl.memory.scopes import ScopeChoice
+from acmctl.memory.storage.purge import Purged
+from acmctl.memory.storage.repair import Repaired, repair_ledger
+from acmctl.memory.targets import Targets, listed
+from acmctl.memory.writes import Written
+from acmctl.policy.memory import Confidence, EntryKind, Source
+
+if TYPE_CHECKING:
+    from acmctl.ingest.intake import Ingested, Ingestible, Intake
+    from acmctl.memory.audit import Audit
+
+
+class Ledger(LedgerReads, LedgerDecisions):
+    """What an agent remembers, with the verbs of `acmctl memory` and `acmctl ingest`. Errors are `AcmError`.
+
+    Every verb takes `scope`, which replaces the one given here. Writers take `dry_run`, and then write nothing.
+
+    Readers take `as_of`, by the time of the evidence, and `known_at`, by when it was recorded.
+    """
+
+    def add(
+        self,
+        key: str,
+        value: str,
+        *,
+        kind: str = "fact",
+        source: str = "user",
+        confidence: str = "medium",
+        scope: ScopeChoice = None,
+        at: Time | None = None,
+        expires: Time | None = None,
+        depends_on: Targets = (),
+        evidence: str | None = None,
+        dry_run: bool = False,
+    ) -> Written:
+        """Record that a key has a value. `expires="7d"` counts from `at`."""
+        if not isinstance(key, str) or not isinstance(value, str):
+            raise AcmError(f"a key and its value are text, not {type(key).__name__} and {type(value).__name__}.")
+        moment = None if at is None else parse_time(at, "--at")
+        fields = {
+            "key": key,
+            "value": value,
+            "kind": choice(kind, EntryKind, "kind"),
+            "source": choice(source, Source, "source"),
+            "confidence": choice(confidence, Confidence, "confidence"),
+            "scope": self._defaults.resolve(self._named(scope) or {"project": None}),
+            "expires_at": None if expires is None else parse_time(expires, "--expires", ahead=True, since=moment),
+            "evidence": Quote(evidence),
+        }
+        return commands.add(self._store, self._policy, moment, listed(depends_on), dry_run, fields)
+
+    def purge(self, targets: Targets = (), *, scope: ScopeChoice = None, dry_run: bool = False) -> Purged:
+        """Erase entries for good, or without targets all that is in `scope`. Git history and traces keep their text."""
+        return commands.purge(self._store, self._policy, listed(targets), self._selected(scope), dry_run)
+
+    def repair(self, *, dry_run: bool = False) -> Repaired:
+        """Check the file. If it is damaged, keep a copy and save what can be saved."""
+        return repair_ledger(self._store, dry_run)
+
+    def audit(
+        self,
+        workspace: str | Path | None = None,
+        *,
+        fix: bool = False,
+        scope: ScopeChoice = None,
+        as_of: Time | None = None,
+        known_at: Time | None = None,
+        dry_run: bool = False,
+    ) -> "Audit":
+        """Stale entries, open conflicts and notes. `fix` records what the checkout at `workspace` shows."""
+        from acmctl.memory.audit import run_audit
+
+        view, folder = view_of(as_of, known_at), None if workspace is None else Path(workspace)
+        return run_audit(self._store, self._policy, self._defaults, self._selected(scope), view, folder, fix, dry_run)
+
+    def ingest(
+        self,
+        paths: "Ingestible | Iterable[Ingestible]",
+        *,
+        scope: ScopeChoice = None,
+        dry_run: bool = False,
+        skip_bad_lines: bool = False,
+        format: str | None = None,
+        progress: Callable[[], object] | None = None,
+    ) -> "Ingested":
+        """Record what traces, memory writes and rules files say, all or nothing. Bytes are a JSON file's content.
+
+        `progress` is called after each file.
+        """
+        intake = intake_for(self, scope, format, skip_bad_lines)
+        for given in [paths] if isinstance(paths, str | bytes | os.PathLike) else paths:
+            intake.add(intake.reader.read(given))
+            if progress:
+                progress()
+        return intake.write(dry_run)
+
+
+def intake_for(ledger: Ledger, scope: ScopeChoice, format: str | None, skip_bad_lines: bool) -> "Intake":
+    """An `Intake` for this ledger: `ingest` in steps, for the command line, which reads files in parallel."""
+    from acmctl.ingest.intake import Intake, IntakeReader
+
+    return Intake(
+        ledger._store, IntakeReader(ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines)
+    )

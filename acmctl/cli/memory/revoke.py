@@ -1,0 +1,70 @@
+"""acmctl memory revoke"""
+
+import contextlib
+import sys
+from typing import Annotated
+
+import orjson
+from typer import Argument, Option
+
+from acmctl.api.ledger import Ledger
+from acmctl.base.errors import AcmError
+from acmctl.base.files import as_utf8, read_stream
+from acmctl.cli.memory import shared
+from acmctl.cli.options import Json, PolicyOption
+from acmctl.cli.terminal import say
+from acmctl.memory.entries import ENTRY_ID
+
+_NO_TARGET = (
+    "name what to revoke: a key, an id or an entry's whole text. To find it, `acmctl memory list TEXT` searches, "
+    "`acmctl memory audit` shows what is stale, and `acmctl memory review` walks through conflicts."
+)
+
+
+def revoke(
+    targets: Annotated[
+        list[str] | None, Argument(metavar="[KEY|ID|TEXT]...", help="Keys, ids or whole texts. Else lines of stdin.")
+    ] = None,
+    replaced_by: Annotated[str | None, Option(metavar="ID", help="The entry that takes their place.")] = None,
+    reason: shared.Reason = None,
+    actor: shared.Actor = None,
+    evidence: shared.EvidenceOption = None,
+    scope: shared.Selector = None,
+    ledger: shared.LedgerOption = None,
+    policy: PolicyOption = None,
+    dry_run: shared.DryRun = False,
+    json: Json = False,
+) -> None:
+    """Take entries out of use. A key covers all of its earlier-dated evidence, whenever that is ingested.
+
+    \b
+    Examples:
+      acmctl memory revoke db.staging.access --reason "read-only since the audit"
+      acmctl memory revoke "Lives in Porto" --replaced-by mem_3f9a1c27b04e
+      acmctl memory list heroku --json | acmctl memory revoke
+    """
+    named = [name for target in targets or ["-"] for name in (_piped() if target == "-" else [target])]
+    if not named:
+        raise AcmError(_NO_TARGET)
+    written = Ledger(ledger, policy, scope).revoke(
+        named, reason=reason, actor=actor, evidence=evidence, replaced_by=replaced_by, dry_run=dry_run
+    )
+    shared.report(written, json, dry_run)
+    if written.entry.status != "revoked":
+        say("warning: that is recorded, but the policy in force does not let a decision revoke this entry")
+
+
+def _piped() -> list[str]:
+    if sys.stdin is None or sys.stdin.isatty():
+        return []
+    text = as_utf8(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>").decode("utf-8-sig", errors="replace")
+    return [target for line in text.split("\n") for target in _targets_in(line.strip())]
+
+
+def _targets_in(line: str) -> list[str]:
+    """A line is ids, a row of `--json`, or one key or text."""
+    if all(map(ENTRY_ID.fullmatch, line.split())):
+        return line.split()
+    with contextlib.suppress(ValueError, TypeError, KeyError):
+        return [str(orjson.loads(line)["id"])]
+    return [line]

@@ -1,0 +1,94 @@
+"""Open conflicts and waiting candidates, each with the decisions that settle it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from acmctl.memory.entries import Entry
+from acmctl.memory.events import Event, Scope
+from acmctl.memory.scopes import within
+from acmctl.memory.state import State
+from acmctl.policy.memory import MemoryPolicy
+
+Removal = Literal["revoke", "archive"]
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """One decision, as a verb of the ledger and its arguments."""
+
+    label: str
+    verb: Literal["confirm", "revoke", "archive"]
+    targets: tuple[str, ...]
+    replaced_by: str | None = None
+
+    @property
+    def words(self) -> list[str]:
+        """What follows `acmctl memory`."""
+        return [self.verb, *self.targets, *(["--replaced-by", self.replaced_by] if self.replaced_by else [])]
+
+
+@dataclass(frozen=True)
+class Undecided:
+    """Something that waits for a person."""
+
+    type: Literal["conflict", "candidate"]
+    message: str
+    entries: tuple[Entry, ...]
+    choices: dict[str, Settlement]
+    """By the key that chooses it. A number keeps that entry, counting from 1."""
+
+
+def removal(policy: MemoryPolicy) -> Removal:
+    """The verb by which a person takes an entry out of use under this policy."""
+    return "revoke" if "decision" in policy.revoke_on else "archive"
+
+
+def open_conflicts(state: State, policy: MemoryPolicy, scope: Scope) -> Iterator[Undecided]:
+    """Those among the values of one key, then those that a judge has found."""
+    judged = {frozenset(side.id for side in _sides(state, verdict)) for verdict in state.disputes}
+    told: set[str] = set()
+    for entry in state.entries:
+        rivals = [state.names[name] for name in entry.conflicts_with if {entry.id, name} not in judged]
+        if rivals and entry.status == "active" and entry.id not in told and within(scope, entry.scope):
+            told.update(side.id for side in (entry, *rivals))
+            yield _of_one_key((entry, *rivals))
+    yield from (_judged(state, one, removal(policy)) for one in state.disputes if within(scope, one.scope))
+
+
+def waiting_candidates(state: State, policy: MemoryPolicy, scope: Scope) -> Iterator[Undecided]:
+    """Those that are in no conflict."""
+    drop = removal(policy)
+    for entry in state.entries:
+        if entry.status == "candidate" and not entry.conflicts_with and within(scope, entry.scope):
+            choices = {"y": Settlement("confirm", "confirm", (entry.id,)), "n": Settlement(drop, drop, (entry.id,))}
+            yield Undecided("candidate", entry.why, (entry,), choices)
+
+
+def _of_one_key(sides: tuple[Entry, ...]) -> Undecided:
+    ruled = any(side.rules_files for side in sides) and sum(side.status == "active" for side in sides) > 1
+    cause = "a rules file and a tool disagree" if ruled else "a candidate contradicts the active entry"
+    if ruled and all(side.rules_files for side in sides if side.status == "active"):
+        cause = f"{' and '.join(sorted({name for side in sides for name in side.rules_files}))} disagree"
+    choices = {str(n): Settlement(f"keep {n}", "confirm", (side.id,)) for n, side in enumerate(sides, 1)}
+    return Undecided("conflict", cause, sides, choices)
+
+
+def _judged(state: State, verdict: Event, drop: Removal) -> Undecided:
+    older, newer = _sides(state, verdict)
+
+    def keep(label: str, kept: Entry, dropped: Entry) -> Settlement:
+        return Settlement(label, drop, (dropped.id,), kept.id if drop == "revoke" else None)
+
+    choices = {
+        "2": keep("keep the newer", newer, older),
+        "1": keep("keep the older", older, newer),
+        "b": Settlement("keep both", "confirm", (older.id, newer.id)),
+    }
+    message = f"the judge {verdict.actor} says that both cannot hold"
+    message += f": {verdict.reason}" if verdict.reason else ""
+    return Undecided("conflict", message, (older, newer), choices)
+
+
+def _sides(state: State, verdict: Event) -> tuple[Entry, Entry]:
+    return state.names[verdict.entry or ""], state.names[verdict.newer or ""]
