@@ -55,7 +55,7 @@ def lineage() -> Schema:
 def ledger() -> Schema:
     """A line of a ledger."""
     (event, envelope), types = msgspec.json.schema_components([events.Event, logfile.Envelope])
-    own = {"v": {"const": events.VERSION}, "sum": {"type": "string", "pattern": "^[0-9a-f]{16}$"}}
+    own = {"v": {"enum": [1, events.VERSION]}, "sum": {"type": "string", "pattern": "^[0-9a-f]{16}$"}}
     common = {name: types["Event"]["properties"][name] for name in logfile.COMMON_FIELDS}
     written = types.pop(envelope["$ref"].rpartition("/")[2])
     root = {

@@ -1,5 +1,6 @@
 """acmctl ingest"""
 
+import os
 import sys
 from collections import Counter
 from functools import partial
@@ -16,9 +17,11 @@ from acmctl.batch.jobs import STDIN, JobResult
 from acmctl.cli import batches
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
+from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, say, warn
 from acmctl.memory.scopes import LEVELS
 from acmctl.memory.writes import Effect
+from acmctl.scan.judges import VARIABLE
 
 if TYPE_CHECKING:
     from acmctl.ingest.intake import Ingested, Intake, IntakeReader, Reading
@@ -41,6 +44,9 @@ def command(
     skip_bad_lines: Annotated[
         bool, Option("--skip-bad-lines", help="Leave out bad lines and bad memory writes, with a warning.")
     ] = False,
+    judge: Annotated[
+        str | None, Option(metavar="cmd:COMMAND", help="Your model, to propose candidates. Else ACMCTL_JUDGE.")
+    ] = None,
     ledger: shared.LedgerOption = None,
     policy: PolicyOption = None,
     dry_run: shared.DryRun = False,
@@ -54,13 +60,17 @@ def command(
     Examples:
       acmctl ingest --since 7d
       acmctl ingest session.jsonl CLAUDE.md --dry-run
+      acmctl ingest --last --judge cmd:llm
     """
     book, names = Ledger(ledger, policy, scope), _names(files or [], since, last)
-    intake = intake_for(book, None, format, skip_bad_lines)
+    if judge is None and (usual := os.environ.get(VARIABLE, "").strip()).startswith("cmd:"):
+        judge = usual
+    intake = intake_for(book, None, format, skip_bad_lines, judge)
     with batches.Batch("Ingesting", jobs, scheduler) as batch:
         batch.find(names, _wanted)
         _read_all(batch, intake)
-        done = intake.write(dry_run)
+        with counting("Judging") as progress:
+            done = intake.write(dry_run, progress)
     changes = [effect for effect in done.effects if effect.change not in ("supported", "unchanged")]
     if json:
         shared.print_json(done.effects)

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator
 
 from acmctl.ingest.observations import Observation
+from acmctl.signals.harness import is_slash_command, launches_skill
 from acmctl.signals.memory_block import without_memory
-from acmctl.signals.rules import own_topics, rule_key, standing_cue, typed_kind
-from acmctl.signals.sentences import own_sentences
+from acmctl.signals.rules import own_topics, points_at_the_moment, rule_key, standing_cue, typed_kind
+from acmctl.signals.sentences import is_cut_off, own_sentences
 from acmctl.trace.jsontext import get
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
 
-LONG_MESSAGE = 1500  # characters; a longer one is mostly a brief or a paste, and makes only candidates
+LONG_MESSAGE = 1500  # characters; a longer one is mostly a brief or a paste, and only its clear forms make candidates
 
 _REFUSAL = re.compile(
     r"The user doesn't want to proceed with this tool use\. The tool use was rejected \([^()]{0,200}\)\. "
@@ -24,7 +25,11 @@ def find_instructions(trace: ParsedTrace) -> Iterator[Observation]:
     """An observation for each known topic, and for each other sentence with a standing cue."""
     for segment, text in user_texts(trace):
         for sentence in own_sentences(text):
+            if is_cut_off(sentence):
+                continue
             cue = standing_cue(sentence)
+            if cue == "weak" and (len(text) > LONG_MESSAGE or points_at_the_moment(sentence)):
+                cue = ""
             topics = own_topics(sentence)
             entries = [(topic.key, topic.value, topic.kind) for topic in topics]
             if cue and not any(topic.whole for topic in topics):
@@ -51,10 +56,17 @@ def user_texts(trace: ParsedTrace) -> Iterator[tuple[Segment, str]]:
     for episode in trace.episodes:
         if trace.format.is_subagent(episode):
             continue
-        for segment in episode.thread.segments:
+        for before, segment in zip([None, *episode.thread.segments], episode.thread.segments, strict=False):
             if segment.source != "original" or get(segment.record.value, "isSidechain"):
                 continue
-            if segment.kind == "user":
+            if segment.kind == "user" and not _is_skill(segment, before):
                 yield segment, without_memory(segment.text)
             elif segment.kind == "result" and segment.failed and (refusal := _REFUSAL.match(segment.text)):
                 yield segment, without_memory(refusal[1])
+
+
+def _is_skill(segment: Segment, before: Segment | None) -> bool:
+    """True for the text of a skill or a slash command, which a client sends in the user's role."""
+    if before and before.kind == "result":
+        return launches_skill(before.text)
+    return bool(before and before.record is segment.record and is_slash_command(before.text))

@@ -1,7 +1,7 @@
 """Many files, one write. All are read before the ledger is locked, so that a bad one leaves it untouched."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -13,6 +13,7 @@ from acmctl.base.times import TICK, now
 from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.note_keys import as_held
 from acmctl.ingest.observations import PendingEvent, ScopeResolver
+from acmctl.ingest.proposals import NamedProposer, TypedMessage, find_proposals
 from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
 from acmctl.memory.events import Event
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, repository
@@ -47,6 +48,7 @@ class Reading:
     """The time given to evidence that has none."""
     pending: list[PendingEvent] = field(default_factory=list)
     rules: list[RulesFile] = field(default_factory=list)
+    typed: list[TypedMessage] = field(default_factory=list)
     session: str | None = None
     """The file's own, if it gave entries to that."""
     repository: Path | None = None
@@ -64,6 +66,7 @@ class IntakeReader:
     scope: RequestedScope
     format: str | None = None
     skip_bad_lines: bool = False
+    for_judge: bool = False
 
     def read(self, given: Ingestible) -> Reading:
         scopes = ScopeResolver(self.where, self.scope)
@@ -78,12 +81,19 @@ class IntakeReader:
         return self._read_json(read_bytes(file), file, scopes)
 
     def _read_json(self, data: bytes, file: Path | None, scopes: ScopeResolver) -> Reading:
-        name, json_file = str(file or "<stdin>"), JsonFile(scopes, self.policy, now(), self.skip_bad_lines)
+        name = str(file or "<stdin>")
+        json_file = JsonFile(scopes, self.policy, now(), self.skip_bad_lines, self.for_judge)
         json_file.read(parse(data, name, self.skip_bad_lines), file, self.format)
         reading = Reading(
-            name, json_file.undated, json_file.pending, warnings=json_file.warnings, originals=json_file.originals
+            name,
+            json_file.undated,
+            json_file.pending,
+            json_file.typed,
+            warnings=json_file.warnings,
+            originals=json_file.originals,
         )
-        if any(one.event.scope.get("session") == scopes.session for one in json_file.pending):
+        events = [one.event for one in reading.pending] + [one.event for one in reading.typed]
+        if any(event.scope.get("session") == scopes.session for event in events):
             reading.session = scopes.session
         if scopes.folder and json_file.pending:
             reading.repository = repository(scopes.folder) or scopes.folder
@@ -96,8 +106,11 @@ class Intake:
 
     store: Store
     reader: IntakeReader
+    proposer: NamedProposer | None = None
     files: int = 0
     pending: list[PendingEvent] = field(default_factory=list)
+    typed: list[list[TypedMessage]] = field(default_factory=list)
+    """For each file."""
     rules_files: list[RulesFile] = field(default_factory=list)
     sessions: dict[str, str] = field(default_factory=dict)
     repositories: set[Path] = field(default_factory=set)
@@ -111,10 +124,12 @@ class Intake:
         """Add a file. Its undated evidence is newer than that of the files added before, whenever each was read."""
         at = now() + self.files * TICK
         self.files += 1
-        self.pending += (
-            one._replace(event=replace(one.event, at=at)) if one.event.at == reading.undated else one
-            for one in reading.pending
-        )
+
+        def dated(event: Event) -> Event:
+            return replace(event, at=at) if event.at == reading.undated else event
+
+        self.pending += (one._replace(event=dated(one.event)) for one in reading.pending)
+        self.typed.append([one._replace(event=dated(one.event)) for one in reading.typed])
         self.warnings += reading.warnings
         self.rules_files += reading.rules
         if reading.session:
@@ -122,14 +137,17 @@ class Intake:
         if reading.repository:
             self.repositories.add(reading.repository)
 
-    def write(self, dry_run: bool) -> Ingested:
+    def write(self, dry_run: bool, progress: Callable[[int, int], None] | None = None) -> Ingested:
+        """The judge is asked first, with the ledger unlocked. `progress` gets its prompts done and in all."""
+        if self.proposer:
+            self.pending += [*find_proposals(self.proposer, self._unasked(), self.warnings.append, progress)]
         if len(self.repositories) > 1 and "@cwd" not in self.reader.scope.values():
             first, second, *more = sorted(self.repositories)
             self.warnings.append(
                 f"these traces come from {len(self.repositories)} repositories ({first}, {second}"
                 f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
             )
-        if not (self.pending or self.rules_files):
+        if not (self.pending or self.rules_files or any(self.typed)):
             self.warnings.append(
                 "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
             )
@@ -144,6 +162,14 @@ class Intake:
             written = record(self.store, index, self.policy, events, dry_run)
         known = len(repeated | {event.id for event in events}) - written.events
         return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings)
+
+    def _unasked(self) -> Iterator[list[TypedMessage]]:
+        """Each file's messages, without those that have given proposals before or that an earlier file has too."""
+        with self.store.writing(dry_run=True) as index:
+            seen = index.known([one.event.id for messages in self.typed for one in messages])
+        for messages in self.typed:
+            yield [one for one in messages if one.event.id not in seen]
+            seen.update(one.event.id for one in messages)
 
     def _wanted(self, pending: list[PendingEvent], index: Index) -> Iterator[Event]:
         """The events to record. One that only replaces certain values needs the key to have had one just before."""

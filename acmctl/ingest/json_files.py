@@ -19,6 +19,7 @@ from acmctl.ingest.memory_graph import is_graph_row, read_graph_row
 from acmctl.ingest.memory_writes import is_write, read_write, time_of
 from acmctl.ingest.observations import Observation, PendingEvent, Position, ScopeResolver
 from acmctl.ingest.policy_rules import find_by_policy
+from acmctl.ingest.proposals import TypedMessage, typed_passages
 from acmctl.memory.events import Event, Quote, entry_id, identified
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.signals.reading import from_source
@@ -41,6 +42,9 @@ class JsonFile:
     policy: MemoryPolicy
     undated: datetime
     skip_bad_lines: bool
+    for_judge: bool = False
+    typed: list[TypedMessage] = field(default_factory=list)
+    """Filled only `for_judge`."""
     pending: list[PendingEvent] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     originals: list[Path] | None = field(default_factory=list)
@@ -57,6 +61,9 @@ class JsonFile:
                 self.originals = None
         records = trace.records if trace else _records(source)
         observations = self._search(trace) if trace else {}
+        passages: dict[int, list[Observation]] = defaultdict(list)
+        for passage in typed_passages(trace) if trace and self.for_judge else ():
+            passages[passage.record].append(passage)
         name = trace.name if trace else source.name
         wrappers = {episode.wrapper for episode in trace.episodes} if trace else set()
         self.scopes.session = _session_id(records) or _start_hash([r for r in records if r not in wrappers])
@@ -80,6 +87,9 @@ class JsonFile:
                     self.pending.append(self._event(observation, position, number))
                 except AcmError as error:  # such as a rule whose group matched nothing: no fault of the trace's
                     faults.append(f"{name}:{record.line}: {error}")
+            for passage in passages.get(record.number, ()):
+                found = tuple(one.quote for one in observations.get(record.number, ()) if one.source == "user")
+                self.typed.append(TypedMessage(passage.value, self._event(passage, position, _ROOM - 1).event, found))
         if faults:
             self.warnings.append(f"{faults[0]} ({plural(len(faults), 'such record')} left out)")
 

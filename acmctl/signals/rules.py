@@ -46,6 +46,8 @@ _LIMIT = re.compile(
     r"|(?:꼭|반드시) .*(?:세요|줘)"
 )
 _FOR_NOW = re.compile(r"(?i)\b(?:for now|yet|this time|right now|today|for this task)\b|이번|일단|지금은")
+_POINTER = re.compile(r"(?i)\b(?:it|this|these|those|anything|here|now|instead)\b")
+_CLAUSE_END = re.compile(r"[,;] | [-–—] ")
 
 # In a rules file, where any order is one.
 _VERBS = (
@@ -130,6 +132,14 @@ def standing_cue(sentence: str) -> Literal["strong", "weak", ""]:
         return ""
     korean = _KOREAN_CUE.search(text) and _KOREAN_ORDER.search(text) and not _KOREAN_COMPLAINT.search(text)
     return "strong" if korean or _STRONG.search(text) else "weak" if _WEAK.search(text) else ""
+
+
+def points_at_the_moment(sentence: str) -> bool:
+    """True if the clause with a weak cue means nothing outside its conversation, as "don't set it" does."""
+    text = plain(_QUOTED.sub('""', sentence))
+    if not (cue := _WEAK.search(text)):
+        return False
+    return bool(_POINTER.search(_CLAUSE_END.split(text[cue.end() :])[0]))
 
 
 def rule_key(text: str, prefix: str = "rule.") -> str:

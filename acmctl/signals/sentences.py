@@ -14,7 +14,11 @@ _INTRODUCES_PASTE = re.compile(
     r"|summari[sz]e|here(?: is|'s)(?! how| what I))\b.{0,60}:\s*$"
 )
 _BULLET = re.compile(r"^\s*(?:[-*]|\d+[.)])\s+")
-_SENTENCE_END = re.compile(r"(?<=[.!?。])(?<!e\.g\.)(?<!i\.e\.)(?<!\.\.\.)(?<!etc\.)\s+")
+_SENTENCE_END = re.compile(
+    r"(?<=[.!?。])(?<!e\.g\.|i\.e\.|etc\.)(?<!\.\.\.)(?<!\b(?:[DM]r|Ms|vs)\.)(?<!\bMrs\.)(?<!\bProf\.)\s+"
+)
+_UNFINISHED = re.compile(r" (?:the|an?|and|or)$")
+_WRAP_WIDTHS = range(60, 121)  # characters of a line that an editor may have broken
 _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{0,500}\)")
 
 
@@ -23,16 +27,50 @@ def plain(text: str) -> str:
     return " ".join(re.sub(r"[`*]", "", _LINK.sub(r"\1", text)).replace("’", "'").split())
 
 
+def own_lines(text: str) -> Iterator[str]:
+    """The author's own lines: no code, quotation or tagged block, and nothing after "the log says:"."""
+    for line in _unwrapped(_untagged(_FENCED.sub("\n", _WRAPPER.sub("\n", text)))):
+        if not _PASTED_LINE.match(line):
+            yield line
+            if _INTRODUCES_PASTE.search(line[-200:]):
+                return
+
+
 def own_sentences(text: str) -> Iterator[str]:
-    """The author's own sentences: no code, quotation or tagged block, and nothing after "the log says:"."""
-    for line in _untagged(_FENCED.sub("\n", _WRAPPER.sub("\n", text))).splitlines():
-        if _PASTED_LINE.match(line):
-            continue
+    """The statements in the author's own lines."""
+    for line in own_lines(text):
         for sentence in _SENTENCE_END.split(_BULLET.sub("", line).strip()):
             if 0 < len(sentence) <= LONGEST and not sentence.endswith(("?", ":", ";", "{")):
                 yield sentence
-        if _INTRODUCES_PASTE.search(line[-200:]):
-            return
+
+
+def is_cut_off(sentence: str) -> bool:
+    """True for a fragment that ends on a word on which no sentence can."""
+    return bool(_UNFINISHED.search(sentence))
+
+
+def _unwrapped(text: str) -> Iterator[str]:
+    """The lines, with those of a hard-wrapped sentence joined."""
+    held: list[str] = []
+    for line in text.splitlines():
+        if held and not _runs_on(held[-1].rstrip(), line):
+            yield _joined(held)
+            held = []
+        held.append(line)
+    yield from [_joined(held)] if held else []
+
+
+def _joined(lines: list[str]) -> str:
+    return " ".join([lines[0].rstrip(), *map(str.strip, lines[1:])]) if lines[1:] else lines[0]
+
+
+def _runs_on(line: str, following: str) -> bool:
+    """People also type one thought a line, in lower case. A wrapped line is full, and begins or ends a sentence."""
+    if _PASTED_LINE.match(line) or _BULLET.match(following) or not following.strip():
+        return False
+    full = len(line) in _WRAP_WIDTHS and (line[-1].isalnum() or line[-1] == ",")
+    written_out = following[0] == " " or "." in following or line.lstrip("-* ")[:1].isupper()
+    return is_cut_off(line) or (full and written_out and following.lstrip()[0].islower())
 
 
 def _untagged(text: str) -> str:

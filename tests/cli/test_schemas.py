@@ -99,7 +99,7 @@ def test_the_frozen_ledger_passes_and_wrong_lines_fail():
     assert [error for line in frozen for error in errors("ledger", line)] == []
     line = frozen[0]
     assert errors("ledger", line | {"type": "later", "value": 3}) == []
-    for change in ({"v": 2}, {"value": 3}, {"source": "rumour"}, {"scope": {"planet": "x"}}, {"sum": "x"}):
+    for change in ({"v": 3}, {"value": 3}, {"source": "rumour"}, {"scope": {"planet": "x"}}, {"sum": "x"}):
         assert errors("ledger", line | change), change
     for key in ("v", "type", "id", "at", "recorded_at", "batch", "batch_size", "sum"):
         assert errors("ledger", without(line, key)), key

@@ -145,3 +145,43 @@ def test_a_prompt_to_a_subagent_has_no_authority(subagent):
     message = {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
     assert bool(found(claude | {"isSidechain": subagent})) != subagent
     assert bool(found(header, {"type": "response_item", "payload": message})) != subagent
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("From now on call me Dr. Weber. Thanks.", ["From now on call me Dr. Weber."]),
+        ("Always copy Mrs. Ito and Prof. Ali.", ["Always copy Mrs. Ito and Prof. Ali."]),
+        ("Do not repeat the\n   same failing call.", ["Do not repeat the same failing call."]),
+        (
+            "Never deploy on a Friday afternoon unless somebody from operations has\nagreed to stay late.",
+            ["Never deploy on a Friday afternoon unless somebody from operations has agreed to stay late."],
+        ),
+        ("never push to main\nfix the build", ["never push to main"]),
+        ("Do not repeat the", []),
+        ("Do not repeat the\n\n- other things", []),
+    ],
+)
+def test_an_instruction_is_a_whole_sentence(text, sentences):
+    assert [one.value for one in said(text)] == sentences
+
+
+@pytest.mark.parametrize(
+    "text", ["no, don't delete it yet again", "Don't edit anything, only look.", "I prefer this one."]
+)
+def test_a_weak_cue_that_points_at_the_moment_is_no_candidate(text):
+    assert said(text) == []
+
+
+def test_a_weak_cue_in_a_long_brief_is_no_candidate():
+    assert said("Solve the task. " * 200 + "Do not add a folder.") == []
+
+
+def test_the_text_of_a_skill_or_a_command_is_not_the_users():
+    rule = {"type": "text", "text": "Always write a plan first."}
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "Skill", "input": {}}]}
+    for output, count in [("Launching skill: plan", 0), ("done", 1)]:
+        result = {"type": "tool_result", "tool_use_id": "a", "content": output}
+        assert len(found(call, {"role": "user", "content": [result, rule]})) == count
+    command = {"type": "text", "text": "<command-name>/plan</command-name>"}
+    assert found({"role": "user", "content": [command, rule]}) == []

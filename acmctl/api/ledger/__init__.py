@@ -21,7 +21,9 @@ from acmctl.policy.memory import Confidence, EntryKind, Source
 
 if TYPE_CHECKING:
     from acmctl.ingest.intake import Ingested, Ingestible, Intake
+    from acmctl.ingest.proposals import Proposer
     from acmctl.memory.audit import Audit
+    from acmctl.scan.judges.protocol import Judge
 
 
 class Ledger(LedgerReads, LedgerDecisions):
@@ -76,16 +78,25 @@ class Ledger(LedgerReads, LedgerDecisions):
         workspace: str | Path | None = None,
         *,
         fix: bool = False,
+        judge: "str | Judge | None" = None,
+        progress: Callable[[int, int], None] | None = None,
         scope: ScopeChoice = None,
         as_of: Time | None = None,
         known_at: Time | None = None,
         dry_run: bool = False,
     ) -> "Audit":
-        """Stale entries, open conflicts and notes. `fix` records what the checkout at `workspace` shows."""
+        """Stale entries, open conflicts and notes. `fix` records what the checkout at `workspace` shows.
+
+        A `judge` is asked about pairs of entries, and its verdicts are recorded. `progress` gets pairs done and in all.
+        """
         from acmctl.memory.audit import run_audit
+        from acmctl.scan.judges import resolve_judge
 
         view, folder = view_of(as_of, known_at), None if workspace is None else Path(workspace)
-        return run_audit(self._store, self._policy, self._defaults, self._selected(scope), view, folder, fix, dry_run)
+        selected, named = self._selected(scope), None if judge is None else resolve_judge(judge)
+        return run_audit(
+            self._store, self._policy, self._defaults, selected, view, folder, fix, dry_run, named, progress
+        )
 
     def ingest(
         self,
@@ -95,13 +106,14 @@ class Ledger(LedgerReads, LedgerDecisions):
         dry_run: bool = False,
         skip_bad_lines: bool = False,
         format: str | None = None,
+        judge: "str | Proposer | None" = None,
         progress: Callable[[], object] | None = None,
     ) -> "Ingested":
         """Record what traces, memory writes and rules files say, all or nothing. Bytes are a JSON file's content.
 
-        `progress` is called after each file.
+        A `judge` proposes candidates from what people typed. `progress` is called after each file.
         """
-        intake = intake_for(self, scope, format, skip_bad_lines)
+        intake = intake_for(self, scope, format, skip_bad_lines, judge)
         for given in [paths] if isinstance(paths, str | bytes | os.PathLike) else paths:
             intake.add(intake.reader.read(given))
             if progress:
@@ -109,10 +121,15 @@ class Ledger(LedgerReads, LedgerDecisions):
         return intake.write(dry_run)
 
 
-def intake_for(ledger: Ledger, scope: ScopeChoice, format: str | None, skip_bad_lines: bool) -> "Intake":
+def intake_for(
+    ledger: Ledger, scope: ScopeChoice, format: str | None, skip_bad_lines: bool, judge: "str | Proposer | None" = None
+) -> "Intake":
     """An `Intake` for this ledger: `ingest` in steps, for the command line, which reads files in parallel."""
     from acmctl.ingest.intake import Intake, IntakeReader
+    from acmctl.ingest.proposals import resolve_proposer
 
-    return Intake(
-        ledger._store, IntakeReader(ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines)
+    proposer = None if judge is None else resolve_proposer(judge)
+    reader = IntakeReader(
+        ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines, bool(proposer)
     )
+    return Intake(ledger._store, reader, proposer)

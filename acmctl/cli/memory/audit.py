@@ -16,19 +16,25 @@ from acmctl.cli import reporting
 from acmctl.cli.memory import shared
 from acmctl.cli.memory.read import cite
 from acmctl.cli.options import Json, PolicyOption
+from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, safe, say, styled
+from acmctl.memory.entries import Entry
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import CallerDefaults, format_scope
+from acmctl.scan.judges import VARIABLE
 
 if TYPE_CHECKING:
     from acmctl.memory.audit import AuditFinding
 
-MOST_NOTES, MOST_ENTRIES = 20, 10
+MOST_NOTES, MOST_ENTRIES, MOST_OLD = 20, 10, 5
 
 
 def audit(
     workspace: Annotated[Path | None, Option(metavar="DIR", help="Also check entries against this checkout.")] = None,
     fix: Annotated[bool, Option("--fix", help="Record what the workspace shows, as evidence.")] = False,
+    judge: Annotated[
+        str | None, Option(metavar="J", help="Ask rules, local or cmd:COMMAND about contradictions. Else ACMCTL_JUDGE.")
+    ] = None,
     scope: shared.Selector = None,
     as_of: shared.AsOf = None,
     known_at: shared.KnownAt = None,
@@ -45,10 +51,16 @@ def audit(
     Examples:
       acmctl memory audit
       acmctl memory audit --workspace . --fix
+      acmctl memory audit --judge local
     """
     reporting.refuse_both(json, report)
     opened = Ledger(ledger, policy, scope)
-    found = opened.audit(workspace, fix=fix, as_of=as_of, known_at=known_at, dry_run=dry_run)
+    if judge is None and not (as_of or known_at):
+        judge = os.environ.get(VARIABLE, "").strip() or None
+    with counting("Judging") as progress:
+        found = opened.audit(
+            workspace, fix=fix, judge=judge, progress=progress, as_of=as_of, known_at=known_at, dry_run=dry_run
+        )
     option = f" --policy {shlex.quote(str(policy))}" if policy else ""
     findings = [replace(one, commands=tuple(line + option for line in one.commands)) for one in found.findings]
     counts = Counter(finding.type if finding.level == "error" else "note" for finding in findings)
@@ -61,12 +73,15 @@ def audit(
     else:
         for effect in found.fixed:
             shared.print_effect(effect)
-        for finding in findings[: counts["conflict"] + counts["stale"] + MOST_NOTES]:
-            _print(finding)
+        _print_all(findings)
     tally = [plural(counts["conflict"], "open conflict"), f"{counts['stale']:,} stale", plural(counts["note"], "note")]
     held_back = counts["note"] > MOST_NOTES and not (json or report)
     more = f" The first {MOST_NOTES} notes are shown; --json has all." if held_back else ""
     say(f"{plural(found.active, 'active entry')}: {', '.join(tally)}.{more}")
+    if judge:
+        say(f"The judge was asked about {plural(found.judged, 'new pair')}.")
+    if found.candidates:
+        say(f"{plural(found.candidates, 'candidate')} to decide on: `acmctl memory review` walks through them.")
     if dry_run:
         say(shared.DRY_RUN)
     raise Exit(int(reporting.fails((finding.level for finding in findings), fail_on)))
@@ -86,6 +101,28 @@ def _placed(finding: "AuditFinding", ledger: Path) -> Finding:
     entries = [f"{entry.id}  {shared.statement(entry.key, entry.value)}" for entry in finding.entries[:MOST_ENTRIES]]
     message = "\n".join([finding.message, *entries, *finding.commands[:MOST_ENTRIES]])
     return Finding(finding.type, Path(os.path.relpath(file)).as_posix(), number, message, finding.level)
+
+
+def _print_all(findings: list["AuditFinding"]) -> None:
+    """Entries that are merely old come after the other errors, and as one finding if there are many."""
+    old = [finding for finding in findings if finding.merely_old]
+    for finding in findings:
+        if finding.level == "error" and not finding.merely_old:
+            _print(finding)
+    if len(old) > MOST_OLD:
+        _print_old([finding.entries[0] for finding in old])
+    else:
+        for finding in old:
+            _print(finding)
+    for finding in [finding for finding in findings if finding.level == "note"][:MOST_NOTES]:
+        _print(finding)
+
+
+def _print_old(entries: list[Entry]) -> None:
+    print(f"{styled('stale   ', 'red')}  {len(entries):,} entries are merely old, with no evidence against them")
+    for entry in sorted(entries, key=lambda entry: entry.confirmed_at)[:MOST_OLD]:
+        print(f"  {shared.describe(entry)}  (last confirmed {entry.confirmed_at:%Y-%m-%d})")
+    print(f"  and {len(entries) - MOST_OLD:,} more; --json has all, each with the commands that settle it")
 
 
 def _print(finding: "AuditFinding") -> None:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.base.units import plural
-from acmctl.memory.audit import similar
+from acmctl.memory.audit import judging, similar
 from acmctl.memory.audit.conflicts import open_conflicts, removal, waiting_candidates
 from acmctl.memory.audit.workspace import CheckoutEvidence, Workspace
 from acmctl.memory.entries import CONFLICT, Entry, Value, has_value
@@ -20,8 +20,10 @@ from acmctl.memory.scopes import CallerDefaults, find_ledger, format_scope, with
 from acmctl.memory.state import PRESENT, State, View, derive
 from acmctl.memory.storage.index import Index
 from acmctl.memory.storage.store import Store
-from acmctl.memory.writes import Effect, after_all, command_event, record
+from acmctl.memory.writes import Effect, after_all, command_event, effects_of, record
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.scan.judges.protocol import NamedJudge
+from acmctl.scan.judges.verdicts import OnProgress
 
 LATELY = timedelta(days=30)
 Problem = Literal["conflict", "stale", "settled", "duplicate", "contradiction", "missing"]
@@ -54,6 +56,7 @@ class Audit:
     findings: list[AuditFinding]
     """Conflicts, stale entries, then notes. After a fix, those that remain."""
     fixed: list[Effect]
+    """What `fix` changed, and what verdicts revoked under a policy that lets them."""
     active: int
     candidates: int = 0
     """Those that wait for a decision, apart from the ones in a conflict."""
@@ -74,25 +77,39 @@ def run_audit(
     folder: Path | None,
     fix: bool,
     dry_run: bool,
+    judge: NamedJudge | None = None,
+    progress: OnProgress | None = None,
 ) -> Audit:
     if fix and folder is None:
         raise AcmError("--fix records what a checkout shows. Name one, as in --workspace . --fix.")
     if fix and view != PRESENT:
         raise AcmError("--fix records the present, and cannot go with --as-of or --known-at. Leave those out.")
+    if judge and view != PRESENT:
+        raise AcmError("a judge's verdicts are recorded now, so --judge cannot go with --as-of or --known-at.")
     workspace = None if folder is None else Workspace(folder, defaults)
     options = [] if store.path == find_ledger(Path.cwd()).absolute() else ["--ledger", str(store.path)]
 
-    def look(index: Index) -> _Auditor:
-        return _Auditor(derive(index.all_events(), policy, now(), view), policy, scope, workspace, options)
+    def look(events: list[Event]) -> _Auditor:
+        return _Auditor(derive(events, policy, now(), view), policy, scope, workspace, options)
 
     store.require()
     fixed: list[Effect] = []
     if fix:
         with store.writing(dry_run) as index:
-            if events := look(index).fixes(index):
+            if events := look(index.all_events()).fixes(index):
                 fixed = record(store, index, policy, events, dry_run).effects
     with store.reading() as index:
-        return look(index).audit(fixed)
+        events = index.all_events()
+    before = look(events)
+    if not judge:
+        return before.audit(fixed)
+    pairs = judging.unasked_pairs(before.lasting[::-1], events, judge)
+    verdicts = judging.record_verdicts(store, pairs, judge, progress, dry_run)
+    with store.reading() as index:
+        after = look(index.all_events() + (verdicts if dry_run else []))
+    doubted = {verdict.entry for verdict in verdicts}
+    revoked = [effect for effect in effects_of(before.state, after.state, ()) if effect.entry.id in doubted]
+    return after.audit(fixed + revoked, len(pairs))
 
 
 def _is_progress(entry: Entry) -> bool:
@@ -106,17 +123,18 @@ class _Auditor:
     def __init__(
         self, state: State, policy: MemoryPolicy, scope: Scope, workspace: Workspace | None, options: Sequence[str]
     ) -> None:
-        self._state, self._policy, self._scope, self._options = state, policy, scope, options
+        self.state, self._policy, self._scope, self._options = state, policy, scope, options
         self._entries = [entry for entry in state.entries if within(scope, entry.scope)]
         self._active = [entry for entry in self._entries if entry.status == "active"]
+        self.lasting = [entry for entry in self._active if not _is_progress(entry)]
         self._seen = workspace.look(self._active) if workspace else {}
         self._drop = removal(policy)
 
-    def audit(self, fixed: list[Effect]) -> Audit:
+    def audit(self, fixed: list[Effect], judged: int = 0) -> Audit:
         found = [*self._conflicts(), *self._stale(), *self._settled(), *self._similar()]
         found.sort(key=lambda finding: (finding.level, finding.type, finding.entries[0].key))
-        waiting = sum(1 for _ in waiting_candidates(self._state, self._policy, self._scope))
-        return Audit(found, fixed, len(self._active), waiting)
+        waiting = sum(1 for _ in waiting_candidates(self.state, self._policy, self._scope))
+        return Audit(found, fixed, len(self._active), waiting, judged)
 
     def fixes(self, index: Index) -> list[Event]:
         """What the workspace shows against an entry, or for a stale one, as evidence from a tool."""
@@ -136,7 +154,7 @@ class _Auditor:
         return list(events.values())
 
     def _conflicts(self) -> Iterator[AuditFinding]:
-        for conflict in open_conflicts(self._state, self._policy, self._scope):
+        for conflict in open_conflicts(self.state, self._policy, self._scope):
             commands = tuple(self._command(settlement.words) for settlement in conflict.choices.values())
             yield AuditFinding("conflict", conflict.message, conflict.entries, commands)
 
@@ -150,7 +168,7 @@ class _Auditor:
                 yield AuditFinding("missing", against[0].message, (entry,), self._commands(self._drop, [entry]))
             if entry.stale and not _is_progress(entry):
                 commands = self._commands("confirm", [entry]) + self._commands(self._drop, [entry])
-                days = (self._state.now - entry.confirmed_at).days
+                days = (self.state.now - entry.confirmed_at).days
                 yield AuditFinding(
                     "stale", f"unconfirmed for {plural(days, 'day')}", (entry,), commands, merely_old=True
                 )
@@ -161,24 +179,25 @@ class _Auditor:
                 continue
             replaced = [
                 (old.revocation.revoked_at, old)
-                for old in map(self._state.names.get, new.supersedes)
+                for old in map(self.state.names.get, new.supersedes)
                 if old and old.revocation and old.revocation.reason == CONFLICT
             ]
             if replaced:
                 at, old = max(replaced, key=lambda pair: pair[0])
-                if self._state.now - at <= LATELY:
+                if self.state.now - at <= LATELY:
                     yield AuditFinding("settled", f"replaced on {at:%Y-%m-%d}", (old, new))
 
     def _similar(self) -> Iterator[AuditFinding]:
-        lasting = [entry for entry in self._active if not _is_progress(entry)]
-        for group in similar.duplicates(lasting):
+        for group in similar.duplicates(self.lasting):
             yield AuditFinding("duplicate", "these seem to say the same", tuple(group), self._others("archive", group))
-        for group in similar.contradictions(lasting):
+        for group in similar.contradictions(self.lasting):
+            if any(entry.id in group[0].conflicts_with for entry in group):
+                continue  # a judge has made an open conflict of it
             yield AuditFinding("contradiction", "these seem to disagree", tuple(group), self._others(self._drop, group))
 
     def _against(self, entry: Entry) -> list[CheckoutEvidence]:
         """What the checkout shows against the entry, except what the ledger already holds as an open conflict."""
-        sides = [entry, *(self._state.names[name] for name in entry.conflicts_with)]
+        sides = [entry, *(self.state.names[name] for name in entry.conflicts_with)]
         evidence = self._seen.get(entry.id, ())
         return [seen for seen in evidence if not any(self._same(side, seen.value) for side in sides)]
 

@@ -180,7 +180,7 @@ def test_a_damaged_or_newer_ledger_is_refused_and_unchanged(ledger, acmctl, comm
     assert cause in done.err
 
 
-@pytest.mark.parametrize(("data", "cause"), [(b"# Notes\n", "is not a ledger"), (b'{"v":2}\n', "version 2")])
+@pytest.mark.parametrize(("data", "cause"), [(b"# Notes\n", "is not a ledger"), (b'{"v":3}\n', "version 3")])
 def test_repair_leaves_alone_what_it_does_not_understand(ledger, acmctl, data, cause):
     ledger.write_bytes(data)
     done = acmctl("memory", "repair")
