@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from acmctl.handoff.anticipate.needs import Need
     from acmctl.handoff.checkpoint import Checkpoint, CheckpointItem
     from acmctl.ingest.intake import Ingested
+    from acmctl.ingest.proposals import Proposal
     from acmctl.memory.audit import Audit
+    from acmctl.memory.audit.review import ReviewItem
     from acmctl.memory.diffs import Diff
     from acmctl.memory.entries import Entry
     from acmctl.memory.retrieval import Retrieved
@@ -49,10 +51,12 @@ __all__ = [
     "Ledger",
     "LedgerWarning",
     "Need",
+    "Proposal",
     "ReplayRow",
     "Replayed",
     "Result",
     "Retrieved",
+    "ReviewItem",
     "Row",
     "ScanFinding",
     "Scanned",
@@ -81,11 +85,13 @@ _HOMES = {
     "Inventory": "analysis.inventory",
     "Ledger": "api.ledger",
     "Need": "handoff.anticipate.needs",
+    "Proposal": "ingest.proposals",
     "RECALL_TOOL": "compaction.recall",
     "ReplayRow": "analysis.replay",
     "Replayed": "api.results",
     "Result": "api.messages",
     "Retrieved": "memory.retrieval",
+    "ReviewItem": "memory.audit.review",
     "Row": "compaction.lineage",
     "ScanFinding": "scan.findings",
     "Scanned": "api.scanning",

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from acmctl import AcmError, Ledger
-from acmctl.ingest.proposals import Proposal
+from acmctl import AcmError, Ledger, Proposal
 
 TYPED = "that went to master again. fixes belong on a branch"
 RULE = Proposal("Make fixes on a branch.", "fixes  BELONG on a branch", "constraint")

@@ -37,9 +37,12 @@ def test_the_frozen_ledger_and_the_page_have_every_type_and_field():
     types = {"observe", "outcome", "revoke", "restore", "confirm", "archive", "gone", "stub"}
     fields = {*Event.__struct_fields__, "v", "batch", "batch_size", "sum"}
     assert {line["type"] for line in LINES} == types | {"x_bookmark"}
-    assert {name for line in LINES for name in line} == fields - {"beside"} | {"x_origin", "x_page"}
+    assert {name for line in LINES for name in line} == fields - {"beside", "replaced_by", "newer", "contradicts"} | {
+        "x_origin",
+        "x_page",
+    }
     first_column = "".join(re.findall(r"^\| ([^|]*)", PAGE, re.MULTILINE))
-    assert types | fields <= set(re.findall(r"`(\w+)`", first_column))
+    assert types | {"verdict"} | fields <= set(re.findall(r"`(\w+)`", first_column))
 
 
 def test_the_page_gives_the_frozen_checksums_and_ids(spec):
