@@ -88,7 +88,7 @@ class IntakeReader:
             name,
             json_file.undated,
             json_file.pending,
-            json_file.typed,
+            typed=json_file.typed,
             warnings=json_file.warnings,
             originals=json_file.originals,
         )
