@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from acmctl.memory.retrieval import Retrieved
     from acmctl.memory.writes import Written
     from acmctl.scan.findings import ScanFinding
+    from acmctl.scan.judges.protocol import Verdict
 
 __version__ = "0.1.0"
 __all__ = [
@@ -62,6 +63,7 @@ __all__ = [
     "Scanned",
     "Shown",
     "Trace",
+    "Verdict",
     "Verified",
     "Written",
     "__version__",
@@ -97,6 +99,7 @@ _HOMES = {
     "Scanned": "api.scanning",
     "Shown": "api.results",
     "Trace": "api.trace",
+    "Verdict": "scan.judges.protocol",
     "Verified": "api.results",
     "Written": "memory.writes",
     "compact": "api.messages",

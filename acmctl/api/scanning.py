@@ -8,9 +8,13 @@ from acmctl.api.tracefile import PathName, as_paths
 from acmctl.base.secrets import mask
 from acmctl.scan import hygiene
 from acmctl.scan.checkout import Checkout, find_stale
+from acmctl.scan.contradictions import contradictions
 from acmctl.scan.discovery import Discovery, Project, shown
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.fixes import apply_fixes
+from acmctl.scan.judges import resolve_judge
+from acmctl.scan.judges.protocol import Judge, JudgeError
+from acmctl.scan.judges.verdicts import OnProgress
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Scanned:
     warnings: tuple[str, ...] = ()
     """What the scan could not see: history that is not at hand, or a file that it found and could not read."""
     unread: tuple[str, ...] = ()
-    """For each path that was named and could not be read, why."""
+    """For each path that was named and could not be read, why; and why the judge left pairs without a verdict."""
     fixed: tuple[ScanFinding, ...] = ()
     diff: str = ""
     """What `fix` changed."""
@@ -36,11 +40,19 @@ class Scanned:
         return not self.unread and all(finding.level == "note" for finding in self.findings)
 
 
-def scan(paths: PathName | Iterable[PathName] | None = None, *, fix: bool = False) -> Scanned:
+def scan(
+    paths: PathName | Iterable[PathName] | None = None,
+    *,
+    fix: bool = False,
+    judge: str | Judge | None = None,
+    progress: OnProgress | None = None,
+) -> Scanned:
     """Find what is stale or contradictory in the memory at `paths`, or else in that of the current repository.
 
-    Only `fix` writes: it rewrites the names that git shows to have moved.
+    Only `fix` writes: it rewrites the names that git shows to have moved. `judge` finds the contradictions: `rules`,
+    `local`, `cmd:COMMAND` or a callable, and by default what ACMCTL_JUDGE names, or `rules`.
     """
+    chosen = resolve_judge(judge)
     found = Discovery()
     if paths is None:
         found.add_repository(Path())
@@ -55,6 +67,12 @@ def scan(paths: PathName | Iterable[PathName] | None = None, *, fix: bool = Fals
         found.warnings += _hidden_history(project, checkout)
     for memories in found.stores.values():
         findings += [*hygiene.secrets_in_store(memories), *hygiene.duplicates_in_store(memories)]
+    groups = [[memory for file in project.files.values() for memory in file.memories] for project in projects]
+    try:
+        for finding in contradictions([*groups, *found.stores.values()], chosen, found.warnings.append, progress):
+            findings.append(finding)
+    except JudgeError as error:
+        found.errors.append(str(error))
     fixed, diff = apply_fixes(files, findings) if fix else ([], "")
     left = sorted(set(findings).difference(fixed), key=_order)
     return Scanned(

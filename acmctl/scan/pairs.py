@@ -13,6 +13,7 @@ import Stemmer
 from acmctl.base.errors import AcmError
 from acmctl.base.words import telling_words
 from acmctl.scan.judges.protocol import NamedJudge
+from acmctl.scan.judges.rules import RIVALRY
 
 if TYPE_CHECKING:
     from acmctl.base.embeddings import Model
@@ -60,14 +61,16 @@ def _by_words(texts: Sequence[str]) -> Iterator[list[int]]:
     holders: dict[str, list[int]] = defaultdict(list)
     places: list[dict[str, int]] = []
     for index, text in enumerate(texts):
-        places.append({stem: len(holders[stem]) for stem in stemmer.stemWords(telling_words(text))})
+        found = telling_words(text)
+        stems = [*stemmer.stemWords(found), *(RIVALRY[word] for word in found if word in RIVALRY)]
+        places.append({stem: len(holders[stem]) for stem in stems})
         for stem in places[-1]:
             holders[stem].append(index)
     weight = {stem: math.log(1 + len(texts) / len(held)) ** 2 for stem, held in holders.items()}
     lengths = [math.sqrt(sum(map(weight.__getitem__, stems))) for stems in places]
-    for index, stems in enumerate(places):
+    for index, own in enumerate(places):
         shared: dict[int, float] = defaultdict(float)
-        for stem, place in stems.items():
+        for stem, place in own.items():
             for other in holders[stem][max(0, place - _WINDOW) : place + _WINDOW + 1]:
                 shared[other] += weight[stem] / lengths[other]
         shared.pop(index, None)
@@ -87,6 +90,8 @@ def _by_meaning(texts: Sequence[str], model: "Model") -> Iterator[list[int]]:
 
 def _model(warn: Callable[[str], object] | None) -> "Model | None":
     if not all(map(find_spec, ("numpy", "onnxruntime", "tokenizers", "huggingface_hub"))):
+        if warn:
+            warn("only memories that share words were compared. With the extra `semantic`, meaning counts too.")
         return None
     from acmctl.base.embeddings import load_model
 

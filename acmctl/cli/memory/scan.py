@@ -10,6 +10,7 @@ from acmctl.base.units import plural
 from acmctl.cli import reporting
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json
+from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, safe, say, styled, warn
 
 if TYPE_CHECKING:
@@ -25,6 +26,9 @@ def scan(
         Argument(metavar="[PATH]...", help="Memory files, folders or a mem0 export. Else this repository's memory."),
     ] = None,
     fix: Annotated[bool, Option("--fix", help="Rewrite the names that have moved, and print the diff.")] = False,
+    judge: Annotated[
+        str | None, Option(metavar="J", help="Finds contradictions: rules, local or cmd:COMMAND. Else ACMCTL_JUDGE.")
+    ] = None,
     fail_on: reporting.FailOn = "error",
     report: reporting.Report = None,
     json: Json = False,
@@ -40,7 +44,8 @@ def scan(
     from acmctl.api import scanning
 
     reporting.refuse_both(json, report)
-    result = scanning.scan(paths or None, fix=fix)
+    with counting("Judging") as progress:
+        result = scanning.scan(paths or None, fix=fix, judge=judge, progress=progress)
     held_back = 0
     if result.diff:
         (say if json or report else print)(safe(result.diff).removesuffix("\n"))

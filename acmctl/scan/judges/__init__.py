@@ -1,8 +1,9 @@
 """Judges say whether one statement outdates another."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 
+from acmctl.base import extras
 from acmctl.base.secrets import mask
 from acmctl.scan.judges.protocol import Judge, JudgeError, NamedJudge, TextPair, Verdict
 
@@ -12,7 +13,7 @@ VARIABLE = "ACMCTL_JUDGE"
 def resolve_judge(judge: str | Judge | None = None) -> NamedJudge:
     """`rules`, `local`, `cmd:COMMAND` or a callable. None is what ACMCTL_JUDGE names, or else `rules`.
 
-    A judge that is missing raises `JudgeError` here. A model is loaded only when it is first asked.
+    A judge that is missing raises `AcmError` here. A model is loaded only when it is first asked.
     """
     if judge is None:
         judge = os.environ.get(VARIABLE, "").strip() or "rules"
@@ -22,6 +23,11 @@ def resolve_judge(judge: str | Judge | None = None) -> NamedJudge:
         from acmctl.scan.judges import rules
 
         return NamedJudge("rules", lambda pairs: (rules.judge(*pair) for pair in pairs), by_meaning=False)
+    if judge == "local":
+        extras.require("local", "huggingface_hub", "numpy", "safetensors", "tokenizers")
+        from acmctl.scan.judges.local import local_judge
+
+        return local_judge()
     if isinstance(judge, str) and judge.startswith("cmd:"):
         from acmctl.scan.judges.asking import command_judge
 
@@ -32,7 +38,7 @@ def resolve_judge(judge: str | Judge | None = None) -> NamedJudge:
 def _function(judge: Judge) -> NamedJudge:
     name = f"python:{getattr(judge, '__name__', type(judge).__name__)}"
 
-    def decide(pairs: Sequence[TextPair]) -> Iterator[Verdict]:
+    def decide(pairs: Sequence[TextPair]) -> Generator[Verdict, None, None]:
         for pair in pairs:
             try:
                 answer = judge(*pair)

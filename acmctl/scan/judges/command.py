@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import IO, TypeVar
@@ -18,7 +18,7 @@ from typing import IO, TypeVar
 import msgspec
 
 from acmctl.base.secrets import mask
-from acmctl.scan.judges.protocol import JudgeError
+from acmctl.scan.judges.protocol import JudgeError, NonsenseError
 
 PREFIX = "cmd:"
 _TIMEOUT = "ACMCTL_JUDGE_TIMEOUT"
@@ -51,19 +51,21 @@ class ModelCommand:
 
         The caller masks the secrets in users' text before it quotes that in the prompt.
         """
-        printed = self._run(prompt)
-        if (answer := _last_object(printed)) is None:
-            raise self.failure(f"answered with no JSON object: {_excerpt(printed)}")
-        try:
-            return msgspec.convert(answer, shape)
-        except (msgspec.ValidationError, UnicodeError) as error:
-            raise self.failure(f"answered in the wrong shape ({error}): {_excerpt(printed)}") from None
+        return next(self.ask_each([prompt], shape))
 
     def ask_each(self, prompts: Sequence[str], shape: type[T]) -> Iterator[T]:
+        """The answers in order, up to the first that is nonsense."""
+        with contextlib.closing(self.try_each(prompts, shape)) as answers:
+            for answer in answers:
+                if isinstance(answer, NonsenseError):
+                    raise answer
+                yield answer
+
+    def try_each(self, prompts: Sequence[str], shape: type[T]) -> Generator[T | NonsenseError, None, None]:
         """The answers in order, each from a process of its own, so that no prompt can sway another's."""
-        yield from (self.ask(prompt, shape) for prompt in prompts[:1])  # a broken command fails once, not four times
+        yield from (self._try(prompt, shape) for prompt in prompts[:1])  # a broken command fails once, not four times
         pool = ThreadPoolExecutor(_AT_ONCE)
-        answers = [pool.submit(self.ask, prompt, shape) for prompt in prompts[1:]]
+        answers = [pool.submit(self._try, prompt, shape) for prompt in prompts[1:]]
         try:
             yield from (answer.result() for answer in answers)
         finally:
@@ -75,6 +77,16 @@ class ModelCommand:
 
     def failure(self, cause: str, way_out: str = _WAY_OUT) -> JudgeError:
         return JudgeError(f"the judge {self.name} {cause}. {way_out}")
+
+    def _try(self, prompt: str, shape: type[T]) -> T | NonsenseError:
+        printed = self._run(prompt)
+        cause = "with no JSON object"
+        if (answer := _last_object(printed)) is not None:
+            try:
+                return msgspec.convert(answer, shape)
+            except (msgspec.ValidationError, UnicodeError) as error:
+                cause = f"in the wrong shape ({error})"
+        return NonsenseError(str(self.failure(f"answered {cause}: {_excerpt(printed)}")))
 
     def _run(self, prompt: str) -> str:
         """In an empty folder, since an agent's client obeys the rules files and hooks of the one that it starts in."""

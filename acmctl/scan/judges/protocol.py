@@ -1,6 +1,6 @@
 """What a judge is asked, and what it answers."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -9,6 +9,10 @@ from acmctl.base.errors import AcmError
 
 class JudgeError(AcmError):
     """The judge is missing, hung, failed or answered nonsense."""
+
+
+class NonsenseError(JudgeError):
+    """One answer is of no use. The next may be sound, since a memory's own text can be the cause."""
 
 
 @dataclass(frozen=True)
@@ -38,8 +42,8 @@ class NamedJudge:
 
     name: str
     """`rules`, `local`, `cmd:PROGRAM` or `python:FUNCTION`. Fit to store and show: it has no command's arguments."""
-    decide: Callable[[Sequence[TextPair]], Iterable[Verdict]]
-    """A verdict for each pair, in order."""
+    decide: Callable[[Sequence[TextPair]], Generator[Verdict | NonsenseError, None, None]]
+    """An answer for each pair, in order."""
     cache_key: str | None = None
     """All that its verdicts depend on beside the pair. None if they are not cached."""
     by_meaning: bool = True
