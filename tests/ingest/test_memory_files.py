@@ -30,9 +30,20 @@ def test_two_rules_files_conflict_while_both_say_so(acmctl, ledger, together):
     done = acmctl("memory", "audit")
     assert (done.code, values(ledger)) == (1, ["pnpm", "yarn"])
     assert "AGENTS.md and CLAUDE.md disagree" in done.out
+    assert [(one.type, one.level) for one in scan().findings] == [("contradiction", "error")]
     write({"AGENTS.md": "Use pnpm.\n"})
     acmctl("ingest", "AGENTS.md")
     assert (acmctl("memory", "audit").code, values(ledger)) == (0, ["pnpm"])
+
+
+@pytest.mark.parametrize(("other", "code"), [("AGENTS.md", 1), ("legacy/AGENTS.md", 0)])
+def test_opposed_sentences_of_two_rules_files_fail_a_scan_and_an_audit(acmctl, other, code):
+    write({"CLAUDE.md": "- Always sign release tags.\n", other: "- Never sign release tags.\n"})
+    acmctl("ingest", "CLAUDE.md", other)
+    assert [acmctl("memory", verb).code for verb in ("scan", "audit")] == [code, code]
+    write({other: "- Always sign release tags.\n"})
+    acmctl("ingest", other)
+    assert [acmctl("memory", verb).code for verb in ("scan", "audit")] == [0, 0]
 
 
 def test_an_agents_note_is_not_the_users_word(acmctl, ledger):

@@ -193,7 +193,14 @@ class _Auditor:
         for group in similar.contradictions(self.lasting):
             if any(entry.id in group[0].conflicts_with for entry in group):
                 continue  # a judge has made an open conflict of it
-            yield AuditFinding("contradiction", "these seem to disagree", tuple(group), self._others(self._drop, group))
+            if files := similar.disagreeing_files(group):
+                yield AuditFinding(
+                    "conflict", f"{' and '.join(files)} disagree", tuple(group), self._commands(self._drop, group)
+                )
+            else:
+                yield AuditFinding(
+                    "contradiction", "these seem to disagree", tuple(group), self._others(self._drop, group)
+                )
 
     def _against(self, entry: Entry) -> list[CheckoutEvidence]:
         """What the checkout shows against the entry, except what the ledger already holds as an open conflict."""

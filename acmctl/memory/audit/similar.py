@@ -1,5 +1,6 @@
 """Entries that probably repeat or contradict each other. Each is put in a bucket, so no pair is ever compared."""
 
+import posixpath
 import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Iterator
@@ -39,6 +40,15 @@ def contradictions(entries: list[Entry]) -> Iterator[list[Entry]]:
         opposed = [entry for entry in group if claims[entry.id].picks in said]
         if len({claims[entry.id] for entry in opposed}) > 1:
             yield opposed
+
+
+def disagreeing_files(group: list[Entry]) -> list[str]:
+    """The rules files behind two opposed entries, if they are different ones in one folder."""
+    if len(group) != 2 or not all(entry.rules_files for entry in group):
+        return []
+    files = [name for entry in group for name in entry.rules_files]
+    folders = set(map(posixpath.dirname, files))
+    return sorted(files) if len(set(files)) == len(files) and len(folders) == 1 else []
 
 
 def _buckets(signed: Iterable[tuple[Entry, Hashable]]) -> list[list[Entry]]:
