@@ -44,13 +44,13 @@ def scan(
     paths: PathName | Iterable[PathName] | None = None,
     *,
     fix: bool = False,
-    judge: str | Judge | None = None,
+    judge: str | Judge = "rules",
     progress: OnProgress | None = None,
 ) -> Scanned:
     """Find what is stale or contradictory in the memory at `paths`, or else in that of the current repository.
 
     Only `fix` writes: it rewrites the names that git shows to have moved. `judge` finds the contradictions: `rules`,
-    `local`, `cmd:COMMAND` or a callable, and by default what ACMCTL_JUDGE names, or `rules`.
+    `local`, `cmd:COMMAND` or a callable.
     """
     chosen = resolve_judge(judge)
     found = Discovery()

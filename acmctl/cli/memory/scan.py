@@ -12,6 +12,7 @@ from acmctl.cli.memory import shared
 from acmctl.cli.options import Json
 from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, safe, say, styled, warn
+from acmctl.scan.judges import VARIABLE
 
 if TYPE_CHECKING:
     from acmctl.api.scanning import Scanned
@@ -27,8 +28,8 @@ def scan(
     ] = None,
     fix: Annotated[bool, Option("--fix", help="Rewrite the names that have moved, and print the diff.")] = False,
     judge: Annotated[
-        str | None, Option(metavar="J", help="Finds contradictions: rules, local or cmd:COMMAND. Else ACMCTL_JUDGE.")
-    ] = None,
+        str, Option(metavar="J", envvar=VARIABLE, help="Finds contradictions: rules, local or cmd:COMMAND.")
+    ] = "rules",
     fail_on: reporting.FailOn = "error",
     report: reporting.Report = None,
     json: Json = False,

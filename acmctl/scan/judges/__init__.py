@@ -1,6 +1,5 @@
 """Judges say whether one statement outdates another."""
 
-import os
 from collections.abc import Generator, Sequence
 
 from acmctl.base import extras
@@ -10,13 +9,11 @@ from acmctl.scan.judges.protocol import Judge, JudgeError, NamedJudge, TextPair,
 VARIABLE = "ACMCTL_JUDGE"
 
 
-def resolve_judge(judge: str | Judge | None = None) -> NamedJudge:
-    """`rules`, `local`, `cmd:COMMAND` or a callable. None is what ACMCTL_JUDGE names, or else `rules`.
+def resolve_judge(judge: str | Judge) -> NamedJudge:
+    """`rules`, `local`, `cmd:COMMAND` or a callable.
 
     A judge that is missing raises `AcmError` here. A model is loaded only when it is first asked.
     """
-    if judge is None:
-        judge = os.environ.get(VARIABLE, "").strip() or "rules"
     if callable(judge):
         return _function(judge)
     if judge == "rules":
