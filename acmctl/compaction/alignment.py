@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, cast
 from acmctl.base.errors import AlreadyCompactedError
 from acmctl.compaction import lineage
 from acmctl.compaction.markers import MARKER, first_sealed, starts_line
-from acmctl.trace.formats.anthropic import MARK
 from acmctl.trace.formats.citations import CITATIONS
+from acmctl.trace.formats.parts import CACHE_MARKS
 from acmctl.trace.jsontext import Path, loads, text_at
 from acmctl.trace.model import OVERLONG, Record, Segment
 from acmctl.trace.reader import ParsedTrace
@@ -121,7 +121,7 @@ class Reduction:
         return places
 
     def _allows(self, new: Any, old: Any, path: Path) -> bool:
-        if new == old or path in self.free or path[-1:] == (MARK,) or (new != new and old != old):  # NaN
+        if new == old or path in self.free or (path and path[-1] in CACHE_MARKS) or (new != new and old != old):  # NaN
             return True
         if new in (None, "") and path and (path in self.segments or path in self.lists):
             return True
@@ -154,7 +154,7 @@ class Reduction:
         unread = not self.strict and path not in self.read
         return (
             unread
-            or path[-1] in (MARK, CITATIONS)
+            or path[-1] in (*CACHE_MARKS, CITATIONS)
             or any(path in paths for paths in (self.free, self.copies, self.segments, self.lists))
         )
 

@@ -39,6 +39,11 @@ class Background:
             self._forget_abandoned(segment.turn)
         if segment.kind not in ("result", "harness"):
             return
+        if segment.stays_open and segment.call_id:  # the provider's own `status: running`
+            self._start(segment.call_id, segment, silent=False)
+            return
+        if segment.caller and segment.call_id:
+            self.running.pop(segment.call_id, None)
         if script := script_output(segment):
             self._add_script(segment, script.running)
             return

@@ -40,6 +40,9 @@ class Attempt:
             self._limits.bar_all_outdated()
         self._take_essentials(room)
         self._take_corrections(room)
+        limit = self._share(tuning.OVERSIZED, room)
+        for result in (s for s in reversed(self._work.background.running.values()) if s.stays_open):
+            chosen.open(result, "the provider holds its call open", limit)
         self.could_shrink = chosen.spent < level
         if self._policy.strategy == "window":
             self._take_hinted(self._hinted(holds=True), self._share(tuning.OVERSIZED, room))

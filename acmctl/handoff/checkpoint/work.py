@@ -72,7 +72,8 @@ def running(segments: list[Segment]) -> Iterator[Passage]:
         call = result.partner or result
         order = action(call).command or text_at(call.arguments, "description") or max(call.texts, key=len, default="")
         what = quoted("attempt", call, order if order in call.text else call.text, "running", most=160)
-        yield Passage("running", (quoted("identifier", result, task, "running"), what), mask(result.tool_name))
+        named = () if result.stays_open else (quoted("identifier", result, task, "running"),)
+        yield Passage("running", (*named, what), mask(result.tool_name))
 
 
 def last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[Passage]:

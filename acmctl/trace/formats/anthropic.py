@@ -6,12 +6,12 @@ from typing import Any
 
 from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats import catalog, citations, parts
+from acmctl.trace.formats import catalog, citations, marks, parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.jsontext import DELETE, Edits, Path, dumps, edited, get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
-MARK = "cache_control"
+MARK = marks.ANTHROPIC
 MOST_MARKS = 4
 _ROLES: dict[str, Kind] = {"system": "system", "user": "user", "assistant": "reply"}
 _OWN_BLOCKS = {"tool_use", "tool_result", "thinking", "redacted_thinking", "image", "document"}
@@ -64,23 +64,7 @@ class Anthropic(Format):
         return next(filter(None, chain((text_at(wrapper, *at) for at in parts.in_request("model")), named)), None)
 
     def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        """Move the cache mark of a dropped block to the nearest block before it that stays."""
-        moved: dict[Path, Any] = {}
-        host: Path | None = None
-        for record in episode.all_records:
-            for segment in record.segments:
-                block, path = get(record.value, *segment.path), (*record.path, *segment.path)
-                if (
-                    not (isinstance(path[-1], int) and isinstance(block, dict))
-                    or segment.parent
-                    or segment.kind == "reasoning"
-                ):
-                    continue
-                if record in kept and edits.get(path) is not DELETE and path[:-1] not in edits:
-                    host = None if MARK in block or path in edits else path
-                elif MARK in block and host:
-                    moved[(*host, MARK)] = block[MARK]
-        return moved
+        return marks.move_anthropic(episode, edits)
 
     def prune(self, episode: Episode, records: Collection[Record], edits: Edits) -> Edits:
         """A citation that the model made of a document as it was cut still holds, and stays."""
@@ -99,7 +83,7 @@ class Anthropic(Format):
         }
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
-        marks = 0
+        marked = 0
         messages = [record for record in records if get(record.value, "role")]
         if cited := [record for record in messages if citations.citing(record.value)]:
             sources = citations.sources_in(record.value for record in messages)
@@ -108,8 +92,8 @@ class Anthropic(Format):
         for index, record in enumerate(messages):
             blocks = list_at(record.value, "content")
             types = [get(block, "type") for block in blocks]
-            marks += sum(bool(get(block, MARK)) for block in blocks)
-            if marks > MOST_MARKS and any(get(block, MARK) for block in blocks):
+            marked += sum(bool(get(block, MARK)) for block in blocks)
+            if marked > MOST_MARKS and any(get(block, MARK) for block in blocks):
                 yield record, f"more than {MOST_MARKS} cache marks"
             if "tool_result" in types[types.index("text") if "text" in types else len(types) :]:
                 yield record, "text before a tool result"

@@ -1,13 +1,13 @@
 """OpenAI Chat Completions, also inside the wrappers of mini-swe-agent, SWE-agent, tau-bench and request logs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats import catalog, parts
+from acmctl.trace.formats import catalog, marks, parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 ROLES: dict[str, Kind] = {"system": "system", "developer": "developer", "user": "user", "assistant": "reply"}
@@ -68,6 +68,9 @@ class OpenAIChat(Format):
         wrapper = episode.wrapper.value if episode.wrapper else None
         places = (*parts.in_request("model"), ("response", "model"), ("info", "config", "model", "model_name"))
         return next(filter(None, (text_at(wrapper, *place) for place in places)), None)
+
+    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        return marks.move_openai(episode, edits)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         for record in records:

@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from acmctl.policy.compact import Kind
+from acmctl.trace.formats import marks
 from acmctl.trace.formats.catalog import WHOLE
 from acmctl.trace.formats.media import ANTHROPIC_IMAGE as ANTHROPIC_IMAGE
 from acmctl.trace.formats.media import encoded_in, price
@@ -11,7 +12,7 @@ from acmctl.trace.jsontext import Path, dumps, get, loads, strings, text_at
 from acmctl.trace.model import OVERLONG, Body, Segment
 
 REQUESTS: tuple[Path, ...] = ((), ("request",), ("body",), ("responses_create_params",))
-CACHE_MARKS = ("cache_control", "prompt_cache_breakpoint")
+CACHE_MARKS = (marks.ANTHROPIC, marks.OPENAI)
 
 
 def plain(path: Path, text: str) -> Body:

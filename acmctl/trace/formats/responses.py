@@ -1,13 +1,13 @@
 """OpenAI Responses items: in a request, an item list, or a set of rollouts."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats import catalog, parts
+from acmctl.trace.formats import catalog, marks, parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.openai_chat import ROLES
-from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _OWN_BLOCKS = {"input_text", "output_text", "input_image", "input_file"}
@@ -48,6 +48,9 @@ class Responses(Format):
 
     def text_block(self, text: str) -> dict[str, Any]:
         return {"type": "input_text", "text": text}
+
+    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        return marks.move_openai(episode, edits)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         for segment in (segment for record in records for segment in record.segments):

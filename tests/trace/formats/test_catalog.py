@@ -165,6 +165,15 @@ def test_a_late_result_keeps_its_call(cut, name):
     assert done.out.count(key) == mentions and "the input has" not in done.err
 
 
+@pytest.mark.parametrize("said", ["started", ""])
+def test_a_call_stays_for_as_long_as_it_runs(cut, acmctl, said):
+    early = [ASK, assistant(use("job", input={"command": "make site"})), user(result("job", said, status="running"))]
+    assert cut(messages([*early, *anthropic(steps(30))])).out.count('"job"') == 2
+    assert "`make site`" in acmctl("checkpoint", "in.json").out.partition("no end reported\n")[2].split("\n")[0]
+    cut(messages([*early, *LATE["running result"][1], *anthropic(steps(30))]))
+    assert "no end reported" not in acmctl("checkpoint", "in.json").out
+
+
 @pytest.mark.parametrize("name", LATE)
 @pytest.mark.parametrize("half", [0, 1])
 def test_verify_flags_either_half_alone(acmctl, tmp_path, name, half):
@@ -305,3 +314,17 @@ def test_a_cache_breakpoint_that_moves_changes_nothing_else(spell, kind):
         block = {"type": kind, "text": last[key], "prompt_cache_breakpoint": {"mode": "explicit"}}
         assert same(last, last | {key: [block]})
         assert same(marked([*history[: end - 1], last | {key: [block]}]).messages, plain(history[:end]).messages)
+
+
+@pytest.mark.parametrize(
+    ("spell", "kind", "key"),
+    [(chat, "text", "messages"), (responses, "input_text", "input")],
+    ids=["chat", "responses"],
+)
+def test_the_breakpoint_of_a_dropped_block_moves_to_the_block_before_it(cut, spell, kind, key):
+    mark, history = {"prompt_cache_breakpoint": {"mode": "explicit"}}, spell(steps(90))
+    field = "output" if "output" in history[5] else "content"
+    history[5][field] = [{"type": kind, "text": history[5][field], **mark}]
+    out = cut({"model": "gpt-5", key: [user({"type": kind, "text": "Fix the parser."}), *history]}).out
+    assert out.count("prompt_cache_breakpoint") == 1
+    assert json.loads(out)[key][0]["content"][0].items() >= mark.items()
