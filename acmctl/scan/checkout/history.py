@@ -2,7 +2,9 @@
 
 import os
 import re
+import textwrap
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +12,7 @@ from pathlib import Path
 from acmctl.base import git
 
 DEEPEST = 20_000  # commits that remove files
+SLOWEST = 60  # seconds for one question to git
 _FORMAT = "--format=%x01%H %ct %cs %s"
 
 
@@ -22,7 +25,8 @@ class Commit:
     subject: str = ""
 
     def __str__(self) -> str:
-        return f'{self.id[:8]} ({self.day}, "{self.subject[:72]}")' if self.id else "a change that is not committed"
+        subject = textwrap.shorten(self.subject, 60, placeholder="...")
+        return f'{self.id[:8]} ({self.day}, "{subject}")' if self.id else "a change that is not committed"
 
 
 UNCOMMITTED = Commit("", float("inf"))
@@ -33,6 +37,8 @@ class History:
 
     def __init__(self, root: Path, has_git: bool) -> None:
         self._root, self._has_git = root, has_git
+        self.failure = ""
+        """Why git was given up on, if it was."""
         self._logs: dict[tuple[str, ...], list[tuple[Commit, str]]] = {}
 
     @cached_property
@@ -76,7 +82,7 @@ class History:
     def writings(self, file: str, name: str) -> list[Commit]:
         """The commits that wrote a line with the name into the file, the oldest first."""
         line = re.compile(rf"^\+(?!\+\+ ).*?(?<!\w){re.escape(name)}(?!\w)", re.MULTILINE)
-        log = self._log("--follow", "-p", "-U0", "--no-color", "--", f":(literal){file}")
+        log = self._log("--follow", "--root", "-p", "-U0", "--no-color", "--", f":(literal){file}")
         return [commit for commit, patch in reversed(log) if name in patch and line.search(patch)]
 
     def at(self, moment: float) -> Commit | None:
@@ -84,16 +90,13 @@ class History:
         log = self._log("-1", "--first-parent", f"--until=@{int(min(moment, time.time()))} +0000")
         return log[0][0] if log else None
 
-    def holders(self, commit: Commit, words: list[str], skip: tuple[str, ...]) -> dict[str, list[str]]:
-        """For each word, the files that held it at the commit. Files whose names end as in `skip` do not count."""
-        search = ("-z", "-I", "-o", "-w", "-E", "--no-color", "--no-line-number", "--no-column", "-e", "|".join(words))
+    def grep(self, commit: Commit, words: list[str], skip: tuple[str, ...]) -> Iterator[tuple[str, str]]:
+        """Each file and line that held one of the words at the commit, except in files whose names end as in `skip`."""
+        search = ("-z", "-I", "-w", "-E", "--no-color", "--no-line-number", "--no-column", "-e", "|".join(words))
         found = self._git("grep", *search, commit.id, "--", *(f":(exclude,icase)*{end}" for end in skip))
-        holders: dict[str, list[str]] = {}
-        for row in dict.fromkeys(os.fsdecode(found).split("\n")):
-            place, _, word = row.partition("\0")
-            if word:
-                holders.setdefault(word, []).append(place.partition(":")[2])
-        return holders
+        for row in os.fsdecode(found).split("\n")[:-1]:
+            place, _, line = row.partition("\0")
+            yield place.partition(":")[2], line
 
     def last_loss(self, pattern: str, *pathspecs: str) -> Commit | None:
         """The last commit that took text out of those files, if any did. `pattern` is a POSIX regular expression."""
@@ -113,4 +116,10 @@ class History:
         return self._logs[arguments]
 
     def _git(self, command: str, *arguments: str) -> bytes:
-        return (self._has_git and git.output(self._root, command, *arguments, timeout=60)) or b""
+        if not self._has_git or self.failure:
+            return b""
+        try:
+            return git.run(self._root, command, *arguments, timeout=SLOWEST).stdout
+        except OSError as error:
+            self.failure = str(error)
+            return b""

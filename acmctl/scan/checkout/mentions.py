@@ -18,19 +18,29 @@ _URL = re.compile(r"\b[a-z]{2,10}://[^\s`)]+")
 _NAME = re.compile(r"`[^`]*`|[\w.-]*\w[/._-]\w[\w./-]*\w")
 _CLAUSE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;]\**\s+")
 _PAST = re.compile(
-    r"(?i)\b(?:no longer|formerly|former|previously|used to (?:be|live|have)|(?:was|were|been|is|are|now|got) "
-    r"(?:\w+ly |all )?(?:removed|deleted|renamed|moved|replaced|dropped|retired|merged|split|gone)|"
-    r"(?:removed|deleted|dropped|retired) (?:in|on|with|since)|(?:renamed|moved|migrated|extracted|ported) (?:from|to)|"
-    r"replace[sd]|supersede[sd]|(?:the|an?) (?:old|removed|deleted|retired)|obsolete|(?:does|do) ?n[o']t exist|"
-    r"there is no|re-?(?:introduce|add|create))\b|\((?:removed|deleted|gone|was)\b|~~|삭제|제거|已删除|已移除"
+    r"(?i)\b(?:no longer|(?:was|were|been|got) (?:\w+ly |all |since )?(?:removed|deleted|renamed|moved|replaced|"
+    r"dropped|retired|merged|split)|(?:is|are|now) (?:removed|deleted|retired|gone|obsolete)|"
+    r"(?:removed|deleted|dropped|retired) (?:in|on|with|since)|(?:does|do) ?n[o']t exist)\b|"
+    r"\((?:removed|deleted|gone)\b|~~|삭제|제거|已删除|已移除"
 )
+_PAST_BEFORE = re.compile(
+    r"(?i)(?:\b(?:formerly|former|previously|used to|(?:renamed|moved|migrated|extracted|ported|split) (?:\w+ )?from|"
+    r"replace[sd](?! by| with)|supersede[sd](?! by)|old|removed|deleted|dropped|retired|there is no|"
+    r"re-?(?:introduce|add|create))\b|\(was\b)(?:(?! (?:to|into|now|by|with) )[^():—→]){0,60}:?\W*$"
+)
+_PAST_AFTER = re.compile(r"(?i)\W*(?:is |are )?(?:(?:renamed|moved) to|(?:replaced|superseded) (?:by|with)|became)\b")
+_SUCCESSOR = re.compile(r"(?i)\b(?:(?:renamed|moved|merged|split) (?:in)?to|replaced (?:by|with)|now in|use)\W*$")
 _PAST_SECTION = re.compile(
     r"(?i)\b(?:change ?log|recent (?:changes|updates)|release notes|removed|deleted|completed|(?:version|project) "
     r"history|migration (?:notes|history))\b|^history$|\b20\d\d-\d\d-\d\d\b"
 )
 _BAN = re.compile(
-    r"(?i)(?:\b(?:never|not|don't|avoid|no|instead of|rather than)\**(?: (?:use|using|call|run|add|create|commit|"
-    r"import|write|put))?\b[^,:()—]{0,25}(?:, (?:or )?_)*|❌.*)$"
+    r"(?i)(?:(?:\b(?:never|not|don't|avoid|no)\**(?: (?:use|using|call|run|add|create|commit|import))?|"
+    r"\b(?:instead of|rather than)(?: \w+ing)?)(?: the| an?| any)?[\s*`_,/]*(?:or[\s`_]*)?|❌.*)$"
+)
+_PLACEHOLDER = re.compile(
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:foo|bar|my|your|some|specific|xxx+|example|name|path|file|feature|new|x)"
+    r"(?![a-z])"
 )
 _UNSURE = re.compile(
     r"(?i)\b(?:creat|generat|writ|delet|remov|renam|mov|ignor|output|example|e\.g|such as|like\b|if\b|optional|"
@@ -49,6 +59,8 @@ class Passage:
     """The time of writing, where git does not know it."""
     path: str | None = None
     """The file's path in the checkout, if it lies there."""
+    literal: bool = False
+    """True for a recorded value, which is no example whatever it is called."""
 
     @property
     def folders(self) -> list[str]:
@@ -74,13 +86,20 @@ class Passage:
     def disowns(self, name: str) -> bool:
         """True if the line speaks of the name as past, or forbids it."""
         before, after = self._around(name)
-        told = _PAST.search(f"{before} _ {after}") or _PAST.search(_NAME.sub("_", self.line.lead))
-        return bool(told or _BAN.search(before) or any(map(_PAST_SECTION.search, self.line.headings[1:])))
+        told = _PAST.search(f"{before} _ {after}") and not _SUCCESSOR.search(before)
+        lead = _CLAUSE_END.split(_NAME.sub("_", self.line.lead))[-1]
+        led = _PAST.search(lead) or _PAST_BEFORE.search(lead) or _BAN.search(lead.rstrip(":*"))
+        near = _PAST_BEFORE.search(before) or _PAST_AFTER.match(after) or _BAN.search(before)
+        return bool(told or led or near or any(map(_PAST_SECTION.search, self.line.headings[1:])))
+
+    def invents(self, name: str) -> bool:
+        """True if the name reads like one that was made up for an example."""
+        return not self.literal and bool(_PLACEHOLDER.search(name))
 
     def asserts(self, name: str) -> bool:
         """True if the name is plainly meant to exist: it is no example, plan or product."""
         words = " ".join((*self._around(name), _NAME.sub("_", self.line.lead)))
-        return not self.disowns(name) and not _UNSURE.search(words)
+        return not (self.disowns(name) or self.invents(name) or _UNSURE.search(words))
 
     def missing(
         self, name: str, message: str, evidence: str, level: Literal["error", "note"], replacement: str | None = None
@@ -92,7 +111,8 @@ class Passage:
         line, paragraph = self.line.text.strip(), self.line.paragraph
         start = max(paragraph.find(line), 0)
         text = paragraph if name in paragraph else line
-        at = max(text.find(name, start), 0) or max(text.find(name), 0)
+        whole = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+        at = found.start() if (found := whole.search(text, start) or whole.search(text)) else 0
         before, after = text[max(at - 400, 0) : at], text[at + len(name) : at + 400]
         if text[:at].count("`") % 2:
             before, after = before.rpartition("`")[0], after.partition("`")[2]
@@ -106,6 +126,8 @@ def passages_of(file: MemoryFile, checkout: Checkout) -> Iterator[Passage]:
 
 def unproved(checkout: Checkout) -> str:
     """The evidence of a note: why git does not show the name."""
+    if checkout.history.failure:
+        return checkout.history.failure
     if checkout.history.shallow:
         return "the clone is shallow, which hides its history"
     return "git does not show that it ever existed" if checkout.has_git else "there is no git history"

@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from acmctl.scan.checkout import manifests
 from acmctl.scan.checkout.mentions import Passage, unproved
 from acmctl.scan.checkout.tree import Checkout
 from acmctl.scan.findings import ScanFinding
@@ -15,15 +16,19 @@ _WORD = re.compile(r"[\w.@/*<>{}$~+\[\]-]+")
 _PATH = re.compile(r"(?:\.\.?/)*/?(?:(?:[\w.@+-]+|\[[\w.]+\])/)*[\w.+-]*")
 _FILE = re.compile(r"(?:^|/)[\w.+-]*\.[A-Za-z]\w{0,11}$")
 _DATA = re.compile(r"(?:^|/)\.[^/]*$|\.(?:jsonl?|ya?ml|toml|ini|txt|csv|log|db|lock|html|xml)$")
-_PLACEHOLDER = re.compile(r"(?i)(?<![a-z])(?:foo|bar|my|your|xxx+|example|name|path/to|feature|new|x)(?-i:(?![a-z]))")
 _EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
 
 
 def stale_paths(passages: Sequence[Passage], checkout: Checkout) -> Iterator[ScanFinding]:
+    gone: set[tuple[str, str]] = set()
     for passage in passages:
         for written, path in _mentions(passage, checkout):
             if finding := _check(passage, written, path, checkout):
-                yield finding
+                folder, name = posixpath.split(path)
+                # A drawn folder that moved is one problem, however many of its entries moved with it.
+                if not (passage.line.tree_path and (passage.file, folder) in gone and checkout.paths.ending(name)):
+                    yield finding
+                gone.add((passage.file, path))
 
 
 def dead_links(files: Sequence[MemoryFile], checkout: Checkout) -> Iterator[ScanFinding]:
@@ -50,7 +55,7 @@ def _mentions(passage: Passage, checkout: Checkout) -> Iterator[tuple[str, str]]
     for word in dict.fromkeys(_WORD.findall(re.sub(r"\]\([^)]*\)|\*\*(?![/.*])", " ", passage.text))):
         written = re.sub(r"/\*[*/]*(?:\.\w+)?$", "/", word.rstrip(".")).strip("[]")
         path = written.removeprefix("./").strip("/")
-        if not re.search(r"\w", path) or not _PATH.fullmatch(written):
+        if not re.search(r"\w", path) or not _PATH.fullmatch(written) or "..." in written:
             continue
         if drawn and f"/{drawn}".endswith(f"/{path}") and _PATH.fullmatch(drawn):
             top, _, rest = drawn.partition("/")
@@ -84,10 +89,12 @@ def _check(passage: Passage, written: str, path: str, checkout: Checkout) -> Sca
     # With a namesake in the tree, a line that was edited since may well mean that one.
     writings = passage.writings(written, checkout)
     outlived = bool(writings) and removal.time >= writings[-1 if namesakes else 0].time
-    if not outlived and (namesakes or not _is_specific(path, old in places) or _PLACEHOLDER.search(path)):
+    if not outlived and (namesakes or not _is_specific(path, old in places) or passage.invents(path)):
         return None
-    if (_DATA.search(path) or ("/" not in path and not _FILE.search(path))) and checkout.spells(path):
+    if (_DATA.search(path) or path.isalnum()) and checkout.spells(path):
         return None  # the program makes it, or looks for it in its users' folders
+    if written == manifests.package(checkout, "package.json").get("name"):
+        return None
     evidence, new = _fate(old, checkout)
     replacement = new and _respell(written, old, new, drawn=bool(passage.line.tree_path))
     return passage.missing(written, f"{written} is gone", evidence, "error", replacement)
@@ -103,9 +110,10 @@ def _is_specific(path: str, exact: bool) -> bool:
 def _never_seen(passage: Passage, written: str, places: list[str], checkout: Checkout) -> ScanFinding | None:
     """A note for a file that is plainly meant to exist, in a folder of the checkout."""
     top, _, rest = written.removeprefix("./").partition("/")
-    if not (top and _FILE.search(rest)) or _PLACEHOLDER.search(written) or passage.line.block == "code":
+    if not (top and _FILE.search(rest)) or passage.line.block == "code":
         return None
-    if not any(posixpath.join(folder, top) in checkout.paths for folder in passage.folders):
+    above = top if passage.literal else posixpath.dirname(written.removeprefix("./"))
+    if not any(posixpath.join(folder, above) in checkout.paths for folder in passage.folders):
         return None
     if not passage.asserts(written) or any(map(checkout.ignores, places)):
         return None
@@ -117,13 +125,15 @@ def _fate(path: str, checkout: Checkout) -> tuple[str, str | None]:
     removal = checkout.history.removal(path)
     if removal is None:
         return "", None
-    new: str | None = path
-    seen = set()
-    while new and new not in checkout.paths:
-        seen.add(new)
-        new = _moved(new, checkout)
-        new = None if new in seen else new
-    return (f"{path} moved in {removal}, and is now {new}" if new else f"{path} was removed in {removal}"), new
+    trail = [path]
+    while trail[-1] not in checkout.paths and (new := _moved(trail[-1], checkout)) and new not in trail:
+        trail.append(new)
+    last = trail[-1]
+    if last == path:
+        return f"{path} was removed in {removal}", None
+    if last in checkout.paths:
+        return f"{path} moved in {removal}, and is now {last}", last
+    return f"{path} became {last}, which was removed in {checkout.history.removal(last) or removal}", None
 
 
 def _moved(path: str, checkout: Checkout) -> str | None:

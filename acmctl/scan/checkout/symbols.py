@@ -12,27 +12,69 @@ from acmctl.scan.findings import ScanFinding
 _IDENTIFIER = re.compile(r"(?<![\w/<{$*-])[A-Za-z_]\w{3,79}(?![\w/*>-]|\.[a-z]{1,4}\b(?!\()|\{)", re.ASCII)
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z]")  # a single word is as likely English
 _CODE_LIKE = re.compile(r"^[a-z]+[A-Z][a-z]|_|[a-z][A-Z][a-z]+[A-Z]")  # unlike a product's name, such as GitHub
+_COMMENT = re.compile(r"\s*(?://|/?\*|#\s)")
+_DECLARES = r"(?:^\s*|\b(?<!new )(?<!extends )(?<!instanceof )\w+ +|[)\]>] )(?:{0})\b"
+_LOCAL = re.compile(r"\b(?:let|var) +(\w+)|(\w+) *:=")
 _MOST_FILES = 20
+
+_Mention = tuple[Passage, str]
 
 
 def stale_symbols(passages: Sequence[Passage], checkout: Checkout) -> Iterator[ScanFinding]:
     if not checkout.has_git:
         return
-    mentions = [(passage, name) for passage in passages for name in _symbols(passage)]
+    mentions = list(_mentions(passages))
     lacking = checkout.lacking(name for _, name in mentions)
-    written: defaultdict[Commit, list[tuple[Passage, str]]] = defaultdict(list)
+    due: defaultdict[Commit, list[_Mention]] = defaultdict(list)
     for passage, name in mentions:
-        if name in lacking and not passage.disowns(name) and (commits := passage.writings(name, checkout)):
-            written[commits[0]].append((passage, name))
-    for commit, group in written.items():
-        holders = checkout.history.holders(commit, sorted({name for _, name in group}), PROSE)
-        for passage, name in group:
-            if files := holders.get(name):
-                pathspecs = (f":(literal){file}" for file in files[:_MOST_FILES])
-                removal = checkout.history.last_loss(name, *pathspecs)
-                removal = removal if removal and removal.time >= commit.time and removal != commit else UNCOMMITTED
-                evidence = f"it was in {files[0]} until {removal}"
-                yield passage.missing(name, f"{name} is no longer in the code", evidence, "error")
+        if name in lacking and not passage.disowns(name):
+            writings = passage.writings(name, checkout)
+            for commit in {*writings[:1], *writings[-1:]}:  # a line may come before its code
+                due[commit].append((passage, name))
+    proofs: dict[str, str] = {}
+    for commit in sorted(due, key=lambda commit: commit.time):
+        if names := {name for _, name in due[commit]}.difference(proofs):
+            proofs |= _proofs(names, commit, checkout)
+        for passage, name in due[commit]:
+            if name in proofs:
+                yield passage.missing(name, f"{name} is no longer in the code", proofs[name], "error")
+
+
+def _proofs(names: set[str], commit: Commit, checkout: Checkout) -> dict[str, str]:
+    """For each name that the code held at the commit, where it stood and until when."""
+    holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for file, line in checkout.history.grep(commit, sorted(names), PROSE):
+        for name in names.intersection(re.findall(r"\w+", line)):
+            if _is_own(name, line):
+                holders[name][file] = None
+    proofs = {}
+    for name, files in holders.items():
+        removal = checkout.history.last_loss(name, *(f":(literal){file}" for file in list(files)[:_MOST_FILES]))
+        removal = removal if removal and removal.time >= commit.time and removal != commit else UNCOMMITTED
+        proofs[name] = f"it was in {next(iter(files))} until {removal}"
+    return proofs
+
+
+def _is_own(name: str, line: str) -> bool:
+    """False for a type that the line only uses or talks about. It may be a library's, and so still be there."""
+    if not re.fullmatch(r"[A-Z]\w*[a-z]\w*", name):
+        return True
+    return not _COMMENT.match(line) and bool(re.search(_DECLARES.format(name), line))
+
+
+def _mentions(passages: Sequence[Passage]) -> Iterator[_Mention]:
+    """A section's listings count once for each name, and not for their own variables."""
+    listed: set[tuple[object, ...]] = set()
+    for passage in passages:
+        if passage.line.block != "code":
+            yield from ((passage, name) for name in _symbols(passage))
+            continue
+        section = (passage.file, passage.line.headings)
+        listed.update((section, one or other) for one, other in _LOCAL.findall(passage.text))
+        for name in _symbols(passage):
+            if (section, name) not in listed:
+                listed.add((section, name))
+                yield passage, name
 
 
 def _symbols(passage: Passage) -> list[str]:

@@ -39,9 +39,12 @@ def stale_tasks(passages: Sequence[Passage], checkout: Checkout) -> Iterator[Sca
                 continue
             files = [path for file in _FILES.get(tool, ["package.json"]) for path in checkout.paths.ending(file)]
             files += [path for path in checkout.files if path.endswith(f".{'mk' if tool == 'make' else 'just'}")]
+            having = [path for path in files if defines(path, name)]
             # A line seldom says in which folder its command runs, so any manifest may be meant.
-            if not any(defines(path, name) for path in files) and not passage.disowns(match["command"]):
-                yield from _missing(passage, match, files, checkout)
+            if any(posixpath.dirname(path) in passage.folders for path in having) or (having and match["options"]):
+                continue
+            if not passage.disowns(match["command"]):
+                yield from _missing(passage, match, files, bool(having), checkout)
 
 
 def _is_task(tool: str, name: str, run: bool) -> bool:
@@ -52,7 +55,10 @@ def _is_task(tool: str, name: str, run: bool) -> bool:
     return not _BUILT_IN.fullmatch(name) and not (tool == "bun" and name in ("test", "build"))
 
 
-def _missing(passage: Passage, match: re.Match[str], files: list[str], checkout: Checkout) -> Iterator[ScanFinding]:
+def _missing(
+    passage: Passage, match: re.Match[str], files: list[str], elsewhere: bool, checkout: Checkout
+) -> Iterator[ScanFinding]:
+    """If another folder has the task, it is missing only if the line's folder lost it after the line was written."""
     command, tool, name = match.group("command", "tool", "name")
     spelled = name.replace(".", r"\.")
     if tool in _FILES:
@@ -64,7 +70,12 @@ def _missing(passage: Passage, match: re.Match[str], files: list[str], checkout:
         if not certain and any(name in manifests.dependencies(checkout, path) for path in files):
             return
     names = _FILES.get(tool, ["package.json"])
-    if removal := checkout.history.last_loss(pattern, *(f":(glob)**/{file}" for file in names)):
+    if elsewhere:
+        own = (f":(literal){posixpath.join(folder, file)}" for folder in passage.folders for file in names)
+        removal, writings = checkout.history.last_loss(pattern, *own), passage.writings(command, checkout)
+        if removal and writings and removal.time > writings[-1].time and not re.search(r"\bcd ", passage.text):
+            yield passage.missing(command, message, f"it was removed in {removal}; only other folders have it", "error")
+    elif removal := checkout.history.last_loss(pattern, *(f":(glob)**/{file}" for file in names)):
         yield passage.missing(command, message, f"it was removed in {removal}", "error")
     elif certain and passage.asserts(command) and any(posixpath.dirname(file) in passage.folders for file in files):
         yield passage.missing(command, message, unproved(checkout), "note")

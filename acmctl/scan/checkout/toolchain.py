@@ -22,12 +22,13 @@ _LANGUAGES = {
 _ALIASES = {"golang": "go", "msrv": "rust", "angular": "@angular/core", "tailwind": "tailwindcss"}
 _VERSION = re.compile(
     r"(?i)(?<![\w/.-])(?P<name>[a-z][a-z-]{1,30}?)(?:\.?js| css)?(?:[*` ]+version)?[*`:|(@ ]+(?:>= ?|≥ ?|[v^~])?"
-    rf"{_NUMBER}(?:\.x)?\+?(?=[*`]*(?:\s*$|\s*[,;(|)]|\.\s|\.$| [-–—+/] | (?:or|and|with|is|for|required|minimum)\b))"
+    rf"{_NUMBER}(?:\.x)?(?:\+|(?=[*`]*(?:\s*$|\s*[,;(|):]|\.\s|\.$| [-–—+/] |[-–]\d+\.\d|"
+    r" (?:or|and|with|is|for|required|minimum|lts|app|application|project|frontend|backend)\b)))"
 )
 _OF_A_FEATURE = re.compile(r"(?i)(?:\b(?:since|from|in|on|before|until|than|of|for|to)|[(<]) *$")
 _RUNNERS = ("jest", "vitest", "mocha", "ava", "jasmine", "karma")
 _RUNNER = re.compile(rf"(?i)(?<![\w/.@-])(?:{'|'.join(_RUNNERS)})(?![\w/-]|\.\w)")
-_MANAGER = re.compile(r"(?:^\s*|[$&] )(npm|pnpm|yarn|bun) (?:run \w|test\b|(?:install|ci)\s*(?:$|[#&]))")
+_MANAGER = re.compile(r"(?:^\s*|[$&] )(npm|pnpm|yarn|bun) (?:run [\w:-]+|test\b|(?:install|ci)(?=\s*(?:$|[#&])))")
 
 
 def outdated_tools(passages: Sequence[Passage], checkout: Checkout) -> Iterator[ScanFinding]:
@@ -50,23 +51,27 @@ def _versions(passage: Passage, checkout: Checkout, packages: dict[str, dict[str
     for match in _VERSION.finditer(passage.text):
         name = _ALIASES.get(match["name"].lower(), match["name"].lower())
         if name in _LANGUAGES:
-            lowest, precision = _language_version(name, passage, checkout), 2
+            lowest = _language_version(name, passage, checkout)
         else:
-            lowest, precision = _package_version(name, passage, packages), 1
+            lowest = _package_version(name, passage, packages)
         if lowest is None or _OF_A_FEATURE.search(passage.text[: match.start()]) or passage.disowns(match[0]):
             continue
-        stated = _numbers(match[2])[:precision]
+        stated = _numbers(match[2])[:2]
         if stated < _numbers(lowest[0])[: len(stated)]:
             message = f"{match['name']} {match[2]} is older than the checkout allows"
             yield _outdated(passage, match[0], message, f"{lowest[1]} asks for {lowest[0]}")
 
 
 def _language_version(name: str, passage: Passage, checkout: Checkout) -> tuple[str, str] | None:
-    for folder in passage.folders:
-        for file, pattern in _LANGUAGES[name]:
-            if found := re.search(pattern, checkout.text(path := posixpath.join(folder, file)), re.MULTILINE):
-                return found[1], path
-    return None
+    """From the nearest manifest above the line. Failing that, the lowest of those elsewhere."""
+    versions = [
+        (found[1], path)
+        for file, pattern in _LANGUAGES[name]
+        for path in checkout.paths.ending(file)
+        if (found := re.search(pattern, checkout.text(path), re.MULTILINE))
+    ]
+    near = (version for folder in passage.folders for version in versions if posixpath.dirname(version[1]) == folder)
+    return next(near, None) or min(versions, key=lambda version: _numbers(version[0]), default=None)
 
 
 def _package_version(name: str, passage: Passage, packages: dict[str, dict[str, str]]) -> tuple[str, str] | None:
@@ -92,7 +97,11 @@ def _managers(passage: Passage, checkout: Checkout) -> Iterator[ScanFinding]:
         if not locks or not now or now[0] == name or any(map(checkout.paths.ending, locks)) or passage.disowns(name):
             continue
         old = (posixpath.join(folder, lock) for folder in passage.folders for lock in locks)
-        if name in chosen or any(path in checkout.removed for path in old):
+        left = max((commit.time for commit in map(checkout.history.removal, old) if commit), default=-1)
+        # A command that was written after the change is meant as it stands.
+        commands = [match[0].lstrip("$& \t") for code in passage.code for match in _MANAGER.finditer(code)]
+        writings = (passage.writings(command, checkout) for command in commands if command.startswith(name))
+        if name in chosen or (left >= 0 and any(commits and commits[-1].time <= left for commits in writings)):
             yield _outdated(passage, name, f"the package manager is {now[0]}, not {name}", now[1])
 
 

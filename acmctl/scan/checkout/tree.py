@@ -16,7 +16,7 @@ LARGEST_FILE = 5_000_000  # bytes
 PROSE = (".md", ".mdx", ".mdc", ".rst", ".adoc", ".cursorrules", ".clinerules", ".windsurfrules", ".jsonl")
 """Files that talk about code, and so prove nothing about it. JSON Lines hold logs, transcripts and issues."""
 _BLANKS = bytes(byte if chr(byte) in string.ascii_letters + string.digits + "_" else 32 for byte in range(256))
-_INSTALLED = {"node_modules", "venv", "__pycache__", "target"}
+_INSTALLED = {"node_modules", "venv", "__pycache__", "target", ".git", ".venv", ".tox", ".cache"}
 
 
 class PathSet:
@@ -119,5 +119,5 @@ class Checkout:
 
     def _walk(self) -> Iterator[str]:
         for folder, folders, names in os.walk(self.root):
-            folders[:] = [name for name in folders if name not in _INSTALLED and not name.startswith(".")]
+            folders[:] = [name for name in folders if name not in _INSTALLED]
             yield from (Path(folder, name).relative_to(self.root).as_posix() for name in names)
