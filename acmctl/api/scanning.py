@@ -7,7 +7,7 @@ from pathlib import Path
 from acmctl.api.tracefile import PathName, as_paths
 from acmctl.base.secrets import mask
 from acmctl.scan import hygiene
-from acmctl.scan.checkout import Checkout, find_stale
+from acmctl.scan.checkout import CheckoutTree, find_stale
 from acmctl.scan.contradictions import contradictions
 from acmctl.scan.discovery import Discovery, Project, shown
 from acmctl.scan.findings import ScanFinding
@@ -62,7 +62,7 @@ def scan(
     files = [file for project in projects for file in project.files.values()]
     findings: list[ScanFinding] = []
     for project in projects:
-        checkout = Checkout(project.root)
+        checkout = CheckoutTree(project.root)
         findings += _check_project(project, checkout)
         found.warnings += _hidden_history(project, checkout)
     for memories in found.stores.values():
@@ -86,7 +86,7 @@ def scan(
     )
 
 
-def _check_project(project: Project, checkout: Checkout) -> Iterator[ScanFinding]:
+def _check_project(project: Project, checkout: CheckoutTree) -> Iterator[ScanFinding]:
     files = list(project.files.values())
     # Notes that lie apart from their project speak of files that are not at hand. Only their links can be checked.
     yield from find_stale(files if project.is_checkout else [replace(file, lines=()) for file in files], checkout)
@@ -96,12 +96,14 @@ def _check_project(project: Project, checkout: Checkout) -> Iterator[ScanFinding
     yield from hygiene.oversize(files)
 
 
-def _hidden_history(project: Project, checkout: Checkout) -> Iterator[str]:
+def _hidden_history(project: Project, checkout: CheckoutTree) -> Iterator[str]:
     where = "this folder" if (name := shown(project.root)) == "." else name
     if not project.is_checkout:
         yield f"{where} is in no checkout, so the names in it were not checked. Run the scan in its repository."
     elif not checkout.has_git:
         yield f"git knows no history of {where}, so a missing name cannot be proved stale, and is a note at most."
+    elif checkout.history.failure:
+        yield f"{checkout.history.failure} in {where}, so stale names may be missed. Scan again, or in a smaller clone."
     elif checkout.history.shallow:
         yield (
             f"{where} is a shallow clone, so names removed before its first commit are notes at most. "

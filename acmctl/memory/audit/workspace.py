@@ -13,11 +13,11 @@ from acmctl.base.words import words
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import LONGEST_QUOTE, Scope
 from acmctl.memory.scopes import CallerDefaults, working_tree
-from acmctl.scan.checkout import Checkout, Passage, manifests, missing_names
+from acmctl.scan.checkout import CheckoutTree, MemoryPassage, manifests, missing_names
 from acmctl.scan.checkout.mentions import LONGEST_LINE
+from acmctl.scan.checkout.tree import LARGEST_FILE
 from acmctl.scan.lines import read_lines, silenced
 
-_LARGEST_FILE = 5_000_000  # bytes
 _PATH = re.compile(r"(?:\./)?(?:[\w.-]+/)+[\w.-]*\w\.[A-Za-z]\w{0,7}")
 _SCRIPT = re.compile(r"(npm|pnpm|yarn|bun) run (\w[\w:-]*)(?: -.*)?")
 _ORIGIN = re.compile(r'^\s*\[remote "origin"\][^\[]*?^\s*url\s*=\s*"?([^\s"]+)', re.MULTILINE)
@@ -44,7 +44,7 @@ class Workspace:
         top = defaults.home if self.folder.is_relative_to(defaults.home) else self.folder
         self._root = working_tree(self.folder) or top
         self._own: Scope = {"project": defaults.project_of(self.folder), "checkout": self._root.as_posix()}
-        self._checkout = Checkout(self._root)
+        self._checkout = CheckoutTree(self._root)
         self._texts: dict[Path, str | None] = {}
         self._words: dict[Path, str] = {}
 
@@ -144,14 +144,14 @@ class Workspace:
         # yarn and bun also run the programs of dependencies.
         return manager in ("npm", "pnpm") or bool(self._exists(programs) and self._exists(programs / name) is False)
 
-    def _passages(self, entry: Entry) -> Iterator[Passage]:
+    def _passages(self, entry: Entry) -> Iterator[MemoryPassage]:
         """The lines of a sentence or a note, as if they stood in its rules file. The entry's id is their file."""
         if len(entry.value.split()) > 1 and not _SCRIPT.fullmatch(entry.value):
             path = next((self._checkout.relative(self._home / name) for name in entry.rules_files), None)
             quote = next((one.quote for one in entry.evidence if one.file in entry.rules_files and one.quote), "")
             if not silenced(quote, ()):
                 lines = (line for line in read_lines(entry.value) if len(line.text) <= LONGEST_LINE)
-                yield from (Passage(line, entry.id, entry.created_at.timestamp(), path) for line in lines)
+                yield from (MemoryPassage(line, entry.id, entry.created_at.timestamp(), path) for line in lines)
 
     def _lacks(self, path: Path, quote: str) -> bool:
         """Whether the file has lost the quote. Only words are compared, so markup and line breaks may change."""
@@ -179,7 +179,7 @@ class Workspace:
         if path not in self._texts:
             self._texts[path] = None
             with contextlib.suppress(OSError, UnicodeError):
-                if self._exists(path) and path.is_file() and path.stat().st_size <= _LARGEST_FILE:
+                if self._exists(path) and path.is_file() and path.stat().st_size <= LARGEST_FILE:
                     self._texts[path] = path.read_text("utf-8-sig")
         return self._texts[path]
 

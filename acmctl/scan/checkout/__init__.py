@@ -2,26 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 
-from acmctl.scan.checkout.mentions import Passage, passages_of
+from acmctl.scan.checkout.mentions import MemoryPassage, passages_of
 from acmctl.scan.checkout.paths import dead_links, stale_paths
 from acmctl.scan.checkout.symbols import stale_symbols
 from acmctl.scan.checkout.tasks import stale_tasks
 from acmctl.scan.checkout.toolchain import outdated_tools
-from acmctl.scan.checkout.tree import Checkout
+from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.memories import MemoryFile
 
-__all__ = ["Checkout", "Passage", "find_stale", "missing_names"]
+__all__ = ["CheckoutTree", "MemoryPassage", "find_stale", "missing_names"]
 
 
-def find_stale(files: Sequence[MemoryFile], checkout: Checkout) -> list[ScanFinding]:
+def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[ScanFinding]:
     """The `missing` and `outdated` findings of the files, by file and line."""
     passages = [passage for file in files for passage in passages_of(file, checkout)]
     found = [*dead_links(files, checkout), *missing_names(passages, checkout), *outdated_tools(passages, checkout)]
     return sorted(_once(found), key=lambda finding: (finding.file, finding.line))
 
 
-def missing_names(passages: Sequence[Passage], checkout: Checkout) -> list[ScanFinding]:
+def missing_names(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> list[ScanFinding]:
     """The paths, scripts, targets and symbols that the passages name, and the checkout lacks."""
     return [*stale_paths(passages, checkout), *stale_tasks(passages, checkout), *stale_symbols(passages, checkout)]
 

@@ -32,7 +32,7 @@ class Commit:
 UNCOMMITTED = Commit("", float("inf"))
 
 
-class History:
+class GitHistory:
     """The commits that lead to HEAD. Without git, every answer is empty."""
 
     def __init__(self, root: Path, has_git: bool) -> None:

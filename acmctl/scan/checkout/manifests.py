@@ -6,7 +6,7 @@ from typing import Any
 
 import orjson
 
-from acmctl.scan.checkout.tree import Checkout
+from acmctl.scan.checkout.tree import CheckoutTree
 
 LOCKS = {
     "package-lock.json": "npm",
@@ -17,7 +17,7 @@ LOCKS = {
 }
 
 
-def package(checkout: Checkout, path: str) -> dict[str, Any]:
+def package(checkout: CheckoutTree, path: str) -> dict[str, Any]:
     """A package.json. Empty if it is missing or broken."""
     with contextlib.suppress(orjson.JSONDecodeError):
         if isinstance(fields := orjson.loads(checkout.text(path)), dict):
@@ -25,17 +25,17 @@ def package(checkout: Checkout, path: str) -> dict[str, Any]:
     return {}
 
 
-def section(checkout: Checkout, path: str, *names: str) -> dict[str, Any]:
+def section(checkout: CheckoutTree, path: str, *names: str) -> dict[str, Any]:
     """Those objects of a package.json, merged."""
     parts = map(package(checkout, path).get, names)
     return {key: value for part in parts if isinstance(part, dict) for key, value in part.items()}
 
 
-def dependencies(checkout: Checkout, path: str) -> dict[str, Any]:
+def dependencies(checkout: CheckoutTree, path: str) -> dict[str, Any]:
     return section(checkout, path, "peerDependencies", "devDependencies", "dependencies")
 
 
-def package_manager(checkout: Checkout, folder: str = "") -> tuple[str, str] | None:
+def package_manager(checkout: CheckoutTree, folder: str = "") -> tuple[str, str] | None:
     """The folder's package manager and the evidence for it, if it has just one."""
     manifest = posixpath.join(folder, "package.json")
     declared = str(package(checkout, manifest).get("packageManager")).partition("@")[0]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from acmctl.scan.checkout.history import Commit
-from acmctl.scan.checkout.tree import Checkout
+from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.memories import MemoryFile, MemoryLine
 
@@ -49,7 +49,7 @@ _UNSURE = re.compile(
 
 
 @dataclass(frozen=True)
-class Passage:
+class MemoryPassage:
     """A line of memory, with where and when it was written."""
 
     line: MemoryLine
@@ -59,8 +59,6 @@ class Passage:
     """The time of writing, where git does not know it."""
     path: str | None = None
     """The file's path in the checkout, if it lies there."""
-    literal: bool = False
-    """True for a recorded value, which is no example whatever it is called."""
 
     @property
     def folders(self) -> list[str]:
@@ -78,7 +76,7 @@ class Passage:
         """What the line sets as code."""
         return [self.text] if self.line.block == "code" else _SPAN.findall(self.text)
 
-    def writings(self, name: str, checkout: Checkout) -> list[Commit]:
+    def writings(self, name: str, checkout: CheckoutTree) -> list[Commit]:
         """The commits at which the name was written into the file, the oldest first."""
         known = checkout.history.writings(self.path, name) if self.path else []
         return known or list(filter(None, [checkout.history.at(self.changed_at)]))
@@ -92,14 +90,10 @@ class Passage:
         near = _PAST_BEFORE.search(before) or _PAST_AFTER.match(after) or _BAN.search(before)
         return bool(told or led or near or any(map(_PAST_SECTION.search, self.line.headings[1:])))
 
-    def invents(self, name: str) -> bool:
-        """True if the name reads like one that was made up for an example."""
-        return not self.literal and bool(_PLACEHOLDER.search(name))
-
     def asserts(self, name: str) -> bool:
         """True if the name is plainly meant to exist: it is no example, plan or product."""
         words = " ".join((*self._around(name), _NAME.sub("_", self.line.lead)))
-        return not (self.disowns(name) or self.invents(name) or _UNSURE.search(words))
+        return not (self.disowns(name) or is_placeholder(name) or _UNSURE.search(words))
 
     def missing(
         self, name: str, message: str, evidence: str, level: Literal["error", "note"], replacement: str | None = None
@@ -119,12 +113,17 @@ class Passage:
         return _CLAUSE_END.split(_NAME.sub("_", before))[-1], _CLAUSE_END.split(_NAME.sub("_", after))[0]
 
 
-def passages_of(file: MemoryFile, checkout: Checkout) -> Iterator[Passage]:
+def passages_of(file: MemoryFile, checkout: CheckoutTree) -> Iterator[MemoryPassage]:
     path, changed_at = checkout.relative(file.path), file.path.stat().st_mtime
-    return (Passage(line, file.name, changed_at, path) for line in file.lines if len(line.text) <= LONGEST_LINE)
+    return (MemoryPassage(line, file.name, changed_at, path) for line in file.lines if len(line.text) <= LONGEST_LINE)
 
 
-def unproved(checkout: Checkout) -> str:
+def is_placeholder(name: str) -> bool:
+    """True if the name reads like one that was made up for an example."""
+    return bool(_PLACEHOLDER.search(name))
+
+
+def unproved(checkout: CheckoutTree) -> str:
     """The evidence of a note: why git does not show the name."""
     if checkout.history.failure:
         return checkout.history.failure

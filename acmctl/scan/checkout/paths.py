@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from acmctl.scan.checkout import manifests
-from acmctl.scan.checkout.mentions import Passage, unproved
-from acmctl.scan.checkout.tree import Checkout
+from acmctl.scan.checkout.mentions import MemoryPassage, is_placeholder, unproved
+from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.memories import MemoryFile
 
@@ -19,7 +19,7 @@ _DATA = re.compile(r"(?:^|/)\.[^/]*$|\.(?:jsonl?|ya?ml|toml|ini|txt|csv|log|db|l
 _EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
 
 
-def stale_paths(passages: Sequence[Passage], checkout: Checkout) -> Iterator[ScanFinding]:
+def stale_paths(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
     gone: set[tuple[str, str]] = set()
     for passage in passages:
         for written, path in _mentions(passage, checkout):
@@ -31,7 +31,7 @@ def stale_paths(passages: Sequence[Passage], checkout: Checkout) -> Iterator[Sca
                 gone.add((passage.file, path))
 
 
-def dead_links(files: Sequence[MemoryFile], checkout: Checkout) -> Iterator[ScanFinding]:
+def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[ScanFinding]:
     for file in files:
         for link in file.links:
             path = checkout.relative(link.target)
@@ -49,7 +49,7 @@ def dead_links(files: Sequence[MemoryFile], checkout: Checkout) -> Iterator[Scan
             yield ScanFinding("missing", "error", file.name, link.line, message, evidence, link.written, (), new)
 
 
-def _mentions(passage: Passage, checkout: Checkout) -> Iterator[tuple[str, str]]:
+def _mentions(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[tuple[str, str]]:
     """Each path of the line, as written and as meant. An entry of a drawn tree is meant with its folders."""
     drawn = (passage.line.tree_path or "").rstrip("/")
     for word in dict.fromkeys(_WORD.findall(re.sub(r"\]\([^)]*\)|\*\*(?![/.*])", " ", passage.text))):
@@ -69,7 +69,7 @@ def _mentions(passage: Passage, checkout: Checkout) -> Iterator[tuple[str, str]]
             yield written, path  # elsewhere it may be two words, as in "client/server"
 
 
-def _check(passage: Passage, written: str, path: str, checkout: Checkout) -> ScanFinding | None:
+def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTree) -> ScanFinding | None:
     places = [posixpath.normpath(posixpath.join(folder, path)) for folder in passage.folders]
     places = [place for place in places if not place.startswith("..")]
     if not places or any(map(checkout.may_hold, places)):
@@ -89,7 +89,7 @@ def _check(passage: Passage, written: str, path: str, checkout: Checkout) -> Sca
     # With a namesake in the tree, a line that was edited since may well mean that one.
     writings = passage.writings(written, checkout)
     outlived = bool(writings) and removal.time >= writings[-1 if namesakes else 0].time
-    if not outlived and (namesakes or not _is_specific(path, old in places) or passage.invents(path)):
+    if not outlived and (namesakes or not _is_specific(path, old in places) or is_placeholder(path)):
         return None
     if (_DATA.search(path) or path.isalnum()) and checkout.spells(path):
         return None  # the program makes it, or looks for it in its users' folders
@@ -107,12 +107,12 @@ def _is_specific(path: str, exact: bool) -> bool:
     return bool(_FILE.search(path) and re.search(r"\w[_-]\w|[a-z][A-Z]", path)) and not _DATA.search(path)
 
 
-def _never_seen(passage: Passage, written: str, places: list[str], checkout: Checkout) -> ScanFinding | None:
+def _never_seen(passage: MemoryPassage, written: str, places: list[str], checkout: CheckoutTree) -> ScanFinding | None:
     """A note for a file that is plainly meant to exist, in a folder of the checkout."""
     top, _, rest = written.removeprefix("./").partition("/")
     if not (top and _FILE.search(rest)) or passage.line.block == "code":
         return None
-    above = top if passage.literal else posixpath.dirname(written.removeprefix("./"))
+    above = posixpath.dirname(written.removeprefix("./"))
     if not any(posixpath.join(folder, above) in checkout.paths for folder in passage.folders):
         return None
     if not passage.asserts(written) or any(map(checkout.ignores, places)):
@@ -120,7 +120,7 @@ def _never_seen(passage: Passage, written: str, places: list[str], checkout: Che
     return passage.missing(written, f"{written} does not exist", unproved(checkout), "note")
 
 
-def _fate(path: str, checkout: Checkout) -> tuple[str, str | None]:
+def _fate(path: str, checkout: CheckoutTree) -> tuple[str, str | None]:
     """The evidence that the path is gone, and its present name if it moved. Empty if git never had it."""
     removal = checkout.history.removal(path)
     if removal is None:
@@ -136,7 +136,7 @@ def _fate(path: str, checkout: Checkout) -> tuple[str, str | None]:
     return f"{path} became {last}, which was removed in {checkout.history.removal(last) or removal}", None
 
 
-def _moved(path: str, checkout: Checkout) -> str | None:
+def _moved(path: str, checkout: CheckoutTree) -> str | None:
     """Where the removal put a file, or most of a folder's files."""
     history = checkout.history
     if (removal := history.removal(path)) is None:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from acmctl.scan.checkout.history import UNCOMMITTED, Commit
-from acmctl.scan.checkout.mentions import Passage
-from acmctl.scan.checkout.tree import PROSE, Checkout
+from acmctl.scan.checkout.mentions import MemoryPassage
+from acmctl.scan.checkout.tree import PROSE, CheckoutTree
 from acmctl.scan.findings import ScanFinding
 
 _IDENTIFIER = re.compile(r"(?<![\w/<{$*-])[A-Za-z_]\w{3,79}(?![\w/*>-]|\.[a-z]{1,4}\b(?!\()|\{)", re.ASCII)
@@ -17,10 +17,10 @@ _DECLARES = r"(?:^\s*|\b(?<!new )(?<!extends )(?<!instanceof )\w+ +|[)\]>] )(?:{
 _LOCAL = re.compile(r"\b(?:let|var) +(\w+)|(\w+) *:=")
 _MOST_FILES = 20
 
-_Mention = tuple[Passage, str]
+_Mention = tuple[MemoryPassage, str]
 
 
-def stale_symbols(passages: Sequence[Passage], checkout: Checkout) -> Iterator[ScanFinding]:
+def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
     if not checkout.has_git:
         return
     mentions = list(_mentions(passages))
@@ -40,7 +40,7 @@ def stale_symbols(passages: Sequence[Passage], checkout: Checkout) -> Iterator[S
                 yield passage.missing(name, f"{name} is no longer in the code", proofs[name], "error")
 
 
-def _proofs(names: set[str], commit: Commit, checkout: Checkout) -> dict[str, str]:
+def _proofs(names: set[str], commit: Commit, checkout: CheckoutTree) -> dict[str, str]:
     """For each name that the code held at the commit, where it stood and until when."""
     holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for file, line in checkout.history.grep(commit, sorted(names), PROSE):
@@ -62,7 +62,7 @@ def _is_own(name: str, line: str) -> bool:
     return not _COMMENT.match(line) and bool(re.search(_DECLARES.format(name), line))
 
 
-def _mentions(passages: Sequence[Passage]) -> Iterator[_Mention]:
+def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
     """A section's listings count once for each name, and not for their own variables."""
     listed: set[tuple[object, ...]] = set()
     for passage in passages:
@@ -77,7 +77,7 @@ def _mentions(passages: Sequence[Passage]) -> Iterator[_Mention]:
                 yield passage, name
 
 
-def _symbols(passage: Passage) -> list[str]:
+def _symbols(passage: MemoryPassage) -> list[str]:
     marked = " ".join(passage.code) if passage.line.block != "code" else ""
     names = dict.fromkeys(_IDENTIFIER.findall(passage.text))
     return [name for name in names if _COMPOUND.search(name) and (name in marked or _CODE_LIKE.search(name))]

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 
 from acmctl.scan.checkout import manifests
-from acmctl.scan.checkout.mentions import Passage, unproved
-from acmctl.scan.checkout.tree import Checkout
+from acmctl.scan.checkout.mentions import MemoryPassage, unproved
+from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 
 _COMMAND = re.compile(
@@ -22,7 +22,7 @@ _FILES = {"make": ("Makefile", "GNUmakefile", "makefile"), "just": ("justfile", 
 _OPEN_ENDED = re.compile(r"^(?:-?include |import |mod |[\w-]*%[\w-]*:|\$[({].*:(?!=))", re.MULTILINE)
 
 
-def stale_tasks(passages: Sequence[Passage], checkout: Checkout) -> Iterator[ScanFinding]:
+def stale_tasks(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
     scripts = cache(lambda path: manifests.section(checkout, path, "scripts"))
 
     def defines(path: str, name: str) -> bool:
@@ -56,7 +56,7 @@ def _is_task(tool: str, name: str, run: bool) -> bool:
 
 
 def _missing(
-    passage: Passage, match: re.Match[str], files: list[str], elsewhere: bool, checkout: Checkout
+    passage: MemoryPassage, match: re.Match[str], files: list[str], elsewhere: bool, checkout: CheckoutTree
 ) -> Iterator[ScanFinding]:
     """If another folder has the task, it is missing only if the line's folder lost it after the line was written."""
     command, tool, name = match.group("command", "tool", "name")

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from acmctl.scan.checkout import manifests
-from acmctl.scan.checkout.mentions import Passage
-from acmctl.scan.checkout.tree import Checkout
+from acmctl.scan.checkout.mentions import MemoryPassage
+from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 from acmctl.signals.sentences import plain
 from acmctl.signals.topics import find_topics
@@ -31,7 +31,7 @@ _RUNNER = re.compile(rf"(?i)(?<![\w/.@-])(?:{'|'.join(_RUNNERS)})(?![\w/-]|\.\w)
 _MANAGER = re.compile(r"(?:^\s*|[$&] )(npm|pnpm|yarn|bun) (?:run [\w:-]+|test\b|(?:install|ci)(?=\s*(?:$|[#&])))")
 
 
-def outdated_tools(passages: Sequence[Passage], checkout: Checkout) -> Iterator[ScanFinding]:
+def outdated_tools(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
     packages = {path: manifests.dependencies(checkout, path) for path in checkout.paths.ending("package.json")}
     told: set[tuple[str, str]] = set()
     for passage in passages:
@@ -42,11 +42,13 @@ def outdated_tools(passages: Sequence[Passage], checkout: Checkout) -> Iterator[
                 yield finding
 
 
-def _outdated(passage: Passage, subject: str, message: str, evidence: str) -> ScanFinding:
+def _outdated(passage: MemoryPassage, subject: str, message: str, evidence: str) -> ScanFinding:
     return ScanFinding("outdated", "error", passage.file, passage.line.number, message, evidence, subject)
 
 
-def _versions(passage: Passage, checkout: Checkout, packages: dict[str, dict[str, str]]) -> Iterator[ScanFinding]:
+def _versions(
+    passage: MemoryPassage, checkout: CheckoutTree, packages: dict[str, dict[str, str]]
+) -> Iterator[ScanFinding]:
     """Versions below the lowest that the manifests allow. A higher one may be what the team runs."""
     for match in _VERSION.finditer(passage.text):
         name = _ALIASES.get(match["name"].lower(), match["name"].lower())
@@ -62,7 +64,7 @@ def _versions(passage: Passage, checkout: Checkout, packages: dict[str, dict[str
             yield _outdated(passage, match[0], message, f"{lowest[1]} asks for {lowest[0]}")
 
 
-def _language_version(name: str, passage: Passage, checkout: Checkout) -> tuple[str, str] | None:
+def _language_version(name: str, passage: MemoryPassage, checkout: CheckoutTree) -> tuple[str, str] | None:
     """From the nearest manifest above the line. Failing that, the lowest of those elsewhere."""
     versions = [
         (found[1], path)
@@ -74,7 +76,7 @@ def _language_version(name: str, passage: Passage, checkout: Checkout) -> tuple[
     return next(near, None) or min(versions, key=lambda version: _numbers(version[0]), default=None)
 
 
-def _package_version(name: str, passage: Passage, packages: dict[str, dict[str, str]]) -> tuple[str, str] | None:
+def _package_version(name: str, passage: MemoryPassage, packages: dict[str, dict[str, str]]) -> tuple[str, str] | None:
     ranges = ((re.match(rf"[>=~^ ]*{_NUMBER}", str(needs.get(name))), path) for path, needs in packages.items())
     versions = [(found[1], path) for found, path in ranges if found]
     near = [version for version in versions if posixpath.dirname(version[1]) == passage.folders[0]]
@@ -85,7 +87,7 @@ def _numbers(version: str) -> list[int]:
     return [int(part) for part in version.split(".")]
 
 
-def _managers(passage: Passage, checkout: Checkout) -> Iterator[ScanFinding]:
+def _managers(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFinding]:
     """A manager that the line prescribes, or whose commands it gives though git shows the project to have left it."""
     if not re.search(r"(?i)npm|yarn|bun", passage.text):
         return
@@ -105,7 +107,9 @@ def _managers(passage: Passage, checkout: Checkout) -> Iterator[ScanFinding]:
             yield _outdated(passage, name, f"the package manager is {now[0]}, not {name}", now[1])
 
 
-def _runners(passage: Passage, checkout: Checkout, packages: dict[str, dict[str, str]]) -> Iterator[ScanFinding]:
+def _runners(
+    passage: MemoryPassage, checkout: CheckoutTree, packages: dict[str, dict[str, str]]
+) -> Iterator[ScanFinding]:
     for written in _RUNNER.findall(passage.text):
         used = {runner: path for path, needs in packages.items() for runner in _RUNNERS if runner in needs}
         name = written.lower()

@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from acmctl.base import git
-from acmctl.scan.checkout.history import History
+from acmctl.scan.checkout.history import GitHistory
 
 LARGEST_FILE = 5_000_000  # bytes
 PROSE = (".md", ".mdx", ".mdc", ".rst", ".adoc", ".cursorrules", ".clinerules", ".windsurfrules", ".jsonl")
@@ -39,14 +39,14 @@ class PathSet:
         return [path for path in self._named.get(posixpath.basename(parts), ()) if f"/{path}".endswith(f"/{parts}")]
 
 
-class Checkout:
+class CheckoutTree:
     """The working tree that holds `folder`, or without git the folder alone. Paths are POSIX paths from its root."""
 
     def __init__(self, folder: Path) -> None:
         top = git.output(folder, "rev-parse", "--show-toplevel")
         self.root = (Path(os.fsdecode(top.rstrip(b"\r\n"))) if top else folder).resolve()
         self.has_git = bool(top)
-        self.history = History(self.root, self.has_git)
+        self.history = GitHistory(self.root, self.has_git)
         self._texts: dict[str, str] = {}
 
     @cached_property
