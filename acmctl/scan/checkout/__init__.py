@@ -1,6 +1,7 @@
 """Stale names: what memory says of a checkout, against its files and its history. Nothing of the checkout is run."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from acmctl.scan.checkout.mentions import MemoryPassage, passages_of
 from acmctl.scan.checkout.paths import dead_links, stale_paths
@@ -26,8 +27,11 @@ def missing_names(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
     return [*stale_paths(passages, checkout), *stale_tasks(passages, checkout), *stale_symbols(passages, checkout)]
 
 
-def _once(findings: Iterable[ScanFinding]) -> Iterable[ScanFinding]:
-    first: dict[tuple[str, int, str | None], ScanFinding] = {}
+def _once(findings: Iterable[ScanFinding]) -> Iterator[ScanFinding]:
+    """Without those that repeat a name of their line, or its last parts, as the text of a link may."""
+    told: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
     for finding in findings:
-        first.setdefault((finding.file, finding.line, finding.subject), finding)
-    return first.values()
+        name, names = f"/{(finding.subject or '').strip('/')}", told[finding.file, finding.line]
+        if name not in names and (finding.replacement or not any(longer.endswith(name) for longer in names)):
+            names.append(name)
+            yield finding

@@ -15,7 +15,7 @@ LONGEST_LINE = 4000  # characters; a longer one is data
 
 _SPAN = re.compile(r"`([^`]+)`")
 _URL = re.compile(r"\b[a-z]{2,10}://[^\s`)]+")
-_NAME = re.compile(r"`[^`]*`|[\w.-]*\w[/._-]\w[\w./-]*\w")
+_NAME = re.compile(r"`[^`]*`|(?<![\w.-])[\w.-]*\w[/._-]\w[\w./-]*\w")
 _CLAUSE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;]\**\s+")
 _PAST = re.compile(
     r"(?i)\b(?:no longer|(?:was|were|been|got) (?:\w+ly |all |since )?(?:removed|deleted|renamed|moved|replaced|"
@@ -39,9 +39,10 @@ _BAN = re.compile(
     r"\b(?:instead of|rather than)(?: \w+ing)?)(?: the| an?| any)?[\s*`_,/]*(?:or[\s`_]*)?|❌.*)$"
 )
 _PLACEHOLDER = re.compile(
-    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:foo|bar|my|your|some|specific|xxx+|example|name|path|file|feature|new|x)"
+    r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:foo|bar|my|your|some|specific|xxx+|example|(?:file)?name|path|file|feature|new|x)"
     r"(?![a-z])"
 )
+_EXAMPLE = re.compile(r"(?i)\b(?:examples?|e\.g|such as|like|naming)\b")
 _UNSURE = re.compile(
     r"(?i)\b(?:creat|generat|writ|delet|remov|renam|mov|ignor|output|example|e\.g|such as|like\b|if\b|optional|"
     r"add|new\b|never|not\b|n't|legacy|old\b|deprecated|planned|todo|will\b|would|upstream|repo(?:sitory)?\b)"
@@ -85,20 +86,28 @@ class MemoryPassage:
         """True if the line speaks of the name as past, or forbids it."""
         before, after = self._around(name)
         told = _PAST.search(f"{before} _ {after}") and not _SUCCESSOR.search(before)
-        lead = _CLAUSE_END.split(_NAME.sub("_", self.line.lead))[-1]
+        lead = _CLAUSE_END.split(self._lead)[-1]
         led = _PAST.search(lead) or _PAST_BEFORE.search(lead) or _BAN.search(lead.rstrip(":*"))
         near = _PAST_BEFORE.search(before) or _PAST_AFTER.match(after) or _BAN.search(before)
         return bool(told or led or near or any(map(_PAST_SECTION.search, self.line.headings[1:])))
 
+    def illustrates(self, name: str) -> bool:
+        """True if the name is given as an example."""
+        return bool(_EXAMPLE.search(self._around(name)[0]))
+
     def asserts(self, name: str) -> bool:
         """True if the name is plainly meant to exist: it is no example, plan or product."""
-        words = " ".join((*self._around(name), _NAME.sub("_", self.line.lead)))
-        return not (self.disowns(name) or is_placeholder(name) or _UNSURE.search(words))
+        words = " ".join((*self._around(name), self._lead))
+        return not (self.disowns(name) or is_placeholder(name) or self.illustrates(name) or _UNSURE.search(words))
 
     def missing(
         self, name: str, message: str, evidence: str, level: Literal["error", "note"], replacement: str | None = None
     ) -> ScanFinding:
         return ScanFinding("missing", level, self.file, self.line.number, message, evidence, name, (), replacement)
+
+    @property
+    def _lead(self) -> str:
+        return _NAME.sub("_", self.line.lead[-400:])
 
     def _around(self, name: str) -> tuple[str, str]:
         """The words of the name's sentence, before and after it. Other names are blanked, for they hold words too."""

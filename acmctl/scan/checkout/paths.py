@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from acmctl.scan.checkout import manifests
-from acmctl.scan.checkout.mentions import MemoryPassage, is_placeholder, unproved
+from acmctl.scan.checkout.mentions import MemoryPassage, is_placeholder, passages_of, unproved
 from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.memories import MemoryFile
@@ -16,6 +16,7 @@ _WORD = re.compile(r"[\w.@/*<>{}$~+\[\]-]+")
 _PATH = re.compile(r"(?:\.\.?/)*/?(?:(?:[\w.@+-]+|\[[\w.]+\])/)*[\w.+-]*")
 _FILE = re.compile(r"(?:^|/)[\w.+-]*\.[A-Za-z]\w{0,11}$")
 _DATA = re.compile(r"(?:^|/)\.[^/]*$|\.(?:jsonl?|ya?ml|toml|ini|txt|csv|log|db|lock|html|xml)$")
+_NUMBERED = re.compile(r"\d{3}\.\w+$")
 _EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
 
 
@@ -33,6 +34,7 @@ def stale_paths(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> It
 
 def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[ScanFinding]:
     for file in files:
+        passages = {passage.line.number: passage for passage in passages_of(file, checkout)} if file.links else {}
         for link in file.links:
             path = checkout.relative(link.target)
             if os.path.lexists(link.target):
@@ -42,8 +44,15 @@ def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
                 continue
             if path and (checkout.may_hold(path) or checkout.ignores(path)):
                 continue
+            start = file.path.resolve().parent
+            from_root = link.written in checkout.removed or f"(mdc:{link.written}" in file.text
+            if path and path not in checkout.removed and from_root:
+                path, start = link.written, checkout.root  # it is written from the root, as Cursor's links are
             evidence, new = _fate(path, checkout) if path else ("", None)
-            new = new and os.path.relpath(checkout.root / new, file.path.resolve().parent).replace(os.sep, "/")
+            passage = passages.get(link.line)
+            if not (evidence or link.imported) and passage and passage.illustrates(link.written):
+                continue
+            new = new and os.path.relpath(checkout.root / new, start).replace(os.sep, "/")
             message = f"the {'import' if link.imported else 'link'} {link.written} leads nowhere"
             evidence = evidence or f"there is no {path or link.target}"
             yield ScanFinding("missing", "error", file.name, link.line, message, evidence, link.written, (), new)
@@ -93,6 +102,8 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
         return None
     if (_DATA.search(path) or path.isalnum()) and checkout.spells(path):
         return None  # the program makes it, or looks for it in its users' folders
+    if "/" not in path and old not in places and (passage.illustrates(written) or _NUMBERED.search(path)):
+        return None  # it shows how to name a file
     if written == manifests.package(checkout, "package.json").get("name"):
         return None
     evidence, new = _fate(old, checkout)

@@ -14,7 +14,8 @@ _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z]")  
 _CODE_LIKE = re.compile(r"^[a-z]+[A-Z][a-z]|_|[a-z][A-Z][a-z]+[A-Z]")  # unlike a product's name, such as GitHub
 _COMMENT = re.compile(r"\s*(?://|/?\*|#\s)")
 _DECLARES = r"(?:^\s*|\b(?<!new )(?<!extends )(?<!instanceof )\w+ +|[)\]>] )(?:{0})\b"
-_LOCAL = re.compile(r"\b(?:let|var) +(\w+)|(\w+) *:=")
+_LOCAL = re.compile(r"\b(?:const|let|var|function|def) +([a-z]\w*)|(\w+) *:=")
+_TEST = re.compile(r"(?i)(?:^|[/._])(?:tests?|spec|mocks?)[/._]")
 _MOST_FILES = 20
 
 _Mention = tuple[MemoryPassage, str]
@@ -31,16 +32,18 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
             writings = passage.writings(name, checkout)
             for commit in {*writings[:1], *writings[-1:]}:  # a line may come before its code
                 due[commit].append((passage, name))
-    proofs: dict[str, str] = {}
+    proofs: dict[str, tuple[str, Commit]] = {}
     for commit in sorted(due, key=lambda commit: commit.time):
         if names := {name for _, name in due[commit]}.difference(proofs):
             proofs |= _proofs(names, commit, checkout)
         for passage, name in due[commit]:
-            if name in proofs:
-                yield passage.missing(name, f"{name} is no longer in the code", proofs[name], "error")
+            # What a listing shares only with a test is more often a coincidence than a reference.
+            if name in proofs and not (passage.line.block == "code" and _is_fixture(name, proofs[name][0])):
+                evidence = "it was in {} until {}".format(*proofs[name])
+                yield passage.missing(name, f"{name} is no longer in the code", evidence, "error")
 
 
-def _proofs(names: set[str], commit: Commit, checkout: CheckoutTree) -> dict[str, str]:
+def _proofs(names: set[str], commit: Commit, checkout: CheckoutTree) -> dict[str, tuple[str, Commit]]:
     """For each name that the code held at the commit, where it stood and until when."""
     holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
     for file, line in checkout.history.grep(commit, sorted(names), PROSE):
@@ -51,8 +54,12 @@ def _proofs(names: set[str], commit: Commit, checkout: CheckoutTree) -> dict[str
     for name, files in holders.items():
         removal = checkout.history.last_loss(name, *(f":(literal){file}" for file in list(files)[:_MOST_FILES]))
         removal = removal if removal and removal.time >= commit.time and removal != commit else UNCOMMITTED
-        proofs[name] = f"it was in {next(iter(files))} until {removal}"
+        proofs[name] = min(files, key=lambda file: bool(_TEST.search(file))), removal
     return proofs
+
+
+def _is_fixture(name: str, file: str) -> bool:
+    return bool(_TEST.search(file)) and not name.lower().startswith("test")
 
 
 def _is_own(name: str, line: str) -> bool:
@@ -63,17 +70,15 @@ def _is_own(name: str, line: str) -> bool:
 
 
 def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
-    """A section's listings count once for each name, and not for their own variables."""
-    listed: set[tuple[object, ...]] = set()
+    """A file's listings count once for each name, and not for the variables and functions that they declare."""
+    code = [passage for passage in passages if passage.line.block == "code"]
+    listed = {(passage.file, one or other) for passage in code for one, other in _LOCAL.findall(passage.text)}
     for passage in passages:
-        if passage.line.block != "code":
-            yield from ((passage, name) for name in _symbols(passage))
-            continue
-        section = (passage.file, passage.line.headings)
-        listed.update((section, one or other) for one, other in _LOCAL.findall(passage.text))
         for name in _symbols(passage):
-            if (section, name) not in listed:
-                listed.add((section, name))
+            if passage.line.block != "code":
+                yield passage, name
+            elif (passage.file, name) not in listed:
+                listed.add((passage.file, name))
                 yield passage, name
 
 
