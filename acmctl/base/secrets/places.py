@@ -2,7 +2,7 @@
 
 import re
 
-from acmctl.base.secrets.signs import Sign, is_filled_in, is_literal, is_wordlike
+from acmctl.base.secrets.signs import Telltale, is_filled_in, is_literal, is_wordlike
 
 _NAMES = r"pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private|account|signing|encryption)[_.-]?key"
 _HINTS = ("pass", "secret", "token", "key")
@@ -70,41 +70,41 @@ def _is_told_password(_: re.Match[str], value: str) -> bool:
 
 
 PLACES = (
-    Sign(
+    Telltale(
         "a credential in a header",
         ("bearer", "authorization"),
         r"(?ai)\bauthorization[\"']?[:=] ?[\"']?(?:bearer|basic|token) ([\w.~+/-]{8,}+=*)"
         r"|\bbearer (?=[\w.~+/-]{0,40}\d)([\w.~+/-]{16,}+=*)",
     ),
-    Sign("a password in a URL", ("://",), r"://[^\s:/@\"']*+:(?!\d+[?#,])([^\s/\"]{1,256})@"),
-    Sign("a token in a URL", ("://",), r"://([\w.~%-]{16,256}+)(?::[^\s/@\"]{0,256}+)?@", _is_random),
-    Sign(
+    Telltale("a password in a URL", ("://",), r"://[^\s:/@\"']*+:(?!\d+[?#,])([^\s/\"]{1,256})@"),
+    Telltale("a token in a URL", ("://",), r"://([\w.~%-]{16,256}+)(?::[^\s/@\"]{0,256}+)?@", _is_random),
+    Telltale(
         "a token in a URL",
         ("sig", "key=", "auth="),
         r"(?i)[?&](?:[\w-]{0,20}sig(?:nature)?|key|auth)=([\w%+/-]{16,}+=*)",
         _is_random,
     ),
-    Sign("a value whose name marks it as secret", _HINTS, rf"(?ai)(?P<name>{_NAMES}){_ASSIGNED}", _is_assigned),
-    Sign(
+    Telltale("a value whose name marks it as secret", _HINTS, rf"(?ai)(?P<name>{_NAMES}){_ASSIGNED}", _is_assigned),
+    Telltale(
         "a value whose name marks it as secret",
         ("_pass", "_pw", ".pass", ";pwd"),
         rf"(?ai)[_.;](?<=\w.)(?P<name>pass|pwd?){_ASSIGNED}",
         _is_assigned_password,
     ),
-    Sign(
+    Telltale(
         "a value whose name marks it as secret",
         ("_key", "_pat", "_auth", "_cred"),
         rf"(?a)_(?<!PUBLIC_)(?<!CACHE_)(?:KEY|PAT|AUTH|CREDENTIALS?){_ASSIGNED}",
         _is_random,
     ),
-    Sign(
+    Telltale(
         "a secret behind a flag",
         _HINTS,
         rf"(?ai)--(?<![\w-]--)(?!no-|ask-|with-)(?:[a-z0-9]{{1,20}}-){{0,3}}(?:{_NAMES}|pass) +{_ARGUMENT}",
         _is_argument,
     ),
     *(
-        Sign(
+        Telltale(
             "a secret behind a flag",
             programs,
             rf"\b(?:{'|'.join(programs)})(?>{_OTHER_WORDS}{flag}(?=\S)){_ARGUMENT}",
@@ -112,15 +112,15 @@ PLACES = (
         )
         for programs, flag in _PASSWORD_FLAGS.items()
     ),
-    Sign(
+    Telltale(
         "a secret behind a flag",
         ("-u", "--auth", "curl"),
         rf"-(?<![\w-]-)(?:[sSLfkiv]{{0,4}}u *|-(?:proxy-)?user[ =]|-auth[ =])"
         rf"[\"']?[\w.@$+{{}}-]{{1,100}}+:(?!//)({_WORD})",
         _is_login,
     ),
-    Sign("a password", ("password ",), rf"(?i)\bpassword(?: (?:is|to))? [\"'`]?({_WORD})", _is_told_password),
-    Sign(
+    Telltale("a password", ("password ",), rf"(?i)\bpassword(?: (?:is|to))? [\"'`]?({_WORD})", _is_told_password),
+    Telltale(
         "a key or token",
         ("token ", "secret ", "api key "),
         rf"(?i)\b(?:token|secret|api key)(?: (?:is|to))? [\"'`]?({_WORD})",

@@ -2,7 +2,7 @@
 
 import re
 
-from acmctl.base.secrets.signs import Sign
+from acmctl.base.secrets.signs import Telltale
 
 _TOKENS = (
     r"sk-(?=[\w-]{0,80}[0-9])(?=[\w-]{0,80}[A-Za-z0-9]{16})[\w-]{20,}",  # OpenAI, Anthropic
@@ -23,7 +23,7 @@ def _is_card(_: re.Match[str], value: str) -> bool:
 
 
 SHAPES = (
-    Sign(
+    Telltale(
         "a private key",
         ("private key",),
         r"(-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn])*+(?:(?:Proc-Type|DEK-Info|Version|Comment): "
@@ -31,7 +31,7 @@ SHAPES = (
         r"(?:[\s\\A-Za-z0-9+/=]{0,100}-----END [A-Z ]{0,40}-----)?)",
         lambda *_: True,
     ),
-    Sign(
+    Telltale(
         "a key or token",
         tuple(
             "sk- k_live k_test whsec_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox xapp- akia asia aiza ya29. "  # noqa: SIM905
@@ -39,9 +39,11 @@ SHAPES = (
         ),
         rf"(?a)(?:(?<![A-Za-z0-9-])|(?<=\\n))({'|'.join(_TOKENS)})",
     ),
-    Sign("a JSON web token", ("eyj",), r"(?a)(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"),
-    Sign("a webhook's secret", ("hooks.slack",), r"hooks\.slack\.com/services/T\w{1,20}/B\w{1,20}/([A-Za-z0-9]{20,})"),
-    Sign(
+    Telltale("a JSON web token", ("eyj",), r"(?a)(?<![\w-])(eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*)"),
+    Telltale(
+        "a webhook's secret", ("hooks.slack",), r"hooks\.slack\.com/services/T\w{1,20}/B\w{1,20}/([A-Za-z0-9]{20,})"
+    ),
+    Telltale(
         "a card number",
         tuple("23456"),
         r"(?a)([2-6](?<![\w./#=-].)(?<!\d .)\d{3}(?:[ \xa0-]?\d{4}){3}"

@@ -36,7 +36,7 @@ def is_wordlike(value: str) -> bool:
     return not re.search(r"[0-9@#$%^+]|[A-Z].*[A-Z].*[A-Z].*[A-Z]", value[:100])
 
 
-class Sign(NamedTuple):
+class Telltale(NamedTuple):
     what: str
     hints: tuple[str, ...]
     """In lower case. The regex is compiled and run only on a text that holds one of them."""

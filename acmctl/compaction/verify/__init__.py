@@ -34,7 +34,7 @@ _NO_LINEAGE: jsontext.Edits = {(lineage.KEY,): DELETE}
 
 
 @dataclass
-class Verdict:
+class Verification:
     findings: list[Finding]
     tokens: int
     """Of the largest episode."""
@@ -53,7 +53,7 @@ def verify(
     budget: int | None = None,
     tokenizer: str | None = None,
     excused: Sequence[str] = (),
-) -> Verdict:
+) -> Verification:
     """`budget` and `tokenizer` default to those that the lineage records. `excused` faults are not reported."""
     listed = _read_rows(lineage_path) if lineage_path else []
     carried, as_recorded = header_of(output), not (budget or tokenizer)
@@ -84,7 +84,7 @@ def verify(
         findings += rows.untrue_rows(claims, original, comparison.sources, counted_alike=version > 1)
         findings += rows.rows_not_carried(output, comparison.sources) if carried else ()
         findings += rows.rows_not_listed(listed, original) if listed else ()
-    return Verdict(findings, max(map(_tokens, output.episodes)), budget, len(listed or claims), appended)
+    return Verification(findings, max(map(_tokens, output.episodes)), budget, len(listed or claims), appended)
 
 
 def _marked_version(output: ParsedTrace) -> int:
