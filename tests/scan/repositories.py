@@ -5,6 +5,7 @@ from pathlib import Path
 
 
 def write(files):
+    assert not Path("acmctl/__init__.py").exists(), "use the fixture acmctl, which enters an empty folder"
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_bytes(text.encode() if isinstance(text, str) else text)
