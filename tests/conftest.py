@@ -8,19 +8,30 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from acmctl.api.ledger import Ledger
 from acmctl.cli import run
+from tests.postgres import PG_CTL, Server
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "sample_traces"
 RECORDED = Path(os.environ.get("ACMCTL_TEST_DATA", ROOT.parent / "shared"))
 """Recorded traces and public data sets, which are no part of the project. Tests that need them skip without."""
 
+file_only = pytest.mark.parametrize("ledger", ["file"], indirect=True)
 needs_recorded = pytest.mark.skipif(not (RECORDED / "traces").is_dir(), reason="no recorded traces")
 
 settings.register_profile(
     "quick", derandomize=True, database=None, deadline=None, max_examples=50, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not PG_CTL and not os.environ.get("ACMCTL_TEST_POSTGRES"):
+        pytest.skip("PostgreSQL is not installed: pg_ctl was not found")
+    with Server() as server:
+        yield server
 
 
 @dataclass
@@ -53,3 +64,10 @@ def acmctl(tmp_path, monkeypatch, capfd):
         return Done(code, *capfd.readouterr())
 
     return call
+
+
+@pytest.fixture(params=["file", "postgres"])
+def ledger(acmctl, tmp_path, request):
+    """An empty ledger in each store. The file is in the working directory."""
+    in_file = request.param == "file"
+    return Ledger(tmp_path / "ledger.jsonl" if in_file else request.getfixturevalue("postgres").new_ledger())

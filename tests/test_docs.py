@@ -23,7 +23,7 @@ import pytest
 import typer
 
 from acmctl.cli import COMMANDS
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage.filestore import FileStore
 from tests.conftest import ROOT, SAMPLES
 
 UPDATE = os.environ.get("ACMCTL_UPDATE_DOCS") == "1"
@@ -79,14 +79,14 @@ def own_ledger(acmctl, tmp_path, monkeypatch):
     monkeypatch.setenv("ACMCTL_LEDGER", str(tmp_path / ".acmctl" / "ledger.jsonl"))
     monkeypatch.setenv("ACMCTL_USER", "ann")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))  # where `check` puts its scratch ledgers
-    opens = Store.__init__
+    opens = FileStore.__init__
 
     def guarded(store, path):
         if not path.resolve().is_relative_to(tmp_path.resolve()):
             pytest.fail(f"an example opens {path}, outside its scratch folder")
         opens(store, path)
 
-    monkeypatch.setattr(Store, "__init__", guarded)
+    monkeypatch.setattr(FileStore, "__init__", guarded)
 
 
 def test_examples_leave_a_ledger_above_their_folder_alone(acmctl, own_ledger, tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from acmctl.api.tracefile import as_path
+from acmctl.api.tracefile import ledger_name
 from acmctl.compaction.planning.hints import Hint
 from acmctl.policy import PolicyChoice
 from acmctl.trace.model import Segment
@@ -24,7 +24,7 @@ def ledger_entries(ledger: "PathName | Ledger | None", policy: PolicyChoice) -> 
         return ()
     from acmctl.api.ledger import Ledger
 
-    return (ledger if isinstance(ledger, Ledger) else Ledger(as_path(ledger, "ledger"), policy)).list("all")
+    return (ledger if isinstance(ledger, Ledger) else Ledger(ledger_name(ledger), policy)).list("all")
 
 
 def find_hints(entries: "Sequence[Entry]", segments: Sequence[Segment]) -> list[Hint]:

@@ -9,7 +9,16 @@ from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from acmctl.api.outputs import Outputs, refuse_overwriting
 from acmctl.api.results import Anticipated, Compacted, Replayed, Shown, Verified
-from acmctl.api.tracefile import PathName, PathNames, TraceFile, as_path, as_paths, optional_path, read_file
+from acmctl.api.tracefile import (
+    PathName,
+    PathNames,
+    TraceFile,
+    as_path,
+    as_paths,
+    ledger_name,
+    optional_path,
+    read_file,
+)
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.base.units import parse_size
@@ -166,7 +175,11 @@ class Trace:
         from acmctl.trace.conversation import main_episode
 
         tokens, given = parse_size(budget), self._parsed()
-        memory = ledger if isinstance(ledger, Ledger) else Ledger(optional_path(ledger, "ledger"), policy, scope)
+        memory = (
+            ledger
+            if isinstance(ledger, Ledger)
+            else Ledger(None if ledger is None else ledger_name(ledger), policy, scope)
+        )
         whole = given.original(original).trace
         counter = tokenizer_for(tokenizer, whole.model)
         whole.count(counter)
@@ -179,12 +192,12 @@ class Trace:
             counter,
             root=trace_folder(whole) or "",
             workspace=optional_path(workspace, "workspace"),
-            retrieve=(lambda query: memory.retrieve(query, limit=3, scope=scope)) if memory.path.exists() else None,
+            retrieve=(lambda query: memory.retrieve(query, limit=3, scope=scope)) if memory.exists() else None,
             lost=None if kept is None else lambda segment: segment.text not in kept,
         )
         text = "".join(need.render() for need in needs)
-        missing = ledger and not memory.path.exists()
-        warnings = (f"there is no ledger at {getattr(ledger, 'path', ledger)}",) if missing else ()
+        missing = ledger and not memory.exists()
+        warnings = (f"there is no ledger at {memory.path}",) if missing else ()
         return Anticipated(
             tuple(needs), text, counter.count(text), left_out, counter.label, index + 1, len(threads), warnings
         )

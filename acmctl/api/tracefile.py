@@ -32,6 +32,12 @@ def as_path(name: PathName, argument: str) -> Path:
     return Path(name)
 
 
+def ledger_name(name: PathName) -> PathName:
+    """Checked as a path is, and left as it is, since it may be a URL."""
+    as_path(name, "ledger")
+    return name
+
+
 def optional_path(name: PathName | None, argument: str) -> Path | None:
     return None if name is None else as_path(name, argument)
 

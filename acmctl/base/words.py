@@ -1,6 +1,6 @@
-"""Text as the full-text index takes it.
+"""Text as a search takes it.
 
-Korean, Chinese and Japanese do not set words off as the index expects, so their runs become overlapping pairs of
+Korean, Chinese and Japanese do not set words off with spaces, so their runs become overlapping pairs of
 characters. `브랜치` is then found in `브랜치는`, and so is a word of two characters, which trigrams would miss.
 """
 
@@ -15,6 +15,7 @@ _COMMON = re.compile(
     "|what|when|where|which|who|whom|why|will|with"
     "|about|been|can|could|he|her|him|his|its|me|my|our|s|she|should|their|them|they|would|you|your"
 )
+_ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 MOST_TERMS = 64
 
 
@@ -35,9 +36,22 @@ def telling_words(text: str) -> list[str]:
     return [word for word in found if not _COMMON.fullmatch(word)] or found
 
 
-def match_expression(query: str) -> str:
-    """Any of the query's words, each quoted, so that nothing in it is read as query syntax."""
+def terms(text: str) -> list[str]:
+    """The stem of each word."""
+    return _stems(words(text))
+
+
+def query_terms(query: str) -> list[str]:
+    """What to look for in terms that stand between spaces. A lone CJK character matches any term that it starts."""
     query = unicodedata.normalize("NFKC", query)
     alone = {match[1] for match in _WORD.finditer(query) if match[1] and len(match[1]) == 1}
-    terms = [word for word in telling_words(query) if len(word) > 1 or word in alone or not re.match(f"[{_CJK}]", word)]
-    return " OR ".join(f'"{term}"{"*" if term in alone else ""}' for term in terms[:MOST_TERMS])
+    found = [word for word in telling_words(query) if len(word) > 1 or word in alone or not re.match(f"[{_CJK}]", word)]
+    return [f" {term}" if term in alone else f" {term} " for term in _stems(found[:MOST_TERMS])]
+
+
+def _stems(found: list[str]) -> list[str]:
+    from Stemmer import Stemmer
+
+    stem = Stemmer("porter", 0).stemWord  # a new one each time, as threads cannot share it
+    plain = (word if word.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", word)) for word in found)
+    return [word if len(word) < 3 else stem(word) for word in (unicodedata.normalize("NFC", word) for word in plain)]

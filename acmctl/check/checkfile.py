@@ -1,5 +1,6 @@
 """Runs a check file. Every finding and every error names one of its lines."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError, BudgetError
 from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
-from acmctl.base.times import TICK
+from acmctl.base.times import TICK, now
 from acmctl.base.yamlfile import Keys, read_yaml, suggest
 from acmctl.check import lint, snapshots
 from acmctl.check.compaction import Compactions
@@ -19,7 +20,6 @@ from acmctl.check.memory import Scratch, describe
 from acmctl.check.replay import broken_limits
 from acmctl.check.spec import CheckFile, CheckpointSection, Held, MemorySection, Text
 from acmctl.handoff.checkpoint import CheckpointItem, find_items, make_checkpoint
-from acmctl.memory.entries import Entry
 from acmctl.memory.scopes import working_tree
 from acmctl.policy import PROJECT_POLICY, Policy, PolicyChoice, load_policy
 
@@ -33,6 +33,7 @@ RULES = {
     "must": "an entry that must be retrieved is not",
     "must-not": "an entry that must not be retrieved is",
     "audit": "the audit view lacks an entry, or gives it another status",
+    "revoked": "a prompt holds a memory that the ledger has revoked",
     "snapshot": "the snapshot is missing or differs",
 }
 CHECKPOINT_BUDGET = 2000
@@ -54,7 +55,16 @@ def run_check_file(path: Path, update: bool = False, policy: PolicyChoice = None
 def traces_of(path: Path) -> list[Path]:
     """The traces that running the file lints."""
     trace = read_yaml(path).convert(CheckFile).trace
-    return [_beside(path, trace)] if trace else []
+    return list(_traces(path, trace).values()) if trace else []
+
+
+def _traces(path: Path, name: str) -> dict[str, Path]:
+    """The file that a check file names, or else those that the name matches as a glob."""
+    if os.path.lexists(file := _beside(path, name)) or glob.escape(name) == name:
+        return {name: file}
+    if not (found := glob.glob(name.replace("\\", "/"), root_dir=path.parent, recursive=True)):  # noqa: PTH207
+        raise AcmError(f"no file matches {name!r:.200}. It is read from the check file's folder.")
+    return {Path(one).as_posix(): path.parent / one for one in sorted(found) if (path.parent / one).is_file()}
 
 
 def _beside(path: Path, name: str) -> Path:
@@ -78,27 +88,21 @@ class _CheckFileRun:
         self._findings: list[Finding] = []
         self.faults: list[AcmError] = []
         self.snapshot: list[str] = []
+        self._about = ""
+        """Names the trace that is being checked, where a glob gives several."""
         for keys, fault in _faults(self.spec):
             raise self.tree.origin(keys).error(fault)
 
     def findings(self, update: bool, override: PolicyChoice) -> list[Finding]:
         spec = self.spec
         policy = load_policy(override) if override else self._own_policy()
-        entries = self._check_memory(spec.memory, policy) if spec.memory else []
-        if spec.trace:
-            with self._at("trace"):
-                file = _beside(self.path, spec.trace)
-                whole, linted = read_file(file).original(), lint.lint_trace(file)
-            for finding in linted:
-                self._report(finding.rule, ("trace",), f"{spec.trace}:{finding.line}: {finding.message}", finding.level)
-            compactions = Compactions(whole, policy.compact, entries if spec.use_memory else ())
-            self._check_compaction(compactions)
-            if spec.checkpoint:
-                self._check_checkpoint(spec.checkpoint, compactions)
-            if spec.replay:
-                budgets = [size.tokens for size in spec.budgets]
-                for key, message in broken_limits(spec.replay, whole.trace, policy.compact, budgets):
-                    self._report("replay", ("replay", key), message)
+        memory = self._check_memory(spec.memory, policy) if spec.memory else None
+        with self._at("trace"):
+            traces = _traces(self.path, spec.trace) if spec.trace else {}
+        for name, file in traces.items():
+            self._about = "" if name == spec.trace else f"{name}: "
+            self._check_trace(name, file, policy, memory)
+        self._about = ""
         if spec.snapshot and not self.faults and not any(finding.rule == "budget" for finding in self._findings):
             with self._at("snapshot"):
                 change = snapshots.compare(snapshots.snapshot_file(self.path), self.snapshot, update)
@@ -109,6 +113,25 @@ class _CheckFileRun:
         if self.faults:
             raise BadExpectationsError(self.faults, kept)
         return kept
+
+    def _check_trace(self, name: str, file: Path, policy: Policy, memory: Scratch | None) -> None:
+        spec = self.spec
+        with self._at("trace"):
+            logged = read_file(file)
+            whole, linted = logged.original(), lint.lint_trace(file)
+            sightings = list(memory.sightings(logged.trace)) if memory and spec.memory and spec.memory.ledger else []
+        for finding in linted:
+            self._add(finding.rule, ("trace",), f"{name}:{finding.line}: {finding.message}", finding.level)
+        for line, entry, level, cause in sightings:
+            self._add("revoked", ("trace",), f"{name}:{line}: the prompt holds {describe(entry)}, {cause}.", level)
+        compactions = Compactions(whole, policy.compact, memory.entries if memory and spec.use_memory else ())
+        self._check_compaction(compactions)
+        if spec.checkpoint:
+            self._check_checkpoint(spec.checkpoint, compactions)
+        if spec.replay:
+            budgets = [size.tokens for size in spec.budgets]
+            for key, message in broken_limits(spec.replay, whole.trace, policy.compact, budgets):
+                self._report("replay", ("replay", key), message)
 
     def _own_policy(self) -> Policy:
         with self._at("policy"):
@@ -124,7 +147,9 @@ class _CheckFileRun:
                     for budget in budgets:
                         self._report(rule, (rule, index), judge(sought, budget))
         for budget in budgets if self.spec.snapshot else ():
-            self.snapshot += snapshots.section(f"kept at a budget of {budget:,}", compactions.listing(budget))
+            self.snapshot += snapshots.section(
+                f"{self._about}kept at a budget of {budget:,}", compactions.listing(budget)
+            )
 
     def _workable_budgets(self, compactions: Compactions) -> Iterator[int]:
         for index, size in enumerate(self.spec.budgets):
@@ -149,12 +174,18 @@ class _CheckFileRun:
                 if not any(_fits(wanted, item) for item in items):
                     self._report("checkpoint", keys, _why_not_held(wanted, budget, compactions))
 
-    def _check_memory(self, section: MemorySection, policy: Policy) -> list[Entry]:
+    def _check_memory(self, section: MemorySection, policy: Policy) -> Scratch:
+        at = section.at.time if section.at else now()
         with tempfile.TemporaryDirectory(prefix="acmctl-check-", ignore_cleanup_errors=True) as temporary:
-            ledger = Scratch(Path(temporary, "ledger.jsonl"), self.path.parent, policy.memory, section.at.time)
+            ledger = Scratch(Path(temporary, "ledger.jsonl"), self.path.parent, policy.memory, at, section.scope)
+            if section.ledger:
+                with self._at("memory", "ledger"):
+                    if "://" in section.ledger:
+                        raise AcmError("a check file opens no connection. Name a file that `acmctl memory copy` made.")
+                    ledger.begin_as(_beside(self.path, section.ledger))
             for index, name in enumerate(section.ingest):
                 with self._at("memory", "ingest", index):
-                    ledger.ingest(_beside(self.path, name), section.at.time - (len(section.ingest) - index) * TICK)
+                    ledger.ingest(_beside(self.path, name), at - (len(section.ingest) - index) * TICK)
             with self._at("memory", "ingest"):
                 ledger.close()
             for number, query in enumerate(section.queries):
@@ -169,18 +200,21 @@ class _CheckFileRun:
             for index, shown in enumerate(section.audit):
                 with self._judging("memory", "audit", index):
                     self._report("audit", ("memory", "audit", index), ledger.why_not_shown(shown))
-            return ledger.entries
+            return ledger
 
     def _report(self, rule: str, keys: Keys, message: str | None, level: Literal["error", "note"] = "error") -> None:
         if message:
-            self._findings.append(Finding(rule, str(self.path), self.tree.origin(keys).line, mask(message), level))
+            self._add(rule, keys, self._about + message, level)
+
+    def _add(self, rule: str, keys: Keys, message: str, level: Literal["error", "note"]) -> None:
+        self._findings.append(Finding(rule, str(self.path), self.tree.origin(keys).line, mask(message), level))
 
     @contextmanager
     def _at(self, *keys: str | int) -> Iterator[None]:
         try:
             yield
         except AcmError as error:
-            raise self.tree.origin(keys).error(mask(str(error))) from None
+            raise self.tree.origin(keys).error(mask(f"{self._about}{error}")) from None
 
     @contextmanager
     def _judging(self, *keys: str | int) -> Iterator[None]:
@@ -211,17 +245,29 @@ def _faults(spec: CheckFile) -> Iterator[tuple[Keys, str]]:
                 yield (*keys, index), "this text is empty. Fill it in or remove it."
     if spec.use_memory and not spec.memory:
         yield ("use_memory",), "use_memory needs a `memory:` section. Add one."
-    if spec.memory and not spec.memory.ingest:
+    logs = bool(spec.memory and spec.memory.ledger and spec.trace)
+    if spec.memory and not (spec.memory.at or spec.memory.ledger):
+        yield ("memory",), "memory needs a fixed time. Add one, such as `at: 2026-09-01`."
+    if spec.memory and not (spec.memory.ingest or spec.memory.ledger):
         yield ("memory", "ingest"), "there is nothing to ingest. Name a trace, a file of memory writes or a rules file."
     queries = spec.memory.queries if spec.memory else ()
     for index, query in enumerate(queries):
         if not (query.must or query.must_not or spec.snapshot):
             yield ("memory", "queries", index), "this query asserts nothing. Add must, must_not or `snapshot: true`."
-    if not (spec.survive or spec.gone or holds or spec.replay or queries or audit or (spec.snapshot and spec.budgets)):
+    if not (
+        spec.survive
+        or spec.gone
+        or holds
+        or spec.replay
+        or queries
+        or audit
+        or logs
+        or (spec.snapshot and spec.budgets)
+    ):
         yield (), "asserts nothing. Add survive, gone, checkpoint, a memory query, or budgets with `snapshot: true`."
     asserted: dict[str, object] = {"survive": spec.survive, "gone": spec.gone, "checkpoint": holds, "audit": audit}
     asserted |= {"must": [q for q in queries if q.must], "must-not": [q for q in queries if q.must_not]}
-    asserted |= {"replay": spec.replay, "snapshot": spec.snapshot}
+    asserted |= {"replay": spec.replay, "snapshot": spec.snapshot, "revoked": logs}
     if not any(given for rule, given in asserted.items() if rule not in spec.ignore):
         yield ("ignore",), "asserts nothing, since this turns off every expectation of the file. Remove a rule from it."
 

@@ -1,27 +1,33 @@
 """A scratch ledger that is the same on every machine, for every user and on every day."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes
 from acmctl.base.times import stamp
 from acmctl.check.compaction import spelt
+from acmctl.check.prompts import Sighting, revoked_in
 from acmctl.check.spec import Audited, Query, Remembered
 from acmctl.ingest.intake import Intake, IntakeReader
 from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.observations import ScopeResolver
+from acmctl.ingest.owners import fields_by_record
 from acmctl.ingest.rule_changes import read_rules
 from acmctl.memory.entries import Entry
 from acmctl.memory.prompt import inline, is_unkeyed
 from acmctl.memory.retrieval import Question, Retrieved, retrieve
-from acmctl.memory.scopes import CallerDefaults, format_scope, parse_scope
+from acmctl.memory.scopes import CallerDefaults, format_scope, parse_scope, within
 from acmctl.memory.state import View, derive
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage.copying import copy_events
+from acmctl.memory.storage.filestore import FileStore
 from acmctl.policy.memory import Level, MemoryPolicy
 from acmctl.scan.rules_files import is_rules_file
+from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import parse
 
 Wanted = str | Remembered
@@ -43,20 +49,25 @@ class Scratch:
     It is not a `Ledger`, which reads the clock and asks the machine for its scopes: a verdict may rest on neither.
     """
 
-    def __init__(self, ledger: Path, folder: Path, policy: MemoryPolicy, at: datetime) -> None:
-        self._store, self._policy, self._at = Store(ledger), policy, at
+    def __init__(self, ledger: Path, folder: Path, policy: MemoryPolicy, at: datetime, scope: str | None) -> None:
+        """`scope` says whose the files and traces are."""
+        self._store, self._policy, self._at = FileStore(ledger), policy, at
         self._where = _Nowhere(folder / ledger.name, folder)
-        self._intake = Intake(self._store, IntakeReader(self._where, policy, {}))
+        self._intake = Intake(self._store, IntakeReader(self._where, policy, parse_scope(scope)))
+
+    def begin_as(self, ledger: Path) -> None:
+        copy_events(FileStore(ledger), self._store, dry_run=False)
 
     def ingest(self, file: Path, undated: datetime) -> None:
         """`undated` stands in for the clock, and for the time at which a rules file was last changed."""
-        scopes, data = ScopeResolver(self._where, {}), read_bytes(file)
+        scopes, data = ScopeResolver(self._where, self._intake.reader.scope), read_bytes(file)
         if is_rules_file(file.name):
             self._intake.rules_files.append(replace(read_rules(file, data, scopes), changed=undated))
         else:
             reader = JsonFile(scopes, self._policy, undated, skip_bad_lines=False)
             reader.read(parse(data, str(file)), file, None)
             self._intake.pending += reader.pending
+            self._intake.owners |= reader.owners
 
     def close(self) -> None:
         self._intake.write(dry_run=False)
@@ -68,7 +79,17 @@ class Scratch:
     def ask(self, query: Query) -> Retrieved:
         question = Question(query.query, budget=query.budget.tokens if query.budget else None)
         with self._store.reading() as index:
-            return retrieve(index, self._policy, View(self._at), self._where, parse_scope(query.scope), question, True)
+            scopes = self._where.visible(parse_scope(query.scope), {})
+            return retrieve(index, self._policy, View(self._at), scopes, question, True)
+
+    def sightings(self, trace: ParsedTrace) -> Iterator[Sighting]:
+        """The revoked entries that its prompts hold."""
+        scopes = ScopeResolver(self._where, self._intake.reader.scope)
+        fields = fields_by_record(trace.episodes, scopes.mapping.values())
+        for episode in trace.episodes:
+            scopes.fields = fields.get(episode.all_records[-1].number, {}) if episode.all_records else {}
+            sees = partial(within, wider=self._where.caller(scopes.given)) if scopes.asked else None
+            yield from revoked_in(episode, self.entries, sees)
 
     def why_missing(self, wanted: Wanted, answer: Retrieved) -> str | None:
         self._require(wanted)

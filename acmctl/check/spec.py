@@ -81,10 +81,14 @@ class Query(Section, frozen=True):
     must_not: tuple[str | Remembered, ...] = ()
 
     def __post_init__(self) -> None:
-        try:
-            parse_scope(self.scope)
-        except AcmError as error:
-            raise ValueError(str(error)) from None
+        _check_scope(self.scope)
+
+
+def _check_scope(scope: str | None) -> None:
+    try:
+        parse_scope(scope)
+    except AcmError as error:
+        raise ValueError(str(error)) from None
 
 
 class Timestamp(Scalar):
@@ -98,12 +102,17 @@ class Timestamp(Scalar):
 
 
 class MemorySection(Section, frozen=True):
-    """A scratch ledger, and what is expected of it at a fixed time."""
+    """A scratch ledger, perhaps begun as a copy of another, and what is expected of it."""
 
-    ingest: tuple[str, ...]
-    at: Timestamp
+    ingest: tuple[str, ...] = ()
+    at: Timestamp | None = None
+    ledger: str | None = None
+    scope: str | None = None
     queries: tuple[Query, ...] = ()
     audit: tuple[str | Audited, ...] = ()
+
+    def __post_init__(self) -> None:
+        _check_scope(self.scope)
 
 
 class ReplaySection(Section, frozen=True):

@@ -12,8 +12,7 @@ from acmctl.base.files import write_files
 from acmctl.base.units import plural
 from acmctl.cli import batches, reporting
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import safe, say, styled, write
-from acmctl.trace.jsontext import dumps
+from acmctl.cli.terminal import inert, print_row, say, styled, write
 
 if TYPE_CHECKING:
     from acmctl.check.run import Checked
@@ -59,7 +58,7 @@ def command(
         reporting.print_report(report, "check", [*result.check_files, *result.traces], result.findings, fail_on)
     elif json:
         for finding in result.findings:
-            print(dumps(asdict(finding)))
+            print_row(asdict(finding))
     else:
         _print(result)
     if (update or policy) and not result.check_files:
@@ -89,7 +88,7 @@ def _print(result: "Checked") -> None:
     from acmctl.check.run import BAD_INPUT
 
     for finding in result.findings:
-        first, *rest = safe(str(finding)).split("\n")
+        first, *rest = inert(str(finding)).split("\n")
         if finding.rule == BAD_INPUT:
             say("\n    ".join([f"error: {first.replace(f' {BAD_INPUT}:', '', 1)}", *rest]))
         else:

@@ -19,7 +19,7 @@ from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, say, warn
-from acmctl.memory.scopes import LEVELS
+from acmctl.memory.scopes import LEVELS, format_scope
 from acmctl.memory.writes import Effect
 from acmctl.scan.judges import VARIABLE
 
@@ -31,15 +31,18 @@ _MOST_LINES = 50
 
 def command(
     files: Annotated[
-        list[str] | None, Argument(metavar="[FILE]...", help="Traces, memory writes, rules files, folders. Else stdin.")
+        list[str] | None, Argument(metavar="[FILE]...", help="Traces, exports, rules files, folders. Else stdin.")
     ] = None,
     since: Annotated[
         str | None, Option(metavar="TIME", help="This directory's Claude Code and Codex sessions since then, as in 7d.")
     ] = None,
     last: Annotated[bool, Option("--last", help="Take the newest of those sessions.")] = False,
     scope: Annotated[
-        str | None, Option(metavar="S", help="Where entries go. project=@cwd takes each trace's own folder.")
+        str | None, Option(metavar="S", help="Where entries go. user=@FIELD takes it from each record.")
     ] = None,
+    snapshot: Annotated[
+        bool, Option("--snapshot", help="The files are a whole store: revoke the records that have left it.")
+    ] = False,
     format: Annotated[str | None, Option(metavar="F", help="The traces' format, if not as detected.")] = None,
     skip_bad_lines: Annotated[
         bool, Option("--skip-bad-lines", help="Leave out bad lines and bad memory writes, with a warning.")
@@ -54,18 +57,19 @@ def command(
     jobs: batches.Jobs = None,
     scheduler: batches.Scheduler = None,
 ) -> None:
-    """Fill the ledger from traces, memory writes and rules files.
+    """Fill the ledger from traces, memory writes, other stores' exports and rules files.
 
     \b
     Examples:
       acmctl ingest --since 7d
       acmctl ingest session.jsonl CLAUDE.md --dry-run
+      acmctl ingest mem0.json --snapshot --scope tenant=@metadata.tenant
       acmctl ingest --last --judge cmd:llm
     """
     book, names = Ledger(ledger, policy, scope), _names(files or [], since, last)
     if judge is None and (usual := os.environ.get(VARIABLE, "").strip()).startswith("cmd:"):
         judge = usual
-    intake = intake_for(book, None, format, skip_bad_lines, judge)
+    intake = intake_for(book, None, format, skip_bad_lines, judge, snapshot)
     with batches.Batch("Ingesting", jobs, scheduler) as batch:
         batch.find(names, _wanted)
         _read_all(batch, intake)
@@ -79,6 +83,9 @@ def command(
     warn(done.warnings)
     for name, session in done.sessions.items():
         say(one_line(f"{name}: retrieve its session's entries with --scope session={session}"))
+    stored = (one.event.scope for one in intake.pending if one.event.record and "project" not in one.event.scope)
+    if done.events and (owner := next(stored, None)):
+        say(one_line(f"Each record is under its owner. Retrieve as one, as in --scope {format_scope(owner)}"))
     say(_summary(done) + (" Dry run: nothing was written." if dry_run else ""))
 
 
@@ -133,8 +140,10 @@ def _read(reader: "IntakeReader", file: Path) -> "JobResult[Reading]":
 def _print_changes(changes: list[Effect], most: int | None) -> None:
     """What enters or leaves retrieval comes first."""
     changes = sorted(changes, key=lambda effect: "active" not in (effect.before, effect.entry.status))
+    scopes = [effect.entry.scope for effect in changes]
+    several_owners = any(len({scope[at] for scope in scopes if at in scope}) > 1 for at in ("user", "agent", "tenant"))
     for effect in changes[:most]:
-        shared.print_effect(effect)
+        shared.print_effect(effect, several_owners)
     if most and len(changes) > most:
         say(f"... and {len(changes) - most:,} more. `acmctl memory list --status all` shows them.")
 

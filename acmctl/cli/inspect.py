@@ -18,8 +18,7 @@ from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
 from acmctl.cli.tables import Cell, Percentage, print_table
-from acmctl.cli.terminal import one_line, say, styled
-from acmctl.trace.jsontext import dumps
+from acmctl.cli.terminal import one_line, print_row, say, styled
 
 _GROWTH_POINTS = 5
 
@@ -83,7 +82,7 @@ def _inspect(
 def _print_rows(inventories: Iterable[Inventory]) -> None:
     for inventory in inventories:
         for row in _rows(inventory):
-            print(dumps(row))
+            print_row(row)
 
 
 def _rows(inventory: Inventory) -> Iterator[dict[str, Any]]:

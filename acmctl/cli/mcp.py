@@ -15,7 +15,7 @@ EXAMPLE = "acmctl mcp --trace trace.jsonl"
 
 def command(
     scope: Annotated[str | None, Option(metavar="S", help="Who the agent is, and where its entries go.")] = None,
-    ledger: Annotated[str | None, Option(metavar="FILE", help="Else ACMCTL_LEDGER, else the nearest one.")] = None,
+    ledger: Annotated[str | None, Option(metavar="FILE|URL", help="Else ACMCTL_LEDGER, else the nearest.")] = None,
     policy: PolicyOption = None,
     trace: Annotated[
         str | None, Option(metavar="FILE", help="A trace, or a proxy's --record folder, to read back from.")

@@ -7,10 +7,9 @@ from typer import Argument, Option, Typer
 
 from acmctl.base.files import read_text
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import safe, say
+from acmctl.cli.terminal import print_row, safe, say
 from acmctl.policy import BUNDLED, PROJECT_POLICY, bundled_names, explain, load_policy
 from acmctl.policy.starter import write_starter
-from acmctl.trace.jsontext import dumps
 
 HELP = """List and show policies, and start your own.
 
@@ -40,7 +39,7 @@ def list_policies(json: Json = False) -> None:
     rows = [(name, name == in_force, _about(path)) for name, path in files.items()]
     if json:
         for name, used, about in rows:
-            print(dumps({"name": name, "in_force": used, "about": about}))
+            print_row({"name": name, "in_force": used, "about": about})
     else:
         cells = [(name, "yes" if used else "", about) for name, used, about in rows]
         print_table(["policy", "in force", "about"], cells)
@@ -63,7 +62,7 @@ def show(
     tree = load_policy(policy).tree
     if json:
         for one in explain.settings(tree):
-            print(dumps({"key": one.key, "value": one.value, "file": one.origin.file, "line": one.origin.line}))
+            print_row({"key": one.key, "value": one.value, "file": one.origin.file, "line": one.origin.line})
     else:
         print(safe("\n".join(explain.yaml_lines(tree))))
 

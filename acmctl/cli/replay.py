@@ -19,8 +19,7 @@ from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
 from acmctl.cli.tables import Cell, print_table
-from acmctl.cli.terminal import one_line, say, warn
-from acmctl.trace.jsontext import dumps
+from acmctl.cli.terminal import one_line, print_row, say, warn
 from acmctl.trace.sessions import sessions_since
 
 _BRANCH = re.compile(r"[0-9a-f]{8,16}-\d+-branch\d+\.json")  # of `proxy --record`; it repeats its conversation's start
@@ -85,7 +84,7 @@ def _report(result: Replayed, html: Path | None, json: bool) -> None:
     if json:
         for row in result.rows:
             method = {"method": row.method, "budget": row.budget, "on_top": row.on_top, "policy": row.policy}
-            print(dumps(method | vars(row.totals)))
+            print_row(method | vars(row.totals))
         say(LEGEND[-1])
     else:
         _print(result.rows)

@@ -11,7 +11,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.units import plural
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import one_line, safe, say, styled, write
+from acmctl.cli.terminal import json_text, one_line, safe, say, styled, write
 from acmctl.compaction.readback import is_id
 from acmctl.compaction.recall import PAGE
 from acmctl.trace.jsontext import dumps
@@ -56,7 +56,7 @@ def command(
     for shown in segments:
         if not json and len(segments) > 1:
             print(styled(one_line(f"--- {shown.segment_id} {shown.kind} {shown.tool or ''}"), "bold"))
-        _print(dumps(vars(shown)) if json else shown.text)
+        _print(json_text(dumps(vars(shown))) if json else shown.text)
 
 
 def _print_matches(segments: list[Shown]) -> None:

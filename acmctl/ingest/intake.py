@@ -1,6 +1,5 @@
 """Many files, one write. All are read before the ledger is locked, so that a bad one leaves it untouched."""
 
-import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -8,25 +7,29 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes, unpack
 from acmctl.base.times import TICK, now
+from acmctl.base.units import plural
+from acmctl.ingest.confinement import confined
+from acmctl.ingest.corrections import corrections
+from acmctl.ingest.given import Ingestible
 from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.note_keys import as_held
 from acmctl.ingest.observations import PendingEvent, ScopeResolver
+from acmctl.ingest.owners import Ownership, require_apart
 from acmctl.ingest.proposals import NamedProposer, TypedMessage, find_proposals
+from acmctl.ingest.repeats import departures, purged_among, without_repeats
 from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
-from acmctl.memory.events import Event
-from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, repository
-from acmctl.memory.storage.index import Index
-from acmctl.memory.storage.store import Store
+from acmctl.memory.events import Event, Scope
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, repository, within
+from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.memory.writes import Written, record
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scan.discovery import imports_of
 from acmctl.scan.rules_files import is_rules_file
 from acmctl.trace.source import parse
-
-Ingestible = str | os.PathLike[str] | bytes
-"""A path, or the content of a JSON file."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class Reading:
     """The file's own, if it gave entries to that."""
     repository: Path | None = None
     warnings: list[str] = field(default_factory=list)
+    owners: dict[Ownership, None] = field(default_factory=dict)
     originals: list[Path] | None = None
     """The files that a compacted trace led to. None where more than files decided what was read."""
 
@@ -67,9 +71,11 @@ class IntakeReader:
     format: str | None = None
     skip_bad_lines: bool = False
     for_judge: bool = False
+    bound: Scope = field(default_factory=dict)
+    """No event may lie outside it."""
 
     def read(self, given: Ingestible) -> Reading:
-        scopes = ScopeResolver(self.where, self.scope)
+        scopes = ScopeResolver(self.where, self.scope, bound=self.bound)
         if isinstance(given, bytes):
             return self._read_json(unpack(given, "<stdin>"), None, scopes)
         file = Path(given)
@@ -90,6 +96,7 @@ class IntakeReader:
             json_file.pending,
             typed=json_file.typed,
             warnings=json_file.warnings,
+            owners=json_file.owners,
             originals=json_file.originals,
         )
         events = [one.event for one in reading.pending] + [one.event for one in reading.typed]
@@ -104,15 +111,18 @@ class IntakeReader:
 class Intake:
     """Gathers the readings of many files, and writes them to the ledger at once."""
 
-    store: Store
+    store: EventStore
     reader: IntakeReader
     proposer: NamedProposer | None = None
+    snapshot: bool = False
+    """The files are the whole of their store."""
     files: int = 0
     pending: list[PendingEvent] = field(default_factory=list)
     typed: list[list[TypedMessage]] = field(default_factory=list)
     """For each file."""
     rules_files: list[RulesFile] = field(default_factory=list)
     sessions: dict[str, str] = field(default_factory=dict)
+    owners: dict[Ownership, None] = field(default_factory=dict)
     repositories: set[Path] = field(default_factory=set)
     warnings: list[str] = field(default_factory=list)
 
@@ -132,6 +142,7 @@ class Intake:
         self.typed.append([one._replace(event=dated(one.event)) for one in reading.typed])
         self.warnings += reading.warnings
         self.rules_files += reading.rules
+        self.owners |= reading.owners
         if reading.session:
             self.sessions[reading.name] = reading.session
         if reading.repository:
@@ -139,6 +150,9 @@ class Intake:
 
     def write(self, dry_run: bool, progress: Callable[[int, int], None] | None = None) -> Ingested:
         """The judge is asked first, with the ledger unlocked. `progress` gets its prompts done and in all."""
+        require_apart(self.owners)
+        if self.snapshot and self.reader.skip_bad_lines:
+            raise AcmError("--snapshot would revoke the records that --skip-bad-lines leaves out. Keep one of them.")
         if self.proposer:
             self.pending += [*find_proposals(self.proposer, self._unasked(), self.warnings.append, progress)]
         if len(self.repositories) > 1 and "@cwd" not in self.reader.scope.values():
@@ -147,26 +161,71 @@ class Intake:
                 f"these traces come from {len(self.repositories)} repositories ({first}, {second}"
                 f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
             )
+        if lone := next((one for one in self.owners if one.level == "user" and "user" not in self._levels), None):
+            self.warnings.append(
+                f"the records have a {lone.field}, and their scope does not follow it. --scope user=@{lone.field} does."
+            )
         if not (self.pending or self.rules_files or any(self.typed)):
             self.warnings.append(
                 "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
             )
         with self.store.writing(dry_run) as index:
-            present = index.known([one.repeats for one in self.pending if one.repeats])
-            repeated = {one.event.id for one in self.pending if one.repeats in present}
-            wanted = list(self._wanted([one for one in self.pending if one.repeats not in present], index))
-            events = as_held(wanted, index)
-            files = [RulesFile(file.name, file.changed, as_held(file.rules, index)) for file in self.rules_files]
-            events += rule_changes(files, index.all_events(), self.policy) if files else ()
+            present = lookup.known(index, (one.repeats for one in self.pending if one.repeats))
+            pending = [one for one in self.pending if one.repeats not in present]
+            fresh = list(without_repeats(pending, index, self.policy, self.snapshot))
+            events = self._events(fresh, index)
             self._check_revocations(events, index)
             written = record(self.store, index, self.policy, events, dry_run)
-        known = len(repeated | {event.id for event in events}) - written.events
+        skipped = len(self.pending) - len(fresh)
+        known = skipped + len({event.id for event in events}) - written.events
         return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings)
+
+    @property
+    def _levels(self) -> set[str]:
+        """Those that `--scope` or another store's records give a value."""
+        stored = (one.event for one in self.pending if one.event.record and one.event.record.store)
+        return {*self.reader.scope, *(level for event in stored for level in event.scope)}
+
+    def _events(self, pending: list[PendingEvent], index: Index) -> list[Event]:
+        bound = self.reader.bound
+        events = as_held(list(self._wanted(pending, index)), index)
+        if files := [RulesFile(file.name, file.changed, as_held(file.rules, index)) for file in self.rules_files]:
+            held = [event for event in lookup.within(index, self.policy, bound) if within(bound, event.scope)]
+            events += rule_changes(files, held, self.policy)
+        if corrected := list(corrections(pending, index)):
+            self.warnings.append(
+                f"{plural(len(corrected), 'entry')} of an earlier reading of these records had a wrong scope or text, "
+                "and is replaced. If one holds a secret, `acmctl memory purge ID` erases it."
+            )
+        events += corrected
+        if self.snapshot:
+            events += self._departures(index)
+        events = list(confined(events, index, bound)) if bound else events
+        undated = {one.event.id for one in pending if not one.dated}
+        if purged := purged_among(events, undated, index, self.policy):
+            ids = ", ".join([name for event in purged for name in event.aliases[:1]][:5])
+            self.warnings.append(
+                f"left out {plural(len(purged), 'record')} of what was purged. Delete it where it came from"
+                f"{ids and f': {ids}'}."
+            )
+        left_out = {event.id for event in purged}
+        return [event for event in events if event.id not in left_out]
+
+    def _departures(self, index: Index) -> list[Event]:
+        scopes = ScopeResolver(self.reader.where, self.reader.scope, bound=self.reader.bound).unmapped()
+        gone = list(departures(self.pending, index, self.reader.where.resolve(scopes.asked)))
+        present = {format_scope(one.event.scope) for one in self.pending}
+        if emptied := sorted({format_scope(event.scope) for event in gone} - present):
+            self.warnings.append(
+                f"the snapshot has no record of {plural(len(emptied), 'scope')}, such as {emptied[0]}. If it is only a "
+                "part of its store, ingest the whole with --snapshot to undo this, and name the part with --scope."
+            )
+        return gone
 
     def _unasked(self) -> Iterator[list[TypedMessage]]:
         """Each file's messages, without those that have given proposals before or that an earlier file has too."""
         with self.store.writing(dry_run=True) as index:
-            seen = index.known([one.event.id for messages in self.typed for one in messages])
+            seen = lookup.known(index, (one.event.id for messages in self.typed for one in messages))
         for messages in self.typed:
             yield [one for one in messages if one.event.id not in seen]
             seen.update(one.event.id for one in messages)
@@ -175,9 +234,12 @@ class Intake:
         """The events to record. One that only replaces certain values needs the key to have had one just before."""
         yield from (one.event for one in pending if not one.replaces)
         keys = {key for one in pending if one.replaces for key in self.policy.spellings(one.event.key)}
-        story = [*map(PendingEvent, index.events_of(keys)), *(one for one in pending if one.event.key in keys)]
+        held = lookup.of_slots(
+            index, self.policy, [(one.event.scope, one.event.key) for one in pending if one.replaces]
+        )
+        story = [*map(PendingEvent, held), *(one for one in pending if one.event.key in keys)]
         values: dict[tuple[str, str], str] = {}
-        for event, replaces, _ in sorted(story, key=lambda one: one.event.order):
+        for event, replaces, *_ in sorted(story, key=lambda one: one.event.order):
             slot = self.policy.canonical(event.key), format_scope(event.scope)
             if event.value is not None and (not replaces or values.get(slot, "").startswith(replaces)):
                 values[slot] = event.value
@@ -186,11 +248,10 @@ class Intake:
     def _check_revocations(self, events: list[Event], index: Index) -> None:
         targets = [event.entry for event in events if event.entry and not event.key]
         names = {name for event in events if event.key for name in event.names} if targets else set()
-        keyless = "\x01"  # how the index files an event without a key
         lost = [
             target
             for target in targets
-            if target not in names and all(key.startswith(keyless) for key in index.keys_naming([target]))
+            if target not in names and not any(event.key for event in index.events([tags.of_name(target)]))
         ]
         if lost:
             self.warnings.append(f"revoked_memory_id matches no entry so far: {', '.join(lost[:5])}")

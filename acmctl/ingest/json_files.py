@@ -15,13 +15,15 @@ from acmctl.compaction.originals import find_original
 from acmctl.ingest.facts import find_facts, trace_folder
 from acmctl.ingest.injected import without_injected
 from acmctl.ingest.instructions import find_instructions
-from acmctl.ingest.memory_graph import is_graph_row, read_graph_row
 from acmctl.ingest.memory_writes import is_write, read_write, time_of
 from acmctl.ingest.observations import Observation, PendingEvent, Position, ScopeResolver
+from acmctl.ingest.owners import Ownership, fields_by_record, fields_in, owners_in, ownerships
 from acmctl.ingest.policy_rules import find_by_policy
 from acmctl.ingest.proposals import TypedMessage, typed_passages
+from acmctl.ingest.store_records import read_stored
 from acmctl.memory.events import Event, Quote, entry_id, identified
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.scan.stores import memories_in, rows_in, written_at
 from acmctl.signals.reading import from_source
 from acmctl.trace.jsontext import dumps, get, text_at
 from acmctl.trace.model import INSTRUCTIONS, Record
@@ -47,11 +49,13 @@ class JsonFile:
     """Filled only `for_judge`."""
     pending: list[PendingEvent] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    owners: dict[Ownership, None] = field(default_factory=dict)
     originals: list[Path] | None = field(default_factory=list)
     """The files that a compacted trace led to. None if they are not at hand."""
 
     def read(self, source: JsonSource, file: Path | None, format: str | None) -> None:
-        trace = _trace(source, format)
+        rows = [Record(number, (), row, line) for number, (row, line) in enumerate(rows_in(source), 1)]
+        trace = _trace(source, rows, format)
         self.warnings += (trace or source).warnings
         if trace:
             try:
@@ -59,7 +63,7 @@ class JsonFile:
                 trace, self.originals = whole.trace, whole.files
             except AcmError:
                 self.originals = None
-        records = trace.records if trace else _records(source)
+        records = trace.records if trace else rows
         observations = self._search(trace) if trace else {}
         passages: dict[int, list[Observation]] = defaultdict(list)
         for passage in typed_passages(trace) if trace and self.for_judge else ():
@@ -67,15 +71,18 @@ class JsonFile:
         name = trace.name if trace else source.name
         wrappers = {episode.wrapper for episode in trace.episodes} if trace else set()
         self.scopes.session = _session_id(records) or _start_hash([r for r in records if r not in wrappers])
+        paths = set(self.scopes.mapping.values())
+        inherited = fields_by_record(trace.episodes, paths) if trace else {}
         running, at, faults = hashlib.sha256(), self.undated, []
         for record in records:
             if record not in wrappers:  # a wrapper changes as its trace grows
                 running.update(dumps(record.value).encode())
+            self.scopes.fields = inherited.get(record.number) or fields_in(record.value, paths)
+            position = Position(name, f"line {record.line}", at, record.number * _ROOM, running.hexdigest())
             try:
-                own = time_of(record.value) if is_write(record.value) else _stamp(record.value)
-                at = own or (self.undated if is_graph_row(record.value) else at)
-                position = Position(name, f"line {record.line}", at, record.number * _ROOM, running.hexdigest())
-                self.pending += self._stated(record.value, position, bool(trace))
+                at = (position := self._read_record(record, position, bool(trace))).at
+                if record.number in observations or record.number in passages:
+                    self.scopes.narrowed({})  # a missing field is the caller's fault, and not a rule's
             except AcmError as error:
                 if not self.skip_bad_lines:
                     way_out = "Or pass --skip-bad-lines to leave it out."
@@ -104,17 +111,31 @@ class JsonFile:
             observations[observation.record].append(observation)
         return observations
 
-    def _stated(self, value: Any, position: Position, in_trace: bool) -> list[PendingEvent]:
-        if is_write(value):
-            return read_write(value, position, self.scopes, self.policy)
-        if is_graph_row(value):
-            return read_graph_row(value, position, self.scopes)
-        if not in_trace:
+    def _read_record(self, record: Record, position: Position, in_trace: bool) -> Position:
+        """Add what the record itself says to remember. Return its position, with its own time if it has one."""
+        row = record.value
+        stored = memories_in(row) if not in_trace or get(row, "entityType") or get(row, "relationType") else None
+        own = written_at(row) if stored is not None else time_of(row) if is_write(row) else time_in(row)
+        position = position._replace(at=own or (position.at if stored is None else self.undated))
+        if stored is not None:
+            stated = [read_stored(memory, row, position, self.scopes) for memory in stored]
+        elif is_write(row):
+            stated = read_write(row, position, self.scopes, self.policy)
+        elif in_trace:
+            stated = []
+        else:
             raise AcmError('this is no memory write. Write it like {"key": "repo.default_branch", "value": "trunk"}.')
-        return []
+        self.pending += (
+            one._replace(alone=bool(one.origin) and not in_trace, dated=in_trace or bool(own)) for one in stated
+        )
+        if owners := owners_in(row, in_trace):
+            scopes = [one.event.scope for one in stated if one.event.key] if stated else [self.scopes.narrowed({})]
+            self.owners |= dict.fromkeys(claim for scope in scopes for claim in ownerships(owners, scope))
+        return position
 
     def _event(self, observation: Observation, position: Position, number: int) -> PendingEvent:
-        scope = self.scopes.scope(self.scopes.asked or {observation.level: None})
+        scope = self.scopes.scope(self.scopes.given or {observation.level: None})
+        unmapped = self.scopes.scope(self.scopes.unmapped().asked or {observation.level: None})
         event = Event(
             type="observe",
             at=_moment(observation.at) or position.at,
@@ -132,13 +153,12 @@ class JsonFile:
         origin = (
             observation.call_id if observation.call_id and _UNIQUE_CALL.search(observation.call_id) else position.origin
         )
-        return PendingEvent(identified(event, origin), observation.replaces)
+        return PendingEvent(identified(event, origin), observation.replaces, origin=origin, unmapped=unmapped)
 
 
-def _trace(source: JsonSource, format: str | None) -> ParsedTrace | None:
+def _trace(source: JsonSource, rows: list[Record], format: str | None) -> ParsedTrace | None:
     """The file as a trace. None if it holds memory and no conversation."""
-    rows = _rows(source)
-    stated = sum(is_write(row) or is_graph_row(row) for row in rows)
+    stated = sum(is_write(row.value) or memories_in(row.value) is not None for row in rows)
     if stated == len(rows):
         return None
     try:
@@ -147,19 +167,6 @@ def _trace(source: JsonSource, format: str | None) -> ParsedTrace | None:
         if stated and not format:
             return None
         raise
-
-
-def _rows(source: JsonSource) -> list[Any]:
-    values = source.values
-    return values[0] if len(values) == 1 and isinstance(values[0], list) else values
-
-
-def _records(source: JsonSource) -> list[Record]:
-    rows = _rows(source)
-    whole = rows is source.items[0].value
-    places = source.locate((0, index) for index in range(len(rows)))
-    lines = [place.line for place in places] if whole else [item.line for item in source.items]
-    return [Record(n, (), row, line) for n, (row, line) in enumerate(zip(rows, lines, strict=True), 1)]
 
 
 def _session_id(records: list[Record]) -> str | None:
@@ -181,7 +188,8 @@ def _start_hash(records: list[Record]) -> str:
     return start.hexdigest()[:12]
 
 
-def _stamp(value: Any) -> datetime | None:
+def time_in(value: Any) -> datetime | None:
+    """The time of a trace's record."""
     return next(filter(None, (_moment(get(value, name)) for name in _TIMES)), None)
 
 

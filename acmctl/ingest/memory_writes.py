@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from acmctl.base.errors import AcmError
 from acmctl.base.times import parse_time
-from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver, note_key
+from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver
 from acmctl.memory.entries import Status
-from acmctl.memory.events import LONGEST_VALUE, Event, Quote, choice, identified
+from acmctl.memory.events import LONGEST_VALUE, Event, Quote, StoreRecord, choice, identified, note_key
 from acmctl.memory.scopes import LEVELS, RequestedScope, parse_scope
 from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source
 from acmctl.trace.formats.events import is_memory_write
@@ -31,7 +31,7 @@ _FIELDS = {
     for name in names
 }
 _TYPE = re.compile(rf"(?:(.+)[_.])?({'|'.join(get_args(EntryKind))})s?")
-_NO_TOPIC = {*LEVELS, *get_args(Source), "agent", "memory", "general", "other", None}
+_NO_TOPIC = {*LEVELS, *get_args(Source), "memory", "general", "other", None}
 _SOURCES = {"user_instruction": "user", "tool_result": "tool", "inference": "agent_inference"}
 _MOST_OUTCOMES = 100
 
@@ -58,10 +58,13 @@ def read_write(row: WriteRow, position: Position, scopes: ScopeResolver, policy:
     if status in ("revoked", "archived"):
         events.append(_ending(row, seen, "revoke" if status == "revoked" else "archive"))
     origin = f"{repeats} {status}" if repeats else position.origin
-    return [
+    pending = [
         PendingEvent(identified(replace(event, place=position.place + number), f"{origin} {number}"), repeats=repeats)
         for number, event in enumerate(events)
     ]
+    if len(pending) > 1 or repeats:
+        return pending
+    return [pending[0]._replace(origin=f"{origin} 0", unmapped=scopes.unmapped().narrowed(_scope(row.get("scope"))))]
 
 
 def _respelt(row: WriteRow) -> WriteRow:
@@ -82,6 +85,7 @@ def _observation(row: WriteRow, position: Position, scopes: ScopeResolver) -> Ev
     key, kind = _from_type(text_at(row, "type"))
     if isinstance(row.get("key"), dict | list | bool):
         raise AcmError(f"the key {dumps(row['key'])[:60]} is not text. Give one such as repo.default_branch.")
+    id = _names(row, "id", "memory_id")[:1] if row.get("updated_at") and "confirmed_at" not in row else ()
     return Event(
         type="observe",
         at=position.at,
@@ -96,6 +100,7 @@ def _observation(row: WriteRow, position: Position, scopes: ScopeResolver) -> Ev
         aliases=_names(row, "id", "memory_id", "aliases"),
         supersedes=_names(row, "supersedes"),
         depends_on=_names(row, "depends_on"),
+        record=StoreRecord("", {"id": id[0]}) if id else None,
     )
 
 
@@ -163,6 +168,8 @@ def _source(word: Any) -> Any:
 
 
 def _confidence(level: Any) -> Any:
+    if isinstance(level, str) and re.fullmatch(r"\s*(\d*\.)?\d+\s*", level, re.ASCII):
+        level = float(level)
     if type(level) in (int, float) and 0 <= level <= 1:
         return "high" if level >= 0.8 else "medium" if level >= 0.5 else "low"
     return choice(level, Confidence, "confidence")

@@ -6,14 +6,16 @@ from msgspec.structs import replace
 
 from acmctl.memory.events import Event
 from acmctl.memory.scopes import format_scope
-from acmctl.memory.storage.index import Index
+from acmctl.memory.storage import tags
+from acmctl.memory.storage.protocol import Index
 from acmctl.signals.rules import rule_key
 
 
 def as_held(events: Sequence[Event], index: Index) -> list[Event]:
     """The events, each note spelt as the ledger has it if the ledger has it only under that other key."""
     other = {e.key: rule_key(e.value, "note.") for e in events if e.value and e.key.startswith("note.")}
-    stored = index.events_of([*other, *other.values()]) if other else []
+    notes = [event for event in events if event.key in other]
+    stored = index.events({tags.keyed(tags.exactly(e.scope), key) for e in notes for key in (e.key, other[e.key])})
     held = {(event.key, format_scope(event.scope)): event for event in stored if event.value}
 
     def respelt(event: Event) -> Event:

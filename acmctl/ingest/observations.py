@@ -1,14 +1,12 @@
 """Observations, and what makes ledger events of them: a position and a scope."""
 
-import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from acmctl.base.secrets import mask
-from acmctl.memory.entries import normalised
-from acmctl.memory.events import Event, Quote, Scope
+from acmctl.base.errors import AcmError
+from acmctl.memory.events import Event, Quote, Scope, clean_key
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, working_tree
 from acmctl.policy.memory import Confidence, EntryKind, Level, Source
 
@@ -50,6 +48,19 @@ class PendingEvent(NamedTuple):
     """If given, the key's value at that moment must start with one of these."""
     repeats: str = ""
     """The id of the event that an exported entry rests on. A ledger that holds it learns nothing."""
+    origin: str = ""
+    """What went into the id of any earlier reading of its record."""
+    unmapped: Scope | None = None
+    """The scope that it would have, were its owner not heeded."""
+    alone: bool = False
+    """It is all that one record of a memory file says."""
+    dated: bool = True
+    """False for such a record without a time of its own."""
+
+    @property
+    def scopes(self) -> list[Scope]:
+        """Where an earlier reading of its record may be."""
+        return [self.event.scope, *filter(None, [self.unmapped])]
 
 
 class Position(NamedTuple):
@@ -75,7 +86,31 @@ class ScopeResolver:
     session: str | None = None
     folder: Path | None = None
     """Where the trace was made."""
+    bound: Scope = field(default_factory=dict)
+    """The pairs among those asked for that no record may contradict."""
+    fields: dict[str, str] = field(default_factory=dict)
+    """The current record's values for `mapping`."""
     _scopes: dict[object, Scope] = field(default_factory=dict)
+
+    @property
+    def mapping(self) -> dict[Level, str]:
+        """The levels that are taken from each record, as in `user=@user_id`, and their fields."""
+        named = {level: name for level, name in self.asked.items() if name and level not in self.bound}
+        return {level: name[1:] for level, name in named.items() if name.startswith("@") and name != "@cwd"}
+
+    @property
+    def given(self) -> RequestedScope:
+        """The pairs of `--scope`, with the current record's values."""
+        for level, path in (mapping := self.mapping).items():
+            if path not in self.fields:
+                raise AcmError(
+                    f"--scope {level}=@{path} needs the field {path}, which this record lacks. Check its name."
+                )
+        return self.asked | {level: clean_key(self.fields[path]) for level, path in mapping.items()}
+
+    def unmapped(self) -> "ScopeResolver":
+        mapping = self.mapping
+        return replace(self, asked={k: name for k, name in self.asked.items() if k not in mapping}) if mapping else self
 
     def scope(self, named: RequestedScope) -> Scope:
         if (pairs := tuple(named.items())) not in self._scopes:
@@ -84,8 +119,14 @@ class ScopeResolver:
 
     def narrowed(self, named: RequestedScope) -> Scope:
         """A record's own scope with the pairs of `--scope` added, so that it never reaches more readers."""
-        given = {level: name or named.get(level) for level, name in self.asked.items()}
-        return self.scope(named | given or {"project": None})
+        given = {level: name or named.get(level) for level, name in self.given.items()}
+        own = {level: name for level, name in named.items() if name and level in self.bound}
+        return self.scope(named | given | own or {"project": None})
+
+    def owned(self, owner: Scope) -> Scope:
+        """The owner that a store names comes before the pairs of `--scope`, but for those taken from its fields."""
+        own = {level: clean_key(name) for level, name in owner.items() if level not in self.mapping}
+        return self.scope(self.given | own or {"project": None})
 
     def _own(self, named: RequestedScope) -> RequestedScope:
         own: RequestedScope = {"session": self.session} if named.get("session", "") is None else {}
@@ -94,8 +135,3 @@ class ScopeResolver:
         if self.folder and named.get("checkout") == "@cwd":
             own["checkout"] = (working_tree(self.folder) or self.folder).as_posix()
         return own
-
-
-def note_key(value: str) -> str:
-    """The key of a value that has none: its hash, so that it conflicts with nothing."""
-    return "note." + hashlib.sha256(normalised(mask(value)).encode(errors="replace")).hexdigest()[:12]

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 from acmctl.base.secrets import mask
 from acmctl.base.units import plural
 from acmctl.ingest.instructions import user_texts
-from acmctl.ingest.observations import Observation, PendingEvent, note_key
-from acmctl.memory.events import Event, Quote, identified
+from acmctl.ingest.observations import Observation, PendingEvent
+from acmctl.memory.events import Event, Quote, identified, note_key
 from acmctl.scan.judges.protocol import JudgeError, stands_in
 from acmctl.signals.harness import command_words, is_slash_command, without_notes
 from acmctl.signals.rules import rule_key

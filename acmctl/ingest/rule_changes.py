@@ -15,9 +15,9 @@ from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8, decode
 from acmctl.base.times import TICK, now
-from acmctl.ingest.observations import ScopeResolver, note_key
-from acmctl.memory.entries import Entry, normalised
-from acmctl.memory.events import Event, Quote, clean_key, identified
+from acmctl.ingest.observations import ScopeResolver
+from acmctl.memory.entries import Entry
+from acmctl.memory.events import Event, Quote, clean_key, identified, normalised, note_key
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope
 from acmctl.memory.state import State, derive
@@ -38,6 +38,8 @@ def read_rules(file: Path, data: bytes, scopes: ScopeResolver) -> RulesFile:
     name, changed, rules = _name(file, scopes.where.home), _changed(file.resolve()), []
     if scopes.asked.get("session", "") is None:
         raise AcmError.at(file, None, "a rules file has no session. Name one, as in --scope session=42.")
+    if scopes.mapping:
+        raise AcmError.at(file, None, "a rules file has no field to take a scope from. Ingest it apart.")
     about: dict[str, Any] = {"type": "observe", "at": changed, "scope": scopes.narrowed({}), "rules_file": name}
     for rule in find_rules(decode(as_utf8(data, str(file)), str(file)), file.absolute()):
         evidence = Quote(rule.quote, name, f"line {rule.line}")

@@ -9,18 +9,20 @@ from acmctl.memory.entries import Change
 from acmctl.memory.events import Scope
 from acmctl.memory.scopes import within
 from acmctl.memory.state import View, derive
-from acmctl.memory.storage.purge import Purged, purge_entries
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage.protocol import EventStore
+from acmctl.memory.storage.purge import Purged, account_for, plan_erasure
 from acmctl.memory.targets import Resolver, listed, texts_as_ids
 from acmctl.memory.writes import Written, after_all, command_event, effects_of, record
 from acmctl.policy.memory import MemoryPolicy
 
 
 def add(
-    store: Store,
+    store: EventStore,
     policy: MemoryPolicy,
     at: datetime | None,
     depends_on: list[str],
+    bound: Scope,
     dry_run: bool,
     fields: dict[str, Any],
 ) -> Written:
@@ -29,16 +31,16 @@ def add(
     if depends_on:
         store.require()
     with store.writing(dry_run) as index:
-        resolver = Resolver.of(index, policy, depends_on)
-        needed = tuple(resolver.dependency(target, checked) for target in depends_on)
+        resolver = Resolver.of(index, policy, depends_on, bound)
+        needed = tuple(resolver.dependency(target, checked, bound) for target in depends_on)
         spellings = policy.spellings(checked.key)
-        known = [event for event in index.events_of(spellings) if event.scope == checked.scope]
+        known = lookup.of_slots(index, policy, [(checked.scope, checked.key)])
         event = command_event(at or after_all(known, *spellings), type="observe", depends_on=needed, **fields)
         return record(store, index, policy, [event], dry_run)
 
 
 def decide(
-    store: Store,
+    store: EventStore,
     policy: MemoryPolicy,
     type: str,
     targets: list[str],
@@ -54,7 +56,7 @@ def decide(
         successors = [] if fields.get("replaced_by") is None else [fields["replaced_by"]]
         if type == "revoke":
             targets, successors = (listed(texts_as_ids(index, policy, names, scope)) for names in (targets, successors))
-        resolver = Resolver.of(index, policy, targets + successors)
+        resolver = Resolver.of(index, policy, targets + successors, scope)
         if successors:
             fields = fields | {"replaced_by": resolver.successor(successors[0], targets, scope)}
         made = [resolver.decision(type, target, scope, **fields) for target in targets]
@@ -65,27 +67,39 @@ def decide(
     return Written(effects_of(resolver.state, after, [entry.id for _, entry in made]), len(events))
 
 
-def history(store: Store, policy: MemoryPolicy, target: str, scope: Scope, view: View) -> list[Change]:
+def history(store: EventStore, policy: MemoryPolicy, target: str, scope: Scope, view: View) -> list[Change]:
     """The changes of all the values of the target's key, oldest first."""
     with store.reading() as index:
-        resolver = Resolver.of(index, policy, [target], view)
+        resolver = Resolver.of(index, policy, [target], scope, view)
         (entry, *_), _ = resolver.select(target, scope)
     return [change for change in resolver.state.changes if (change.key, change.scope) == (entry.key, entry.scope)]
 
 
-def purge(store: Store, policy: MemoryPolicy, targets: list[str], scope: Scope, dry_run: bool) -> Purged:
-    """Erase the targets, or without any all that is in `scope`."""
+def purge(
+    store: EventStore,
+    policy: MemoryPolicy,
+    targets: list[str],
+    scope: Scope,
+    bound: Scope,
+    dry_run: bool,
+    fields: dict[str, Any],
+) -> Purged:
+    """Erase the targets, or without any all that is in `scope`. Nothing outside `bound` is reported."""
     if not (targets or scope):
         raise AcmError("name the keys or ids to purge, or a scope such as --scope user=ann.")
     store.require()
-    with store.writing(dry_run) as index:
-        resolver = Resolver(index, policy, index.all_events())
-        if targets:
-            found = [entry for target in targets for entry in resolver.select(target, scope)[0]]
-        else:
-            found = [entry for entry in resolver.state.entries if within(scope, entry.scope)]
-        if not found:
+    whole_scope = None if targets else scope
+    with store.writing(dry_run, alone=True) as index:
+        resolver = Resolver.of(index, policy, targets, scope)
+        found = {entry.id: entry for target in targets for entry in resolver.select(target, scope)[0]}
+        shelves = {tags.exactly(entry.scope) for entry in found.values()} or {tags.within(scope)}
+        events = lookup.related(index, policy, shelves, dependents=True)
+        state = derive(events, policy, now())
+        if not (entries := list(found.values()) or [e for e in state.entries if within(scope, e.scope)]):
             raise AcmError("that scope holds no entries. `acmctl memory list --status all` shows what there is.")
-        index.close()
-        entries = [*{entry.id: entry for entry in found}.values()]
-        return purge_entries(store, policy, resolver.state, entries, None if targets else scope, dry_run)
+        erasure = plan_erasure(
+            events, state, policy, entries, whole_scope, command_event(now(), type="purge", **fields)
+        )
+        if not dry_run:
+            store.erase(index, erasure.stubs, erasure.event)
+    return account_for(store, policy, erasure, whole_scope, bound, dry_run)

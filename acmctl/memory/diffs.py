@@ -1,6 +1,7 @@
 """How two retrieval sets differ, and why."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -14,9 +15,10 @@ from acmctl.base.times import parse_time, stamp
 from acmctl.memory.entries import Value
 from acmctl.memory.events import Scope
 from acmctl.memory.retrieval import Question, Retrieved, question_of, retrieve
-from acmctl.memory.scopes import CallerDefaults, RequestedScope
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, within
 from acmctl.memory.state import View
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage import lookup
+from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.memory import MemoryPolicy
 
@@ -63,6 +65,10 @@ class Diff:
     before: int = 0
     """Entries retrieved on that side, over all the queries."""
     after: int = 0
+    by_scope: dict[str, Counter[str]] = field(default_factory=dict)
+    """With `all_scopes`, how many differences of each sort a caller of each scope meets."""
+    other_scopes: int = 0
+    """The scopes with entries that were not compared, since the caller does not see them."""
 
     @property
     def changed(self) -> bool:
@@ -74,11 +80,11 @@ class Diff:
 class Sides:
     """Retrieves the sides of a diff. The fields hold for both, except for the one that a side replaces."""
 
-    store: Store
+    store: EventStore
     policy: MemoryPolicy
     view: View
     defaults: CallerDefaults
-    scope: RequestedScope
+    bound: Scope
 
     def diff(
         self,
@@ -87,22 +93,44 @@ class Sides:
         queries: Sequence[str],
         kind: str | None,
         budget: int | str | None,
+        named: RequestedScope,
+        all_scopes: bool,
     ) -> Diff:
-        if len(queries) > 1 and any(str(side).startswith("file:") for side in (before, after)):
-            raise AcmError("a saved retrieval answers one query, and several were given. Compare them one at a time.")
-        diff = Diff()
-        for query in queries or [""]:
-            question = question_of(query, None, kind, budget, None)
-            old, new = self._side(before, question), self._side(after, question)
-            diff.differences += compare(old, new, query or None)
-            diff.before, diff.after = diff.before + len(old.items), diff.after + len(new.items)
+        saved = [str(side).startswith("file:") for side in (before, after)]
+        if any(saved) and (len(queries) > 1 or all_scopes):
+            raise AcmError("a saved retrieval answers one query of one caller. Compare them one at a time.")
+        questions = [question_of(query, None, kind, budget, None) for query in queries or [""]]
+        sides, diff = (self._side(before), self._side(after)), Diff()
+        told: dict[tuple[object, ...], Difference] = {}  # a change to a shared entry is listed once
+        with self.store.writing(dry_run=True) if all(saved) else self.store.reading() as index:
+            held = {format_scope(e.scope): e.scope for e in lookup.within(index, self.policy, self.bound) if e.value}
+            callers = {"": named}
+            if all_scopes:
+                selected = self.defaults.resolve(named)
+                callers = {name: {**scope} for name, scope in sorted(held.items()) if within(selected, scope)}
+            for name, caller in callers.items():
+                scopes, counts = (
+                    list(lookup.in_use(index, self.defaults.visible(caller, self.bound)).values()),
+                    Counter[str](),
+                )
+                for question in questions:
+                    old, new = (side(index, scopes, question) for side in sides)
+                    for one in compare(old, new, question.query):
+                        told.setdefault((one.query, one.change, one.id, one.before_id), one)
+                        counts[one.change] += 1
+                    diff.before, diff.after = diff.before + len(old.items), diff.after + len(new.items)
+                if all_scopes:
+                    diff.by_scope[name] = counts
+                elif not all(saved):
+                    diff.other_scopes = sum(within(self.bound, one) and one not in scopes for one in held.values())
+        diff.differences = list(told.values())
         return diff
 
-    def _side(self, side: PolicyChoice, question: Question) -> Side:
+    def _side(self, side: PolicyChoice) -> Callable[[Index, list[Scope], Question], Side]:
         prefix, _, rest = side.partition(":") if isinstance(side, str) else ("", "", "")
         policy, view, unknown = self.policy, self.view, "not in the ledger, or not visible to this caller"
         if prefix == "file":
-            return saved_side(Path(rest), question.kind)
+            return lambda index, scopes, question: saved_side(Path(rest), question.kind)
         if prefix in ("as-of", "known-at"):
             moment = parse_time(rest, prefix)
             view = View(moment, view.known_at) if prefix == "as-of" else View(view.as_of, moment)
@@ -110,8 +138,7 @@ class Sides:
             unknown = f"first {verb} after {stamp(moment.replace(microsecond=0))}"
         elif side is not None:
             policy = load_policy(side).memory
-        with self.store.reading() as index:
-            return side_of(retrieve(index, policy, view, self.defaults, self.scope, question, True), unknown)
+        return lambda index, scopes, question: side_of(retrieve(index, policy, view, scopes, question, True), unknown)
 
 
 def side_of(retrieved: Retrieved, unknown: str) -> Side:

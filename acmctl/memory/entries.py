@@ -1,7 +1,6 @@
 """Entries, as callers see them. `to_json` gives what `--json` prints."""
 
 import re
-import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,7 +8,7 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import msgspec
 
-from acmctl.memory.events import Scope
+from acmctl.memory.events import Scope, normalised
 from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source
 
 Status = Literal["active", "candidate", "revoked", "archived"]
@@ -126,11 +125,6 @@ class Change(Value):
 
     def to_json(self) -> dict[str, Any]:
         return {name: value for name, value in super().to_json().items() if name != "cause"}
-
-
-def normalised(value: str) -> str:
-    """The value without differences of case, spacing or Unicode form."""
-    return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
 
 
 def has_value(entry: Entry, value: str, policy: MemoryPolicy) -> bool:

@@ -33,11 +33,27 @@ class Quote(msgspec.Struct, frozen=True, omit_defaults=True):
     segment: str | None = None
 
 
+class StoreRecord(msgspec.Struct, frozen=True):
+    """Where another store keeps a memory."""
+
+    store: str
+    """Empty for a memory write, which does not say."""
+    address: dict[str, str | list[str]]
+    """In the store's own words, such as its `id`."""
+
+    @property
+    def name(self) -> str:
+        return digest([self.store, self.address])[:16]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"store": self.store or None, **self.address}
+
+
 class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     """One line of the ledger.
 
-    `type` is observe, outcome, revoke, restore, confirm, archive, gone, verdict or stub. Any other is carried and
-    ignored.
+    `type` is observe, outcome, revoke, restore, confirm, archive, gone, verdict, purge or stub. Any other is carried
+    and ignored.
     """
 
     type: str
@@ -64,6 +80,8 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     rules_file: str | None = None
     beside: bool = False
     """It neither replaces what another rules file states, nor is replaced by that."""
+    record: StoreRecord | None = None
+    """It replaces the text that this record had. In a `gone`, the record has left its store."""
 
     # A decision or an outcome. Without `entry`, a revocation covers the whole key.
     entry: str | None = None
@@ -75,6 +93,15 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     # A verdict on `entry` and a newer one. The judge is the `actor`.
     newer: str | None = None
     contradicts: bool | None = None
+
+    marks: tuple[str, ...] = ()
+    """In a purge, the digests of what it erased."""
+
+    @property
+    def store_record(self) -> StoreRecord | None:
+        """Its record, or else the id that a memory write gave it."""
+        foreign = self.aliases and not re.fullmatch("mem_[0-9a-f]{12}", self.aliases[0])
+        return self.record or (StoreRecord("", {"id": self.aliases[0]}) if foreign else None)
 
     @property
     def order(self) -> tuple[datetime, int, str]:
@@ -89,7 +116,7 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
 
 
 def entry_id(key: str, scope: Scope, value: str) -> str:
-    return "mem_" + _digest([key, scope, value])[:12]
+    return "mem_" + digest([key, scope, value])[:12]
 
 
 def identified(event: Event, origin: str) -> Event:
@@ -114,10 +141,15 @@ def identified(event: Event, origin: str) -> Event:
         actor=event.actor and mask(_storable(event.actor)),
         entry=event.entry and _storable(event.entry),
         rules_file=event.rules_file and _storable(event.rules_file),
+        record=event.record and StoreRecord(event.record.store, _address(event.record.address)),
         **{name: tuple(map(_storable, getattr(event, name))) for name in ("aliases", "supersedes", "depends_on")},
     )
+    return msgspec.structs.replace(event, id=event_id(event, origin))
+
+
+def event_id(event: Event, origin: str) -> str:
     content = [event.type, event.key, event.scope, event.value, event.kind, event.source, event.entry, event.success]
-    return msgspec.structs.replace(event, id="ev_" + _digest([origin, *content])[:20])
+    return "ev_" + digest([origin, *content])[:20]
 
 
 def choice(word: object, options: Any, what: str) -> Any:
@@ -133,13 +165,27 @@ def encode(fields: Mapping[str, Any]) -> bytes:
     return orjson.dumps({**fields, "sum": checksum(fields)}) + b"\n"
 
 
+def fields_of(event: Event) -> dict[str, Any]:
+    is_new = event.type == "verdict" or event.record or not event.scope.keys().isdisjoint(("agent", "tenant"))
+    return {"v": 2 if is_new else 1, **msgspec.to_builtins(event)}
+
+
 def line_for(event: Event, batch: str, size: int) -> bytes:
-    version = 2 if event.type == "verdict" else 1
-    return encode({"v": version, **msgspec.to_builtins(event), "batch": batch, "batch_size": size})
+    return encode({**fields_of(event), "batch": batch, "batch_size": size})
 
 
 def checksum(fields: Mapping[str, Any]) -> str:
-    return _digest(fields)[:16]
+    return digest(fields)[:16]
+
+
+def normalised(value: str) -> str:
+    """The value without differences of case, spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
+
+
+def note_key(value: str) -> str:
+    """The key of a value that has none: its hash, so that it conflicts with nothing."""
+    return "note." + hashlib.sha256(normalised(mask(value)).encode(errors="replace")).hexdigest()[:12]
 
 
 def clean_key(key: str) -> str:
@@ -147,12 +193,19 @@ def clean_key(key: str) -> str:
     return unicodedata.normalize("NFC", _storable(key)).strip()
 
 
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
 def _storable(text: str) -> str:
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+
+
+def _address(address: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
+    return {
+        name: mask(_storable(part)) if isinstance(part, str) else [mask(_storable(one)) for one in part]
+        for name, part in address.items()
+    }
 
 
 def _excerpt(text: str) -> str:

@@ -2,16 +2,19 @@
 
 import getpass
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import combinations
 from pathlib import Path
 from typing import get_args
 
 from acmctl.base.errors import AcmError
 from acmctl.memory.events import Scope, choice, clean_key
-from acmctl.memory.storage.store import FOLDER
 from acmctl.policy.memory import Level
 
+FOLDER = ".acmctl"
 LEVELS: tuple[Level, ...] = get_args(Level)
+_NARROWEST_FIRST: tuple[Level, ...] = ("session", "user", "checkout", "machine", "team", "tenant", "org", *LEVELS)
+_NAMED_ONLY = ("session", "agent", "tenant")
 ScopeChoice = str | Mapping[str, str | None] | None
 RequestedScope = dict[Level, str | None]
 """A scope as it was asked for. None stands for the level's default."""
@@ -24,7 +27,7 @@ def parse_scope(scope: ScopeChoice) -> RequestedScope:
         if not parts:
             raise AcmError("the scope is empty. Write it like project, or user=ann,project=web.")
     else:
-        pairs = (scope or {}).items()
+        pairs = [(level, "" if value is None else value) for level, value in (scope or {}).items()]
     named: RequestedScope = {}
     for word, value in pairs:
         level = choice(word, Level, "scope level")
@@ -46,6 +49,11 @@ def within(scope: Scope, wider: Mapping[Level, str]) -> bool:
     return all(wider.get(level) == name for level, name in scope.items())
 
 
+def narrowest(scope: Scope) -> Level:
+    """The level that is likely to hold the fewest entries."""
+    return next(level for level in _NARROWEST_FIRST if level in scope)
+
+
 def working_tree(folder: Path) -> Path | None:
     return next((place for place in (folder, *folder.parents) if os.path.exists(place / ".git")), None)  # noqa: PTH110
 
@@ -62,32 +70,20 @@ def repository(folder: Path) -> Path | None:
     return common.parent if common.name == ".git" else common
 
 
-def find_ledger(folder: Path) -> Path:
-    """The ledger's path: `ACMCTL_LEDGER`, else the nearest ledger upward, else a new one at the repository's root."""
-    if named := os.environ.get("ACMCTL_LEDGER"):
-        return Path(named).expanduser()
-    tree, main = working_tree(folder), repository(folder)
-    upward = [folder, *folder.parents]
-    inside = upward[: upward.index(tree) + 1] if tree else []
-    homes = [home for home in [*inside, main or folder, *upward] if (home / FOLDER).is_dir()]
-    in_use = [home for home in homes if (home / FOLDER / "ledger.jsonl").exists()]
-    prepared = [home for home in homes if home in inside]
-    return [*in_use, *prepared, main or folder][0] / FOLDER / "ledger.jsonl"
-
-
 class CallerDefaults:
     """Who and where the caller is. Readers and writers share these defaults."""
 
-    def __init__(self, ledger: Path, folder: Path) -> None:
-        parent = ledger.resolve().parent
-        self.home = parent.parent if parent.name == FOLDER else parent
+    def __init__(self, ledger: Path | str, folder: Path) -> None:
+        """A ledger at a URL lies in no project, so each caller's own is the project `.`."""
         self.folder = folder.resolve()
-        self._defaults: dict[Level, str | None] = {"org": "default", "team": "default", "session": None}
+        parent = ledger.resolve().parent if isinstance(ledger, Path) else repository(self.folder) or self.folder
+        self.home = parent.parent if parent.name == FOLDER else parent
+        self._defaults: dict[Level, str | None] = {"org": "default", "team": "default"}
 
     def default(self, level: Level) -> str | None:
-        if level not in self._defaults:
+        if level not in self._defaults and level not in _NAMED_ONLY:
             self._defaults[level] = clean_key(self._look_up(level))
-        return self._defaults[level]
+        return self._defaults.get(level)
 
     def project_of(self, folder: Path) -> str:
         own = repository(folder)
@@ -97,14 +93,29 @@ class CallerDefaults:
     def resolve(self, named: RequestedScope) -> Scope:
         scope: Scope = {}
         for level, name in sorted(named.items()):
-            if (resolved := self.default(level) if name in (None, "@cwd") else name) is None:
-                raise AcmError("the scope level session has no default. Name one, as in --scope session=42.")
+            is_default = name is None or (name == "@cwd" and level in ("project", "checkout"))
+            if (resolved := self.default(level) if is_default else name) is None:
+                raise AcmError(f"the scope level {level} has no default. Name one, as in --scope {level}=42.")
             scope[level] = resolved
         return scope
 
-    def caller(self, named: RequestedScope, levels: Iterable[Level] = LEVELS) -> Scope:
-        """A reader's scope: what is named, and the default of each other level in `levels`."""
-        return self.resolve({level: None for level in levels if level != "session"} | named)
+    def caller(self, named: RequestedScope) -> Scope:
+        """A reader's scope: what is named, and the default of each other level."""
+        return self.resolve({level: None for level in LEVELS if level not in _NAMED_ONLY} | named)
+
+    def visible(self, named: RequestedScope, bound: Scope) -> Iterator[Scope]:
+        """Each scope whose entries a reader sees.
+
+        A reader who is confined to `bound` is not the operator, and outside it sees only what all within it share.
+        """
+        caller = self.caller(named)
+        if bound and "user" not in named:
+            del caller["user"]
+        shared = {level: name for level, name in caller.items() if level in bound or level not in named}
+        for size in range(len(caller) + 1):
+            for scope in map(dict, combinations(caller.items(), size)):
+                if within(bound, scope) or within(scope, shared):
+                    yield scope
 
     def _look_up(self, level: Level) -> str:
         if level == "project":

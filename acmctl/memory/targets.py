@@ -5,15 +5,15 @@ from difflib import get_close_matches
 from typing import Any
 
 from acmctl.base.errors import AcmError
-from acmctl.base.times import now
+from acmctl.base.times import TICK, now
 from acmctl.base.yamlfile import suggest
-from acmctl.memory.entries import Entry, normalised
-from acmctl.memory.events import Event, Scope, clean_key
+from acmctl.memory.entries import Entry
+from acmctl.memory.events import Event, Scope, clean_key, normalised
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope, within
 from acmctl.memory.state import PRESENT, View, derive
-from acmctl.memory.storage import lookup
-from acmctl.memory.storage.index import Index
+from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage.protocol import Index
 from acmctl.memory.writes import after_all, command_event
 from acmctl.policy.memory import MemoryPolicy
 
@@ -42,12 +42,12 @@ def mentions(entry: Entry, text: str) -> bool:
 
 def texts_as_ids(index: Index, policy: MemoryPolicy, targets: list[str], scope: Scope) -> list[str]:
     """The targets, with an entry's id for each that is no key or id but that entry's whole text."""
-    named = Resolver.of(index, policy, targets).state
+    named = Resolver.of(index, policy, targets, scope).state
     known = {*named.names, *(key for entry in named.entries for key in policy.spellings(entry.key))}
     if not (texts := {normalised(target) for target in targets if clean_key(target) not in known}):
         return targets
-    keys = {event.key for event in index.all_events() if event.value and normalised(event.value) in texts}
-    entries = [e for e in derive(lookup.related(index, policy, keys), policy, now()).entries if within(scope, e.scope)]
+    said = [event for event in index.events([tags.within(scope)]) if event.value and normalised(event.value) in texts]
+    entries = [e for e in derive(lookup.around(index, policy, said), policy, now()).entries if within(scope, e.scope)]
     return [target if clean_key(target) in known else _id_of_text(target, entries) for target in targets]
 
 
@@ -69,9 +69,11 @@ class Resolver:
         self.state = derive(events, policy, now(), view)
 
     @classmethod
-    def of(cls, index: Index, policy: MemoryPolicy, targets: Iterable[str], view: View = PRESENT) -> "Resolver":
+    def of(
+        cls, index: Index, policy: MemoryPolicy, targets: Iterable[str], scope: Scope, view: View = PRESENT
+    ) -> "Resolver":
         """A resolver that reads only the events that bear on these targets."""
-        return cls(index, policy, lookup.named(index, policy, targets), view)
+        return cls(index, policy, lookup.named(index, policy, targets, scope), view)
 
     def select(self, target: str, scope: Scope) -> tuple[list[Entry], bool]:
         """The entries that it means, newest first, and whether it was a key. They are all in one scope."""
@@ -100,6 +102,7 @@ class Resolver:
         others = [*entry.conflicts_with, *filter(None, [fields.get("replaced_by")])]
         keys = [entry.key, *(self.state.names[name].key for name in others)]
         at = after_all(self.events, *(spelling for key in keys for spelling in self._policy.spellings(key)))
+        at = max(at, entry.created_at + TICK) if covered else at  # one whose date has not come
         return command_event(at, type=type, key=entry.key, scope=entry.scope, entry=covered, **fields), entry
 
     def successor(self, target: str, replaced: Sequence[str], scope: Scope) -> str:
@@ -112,19 +115,23 @@ class Resolver:
                 raise AcmError(f"{entry.id} cannot replace {name!r}, which would revoke it too. Name the old id.")
         return entry.id
 
-    def dependency(self, target: str, dependent: Event) -> str:
+    def dependency(self, target: str, dependent: Event, bound: Scope) -> str:
         """The id of the entry that an observation rests on. A key in the observation's own scope comes first."""
         policy, scope = self._policy, dependent.scope
         here = any(entry.scope == scope and entry.key == policy.canonical(target) for entry in self.state.entries)
-        needed = _meant("outcome", target, *self.select(target, scope if here else {}))
+        needed = _meant("outcome", target, *self.select(target, scope if here else bound))
         key = policy.canonical(dependent.key)
         if (needed.key, needed.scope) == (key, scope) and not policy.key_rules(key).many:
             raise AcmError(f"{key!r} cannot depend on a value of its own, which it replaces. Leave out {target!r}.")
         return needed.id
 
     def _near_miss(self, word: str) -> str:
-        keys = self._index.keys_matching(f"{word[:2]}*") if word.isprintable() else []
-        similar = [key for key in keys if key != word][:_MOST_SUGGESTED]
+        keys = (
+            sorted(lookup.keys_like(self._index, self._policy, [tags.within({})], f"{word[:2]}*"))
+            if word.isprintable()
+            else []
+        )
+        similar = [key for key in keys if key not in (word, f"{word[:2]}*")][:_MOST_SUGGESTED]
         nearest = get_close_matches(word[:100].lower(), similar, 1, 0.5)
         return suggest(word, nearest) if nearest else ""
 

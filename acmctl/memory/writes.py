@@ -10,10 +10,9 @@ from typing import Any
 from acmctl.base.times import TICK, now
 from acmctl.memory.entries import Entry, Status, Value
 from acmctl.memory.events import Event, identified
-from acmctl.memory.state import State, derive
-from acmctl.memory.storage.index import Index
-from acmctl.memory.storage.lookup import related
-from acmctl.memory.storage.store import Store
+from acmctl.memory.state import SKEW, State, derive
+from acmctl.memory.storage import lookup
+from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.policy.memory import MemoryPolicy
 
 
@@ -60,12 +59,12 @@ class Written:
         return self.effects[0].entry
 
 
-def record(store: Store, index: Index, policy: MemoryPolicy, events: Sequence[Event], dry_run: bool) -> Written:
-    """Add those of `events` that are new. Call it inside `Store.writing`."""
+def record(store: EventStore, index: Index, policy: MemoryPolicy, events: Sequence[Event], dry_run: bool) -> Written:
+    """Add those of `events` that are new. Call it inside `EventStore.writing`."""
     unique = {event.id: event for event in reversed(events)}
-    known = index.known(list(unique))
+    known = lookup.known(index, unique)
     new = [event for event in reversed(unique.values()) if event.id not in known]
-    old = related(index, policy, {event.key for event in new}, {name for event in new for name in event.names})
+    old = lookup.around(index, policy, new)
     before, after = derive(old, policy, now()), derive(old + new, policy, now())
     if not dry_run:
         store.append(index, new)
@@ -91,4 +90,5 @@ def command_event(at: datetime, **fields: Any) -> Event:
 
 def after_all(events: Iterable[Event], *keys: str) -> datetime:
     """Now, or just after the newest event of these keys if another machine's clock has dated that ahead."""
-    return max([now(), *(event.at + TICK for event in events if event.key in keys)])
+    moment = now()
+    return max([moment, *(event.at + TICK for event in events if event.key in keys and event.at < moment + SKEW)])

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 from fnmatch import fnmatchcase
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -14,12 +14,13 @@ from acmctl.base.yamlfile import Scalar, Section, Size
 EntryKind = Literal["preference", "constraint", "fact", "task_state", "lesson"]
 Source = Literal["user", "tool", "system", "agent_inference"]
 Confidence = Literal["low", "medium", "high"]
-Level = Literal["session", "checkout", "project", "machine", "team", "user", "org"]
+Level = Literal["session", "checkout", "project", "machine", "team", "user", "agent", "org", "tenant"]
 Mode = Literal["key", "always", "recent", "search"]
 Ground = Literal["conflict", "outcomes", "dependency", "evidence_gone", "decision", "verdict"]
 Proportion = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Count = Annotated[int, msgspec.Meta(ge=1)]
 
+_FOLLOWS: dict[Level, Level] = {"agent": "user", "tenant": "org"}
 PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
 
 
@@ -111,6 +112,15 @@ class MemoryPolicy(Section, frozen=True):
     def __post_init__(self) -> None:
         if chained := [name for name, key in self.aliases.items() if key in self.aliases]:
             raise ValueError(f"the alias {chained[0]!r} names another alias; name the key itself")
+
+    @property
+    def levels(self) -> list[Level]:
+        """All levels, the one that wins first. If `scope_order` lacks them, `agent` follows `user`, `tenant` `org`."""
+        order = list(dict.fromkeys([*self.scope_order, *(one for one in get_args(Level) if one not in _FOLLOWS)]))
+        for level, leader in _FOLLOWS.items():
+            if level not in order:
+                order.insert(order.index(leader) + 1, level)
+        return order
 
     def canonical(self, key: str) -> str:
         return self.aliases.get(key, key)

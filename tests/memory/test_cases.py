@@ -5,6 +5,7 @@ import json
 import pytest
 
 from acmctl.api.ledger import Ledger
+from tests.conftest import file_only
 
 
 def values(entries):
@@ -47,6 +48,7 @@ def test_facts_that_share_words_both_stand(ledger, ingest):
     assert len(ledger.retrieve("redis")) == 2
 
 
+@file_only
 def test_projects_with_one_name_are_separate(ledger, tmp_path, monkeypatch):
     for place in ("work", "home"):
         (tmp_path / place / "app" / ".git").mkdir(parents=True)

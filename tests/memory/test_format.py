@@ -2,6 +2,7 @@
 
 import json
 import re
+from datetime import timedelta, timezone
 from pathlib import Path
 
 import pytest
@@ -36,13 +37,11 @@ def test_the_frozen_ledger_gives_the_frozen_state(acmctl, lines):
 def test_the_frozen_ledger_and_the_page_have_every_type_and_field():
     types = {"observe", "outcome", "revoke", "restore", "confirm", "archive", "gone", "stub"}
     fields = {*Event.__struct_fields__, "v", "batch", "batch_size", "sum"}
+    later = {"beside", "replaced_by", "newer", "contradicts", "record", "marks"}
     assert {line["type"] for line in LINES} == types | {"x_bookmark"}
-    assert {name for line in LINES for name in line} == fields - {"beside", "replaced_by", "newer", "contradicts"} | {
-        "x_origin",
-        "x_page",
-    }
+    assert {name for line in LINES for name in line} == fields - later | {"x_origin", "x_page"}
     first_column = "".join(re.findall(r"^\| ([^|]*)", PAGE, re.MULTILINE))
-    assert types | {"verdict"} | fields <= set(re.findall(r"`(\w+)`", first_column))
+    assert types | {"verdict", "purge"} | fields <= set(re.findall(r"`(\w+)`", first_column))
 
 
 def test_the_page_gives_the_frozen_checksums_and_ids(spec):
@@ -62,7 +61,12 @@ def test_the_page_is_enough_to_read_what_acmctl_writes_and_to_add_to_it(acmctl, 
     assert spec["event_id"](ours, "00" * 16) == ours["id"]
 
     theirs = {"v": 1, "type": "observe", "key": "편집기", "scope": ours["scope"], "value": "é"}
-    theirs |= {"at": "2100-01-01T09:00:00+09:00", "recorded_at": ours["recorded_at"], "batch": "b", "batch_size": 1}
+    theirs |= {
+        "at": (entry.created_at + timedelta(hours=1)).astimezone(timezone(timedelta(hours=9))).isoformat(),
+        "recorded_at": ours["recorded_at"],
+        "batch": "b",
+        "batch_size": 1,
+    }
     theirs["id"] = spec["event_id"](theirs, "nonce")
     with memory.path.open("a") as file:
         print(json.dumps(theirs | {"sum": spec["checksum"](theirs)}), file=file)

@@ -4,9 +4,17 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from acmctl.api.ledger import Ledger
 
@@ -17,10 +25,10 @@ PICK = st.integers(0, 50)
 
 
 class Verbs(RuleBasedStateMachine):
-    def __init__(self):
+    def __init__(self, url):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
-        self.ledger = Ledger(self.folder / "ledger.jsonl", "default")
+        self.ledger = Ledger(url or self.folder / "ledger.jsonl", "default")
         self.entries, self.status, self.needs, self.outcomes = {}, {}, {}, {}
 
     def teardown(self):
@@ -101,6 +109,10 @@ class Verbs(RuleBasedStateMachine):
                 self.status[name] = "revoked"
                 break
 
+    def in_file(self):
+        return isinstance(self.ledger.path, Path)
+
+    @precondition(in_file)
     @rule(random=st.randoms(use_true_random=False), copies=st.sampled_from([1, 2]))
     def shuffle_and_double_the_lines(self, random, copies):
         before = self.ledger.list("all")
@@ -109,11 +121,21 @@ class Verbs(RuleBasedStateMachine):
         self.ledger.path.write_bytes(b"".join(lines))
         assert self.ledger.list("all") == before
 
+    @precondition(in_file)
     @rule()
     def delete_the_index(self):
         before = self.ledger.list("all"), self.ledger.retrieve("red db", scope="user=ann")
         (self.folder / "ledger.jsonl.index").unlink()
         assert (self.ledger.list("all"), self.ledger.retrieve("red db", scope="user=ann")) == before
+
+    @rule()
+    def a_copy_gives_the_same_answers(self):
+        self.ledger.copy(path := Path(tempfile.mkdtemp(dir=self.folder), "copy.jsonl"))
+        answers = [
+            (one.list("all"), one.retrieve("red db", scope="user=ann"))
+            for one in (self.ledger, Ledger(path, "default"))
+        ]
+        assert answers[0] == answers[1]
 
     @invariant()
     def each_caller_gets_exactly_their_active_entries(self):
@@ -128,5 +150,7 @@ class Verbs(RuleBasedStateMachine):
             assert some.entries == everything.entries
 
 
-TestVerbs = Verbs.TestCase
-TestVerbs.settings = settings(max_examples=15, stateful_step_count=25)
+@pytest.mark.parametrize("store", ["file", "postgres"])
+def test_the_verbs_agree_with_the_model(store, request):
+    new_url = request.getfixturevalue("postgres").new_ledger if store == "postgres" else lambda: None
+    run_state_machine_as_test(lambda: Verbs(new_url()), settings=settings(max_examples=15, stateful_step_count=25))

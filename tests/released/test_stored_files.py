@@ -3,6 +3,7 @@
 The inputs are chat.jsonl, session.jsonl, writes.jsonl, AGENTS.md, the two policies and the two check files. From them
 0.1.0 wrote the rest: `compact --budget 1k` (also with `--lineage` and `--bare`), `ingest`, `memory retrieve` and
 `memory list` as of 2026-03-10, `policy show`, `check --update`, and `proxy --budget 1k --record`.
+In misread/, it ingested the other four files into ledger.jsonl.
 """
 
 import json
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from acmctl import Ledger
 from tests.released.conftest import FILES
 
 pytestmark = pytest.mark.usefixtures("stored")
@@ -140,3 +142,22 @@ def test_a_snapshot_of_kept_lines_is_compared_and_can_be_updated(acmctl):
     assert acmctl("check", "kept.check.yaml", "--update").code == acmctl("check", "kept.check.yaml").code == 0
     changed = acmctl("check", "kept.check.yaml", "--policy", "default", "--json")
     assert "snapshot" in {row["rule"] for row in changed.rows}
+
+
+def test_ingesting_again_replaces_what_was_misread_and_nothing_else(acmctl, monkeypatch):
+    monkeypatch.chdir("misread")
+    monkeypatch.setenv("ACMCTL_USER", "operator")
+    ledger = Ledger("ledger.jsonl")
+    for _ in range(2):
+        events = ledger.ingest(["profiles.jsonl", "writes.jsonl", "graph.jsonl"]).events
+        events += ledger.ingest("customers.jsonl", scope="user=@user_id").events
+        assert sorted((entry.scope.get("user", ""), entry.value, entry.supports) for entry in ledger.list()) == [
+            ("", "Ann (person): Keeps bees", 1),
+            ("", "Pays with [masked]", 1),
+            ("", "Ships on Mondays", 1),
+            ("ann", "Never phone me at night.", 1),
+            ("ann", '{"pet":"cat"}', 1),
+            ("bo", "From now on call me Dr. Okafor.", 1),
+            ("bo", '{"pet":"eel"}', 1),
+        ]
+    assert events == 0

@@ -175,7 +175,7 @@ def test_a_bad_file_is_named_and_the_rest_is_scanned(acmctl, tmp_path_factory, s
         ("gone.md", None, "no such file"),
         ("a.md", b"\x89PNG\r\n\x1a\n\0\0\0", "binary"),
         ("a.json", b'{"results": [', "not valid JSON"),
-        ("a.json", b'[{"role": "user"}]', 'no "memory" text'),
+        ("a.json", b'[{"role": "user"}]', "no record of mem0"),
     ],
 )
 def test_a_bad_path_that_was_named_is_exit_2_and_the_rest_is_scanned(acmctl, name, data, cause):

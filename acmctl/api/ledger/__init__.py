@@ -1,9 +1,9 @@
 """`Ledger`: the commands of `acmctl memory` and `acmctl ingest` as Python calls."""
 
-import os
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from acmctl.api.ledger.base import view_of
 from acmctl.api.ledger.deciding import LedgerDecisions
@@ -11,8 +11,10 @@ from acmctl.api.ledger.reading import LedgerReads
 from acmctl.base.errors import AcmError
 from acmctl.base.times import Time, parse_time
 from acmctl.memory import commands
-from acmctl.memory.events import Quote, choice
+from acmctl.memory.events import LONGEST_VALUE, Quote, choice, note_key
 from acmctl.memory.scopes import ScopeChoice
+from acmctl.memory.storage.copying import copy_events
+from acmctl.memory.storage.locations import Location, open_store
 from acmctl.memory.storage.purge import Purged
 from acmctl.memory.storage.repair import Repaired, repair_ledger
 from acmctl.memory.targets import Targets, listed
@@ -20,7 +22,7 @@ from acmctl.memory.writes import Written
 from acmctl.policy.memory import Confidence, EntryKind, Source
 
 if TYPE_CHECKING:
-    from acmctl.ingest.intake import Ingested, Ingestible, Intake
+    from acmctl.ingest.intake import Ingested, Intake
     from acmctl.ingest.proposals import Proposer
     from acmctl.memory.audit import Audit
     from acmctl.scan.judges.protocol import Judge
@@ -32,12 +34,14 @@ class Ledger(LedgerReads, LedgerDecisions):
     Every verb takes `scope`, which replaces the one given here. Writers take `dry_run`, and then write nothing.
 
     Readers take `as_of`, by the time of the evidence, and `known_at`, by when it was recorded.
+
+    Threads may share one.
     """
 
     def add(
         self,
-        key: str,
-        value: str,
+        key: str | None = None,
+        value: str | None = None,
         *,
         kind: str = "fact",
         source: str = "user",
@@ -49,7 +53,14 @@ class Ledger(LedgerReads, LedgerDecisions):
         evidence: str | None = None,
         dry_run: bool = False,
     ) -> Written:
-        """Record that a key has a value. `expires="7d"` counts from `at`."""
+        """Record that a key has a value. One text alone is a note, which conflicts with nothing.
+
+        `expires="7d"` counts from `at`.
+        """
+        if (key is None) != (value is None) and isinstance(text := value if key is None else key, str):
+            if value is None and re.fullmatch(r"[\w./:-]*", text):
+                raise AcmError(f"the key {text!r:.80} has no value. Give one, or write the note as a sentence.")
+            key, value = note_key(text[:LONGEST_VALUE]), text
         if not isinstance(key, str) or not isinstance(value, str):
             raise AcmError(f"a key and its value are text, not {type(key).__name__} and {type(value).__name__}.")
         moment = None if at is None else parse_time(at, "--at")
@@ -63,15 +74,34 @@ class Ledger(LedgerReads, LedgerDecisions):
             "expires_at": None if expires is None else parse_time(expires, "--expires", ahead=True, since=moment),
             "evidence": Quote(evidence),
         }
-        return commands.add(self._store, self._policy, moment, listed(depends_on), dry_run, fields)
+        written = commands.add(self._store, self._policy, moment, listed(depends_on), self._bound, dry_run, fields)
+        return self._inside(written)
 
-    def purge(self, targets: Targets = (), *, scope: ScopeChoice = None, dry_run: bool = False) -> Purged:
+    def purge(
+        self,
+        targets: Targets = (),
+        *,
+        reason: str | None = None,
+        actor: str | None = None,
+        scope: ScopeChoice = None,
+        dry_run: bool = False,
+    ) -> Purged:
         """Erase entries for good, or without targets all that is in `scope`. Git history and traces keep their text."""
-        return commands.purge(self._store, self._policy, listed(targets), self._selected(scope), dry_run)
+        fields = {"reason": reason, "actor": actor or self._defaults.default("user")}
+        selected = self._selected(scope)
+        return commands.purge(self._store, self._policy, listed(targets), selected, self._bound, dry_run, fields)
 
     def repair(self, *, dry_run: bool = False) -> Repaired:
         """Check the file. If it is damaged, keep a copy and save what can be saved."""
+        self._require_whole("repair")
         return repair_ledger(self._store, dry_run)
+
+    def copy(self, to: Location, *, dry_run: bool = False) -> int:
+        """Copy every event to a new ledger, or to an earlier copy, and return how many were added."""
+        self._require_whole("copy")
+        if not to:
+            raise AcmError("name the file or the URL to copy to.")
+        return copy_events(self._store, open_store(to), dry_run)
 
     def audit(
         self,
@@ -100,8 +130,9 @@ class Ledger(LedgerReads, LedgerDecisions):
 
     def ingest(
         self,
-        paths: "Ingestible | Iterable[Ingestible]",
+        paths: Any,
         *,
+        snapshot: bool = False,
         scope: ScopeChoice = None,
         dry_run: bool = False,
         skip_bad_lines: bool = False,
@@ -109,20 +140,32 @@ class Ledger(LedgerReads, LedgerDecisions):
         judge: "str | Proposer | None" = None,
         progress: Callable[[], object] | None = None,
     ) -> "Ingested":
-        """Record what traces, memory writes and rules files say, all or nothing. Bytes are a JSON file's content.
+        """Record what traces, memory writes, other stores' exports and rules files say, all or nothing.
 
-        A `judge` proposes candidates from what people typed. `progress` is called after each file.
+        `paths` is a path, a file's bytes, a record or a message, or a list of those. `snapshot` says that they are the
+        whole of their store. A `judge` proposes candidates from what people typed. `progress` follows each file.
         """
-        intake = intake_for(self, scope, format, skip_bad_lines, judge)
-        for given in [paths] if isinstance(paths, str | bytes | os.PathLike) else paths:
+        from acmctl.ingest.given import as_files
+
+        intake = intake_for(self, scope, format, skip_bad_lines, judge, snapshot)
+        for given in as_files(paths):
             intake.add(intake.reader.read(given))
             if progress:
                 progress()
-        return intake.write(dry_run)
+        return self._inside(intake.write(dry_run))
+
+
+def require_ledger(ledger: Ledger) -> None:
+    ledger._store.require()
 
 
 def intake_for(
-    ledger: Ledger, scope: ScopeChoice, format: str | None, skip_bad_lines: bool, judge: "str | Proposer | None" = None
+    ledger: Ledger,
+    scope: ScopeChoice,
+    format: str | None,
+    skip_bad_lines: bool,
+    judge: "str | Proposer | None",
+    snapshot: bool,
 ) -> "Intake":
     """An `Intake` for this ledger: `ingest` in steps, for the command line, which reads files in parallel."""
     from acmctl.ingest.intake import Intake, IntakeReader
@@ -130,6 +173,6 @@ def intake_for(
 
     proposer = None if judge is None else resolve_proposer(judge)
     reader = IntakeReader(
-        ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines, bool(proposer)
+        ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines, bool(proposer), ledger._bound
     )
-    return Intake(ledger._store, reader, proposer)
+    return Intake(ledger._store, reader, proposer, snapshot)

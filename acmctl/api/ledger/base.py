@@ -1,29 +1,64 @@
-"""What every verb needs: the file, the policy and the scope."""
+"""What every verb needs: the store, the policy and the scope."""
 
-import os
+import copy
+from dataclasses import replace
 from pathlib import Path
+from typing import Self, TypeVar
 
+from acmctl.base.errors import AcmError
 from acmctl.base.times import Time, parse_time
 from acmctl.memory.events import Scope
-from acmctl.memory.scopes import CallerDefaults, RequestedScope, ScopeChoice, find_ledger, parse_scope
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, ScopeChoice, format_scope, parse_scope, within
 from acmctl.memory.state import View
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage.locations import Location, open_store
+from acmctl.memory.writes import Written
 from acmctl.policy import PolicyChoice, load_policy
+
+W = TypeVar("W", bound=Written)
 
 
 class LedgerBase:
-    def __init__(
-        self, path: str | os.PathLike[str] | None = None, policy: PolicyChoice = None, scope: ScopeChoice = None
-    ) -> None:
-        """`path` defaults to `ACMCTL_LEDGER`, else `.acmctl/ledger.jsonl` found upward. The first write creates it."""
-        self.path = Path(path or find_ledger(Path.cwd())).absolute()
-        beside = self.path.with_name("policy.yaml") if self.path.parent.name == ".acmctl" else None
+    def __init__(self, path: Location | None = None, policy: PolicyChoice = None, scope: ScopeChoice = None) -> None:
+        """`path` is a file or a `postgresql://` URL. The first write creates the ledger there.
+
+        It defaults to `ACMCTL_LEDGER`, else `.acmctl/ledger.jsonl` found upward.
+        """
+        self._store = open_store(path)
+        self.path = place = self._store.location
+        beside = place.with_name("policy.yaml") if isinstance(place, Path) and place.parent.name == ".acmctl" else None
         self._policy = load_policy(policy or (beside if beside and beside.is_file() else None)).memory
-        self._scope = parse_scope(scope)
-        self._store, self._defaults = Store(self.path), CallerDefaults(self.path, Path.cwd())
+        self._scope, self._defaults = parse_scope(scope), CallerDefaults(place, Path.cwd())
+        self._bound: Scope = {}
+
+    def exists(self) -> bool:
+        """False until the first write."""
+        return self._store.exists()
+
+    def within(self, scope: ScopeChoice) -> Self:
+        """A view of one scope, which no call can leave. Its retrievals also have what all within that scope share."""
+        if not (asked := parse_scope(scope)):
+            raise AcmError('within needs a scope, such as {"tenant": "acme", "user": "ann"}.')
+        view = copy.copy(self)
+        view._bound = self._defaults.resolve(self._confined(asked))
+        view._scope = {level: name for level, name in self._scope.items() if level not in view._bound}
+        return view
 
     def _named(self, scope: ScopeChoice) -> RequestedScope:
-        return self._scope if scope is None else parse_scope(scope)
+        return self._confined(self._scope if scope is None else parse_scope(scope))
+
+    def _confined(self, named: RequestedScope) -> RequestedScope:
+        for level, name in self._bound.items():
+            if named.get(level) not in (None, name):
+                raise AcmError(f"{level}={named[level]} is not within {format_scope(self._bound)}, as this view is.")
+        return named | self._bound
+
+    def _inside(self, written: W) -> W:
+        """Without the effects on entries outside the view."""
+        return replace(written, effects=[one for one in written.effects if within(self._bound, one.entry.scope)])
+
+    def _require_whole(self, verb: str) -> None:
+        if self._bound:
+            raise AcmError(f"{verb} is for the whole ledger, and this is a view of {format_scope(self._bound)}.")
 
     def _selected(self, scope: ScopeChoice) -> Scope:
         return self._defaults.resolve(self._named(scope))

@@ -105,4 +105,7 @@ class LedgerDecisions(LedgerBase):
         fields["evidence"] = Quote(evidence)
         if type != "outcome":
             fields["actor"] = fields["actor"] or self._defaults.default("user")
-        return commands.decide(self._store, self._policy, type, listed(targets), self._selected(scope), dry_run, fields)
+        selected = self._selected(scope)
+        return self._inside(
+            commands.decide(self._store, self._policy, type, listed(targets), selected, dry_run, fields)
+        )

@@ -8,11 +8,12 @@ from acmctl.base.times import Time, now
 from acmctl.memory import commands, diffs
 from acmctl.memory.diffs import Diff
 from acmctl.memory.entries import Change, Entry, Status
-from acmctl.memory.events import choice
-from acmctl.memory.export import FORMS
+from acmctl.memory.events import Scope, choice
+from acmctl.memory.export import as_changes, as_json, as_markdown
 from acmctl.memory.retrieval import Retrieved, question_of, retrieve
 from acmctl.memory.scopes import ScopeChoice, within
 from acmctl.memory.state import State, derive
+from acmctl.memory.storage import lookup
 from acmctl.memory.targets import mentions
 from acmctl.policy import PolicyChoice
 
@@ -32,7 +33,7 @@ class LedgerReads(LedgerBase):
     ) -> Entries:
         """The entries of one status, or `all`, by key. Each word of `text` must stand in the key or the value."""
         status, selected = choice(status, Literal[Status, "all"], "status"), self._selected(scope)
-        entries = self._state(as_of, known_at).entries
+        entries = self._state(selected, as_of, known_at).entries
         wanted = [entry for entry in entries if status in (entry.status, "all") and within(selected, entry.scope)]
         return sorted((entry for entry in wanted if mentions(entry, text)), key=lambda entry: entry.key)
 
@@ -58,8 +59,11 @@ class LedgerReads(LedgerBase):
     ) -> Retrieved:
         """The active entries that the caller, `scope`, may see. `key` is a glob. `hops` follows values to keys."""
         question, view = question_of(query, key, kind, budget, limit, hops), view_of(as_of, known_at)
+        scopes = self._defaults.visible(self._named(scope), self._bound)
+        if not self.exists():
+            return Retrieved([], "", 0)
         with self._store.reading() as index:
-            return retrieve(index, self._policy, view, self._defaults, self._named(scope), question, explain)
+            return retrieve(index, self._policy, view, scopes, question, explain)
 
     def diff(
         self,
@@ -69,6 +73,7 @@ class LedgerReads(LedgerBase):
         queries: Sequence[str] = (),
         kind: str | None = None,
         budget: int | str | None = None,
+        all_scopes: bool = False,
         scope: ScopeChoice = None,
         as_of: Time | None = None,
         known_at: Time | None = None,
@@ -76,10 +81,11 @@ class LedgerReads(LedgerBase):
         """How retrieval differs between two sides.
 
         A side is a policy, `as-of:TIME`, `known-at:TIME` or `file:PATH`. None is the policy in force.
+        `all_scopes` compares for a caller of each scope within `scope`.
         """
         queries = [queries] if isinstance(queries, str) else queries
-        sides = diffs.Sides(self._store, self._policy, view_of(as_of, known_at), self._defaults, self._named(scope))
-        return sides.diff(before, after, queries, kind, budget)
+        sides = diffs.Sides(self._store, self._policy, view_of(as_of, known_at), self._defaults, self._bound)
+        return sides.diff(before, after, queries, kind, budget, self._named(scope), all_scopes)
 
     def export(
         self,
@@ -89,11 +95,17 @@ class LedgerReads(LedgerBase):
         as_of: Time | None = None,
         known_at: Time | None = None,
     ) -> str:
-        """The entries as text: `json` has a line for each, which `ingest` reads back, `markdown` the active ones."""
-        write = FORMS[choice(to, Literal["json", "markdown"], "form")]
-        entries, selected = self._state(as_of, known_at).entries, self._selected(scope)
-        return write([entry for entry in reversed(entries) if within(selected, entry.scope)])
+        """The entries as text: `json` has a line for each, which `ingest` reads back, `markdown` the active ones.
 
-    def _state(self, as_of: Time | None = None, known_at: Time | None = None) -> State:
+        `changes` has a line of JSON for each record that another store should delete.
+        """
+        form, selected = choice(to, Literal["json", "markdown", "changes"], "form"), self._selected(scope)
+        state = self._state(selected, as_of, known_at)
+        entries = [entry for entry in reversed(state.entries) if within(selected, entry.scope)]
+        if form == "changes":
+            return as_changes(entries, state.records)
+        return as_json(entries) if form == "json" else as_markdown(entries)
+
+    def _state(self, scope: Scope, as_of: Time | None, known_at: Time | None) -> State:
         with self._store.reading() as index:
-            return derive(index.all_events(), self._policy, now(), view_of(as_of, known_at))
+            return derive(lookup.within(index, self._policy, scope), self._policy, now(), view_of(as_of, known_at))

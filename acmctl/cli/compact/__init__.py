@@ -34,7 +34,8 @@ def command(
     html: Annotated[Path | None, Option(metavar="PATH", help="Write a page that shows what was cut, and why.")] = None,
     original: inputs.Originals = None,
     ledger: Annotated[
-        Path | None, Option("--ledger", metavar="FILE", help="Drop what this ledger revoked, and keep what it holds.")
+        str | None,
+        Option("--ledger", metavar="FILE|URL", help="Drop what this ledger revoked, and keep what it holds."),
     ] = None,
     as_original: Annotated[bool, Option("--as-original", help="Take a compacted trace as it stands.")] = False,
     last: inputs.Last = False,

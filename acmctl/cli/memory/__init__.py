@@ -32,6 +32,7 @@ verbs: dict[str, Callable[..., None]] = {
     "export": export.export,
     "purge": rewrite.purge,
     "repair": rewrite.repair,
+    "copy": rewrite.copy,
 }
 for name, verb in verbs.items():
     command.command(name)(verb)

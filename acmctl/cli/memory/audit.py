@@ -66,7 +66,7 @@ def audit(
     counts = Counter(finding.type if finding.level == "error" else "note" for finding in findings)
     if report:
         placed = [_placed(finding, opened.path) for finding in findings]
-        reporting.print_report(report, "memory audit", [os.path.relpath(opened.path)], placed, fail_on)
+        reporting.print_report(report, "memory audit", [_shown(opened.path)], placed, fail_on)
     elif json:
         shared.print_json({"level": "note", "type": "fix", **effect.to_json()} for effect in found.fixed)
         shared.print_json(findings)
@@ -87,7 +87,7 @@ def audit(
     raise Exit(int(reporting.fails((finding.level for finding in findings), fail_on)))
 
 
-def _placed(finding: "AuditFinding", ledger: Path) -> Finding:
+def _placed(finding: "AuditFinding", ledger: Path | str) -> Finding:
     """The finding at the line of a rules file that states one of its entries, or else at the top of the ledger."""
     places = [
         (CallerDefaults(ledger, Path.cwd()).home / evidence.file, int(line))
@@ -100,7 +100,11 @@ def _placed(finding: "AuditFinding", ledger: Path) -> Finding:
     file, number = places[0] if places else (ledger, 1)
     entries = [f"{entry.id}  {shared.statement(entry.key, entry.value)}" for entry in finding.entries[:MOST_ENTRIES]]
     message = "\n".join([finding.message, *entries, *finding.commands[:MOST_ENTRIES]])
-    return Finding(finding.type, Path(os.path.relpath(file)).as_posix(), number, message, finding.level)
+    return Finding(finding.type, _shown(file), number, message, finding.level)
+
+
+def _shown(place: Path | str) -> str:
+    return Path(os.path.relpath(place)).as_posix() if isinstance(place, Path) else place
 
 
 def _print_all(findings: list["AuditFinding"]) -> None:

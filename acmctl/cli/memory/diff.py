@@ -1,16 +1,18 @@
 """acmctl memory diff"""
 
 from collections import Counter
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option
 
 from acmctl.api.ledger import Ledger
 from acmctl.base.errors import AcmError
+from acmctl.base.units import plural
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
-from acmctl.cli.terminal import one_line, say, styled
+from acmctl.cli.terminal import one_line, say, styled, warn
 from acmctl.memory.diffs import Difference
+from acmctl.memory.scopes import format_scope
 
 
 def diff(
@@ -20,6 +22,7 @@ def diff(
     kind: shared.KindFilter = None,
     budget: shared.Budget = None,
     exit_code: Annotated[bool, Option("--exit-code", help="Exit 1 if anything but the order changed.")] = False,
+    all_scopes: Annotated[bool, Option("--all-scopes", help="Compare for a caller of each scope.")] = False,
     scope: shared.Caller = None,
     as_of: shared.AsOf = None,
     known_at: shared.KnownAt = None,
@@ -35,8 +38,17 @@ def diff(
       acmctl memory diff --before as-of:7d --query database
     """
     found = Ledger(ledger, policy, scope).diff(
-        before, after, queries=query or (), kind=kind, budget=budget, as_of=as_of, known_at=known_at
+        before,
+        after,
+        queries=query or (),
+        kind=kind,
+        budget=budget,
+        all_scopes=all_scopes,
+        as_of=as_of,
+        known_at=known_at,
     )
+    if found.other_scopes:
+        warn([f"{plural(found.other_scopes, 'other scope')} of the ledger not compared. --all-scopes compares each."])
     if exit_code and not (found.before or found.after):
         raise AcmError("both sides retrieve nothing, so there is nothing to compare. Check --scope and --query.")
     asked = None
@@ -47,16 +59,24 @@ def diff(
         if difference.query != asked:
             asked = difference.query
             print(styled(f"@@ {one_line(asked or '')}", "cyan"))
-        _print(difference)
+        _print(difference, all_scopes)
+    for name, counts in found.by_scope.items():
+        if counts:
+            say(f"{one_line(name)}: {_tally(counts)}")
+    where = f" in {plural(len(found.by_scope), 'scope')}" if all_scopes else ""
     counts = Counter(difference.change for difference in found.differences)
-    tally = ", ".join(f"{count} {change}" for change, count in counts.items()) or "no change"
-    say(f"{found.before} entries before, {found.after} after: {tally}.")
+    say(f"{plural(found.before, 'entry')} before, {found.after} after{where}: {_tally(counts)}.")
     if exit_code and found.changed:
         raise Exit(1)
 
 
-def _print(difference: Difference) -> None:
-    cause = styled(f"  ({one_line(difference.cause)})", "dim")
+def _tally(counts: Counter[Any]) -> str:
+    return ", ".join(f"{count} {change}" for change, count in counts.items()) or "no change"
+
+
+def _print(difference: Difference, with_scope: bool) -> None:
+    scope = f"  [{one_line(format_scope(difference.scope))}]" if with_scope else ""
+    cause = styled(f"{scope}  ({one_line(difference.cause)})", "dim")
     old, new = (shared.statement(difference.key, value or "", None) for value in (difference.before, difference.after))
     if difference.change == "moved":
         print(styled(f"~ {new}", "yellow") + cause)

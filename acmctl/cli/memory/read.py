@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from acmctl.api.ledger import Ledger
+from acmctl.api.ledger import Ledger, require_ledger
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import say
@@ -103,7 +103,9 @@ def retrieve(
       acmctl memory retrieve --key 'repo.*' --json
       acmctl memory retrieve --key db.primary --hops 2 --explain
     """
-    found = Ledger(ledger, policy, scope).retrieve(
+    memory = Ledger(ledger, policy, scope)
+    require_ledger(memory)  # on the command line, a missing one is more often a wrong path
+    found = memory.retrieve(
         query,
         key=key,
         kind=kind,

@@ -1,21 +1,29 @@
-"""acmctl memory purge and repair"""
+"""acmctl memory purge, repair and copy"""
 
 import sys
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option, confirm
 
 from acmctl.api.ledger import Ledger
 from acmctl.base.errors import AcmError
+from acmctl.base.times import stamp
 from acmctl.base.units import plural
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, say, warn
+from acmctl.memory.scopes import format_scope
+from acmctl.memory.storage.purge import Purged
+from acmctl.trace.jsontext import dumps
 
 
 def purge(
     targets: Annotated[list[str] | None, Argument(metavar="[KEY|ID]...", help="Keys, or the ids of entries.")] = None,
     yes: Annotated[bool, Option("--yes", "-y", help="Do not ask.")] = False,
+    reason: shared.Reason = None,
+    actor: shared.Actor = None,
     scope: shared.Selector = None,
     ledger: shared.LedgerOption = None,
     policy: PolicyOption = None,
@@ -26,7 +34,7 @@ def purge(
 
     \b
     Example:
-      acmctl memory purge --scope user=ann --yes
+      acmctl memory purge --scope user=ann --reason "request 4411" --yes
     """
     memory = Ledger(ledger, policy, scope)
     if not (yes or dry_run):
@@ -39,15 +47,52 @@ def purge(
             say(f"  {shared.describe(entry)}")
         if not confirm(f"Erase {plural(len(doomed), 'entry')} for good?", err=True):
             raise AcmError("nothing was erased.")
-    purged = memory.purge(targets or (), dry_run=dry_run)
+    purged = memory.purge(targets or (), reason=reason, actor=actor, dry_run=dry_run)
     if json:
-        shared.print_json({"id": entry.id, "key": entry.key, "scope": entry.scope} for entry in purged.entries)
+        shared.print_json(_rows(purged))
     else:
-        for entry in purged.entries:
-            print(f"- purged     {shared.describe(entry) if dry_run else entry.id}")
+        _print(purged)
     if purged.still_quoted:
         warn([f"other entries hold the same text: {one_line(', '.join(purged.still_quoted), 200)}"])
-    say("Dry run: nothing was erased." if dry_run else "warning: git history and the traces still hold the text")
+    copies = "git history" if isinstance(memory.path, Path) else "the server's dead rows, log and backups,"
+    say("Dry run: nothing was erased." if dry_run else f"warning: {copies} and the traces still hold the text")
+
+
+def _rows(purged: Purged) -> Iterator[dict[str, object]]:
+    proof = {"receipt": purged.receipt and purged.receipt.to_json(), "still_named": [e.id for e in purged.still_named]}
+    for entry in purged.entries:
+        yield {"id": entry.id, "key": entry.key, "scope": entry.scope, "records": purged.records[entry.id], **proof}
+
+
+def _print(purged: Purged) -> None:
+    for entry in purged.entries:
+        print(f"- purged     {entry.id if purged.receipt else shared.describe(entry)}")
+        for record in purged.records[entry.id]:
+            print(f"    delete it in its store too: {one_line(dumps(record))}")
+    for entry in purged.still_named:
+        print(f"  names it   {entry.id}  [{one_line(format_scope(entry.scope))}]")
+    if receipt := purged.receipt:
+        why = f": {receipt.reason}" if receipt.reason else ""
+        print(one_line(f"Receipt {receipt.id}, {stamp(receipt.at.replace(microsecond=0))}, by {receipt.actor}{why}"))
+        erased = f"{plural(len(purged.entries), 'entry')} and {plural(purged.events, 'event')}"
+        print(one_line(f"Erased {erased}. Checked {', '.join(receipt.checked)}."))
+
+
+def copy(
+    source: Annotated[str, Argument(metavar="FROM", help="A ledger's file, or a postgresql:// URL.")],
+    target: Annotated[str, Argument(metavar="TO", help="A new file or an empty database, or an earlier copy.")],
+    dry_run: shared.DryRun = False,
+) -> None:
+    """Copy a ledger, with all of its history, between a file and PostgreSQL.
+
+    \b
+    Example:
+      acmctl memory copy .acmctl/ledger.jsonl postgresql://localhost/memory
+    """
+    if not source:
+        raise AcmError("name the file or the URL to copy from.")
+    copied = plural(Ledger(source).copy(target, dry_run=dry_run), "event")
+    say(f"Would copy {copied}. {shared.DRY_RUN}" if dry_run else f"Copied {copied}.")
 
 
 def repair(

@@ -1,19 +1,28 @@
 """The options and the output that the ledger's commands share."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated
 
-import orjson
 from typer import Argument, Option
 
-from acmctl.cli.terminal import one_line, say, styled
+from acmctl.base.errors import AcmError
+from acmctl.cli.terminal import one_line, print_row, say, styled
 from acmctl.memory.entries import Entry, Value
 from acmctl.memory.prompt import is_unkeyed
+from acmctl.memory.scopes import format_scope
 from acmctl.memory.writes import Effect, Written
 
+
+def named_ledger(name: str | None) -> str | None:
+    """An unset variable in a script must not lead to the default ledger."""
+    if name == "":
+        raise AcmError("--ledger is empty. Name a file or a URL.")
+    return name
+
+
 LedgerOption = Annotated[
-    Path | None, Option("--ledger", metavar="FILE", help="Else ACMCTL_LEDGER, else .acmctl/ledger.jsonl found upward.")
+    str | None,
+    Option("--ledger", metavar="FILE|URL", callback=named_ledger, help="Else ACMCTL_LEDGER, else the nearest one."),
 ]
 Selector = Annotated[
     str | None, Option("--scope", metavar="S", help="Only entries with these pairs, such as user=ann.")
@@ -35,7 +44,7 @@ DRY_RUN = "Dry run: nothing was written."
 
 def print_json(rows: Iterable[Value | dict[str, object]]) -> None:
     for row in rows:
-        print(orjson.dumps(row if isinstance(row, dict) else row.to_json()).decode())
+        print_row(row if isinstance(row, dict) else row.to_json())
 
 
 def statement(key: str, value: str, width: int | None = 100) -> str:
@@ -46,12 +55,14 @@ def describe(entry: Entry) -> str:
     return f"{entry.id}  {statement(entry.key, entry.value)}"
 
 
-def print_effect(effect: Effect) -> None:
+def print_effect(effect: Effect, with_scope: bool = False) -> None:
     """`+` enters retrieval and `-` leaves it."""
     entry = effect.entry
     active, was_active = entry.status == "active", effect.before == "active"
     word = effect.change if active or effect.change == "unchanged" else entry.status
     line = f"{word:<9}  {describe(entry)}"
+    if with_scope:
+        line += f"  [{one_line(format_scope(entry.scope))}]"
     if not (active and effect.change in ("added", "supported")):
         line += f"  ({one_line(entry.why)})"
     if active == was_active:

@@ -13,8 +13,8 @@ from acmctl.cli.terminal import say
 
 
 def add(
-    key: Annotated[str, Argument(metavar="KEY", help="What it is about, such as repo.default_branch.")],
-    value: Annotated[str, Argument(metavar="VALUE")],
+    key: Annotated[str, Argument(metavar="[KEY]", help="What it is about, such as repo.default_branch.")],
+    value: Annotated[str | None, Argument(metavar="VALUE")] = None,
     kind: Annotated[str, Option(metavar="K", help="preference, constraint, fact, task_state or lesson.")] = "fact",
     source: Annotated[str, Option(metavar="S", help="user, tool, system or agent_inference.")] = "user",
     confidence: Annotated[str, Option(metavar="C", help="low, medium or high.")] = "medium",
@@ -28,10 +28,11 @@ def add(
     dry_run: shared.DryRun = False,
     json: Json = False,
 ) -> None:
-    """Record that a key has a value. An older value of the key is revoked.
+    """Record that a key has a value. An older value of the key is revoked. A sentence alone is a note.
 
     \b
-    Example:
+    Examples:
+      acmctl memory add "Deploys wait for the nightly backup"
       acmctl memory add repo.default_branch trunk --evidence "git symbolic-ref"
     """
     written = Ledger(ledger, policy, scope).add(

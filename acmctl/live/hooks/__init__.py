@@ -60,7 +60,7 @@ def _end(transcript: Path) -> None:
     if not transcript.is_file() or b'"parentUuid"' not in transcript.read_bytes():
         return
     ledger = Ledger()
-    if ledger.path.exists() or ledger.ingest(transcript, skip_bad_lines=True, dry_run=True).events:
+    if ledger.exists() or ledger.ingest(transcript, skip_bad_lines=True, dry_run=True).events:
         ledger.ingest(transcript, skip_bad_lines=True)
 
 
@@ -90,7 +90,7 @@ def _start(session: str, transcript: Path, compacted: bool) -> str:
 def _remembered(session: str, transcript: Path) -> list[OfferedLine]:
     """All that the session may see and does not load itself, constraints first."""
     ledger = Ledger()
-    if not ledger.path.exists():
+    if not ledger.exists():
         return []
     retrieved = ledger.retrieve(budget=_NO_BUDGET, scope={"session": session} if session.strip() else None)
     home = CallerDefaults(ledger.path, Path.cwd()).home

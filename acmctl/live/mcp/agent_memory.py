@@ -15,7 +15,7 @@ from acmctl.memory.events import Event, Quote, Scope, entry_id
 from acmctl.memory.scopes import ScopeChoice, format_scope, within
 from acmctl.memory.state import State, derive
 from acmctl.memory.storage import lookup
-from acmctl.memory.storage.index import Index
+from acmctl.memory.storage.protocol import Index
 from acmctl.memory.targets import matching
 from acmctl.memory.writes import after_all, command_event
 from acmctl.policy import PolicyChoice
@@ -30,7 +30,7 @@ class AgentMemory(Ledger):
 
     def __init__(self, path: str | None, policy: PolicyChoice, scope: ScopeChoice) -> None:
         super().__init__(path, policy, scope)
-        if self.path.is_dir():
+        if self.exists():
             self._store.require()
         self._caller = self._defaults.caller(self._scope)
 
@@ -40,18 +40,18 @@ class AgentMemory(Ledger):
         return self._defaults.resolve(self._scope or {"project": None})
 
     def recall(self, query: str | None, key: str | None) -> list[str]:
-        found = self.retrieve(query, key=key) if self.path.exists() else None
-        if not found or not found.text:
+        found = self.retrieve(query, key=key)
+        if not found.text:
             return ["No active entry matches."]
         pairs = zip(found.lines, found, strict=True)
         lines = [f"{line} [{entry.id}, from {SOURCE_NAMES[entry.source]}]" for line, entry in pairs]
         return lines + prompt.left_out_note(found.left_out, found.counted_all)
 
     def changes(self, target: str) -> list[str]:
-        if not self.path.exists():
+        if not self.exists():
             return ["Nothing has been recorded yet."]
         with self._store.reading() as index:
-            state = derive(lookup.named(index, self._policy, [target]), self._policy, now())
+            state = derive(lookup.named(index, self._policy, [target], {}), self._policy, now())
         key = self._find(state, target)[0].key
         return [
             f"- {c.at:%Y-%m-%d %H:%M} {c.id} ({prompt.inline(format_scope(c.scope))}) {prompt.inline(c.value, True)}: "
@@ -85,7 +85,7 @@ class AgentMemory(Ledger):
         return self._decide_on(target, type="revoke", reason=reason, actor="an agent")
 
     def _decide_on(self, target: str, **fields: Any) -> list[str]:
-        if not self.path.exists():
+        if not self.exists():
             raise _unknown(target)
         with self._opened(target) as (index, known, state):
             found = self._find(state, target)
@@ -106,7 +106,7 @@ class AgentMemory(Ledger):
     def _opened(self, target: str) -> Iterator[tuple[Index, list[Event], State]]:
         """The index, the target's events and their state. The lock is held from the checks to the write."""
         with self._store.writing() as index:
-            known = lookup.named(index, self._policy, [target])
+            known = lookup.named(index, self._policy, [target], {})
             yield index, known, derive(known, self._policy, now())
 
     def _write(self, index: Index, known: list[Event], before: State, name: str, fields: dict[str, Any]) -> list[str]:

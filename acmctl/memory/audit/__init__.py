@@ -16,10 +16,11 @@ from acmctl.memory.audit.conflicts import open_conflicts, removal, waiting_candi
 from acmctl.memory.audit.workspace import CheckoutEvidence, Workspace
 from acmctl.memory.entries import CONFLICT, Entry, Value, has_value
 from acmctl.memory.events import Event, Quote, Scope
-from acmctl.memory.scopes import CallerDefaults, find_ledger, format_scope, within
+from acmctl.memory.scopes import CallerDefaults, format_scope, within
 from acmctl.memory.state import PRESENT, State, View, derive
-from acmctl.memory.storage.index import Index
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage import lookup
+from acmctl.memory.storage.locations import open_store
+from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.memory.writes import Effect, after_all, command_event, effects_of, record
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scan.judges.protocol import NamedJudge
@@ -69,7 +70,7 @@ class Audit:
 
 
 def run_audit(
-    store: Store,
+    store: EventStore,
     policy: MemoryPolicy,
     defaults: CallerDefaults,
     scope: Scope,
@@ -87,7 +88,7 @@ def run_audit(
     if judge and view != PRESENT:
         raise AcmError("a judge's verdicts are recorded now, so --judge cannot go with --as-of or --known-at.")
     workspace = None if folder is None else Workspace(folder, defaults)
-    options = [] if store.path == find_ledger(Path.cwd()).absolute() else ["--ledger", str(store.path)]
+    options = [] if store.location == open_store(None).location else ["--ledger", str(store.location)]
 
     def look(events: list[Event]) -> _Auditor:
         return _Auditor(derive(events, policy, now(), view), policy, scope, workspace, options)
@@ -96,17 +97,17 @@ def run_audit(
     fixed: list[Effect] = []
     if fix:
         with store.writing(dry_run) as index:
-            if events := look(index.all_events()).fixes(index):
+            if events := look(lookup.within(index, policy, scope)).fixes(index):
                 fixed = record(store, index, policy, events, dry_run).effects
     with store.reading() as index:
-        events = index.all_events()
+        events = lookup.within(index, policy, scope)
     before = look(events)
     if not judge:
         return before.audit(fixed)
     pairs = judging.unasked_pairs(before.lasting[::-1], events, judge)
     verdicts = judging.record_verdicts(store, pairs, judge, progress, dry_run)
     with store.reading() as index:
-        after = look(index.all_events() + (verdicts if dry_run else []))
+        after = look(lookup.within(index, policy, scope) + (verdicts if dry_run else []))
     doubted = {verdict.entry for verdict in verdicts}
     revoked = [effect for effect in effects_of(before.state, after.state, ()) if effect.entry.id in doubted]
     return after.audit(fixed + revoked, len(pairs))
@@ -143,7 +144,7 @@ class _Auditor:
             renewals = [s for s in self._seen.get(entry.id, ()) if entry.stale and self._same(entry, s.value)]
             for seen in (seen for seen in self._against(entry) or renewals if seen.sure):
                 spellings = self._policy.spellings(entry.key)
-                at = after_all(index.events_of(spellings), *spellings)
+                at = after_all(lookup.of_slots(index, self._policy, [(entry.scope, entry.key)]), *spellings)
                 fields: dict[str, Any] = {"type": "observe", "value": seen.value, "confidence": "high"}
                 if seen.value is None:
                     fields = {"type": "gone", "entry": entry.id, "reason": seen.message, "rules_file": seen.rules_file}

@@ -10,7 +10,8 @@ from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage import tags
+from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.writes import command_event
 from acmctl.scan.judges.protocol import NamedJudge, TextPair, Verdict
 from acmctl.scan.judges.verdicts import OnProgress, verdicts
@@ -38,7 +39,7 @@ def unasked_pairs(entries: list[Entry], events: Iterable[Event], judge: NamedJud
 
 
 def record_verdicts(
-    store: Store, pairs: list[EntryPair], judge: NamedJudge, progress: OnProgress | None, dry_run: bool
+    store: EventStore, pairs: list[EntryPair], judge: NamedJudge, progress: OnProgress | None, dry_run: bool
 ) -> list[Event]:
     """Ask, with the ledger unlocked. The verdicts that came before a failure or an interruption are recorded too."""
     events: list[Event] = []
@@ -53,10 +54,11 @@ def record_verdicts(
     return events
 
 
-def _append(store: Store, events: list[Event]) -> None:
+def _append(store: EventStore, events: list[Event]) -> None:
     """An entry may have been purged while the judge was at work, and then its verdicts must not be written."""
     with store.writing() as index:
-        held = {event.names[0] for event in index.all_events() if event.value is not None}
+        named = {tags.of_name(name) for event in events for name in (event.entry, event.newer) if name}
+        held = {event.names[0] for event in index.events(named) if event.value is not None}
         store.append(index, [event for event in events if {event.entry, event.newer} <= held])
 
 

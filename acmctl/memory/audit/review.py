@@ -8,7 +8,8 @@ from acmctl.base.times import now
 from acmctl.memory.audit.conflicts import Settlement, Undecided, open_conflicts, waiting_candidates
 from acmctl.memory.events import Scope
 from acmctl.memory.state import derive
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage import lookup
+from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.writes import Written
 from acmctl.policy.memory import MemoryPolicy
 
@@ -29,13 +30,13 @@ class ReviewItem(Undecided):
 
 
 def review_items(
-    store: Store, policy: MemoryPolicy, scope: Scope, settle: Callable[[Settlement], Written]
+    store: EventStore, policy: MemoryPolicy, scope: Scope, settle: Callable[[Settlement], Written]
 ) -> Iterator[ReviewItem]:
     """Conflicts, then candidates. The ledger is read again for each, since one decision can settle several."""
     shown: set[frozenset[str]] = set()
     while True:
         with store.reading() as index:
-            state = derive(index.all_events(), policy, now())
+            state = derive(lookup.within(index, policy, scope), policy, now())
         undecided = (*open_conflicts(state, policy, scope), *waiting_candidates(state, policy, scope))
         if not (waiting := [one for one in undecided if _ids(one) not in shown]):
             return

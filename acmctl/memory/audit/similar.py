@@ -7,7 +7,8 @@ from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 from acmctl.base.words import words
-from acmctl.memory.entries import Entry, normalised
+from acmctl.memory.entries import Entry
+from acmctl.memory.events import normalised
 from acmctl.memory.prompt import is_unkeyed
 
 NEGATION = re.compile(r"\b(?:(?:do|does|ca|wo|must|should|is|are)n['\u2019]t|not|never|no|avoid)\b|지 (?:마|말|않)\w*")

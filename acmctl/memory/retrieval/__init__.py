@@ -1,21 +1,23 @@
 """Retrieval: the active entries that a caller may see and has asked for, within a budget."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from functools import cache
 from itertools import islice
 
 from acmctl.base.times import now
 from acmctl.memory.entries import ENTRY_ID, Entry
-from acmctl.memory.events import Event
-from acmctl.memory.retrieval.fitting import fit, lines_of, pack
+from acmctl.memory.events import Event, Scope
+from acmctl.memory.retrieval.fitting import fit, lines_of, pack, shortest_lines
 from acmctl.memory.retrieval.hops import KeyFinder, walk
 from acmctl.memory.retrieval.questions import Explanation, Question, Retrieved, question_of
 from acmctl.memory.retrieval.ranking import Ranking, best_score, rank_entries
-from acmctl.memory.retrieval.search import search
-from acmctl.memory.scopes import CallerDefaults, RequestedScope
+from acmctl.memory.retrieval.search import Hit, search
 from acmctl.memory.state import View, derive
-from acmctl.memory.storage import lookup
-from acmctl.memory.storage.index import Hit, Index
+from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage.cards import Card
+from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
 
 __all__ = ["Question", "Retrieved", "question_of", "retrieve"]
@@ -24,33 +26,46 @@ _FIRST_READ = 32  # matches, and twice as many each time that they do not settle
 _SHORT_LINE = 4  # tokens
 
 
+@dataclass(frozen=True)
+class _Visible:
+    """The part of a ledger that one caller sees."""
+
+    index: Index
+    policy: MemoryPolicy
+    shelves: list[str]
+
+    def related(self, keys: Iterable[str], ids: Iterable[str] = ()) -> list[Event]:
+        prefixes = [*lookup.keyed(self.policy, self.shelves, keys), *map(tags.of_name, ids)]
+        return lookup.related(self.index, self.policy, prefixes)
+
+    def keys_like(self, glob: str) -> set[str]:
+        return lookup.keys_like(self.index, self.policy, self.shelves, glob)
+
+
 def retrieve(
-    index: Index,
-    policy: MemoryPolicy,
-    view: View,
-    defaults: CallerDefaults,
-    named: RequestedScope,
-    question: Question,
-    explain: bool,
+    index: Index, policy: MemoryPolicy, view: View, scopes: Iterable[Scope], question: Question, explain: bool
 ) -> Retrieved:
-    hits = search(index, policy, question.query) if question.query else []
+    """`scopes` are those that the caller sees. No other is read, so none has a part in the order or the time."""
+    in_use = lookup.in_use(index, scopes)
+    visible = _Visible(index, policy, list(in_use))
+    cards = index.cards(visible.shelves) if question.query else []
+    hits = search(index, policy, cards, question.query) if question.query else []
     scores = {hit.entry: hit.score for hit in hits}
     budget = question.budget or policy.retrieval.budget.tokens
     limit = question.limit or (budget // _SHORT_LINE + 1 if question.hops else None)
 
     def rank(events: list[Event]) -> Ranking:
-        state = derive(events, policy, now(), view)
-        caller = defaults.caller(named, {level for entry in state.entries for level in entry.scope})
-        return rank_entries(state, policy, caller, question, scores)
+        return rank_entries(derive(events, policy, now(), view), policy, list(in_use.values()), question, scores)
 
     if explain or not (question.key or question.query):
-        ranking, whole = rank(index.all_events()), True
+        ranking, whole = rank(lookup.related(index, policy, visible.shelves)), True
     elif question.key:
-        ranking, whole = rank(lookup.related(index, policy, lookup.keys_like(index, policy, question.key))), True
+        ranking, whole = rank(visible.related(visible.keys_like(question.key))), True
     else:
-        ranking, whole = _read_best(index, policy, question.query or "", hits, rank, budget, limit)
+        keys = {question.query or "", *_keys_unasked(policy, cards)}
+        ranking, whole = _read_best(visible, keys, hits, rank, budget, limit)
     if question.hops and limit:
-        ranking, ended = _follow(index, policy, question, scores, ranking, rank, limit)
+        ranking, ended = _follow(visible, question, scores, ranking, rank, limit)
         whole = whole and ended
 
     wanted, lines = ranking.wanted, lines_of(ranking, ranking.wanted[:limit])
@@ -66,23 +81,32 @@ def retrieve(
     return Retrieved(entries, text, len(wanted) - len(entries), explained, whole, [lines[e.id] for e in entries])
 
 
+def _keys_unasked(policy: MemoryPolicy, cards: list[Card]) -> set[str]:
+    """The keys whose entries may be retrieved though they do not match the query."""
+    modes = ("always", "recent")
+    kinds = {kind for kind, rules in policy.kinds.items() if rules.mode in modes}
+    globs = [glob.partition("=")[0] for glob, rules in policy.keys.items() if rules.mode in modes]
+    keys = {card.key for card in cards} if globs else set()
+    by_key = (key for glob in globs for key in keys if fnmatchcase(key, glob))
+    return {*(card.key for card in cards if card.kind in kinds), *by_key, *policy.aliases}
+
+
 def _read_best(
-    index: Index,
-    policy: MemoryPolicy,
-    query: str,
+    visible: _Visible,
+    keys: set[str],
     hits: list[Hit],
     rank: Callable[[list[Event]], Ranking],
     budget: int,
     limit: int | None,
 ) -> tuple[Ranking, bool]:
-    """Read matches, the best first, until no other could come back. Also says whether all were read."""
-    keys, size = {query, *lookup.keys_unasked(index, policy)}, max(_FIRST_READ, 2 * (limit or 0))
+    """Read `keys` and the matches, the best first, until no other could come back. Also says whether all were read."""
+    size = max(_FIRST_READ, 2 * (limit or 0))
     unread, shortest = hits, None
     while True:
         floor = unread[:size][-1].score if unread else 0  # equal scores rank by age, so all of them are needed
         keys |= {hit.key for hit in unread if hit.score >= floor}
         unread, size = [hit for hit in unread if hit.key not in keys], 2 * size
-        ranking = rank(lookup.related(index, policy, keys))
+        ranking = rank(visible.related(keys))
         if not unread:
             break
         settled = [entry for entry in ranking.wanted if ranking.ranks[entry.id] < (1, -unread[0].score)]
@@ -92,15 +116,16 @@ def _read_best(
         elif settled:
             taken, room = pack(lines_of(ranking, settled), budget)
             if settled[-1].id not in taken:  # the budget is spent, but for a gap that a short line may fill
-                shortest = shortest or lookup.shortest_lines(index, policy, {hit.key for hit in unread})
+                if shortest is None:
+                    slots = lookup.keyed(visible.policy, visible.shelves, {hit.key for hit in unread})
+                    shortest = shortest_lines(visible.index.events(slots), visible.policy)
                 if not (unread := [hit for hit in unread if shortest.get(hit.key, 0) <= room]):
                     break
     return ranking, all(hit.key in keys for hit in hits)
 
 
 def _follow(
-    index: Index,
-    policy: MemoryPolicy,
+    seen: _Visible,
     question: Question,
     scores: Mapping[str, float],
     ranking: Ranking,
@@ -108,7 +133,8 @@ def _follow(
     limit: int,
 ) -> tuple[Ranking, bool]:
     """The ranking with the entries that its matches lead to, and whether the walk came to its end."""
-    names, visible = KeyFinder([*index.keys_matching("*"), *policy.aliases]), {e.id: e for e in ranking.visible}
+    policy = seen.policy
+    names, visible = KeyFinder([*seen.keys_like("*"), *policy.aliases]), {e.id: e for e in ranking.visible}
 
     def mode(entry: Entry) -> str:
         return policy.terms(entry.key, entry.value, entry.kind).mode
@@ -118,7 +144,7 @@ def _follow(
         keys, ids = {policy.canonical(key) for key in names.keys(value)}, set(ENTRY_ID.findall(value))
         if not (keys or ids):
             return []
-        found = rank(lookup.related(index, policy, keys, ids))
+        found = rank(seen.related(keys, ids))
         visible.update((entry.id, entry) for entry in found.visible)
         usable = [e for e in found.usable if (e.key in keys or e.id in ids) and question.kind in (None, e.kind)]
         return [entry for entry in usable if mode(entry) != "key" or entry.key == policy.canonical(value)]

@@ -3,7 +3,9 @@
 from acmctl.base.tokens import tokenizer_for
 from acmctl.memory import prompt
 from acmctl.memory.entries import Entry
+from acmctl.memory.events import Event
 from acmctl.memory.retrieval.ranking import Ranking
+from acmctl.policy.memory import MemoryPolicy
 
 
 def lines_of(ranking: Ranking, entries: list[Entry]) -> dict[str, str]:
@@ -12,6 +14,16 @@ def lines_of(ranking: Ranking, entries: list[Entry]) -> dict[str, str]:
         entry.id: prompt.line(entry, [active[name] for name in entry.conflicts_with if name in active])
         for entry in entries
     }
+
+
+def shortest_lines(events: list[Event], policy: MemoryPolicy) -> dict[str, int]:
+    """The fewest tokens that an entry of each key takes in a prompt. It costs much less than the entries' state."""
+    said = [(event.key, event.value) for event in events if event.value is not None]
+    lines = [f"- {value}" if prompt.is_unkeyed(key) else f"- {policy.canonical(key)}: {value}" for key, value in said]
+    shortest: dict[str, int] = {}
+    for (key, _), tokens in zip(said, tokenizer_for().counts(lines), strict=True):
+        shortest[key] = min(tokens, shortest.get(key, tokens))
+    return shortest
 
 
 def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> tuple[set[str], str]:

@@ -1,14 +1,14 @@
 """Which entries a caller may use and has asked for, in what order, and why."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
-from acmctl.memory.entries import CONFIDENCES, Cause, Entry, normalised
-from acmctl.memory.events import Scope
+from acmctl.memory.entries import CONFIDENCES, Cause, Entry
+from acmctl.memory.events import Scope, normalised
 from acmctl.memory.retrieval.questions import Question
-from acmctl.memory.scopes import LEVELS, format_scope, within
+from acmctl.memory.scopes import format_scope
 from acmctl.memory.state import State
 from acmctl.policy.memory import EntryKind, MemoryPolicy
 
@@ -26,9 +26,9 @@ class Ranking(NamedTuple):
 
 
 def rank_entries(
-    state: State, policy: MemoryPolicy, caller: Scope, question: Question, scores: Mapping[str, float]
+    state: State, policy: MemoryPolicy, scopes: Sequence[Scope], question: Question, scores: Mapping[str, float]
 ) -> Ranking:
-    visible = _seen_by(caller, state)
+    visible = _seen_in(scopes, state)
     reasons = {
         entry.id: reason for entry in visible if (reason := _why_unusable(entry, state.causes[entry.id], policy))
     }
@@ -45,10 +45,10 @@ def best_score(entry: Entry, scores: Mapping[str, float]) -> float | None:
     return max((scores[name] for name in (entry.id, *entry.aliases) if name in scores), default=None)
 
 
-def _seen_by(caller: Scope, state: State) -> list[Entry]:
+def _seen_in(scopes: Sequence[Scope], state: State) -> list[Entry]:
     """The entries that the caller may see, without a trace of any others to which they are linked."""
-    visible = [entry for entry in state.entries if within(entry.scope, caller)]
-    hidden = {name for name, entry in state.names.items() if not within(entry.scope, caller)}
+    visible = [entry for entry in state.entries if entry.scope in scopes]
+    hidden = {name for name, entry in state.names.items() if entry.scope not in scopes}
     return [_without(hidden, entry, state.causes[entry.id]) for entry in visible] if hidden else visible
 
 
@@ -94,7 +94,7 @@ def _overridden(entries: list[Entry], policy: MemoryPolicy) -> dict[str, str]:
 
 
 def _precedence(entry: Entry, kind: EntryKind, policy: MemoryPolicy) -> tuple[object, ...]:
-    order = [*policy.scope_order, *LEVELS]
+    order = policy.levels
     mandated = policy.org_constraints_win and entry.kind == "constraint" and list(entry.scope) == ["org"]
     levels = sorted(map(order.index, entry.scope))
     return not mandated, -policy.rank(kind, entry.source), [*levels, len(order)]  # one more pair beats none

@@ -1,26 +1,61 @@
-"""Which entries match a query, and how well."""
+"""Which entries match a query, and how well. The statistics are of the caller's own entries, whatever the store."""
+
+import math
+from collections import defaultdict
+from typing import NamedTuple
 
 from acmctl.base import extras
-from acmctl.memory.storage.index import Hit, Index
+from acmctl.base.words import query_terms
+from acmctl.memory.storage.cards import Card
+from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
 
+_K1, _B = 1.2, 0.75  # BM25's usual constants
+_CONTEXT_WEIGHT = 0.5  # of a word in the evidence, against one in the key or the value
 _MEANING_WEIGHT = 12  # what a cosine of 1 adds to the BM25 score
 
 
-def search(index: Index, policy: MemoryPolicy, query: str) -> list[Hit]:
-    """Entries of any status and scope, the best first. Retrieval decides which of them a caller gets."""
-    hits = list(index.search(query))
-    if not policy.retrieval.model:
-        return hits
-    extras.require("semantic", "huggingface_hub", "numpy", "onnxruntime", "tokenizers")
-    from acmctl.base.embeddings import load_model
-    from acmctl.memory.retrieval.semantic import similarities
+class Hit(NamedTuple):
+    entry: str
+    key: str
+    score: float
 
-    # A bar and not the best few, which entries that the caller may not see could crowd out.
-    by_words = {hit.entry: hit.score for hit in hits}
-    fused = [
-        Hit(entry, key, by_words.get(entry, 0) + _MEANING_WEIGHT * max(cosine, 0))
-        for entry, key, cosine in similarities(index, load_model(policy.retrieval.model), query)
-        if entry in by_words or cosine >= policy.retrieval.least_similarity
-    ]
-    return sorted(fused, key=lambda hit: (-hit.score, hit.entry))
+
+def search(index: Index, policy: MemoryPolicy, cards: list[Card], query: str) -> list[Hit]:
+    """Entries of any status, the best first. Each is searched by its earliest observation."""
+    first: dict[str, Card] = {}
+    for card in cards:
+        if card.entry not in first or card.order < first[card.entry].order:
+            first[card.entry] = card
+    scores = _bm25(list(first.values()), query)
+    if policy.retrieval.model:
+        extras.require("semantic", "huggingface_hub", "numpy", "onnxruntime", "tokenizers")
+        from acmctl.base.embeddings import load_model
+        from acmctl.memory.retrieval.semantic import similarities
+
+        near = similarities(index, load_model(policy.retrieval.model), list(first.values()), query)
+        scores = {
+            entry: scores.get(entry, 0) + _MEANING_WEIGHT * max(cosine, 0)
+            for entry, cosine in near.items()
+            if entry in scores or cosine >= policy.retrieval.least_similarity
+        }
+    hits = (Hit(entry, first[entry].key, round(score, 9)) for entry, score in scores.items())
+    return sorted(hits, key=lambda hit: (-hit.score, hit.entry))
+
+
+def _bm25(cards: list[Card], query: str) -> dict[str, float]:
+    lengths = {card.entry: card.words.count(" ") + card.context.count(" ") - 2 for card in cards}
+    usual = sum(lengths.values()) / max(len(cards), 1)
+    scores: dict[str, float] = defaultdict(float)
+    for term in query_terms(query):
+        holders = [card for card in cards if term in card.words or term in card.context]
+        rarity = max(math.log((len(cards) - len(holders) + 0.5) / (len(holders) + 0.5)), 1e-6)
+        for card in holders:
+            count = _count(term, card.words) + _CONTEXT_WEIGHT * _count(term, card.context)
+            damping = _K1 * (1 - _B + _B * lengths[card.entry] / usual)
+            scores[card.entry] += rarity * count * (_K1 + 1) / (count + damping)
+    return scores
+
+
+def _count(term: str, text: str) -> int:
+    return text.replace(" ", "  ").count(term)  # neighbours would share the space between them

@@ -2,19 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from acmctl.memory.entries import Cause, Change, Entry
-from acmctl.memory.events import Event
+from acmctl.memory.events import Event, StoreRecord
 from acmctl.memory.state.decisions import decide, follow_dependencies, open_dispute, replace_by_stub
-from acmctl.memory.state.observations import observe
+from acmctl.memory.state.observations import announce, observe
 from acmctl.memory.state.table import EntryTable
 from acmctl.policy.memory import MemoryPolicy
 
 
 @dataclass(frozen=True)
 class View:
-    """A moment to look from. Without `as_of` every event counts, even one dated ahead by another machine's clock."""
+    """A moment to look from. Without `as_of`, an event counts even if another machine's clock has dated it ahead."""
 
     as_of: datetime | None = None
     known_at: datetime | None = None
@@ -25,6 +25,8 @@ class View:
 
 
 PRESENT = View()
+SKEW = timedelta(days=1)
+"""How far a clock may be ahead, as it is in a wrong time zone. An observation dated later has not come true yet."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class State:
     now: datetime
     disputes: list[Event]
     """The verdicts whose conflict is open."""
+    records: dict[str, list[StoreRecord]]
+    """By entry, the records of other stores that have its text, as far as the ledger knows."""
 
     def replaced_by(self, entry: Entry) -> str | None:
         """The id of the entry that took its place, if that is why it is revoked."""
@@ -53,7 +57,7 @@ def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: V
     table, now = EntryTable(policy), view.as_of or view.known_at or now
     for event in sorted(filter(view.sees, events), key=lambda event: event.order):
         if event.type == "observe" and event.value is not None:
-            observe(table, event, event.value)
+            (announce if event.at - now > SKEW else observe)(table, event, event.value)
         elif event.type == "verdict":
             open_dispute(table, event)
         elif event.type == "stub":
@@ -69,4 +73,6 @@ def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: V
     names |= {name: frozen[entry] for name, entry in table.by_id.items()}
     changes = sorted(table.changes, key=lambda change: change.at)
     disputes = [dispute.verdict for dispute in table.disputes if dispute.is_open]
-    return State(list(frozen.values()), changes, names, {entry.id: entry.cause for entry in entries}, now, disputes)
+    causes = {entry.id: entry.cause for entry in entries}
+    records = {entry.id: list(entry.records.values()) for entry in entries if entry.records}
+    return State(list(frozen.values()), changes, names, causes, now, disputes, records)

@@ -104,7 +104,8 @@ def _count_outcome(table: EntryTable, entry: ReplayedEntry, event: Event) -> Non
 
 def _lose_evidence(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     entry.rules_files.pop(event.rules_file or "", None)
-    borne_out = event.rules_file and (entry.rules_files or entry.witnesses)
+    entry.records.pop(event.record.name if event.record else "", None)
+    borne_out = (event.rules_file and (entry.rules_files or entry.witnesses)) or (event.record and entry.records)
     if entry.stands and not borne_out and "evidence_gone" in table.policy.revoke_on:
         gone = f"{event.rules_file} no longer holds it" if event.rules_file else "its evidence is gone"
         table.revoke(entry, event, GONE, Cause("{note}", note=event.reason or gone))

@@ -1,5 +1,7 @@
 """What evidence for a value does: it supports the value, and contests the others of its key."""
 
+from collections.abc import Iterable
+
 from acmctl.memory.entries import CONFIDENCES, CONFLICT, SOURCE_NAMES, Cause
 from acmctl.memory.events import Event, entry_id
 from acmctl.memory.state.table import EntryTable, ReplayedEntry
@@ -8,6 +10,7 @@ from acmctl.policy.memory import EntryKind, MemoryPolicy
 
 def observe(table: EntryTable, event: Event, value: str) -> None:
     entry = _entry_for(table, event, value)
+    _take_record(table, entry, event)
     doubt = _doubt(table.policy, event, entry.kind)
     if entry.decided and (doubt or event.source not in ("user", "tool")):
         return
@@ -26,6 +29,14 @@ def observe(table: EntryTable, event: Event, value: str) -> None:
         for old in table.superseded_by(event):
             if old is not entry and table.may_overrule(event.source, old):
                 _supersede(table, old, entry, event)
+
+
+def announce(table: EntryTable, event: Event, value: str) -> None:
+    """An observation whose date has not come. Its entry can be seen and decided on, and is nobody's rival yet."""
+    if (slot := table.slot(event)).comparable(value) not in slot.entries:
+        entry = _entry_for(table, event, value)
+        table.mark(entry, "candidate", event.at, Cause(f"it holds from {event.at:%Y-%m-%d}"), event)
+        del slot.standing[entry]
 
 
 def support(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
@@ -47,16 +58,16 @@ def support(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
 def contest(table: EntryTable, entry: ReplayedEntry, event: Event, cause: Cause) -> None:
     """Make a value active and revoke its rivals, unless one of them has a more trusted source."""
     source = entry.source if event.type == "outcome" else event.source
-    rivals = _rivals(table, entry, event)
-    firm = [
-        rival for rival in rivals if not table.may_overrule(source, rival) and not table.revoked_among(rival.depends_on)
-    ]
-    stronger = next((rival for rival in firm if rival.status == "active"), None)
+
+    def is_firm(rival: ReplayedEntry) -> bool:
+        return not table.may_overrule(source, rival) and not table.revoked_among(rival.depends_on)
+
+    stronger = next(filter(is_firm, _rivals(table, entry, event, entry.slot.active)), None)
     if not stronger:
+        beaten = [rival for rival in _rivals(table, entry, event, entry.slot.standing) if not is_firm(rival)]
         table.mark(entry, "active", event.at, cause, event)
-        for rival in rivals:
-            if rival not in firm:
-                _supersede(table, rival, entry, event)
+        for rival in beaten:
+            _supersede(table, rival, entry, event)
     elif entry.status != "active":
         cause = Cause(f"{{entry}}, from {SOURCE_NAMES[stronger.source]}, is trusted more", stronger.id)
         table.mark(entry, "candidate", event.at, cause, event)
@@ -84,6 +95,18 @@ def _entry_for(table: EntryTable, event: Event, value: str) -> ReplayedEntry:
     if not table.counts(entry.source, entry) and table.policy.rank(event.kind, event.source):
         entry.kind = event.kind  # a source without a say does not get to choose the kind
     return entry
+
+
+def _take_record(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
+    """A record has one text at a time. Its old one is revoked, unless another record has that too."""
+    if record := event.store_record:
+        place = (name := record.name, *sorted(event.scope.items()))
+        old, table.by_record[place] = table.by_record.get(place), entry
+        if event.record and old and old is not entry:
+            old.records.pop(name, None)
+            if old.stands and not old.records and "conflict" in table.policy.revoke_on:
+                _supersede(table, old, entry, event)
+        entry.records[name] = record
 
 
 def _doubt(policy: MemoryPolicy, event: Event, kind: EntryKind) -> str:
@@ -115,10 +138,12 @@ def _adopt_terms(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     entry.depends_on = dict.fromkeys([*sound, *event.depends_on])
 
 
-def _rivals(table: EntryTable, entry: ReplayedEntry, event: Event) -> list[ReplayedEntry]:
+def _rivals(
+    table: EntryTable, entry: ReplayedEntry, event: Event, among: Iterable[ReplayedEntry]
+) -> list[ReplayedEntry]:
     if entry.slot.many or "conflict" not in table.policy.revoke_on:
         return []
-    others = [other for other in entry.slot.standing if other is not entry]
+    others = [other for other in among if other is not entry]
     table.expire(others, event.at)
     return [other for other in others if other.stands and not _both_stand(event, other)]
 

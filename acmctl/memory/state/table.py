@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from acmctl.memory.entries import Cause, Change, Entry, Evidence, Revocation, Status, normalised
-from acmctl.memory.events import Event, Quote, Scope
+from acmctl.memory.entries import Cause, Change, Entry, Evidence, Revocation, Status
+from acmctl.memory.events import Event, Quote, Scope, StoreRecord, normalised
 from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source, Terms
 
 MOST_EVIDENCE = 10
@@ -22,6 +22,7 @@ class Slot:
     entries: dict[str, "ReplayedEntry"] = field(default_factory=dict)
     standing: dict["ReplayedEntry", None] = field(default_factory=dict)
     """The entries that are active or candidates."""
+    active: dict["ReplayedEntry", None] = field(default_factory=dict)
 
     def comparable(self, value: str) -> str:
         return value if self.exact else normalised(value)
@@ -63,6 +64,8 @@ class ReplayedEntry:
     depends_on: dict[str, None] = field(default_factory=dict)
     aliases: dict[str, None] = field(default_factory=dict)
     rules_files: dict[str, None] = field(default_factory=dict)
+    records: dict[str, StoreRecord] = field(default_factory=dict)
+    """Those of other stores that have its text, by name."""
     witnesses: set[Source] = field(default_factory=set)
     """The sources, rules files aside, that have borne it out since it last came back."""
     supports: int = 0
@@ -96,9 +99,9 @@ class ReplayedEntry:
     def freeze(self, policy: MemoryPolicy, now: datetime) -> Entry:
         stale_after = self.terms(policy).stale_after
         old = stale_after is not None and not self.rules_files and now - self.confirmed[0] > stale_after
-        contested = self.stands and not self.slot.many and "conflict" in policy.revoke_on
-        others = self.slot.standing if contested else ()
-        rivals = [other for other in others if other is not self and "active" in (other.status, self.status)]
+        contested = self in self.slot.standing and not self.slot.many and "conflict" in policy.revoke_on
+        others = self.slot.standing if self.status == "active" else self.slot.active
+        rivals = [other for other in others if other is not self] if contested else []
         rivals += [other for other, dispute in self.disputes.items() if dispute.is_open and other not in rivals]
         return Entry(
             id=self.id,
@@ -140,6 +143,7 @@ class EntryTable:
         self.slots: dict[tuple[object, ...], Slot] = {}
         self.by_id: dict[str, ReplayedEntry] = {}
         self.by_alias: dict[str, list[ReplayedEntry]] = {}
+        self.by_record: dict[tuple[object, ...], ReplayedEntry] = {}
         self.changes: list[Change] = []
         self.disputes: list[Dispute] = []
 
@@ -205,7 +209,8 @@ class EntryTable:
                 Change(at, entry.id, slot.key, entry.value, slot.scope, before, status, str(cause), evidence, cause)
             )
         entry.status, entry.cause, entry.revocation = status, cause, None
-        if entry.stands:
-            slot.standing[entry] = None
-        else:
-            slot.standing.pop(entry, None)
+        for members, belongs in ((slot.standing, entry.stands), (slot.active, status == "active")):
+            if belongs:
+                members[entry] = None
+            else:
+                members.pop(entry, None)

@@ -1,1 +1,1 @@
-"""The ledger on disk: its file, its index, purge and repair."""
+"""Where a ledger's events are kept, in a file or in PostgreSQL, and how they are found, purged and copied."""

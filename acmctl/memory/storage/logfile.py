@@ -5,6 +5,7 @@ from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
@@ -13,11 +14,13 @@ import orjson
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8
 from acmctl.memory.events import VERSION, Event, checksum, line_for
+from acmctl.memory.marks import erased, stub_of
 
-EVENT_TYPES = ("observe", "outcome", "revoke", "restore", "confirm", "archive", "gone", "verdict", "stub")
+EVENT_TYPES = ("observe", "outcome", "revoke", "restore", "confirm", "archive", "gone", "verdict", "purge", "stub")
 COMMON_FIELDS = ("type", "id", "at", "recorded_at")
 OPENING = 1 << 24  # bytes in which a ledger shows itself to be one
 
+_ENVELOPE = ("batch", "batch_size", "sum")
 _ENCODED = (BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE, b'{\0"\0', b'\0{\0"')
 _CONFLICT = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 _JOINED = re.compile(rb'\}\s*\{\s*"v": ?\d')
@@ -30,6 +33,11 @@ class EventLine(NamedTuple):
     event: Event
     batch: str
     size: int
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """All but those of its batch and checksum."""
+        return {name: value for name, value in orjson.loads(self.raw).items() if name not in _ENVELOPE}
 
 
 class Damage(NamedTuple):
@@ -59,14 +67,16 @@ class Scan:
     def leftovers(self) -> list[EventLine | Damage]:
         return [*self.incomplete, *filter(None, [self.torn])]
 
-    @property
+    @cached_property
     def stubs(self) -> dict[str, Event]:
-        return {line.event.id: line.event for line in self.lines if line.event.type == "stub"}
+        """By id. What a merge has brought of a purged entry has one too, though the file may not yet."""
+        stubs = {line.event.id: line.event for line in self.lines if line.event.type == "stub"}
+        events = [line.event for line in self.lines if line.event.id not in stubs]
+        return stubs | {event.id: stub_of(event) for event in erased(events, (e for e in events if e.marks))}
 
-    def visible(self) -> Iterator[EventLine]:
-        """All but the lines whose event has been purged."""
-        purged = self.stubs
-        return (line for line in self.lines if line.event.type == "stub" or line.event.id not in purged)
+    @property
+    def holds_purged(self) -> bool:
+        return any(line.event.type != "stub" and line.event.id in self.stubs for line in self.lines + self.incomplete)
 
     def kept(self) -> Iterator[EventLine]:
         """What a rewrite keeps. A purged line that came in another batch becomes a stub, so that batch stays whole."""
@@ -81,7 +91,7 @@ class Scan:
     def effective(self) -> list[EventLine]:
         """One line for each event. Of two that a merge brought together, the one that was recorded first counts."""
         first: dict[str, EventLine] = {}
-        for line in self.visible():
+        for line in self.kept():
             known = first.setdefault(line.event.id, line)
             if known is not line and (line.event.recorded_at, line.raw) < (known.event.recorded_at, known.raw):
                 first[line.event.id] = line
@@ -117,8 +127,7 @@ def scan(data: bytes, name: str) -> Scan:
         members.setdefault(line.batch, set()).add(line.event.id)
     for line in read:
         (found.lines if len(members[line.batch]) >= line.size else found.incomplete).append(line)
-    hidden = len(found.lines) - sum(1 for _ in found.visible())
-    found.appendable = text is data and not (rows[-1] or found.leftovers or hidden)
+    found.appendable = text is data and not (rows[-1] or found.leftovers or found.holds_purged)
     return found
 
 

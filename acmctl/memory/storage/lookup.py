@@ -1,56 +1,66 @@
 """Loading only the events that bear on a question, so that its cost does not grow with the ledger."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
-from acmctl.base.tokens import tokenizer_for
-from acmctl.memory.events import Event, clean_key
-from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.storage.index import Index
+from acmctl.memory.events import Event, Scope, clean_key
+from acmctl.memory.storage import tags
+from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
 
 
-def related(index: Index, policy: MemoryPolicy, keys: Iterable[str] = (), names: Iterable[str] = ()) -> list[Event]:
-    """All events of these keys and of the entries so named, and of whatever is linked to them by an id."""
-    events: list[Event] = []
-    seen_keys: set[str] = set()
-    seen_names = set(names)
-    wanted = {*keys, *index.keys_naming(seen_names)}
-    while wanted := {spelling for key in wanted for spelling in policy.spellings(key)} - seen_keys:
-        seen_keys |= wanted
-        events += (found := index.events_of(wanted))
-        fresh = {name for event in found for name in event.names} - seen_names
-        seen_names |= fresh
-        wanted = set(index.keys_naming(fresh))
-    return events
+def related(index: Index, policy: MemoryPolicy, prefixes: Iterable[str], dependents: bool = False) -> list[Event]:
+    """The events that the prefixes find, and all that their status rests on. `dependents` adds what rests on them."""
+    events: dict[str, Event] = {}
+    seen: set[str] = set()
+    wanted = set(prefixes)
+    while wanted := wanted - seen:
+        seen |= wanted
+        fresh = [event for event in index.events(wanted) if event.id not in events]
+        events.update((event.id, event) for event in fresh)
+        wanted = {tag for event in fresh for tag in tags.bearing_on(event, policy, dependents)}
+    return list(events.values())
 
 
-def named(index: Index, policy: MemoryPolicy, targets: Iterable[str]) -> list[Event]:
-    """`related`, for words that may each be a key or an id."""
+def around(index: Index, policy: MemoryPolicy, new: Iterable[Event]) -> list[Event]:
+    """The events that bear on new ones, or whose entries those can change."""
+    return related(index, policy, {tag for event in new for tag in tags.bearing_on(event, policy, True)}, True)
+
+
+def named(index: Index, policy: MemoryPolicy, targets: Iterable[str], scope: Scope) -> list[Event]:
+    """`related`, for words that may each be an id, or a key within `scope`."""
     words = [clean_key(target) for target in targets]
-    return related(index, policy, words, words)
+    return related(index, policy, [*keyed(policy, [tags.within(scope)], words), *map(tags.of_name, words)], True)
 
 
-def keys_like(index: Index, policy: MemoryPolicy, glob: str) -> set[str]:
-    """SQLite reads brackets in its own way, so it is asked only for what comes before them."""
-    keys = index.keys_matching(re.sub(r"\[.*", "*", glob, flags=re.DOTALL))
+def within(index: Index, policy: MemoryPolicy, scope: Scope) -> list[Event]:
+    """At least the events that give the entries within `scope` their status."""
+    return related(index, policy, [tags.within(scope)]) if scope else index.all_events()
+
+
+def of_slots(index: Index, policy: MemoryPolicy, slots: Iterable[tuple[Scope, str]]) -> list[Event]:
+    """The events of each key in just its scope, under any of the key's spellings."""
+    return index.events({tag for scope, key in slots for tag in keyed(policy, [tags.exactly(scope)], [key])})
+
+
+def known(index: Index, ids: Iterable[str]) -> set[str]:
+    """Those of the ids that an event or a stub has."""
+    by_tag = {tags.of_event(id): id for id in ids}
+    return {by_tag[tag] for tag in index.occupied(by_tag)}
+
+
+def in_use(index: Index, scopes: Iterable[Scope]) -> dict[str, Scope]:
+    """Those of the scopes that hold anything, by their prefix."""
+    by_prefix = {tags.exactly(scope): scope for scope in scopes}
+    return {prefix: by_prefix[prefix] for prefix in sorted(index.occupied(by_prefix))}
+
+
+def keyed(policy: MemoryPolicy, shelves: Collection[str], keys: Iterable[str]) -> set[str]:
+    return {tags.keyed(shelf, spelling) for key in keys for spelling in policy.spellings(key) for shelf in shelves}
+
+
+def keys_like(index: Index, policy: MemoryPolicy, shelves: Collection[str], glob: str) -> set[str]:
+    start = re.split(r"[*?\[]", glob, maxsplit=1)[0]
+    keys = map(tags.key_in, index.tags([tags.key_prefix(shelf, start) for shelf in shelves]))
     return {glob, *(key for key in [*keys, *policy.aliases.values()] if fnmatchcase(key, glob))}
-
-
-def keys_unasked(index: Index, policy: MemoryPolicy) -> set[str]:
-    """The keys whose entries may be retrieved though they do not match the query."""
-    modes = ("always", "recent")
-    keys = index.keys_of_kinds(kind for kind, rules in policy.kinds.items() if rules.mode in modes)
-    globs = (glob.partition("=")[0] for glob, rules in policy.keys.items() if rules.mode in modes)
-    return {*keys, *policy.aliases, *(key for glob in globs for key in keys_like(index, policy, glob))}
-
-
-def shortest_lines(index: Index, policy: MemoryPolicy, keys: Iterable[str]) -> dict[str, int]:
-    """The fewest tokens that an entry of each key takes in a prompt. It costs much less than the entries' state."""
-    said = [(event.key, event.value) for event in index.events_of(keys) if event.value is not None]
-    lines = [f"- {value}" if is_unkeyed(key) else f"- {policy.canonical(key)}: {value}" for key, value in said]
-    shortest: dict[str, int] = {}
-    for (key, _), tokens in zip(said, tokenizer_for().counts(lines), strict=True):
-        shortest[key] = min(tokens, shortest.get(key, tokens))
-    return shortest

@@ -1,18 +1,38 @@
-"""Purge: erasing entries for good, from the ledger and from the files beside it."""
+"""Purge: erasing entries for good, and showing that they are gone."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
 
-import msgspec
+import orjson
+from msgspec.structs import replace
 
-from acmctl.memory.entries import DEPENDENCY, Entry
-from acmctl.memory.events import Event, Quote, Scope, line_for
-from acmctl.memory.scopes import within
-from acmctl.memory.state import State
-from acmctl.memory.storage import erasure
-from acmctl.memory.storage.logfile import EventLine
-from acmctl.memory.storage.store import Store
+from acmctl.base.errors import AcmError
+from acmctl.base.times import now
+from acmctl.memory.entries import DEPENDENCY, Entry, Value
+from acmctl.memory.events import Event, Quote, Scope
+from acmctl.memory.marks import marks_for_purge, stub_of
+from acmctl.memory.scopes import narrowest, within
+from acmctl.memory.state import State, derive
+from acmctl.memory.storage.protocol import EventStore
 from acmctl.policy.memory import MemoryPolicy
+
+_SHORTEST = 4  # characters; a shorter text stands in too many others by chance
+_MOST_SOUGHT = 1000  # texts
+
+
+@dataclass(frozen=True)
+class Receipt(Value):
+    """The proof of a purge. It holds none of the erased text, and the ledger keeps all of it but `checked`."""
+
+    id: str
+    at: datetime
+    actor: str | None
+    reason: str | None
+    checked: tuple[str, ...]
+    """The files or tables that were read again, and hold no erased text."""
 
 
 @dataclass(frozen=True)
@@ -21,43 +41,95 @@ class Purged:
     events: int
     still_quoted: list[str]
     """The keys of other entries whose value, evidence or reasons hold a purged value."""
+    still_named: list[Entry] = field(default_factory=list)
+    """After the purge of a scope, the entries of other scopes that hold its narrowest name, such as the user's."""
+    records: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """By entry, the records that other stores still have of it."""
+    receipt: Receipt | None = None
+    """None for a dry run."""
 
 
-def purge_entries(
-    store: Store, policy: MemoryPolicy, state: State, entries: Sequence[Entry], scope: Scope | None, dry_run: bool
-) -> Purged:
-    """Turn the events of `entries`, and all events within `scope`, into stubs. `state` is that of the whole ledger."""
-    found, gone = store.scan(), {entry.id for entry in entries}
-    names = {name for name, entry in state.names.items() if entry.id in gone}
+@dataclass(frozen=True)
+class Erasure:
+    """What a purge takes out of the ledger, and puts in its place."""
+
+    entries: list[Entry]
+    doomed: list[Event]
+    stubs: dict[str, Event]
+    event: Event
+    records: dict[str, list[dict[str, Any]]]
+
+
+def plan_erasure(
+    events: list[Event], state: State, policy: MemoryPolicy, entries: list[Entry], scope: Scope | None, purge: Event
+) -> Erasure:
+    """Stubs for the events of `entries`, and for all within `scope`. `events` are at least those of their scopes."""
+    gone = {entry.id for entry in entries}
+    names = {name for entry in entries for name in (entry.id, *entry.aliases)}
     slots = {_slot(entry) for entry in entries} - {_slot(entry) for entry in state.entries if entry.id not in gone}
 
     def is_purged(event: Event) -> bool:
         own = event.names[:1] if event.value is not None or event.entry else []
         own += [event.newer] if event.newer else []  # a verdict's reason speaks of both entries
+        is_theirs = any(name in names and state.names[name].id in gone for name in own)
         emptied = (policy.canonical(event.key), *sorted(event.scope.items())) in slots
-        return event.type != "stub" and (
-            emptied or not names.isdisjoint(own) or bool(scope and within(scope, event.scope))
-        )
+        return event.type != "stub" and (emptied or is_theirs or bool(scope and within(scope, event.scope)))
 
-    doomed = {line.event.id for line in found.visible() if is_purged(line.event)}
-    superseded = _superseded(state, gone, doomed)
-    lines = [_stub(line, superseded) if line.event.id in doomed else line.raw for line in found.kept()]
-    values = [entry.value for entry in entries if len(entry.value) >= 4]
-    staying = (line.event for line in found.visible() if line.event.id not in doomed)
-    quoting = {event.key or event.id for event in staying if _quotes(event, values[:1000])}
-    if not dry_run:  # the ledger comes last, so that a purge that was interrupted can be run again
-        store.require_writable()
-        store.drop_index()
-        if not found.appendable:
-            store.tidy(found)
-        erasure.erase(store.real, lambda event: event.id in doomed or is_purged(event))
-        store.rewrite(lines)
-    return Purged(list(entries), len(doomed), sorted(quoting))
+    doomed = [event for event in events if is_purged(event)]
+    superseded = _superseded(state, gone, {event.id for event in doomed})
+    stubs = {event.id: stub_of(event, superseded.get(event.id, ())) for event in doomed}
+    marks = marks_for_purge(doomed, (event for event in events if event.id not in stubs))
+    records = {name: [record.to_json() for record in state.records.get(name, ())] for name in gone}
+    return Erasure(entries, doomed, stubs, replace(purge, marks=marks, recorded_at=now()), records)
 
 
-def _quotes(event: Event, values: list[str]) -> bool:
-    text = "\0".join(filter(None, [event.value, event.reason, (event.evidence or Quote()).quote]))
-    return any(value in text for value in values)
+def account_for(
+    store: EventStore, policy: MemoryPolicy, erasure: Erasure, scope: Scope | None, bound: Scope, dry_run: bool
+) -> Purged:
+    """Read the ledger again, for what is left. Nothing outside `bound` is reported."""
+    with store.reading() as index:
+        held = index.all_events()
+    staying = [event for event in held if event.id not in erasure.stubs]
+    seen = [event for event in staying if within(bound, event.scope)]
+    values = [entry.value for entry in erasure.entries if len(entry.value) >= _SHORTEST][:_MOST_SOUGHT]
+    quoting = {event.key or event.id for event in seen if any(value in _text(event) for value in values)}
+    receipt = None
+    if not dry_run:
+        event, checked = erasure.event, tuple(_check(store, erasure, held))
+        receipt = Receipt(event.id, event.at, event.actor, event.reason, checked)
+    named = _naming(scope, seen, staying, policy) if scope else []
+    return Purged(erasure.entries, len(erasure.doomed), sorted(quoting), named, erasure.records, receipt)
+
+
+def _check(store: EventStore, erasure: Erasure, held: list[Event]) -> Iterator[str]:
+    """The places that the store has, once each is known to hold no text that only the purged events had."""
+    texts = dict.fromkeys(text for event in erasure.doomed for text in _texts(event) if len(text) >= _SHORTEST)
+    sought = [orjson.dumps(text) for text in texts][:_MOST_SOUGHT]
+    whole = any(event.id in erasure.stubs and event.type != "stub" for event in held)
+    lines = b""
+    for name, data in store.contents():
+        if found := [text for text in sought if text in data]:
+            lines = lines or orjson.dumps(store.dump())  # another event may say the same
+        if whole or any(text not in lines for text in found):
+            raise AcmError(f"{name}: still holds purged text, so there is no receipt. Look at it, and purge again.")
+        yield name
+
+
+def _naming(scope: Scope, seen: Iterable[Event], events: list[Event], policy: MemoryPolicy) -> list[Entry]:
+    subject = scope[narrowest(scope)]
+    word = re.compile(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])", re.IGNORECASE)
+    naming = [e for e in seen if subject not in (".", "default") and word.search(f"{e.key}\0{_text(e)}")]
+    ids = dict.fromkeys(name for event in naming for name in event.names[:1])
+    names = derive(events, policy, now()).names if ids else {}
+    return [*{names[id].id: names[id] for id in ids if id in names}.values()]
+
+
+def _texts(event: Event) -> list[str]:
+    return [*filter(None, [event.value, event.reason, (event.evidence or Quote()).quote])]
+
+
+def _text(event: Event) -> str:
+    return "\0".join(_texts(event))
 
 
 def _slot(entry: Entry) -> tuple[object, ...]:
@@ -78,9 +150,3 @@ def _superseded(state: State, gone: set[str], doomed: set[str]) -> dict[str, lis
             for name in gone.intersection(entry.depends_on).intersection(last):
                 superseded.setdefault(last[name], []).append(entry.id)
     return superseded
-
-
-def _stub(line: EventLine, superseded: dict[str, list[str]]) -> bytes:
-    old = line.event
-    stub = Event(type="stub", id=old.id, at=old.at, place=old.place, recorded_at=old.recorded_at)
-    return line_for(msgspec.structs.replace(stub, supersedes=tuple(superseded.get(old.id, ()))), line.batch, line.size)

@@ -5,14 +5,14 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
-import orjson
-
 from acmctl.base.files import write_files
 from acmctl.base.times import now
 from acmctl.memory.entries import Value
 from acmctl.memory.events import encode
+from acmctl.memory.storage import side_files
+from acmctl.memory.storage.filestore import FileStore
 from acmctl.memory.storage.logfile import EventLine, Scan, scan
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage.protocol import EventStore
 
 
 @dataclass(frozen=True)
@@ -29,14 +29,17 @@ class Repaired:
     """The file as it was. None if nothing was wrong, or in a dry run."""
 
 
-def repair_ledger(store: Store, dry_run: bool) -> Repaired:
+def repair_ledger(store: EventStore, dry_run: bool) -> Repaired:
     """Keep every sound line, even where damage has left its batch incomplete, and a copy of the damaged file."""
     store.require()
+    if not isinstance(store, FileStore):  # a database has no torn lines, so reading every event is the check
+        with store.reading() as index:
+            return Repaired(len(index.all_events()), [], None)
     with nullcontext() if dry_run else store.locked():
         return _repair(store, dry_run)
 
 
-def _repair(store: Store, dry_run: bool) -> Repaired:
+def _repair(store: FileStore, dry_run: bool) -> Repaired:
     data = store.read()
     found = scan(data, str(store.path))
     batches = {line.batch for line in found.incomplete}
@@ -46,13 +49,18 @@ def _repair(store: Store, dry_run: bool) -> Repaired:
     unfinished = [line for line in found.leftovers if not (isinstance(line, EventLine) and line.batch in hurt)]
     losses += [Loss(line.number, "part of a write that did not finish") for line in unfinished]
     batch, size = os.urandom(6).hex(), len({line.event.id for line in saved})
-    lines = [line.raw for line in found.kept()] + [_rebatched(line, batch, size) for line in saved]
+    lines = [line.raw for line in found.kept()] + [
+        encode(line.fields | {"batch": batch, "batch_size": size}) for line in saved
+    ]
     copy = store.beside(f"damaged-{now():%Y%m%dT%H%M%S%f}") if losses and not dry_run else None
     if copy:
         store.require_writable()
         write_files({copy: data}, store.mode)
         store.rewrite(lines)
     if not dry_run:
+        if found.holds_purged:
+            store.tidy(store.scan())
+            side_files.erase(store.real, lambda event: event.id in found.stubs)
         store.drop_index()
     return Repaired(len(lines), sorted(losses, key=lambda loss: loss.line), copy)
 
@@ -61,8 +69,3 @@ def _is_hurt(batch: str, found: Scan) -> bool:
     """Whether a batch was whole before the damage: a damaged line names it, or stands next to one of its lines."""
     numbers = {line.number for line in found.incomplete if line.batch == batch}
     return any(batch.encode() in bad.raw or numbers & {bad.number - 1, bad.number + 1} for bad in found.damaged)
-
-
-def _rebatched(line: EventLine, batch: str, size: int) -> bytes:
-    fields = {name: value for name, value in orjson.loads(line.raw).items() if name != "sum"}
-    return encode(fields | {"batch": batch, "batch_size": size})

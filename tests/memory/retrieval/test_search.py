@@ -9,6 +9,7 @@ import pytest
 from acmctl import Ledger
 from acmctl.base.errors import AcmError
 from acmctl.policy import load_policy
+from tests.conftest import file_only
 
 MODEL = load_policy("semantic").memory.retrieval.model
 
@@ -23,7 +24,7 @@ def vectors(ledger):
 
 
 def on_disk(ledger):
-    return b"".join(path.read_bytes() for path in ledger.path.parent.glob(f"{ledger.path.name}*"))
+    return b"".join(data for _, data in ledger._store.contents())
 
 
 def with_model(name):
@@ -75,6 +76,7 @@ def test_evidence_is_not_searched_across_scopes_or_after_a_purge(ledger):
     assert b"walru" not in on_disk(ledger)
 
 
+@file_only
 def test_the_default_policy_imports_nothing_of_the_extra(ledger):
     ledger.add("port", "8080")
     script = "import acmctl, sys; assert acmctl.Ledger('ledger.jsonl').retrieve('8080'); print(*sys.modules)"
@@ -124,6 +126,7 @@ def test_meaning_obeys_status_and_scope(meaning):
     assert not meaning.retrieve("dog", scope="user=bob")
 
 
+@file_only
 def test_an_entry_is_embedded_once_even_if_the_ledger_is_reordered(meaning, model, monkeypatch):
     meaning.retrieve("dog")
     meaning.path.write_bytes(b"".join(reversed(meaning.path.read_bytes().splitlines(keepends=True))))
@@ -135,6 +138,7 @@ def test_an_entry_is_embedded_once_even_if_the_ledger_is_reordered(meaning, mode
 
 
 @pytest.mark.parametrize("elsewhere", [False, True])
+@file_only
 def test_a_purge_erases_the_vector_even_when_another_clone_made_it(meaning, elsewhere):
     meaning.retrieve("dog")
     before = vectors(meaning)

@@ -1,5 +1,8 @@
 """Status: conflict, trust, coming back, outcomes and dependencies."""
 
+from datetime import timedelta
+from pathlib import Path
+
 import pytest
 
 from acmctl.api.ledger import Ledger
@@ -13,7 +16,7 @@ from acmctl.policy import load_policy
 def under(policy, ledger):
     """The same ledger under a bundled policy, or under one with this `memory:` section."""
     if policy.startswith("{"):
-        (path := ledger.path.with_name("other.yaml")).write_text(f"memory: {policy}")
+        (path := Path("other.yaml")).write_text(f"memory: {policy}")
         policy = str(path)
     return Ledger(ledger.path, policy)
 
@@ -74,7 +77,7 @@ def test_many_valued_keys_do_not_conflict(ledger):
 
 def test_an_alias_is_the_same_key_even_when_a_clock_ran_ahead(ledger):
     ledger = under("{aliases: {branch: repo.default_branch}}", ledger)
-    ledger.add("branch", "main", at="2999-01-01")
+    ledger.add("branch", "main", at=now() + timedelta(hours=14))
     ledger.add("repo.default_branch", "trunk")
     assert statuses(ledger) == {"main": "revoked", "trunk": "active"}
 

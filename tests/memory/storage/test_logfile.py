@@ -6,8 +6,9 @@ import pytest
 
 from acmctl import AcmError
 from acmctl.memory.events import checksum, encode
-from acmctl.memory.storage import store
+from acmctl.memory.storage import filestore as store
 from acmctl.memory.storage.logfile import scan
+from tests.conftest import file_only
 
 CLEAN = Path(__file__).parent.with_name("ledger-v1.jsonl").read_text("utf-8")
 
@@ -20,6 +21,7 @@ def stored(**fields):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+@file_only
 def test_a_ledger_saved_again_keeps_its_entries_through_a_write(ledger, encoding, line_end):
     ledger.path.write_bytes(CLEAN.encode())
     before = {entry.id for entry in ledger.list("all")}
@@ -30,6 +32,7 @@ def test_a_ledger_saved_again_keeps_its_entries_through_a_write(ledger, encoding
 
 
 @pytest.mark.parametrize("text", [CLEAN.replace("\n", ""), json.dumps(json.loads(stored()), indent=2)], ids=len)
+@file_only
 def test_events_that_lost_their_lines_are_not_taken_for_a_torn_write(ledger, text):
     ledger.path.write_bytes(text.encode())
     with pytest.raises(AcmError, match=":1: damaged: not one event on each line"):
@@ -41,6 +44,7 @@ def test_events_that_lost_their_lines_are_not_taken_for_a_torn_write(ledger, tex
 @pytest.mark.parametrize(
     "time", ["9999-12-31T23:59:59.999999Z", "9999-12-31T23:59:59-23:59", "0001-01-01T00:00:00+23:59"]
 )
+@file_only
 def test_a_time_at_either_end_of_the_calendar_stops_no_verb(ledger, field, time):
     ledger.path.write_bytes(stored(**{field: time}))
     ledger.add("k", "other")
@@ -49,11 +53,13 @@ def test_a_time_at_either_end_of_the_calendar_stops_no_verb(ledger, field, time)
     assert '"other"' in ledger.export()
 
 
+@file_only
 def test_a_stored_line_is_read_whatever_its_size(ledger):
     ledger.path.write_bytes(stored(value="v" * 200_000, actor="a" * 2_000_000))
     assert len(ledger.list()[0].value) == 200_000
 
 
+@file_only
 def test_a_line_that_memory_cannot_hold_is_not_taken_for_damage(ledger, monkeypatch):
     def starved(raw):
         raise orjson.JSONDecodeError("Not enough memory to allocate buffer for parsing", "", 0)
@@ -65,6 +71,7 @@ def test_a_line_that_memory_cannot_hold_is_not_taken_for_damage(ledger, monkeypa
     assert ledger.path.read_bytes() == stored()
 
 
+@file_only
 def test_a_large_file_is_known_for_no_ledger_by_its_opening(ledger, monkeypatch):
     monkeypatch.setattr(store, "OPENING", 100)
     ledger.path.write_bytes(stored())

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from acmctl.api.ledger import Ledger
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage.filestore import FileStore
 from acmctl.memory.writes import record
 from acmctl.policy import load_policy
 from tests.memory.storage.test_store import LEDGER, keys, observation
@@ -18,8 +18,8 @@ def holders(word, folder=LEDGER.parent):
 
 
 def ingest(path, events):
-    with Store(path).writing() as index:
-        return record(Store(path), index, load_policy(None).memory, events, False).events
+    with FileStore(path).writing() as index:
+        return record(FileStore(path), index, load_policy(None).memory, events, False).events
 
 
 def git(folder, *arguments):

@@ -17,8 +17,8 @@ from acmctl.base.errors import LedgerWarning
 from acmctl.base.times import now
 from acmctl.cli import run
 from acmctl.memory.events import encode
-from acmctl.memory.storage import store as store_module
-from acmctl.memory.storage.store import Store
+from acmctl.memory.storage import filestore as store_module
+from acmctl.memory.storage.filestore import FileStore
 from acmctl.memory.writes import command_event
 
 forks = pytest.mark.skipif(sys.platform != "linux", reason="forks a warm process")
@@ -30,8 +30,8 @@ def observation(key, value="값"):
 
 
 def write(path, events):
-    with Store(path).writing() as index:
-        Store(path).append(index, events)
+    with FileStore(path).writing() as index:
+        FileStore(path).append(index, events)
 
 
 def keys(path):
@@ -52,14 +52,14 @@ def kill(process):
 
 def write_forever(path, name, receipts):
     warnings.simplefilter("ignore", LedgerWarning)
-    append = Store._append
+    append = FileStore._append
 
     def in_two_pieces(store, data, size):  # a kill hardly ever splits one system call
         append(store, data[: len(data) // 2], size)
         time.sleep(0.02)
         append(store, data[len(data) // 2 :], size)
 
-    Store._append = in_two_pieces
+    FileStore._append = in_two_pieces
     with receipts.open("a", buffering=1) as file:
         for number in range(10**9):
             write(path, [observation(f"{name}-{number}.{part}") for part in range(4)])
@@ -92,10 +92,10 @@ def test_killed_writers_lose_no_acknowledged_write_and_leave_no_half_batch(ledge
     batches = Counter(key.partition(".")[0] for key in indexed if key.startswith("w"))
     acknowledged = set(receipts.read_text().split("\n")[:-1])
     assert acknowledged
-    assert Store(ledger).beside("incomplete").exists(), "no kill fell inside a write"
+    assert FileStore(ledger).beside("incomplete").exists(), "no kill fell inside a write"
     assert acknowledged <= set(batches)
     assert set(batches.values()) == {4}
-    Store(ledger).drop_index()
+    FileStore(ledger).drop_index()
     assert keys(ledger) == indexed
 
 
@@ -120,7 +120,7 @@ def test_two_writers_finish_while_a_third_is_killed(ledger):
 
 def test_a_ledger_cut_at_any_byte_of_its_last_batch_opens_and_the_next_write_moves_the_rest_aside(ledger, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    whole, memory, side = ledger.read_bytes(), Ledger(ledger), Store(ledger).beside("incomplete")
+    whole, memory, side = ledger.read_bytes(), Ledger(ledger), FileStore(ledger).beside("incomplete")
     start = whole.index(b"\n") + 1
     for cut in range(start + 1, len(whole) - 1):
         ledger.write_bytes(whole[:cut])
@@ -148,7 +148,7 @@ def test_a_ledger_cut_at_any_byte_of_its_last_batch_opens_and_the_next_write_mov
 def test_a_ledger_that_an_editor_saved_still_works(ledger, acmctl, saved):
     ledger.write_bytes(saved(ledger.read_bytes()))
     assert acmctl("memory", "add", "c", "v").code == 0
-    Store(ledger).drop_index()
+    FileStore(ledger).drop_index()
     assert keys(ledger) == ["a", "b.0", "b.1", "b.2", "c"]
 
 
@@ -197,8 +197,8 @@ def test_repair_keeps_a_copy_and_saves_the_rest_of_a_damaged_batch(ledger, acmct
     assert "sound: 3 lines" in acmctl("memory", "repair").err
 
 
-def test_a_damaged_index_gives_the_right_answer_at_the_latest_on_the_second_try(ledger, acmctl):
-    index, expected = Store(ledger).beside("index"), acmctl("memory", "list", "--json").rows
+def test_a_damaged_index_gives_the_right_answer(ledger, acmctl):
+    index, expected = FileStore(ledger).beside("index"), acmctl("memory", "list", "--json").rows
     sound = index.read_bytes()
     pages = [sound[:at] + b"\xff" * 4096 + sound[at + 4096 :] for at in range(0, len(sound), 4096)]
     changed = [
@@ -208,17 +208,30 @@ def test_a_damaged_index_gives_the_right_answer_at_the_latest_on_the_second_try(
     ]
     for damaged in [b"", b"junk", sound[:5000], *changed, *pages]:
         index.write_bytes(damaged)
-        if (done := acmctl("memory", "list", "--json")).code:
-            assert (done.code, "was damaged" in done.err) == (2, True)
-            done = acmctl("memory", "list", "--json")
-        assert done.rows == expected
+        assert acmctl("memory", "list", "--json").rows == expected
+
+
+def test_one_flipped_bit_in_the_index_changes_no_answer(acmctl):
+    memory, chance = Ledger(LEDGER, scope="user=ann"), random.Random(3)
+    memory.ingest([{"key": f"db.host{n % 20}", "value": f"rack {n} east", "at": 1.7e9 + n} for n in range(40)])
+    index = FileStore(LEDGER).beside("index")
+
+    def answers():
+        found = [memory.retrieve("rack 23"), memory.retrieve(key="db.host1*"), memory.list("all")]
+        return [*found, memory.add("db.host3", "rack 3 east", at="2026-01-01", dry_run=True).effects[1:] != []]
+
+    expected, sound = answers(), index.read_bytes()
+    used = [at for at, byte in enumerate(sound) if byte]
+    for at in chance.sample(used, 200):
+        index.write_bytes(sound[:at] + bytes([sound[at] ^ 1 << chance.randrange(8)]) + sound[at + 1 :])
+        assert answers() == expected, at
 
 
 def test_a_lock_held_too_long_stops_a_writer_but_no_reader(ledger, acmctl, monkeypatch):
     monkeypatch.setattr(store_module, "LOCK_SECONDS", 0.05)
     data = ledger.read_bytes()
-    Store(ledger).drop_index()
-    with Store(ledger).locked():
+    FileStore(ledger).drop_index()
+    with FileStore(ledger).locked():
         done = acmctl("memory", "add", "c", "v")
         assert len(keys(ledger)) == 4
     assert (done.code, ledger.read_bytes()) == (2, data)

@@ -1,12 +1,11 @@
-"""The ledger on disk. A write is locked against other writers, synced before it returns, and all or nothing."""
+"""A ledger in a file. A write is locked against other writers, synced before it returns, and all or nothing."""
 
 import contextlib
 import errno
 import os
-import sqlite3
 import warnings
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import msgspec
@@ -15,12 +14,14 @@ from acmctl.base.errors import AcmError, LedgerWarning
 from acmctl.base.files import mode_like, write_files
 from acmctl.base.times import now
 from acmctl.base.units import plural
-from acmctl.memory.events import Event, line_for
-from acmctl.memory.storage import erasure
-from acmctl.memory.storage.index import Index, IndexedFile
-from acmctl.memory.storage.logfile import OPENING, Scan, require_ledger, scan
+from acmctl.memory.events import Event, encode, fields_of, line_for
+from acmctl.memory.marks import marks_of
+from acmctl.memory.scopes import FOLDER
+from acmctl.memory.storage import lookup, side_files, tags
+from acmctl.memory.storage.logfile import OPENING, Scan, event_in, require_ledger, scan
+from acmctl.memory.storage.protocol import LineFields
+from acmctl.memory.storage.sqlite import DAMAGE, IndexedFile, SqliteIndex
 
-FOLDER = ".acmctl"
 LOCK_SECONDS = 20.0
 _FOLDER_FILES = {
     ".gitignore": b"# Indexes, locks and side files belong to one machine.\n*.jsonl.*\n.acmctl-*.tmp\n",
@@ -29,9 +30,9 @@ _FOLDER_FILES = {
 }
 
 
-class Store:
+class FileStore:
     def __init__(self, path: Path) -> None:
-        self.path = path
+        self.path = self.location = path
 
     @property
     def real(self) -> Path:
@@ -40,6 +41,10 @@ class Store:
     def beside(self, ending: str) -> Path:
         """A file that belongs to the ledger, in the same place however the ledger was reached."""
         return Path(f"{self.real}.{ending}")
+
+    def exists(self) -> bool:
+        """Also if something else is in its place, which is then reported."""
+        return self.path.exists()
 
     def require(self) -> None:
         if self.path.is_dir():
@@ -51,26 +56,26 @@ class Store:
             )
 
     @contextlib.contextmanager
-    def reading(self) -> Iterator[Index]:
+    def reading(self) -> Iterator[SqliteIndex]:
         """An index of the ledger as it now is. Where none can be written just now, it is built in memory."""
         self.require()
         index = self._fresh_index()
         if not index and os.access(self.real.parent, os.W_OK):
             with contextlib.suppress(_Unwritable), self.locked(LOCK_SECONDS / 4):
                 index = self._synced_index()
-        with self._using(index or self._sync(Index(":memory:"))) as usable:
+        with self._using(index or self._sync(SqliteIndex(":memory:"))) as usable:
             yield usable
 
     @contextlib.contextmanager
-    def writing(self, dry_run: bool = False) -> Iterator[Index]:
-        """Hold the lock, so that what is read from the index is still true when `append` is called."""
+    def writing(self, dry_run: bool = False, alone: bool = False) -> Iterator[SqliteIndex]:
+        """A file has one writer at a time, whether or not it asks to be `alone`."""
         if self.path.is_dir():
             self.require()
         if not dry_run:
             with self.locked(), self._using(self._synced_index()) as index:
                 yield index
         else:
-            with self.reading() if self.path.exists() else self._using(self._sync(Index(":memory:"))) as index:
+            with self.reading() if self.path.exists() else self._using(self._sync(SqliteIndex(":memory:"))) as index:
                 yield index
 
     @contextlib.contextmanager
@@ -93,25 +98,51 @@ class Store:
         finally:
             lock.release()
 
-    def append(self, index: Index, events: Sequence[Event]) -> None:
-        """Call it inside `writing`, with events that the ledger does not hold."""
-        indexed, moment = index.indexed, now()
+    def append(self, index: SqliteIndex, events: Sequence[Event]) -> None:
+        moment = now()
+        self.load(index, [fields_of(msgspec.structs.replace(event, recorded_at=moment)) for event in events])
+
+    def load(self, index: SqliteIndex, lines: Sequence[LineFields]) -> None:
+        indexed = index.indexed()
         if indexed and not indexed.appendable:
             self.tidy(self.scan())
-            indexed = self._sync(index).indexed
-        if not indexed or (not events and self.path.exists()):  # with nothing to add, an empty ledger is still made
+            indexed = self._sync(index).indexed()
+        if not indexed or (not lines and self.path.exists()):  # with nothing to add, an empty ledger is still made
             return
-        events = [msgspec.structs.replace(event, recorded_at=moment) for event in events]
-        batch = os.urandom(6).hex()
-        data = b"".join(line_for(event, batch, len(events)) for event in events)
+        batch = {"batch": os.urandom(6).hex(), "batch_size": len(lines)}
+        data = b"".join(encode(fields | batch) for fields in lines)
         try:
             self._append(data, indexed.size)
         except OSError as error:
             raise self._unwritable(error) from None
         stat, size = self._stat(), indexed.size + len(data)
         if stat[:1] == [size]:  # else a program that takes no lock, such as git, has changed the file too
-            with contextlib.suppress(sqlite3.Error):  # the events are safe, and the next reader updates the index
-                index.add(events, IndexedFile(stat, size, zlib.crc32(data, indexed.crc), True, ""))
+            with contextlib.suppress(*DAMAGE):  # the events are safe, and the next reader updates the index
+                index.add(map(event_in, lines), IndexedFile(stat, size, zlib.crc32(data, indexed.crc), True, ""))
+
+    def erase(self, index: SqliteIndex, stubs: Mapping[str, Event], purge: Event) -> None:
+        """The ledger comes last, so that a purge that was interrupted can be run again."""
+        found, marks = self.scan(), set(purge.marks)
+        self.require_writable()
+        index.close()
+        self.drop_index()
+        if not found.appendable:
+            self.tidy(found)
+        side_files.erase(self.real, lambda event: event.id in stubs or not marks.isdisjoint(marks_of(event)))
+        kept = [
+            line_for(stub, line.batch, line.size) if (stub := stubs.get(line.event.id)) else line.raw
+            for line in found.kept()
+        ]
+        self.rewrite([*kept, line_for(purge, os.urandom(6).hex(), 1)])
+
+    def dump(self) -> list[LineFields]:
+        return [line.fields for line in self.scan().effective()]
+
+    def contents(self) -> Iterator[tuple[str, bytes]]:
+        for path in sorted(self.real.parent.iterdir()):
+            if path == self.real or side_files.belongs(path, self.real):
+                with contextlib.suppress(FileNotFoundError):
+                    yield path.name, path.read_bytes()
 
     def scan(self, data: bytes | None = None) -> Scan:
         found = scan(self.read() if data is None else data, str(self.path))
@@ -145,8 +176,8 @@ class Store:
             except OSError as error:
                 raise self._unwritable(error) from None
             write_files({side: _joined(earlier + leftovers)}, self.mode)
-        if any(line.event.type != "stub" and line.event.id in stubs for line in found.lines + found.incomplete):
-            erasure.erase(self.real, lambda event: event.id in stubs)
+        if found.holds_purged:
+            side_files.erase(self.real, lambda event: event.id in stubs)
         self.rewrite(line.raw for line in found.kept())
 
     def rewrite(self, lines: Iterable[bytes]) -> None:
@@ -186,43 +217,43 @@ class Store:
             _sync_folder(self.path.parent)
 
     @contextlib.contextmanager
-    def _using(self, index: Index) -> Iterator[Index]:
-        try:
-            if (indexed := index.indexed) and indexed.warning:
+    def _using(self, index: SqliteIndex) -> Iterator[SqliteIndex]:
+        index.replacement = self._replacement
+        with contextlib.closing(index):
+            if (indexed := index.indexed()) and indexed.warning:
                 warnings.warn(f"{self.path}:{indexed.warning}", LedgerWarning, stacklevel=2)
             yield index
-        except sqlite3.DatabaseError as error:
-            index.close()
-            with contextlib.suppress(OSError):
-                self.drop_index()
-            raise AcmError(f"{self.beside('index')}: was damaged ({error}) and has been removed. Try again.") from None
-        finally:
-            index.close()
 
-    def _fresh_index(self) -> Index | None:
+    def _replacement(self) -> SqliteIndex:
+        """For an index that is found damaged while in use. The next call writes a new one."""
+        with contextlib.suppress(OSError):
+            self.drop_index()
+        return self._sync(SqliteIndex(":memory:"))
+
+    def _fresh_index(self) -> SqliteIndex | None:
         index = None
-        with contextlib.suppress(sqlite3.Error):
-            index = Index(str(self.beside("index"))) if self.beside("index").exists() else None
-            if index and (indexed := index.indexed) and indexed.stat == self._stat():
+        with contextlib.suppress(*DAMAGE):
+            index = SqliteIndex(str(self.beside("index"))) if self.beside("index").exists() else None
+            if index and (indexed := index.indexed()) and indexed.stat == self._stat():
                 return index
         if index:
             index.close()
         return None
 
-    def _synced_index(self) -> Index:
+    def _synced_index(self) -> SqliteIndex:
         """Call it under the lock. A damaged index is made again."""
         for _ in range(2):
             try:
                 self.beside("index").touch(self.mode)
-                return self._sync(Index(str(self.beside("index"))))
-            except (sqlite3.Error, OSError):
+                return self._sync(SqliteIndex(str(self.beside("index"))))
+            except (*DAMAGE, OSError):
                 with contextlib.suppress(OSError):
                     self.drop_index()
-        return self._sync(Index(":memory:"))
+        return self._sync(SqliteIndex(":memory:"))
 
-    def _sync(self, index: Index) -> Index:
+    def _sync(self, index: SqliteIndex) -> SqliteIndex:
         try:
-            indexed, stat = index.indexed, self._stat()
+            indexed, stat = index.indexed(), self._stat()
             if not (indexed and indexed.stat == stat):
                 data = self.read()
                 if not (indexed and self._catch_up(index, indexed, data, stat)):
@@ -232,7 +263,7 @@ class Store:
             raise
         return index
 
-    def _catch_up(self, index: Index, indexed: IndexedFile, data: bytes, stat: list[int]) -> bool:
+    def _catch_up(self, index: SqliteIndex, indexed: IndexedFile, data: bytes, stat: list[int]) -> bool:
         """Read only the end of a file that has grown by new events, as after a pull."""
         if (
             not indexed.appendable
@@ -244,13 +275,16 @@ class Store:
             found = scan(data[indexed.size :], str(self.path))
         except AcmError:
             return False
-        lines = found.effective()
-        if found.damaged or not found.appendable or index.known([line.event.id for line in lines]):
+        events = [line.event for line in found.effective()]
+        if found.damaged or not found.appendable or lookup.known(index, (event.id for event in events)):
             return False
-        index.add((line.event for line in lines), IndexedFile(stat, len(data), zlib.crc32(data), True, ""))
+        marks = {tags.of_mark(mark) for event in events for mark in marks_of(event)}
+        if any(event.marks for event in events) or index.occupied(marks):  # one side has purged what the other holds
+            return False
+        index.add(events, IndexedFile(stat, len(data), zlib.crc32(data), True, ""))
         return True
 
-    def _rebuild(self, index: Index, data: bytes, stat: list[int]) -> None:
+    def _rebuild(self, index: SqliteIndex, data: bytes, stat: list[int]) -> None:
         found, warning = self.scan(data), ""
         if leftovers := found.leftovers:
             warning = (

@@ -31,6 +31,11 @@ def erase(ledger: Path, is_purged: Callable[[Event], bool]) -> None:
         raise AcmError(f"{error.filename}: cannot be cleaned ({error.strerror}). Delete it and try again.") from None
 
 
+def belongs(path: Path, ledger: Path) -> bool:
+    """True for a file beside the ledger in which acmctl keeps text."""
+    return path.name.startswith(tuple(f"{ledger.name}.{ending}" for ending in ("incomplete", "damaged-", "index")))
+
+
 def _is_remnant(path: Path, verdict: Callable[[bytes], bool | None]) -> bool:
     """Whether a rewrite that was killed left purged text in it. Other programs' temporary files are left alone."""
     try:

@@ -1,0 +1,32 @@
+"""What an ingest may do within one scope: nothing that it reads can reach the entries of another."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from acmctl.base.errors import AcmError
+from acmctl.memory.events import Event, Scope, identified
+from acmctl.memory.scopes import format_scope, within
+from acmctl.memory.storage import tags
+from acmctl.memory.storage.protocol import Index
+
+
+def confined(events: list[Event], index: Index, bound: Scope) -> Iterator[Event]:
+    """Names of entries outside `bound` are dropped. A revocation by id is tied to its entry, or else refused."""
+    held = index.events({tags.of_name(name) for event in events for name in event.names})
+    inside = {
+        name: event
+        for event in [*held, *events]
+        if event.value is not None and within(bound, event.scope)
+        for name in (event.names[0], *event.aliases)
+    }
+    for event in events:
+        if not event.key and (meant := inside.get(event.entry or "")):
+            yield identified(replace(event, key=meant.key, scope=meant.scope, entry=meant.names[0]), event.id)
+        elif not event.key or not within(bound, event.scope):
+            what = f"the scope {format_scope(event.scope)}" if event.key else f"the entry {event.entry!r:.80}"
+            raise AcmError(f"a record names {what}, which is not within {format_scope(bound)}. Nothing was written.")
+        else:
+            supersedes = tuple(filter(inside.__contains__, event.supersedes))
+            needed = tuple(inside[name].names[0] for name in event.depends_on if name in inside)
+            yield replace(event, supersedes=supersedes, depends_on=needed)

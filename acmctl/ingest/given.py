@@ -1,0 +1,36 @@
+"""What `Ledger.ingest` takes: paths, the content of files, and records or messages as Python has them."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+from typing import Any
+
+import orjson
+
+from acmctl.base.errors import AcmError
+
+Ingestible = str | os.PathLike[str] | bytes
+"""A path, or the content of a JSON file."""
+
+
+def as_files(given: Any) -> Iterator[Ingestible]:
+    """Records and messages that follow each other are read as one file."""
+    one = isinstance(given, str | bytes | Mapping) or hasattr(given, "model_dump") or not isinstance(given, Iterable)
+    for are_files, group in groupby(
+        [given] if one else given, lambda item: isinstance(item, str | bytes | os.PathLike)
+    ):
+        items = list(group)
+        yield from items if are_files else (_as_json(items),)
+
+
+def _as_json(items: list[Any]) -> bytes:
+    try:
+        return b"\n".join(orjson.dumps(item, _fields, orjson.OPT_NON_STR_KEYS) for item in items)
+    except TypeError as error:
+        raise AcmError(f"ingest takes paths, records and messages, and this is none: {error}.") from None
+
+
+def _fields(item: Any) -> Any:
+    if isinstance(item, Mapping):
+        return dict(item)
+    return item.model_dump(mode="json", exclude_none=True) if hasattr(item, "model_dump") else item.dict()

@@ -1,0 +1,116 @@
+"""Records against what the ledger holds of them: the same again, a new text, one that has left, one that was purged."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from acmctl.base.errors import AcmError
+from acmctl.base.times import TICK, now
+from acmctl.ingest.observations import PendingEvent
+from acmctl.memory.events import Event, Scope, identified
+from acmctl.memory.marks import erased, marks_of
+from acmctl.memory.prompt import is_unkeyed
+from acmctl.memory.scopes import format_scope, within
+from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage.protocol import Index
+from acmctl.policy.memory import MemoryPolicy
+
+_Story = list[Event]
+"""The texts that one record has had, and the times that it left its store, oldest first."""
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+
+def without_repeats(
+    pending: list[PendingEvent], index: Index, policy: MemoryPolicy, snapshot: bool
+) -> Iterator[PendingEvent]:
+    """A record is known by its id, else by its words and its time. Where it stands in its file means nothing."""
+    yield from (one for one in pending if not one.alone)
+    records = [one for one in pending if one.alone]
+    _require_own_keys([one.event for one in records])
+    ids = {one.event.id for one in pending}
+    held = lookup.around(index, policy, [one.event for one in records])
+    stories, known = _stories(held), {event.id for event in held}
+    moved = Counter(_saying(event) for event in held if event.value and event.id not in ids)
+    for one in records:
+        event, record = one.event, one.event.store_record
+        if event.id in known and not (record and (record.store or snapshot)):
+            yield one
+        elif record:
+            story = stories[_identity(event)]
+            if fresh := _version(one, story, snapshot):
+                story[:] = sorted([*story, fresh], key=lambda event: event.order)
+                yield one._replace(event=fresh)
+        elif one.dated and moved[_saying(event)]:
+            moved[_saying(event)] -= 1
+        else:
+            yield one
+
+
+def departures(pending: list[PendingEvent], index: Index, scope: Scope) -> Iterator[Event]:
+    """For each record within `scope` that the ledger has from these stores and the files lack, that it is gone."""
+    present = {_identity(one.event) for one in pending if one.event.store_record}
+    stores = {record.store for one in pending if (record := one.event.store_record)}
+    if not stores:
+        raise AcmError("--snapshot needs records with ids, and these files have none. An empty export revokes nothing.")
+    held = index.events([tags.within(scope)] if scope else [tags.of_store(store) for store in stores])
+    for identity, story in _stories(held).items():
+        last, record = story[-1], story[-1].store_record
+        if identity not in present and last.value and record and record.store in stores and within(scope, last.scope):
+            at, about = max(now(), last.at + TICK), {"key": last.key, "scope": last.scope, "entry": last.names[0]}
+            gone = Event(type="gone", at=at, source="tool", record=record, reason="it has left its store", **about)  # type: ignore[arg-type]
+            yield identified(gone, last.id)
+
+
+def purged_among(events: Sequence[Event], undated: set[str], index: Index, policy: MemoryPolicy) -> list[Event]:
+    """A record without a time cannot show that it is newer than a purge."""
+    if not (purges := index.events({tags.of_mark(mark) for event in events for mark in marks_of(event)})):
+        return []
+    timed = [replace(event, at=_LONG_AGO) if event.id in undated else event for event in events]
+    ids = {event.id for event in erased([*timed, *lookup.around(index, policy, events)], purges)}
+    return [event for event in events if event.id in ids]
+
+
+def _version(one: PendingEvent, story: _Story, snapshot: bool) -> Event | None:
+    """The event for a record's text, unless that is no news."""
+    event = one.event
+    if not story:
+        return event
+    last, same = story[-1], [told for told in story if told.value and told.names[0] == event.names[0]]
+    is_old = bool(same) and one.dated and event.at <= same[-1].at
+    if last in same:
+        return None if event.record or is_old or not one.dated else event
+    if not snapshot and (is_old or (same and not last.value and not one.dated)):
+        return None  # an earlier export
+    at = max(event.at, last.at + TICK) if snapshot or event.at == last.at else event.at
+    return identified(replace(event, at=at), f"{event.id} {len(story)}") if event.record else event
+
+
+def _require_own_keys(events: Iterable[Event]) -> None:
+    """Two of a store's records under one key would revoke each other."""
+    first: dict[tuple[str, str], Event] = {}
+    for event in events:
+        if event.record and event.record.store and not is_unkeyed(event.key):
+            other = first.setdefault((format_scope(event.scope), event.key), event)
+            if other.record != event.record:
+                raise AcmError(
+                    f"several records have the key {event.key!r:.80} in the scope {format_scope(event.scope)}, so they "
+                    "have several owners. Name each owner's field, as in --scope agent=@FIELD, or ingest them apart."
+                )
+
+
+def _stories(events: Iterable[Event]) -> dict[tuple[str, str], _Story]:
+    stories = defaultdict(list)
+    for event in sorted(events, key=lambda event: event.order):
+        if event.store_record:
+            stories[_identity(event)].append(event)
+    return stories
+
+
+def _identity(event: Event) -> tuple[str, str]:
+    return format_scope(event.scope), record.name if (record := event.store_record) else ""
+
+
+def _saying(event: Event) -> tuple[object, ...]:
+    return event.names[0], event.at, event.source, event.kind

@@ -1,0 +1,33 @@
+"""Another store's memories as events. Each is under its owner, and its id is its identity wherever it stands."""
+
+from acmctl.base.times import parse_time
+from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver
+from acmctl.memory.events import LONGEST_VALUE, Event, StoreRecord, identified, note_key
+from acmctl.scan.stores import ExportRow, StoredMemory
+
+_GRAPH = "memory graph"  # the origin that ledgers of 0.1.0 give the MCP server's statements
+
+
+def read_stored(memory: StoredMemory, row: ExportRow, position: Position, scopes: ScopeResolver) -> PendingEvent:
+    record, scope = StoreRecord(memory.store, memory.address), scopes.owned(memory.owner)
+    # Labels that the scope leaves out keep one owner's namespaces apart.
+    labels = [label for label in memory.owner.get("user", "").split(".") if label and label not in scope.values()]
+    apart = labels if memory.store == "langgraph" and scope.get("user") != memory.owner.get("user") else []
+    expires = row.get("expiration_date") or row.get("expires_at")
+    event = Event(
+        type="observe",
+        at=position.at,
+        place=position.place,
+        key=".".join([*apart, memory.key]) if memory.key else note_key(memory.text[:LONGEST_VALUE]),
+        value=memory.text,
+        scope=scope,
+        source="tool",
+        evidence=position.cite(None),
+        expires_at=parse_time(expires, "the expiry") if expires else None,
+        aliases=(memory.id,) if memory.id else (),
+        record=record,
+    )
+    origin = _GRAPH if memory.store == "mcp" else record.name
+    return PendingEvent(
+        identified(event, origin), origin=f"{position.origin} 0", unmapped=scopes.unmapped().narrowed({})
+    )

@@ -1,0 +1,43 @@
+"""What a search needs of an observation. A store keeps it beside the event, since it is much quicker to read."""
+
+from datetime import datetime
+
+import msgspec
+
+from acmctl.base.words import terms
+from acmctl.memory.events import Event
+
+
+class Card(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    order: tuple[datetime, int, str]
+    entry: str
+    key: str
+    kind: str
+    words: str
+    """The stems of its key and value, each between spaces."""
+    context: str
+    """Those of its evidence."""
+
+    @property
+    def event(self) -> str:
+        return self.order[2]
+
+
+decode_card = msgspec.json.Decoder(Card).decode
+
+
+def card_for(event: Event) -> bytes:
+    """Empty for all but observations. The key counts twice: a question more often names it than the value."""
+    if event.value is None:
+        return b""
+    texts = f"{_searched_key(event)} {searched_text(event)}", (event.evidence and event.evidence.quote) or ""
+    words, context = (" ".join(["", *terms(text), ""]) for text in texts)
+    return msgspec.json.encode(Card(event.order, event.names[0], event.key, event.kind, words, context))
+
+
+def searched_text(event: Event) -> str:
+    return f"{_searched_key(event)} {event.value}".strip()
+
+
+def _searched_key(event: Event) -> str:
+    return "" if event.key.startswith("note.") else event.key

@@ -1,0 +1,118 @@
+"""A ledger in PostgreSQL, for many hosts.
+
+Status does not depend on the order in which events arrive, so writers do not wait for each other. They only share a
+lock that a purge or a copy takes for itself.
+"""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+
+import orjson
+import psycopg
+from msgspec.structs import replace
+
+from acmctl.base.errors import AcmError
+from acmctl.base.times import now
+from acmctl.memory.events import Event, fields_of
+from acmctl.memory.storage.postgres.connections import Connection, ConnectionLostError, Database
+from acmctl.memory.storage.postgres.tables import SCHEMA, VERSION, PostgresIndex
+from acmctl.memory.storage.protocol import Index, LineFields
+from acmctl.memory.storage.sqlite import SqliteIndex
+
+_LOCK = "SELECT pg_advisory_xact_lock{}(hashtext('acmctl'), hashtext(current_schema()))"
+_SETTINGS = "SET LOCAL jit = off; SET LOCAL lock_timeout = '20s'"
+_DURABLE = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"
+
+
+class PostgresStore:
+    def __init__(self, url: str) -> None:
+        self._database = Database(url)
+        self.location = self._database.name
+        self._exists = False
+
+    def exists(self) -> bool:
+        if not self._exists:
+            with self._database.connection() as connection:
+                self._exists = self._has_tables(connection)
+        return self._exists
+
+    def require(self) -> None:
+        if not self.exists():
+            raise AcmError(
+                f"{self.location}: there is no ledger yet. Make one with `acmctl memory add`, `acmctl ingest` or "
+                "`acmctl memory copy`."
+            )
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[PostgresIndex]:
+        self.require()
+        with self._transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY") as index:
+            try:
+                yield index
+            finally:
+                with contextlib.suppress(psycopg.Error):
+                    index.save_vectors()
+
+    def writing(self, dry_run: bool = False, alone: bool = False) -> contextlib.AbstractContextManager[Index]:
+        if dry_run:
+            return self.reading() if self.exists() else contextlib.closing(SqliteIndex.empty())
+        if not self.exists():
+            self._create()
+        lock = _LOCK.format("" if alone else "_shared")
+        return self._transaction("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", _DURABLE, lock)
+
+    def append(self, index: PostgresIndex, events: Sequence[Event]) -> None:
+        moment = now()
+        self.load(index, [fields_of(replace(event, recorded_at=moment)) for event in events])
+
+    def load(self, index: PostgresIndex, lines: Sequence[LineFields]) -> None:
+        """If the connection is lost, even in the commit, the same events are sent again. Their ids keep them single."""
+        try:
+            index.insert(lines)
+            index.connection.commit()
+        except psycopg.OperationalError:
+            if not index.connection.broken:
+                raise
+            try:
+                with self._transaction(_DURABLE, _LOCK.format("_shared")) as again:
+                    again.insert(lines)
+                    again.connection.commit()
+            except ConnectionLostError:
+                raise ConnectionLostError(
+                    f"{self.location}: the connection was lost in a write, which is recorded whole or not at all. "
+                    "When the server is back, `acmctl memory history` shows which. An ingest can simply be repeated."
+                ) from None
+
+    def erase(self, index: PostgresIndex, stubs: Mapping[str, Event], purge: Event) -> None:
+        index.delete(stubs)
+        index.insert([*map(fields_of, stubs.values()), fields_of(purge)])
+        index.connection.commit()
+
+    def dump(self) -> list[LineFields]:
+        with self.reading() as index:
+            return index.lines()
+
+    def contents(self) -> Iterator[tuple[str, bytes]]:
+        """The other tables hold only what follows from this one, and lose it in the same transaction."""
+        yield "the table acmctl_events", orjson.dumps(self.dump())
+
+    @contextlib.contextmanager
+    def _transaction(self, first: str, *statements: str) -> Iterator[PostgresIndex]:
+        with self._database.connection() as connection:
+            connection.execute("; ".join([first, _SETTINGS, *statements]))
+            yield PostgresIndex(connection)
+
+    def _create(self) -> None:
+        with self._transaction("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", _LOCK.format("")) as index:
+            if not self._has_tables(index.connection):
+                index.connection.execute(SCHEMA)
+                index.connection.commit()
+
+    def _has_tables(self, connection: Connection) -> bool:
+        sql = "SELECT FROM pg_tables WHERE tablename = 'acmctl_schema' AND schemaname = current_schema()"
+        if not connection.execute(sql).fetchall():
+            return False
+        if (versions := connection.execute("SELECT version FROM acmctl_schema").fetchall()) != [(VERSION,)]:
+            found = ", ".join(str(version) for (version,) in versions) or "none"
+            raise AcmError(f"{self.location}: has schema version {found}, and this acmctl reads {VERSION}. Upgrade it.")
+        return True

@@ -1,0 +1,111 @@
+"""The ledger's tables, and one transaction on them."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import orjson
+
+from acmctl.memory.events import Event
+from acmctl.memory.storage.cards import Card, card_for, decode_card
+from acmctl.memory.storage.logfile import event_in
+from acmctl.memory.storage.postgres.connections import Connection
+from acmctl.memory.storage.protocol import LineFields
+from acmctl.memory.storage.tags import filed_under
+
+VERSION = 1
+SCHEMA = f"""
+CREATE TABLE acmctl_events (
+    number bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    id text COLLATE "C" NOT NULL UNIQUE,
+    line text NOT NULL,
+    card bytea NOT NULL
+);
+CREATE TABLE acmctl_tags (tag bytea, event bigint, PRIMARY KEY (tag, event));
+CREATE TABLE acmctl_vectors (event text COLLATE "C", model text, vector bytea NOT NULL, PRIMARY KEY (event, model));
+CREATE TABLE acmctl_schema (version integer NOT NULL);
+INSERT INTO acmctl_schema VALUES ({VERSION});
+"""
+_TAGGED = r"FROM acmctl_tags WHERE tag >= prefix AND tag < prefix || '\xff'::bytea"
+# OFFSET keeps the planner from guessing at the size of each range, and scanning the table.
+_FOUND = f"FROM unnest(%b::bytea[]) AS prefix, LATERAL (SELECT * {_TAGGED} OFFSET 0) AS found"
+_PAGE = 20_000  # events in one statement
+
+
+class PostgresIndex:
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._new_vectors: list[tuple[str, bytes, str]] = []
+
+    def all_events(self) -> list[Event]:
+        return [event_in(fields) for fields in self.lines()]
+
+    def events(self, prefixes: Collection[str]) -> list[Event]:
+        return [event_in(orjson.loads(line)) for line in self._tagged("line", prefixes)]
+
+    def cards(self, prefixes: Collection[str]) -> list[Card]:
+        return [decode_card(card) for card in self._tagged("card", prefixes) if card]
+
+    def tags(self, prefixes: Collection[str]) -> set[str]:
+        return {tag.decode() for tag in self._column(f"SELECT DISTINCT tag {_FOUND}", prefixes)}
+
+    def occupied(self, prefixes: Collection[str]) -> set[str]:
+        sql = (
+            f"SELECT prefix FROM unnest(%b::bytea[]) AS prefix, LATERAL (SELECT {_TAGGED} ORDER BY tag LIMIT 1) AS one"
+        )
+        return {prefix.decode() for prefix in self._column(sql, prefixes)}
+
+    def vectors(self, model: str, events: Collection[str]) -> dict[str, bytes]:
+        sql = "SELECT event, vector FROM acmctl_vectors WHERE model = %s AND event = ANY(%s)"
+        return dict(self.connection.execute(sql, [model, list(events)], binary=True).fetchall())
+
+    def keep_vectors(self, model: str, by_event: Mapping[str, bytes]) -> None:
+        """They wait for `save_vectors`, since a reader's transaction cannot write."""
+        self._new_vectors += [(model, vector, event) for event, vector in by_event.items()]
+
+    def save_vectors(self) -> None:
+        if self._new_vectors:
+            self.connection.rollback()
+            self.connection.cursor().executemany(
+                "INSERT INTO acmctl_vectors SELECT id, %s, %s FROM acmctl_events WHERE id = %s AND card <> '' "
+                "FOR SHARE ON CONFLICT DO NOTHING",
+                sorted(self._new_vectors, key=lambda row: row[2]),
+            )
+            self.connection.commit()
+
+    def lines(self) -> list[LineFields]:
+        return [
+            orjson.loads(line) for (line,) in self.connection.execute("SELECT line FROM acmctl_events ORDER BY number")
+        ]
+
+    def insert(self, lines: Sequence[LineFields]) -> None:
+        """Those that are there already are passed over. Writers go by id, so that two cannot wait for each other."""
+        ordered = sorted(lines, key=lambda fields: fields["id"])
+        for start in range(0, len(ordered), _PAGE):
+            page = ordered[start : start + _PAGE]
+            events = {fields["id"]: event_in(fields) for fields in page}
+            added = self.connection.execute(
+                "INSERT INTO acmctl_events (id, line, card) SELECT * FROM unnest(%b::text[], %b::text[], %b::bytea[]) "
+                "ON CONFLICT (id) DO NOTHING RETURNING number, id",
+                [list(events), [orjson.dumps(fields).decode() for fields in page], [*map(card_for, events.values())]],
+            )
+            sql = "INSERT INTO acmctl_tags SELECT * FROM unnest(%b::bytea[], %b::bigint[])"
+            self.connection.execute(sql, _tag_columns((number, events[id]) for number, id in added))
+
+    def delete(self, ids: Collection[str]) -> None:
+        sql = "DELETE FROM acmctl_events WHERE id = ANY(%s) RETURNING number, line"
+        deleted = self.connection.execute(sql, [list(ids)]).fetchall()
+        sql = "DELETE FROM acmctl_tags WHERE (tag, event) IN (SELECT * FROM unnest(%b::bytea[], %b::bigint[]))"
+        self.connection.execute(sql, _tag_columns((number, event_in(orjson.loads(line))) for number, line in deleted))
+        self.connection.execute("DELETE FROM acmctl_vectors WHERE event = ANY(%s)", [list(ids)])
+
+    def _tagged(self, column: str, prefixes: Collection[str]) -> list[bytes]:
+        sql = f"SELECT {column} FROM acmctl_events WHERE number = ANY(ARRAY(SELECT event {_FOUND}))"
+        return self._column(sql, prefixes)
+
+    def _column(self, sql: str, prefixes: Collection[str]) -> list[bytes]:
+        rows = self.connection.execute(sql, [[prefix.encode() for prefix in prefixes]], binary=True) if prefixes else ()
+        return [value for (value,) in rows]
+
+
+def _tag_columns(events: Iterator[tuple[int, Event]]) -> list[list[object]]:
+    rows = sorted((tag.encode(), number) for number, event in events for tag in filed_under(event))
+    return [[tag for tag, _ in rows], [number for _, number in rows]]

@@ -1,0 +1,200 @@
+"""The index of a ledger file, in SQLite. It holds events, never status, and can be deleted at any time.
+
+SQLite does not notice a changed byte. So each row carries a checksum, and the tags are kept twice: a row that damage
+has hidden in one table is missed in the other.
+"""
+
+import contextlib
+import sqlite3
+import zlib
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import msgspec
+import orjson
+
+from acmctl.memory.events import Event
+from acmctl.memory.storage.cards import Card, card_for, decode_card
+from acmctl.memory.storage.tags import filed_under
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+DAMAGE = (sqlite3.Error, UnicodeDecodeError, MemoryError)  # SQLite's message may quote the damaged bytes
+_LAYOUT = 6  # changes with an event's fields and tags, so that no version reads an index that another has built
+_SCHEMA = f"""
+BEGIN;
+CREATE TABLE events (number INTEGER PRIMARY KEY, card BLOB, line BLOB);
+CREATE TABLE tags (tag TEXT, event INTEGER, PRIMARY KEY (tag, event)) WITHOUT ROWID;
+CREATE TABLE twins (tag TEXT, event INTEGER, PRIMARY KEY (tag, event)) WITHOUT ROWID;
+CREATE TABLE vectors (model TEXT, event TEXT, vector BLOB, PRIMARY KEY (model, event));
+CREATE TABLE mirrors (state BLOB);
+PRAGMA user_version = {_LAYOUT};
+COMMIT;
+"""
+_STARTS = "tag >= value AND tag < value || char(1114111)"
+_ENCODE = msgspec.json.encode
+_DECODE = msgspec.json.Decoder(Event).decode
+
+
+class IndexedFile(NamedTuple):
+    """The state of the file that the index stands for."""
+
+    stat: list[int]
+    size: int
+    crc: int
+    appendable: bool
+    warning: str
+    events: int = 0
+
+
+def _healing(read: "Callable[Concatenate[SqliteIndex, P], T]") -> "Callable[Concatenate[SqliteIndex, P], T]":
+    @wraps(read)
+    def healed(index: "SqliteIndex", /, *arguments: P.args, **options: P.kwargs) -> T:
+        try:
+            with index._snapshot():
+                return read(index, *arguments, **options)
+        except DAMAGE:
+            if not index.replacement:
+                raise
+            index.close()
+            index._db = index.replacement()._db
+            return read(index, *arguments, **options)
+
+    return healed
+
+
+class SqliteIndex:
+    def __init__(self, location: str) -> None:
+        """`location` is a path, or `:memory:`. Raises one of `DAMAGE` for a file that is no index of this layout."""
+        self.replacement: Callable[[], SqliteIndex] | None = None
+        """Gives a sound index, if this one turns out to be damaged."""
+        self._db = sqlite3.connect(location, timeout=30)
+        try:
+            self._column("PRAGMA synchronous = NORMAL")  # else a power cut could leave it short, yet looking fresh
+            self._column("PRAGMA secure_delete = ON")  # a rebuild after another clone's purge leaves no text behind
+            if self._column("PRAGMA user_version")[0] not in (0, _LAYOUT):
+                raise sqlite3.DatabaseError("another layout")
+        except DAMAGE:
+            self._db.close()
+            raise
+
+    @classmethod
+    def empty(cls) -> "SqliteIndex":
+        index = cls(":memory:")
+        index.add([], IndexedFile([], 0, 0, True, ""))
+        return index
+
+    def close(self) -> None:
+        self._db.close()
+
+    @_healing
+    def indexed(self) -> IndexedFile | None:
+        return self._state()
+
+    def add(self, events: Iterable[Event], indexed: IndexedFile, afresh: bool = False) -> None:
+        """Call it only while holding the ledger's lock."""
+        if not self._column("PRAGMA user_version")[0]:
+            self._db.executescript(_SCHEMA)
+        before = None if afresh else self._state()
+        numbered = list(enumerate(events, before.events if before else 0))
+        tags = sorted((tag, number) for number, event in numbered for tag in filed_under(event))
+        state = indexed._replace(events=(before.events if before else 0) + len(numbered))
+        with self._db:
+            for table in ("events", "tags", "twins", "mirrors") if afresh else ("mirrors",):
+                self._db.execute(f"DELETE FROM {table}")
+            rows = ((n, _sealed(card_for(event), n), _sealed(_ENCODE(event), n)) for n, event in numbered)
+            self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
+            for table in ("tags", "twins"):
+                self._db.executemany(f"INSERT INTO {table} VALUES (?, ?)", tags)
+            if afresh:
+                said = _list(event.id for _, event in numbered if event.value is not None)
+                self._db.execute("DELETE FROM vectors WHERE event NOT IN (SELECT value FROM json_each(?))", [said])
+            self._db.execute("INSERT INTO mirrors VALUES (?)", [_sealed(_ENCODE(list(state)))])
+
+    @_healing
+    def all_events(self) -> list[Event]:
+        rows, state = dict(self._db.execute("SELECT number, line FROM events")), self._state()
+        _expect(len(rows), state and state.events)
+        return [_DECODE(_opened(line, number)) for number, line in rows.items()]
+
+    @_healing
+    def events(self, prefixes: Collection[str]) -> list[Event]:
+        return [_DECODE(line) for line in self._tagged("line", prefixes)]
+
+    @_healing
+    def cards(self, prefixes: Collection[str]) -> list[Card]:
+        return [decode_card(card) for card in self._tagged("card", prefixes) if card]
+
+    @_healing
+    def tags(self, prefixes: Collection[str]) -> set[str]:
+        return self._agreed(f"SELECT tag FROM json_each(?) CROSS JOIN {{}} ON {_STARTS}", prefixes)
+
+    @_healing
+    def occupied(self, prefixes: Collection[str]) -> set[str]:
+        return self._agreed(
+            f"SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM {{}} WHERE {_STARTS})", prefixes
+        )
+
+    @_healing
+    def vectors(self, model: str, events: Collection[str]) -> dict[str, bytes]:
+        sql = "SELECT value, vector FROM json_each(?) CROSS JOIN vectors ON model = ? AND event = value"
+        return {id: _opened(vector, _seed(id)) for id, vector in self._db.execute(sql, [_list(events), model])}
+
+    def keep_vectors(self, model: str, by_event: Mapping[str, bytes]) -> None:
+        """Needs no lock, since a purge deletes the whole index."""
+        rows = [(model, event, _sealed(vector, _seed(event))) for event, vector in by_event.items()]
+        with contextlib.suppress(*DAMAGE), self._db:
+            self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
+
+    def _tagged(self, column: str, prefixes: Collection[str]) -> list[bytes]:
+        found, sought = f"json_each(?) CROSS JOIN {{}} ON {_STARTS}", [_list(prefixes)]
+        sql = f"SELECT event, {column} FROM {found.format('tags')} CROSS JOIN events ON number = event"
+        rows = self._db.execute(sql, sought).fetchall()
+        blobs = [_opened(blob, number) for number, blob in dict(rows).items()]
+        twins = self._db.execute(f"SELECT count(*), total(event) FROM {found.format('twins')}", sought).fetchone()
+        _expect((len(rows), sum(number for number, _ in rows)), twins)
+        return blobs
+
+    def _agreed(self, sql: str, prefixes: Collection[str]) -> set[str]:
+        one, other = (set(self._column(sql.format(table), _list(prefixes))) for table in ("tags", "twins"))
+        _expect(one, other)
+        return one
+
+    def _state(self) -> IndexedFile | None:
+        states = self._column("SELECT state FROM mirrors") if self._column("PRAGMA user_version")[0] else []
+        return IndexedFile(*orjson.loads(_opened(states[0]))) if states else None
+
+    @contextlib.contextmanager
+    def _snapshot(self) -> Iterator[None]:
+        with self._db:
+            self._db.execute("BEGIN")
+            yield
+
+    def _column(self, sql: str, *parameters: Any) -> list[Any]:
+        return [row[0] for row in self._db.execute(sql, parameters)]
+
+
+def _expect(found: object, expected: object) -> None:
+    if found != expected:
+        raise sqlite3.DatabaseError("its parts disagree")
+
+
+def _seed(id: str) -> int:
+    return zlib.crc32(id.encode())
+
+
+def _sealed(data: bytes, seed: int = 0) -> bytes:
+    """The seed ties the data to its row."""
+    return zlib.crc32(data, seed).to_bytes(4, "big") + data
+
+
+def _opened(blob: object, seed: object = 0) -> bytes:
+    if isinstance(blob, bytes) and isinstance(seed, int) and _sealed(data := blob[4:], seed) == blob:
+        return data
+    raise sqlite3.DatabaseError("a row's checksum does not match")
+
+
+def _list(texts: Iterable[str]) -> str:
+    return orjson.dumps(sorted(texts)).decode()
