@@ -53,6 +53,7 @@ memory:
   needs_support: [agent_inference, weak_cue]
 
   # Of the visible entries with one key, that of the earliest scope here is retrieved, unless its source ranks lower.
+  # If they are not listed, `agent` comes just after `user`, and `tenant` just after `org`.
   scope_order: [session, checkout, project, machine, team, user, org]
   # An organisation's constraint comes before all of those.
   org_constraints_win: true

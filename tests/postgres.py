@@ -18,7 +18,7 @@ class Server:
         self._schemas = 0
         if self._user:
             shutil.chown(self.folder, self._user)
-        self.control("initdb", "-o", "--no-sync --encoding=UTF8 --locale=C --username=postgres")
+        self.control("initdb", "-o", "--no-sync --auth=trust --encoding=UTF8 --locale=C --username=postgres")
         settings = f"listen_addresses = ''\nunix_socket_directories = '{self.folder}'\nfsync = {durable}\n"
         (self.folder / "data/postgresql.auto.conf").write_text(settings)
         (self.folder / "data/pg_hba.conf").write_text("local all postgres trust\nlocal all all scram-sha-256\n")

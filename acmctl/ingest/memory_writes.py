@@ -12,7 +12,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.times import parse_time
 from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver
 from acmctl.memory.entries import Status
-from acmctl.memory.events import LONGEST_VALUE, Event, Quote, StoreRecord, choice, identified, note_key
+from acmctl.memory.events import LONGEST_VALUE, Event, Quote, StoreRecord, choice, event_id, identified, note_key
 from acmctl.memory.scopes import LEVELS, RequestedScope, parse_scope
 from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source
 from acmctl.trace.formats.events import is_memory_write
@@ -58,13 +58,14 @@ def read_write(row: WriteRow, position: Position, scopes: ScopeResolver, policy:
     if status in ("revoked", "archived"):
         events.append(_ending(row, seen, "revoke" if status == "revoked" else "archive"))
     origin = f"{repeats} {status}" if repeats else position.origin
-    pending = [
+    if len(events) == 1 and not repeats:
+        event, unmapped = replace(seen, id=event_id(seen, f"{origin} 0")), scopes.unmapped()
+        before = None if unmapped is scopes else unmapped.narrowed(_scope(row.get("scope")))
+        return [PendingEvent(replace(event, place=position.place), origin=f"{origin} 0", unmapped=before)]
+    return [
         PendingEvent(identified(replace(event, place=position.place + number), f"{origin} {number}"), repeats=repeats)
         for number, event in enumerate(events)
     ]
-    if len(pending) > 1 or repeats:
-        return pending
-    return [pending[0]._replace(origin=f"{origin} 0", unmapped=scopes.unmapped().narrowed(_scope(row.get("scope"))))]
 
 
 def _respelt(row: WriteRow) -> WriteRow:
