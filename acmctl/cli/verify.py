@@ -9,7 +9,8 @@ from typer import Exit, Option
 from acmctl.base.units import parse_size, plural
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import one_line, print_row, say
+from acmctl.cli.terminal import json_text, one_line, say
+from acmctl.trace.jsontext import dumps
 
 
 def command(
@@ -35,7 +36,7 @@ def command(
     given = inputs.open_trace(trace, last, "acmctl verify small.jsonl", skip_bad_lines=skip_bad_lines)
     result = given.verify(original=original, lineage=lineage, budget=tokens, tokenizer=tokenizer)
     for finding in result.findings:
-        print_row(asdict(finding)) if json else one_line(str(finding))
+        print(json_text(dumps(asdict(finding))) if json else one_line(str(finding)))
     if result.appended:
         say(f"note: {plural(result.appended, 'record')} added since the compaction, and not checked")
     if not result.ok:
