@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from acmctl.base.errors import AcmError
 from acmctl.base.times import parse_time
 from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver
-from acmctl.memory.entries import Status
+from acmctl.memory.entries import ENTRY_ID, Status
 from acmctl.memory.events import LONGEST_VALUE, Event, Quote, StoreRecord, choice, event_id, identified, note_key
-from acmctl.memory.scopes import LEVELS, RequestedScope, parse_scope
+from acmctl.memory.scopes import LEVELS, RequestedScope, owners_of, parse_scope
 from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source
 from acmctl.trace.formats.events import is_memory_write
 from acmctl.trace.jsontext import dumps, get, text_at
@@ -49,7 +49,7 @@ def time_of(row: WriteRow) -> datetime | None:
 
 def read_write(row: WriteRow, position: Position, scopes: ScopeResolver, policy: MemoryPolicy) -> list[PendingEvent]:
     if "revoked_memory_id" in (row := _respelt(row)):
-        return [PendingEvent(identified(_revocation(row, position), position.origin))]
+        return [_owned(_revocation(row, position), row, position, scopes)]
     status = choice(row.get("status") or "active", Status, "status")
     repeats = text_at(row, "evidence", -1, "id") if "confirmed_at" in row else ""
     # An entry that is out of use arrives as a candidate, so that it displaces nothing on its way.
@@ -148,6 +148,16 @@ def _revocation(row: WriteRow, position: Position) -> Event:
         actor=actor or None,
         evidence=_evidence(_first(row, "evidence", "new_evidence_id"), position),
     )
+
+
+def _owned(revocation: Event, row: WriteRow, position: Position, scopes: ScopeResolver) -> PendingEvent:
+    """Many owners may use one id of another system, so a revocation by such an id says whose it is."""
+    anyones = identified(revocation, position.origin)
+    if ENTRY_ID.fullmatch(revocation.entry or "") or not (
+        owner := owners_of(scopes.narrowed(_scope(row.get("scope"))))
+    ):
+        return PendingEvent(anyones)
+    return PendingEvent(identified(replace(revocation, scope=owner), position.origin), repeats=anyones.id)
 
 
 def _from_type(type: str) -> tuple[str | None, str]:

@@ -15,6 +15,7 @@ FOLDER = ".acmctl"
 LEVELS: tuple[Level, ...] = get_args(Level)
 _NARROWEST_FIRST: tuple[Level, ...] = ("session", "user", "checkout", "machine", "team", "tenant", "org", *LEVELS)
 _NAMED_ONLY = ("session", "agent", "tenant")
+_OWNERS = ("user", "agent", "team", "org", "tenant")
 ScopeChoice = str | Mapping[str, str | None] | None
 RequestedScope = dict[Level, str | None]
 """A scope as it was asked for. None stands for the level's default."""
@@ -47,6 +48,16 @@ def format_scope(scope: Scope) -> str:
 def within(scope: Scope, wider: Mapping[Level, str]) -> bool:
     """Whether `wider` holds all the pairs of `scope`."""
     return all(wider.get(level) == name for level, name in scope.items())
+
+
+def owners_of(scope: Scope) -> Scope:
+    """The pairs that say whose an entry is, and not where it holds."""
+    return {level: name for level, name in scope.items() if level in _OWNERS}
+
+
+def apart(scope: Scope, other: Scope) -> bool:
+    """True if the two name different owners at some level."""
+    return any(other.get(level, name) != name for level, name in owners_of(scope).items())
 
 
 def narrowest(scope: Scope) -> Level:

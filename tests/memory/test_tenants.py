@@ -183,3 +183,22 @@ def test_threads_share_one_ledger(ledger):
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(serve, map(str, range(12))))
     assert (len(ledger.list()), len(ledger.list("all"))) == (12, 96)
+
+
+def test_an_id_that_many_tenants_use_revokes_only_the_senders_entry(ledger):
+    for tenant in ("acme", "globex", "initech"):
+        ledger.ingest({"id": "1", "key": "city", "value": tenant, "at": "2026-01-01"}, scope=f"tenant={tenant}")
+    ledger.ingest({"revoked_memory_id": "1"}, scope="tenant=acme")
+    assert sorted(values(ledger.list())) == ["globex", "initech"]
+    ledger.ingest({"revoked_memory_id": "1", "tenant": "globex"}, scope="tenant=@tenant")
+    assert values(ledger.list()) == values(ledger.retrieve(scope="tenant=initech")) == ["initech"]
+    assert ledger.ingest({"revoked_memory_id": "1"}, scope="tenant=acme").events == 0
+
+
+def test_what_depends_on_such_an_id_rests_on_its_own_tenants_entry(ledger):
+    for tenant in ("acme", "globex"):
+        writes = [{"id": "1", "key": "city", "value": "Oslo"}, {"key": "zone", "value": tenant, "depends_on": "1"}]
+        ledger.ingest(writes, scope=f"tenant={tenant}")
+    ledger.revoke("city", scope="tenant=globex")
+    assert values(ledger.list()) == ["Oslo", "acme"]
+    assert sorted(values(ledger.retrieve(scope="tenant=acme"))) == ["Oslo", "acme"]

@@ -43,7 +43,7 @@ def follow_dependencies(table: EntryTable) -> None:
 
     This comes after all events, so that restoring an entry also restores what depends on it.
     """
-    roots = {entry: table.revoked_among(entry.depends_on) for entry in table.entries() if entry.stands}
+    roots = {one: table.revoked_among(one.depends_on, one.slot.scope) for one in table.entries() if one.stands}
     for entry, root in roots.items():
         if root and (origin := root.revocation):
             at = max(origin.revoked_at, entry.created_at)

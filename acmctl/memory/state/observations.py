@@ -60,7 +60,7 @@ def contest(table: EntryTable, entry: ReplayedEntry, event: Event, cause: Cause)
     source = entry.source if event.type == "outcome" else event.source
 
     def is_firm(rival: ReplayedEntry) -> bool:
-        return not table.may_overrule(source, rival) and not table.revoked_among(rival.depends_on)
+        return not table.may_overrule(source, rival) and not table.revoked_among(rival.depends_on, rival.slot.scope)
 
     stronger = next(filter(is_firm, _rivals(table, entry, event, entry.slot.active)), None)
     if not stronger:
@@ -134,7 +134,7 @@ def _adopt_terms(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
         entry.source = event.source
     if returns or observed:
         entry.expires_at = event.expires_at
-    sound = [name for name in entry.depends_on if not table.revoked_among([name])]
+    sound = [name for name in entry.depends_on if not table.revoked_among([name], entry.slot.scope)]
     entry.depends_on = dict.fromkeys([*sound, *event.depends_on])
 
 

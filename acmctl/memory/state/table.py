@@ -6,6 +6,7 @@ from datetime import datetime
 
 from acmctl.memory.entries import Cause, Change, Entry, Evidence, Revocation, Status
 from acmctl.memory.events import Event, Quote, Scope, StoreRecord, normalised
+from acmctl.memory.scopes import apart
 from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source, Terms
 
 MOST_EVIDENCE = 10
@@ -162,24 +163,31 @@ class EntryTable:
         """The entries with this id or alias. Another system's id may mean different things in different scopes."""
         if name in self.by_id:
             return [self.by_id[name]]
-        aliased = list(dict.fromkeys(self.by_alias.get(name, [])))
-        return [entry for entry in aliased if entry.slot.scope == event.scope] or (aliased if not event.key else [])
+        aliased = dict.fromkeys(self._aliased(name, event.scope))
+        return [entry for entry in aliased if not event.key or entry.slot.scope == event.scope]
+
+    def _aliased(self, name: str, scope: Scope) -> list[ReplayedEntry]:
+        return [entry for entry in self.by_alias.get(name, []) if not apart(scope, entry.slot.scope)]
 
     def superseded_by(self, event: Event) -> list[ReplayedEntry]:
         """The standing entries that an event names as replaced, if the policy lets anything be replaced."""
         names = event.supersedes if "conflict" in self.policy.revoke_on else ()
         return list(dict.fromkeys(old for name in names for old in self.named(name, event) if old.stands))
 
-    def revoked_among(self, names: Iterable[str]) -> ReplayedEntry | None:
-        """A revoked entry among these or all that they depend on, if the policy follows dependencies."""
-        reached = list(names) if "dependency" in self.policy.revoke_on else []
-        seen = set(reached)
-        for name in reached:
-            for entry in [self.by_id[name]] if name in self.by_id else self.by_alias.get(name, [])[-1:]:
+    def revoked_among(self, names: Iterable[str], scope: Scope) -> ReplayedEntry | None:
+        """A revoked entry among those that `scope` knows by these names, or all that they depend on.
+
+        None unless the policy follows dependencies.
+        """
+        reached = [(name, scope) for name in names] if "dependency" in self.policy.revoke_on else []
+        seen = set()
+        for name, where in reached:
+            for entry in [self.by_id[name]] if name in self.by_id else self._aliased(name, where)[-1:]:
                 if entry.status == "revoked":
                     return entry
-                reached += [further for further in entry.depends_on if further not in seen]
-                seen.update(entry.depends_on)
+                if entry not in seen:
+                    seen.add(entry)
+                    reached += [(further, entry.slot.scope) for further in entry.depends_on]
         return None
 
     def counts(self, source: Source, entry: ReplayedEntry) -> bool:
