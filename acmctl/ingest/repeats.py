@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
@@ -19,7 +18,6 @@ from acmctl.policy.memory import MemoryPolicy
 
 _Story = list[Event]
 """The texts that one record has had, and the times that it left its store, oldest first."""
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
 def without_repeats(
@@ -64,11 +62,10 @@ def departures(pending: list[PendingEvent], index: Index, scope: Scope) -> Itera
 
 
 def purged_among(events: Sequence[Event], undated: set[str], index: Index, policy: MemoryPolicy) -> list[Event]:
-    """A record without a time cannot show that it is newer than a purge."""
+    """A record without a time cannot show that it is newer than the purge of its words."""
     if not (purges := index.events({tags.of_mark(mark) for event in events for mark in marks_of(event)})):
         return []
-    timed = [replace(event, at=_LONG_AGO) if event.id in undated else event for event in events]
-    ids = {event.id for event in erased([*timed, *lookup.around(index, policy, events)], purges)}
+    ids = {event.id for event in erased([*events, *lookup.around(index, policy, events)], purges, undated)}
     return [event for event in events if event.id in ids]
 
 

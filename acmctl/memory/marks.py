@@ -1,43 +1,45 @@
 """How a purge knows what it erased, when a merge or another export brings that again. It keeps digests, and no text."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations
 
-from acmctl.memory.events import Event, digest, normalised
+from acmctl.memory.events import Event, Scope, digest, normalised
+
+_PERSONAL = {"user", "tenant"}
 
 
 def marks_of(event: Event) -> list[str]:
-    """For an observation, of its words and of its record in another store. For a decision, of what it is about."""
-    if event.value is None:
-        return [*filter(None, [event.entry, event.newer])] or [slot_mark(event)]
-    said = [event.key, event.scope, normalised(event.value)]
-    return [_mark(said), *([_mark([*said, record.name])] if (record := event.store_record) else [])]
+    """Those by which a purge may hide the event."""
+    return [*_own_marks(event), *_scope_marks(*sorted(event.scope.items()))]
 
 
-def marks_for_purge(doomed: Sequence[Event], staying: Iterable[Event]) -> tuple[str, ...]:
+def marks_for_purge(doomed: Sequence[Event], staying: Iterable[Event], scope: Scope | None) -> tuple[str, ...]:
+    """`scope` is given if all of it goes. A user's or a tenant's then also loses what the ledger has yet to see."""
     seen = [event for event in doomed if event.value is not None]
-    emptied = set(map(slot_mark, seen)).difference(slot_mark(event) for event in staying if event.value is not None)
-    return tuple(sorted({*emptied, *(mark for event in seen for mark in (event.names[0], *marks_of(event)))}))
+    emptied = set(map(_slot_mark, seen)).difference(_slot_mark(event) for event in staying if event.value is not None)
+    whole = [_mark([scope])] if scope and _PERSONAL & scope.keys() else []
+    return tuple(sorted({*whole, *emptied, *(mark for event in seen for mark in (event.names[0], *_own_marks(event)))}))
 
 
-def slot_mark(event: Event) -> str:
-    return _mark([event.key, event.scope])
-
-
-def erased(events: Sequence[Event], purges: Iterable[Event]) -> Iterator[Event]:
+def erased(events: Sequence[Event], purges: Iterable[Event], undated: Container[str] = ()) -> Iterator[Event]:
     """Those of the events that are about something purged, and that are no fresh evidence for it.
 
-    Evidence is fresh if it is dated after the purge, or a command gave it since. A store's record never is.
+    Evidence is fresh if it is dated after the purge, or a command gave it since. A store's record never is, nor are
+    purged words in one of the events whose ids are `undated`.
     """
     latest = {mark: purge for purge in sorted(purges, key=lambda purge: purge.order) for mark in purge.marks}
-    returned: set[str] = set()
+    hidden, returned = set(latest), set[str]()
     for event in sorted(events, key=lambda event: event.order) if latest else ():
+        wiped = any(_predates(event, latest.get(mark)) for mark in _scope_marks(*sorted(event.scope.items())))
         if event.value is not None:
-            words, *record = map(latest.get, marks_of(event))
-            if any(record) or (words and event.at <= words.at and event.place < words.place):
+            words, *record = map(latest.get, _own_marks(event))
+            if wiped or any(record) or _predates(event, words) or (words and event.id in undated):
+                hidden |= {event.names[0], _slot_mark(event)} if wiped else set()
                 yield event
             else:
-                returned |= {event.names[0], slot_mark(event)}
-        elif event.key and any(mark in latest and mark not in returned for mark in marks_of(event)):
+                returned |= {event.names[0], _slot_mark(event)}
+        elif wiped or (event.key and any(mark in hidden and mark not in returned for mark in _own_marks(event))):
             yield event
 
 
@@ -50,6 +52,29 @@ def stub_of(event: Event, supersedes: Iterable[str] = ()) -> Event:
         recorded_at=event.recorded_at,
         supersedes=tuple(supersedes),
     )
+
+
+def _predates(event: Event, purge: Event | None) -> bool:
+    return bool(purge and event.at <= purge.at and event.place < purge.place)
+
+
+def _own_marks(event: Event) -> list[str]:
+    """For an observation, of its words and of its record in another store. For a decision, of what it is about."""
+    if event.value is None:
+        return [*filter(None, [event.entry, event.newer])] or [_slot_mark(event)]
+    said = [event.key, event.scope, normalised(event.value)]
+    return [_mark(said), *([_mark([*said, record.name])] if (record := event.store_record) else [])]
+
+
+def _slot_mark(event: Event) -> str:
+    return _mark([event.key, event.scope])
+
+
+@lru_cache(4096)
+def _scope_marks(*pairs: tuple[str, str]) -> list[str]:
+    """Of each user's or tenant's scope that one with these pairs lies within."""
+    wider = (dict(some) for size in range(len(pairs)) for some in combinations(pairs, size + 1))
+    return [_mark([scope]) for scope in wider if _PERSONAL & scope.keys()]
 
 
 def _mark(parts: Sequence[object]) -> str:

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from acmctl import AcmError, Ledger
+from acmctl.base.times import now, stamp
 from acmctl.memory.storage import side_files
 from tests.conftest import file_only
 
@@ -77,3 +78,41 @@ def test_what_a_branch_said_of_a_purged_entry_is_erased_after_the_merge(ledger, 
     then(ledger)
     assert not any(holds(ledger, word) for word in ("diagnosis", "asthma", "inhaler"))
     assert ledger.repair().losses == []
+
+
+def test_a_purged_user_does_not_return_from_a_backup_or_an_unread_log(ledger):
+    def record(id, text, day="2026-03-01", user="ann"):
+        return {"id": id, "memory": text, "user_id": user, "updated_at": day}
+
+    ledger.ingest(record("m1", "Keeps a newt", "2026-05-01"))
+    ledger.purge(scope="user=ann")
+    backup = [record("m1", "Keeps a zebrafish"), record("m2", "Feeds a zebrafish"), record("m3", "Rows", user="bo")]
+    assert "left out 2 records" in ledger.ingest(backup, scope="tenant=acme").warnings[0]
+    said = {"role": "user", "content": "From now on, ask about my zebrafish.", "timestamp": "2026-03-01"}
+    ledger.within({"user": "ann"}).ingest([said])
+    assert not holds(ledger, "zebrafish")
+    ledger.ingest([{"key": "city", "value": "Oslo"}, record("m4", "Is back", stamp(now()))], scope="user=ann")
+    ledger.add("plan", "basic", at="2026-01-01", scope="user=ann")
+    ledger.repair()
+    assert sorted(entry.value for entry in ledger.list()) == ["Is back", "Oslo", "Rows", "basic"]
+
+
+@file_only
+@pytest.mark.parametrize("purged_here", [True, False])
+def test_what_only_a_branch_knew_of_a_purged_user_is_erased_after_the_merge(ledger, purged_here):
+    ledger.add("city", "Oslo", scope="user=ann")
+    ledger.copy("branch.jsonl")
+    main, branch = (ledger, Ledger("branch.jsonl"))[:: 1 if purged_here else -1]
+    branch.add("diagnosis", "asthma", scope="user=ann,agent=help")
+    main.purge(scope="user=ann")
+    branch.confirm("diagnosis", evidence="uses an inhaler")
+    assert ledger.list("all") is not None  # so that its index has to catch up
+    ledger.path.write_bytes(ledger.path.read_bytes() + Path("branch.jsonl").read_bytes())
+    ledger.add("hours", "nine to five")
+    assert not any(holds(ledger, word) for word in ("diagnosis", "asthma", "inhaler"))
+
+
+def test_a_purge_lists_the_users_other_namespaces(ledger):
+    spaces = (["ann", "memories"], ["ann", "todos"], ["joanna", "todos"])
+    ledger.ingest([{"namespace": space, "key": "1", "value": {"text": "Rows"}} for space in spaces])
+    assert [entry.scope for entry in ledger.purge(scope="user=ann").still_named] == [{"user": "ann.todos"}]

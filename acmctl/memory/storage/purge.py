@@ -78,7 +78,7 @@ def plan_erasure(
     doomed = [event for event in events if is_purged(event)]
     superseded = _superseded(state, gone, {event.id for event in doomed})
     stubs = {event.id: stub_of(event, superseded.get(event.id, ())) for event in doomed}
-    marks = marks_for_purge(doomed, (event for event in events if event.id not in stubs))
+    marks = marks_for_purge(doomed, (event for event in events if event.id not in stubs), scope)
     records = {name: [record.to_json() for record in state.records.get(name, ())] for name in gone}
     return Erasure(entries, doomed, stubs, replace(purge, marks=marks, recorded_at=now()), records)
 
@@ -116,9 +116,14 @@ def _check(store: EventStore, erasure: Erasure, held: list[Event]) -> Iterator[s
 
 
 def _naming(scope: Scope, seen: Iterable[Event], events: list[Event], policy: MemoryPolicy) -> list[Entry]:
-    subject = scope[narrowest(scope)]
+    subject = scope[level := narrowest(scope)]
     word = re.compile(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])", re.IGNORECASE)
-    naming = [e for e in seen if subject not in (".", "default") and word.search(f"{e.key}\0{_text(e)}")]
+
+    def names_it(event: Event) -> bool:
+        labels = event.scope.get(level, "").split(".")  # of a namespace, as in `ann.todos`
+        return bool(word.search(f"{event.key}\0{_text(event)}")) or (len(labels) > 1 and subject in labels)
+
+    naming = [] if subject in (".", "default") else filter(names_it, seen)
     ids = dict.fromkeys(name for event in naming for name in event.names[:1])
     names = derive(events, policy, now()).names if ids else {}
     return [*{names[id].id: names[id] for id in ids if id in names}.values()]
