@@ -22,7 +22,7 @@ from acmctl.ingest.proposals import NamedProposer, TypedMessage, find_proposals
 from acmctl.ingest.repeats import departures, purged_among, without_repeats
 from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
 from acmctl.memory.events import Event, Scope
-from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, repository, within
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, owners_of, repository, within
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.memory.writes import Written, record
@@ -164,6 +164,12 @@ class Intake:
         if lone := next((one for one in self.owners if one.level == "user" and "user" not in self._levels), None):
             self.warnings.append(
                 f"the records have a {lone.field}, and their scope does not follow it. --scope user=@{lone.field} does."
+            )
+        stored = [one.event for one in self.pending if one.event.record and one.event.record.store]
+        if 0 < len(nobodys := [event for event in stored if not owners_of(event.scope)]) < len(stored):
+            self.warnings.append(
+                f"found no owner in {plural(len(nobodys), 'record')}, such as {nobodys[0].names[0]}, though others "
+                f"name one. Every reader of {format_scope(nobodys[0].scope)} gets those."
             )
         if not (self.pending or self.rules_files or any(self.typed)):
             self.warnings.append(

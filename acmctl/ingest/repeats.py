@@ -12,6 +12,7 @@ from acmctl.memory.events import Event, Scope, identified
 from acmctl.memory.marks import erased, marks_of
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope, within
+from acmctl.memory.state import derive
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
@@ -26,9 +27,9 @@ def without_repeats(
     """A record is known by its id, else by its words and its time. Where it stands in its file means nothing."""
     yield from (one for one in pending if not one.alone)
     records = [one for one in pending if one.alone]
-    _require_own_keys([one.event for one in records])
     ids = {one.event.id for one in pending}
     held = lookup.around(index, policy, [one.event for one in records])
+    _require_own_keys([one.event for one in records], [] if snapshot else held, policy)
     stories, known = _stories(held), {event.id for event in held}
     moved = Counter(_saying(event) for event in held if event.value and event.id not in ids)
     for one in records:
@@ -84,17 +85,23 @@ def _version(one: PendingEvent, story: _Story, snapshot: bool) -> Event | None:
     return identified(replace(event, at=at), f"{event.id} {len(story)}") if event.record else event
 
 
-def _require_own_keys(events: Iterable[Event]) -> None:
-    """Two of a store's records under one key would revoke each other."""
-    first: dict[tuple[str, str], Event] = {}
-    for event in events:
-        if event.record and event.record.store and not is_unkeyed(event.key):
-            other = first.setdefault((format_scope(event.scope), event.key), event)
-            if other.record != event.record:
-                raise AcmError(
-                    f"several records have the key {event.key!r:.80} in the scope {format_scope(event.scope)}, so they "
-                    "have several owners. Name each owner's field, as in --scope agent=@FIELD, or ingest them apart."
-                )
+def _require_own_keys(events: list[Event], held: list[Event], policy: MemoryPolicy) -> None:
+    """Two of a store's records under one key would revoke each other, and the loser would be listed for deletion."""
+    keyed = [event for event in events if event.record and event.record.store and not is_unkeyed(event.key)]
+    state = derive(held if keyed else [], policy, now())
+    first = {
+        (format_scope(entry.scope), entry.key, record.store): record
+        for entry in state.entries
+        if entry.status == "active"
+        for record in state.records.get(entry.id, ())
+    }
+    for event in keyed:
+        scope, record = format_scope(event.scope), event.record
+        if record and first.setdefault((scope, policy.canonical(event.key), record.store), record) != record:
+            raise AcmError(
+                f"several records have the key {event.key!r:.80} in the scope {scope}, so they have several owners. "
+                "Name each owner, as in --scope agent=@FIELD or agent=NAME. If one has left its store, use --snapshot."
+            )
 
 
 def _stories(events: Iterable[Event]) -> dict[tuple[str, str], _Story]:

@@ -9,10 +9,11 @@ _GRAPH = "memory graph"  # the origin that ledgers of 0.1.0 give the MCP server'
 
 
 def read_stored(memory: StoredMemory, row: ExportRow, position: Position, scopes: ScopeResolver) -> PendingEvent:
-    record, scope = StoreRecord(memory.store, memory.address), scopes.owned(memory.owner)
+    user_given = scopes.given.get("user") in memory.labels
+    record, scope = StoreRecord(memory.store, memory.address), scopes.owned({} if user_given else memory.owner)
     # Labels that the scope leaves out keep one owner's namespaces apart.
-    labels = [label for label in memory.owner.get("user", "").split(".") if label and label not in scope.values()]
-    apart = labels if memory.store == "langgraph" and scope.get("user") != memory.owner.get("user") else []
+    labels = [label for label in memory.labels if label and label not in scope.values()]
+    apart = labels if scope.get("user") != memory.owner.get("user") else []
     expires = row.get("expiration_date") or row.get("expires_at")
     event = Event(
         type="observe",

@@ -21,6 +21,7 @@ VERSION = 2
 """The newest format version. A line has the oldest version whose readers understand it."""
 LONGEST_KEY, LONGEST_VALUE, LONGEST_QUOTE = 500, 100_000, 1000  # characters
 LONGEST_NAMES = 1_000_000  # characters of one event's scope, actor, paths and ids together
+_IDS = ("id", "key", "archive_id")
 Scope = dict[Level, str]
 AwareTime = Annotated[datetime, msgspec.Meta(tz=True)]
 
@@ -202,10 +203,9 @@ def _storable(text: str) -> str:
 
 
 def _address(address: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
-    return {
-        name: mask(_storable(part)) if isinstance(part, str) else [mask(_storable(one)) for one in part]
-        for name, part in address.items()
-    }
+    """Only a memory's words are masked. An id that looks like a secret is still needed, to tell records apart."""
+    parts = {n: _storable(part) if isinstance(part, str) else [*map(_storable, part)] for n, part in address.items()}
+    return {name: part if name in _IDS or isinstance(part, list) else mask(part) for name, part in parts.items()}
 
 
 def _excerpt(text: str) -> str:

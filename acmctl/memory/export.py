@@ -1,6 +1,7 @@
 """The entries of a ledger, for another program or for people."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from itertools import groupby
 
@@ -9,7 +10,7 @@ import orjson
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import StoreRecord
 from acmctl.memory.prompt import inline, is_unkeyed
-from acmctl.memory.scopes import format_scope
+from acmctl.memory.scopes import apart, format_scope
 
 _HEADINGS = {
     "constraint": "Constraints",
@@ -26,12 +27,18 @@ def as_json(entries: list[Entry]) -> str:
 
 
 def as_changes(entries: list[Entry], records: Mapping[str, list[StoreRecord]]) -> str:
-    """The records that still have the text of an entry that is out of use."""
+    """The records that still have the text of an entry that is out of use, and hold nothing else that is in use."""
+    in_use: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        for record in records.get(entry.id, ()) if entry.status in ("active", "candidate") else ():
+            for holder in (record, *_entities(record)):
+                in_use[holder.name].append(entry)
     rows = (
         {"action": "delete", **record.to_json(), "entry": e.id, "scope": e.scope, "status": e.status, "why": e.why}
         for e in entries
         if e.status in ("revoked", "archived")
         for record in records.get(e.id, ())
+        if all(other.value == e.value or apart(other.scope, e.scope) for other in in_use[record.name])
     )
     return "".join(orjson.dumps(row).decode() + "\n" for row in rows)
 
@@ -43,6 +50,12 @@ def as_markdown(entries: list[Entry]) -> str:
     for kind, group in groupby(active, lambda entry: entry.kind):
         lines += ["", f"## {_HEADINGS[kind]}", "", *map(_item, group)]
     return "\n".join(lines) + "\n"
+
+
+def _entities(record: StoreRecord) -> list[StoreRecord]:
+    """The MCP server deletes an entity's observations and relations with it."""
+    names = filter(None, map(record.address.get, ("entityName", "from", "to")))
+    return [StoreRecord(record.store, {"entityName": name}) for name in names]
 
 
 def _item(entry: Entry) -> str:

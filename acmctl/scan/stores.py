@@ -1,9 +1,11 @@
 """Exports of other memory stores: mem0, LangGraph's store, Letta and the MCP memory server."""
 
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +20,14 @@ from acmctl.trace.source import JsonSource, parse
 ExportRow = dict[str, Any]
 
 OWNER_FIELDS: dict[Level, tuple[str, ...]] = {
-    "user": ("user_id", "userId", "metadata.user_id"),
-    "tenant": ("tenant_id", "tenantId", "tenant", "metadata.tenant_id", "metadata.tenant"),
+    "user": ("user_id", "metadata.user_id"),
+    "tenant": ("tenant_id", "tenant", "metadata.tenant_id", "metadata.tenant"),
     "agent": ("archive_id",),
 }
 """Fields whose values tell one owner's records from another's."""
 _LISTS = ("results", "memories", "items", "entities", "relations")
-_LABELS = {"memories", "memory", "users", "user", "profiles", "profile", "preferences"}  # of namespaces, and no owners
+_TOPICS = {"profiles", "profile", "preferences"}
+_LABELS = {"memories", "memory", "users", "user", *_TOPICS}  # of namespaces, and no owners
 _TEXTS = ("memory", "content", "text", "data", "value")
 _OPAQUE = re.compile(r"\d+|.*[0-9a-f]{8}.*", re.IGNORECASE | re.DOTALL)
 
@@ -43,6 +46,8 @@ class StoredMemory:
     owner: dict[Level, str] = field(default_factory=dict)
     subject: str = ""
     """Memories of one owner can clash only if they share this."""
+    labels: tuple[str, ...] = ()
+    """Those of a namespace that may name an owner. Together they are its user, unless the caller says which is."""
 
 
 def is_export(path: Path) -> bool:
@@ -73,9 +78,21 @@ def written_at(row: ExportRow) -> datetime | None:
 
 
 def name_at(row: Any, path: str) -> str | None:
-    """The text or number at a path such as `metadata.tenant` or `namespace.1`."""
-    value = get(row, path) if "." not in path else get(row, *(int(p) if p.isdecimal() else p for p in path.split(".")))
-    return str(value) if type(value) in (str, int) and str(value).strip() else None
+    """The name at a path such as `metadata.tenant` or `namespace.1`, whatever the case and separators of its fields.
+
+    A table's export may spell the number 7 as 7.0, and a database's may wrap an id in an object.
+    """
+    value = row
+    for step in path.split("."):
+        if isinstance(value, dict):
+            value = value.get(step) if step in value else value.get(_spellings(*value).get(_folded(step)))
+        else:
+            value = get(value, int(step)) if step.isdecimal() and len(step) < 10 else None
+    if isinstance(value, float):
+        value = int(value) if value.is_integer() else value if math.isfinite(value) else None
+    if value is None or isinstance(value, bool) or value in ([], {}):
+        return None
+    return (value if value.strip() else None) if isinstance(value, str) else dumps(value)
 
 
 def read_export(path: Path, name: str) -> list[Memory]:
@@ -99,6 +116,16 @@ def read_export(path: Path, name: str) -> list[Memory]:
     return memories
 
 
+@lru_cache(1024)
+def _spellings(*names: str) -> dict[str, str]:
+    return {_folded(name): name for name in names}
+
+
+@lru_cache(1024)
+def _folded(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.lower())
+
+
 def _owner(row: ExportRow, **fields: str) -> dict[Any, str]:
     return {level: name for level, path in fields.items() if (name := name_at(row, path))}
 
@@ -113,14 +140,16 @@ def _langgraph(row: ExportRow) -> Iterator[StoredMemory]:
     namespace, key, value = [str(label) for label in row["namespace"]], str(row["key"]), row["value"]
     while isinstance(value, dict) and len(names := value.keys() - {"kind"}) == 1 and (only := names.pop()) in _TEXTS:
         value = value[only]
-    owner = ".".join(label for label in namespace if label not in _LABELS)
+    labels = tuple(label for label in namespace if label not in _LABELS)
+    topics = [label for label in namespace if label in _TOPICS and not label.startswith(key)]
     yield StoredMemory(
         "langgraph",
         {"namespace": namespace, "key": key},
         value if isinstance(value, str) else dumps(value),
         key,
-        None if _OPAQUE.fullmatch(key) else key,
-        {"user": owner} if owner else {},
+        None if _OPAQUE.fullmatch(key) else ".".join([*topics, key]),
+        {"user": ".".join(labels)} if any(labels) else {},
+        labels=labels,
     )
 
 
@@ -170,4 +199,5 @@ _READERS: list[tuple[Any, Any]] = [
     ),
     (lambda row: text_at(row, "id").startswith("passage-") and isinstance(row.get("text"), str), _letta_passage),
     (_is_block, _letta_block),
+    (lambda row: {"source", "relationship", "target"} <= row.keys(), lambda _: ()),  # of mem0's graph: it has no owner
 ]

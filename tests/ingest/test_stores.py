@@ -182,3 +182,57 @@ def test_ingest_takes_message_objects_and_refuses_what_is_no_data(ledger):
 def test_a_scan_compares_only_one_owners_records(acmctl, records, ids):
     Path("export.json").write_text(json.dumps(records))
     assert [finding.ids for finding in scan("export.json").findings] == ids
+
+
+def test_one_key_in_a_users_memories_and_preferences_is_two_entries(ledger):
+    for part in ("memories", "preferences"):
+        ledger.ingest([item(["ann", part], "food", {"text": part})])
+    assert (told(ledger, "user=ann"), changes(ledger)) == (["memories", "preferences"], [])
+
+
+def test_a_namespace_that_names_the_given_user_is_that_users(ledger):
+    ann = ledger.within({"user": "ann@x.org"})
+    ann.ingest([item(["todos", "ann@x.org"], "next", {"text": "Row"})])
+    assert [(entry.key, entry.scope) for entry in ann.list()] == [("todos.next", {"user": "ann@x.org"})]
+
+
+def test_a_later_ingest_does_not_let_one_owners_block_replace_anothers(ledger):
+    ann, bo = ({"id": f"block-{name}", "label": "human", "value": name} for name in ("Ann", "Bo"))
+    ledger.ingest([ann])
+    with pytest.raises(AcmError, match="several owners"):
+        ledger.ingest([bo])
+    ledger.ingest([bo], snapshot=True)
+    assert (told(ledger), changes(ledger)) == (["Bo"], [])
+
+
+@pytest.mark.parametrize(
+    ("owner", "user"),
+    [({"userId": "ann"}, "ann"), ({"User ID": 7.0}, "7"), ({"user_id": {"$oid": "a1"}}, '{"$oid":"a1"}')],
+)
+def test_an_owner_counts_however_it_is_spelt(ledger, owner, user):
+    assert ledger.ingest([{"id": "m1", "memory": "Rows", **owner}]).entry.scope == {"user": user}
+    with pytest.raises(AcmError, match="several values of user_id"):
+        ledger.ingest([{"key": "city", "value": "Oslo", **fields} for fields in (owner, {"user_id": "bo"})])
+
+
+def test_a_record_without_an_owner_among_owned_ones_is_warned_of(ledger):
+    [warning] = ledger.ingest([mem0("m1", "Rows"), mem0("m2", "Keeps bees", None)]).warnings
+    assert "no owner in 1 record" in warning
+
+
+def test_mem0s_graph_is_passed_over(ledger):
+    graph = [{"source": "ann", "relationship": "keeps", "target": "bees"}]
+    assert ledger.ingest({"results": [mem0("m1", "Keeps bees")], "relations": graph}).events == 1
+
+
+def test_ids_that_look_like_card_numbers_stay_apart(ledger):
+    ledger.ingest([mem0("4242424242424242", "Rows"), mem0("4000056655665556", "Keeps bees")])
+    ledger.revoke("Rows")
+    assert (told(ledger, "user=ann"), [row["id"] for row in changes(ledger)]) == (["Keeps bees"], ["4242424242424242"])
+
+
+def test_no_change_deletes_what_is_in_use(ledger):
+    ledger.ingest([entity(), mem0("m1", "Rows"), mem0("m1", "Rows", "bo")])
+    ledger.ingest([entity("Keeps bees"), mem0("m1", "Swims", day="2026-04-01", agent_id="help")])
+    ledger.revoke(["Ann (person)", *(entry.id for entry in ledger.list(text="Rows"))])
+    assert [row["scope"] for row in changes(ledger)] == [{"user": "bo"}]
