@@ -17,7 +17,7 @@ from acmctl.ingest.given import Ingestible
 from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.note_keys import as_held
 from acmctl.ingest.observations import PendingEvent, ScopeResolver
-from acmctl.ingest.owners import Ownership, require_apart
+from acmctl.ingest.owners import Ownership, require_apart, require_within
 from acmctl.ingest.proposals import NamedProposer, TypedMessage, find_proposals
 from acmctl.ingest.repeats import departures, purged_among, without_repeats
 from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
@@ -150,6 +150,7 @@ class Intake:
 
     def write(self, dry_run: bool, progress: Callable[[int, int], None] | None = None) -> Ingested:
         """The judge is asked first, with the ledger unlocked. `progress` gets its prompts done and in all."""
+        require_within(self.owners, self.reader.bound)
         require_apart(self.owners)
         if self.snapshot and self.reader.skip_bad_lines:
             raise AcmError("--snapshot would revoke the records that --skip-bad-lines leaves out. Keep one of them.")
@@ -161,16 +162,7 @@ class Intake:
                 f"these traces come from {len(self.repositories)} repositories ({first}, {second}"
                 f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
             )
-        if lone := next((one for one in self.owners if one.level == "user" and "user" not in self._levels), None):
-            self.warnings.append(
-                f"the records have a {lone.field}, and their scope does not follow it. --scope user=@{lone.field} does."
-            )
-        stored = [one.event for one in self.pending if one.event.record and one.event.record.store]
-        if 0 < len(nobodys := [event for event in stored if not owners_of(event.scope)]) < len(stored):
-            self.warnings.append(
-                f"found no owner in {plural(len(nobodys), 'record')}, such as {nobodys[0].names[0]}, though others "
-                f"name one. Every reader of {format_scope(nobodys[0].scope)} gets those."
-            )
+        self.warnings += self._unheeded_owners()
         if not (self.pending or self.rules_files or any(self.typed)):
             self.warnings.append(
                 "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
@@ -186,11 +178,20 @@ class Intake:
         known = skipped + len({event.id for event in events}) - written.events
         return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings)
 
-    @property
-    def _levels(self) -> set[str]:
-        """Those that `--scope` or another store's records give a value."""
-        stored = (one.event for one in self.pending if one.event.record and one.event.record.store)
-        return {*self.reader.scope, *(level for event in stored for level in event.scope)}
+    def _unheeded_owners(self) -> Iterator[str]:
+        """Warnings of what may be one owner's, and goes where another's would too."""
+        asked = self.reader.scope
+        stored = [one.event for one in self.pending if one.event.record and one.event.record.store]
+        levels = {"agent", *asked, *(level for event in stored for level in event.scope)}
+        lone = {one.level: one.field for one in self.owners if f"@{one.field}" not in asked.values()}
+        for level, path in lone.items():
+            if level not in levels:
+                yield f"the records have a {path}, and their scope does not follow it. --scope {level}=@{path} does."
+        if 0 < len(nobodys := [event for event in stored if not owners_of(event.scope)]) < len(stored):
+            yield (
+                f"found no owner in {plural(len(nobodys), 'record')}, such as {nobodys[0].names[0]}, though others "
+                f"name one. Every reader of {format_scope(nobodys[0].scope)} gets those."
+            )
 
     def _events(self, pending: list[PendingEvent], index: Index) -> list[Event]:
         bound = self.reader.bound

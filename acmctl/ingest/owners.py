@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from acmctl.base.errors import AcmError
-from acmctl.memory.events import Scope
+from acmctl.memory.events import Scope, clean_key
 from acmctl.memory.scopes import format_scope
 from acmctl.policy.memory import Level
 from acmctl.scan.stores import OWNER_FIELDS, name_at
@@ -46,7 +46,7 @@ def owners_in(row: Any, in_trace: bool) -> list[tuple[Level, str, str]]:
 
 
 def ownerships(owners: Iterable[tuple[Level, str, str]], scope: Scope) -> Iterator[Ownership]:
-    return (Ownership(format_scope(scope), *owner) for owner in owners)
+    return (Ownership(format_scope(scope), level, path, clean_key(name)) for level, path, name in owners)
 
 
 def require_apart(claims: Iterable[Ownership]) -> None:
@@ -57,4 +57,14 @@ def require_apart(claims: Iterable[Ownership]) -> None:
             raise AcmError(
                 f"the records have several values of {claim.field}, such as {other.name!r:.80} and {claim.name!r:.80}, "
                 f"and would share one scope. Keep them apart with --scope {claim.level}=@{claim.field}."
+            )
+
+
+def require_within(claims: Iterable[Ownership], bound: Scope) -> None:
+    """An archive's id is not its agent's, and so says nothing against a view."""
+    for claim in claims:
+        if claim.level != "agent" and bound.get(claim.level, claim.name) != claim.name:
+            raise AcmError(
+                f"a record has the {claim.field} {claim.name!r:.80}, which is not within {format_scope(bound)}. "
+                "Nothing was written."
             )

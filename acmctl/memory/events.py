@@ -44,7 +44,7 @@ class StoreRecord(msgspec.Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return digest([self.store, self.address])[:16]
+        return digest([self.store, _storable_address(self.address)])[:16]
 
     def to_json(self) -> dict[str, Any]:
         return {"store": self.store or None, **self.address}
@@ -204,8 +204,12 @@ def _storable(text: str) -> str:
 
 def _address(address: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
     """Only a memory's words are masked. An id that looks like a secret is still needed, to tell records apart."""
-    parts = {n: _storable(part) if isinstance(part, str) else [*map(_storable, part)] for n, part in address.items()}
+    parts = _storable_address(address)
     return {name: part if name in _IDS or isinstance(part, list) else mask(part) for name, part in parts.items()}
+
+
+def _storable_address(address: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
+    return {n: _storable(part) if isinstance(part, str) else [*map(_storable, part)] for n, part in address.items()}
 
 
 def _excerpt(text: str) -> str:

@@ -236,3 +236,18 @@ def test_no_change_deletes_what_is_in_use(ledger):
     ledger.ingest([entity("Keeps bees"), mem0("m1", "Swims", day="2026-04-01", agent_id="help")])
     ledger.revoke(["Ann (person)", *(entry.id for entry in ledger.list(text="Rows"))])
     assert [row["scope"] for row in changes(ledger)] == [{"user": "bo"}]
+
+
+def test_one_tenants_export_without_its_mapping_is_warned_of(ledger):
+    records = [
+        mem0("m1", "Rows", metadata={"tenant": "Zo\u00eb"}),
+        mem0("m2", "Swims", metadata={"tenant": "Zoe\u0308"}),
+    ]
+    [warning] = ledger.ingest(records).warnings
+    assert "--scope tenant=@metadata.tenant" in warning
+    assert ledger.ingest(records, scope="org=@metadata.tenant").warnings == []
+
+
+def test_half_an_emoji_in_a_record_is_replaced(ledger):
+    ledger.ingest(json.dumps([mem0("m\ud83d", "Rows"), entity("Keeps \ud83d")]).encode())
+    assert told(ledger, "user=ann") == ["Ann (person): Keeps \ufffd", "Rows"]

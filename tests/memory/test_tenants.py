@@ -202,3 +202,17 @@ def test_what_depends_on_such_an_id_rests_on_its_own_tenants_entry(ledger):
     ledger.revoke("city", scope="tenant=globex")
     assert values(ledger.list()) == ["Oslo", "acme"]
     assert sorted(values(ledger.retrieve(scope="tenant=acme"))) == ["Oslo", "acme"]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"key": "city", "value": "Rome", "user_id": "bo"},
+        {"id": "m1", "memory": "Lives in Rome", "user_id": "ann", "metadata": {"tenant": "globex"}},
+        {"role": "user", "content": "From now on, reply in Italian.", "user_id": "bo"},
+    ],
+)
+def test_a_view_refuses_a_record_whose_fields_name_another_owner(ledger, record):
+    with pytest.raises(AcmError, match="not within tenant=acme,user=ann"):
+        ledger.within(ANN).ingest([record])
+    assert ledger.within(ANN).ingest([record | {"user_id": "ann", "metadata": {"tenant": "acme"}}]).events == 1
