@@ -12,6 +12,7 @@ import pytest
 from acmctl import AcmError, Ledger
 from acmctl.base.times import now
 from acmctl.memory.state import table
+from acmctl.memory.storage import lookup
 from tests.conftest import file_only
 
 ANN, BO = {"tenant": "acme", "user": "ann"}, {"tenant": "globex", "user": "bo"}
@@ -216,3 +217,11 @@ def test_a_view_refuses_a_record_whose_fields_name_another_owner(ledger, record)
     with pytest.raises(AcmError, match="not within tenant=acme,user=ann"):
         ledger.within(ANN).ingest([record])
     assert ledger.within(ANN).ingest([record | {"user_id": "ann", "metadata": {"tenant": "acme"}}]).events == 1
+
+
+def test_a_decision_replays_no_other_tenants_records_with_that_id(ledger):
+    ledger.ingest([{"namespace": ["users", name], "key": "city", "value": {"text": "Oslo"}} for name in ("ann", "bo")])
+    with ledger._store.reading() as index:
+        assert [event.scope for event in lookup.named(index, ledger._policy, ["city"], {"user": "bo"})] == [
+            {"user": "bo"}
+        ]

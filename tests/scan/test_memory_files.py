@@ -98,3 +98,10 @@ def test_each_user_of_an_export_is_a_scope(save):
     write({"store.json": save(rows)})
     assert [memory.scope[0][1] for memory in read_export(Path("store.json"), "store.json")] == ["ann", "bo", "ann"]
     assert [(one.type, one.ids) for one in scan("store.json").findings] == [("duplicate", ("old", "new"))]
+
+
+def test_a_scan_that_could_not_read_everything_is_not_called_ok(acmctl):
+    Path("CLAUDE.md").write_text("- Use pnpm.\n")
+    Path("store.json").write_text("{")
+    result = acmctl("memory", "scan", "CLAUDE.md", "store.json")
+    assert (result.code, result.err.splitlines()[-1]) == (2, "scanned 1 memory in 1 file: incomplete.")

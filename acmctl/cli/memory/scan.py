@@ -79,7 +79,8 @@ def _print(finding: "ScanFinding") -> None:
 
 def _summary(result: "Scanned", held_back: int) -> str:
     levels = Counter(finding.level for finding in result.findings)
-    counts = [plural(levels[level], level) for level in ("error", "note") if levels[level]] or ["ok"]
+    counts = [plural(levels[level], level) for level in ("error", "note") if levels[level]]
+    counts += ["incomplete"] if result.unread else [] if counts else ["ok"]
     counts += [f"{len(result.fixed):,} fixed"] if result.fixed else []
     text = f"scanned {plural(result.memories, 'memory')} in {plural(len(result.files), 'file')}: {', '.join(counts)}."
     if movable := sum(bool(finding.replacement) for finding in result.findings):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from acmctl.memory.events import Event, Scope, clean_key
+from acmctl.memory.scopes import apart
 from acmctl.memory.storage import tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
@@ -31,7 +32,9 @@ def around(index: Index, policy: MemoryPolicy, new: Iterable[Event]) -> list[Eve
 def named(index: Index, policy: MemoryPolicy, targets: Iterable[str], scope: Scope) -> list[Event]:
     """`related`, for words that may each be an id, or a key within `scope`."""
     words = [clean_key(target) for target in targets]
-    return related(index, policy, [*keyed(policy, [tags.within(scope)], words), *map(tags.of_name, words)], True)
+    said = index.events({tags.of_name(word) for word in words})  # every tenant may have a record with that id
+    ours = [tags.of_event(event.id) for event in said if not apart(scope, event.scope)]
+    return related(index, policy, [*keyed(policy, [tags.within(scope)], words), *ours], True)
 
 
 def within(index: Index, policy: MemoryPolicy, scope: Scope) -> list[Event]:
