@@ -13,6 +13,7 @@ from acmctl import Ledger
 from acmctl.memory.events import checksum
 from tests.builders import FILES, Say, Work, anthropic, chat, log
 from tests.trace import test_captures as captures
+from tests.trace.formats.harnesses import HARNESSES, saved
 from tests.trace.formats.test_more_formats import STORIES
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -27,6 +28,7 @@ def trace_seeds() -> Iterator[bytes]:
     turns = [Say("user", "Fix it."), *(Work([(f"make {n}", log("part", 12))], "Next.", "Hm.") for n in range(3))]
     yield from (as_lines(build(turns)) for build in FILES.values())
     yield from (as_lines([_shortened(build())]) for _, build in STORIES.values())
+    yield from (saved(name, turns) for name in HARNESSES)
     for file in sorted([*SAMPLES.glob("formats/*"), *SAMPLES.glob("checks/ticket.jsonl")]):
         yield as_lines(_shortened(from_lines(file.read_bytes())))
     yield from map(as_lines, _captures(turns))

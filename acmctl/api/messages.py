@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Protocol
 
 from acmctl.api.hints import find_hints, ledger_entries
@@ -19,7 +20,7 @@ from acmctl.compaction.recall import TOOL_NAME, TOOL_OFFER, recall
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.signals.reading import READER
 from acmctl.trace.containers import Episode
-from acmctl.trace.jsontext import get, list_at
+from acmctl.trace.jsontext import dumps, get, list_at
 from acmctl.trace.model import Message
 from acmctl.trace.request import read_request
 
@@ -94,7 +95,7 @@ def compact(
     model: str | None = None,
     ledger: "PathName | Ledger | None" = None,
 ) -> Result:
-    """Fill `budget` with the most useful parts of a history: OpenAI chat, Responses, Anthropic, Gemini or LangChain.
+    """Fill `budget` with the most useful parts of a history, in a provider's or a framework's messages.
 
     `system` and `tools` count against the budget and are never cut. `model` chooses the tokenizer under `auto`, and
     tells whether Anthropic's thinking must be kept or removed. `ledger` keeps the evidence of its active entries, and
@@ -163,7 +164,10 @@ def _offer(request: dict[str, Any]) -> str:
     """The way to get text back, which only a model with the recall tool has."""
     tools = request["tools"]
     gemini = [one for tool in tools for key in _DECLARATIONS for one in list_at(_fields(tool), key)]
-    names = (get(tool, "function", "name") or get(tool, "name") for tool in map(_fields, tools + gemini))
+    names = (
+        get(tool, "function", "name") or get(tool, "name") or get(tool, "toolSpec", "name")
+        for tool in map(_fields, tools + gemini)
+    )
     return TOOL_OFFER if TOOL_NAME in names else ""
 
 
@@ -202,7 +206,13 @@ def _fields(message: Any) -> Any:
     fields = getattr(message, "__dict__", {})
     if "additional_kwargs" in fields:  # LangChain's are plain data, but for an artifact, which no model reads
         return fields if fields.get("artifact") is None else {**fields, "artifact": None}
+    if _is_pydantic_ai(message):
+        return import_module("pydantic_ai.messages").ModelMessagesTypeAdapter.dump_python([message], mode="json")[0]
     return message.model_dump(mode="json", exclude_none=True) if hasattr(message, "model_dump") else message
+
+
+def _is_pydantic_ai(message: Any) -> bool:
+    return type(message).__module__ == "pydantic_ai.messages" and hasattr(message, "parts")
 
 
 def _request(messages: list[Message], system: System, tools: Tools, model: str | None) -> dict[str, Any]:
@@ -215,8 +225,10 @@ def _request(messages: list[Message], system: System, tools: Tools, model: str |
 
 
 def _schema(tool: Any) -> Any:
-    """What the provider is sent for a tool of LangChain or of the OpenAI Agents SDK. Others count as they are."""
-    if hasattr(tool, "params_json_schema"):
+    """What the provider is sent for a framework's tool. Others count as they are."""
+    if hasattr(tool := getattr(tool, "tool_def", tool), "parameters_json_schema"):
+        parameters = tool.parameters_json_schema
+    elif hasattr(tool, "params_json_schema"):
         parameters = tool.params_json_schema
     elif hasattr(tool, "tool_call_schema"):
         parameters = tool.tool_call_schema
@@ -231,7 +243,9 @@ def _schema(tool: Any) -> Any:
 
 
 def _like(original: Any, before: Message, after: Message) -> Any:
-    """A LangChain message stays one when it is cut, with all that did not change. Any other becomes a dict."""
+    """A message of LangChain or pydantic-ai stays one when it is cut. Any other becomes a dict."""
+    if _is_pydantic_ai(original):
+        return import_module("pydantic_ai.messages").ModelMessagesTypeAdapter.validate_json(dumps([after]))[0]
     if not hasattr(original, "additional_kwargs"):
         return after
     changed = (key for key, value in before.items() if after.get(key) is not value)

@@ -50,6 +50,8 @@ def examine(path: Path) -> tuple[list[Finding], bool]:
     try:
         trace = from_source(source)
     except AcmError as error:
+        if error.line and not isinstance(error, NoTraceError):  # a conversation, which must not be passed over
+            raise
         if findings and _CONVERSATION.search(data):
             return [*findings, *_secrets(data, name)], False
         raise _no_trace(error).advising("Name a trace or a *.check.yaml.") from None

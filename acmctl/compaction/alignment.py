@@ -85,7 +85,7 @@ class Reduction:
         self.record, self.strict = record, leeway.strict
         self.free = {*leeway.free, (lineage.KEY,)}
         self.copies = {copy.path for copy in record.copies}
-        self.segments = {segment.path: segment for segment in record.segments}
+        self.segments = {path: segment for segment in record.segments for path in (segment.path, *segment.also)}
         self.bodies = {body.path: body for s in record.segments if not s.signed for body in s.bodies}
         replies = [segment for segment in record.segments if segment.kind == "reply" and leeway.shortens_replies]
         self.replies = {body.path for s in replies for body in s.bodies if body.plain}
@@ -123,7 +123,7 @@ class Reduction:
     def _allows(self, new: Any, old: Any, path: Path) -> bool:
         if new == old or path in self.free or (path and path[-1] in CACHE_MARKS) or (new != new and old != old):  # NaN
             return True
-        if new in (None, "") and path and (path in self.segments or path in self.lists):
+        if new in (None, "") and path and (path in self.segments or path in self.lists or path in self.copies):
             return True
         if path in self.bodies:
             shortened = path in self.replies and isinstance(new, str) and is_shortened(new, old)

@@ -129,7 +129,7 @@ def _record_edits(record: Record, format: Format, plan: Plan, lost: LostLines) -
         if segment in plan.placeholders:
             edits[segment.path] = format.text_block(plan.placeholders[segment].texts[0])
         elif not plan.keeps(segment):
-            dropped += [] if segment.parent and not plan.keeps(segment.parent) else [segment.path]
+            dropped += [] if segment.parent and not plan.keeps(segment.parent) else [segment.path, *segment.also]
         elif segment in plan.kept:
             for body, texts in segment.changes(plan.kept[segment].texts):
                 if texts and body.encoded:
@@ -145,6 +145,8 @@ def _record_edits(record: Record, format: Format, plan: Plan, lost: LostLines) -
 
 def _removals(record: Record, paths: list[Path]) -> dict[Path, Any]:
     """Providers refuse an empty list where they take a missing one, and want `content` to be there if only as null."""
+    whole = set(paths)
+    paths = [path for path in paths if not any(path[:end] in whole for end in range(1, len(path)))]
     counts = Counter(path[:-1] for path in paths if path and isinstance(path[-1], int))
     emptied = [path for path, count in counts.items() if count == len(get(record.value, *path))]
     edits: dict[Path, Any] = {}

@@ -1,11 +1,11 @@
 """Standing instructions in what the person typed. Most orders are meant once, so only clear forms count."""
 
-import re
 from collections.abc import Iterator
 
 from acmctl.ingest.observations import Observation
-from acmctl.signals.harness import is_slash_command, launches_skill
+from acmctl.signals.harness import is_slash_command, launches_skill, stated_reason, unwrapped
 from acmctl.signals.memory_block import without_memory
+from acmctl.signals.roles import role_of
 from acmctl.signals.rules import own_topics, points_at_the_moment, rule_key, standing_cue, typed_kind
 from acmctl.signals.sentences import is_cut_off, own_sentences
 from acmctl.trace.jsontext import get
@@ -13,12 +13,6 @@ from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
 
 LONG_MESSAGE = 1500  # characters; a longer one is mostly a brief or a paste, and only its clear forms make candidates
-
-_REFUSAL = re.compile(
-    r"The user doesn't want to proceed with this tool use\. The tool use was rejected \([^()]{0,200}\)\. "
-    r"To tell you how to proceed, the user said:\s*(.*?)(?:\n\nNote: The user's next message.*)?\Z",
-    re.DOTALL,
-)
 
 
 def find_instructions(trace: ParsedTrace) -> Iterator[Observation]:
@@ -60,9 +54,9 @@ def user_texts(trace: ParsedTrace) -> Iterator[tuple[Segment, str]]:
             if segment.source != "original" or get(segment.record.value, "isSidechain"):
                 continue
             if segment.kind == "user" and not _is_skill(segment, before):
-                yield segment, without_memory(segment.text)
-            elif segment.kind == "result" and segment.failed and (refusal := _REFUSAL.match(segment.text)):
-                yield segment, without_memory(refusal[1])
+                yield segment, without_memory(unwrapped(segment.text))
+            elif segment.kind == "result" and segment.failed and role_of(segment) == "refusal":
+                yield segment, without_memory(stated_reason(segment.text))
 
 
 def _is_skill(segment: Segment, before: Segment | None) -> bool:

@@ -23,9 +23,9 @@ RULES_FILE = re.compile(
 
 _WEIGHTIEST_FIRST = ("edit", "write", "run", "search", "read", "other", "plan")
 _COMMAND_KEYS = ("command", "cmd", "commands", "keystrokes")
-_PATH_KEYS = ("file_path", "path", "filePath", "filename", "file", "notebook_path", "target_file")
+_PATH_KEYS = ("file_path", "path", "filePath", "filename", "file", "notebook_path", "target_file", "absolute_path")
 _OLD_KEYS = ("old_string", "old_str", "oldText", "old_text", "oldString")
-_NEW_KEYS = ("new_string", "new_str", "newText", "new_text", "newString", "file_text", "content")
+_NEW_KEYS = ("new_string", "new_str", "newText", "new_text", "newString", "file_text", "content", "contents")
 _PLAN_TOOL = re.compile(r"todo|plan$|planmode|^task(?:create|update|list|_tracker)$", re.IGNORECASE)
 _SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^ls$", re.IGNORECASE)
 _PUBLISHES = re.compile(
@@ -36,6 +36,9 @@ _FENCE = re.compile(r"```(?:mswea_)?(?:bash|sh)\w*\n(.*?)```", re.DOTALL)
 _READERS = ("cat", "nl", "head", "tail", "bat", "less")
 _SEARCHERS = ("rg", "grep", "find", "fd", "ls", "tree", "wc")
 _GIT_SEARCHERS = ("grep", "diff", "show", "log", "blame", "status")
+_REPLACEMENT = re.compile(
+    r"^[<-]{3,} SEARCH>?\n(?::\w+:\d+\n)*(?:-{3,}\n)?(.*?)^={3,}\n(.*?)^[>+]{3,} REPLACE", re.DOTALL | re.MULTILINE
+)
 _EDITOR_CALL = re.compile(r"print\(file_editor\(\*\*(\{.*\})\)\)", re.DOTALL)
 
 
@@ -120,6 +123,8 @@ def _tool(tool: str, arguments: dict[str, Any]) -> Action:
         words = [text for _, text in strings(command)]
         return _shell(words[-1] if words[1:2] in (["-c"], ["-lc"]) else " ".join(words))
     removed, added = ("\n".join(text for key, text in named if key in keys) for keys in (_OLD_KEYS, _NEW_KEYS))
+    if blocks := [block for key, text in named if key == "diff" for block in _REPLACEMENT.findall(text)]:
+        removed, added = ("".join(texts) for texts in zip(*blocks, strict=True))
     if paths and (removed or added):
         return Action("edit" if removed else "write", "", paths, removed, added)
     if _SEARCH_TOOL.search(tool):

@@ -4,15 +4,21 @@ import re
 
 from acmctl.policy.compact import Kind
 
+_TALKS = r"(?:attempt_completion|\w+_mode_respond)\b"  # Cline's tools whose result is what the user says next
 _SPEAKERS: dict[Kind, str] = {
-    "result": r"<returncode>|OBSERVATION:|<tool_response>|New Terminal Output:|<bash-std(?:out|err)>",
+    "result": r"<returncode>|OBSERVATION:|<tool_response>|New Terminal Output:|<bash-std(?:out|err)>"
+    r"|(?:Call id: \S+\n)?Observation:\n|(?:Call id: \S+\n)?Error:\n(?s:.{0,9999}?)Now let's retry"
+    rf"|\[(?!{_TALKS})\w+(?: [^\n]*)?\] Result:",
     "summary": r"This session is being continued from|Another language model started to solve",
     "memory": r"# AGENTS\.md instructions|<(?:user_instructions|memory|memories|acmctl-memory)[ >]"
     r"|<system-reminder>[^<]{0,400}(?:# claudeMd|Contents of \S+\.md)",
     "document": r"<(?:documents?|file_content|search_results?)[ >]",
     "harness": r"<(?:system-reminder|task-notification|local-command-\w+|bash-input|environment_context|turn_aborted"
     r"|subagent_notification|skill|ide_\w+|environment_details|user_shell_command|user-prompt-submit-hook)>"
-    r"|<teammate-message "
+    r"|<teammate-message |<(?:session_context|hook_context|qwen:[\w-]+|info-msg|explicit_instructions)[ >]"
+    rf"|\[{_TALKS}[^\n]*\] Result:(?!(?s:.*)<(?:feedback|user_message)>)|\[ERROR\] You did not use a tool"
+    r"|\[TASK RESUMPTION\](?!(?s:.*)<user_message>)"
+    r"|\s*# (?:TODO LIST UPDATE|task_progress) |Now proceed and carry out this plan\.$"
     r"|\[Request interrupted|\[Image[: ][^\n]*\]\s*$|Caveat: The messages below|Base directory for this skill",
 }
 _NOTES = r"(?:\[acm [^\]\n]*\])++\s*"  # acmctl's own, which may stand before any text
@@ -26,10 +32,15 @@ _CLIENT_NOTES = re.compile(
     r"\A<current_datetime>[^<]*</current_datetime>|<system([_-])reminder>(?:(?!<system.reminder>).)*</system\1reminder>\Z",
     re.DOTALL,
 )
+_WRAPPED = re.compile(
+    r"(?:\A|\n)<(task|user_query|user_message|user_input|feedback|answer)(?: mode=\"\w+\")?>\s*(.*)</\1>", re.DOTALL
+)
+_WRAPPER_OPENS = ("<task>", "<user_", "<timestamp>", "<feedback>", "<answer>", "[", "The user ")
 _BEFORE_ANSWER = re.compile(
     r"\A(?:User has answered your questions|Your questions have been answered|User (?:responded|selected)): "
+    r"|\AUser has provided the following answers:"
 )
-_BEFORE_REASON = re.compile(r"the user said:|following (?:reason for the rejection|feedback):")
+_BEFORE_REASON = re.compile(r"the user said:|following (?:reason for the rejection|feedback):|\"feedback\": ?")
 _AFTER_USER = re.compile(r"\. You can now continue with |\n\nNote: The user's next message")
 _STOCK_PROMPT = re.compile(
     r"\s*(?:You are (?:Codex|Claude Code|Cline|the GitHub Copilot CLI)\b|You are [^\n]{0,60} running in the Codex CLI"
@@ -67,7 +78,13 @@ def command_words(text: str) -> list[str]:
 def without_notes(text: str) -> str:
     """A typed message or a file's text, without what the client put before and after it."""
     text = text[before.end() :] if (before := _REMINDERS.match(text)) else text
-    return _CLIENT_NOTES.sub("", text.strip()).strip()
+    return _CLIENT_NOTES.sub("", unwrapped(text).strip()).strip()
+
+
+def unwrapped(text: str) -> str:
+    """What was typed, where a client puts it in tags."""
+    wrapped = _WRAPPED.search(text) if text.startswith(_WRAPPER_OPENS) else None
+    return wrapped[2].strip() if wrapped else text
 
 
 def answer_in(result: str) -> str:
@@ -79,6 +96,11 @@ def reason_in(refusal: str) -> str:
     """Why the user refused a call. Where no reason is marked, the harness's words up to its orders to the model."""
     reason = _BEFORE_REASON.split(without_notes(refusal), maxsplit=1)[-1]
     return _AFTER_USER.split(reason)[0].partition(" The tool use was rejected (")[0].strip()
+
+
+def stated_reason(refusal: str) -> str:
+    """`reason_in`, or nothing where the user gave no reason."""
+    return reason_in(refusal) if _BEFORE_REASON.search(refusal, 0, 400) else ""
 
 
 def launches_skill(result: str) -> bool:

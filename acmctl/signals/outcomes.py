@@ -22,6 +22,7 @@ class Sign(IntEnum):
 
 _EXIT = re.compile(
     r"^(?:<returncode>|(?:\[The command completed with |<shellId: \S+ completed with |\[ERROR\] )?[Ee]xit [Cc]ode:? "
+    r"|Command executed in terminal [^\n]{0,300}?Exit code: |Command failed with exit code "
     r"|\(?(?:Process|Command) exited with code )(-?\d{1,9})\b",
     re.MULTILINE,
 )

@@ -20,7 +20,7 @@ _STATUSES: dict[str, PlanStatus] = {
     "cancelled": "deleted",
     "deleted": "deleted",
 }
-_LIST_KEYS = ("todos", "plan", "items", "tasks", "task_list")
+_LIST_KEYS = ("task_progress", "todos", "plan", "items", "tasks", "task_list")
 _TEXT_KEYS = ("content", "step", "subject", "title", "description", "text")
 _NUMBER = re.compile(r"#(\d+)")
 _UNTICKED = re.compile(r"^\s*(?:[-*]|\d+\.) +(?!\[[xX]\]| )(?:\[ \] )?(.+)", re.MULTILINE)
@@ -55,11 +55,8 @@ class TodoList(NamedTuple):
 
 def plan_calls(segment: Segment) -> list[ScriptCall]:
     """The calls to a planning tool that a segment is, or that its script makes."""
-    return (
-        [call for call in tool_calls(segment) if call.arguments and is_plan_tool(call.tool)]
-        if segment.arguments
-        else []
-    )
+    calls = tool_calls(segment) if segment.arguments else ()
+    return [c for c in calls if c.arguments and (is_plan_tool(c.tool) or text_at(c.arguments, "task_progress"))]
 
 
 def find_plan(segments: Iterable[Segment]) -> TodoList:
@@ -86,6 +83,7 @@ def find_plan(segments: Iterable[Segment]) -> TodoList:
 
 def _items(call: Segment, arguments: Any) -> list[PlanItem]:
     plan = next(filter(None, (get(arguments, key) for key in _LIST_KEYS)), arguments)
+    plan = plan["content"] if isinstance(plan, dict) and list(plan) == ["content"] else plan
     if isinstance(plan, str):
         return [PlanItem(call, (plan,), "written")]
     return [_item(call, value) for value in (plan if isinstance(plan, list) else [plan])]

@@ -17,7 +17,8 @@ pointer   It holds no text of its own, but says that an earlier read of the file
 """
 
 _TOOLS: dict[Role, str] = {
-    "answer": r"ask_?user\w*|request_?user_?input\w*|question|ask_followup_question|ask_?human|(?-i:AskQuestion)",
+    "answer": r"ask_?user\w*|request_?user_?input\w*|question|ask_followup_question|ask_?human|(?-i:AskQuestion)"
+    r"|handoff_to_user|get_user_choice|user_input",
     "approval": r"exit_?plan_?mode|plan_exit",
     "skill": r"skill|(?:activate|use|load)_skill|slashcommand",
     "report": r"agent|task|taskoutput|(?:wait|close|read)_agent|subagent|new_task|delegate\w*",
@@ -31,7 +32,11 @@ _OPENING = re.compile(r"\s*(?:" + "|".join(f"(?P<{r}>{words})" for r, words in _
 _REFUSAL = re.compile(  # only at the very start, or any output that quotes such words would pass for the user's
     r"\W{0,4}(?:(?:Error|error\W+|output\W+|tool_use_error>|Operation Cancelled\] Reason)\W*)?"
     r"(?:The user (?:doesn't want to|rejected|denied|declined)|User (?:rejected|denied|declined)"
-    r"|(?:exec(?:_command)? command|patch) rejected by user)"
+    r"|(?:exec(?:_command)? command|patch) rejected by user|The user has declined|status\W+denied\W)"
+)
+_HEADING = re.compile(r"\A\[\w+(?: [^\n]*)?\] Result:\s*")
+_FEEDBACK = re.compile(
+    r'<user_message>|The user (?:has )?provided (?:the following )?feedback|\{"status": ?"approved", ?"feedback"'
 )
 _POINTER = re.compile(r"(?:<[\w-]+>\s*)?(?:File|Wasted call\W+file) (?:is )?unchanged since", re.IGNORECASE)
 _NO_REPORT = re.compile(
@@ -44,11 +49,16 @@ def role_of(segment: Segment) -> Role | None:
     """The role of a result or of a harness's note. None for most."""
     if segment.kind not in ("result", "harness"):
         return None
-    opening = next((text[:200] for body in segment.bodies[segment.call_bodies :] for _, text in body.texts), "")
+    texts = (
+        _HEADING.sub("", text[:2000])[:200] for body in segment.bodies[segment.call_bodies :] for _, text in body.texts
+    )
+    opening = next(filter(None, texts), "")
     if segment.kind == "harness":
         return _ROLES[match.lastgroup] if (match := _OPENING.match(opening)) else None
-    if "ser" in opening and _REFUSAL.match(opening):
+    if _REFUSAL.match(opening):
         return "refusal"
+    if _FEEDBACK.match(opening) and action(segment).verb not in ("read", "search"):
+        return "answer"
     if _POINTER.match(opening):
         return "pointer"
     if tool := _TOOL.fullmatch(segment.tool_name):

@@ -72,6 +72,10 @@ class Segment:
     """The format gives this role to a harness's notes and summaries too, so the vocabulary decides."""
     call_bodies: int = 0
     """How many of its first bodies the model wrote, where a log holds a call and its result as one."""
+    also: tuple[Path, ...] = ()
+    """What else is removed with it, where it spans several blocks."""
+    reply: int = 0
+    """Which reply of its record it belongs to, where that holds several."""
     source: str = "original"
     parent: "Segment | None" = None
     """The result that an image stands in."""

@@ -1,7 +1,8 @@
 """From bytes or Python values to a trace."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
@@ -10,14 +11,16 @@ from acmctl.base.tokens import Tokenizer
 from acmctl.base.yamlfile import suggest
 from acmctl.trace.captures import SPANS, read_capture
 from acmctl.trace.containers import LINEAGE, Episode, find_episodes
+from acmctl.trace.evidence import CONVERT, doubts
 from acmctl.trace.formats import FORMATS
 from acmctl.trace.formats.base import Format
 from acmctl.trace.items import check_size
-from acmctl.trace.jsontext import text_at
+from acmctl.trace.jsontext import get, text_at
 from acmctl.trace.model import FRAME, Body, Record, Segment, Vocabulary, measure
 from acmctl.trace.source import JsonSource, parse
 from acmctl.trace.thread import Thread
 
+_HEADING = re.compile(r"(?:\[acm [^\]\n]*\]\s*)*+[^\n]*:(?:\s*\[acm [^\]\n]*\])*")
 _LONG = 10_000  # records from which saving memory is worth some time
 _BATCH = 256  # segments that are counted at once; counting copies their text
 
@@ -29,6 +32,8 @@ class ParsedTrace:
     format: Format
     episodes: list[Episode]
     source: JsonSource | None = None
+    doubts: list[str] = field(default_factory=list)
+    """Warnings of text that its format did not understand."""
 
     @property
     def records(self) -> list[Record]:
@@ -44,7 +49,7 @@ class ParsedTrace:
 
     @property
     def warnings(self) -> list[str]:
-        return self.source.warnings if self.source else []
+        return [*(self.source.warnings if self.source else ()), *self.doubts]
 
     def count(self, tokenizer: Tokenizer) -> None:
         count(self.segments, tokenizer)
@@ -73,6 +78,7 @@ class Reader:
         return self.from_source(source, format)
 
     def from_source(self, source: JsonSource, format: str | None = None) -> ParsedTrace:
+        forced = bool(format)
         spans = (format or "").lower() == SPANS
         capture = read_capture(source, self.vocabulary, spans)
         source = capture.source if capture else source
@@ -85,6 +91,11 @@ class Reader:
         _place(trace.records, source)
         for record, line in zip(trace.records, capture.lines if capture else (), strict=False):
             record.line = line
+        if not forced:
+            trace.doubts = doubts(trace.records, trace.format, trace.name)
+            if not trace.segments and not any(get(record.value, LINEAGE) for record in trace.records):
+                cause = f"looks like the format {trace.format.name}, but holds nothing that a model reads."
+                raise NoTraceError.at(trace.name, None, cause, f"Check that it is the file you meant. Else: {CONVERT}.")
         return trace
 
     def from_values(self, values: list[Any], name: str, format: str | None = None) -> ParsedTrace:
@@ -92,6 +103,7 @@ class Reader:
         episodes = find_episodes(values)
         chosen = named_format(format) if format else detect(episodes, name)
         for episode in episodes:
+            chosen.unfold(episode)
             self.read_episode(episode, chosen)
         trace = ParsedTrace(name, values, chosen, episodes)
         if (
@@ -116,7 +128,7 @@ class Reader:
                 _tighten(record)
         format.relate(episode)
         episode.model = format.model(episode)
-        episode.thread = Thread(format.alternates, format.voids_thinking(episode.model))
+        episode.thread = Thread(format.alternates, format.voids_thinking(episode.model), format.takes_turns)
         for record in episode.all_records:
             episode.thread.add(record)
 
@@ -125,13 +137,23 @@ class Reader:
 
     def _attributed(self, segments: list[Segment]) -> list[Segment]:
         """The segments, with what a harness wrote in the user's role told from what the person typed."""
+        found: list[Segment] = []
         for segment in segments:
             if (segment.kind == "user" or segment.may_be_note) and segment.bodies and segment.bodies[0].plain:
                 speaker = self.vocabulary(segment.bodies[0].value)
+                if not speaker and found and _is_heading(last := found[-1]):
+                    last.bodies, last.also = [*last.bodies, *segment.bodies], (segment.path,)
+                    continue
                 if speaker and (segment.kind == "user" or speaker in ("summary", "harness")):
                     segment.kind, segment.tagged = speaker, True
                     segment.source = "summary" if speaker == "summary" else segment.source
-        return segments
+            found.append(segment)
+        return found
+
+
+def _is_heading(result: Segment) -> bool:
+    """True for a line that only announces a result, whose text is the next block."""
+    return result.kind == "result" and result.tagged and not result.also and bool(_HEADING.fullmatch(result.text))
 
 
 def _place(records: list[Record], source: JsonSource) -> None:
@@ -181,6 +203,6 @@ def detect(episodes: list[Episode], name: str) -> Format:
     raise NoTraceError.at(
         name,
         1,
-        f"is JSON, but holds no conversation in a known format ({', '.join(sorted(FORMATS))}).",
-        'Name one with --format, or log lines such as {"role": "user", "content": "..."}.',
+        "is JSON, but holds no conversation in a known format.",
+        f"{CONVERT}. Or name one with --format: {', '.join(sorted(FORMATS))}.",
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 from acmctl.base.errors import AcmError
 from acmctl.trace.containers import Episode
+from acmctl.trace.evidence import CONVERT, doubts, is_doubtful
 from acmctl.trace.formats import FORMATS, parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.requests import PREAMBLE, form, move_text, same, same_preamble, unbilled
@@ -35,7 +36,18 @@ def read_request(
     unread = episode.records and not any(record.segments for record in episode.records)
     if format and unread and not chosen.claims(episode):  # they would count as nothing, and pass any budget
         raise AcmError(f"messages: none is in the format {format}. Leave out the format to have it detected.")
+    if not (format and fixed_preamble):  # a program's own word for it counts, and a proxy's route does not
+        _weigh(episode, chosen, bool(format))
+    if unread and not format:
+        raise AcmError(f"messages: none holds anything that the format {chosen.name} reads. {CONVERT}.")
     return ParsedTrace("messages", [request], chosen, [episode])
+
+
+def _weigh(episode: Episode, format: Format, certain: bool) -> None:
+    """A part that is not understood gets one warning, and one that stays whole has its own."""
+    found = doubts(episode.records, format, "messages", certain)
+    if not any(" not know" in warning or " not understand" in warning for warning in episode.thread.warnings):
+        episode.thread.warnings |= dict.fromkeys(found)
 
 
 class GrowingRequest:
@@ -49,6 +61,7 @@ class GrowingRequest:
         """The records whose cache marks have moved, which outdates any edits of them. The caller empties it."""
         self._compared: Request | None = None  # so that `extend` does not repeat its caller's comparison
         self._reader, self._format, self._key, self._seen = reader, format, key, self.trace.values[0]
+        self._is_weighed = not (format and fixed_preamble)
         self._forms = Counter(map(form, request[key]))
         self._detected = set(self._forms)  # the forms of message that there were when the format was last detected
 
@@ -72,6 +85,8 @@ class GrowingRequest:
         format.relate(episode)
         for record in records:
             episode.thread.add(record)
+        if self._is_weighed and is_doubtful(records, format, bool(self._format)):
+            _weigh(episode, format, bool(self._format))
         names_no_other = format.model(Episode(records, episode.wrapper)) in (None, episode.model)
         return records if names_no_other or format.model(episode) == episode.model else None
 

@@ -8,11 +8,13 @@ from acmctl.trace.model import INSTRUCTIONS, PROMPTS, Record, Segment, Step
 class Thread:
     """Grows one record at a time."""
 
-    def __init__(self, alternates: bool = False, voids_thinking: bool = False) -> None:
+    def __init__(self, alternates: bool = False, voids_thinking: bool = False, takes_turns: bool = False) -> None:
         self.alternates = alternates
         """A system message in the list must stand between a user's turn and the assistant's."""
         self.voids_thinking = voids_thinking
         """Any change to the history voids the signed thinking after it. Otherwise the newest must stay."""
+        self.takes_turns = takes_turns
+        """No two messages in a row may be the user's."""
         self.segments: list[Segment] = []
         self.steps: list[Step] = []
         self.call_ids: set[str | None] = set()
@@ -89,6 +91,7 @@ class Thread:
 
     def _step_for(self, segment: Segment) -> Step:
         reply, last = segment.record.reply, self.segments[-1] if self.segments else None
+        reply = (reply, segment.reply) if segment.reply else reply
         if reply in self._replies:
             return self._replies[reply]
         continues = reply is None and last and last.by_agent and (segment.kind == "call" or last.kind == "reasoning")
@@ -123,6 +126,9 @@ class Thread:
                 # Two replies in a row would read as one, so what separates them stays.
                 yield from (other for other in step if other.kind == "result")
                 yield self._prompt_after(reply[-1], end)
+        elif self.takes_turns and segment.kind in PROMPTS and not segment.record.essential:
+            earlier = (self.segments[index] for index in range(segment.index - 1, -1, -1))
+            yield next((other for other in earlier if other.by_agent and other.kind != "reasoning"), None)
         elif self.alternates and segment.kind in INSTRUCTIONS and segment.path and not segment.record.essential:
             before, after = reversed(self.segments[: segment.index]), self.segments[segment.index : end]
             yield next((other for other in before if other.kind not in INSTRUCTIONS and other.kind != "schemas"), None)

@@ -35,12 +35,12 @@ def offline(monkeypatch):
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: pytest.fail("something looked for the network"))
 
 
-def run_example(library, model):
+def run_example(library, model, wanted="result"):
     blocks = BLOCK.finditer((ROOT / "docs" / "integrations.md").read_text("utf-8"))
     (code,) = [block["code"] for block in blocks if f"from {library}" in block["code"]]
     names = {"model": model, "instructions": INSTRUCTIONS, "read_log": read_log, "task": TASK}
     exec(code, names)
-    return names["result"]
+    return names if wanted == "names" else names[wanted]
 
 
 def size(texts):
@@ -154,3 +154,33 @@ def test_an_artifact_that_cannot_be_compared_does_not_stop_a_compactor():
     compactor = Compactor(500)
     compactor(history)
     assert compactor([*history, HumanMessage("Thanks.")]).messages[2] is history[2]
+
+
+def test_a_pydantic_ai_agent_stays_within_budget_and_recalls_a_dropped_line():
+    from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+    from pydantic_ai.models.function import FunctionModel
+
+    sent, preamble = [], []
+    kinds = {"user-prompt": "user", "tool-call": "call", "tool-return": "result", "text": "reply"}
+
+    def reply(messages, info):
+        preamble[:] = [
+            info.instructions,
+            *(json.dumps([t.description, t.parameters_json_schema]) for t in info.function_tools),
+        ]
+        parts = [part for message in messages for part in message.parts]
+        sent.append(
+            [(kinds[p.part_kind], getattr(p, "tool_call_id", None), str(getattr(p, "content", ""))) for p in parts]
+        )
+        if (step := len(sent) - 1) < STEPS:
+            return ModelResponse([ToolCallPart("read_log", {"service": f"service{step}"}, f"c{step}")])
+        recalling = ToolCallPart("acm_recall", {"query": "module_service4_33"}, "r")
+        return ModelResponse([recalling if step == STEPS else TextPart("The pool is exhausted.")])
+
+    names = run_example("pydantic_ai", FunctionModel(reply), "names")
+    check(sent[: STEPS + 1], preamble)
+    assert ("module_service4_33" in str(sent[STEPS]), "acm_recall" in str(sent[STEPS])) == (False, True)
+    assert "checked module_service4_33 against" in sent[-1][-1][2]
+    names["agent"].run_sync("And now?", message_history=names["result"].all_messages())
+    assert [text for kind, _, text in sent[-1] if kind == "user"][-1] == "And now?"
+    assert len(names["history"]) == 2 * STEPS + 5

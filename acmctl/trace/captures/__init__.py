@@ -1,6 +1,6 @@
-"""Proxy captures and OpenTelemetry exports, which repeat the history in every request or span.
+"""Proxy captures and exports of OpenTelemetry or Langfuse, which repeat the history in every request or span.
 
-`requests` and `spans` turn a file into exchanges, and `history` joins those into the one request body that is read.
+`requests`, `spans` and `langfuse` turn a file into exchanges, and `history` joins those into one request body.
 """
 
 from typing import NamedTuple
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from acmctl.base.errors import NoTraceError
 from acmctl.base.units import plural
 from acmctl.trace.captures.history import CapturedConversation, conversation
+from acmctl.trace.captures.langfuse import find_observations, generations
 from acmctl.trace.captures.requests import captured_requests
 from acmctl.trace.captures.spans import find_spans, model_calls
 from acmctl.trace.model import Vocabulary
@@ -30,6 +31,11 @@ def read_capture(source: JsonSource, vocabulary: Vocabulary, spans_only: bool = 
     """None if `source` is no capture."""
     if not spans_only and (exchanges := captured_requests(source.values)):
         what, format = f"is a capture of {plural(len(exchanges), 'request')}", None
+    elif not spans_only and (observations := find_observations(source.values)):
+        what, format = f"holds {plural(len(observations), 'observation')} of Langfuse", None
+        if not (exchanges := generations(observations)):
+            way_out = "Export them with their input and output."
+            raise NoTraceError.at(source.name, None, f"{what}, but no generation has messages as its input.", way_out)
     elif spans := find_spans(source.values):
         exchanges, format = model_calls(spans), "openai-chat"
         if not exchanges and (spans_only or any(span.trace for span in spans)):

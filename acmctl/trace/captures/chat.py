@@ -1,12 +1,15 @@
 """The messages and tools of a span, as OpenAI's Chat Completions spells them."""
 
+import ast
+import contextlib
+from itertools import pairwise
 from typing import Any
 
 from acmctl.trace.captures.attributes import as_text, parsed
 from acmctl.trace.jsontext import get, list_at, text_at
 from acmctl.trace.model import Message
 
-ROLES = {"model": "assistant", "ai": "assistant", "human": "user"}
+ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "tool-call": "assistant", "tool-response": "user"}
 
 
 def as_messages(message: Any, role: str) -> list[Message]:
@@ -26,6 +29,11 @@ def as_messages(message: Any, role: str) -> list[Message]:
         elif kind in ("tool_call_response", "tool_result"):
             text = text or as_text(part.get("response", part.get("result")))
             results.append({"role": "tool", "tool_call_id": part.get("id") or part.get("tool_use_id"), "content": text})
+        elif kind == "tool-call":  # the AI SDK's
+            calls.append(as_call(part.get("toolCallId"), part.get("toolName"), part.get("input", part.get("args"))))
+        elif kind == "tool-result":
+            text = as_text(get(part, "output", "value") or part.get("output", part.get("result")))
+            results.append({"role": "tool", "tool_call_id": part.get("toolCallId"), "content": text})
         elif media := _media(kind, part):
             images.append(media)
         elif kind in ("reasoning", "thinking"):
@@ -41,6 +49,18 @@ def as_messages(message: Any, role: str) -> list[Message]:
     extras = {"reasoning_content": "\n".join(filter(None, thoughts)), "tool_calls": calls}
     said |= {key: value for key, value in extras.items() if value}
     return [*results, said] if calls or said["content"] else results
+
+
+def with_calls(messages: list[Message]) -> list[Message]:
+    """smolagents writes its calls at the end of a reply, as Python prints them, and their result as the user's turn."""
+    for reply, answer in pairwise(messages):
+        said, _, printed = text_at(reply, "content").rpartition("Calling tools:\n")
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            if reply["role"] == "assistant" and answer["role"] == "user" and printed.startswith("[{'id':"):
+                [call] = ast.literal_eval(printed)
+                reply |= {"content": said.rstrip() or None, "tool_calls": [named_call(call)]}
+                answer |= {"role": "tool", "tool_call_id": call["id"]}
+    return messages
 
 
 def _media(kind: str, part: Any) -> dict[str, Any] | None:

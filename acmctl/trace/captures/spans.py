@@ -5,7 +5,7 @@ from itertools import takewhile
 from typing import Any, NamedTuple
 
 from acmctl.trace.captures.attributes import as_text, decoded, listed, parsed
-from acmctl.trace.captures.chat import as_call, as_messages, as_tool
+from acmctl.trace.captures.chat import as_call, as_messages, as_tool, with_calls
 from acmctl.trace.captures.history import RoundTrip
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Message
@@ -91,7 +91,7 @@ def _body(attributes: dict[str, Any], messages: list[Message]) -> dict[str, Any]
     model = attributes.get("gen_ai.request.model") or attributes.get("llm.model_name")
     tools = next(filter(None, (listed(attributes, prefix) for prefix in _TOOLS)), [])
     tools = tools or list_at(parsed(attributes.get("llm.invocation_parameters")), "tools")
-    body = {"model": model, "messages": system + _paired(messages), "tools": list(map(as_tool, tools))}
+    body = {"model": model, "messages": system + _paired(with_calls(messages)), "tools": list(map(as_tool, tools))}
     return {key: value for key, value in body.items() if value}
 
 

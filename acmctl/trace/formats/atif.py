@@ -18,6 +18,7 @@ _HOMES: tuple[Path, ...] = ((), ("trajectory",))
 
 class Atif(Format):
     name = "atif"
+    known = frozenset({"notes", "subagent_trajectories", "audio"})
     links = (("step_id",),)
 
     def claims(self, episode: Episode) -> bool:

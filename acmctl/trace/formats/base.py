@@ -19,6 +19,10 @@ class Format(ABC):
     name: ClassVar[str]
     alternates: ClassVar[bool] = False
     """See `Thread.alternates`."""
+    takes_turns: ClassVar[bool] = False
+    """See `Thread.takes_turns`."""
+    known: ClassVar[frozenset[str]] = frozenset()
+    """Fields and types that it knows, and does not read as text. Other unread words are held against it."""
     links: ClassVar[tuple[Path, ...]] = ()
     """Fields of a record that `mend` may change."""
     identity: ClassVar[tuple[Path, ...]] = ()
@@ -37,6 +41,9 @@ class Format(ABC):
     @abstractmethod
     def segments(self, record: Record) -> list[Segment]:
         """What the model reads of one record. It may also set the record's other fields. Any JSON may come."""
+
+    def unfold(self, episode: Episode) -> None:  # noqa: B027
+        """Before they are read, put in the place of a record those that lie inside it."""
 
     def preamble(self, wrapper: Record) -> list[Segment]:
         """What the model reads of the document around the records."""

@@ -12,12 +12,15 @@ from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _OF_A_STEP = ("hook.", "tool.", "assistant.")
+_FOR_THE_CLIENT = ("session.", "skill.", "subagent.", "permission.", "user_input.", "exit_plan_mode.", "model.", "mcp")
+_SHOWN = ("detailedContent", "contents", "structuredContent", "uiResource")
 _WRAPPING, _WRAPPING_TOKENS = 200, 80  # characters of date and reminder around a prompt, and an allowance for them
 
 
 class CopilotCli(Format):
     name = "copilot-cli"
     links = (("parentId",),)
+    known = frozenset({"session.start", "attachments"})
     client_adds = "Copilot CLI adds its own tools"
 
     def claims(self, episode: Episode) -> bool:
@@ -26,7 +29,12 @@ class CopilotCli(Format):
 
     def segments(self, record: Record) -> list[Segment]:
         data, record.reply = get(record.value, "data"), record
+        if get(record.value, "agentId") or get(data, "parentToolCallId"):
+            record.spent = "a subagent's own transcript, which the main agent never read"
+            return []
         match text_at(record.value, "type"):
+            case "system.notification":
+                return parts.content("harness", ("data", "content"), get(data, "content"))
             case "system.message":
                 return parts.content("system", ("data", "content"), get(data, "content"))
             case "user.message":
@@ -39,9 +47,13 @@ class CopilotCli(Format):
             case "tool.execution_complete":
                 failed = get(data, "success") is False
                 inner = ("error", "message") if failed and get(data, "error", "message") else ("result", "content")
-                copies = (("result", "detailedContent"), ("toolTelemetry",))
+                copies = (*(("result", key) for key in _SHOWN), ("toolTelemetry",), ("toolDescription",))
                 record.copies = [Copy(("data", *path)) for path in copies if get(data, *path)]
-                return parts.result((), ("data", *inner), get(data, "toolCallId"), get(data, *inner), failed)
+                found = parts.result((), ("data", *inner), get(data, "toolCallId"), get(data, *inner), failed)
+                found[0].flat += parts.ANTHROPIC_IMAGE * len(list_at(data, "result", "binaryResultsForLlm"))
+                return found
+            case kind if kind.startswith(_FOR_THE_CLIENT) and kind != "session.start":
+                record.copies = [Copy((), False)]
         return []
 
     def relate(self, episode: Episode) -> None:
@@ -99,7 +111,7 @@ def _reply(record: Record, data: Any) -> list[Segment]:
     sealed = ((key, text_at(data, key)) for key in ("reasoningOpaque", "encryptedContent"))
     found = [parts.thinking(("data", key), "", text) for key, text in sealed if text]
     found += parts.content("reply", ("data", "content"), get(data, "content"))
-    copies: list[Path] = [("reasoningText",)]
+    copies: list[Path] = [("reasoningText",), ("reasoningBlocks",)]
     for index, call in enumerate(list_at(data, "toolRequests")):
         named = (get(call, key) for key in ("name", "toolCallId", "arguments"))
         found.append(parts.call(("data", "toolRequests", index), ("arguments",), *named))

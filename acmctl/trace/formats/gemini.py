@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
@@ -19,9 +19,16 @@ _CODES = ("exit_code", "exitCode", "returncode")
 
 class Gemini(Format):
     name = "gemini"
+    known = frozenset({"executableCode", "executable_code", "codeExecutionResult", "code_execution_result"})
+    home: ClassVar[Path] = ()
+    """Where a record keeps its content."""
 
     def claims(self, episode: Episode) -> bool:
         turns = [record.value for record in episode.records if list_at(record.value, "parts")]
+        if any(
+            parts.role(turn) not in ("user", "model", "assistant", "function", "tool", "system", "") for turn in turns
+        ):
+            return False  # another protocol's, whose agent would pass for the user
         return any(parts.role(turn) in ("user", "model") or text_at(turn, "parts", 0, "text") for turn in turns)
 
     def preamble(self, wrapper: Record) -> list[Segment]:
@@ -33,7 +40,7 @@ class Gemini(Format):
 
     def segments(self, record: Record) -> list[Segment]:
         record.reply, by_model = record, _by_model(record)
-        found = read_parts(("parts",), list_at(record.value, "parts"), by_model)
+        found = read_parts((*self.home, "parts"), list_at(record.value, *self.home, "parts"), by_model)
         # Without ids, calls and responses pair by their order, so nothing may stand between them.
         found.sort(key=lambda segment: (segment.kind == "call") - (segment.kind == "result"))
         if not found and parts.role(record.value) in ("user", "model"):  # an empty turn still takes its place
@@ -124,7 +131,7 @@ def _signed(segment: Segment, part: Any) -> Segment:
 
 
 def _by_model(record: Record) -> bool:
-    return text_at(record.value, "role") == "model"
+    return (parts.role(record.value) or parts.role(get(record.value, "content"))) in ("model", "assistant")
 
 
 def _count(record: Record, kind: str) -> int:

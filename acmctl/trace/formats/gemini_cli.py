@@ -1,25 +1,43 @@
-"""Gemini CLI's session documents. A call and its result are stored together."""
+"""Gemini CLI's sessions: a document, or a log of changes to one. A call and its result are stored together."""
 
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.gemini import answer, read_parts
+from acmctl.trace.formats.gemini import Gemini, answer, read_parts
 from acmctl.trace.formats.tree import retire
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
+_HISTORY = ("$set", "messages")
+
 
 class GeminiCli(Format):
     name = "gemini-cli"
+    known = Gemini.known | {"info", "error", "warning", "$set", "summary", "memoryScratchpad", "displayName"}
     client_adds = "Gemini CLI adds its own system prompt and tools"
 
     def claims(self, episode: Episode) -> bool:
-        headed = bool(episode.wrapper and get(episode.wrapper.value, "projectHash"))
+        headed = any(get(record.value, "projectHash") for record in episode.all_records[:1])
         return headed or any(get(record.value, "type") == "gemini" for record in episode.records)
+
+    def unfold(self, episode: Episode) -> None:
+        """A line that sets `messages` replaces the whole history before it."""
+        records = episode.records
+        sets = [place for place, record in enumerate(records) if isinstance(get(record.value, *_HISTORY), list)]
+        if episode.wrapper or not sets:
+            return
+        before, outer, after = records[: sets[-1]], records[sets[-1]], records[sets[-1] + 1 :]
+        for record in before:
+            if text_at(record.value, "id") or get(record.value, "$rewindTo") or get(record.value, *_HISTORY):
+                retire(record, "replaced by a later record of the whole history")
+        inner = [Record(0, (*outer.path, *_HISTORY, i), one) for i, one in enumerate(get(outer.value, *_HISTORY))]
+        episode.records = [*before, *inner, *after]
+        for number, record in enumerate(episode.records, 1):
+            record.number = number
 
     def segments(self, record: Record) -> list[Segment]:
         message, record.reply = record.value, record
-        if get(message, "type") not in ("user", "gemini"):
+        if record.spent or get(message, "type") not in ("user", "gemini"):
             return []
         by_model, content = message["type"] == "gemini", message.get("content")
         if isinstance(content, list):
@@ -28,9 +46,13 @@ class GeminiCli(Format):
             found = parts.content("reply" if by_model else "user", ("content",), content)
         copies = [Copy((key,)) for key in ("thoughts", "displayContent") if message.get(key)]
         results: list[Segment] = []
+        in_content = any(segment.kind == "call" for segment in found)  # then `toolCalls` only adds the results
         for index, call in enumerate(list_at(message, "toolCalls")):
             path = ("toolCalls", index)
-            found.append(parts.call(path, ("args",), get(call, "name"), get(call, "id"), get(call, "args")))
+            if in_content:
+                copies.append(Copy((*path, "args")))
+            else:
+                found.append(parts.call(path, ("args",), get(call, "name"), get(call, "id"), get(call, "args")))
             if (result := get(call, "result")) is not None:
                 place: Path = (*path, "result")
                 listed = {(*place, i): part for i, part in enumerate(list_at(result))} or {place: result}
@@ -41,11 +63,25 @@ class GeminiCli(Format):
         return parts.as_one(found + results)
 
     def relate(self, episode: Episode) -> None:
-        """In JSON Lines, a message is written again each time that it grows."""
-        newest = {text_at(record.value, "id"): record for record in episode.records}
+        """A message is written again each time that it grows, and a result again as the user's next message."""
+        current: dict[str, Record] = {}
+        for record in (record for record in episode.records if not record.spent):
+            if target := text_at(record.value, "$rewindTo"):
+                names = list(current)
+                for undone in [*map(current.pop, names[names.index(target) if target in current else 0 :]), record]:
+                    retire(undone, "abandoned by a rewind")
+            elif name := text_at(record.value, "id"):
+                if name in current:
+                    retire(current[name], "replaced by a later record with its id")
+                current[name] = record
+        answered: set[str | None] = set()
         for record in episode.records:
-            if (name := text_at(record.value, "id")) and newest[name] is not record:
-                retire(record, "replaced by a later record with its id")
+            if any(segment.by_agent for segment in record.segments):
+                answered = {segment.call_id for segment in record.segments if segment.kind == "result"}
+            elif again := [s for s in record.segments if s.kind == "result" and s.call_id in answered]:
+                record.segments = [segment for segment in record.segments if segment not in again]
+                record.copies = [*record.copies, *(Copy(segment.path, False) for segment in again)]
+                record.spent = "" if record.segments else "a copy of the results that their call's record holds"
 
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("model")

@@ -26,6 +26,7 @@ _COPIES: tuple[Path, ...] = (
 
 class LangChain(Format):
     name = "langchain"
+    known = frozenset({"server_tool_call", "server_tool_result", "non_standard", "refusal", "parsed", "error"})
 
     def claims(self, episode: Episode) -> bool:
         return any(home_of(record.value) is not None for record in episode.records)
@@ -82,7 +83,12 @@ def home_of(value: Any) -> Path | None:
 def _speaker(value: Any, message: dict[str, Any]) -> Kind:
     if get(message, "additional_kwargs", "lc_source") == "summarization":
         return "summary"
-    named = text_at(message, "role") or text_at(message, "type") or text_at(value, "type")
+    named = (
+        text_at(message, "additional_kwargs", "__openai_role__")
+        or text_at(message, "role")
+        or text_at(message, "type")
+        or text_at(value, "type")
+    )
     named = text_at(value, "id", -1) if named == "constructor" else named
     return _SPEAKERS.get(named.lower().removesuffix("chunk").removesuffix("message"), "harness")
 

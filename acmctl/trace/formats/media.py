@@ -24,6 +24,10 @@ class MediaPrice(NamedTuple):
 def price(block: Any) -> MediaPrice | None:
     """The price of a content block. None if it is no medium."""
     kind = text_at(block, "type")
+    if kind in ("file", "audio", "video") and (
+        data := text_at(block, "base64") or text_at(block, "url")
+    ):  # LangChain's
+        return price_of(text_at(block, "mime_type"), data)
     encoded = text_at(block, "source", "type") in ("base64", "url", "file") or isinstance(get(block, "file"), dict)
     if (kind not in MEDIA or kind == "file") and not encoded:
         return None
@@ -36,6 +40,18 @@ def price(block: Any) -> MediaPrice | None:
         return _file_price("".join(text for _, text in strings(block)))
     data = text_at(block, "source", "data") or text_at(block, "file_data") or text_at(block, "file", "file_data")
     return _file_price(data) if data else MediaPrice(PDF_PAGE, _UNSEEN)
+
+
+def price_of(media_type: str, data: Any) -> MediaPrice:
+    """The price of a file, given as bytes, in base64 or as a link."""
+    if media_type.startswith("image"):
+        return MediaPrice(ANTHROPIC_IMAGE)
+    text = base64.b64encode(data).decode() if isinstance(data, bytes) else data if isinstance(data, str) else ""
+    if not text or text.startswith(("http", "file:", "gs:", "s3:")):
+        return MediaPrice(PDF_PAGE, _UNSEEN)
+    if media_type.startswith("text/"):
+        return MediaPrice(len(text) // 5)
+    return _file_price(text.replace("-", "+").replace("_", "/"))  # pydantic writes base64 as for a URL
 
 
 def encoded_in(value: Any) -> Iterator[tuple[str, MediaPrice]]:

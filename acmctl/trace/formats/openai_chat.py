@@ -11,12 +11,14 @@ from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 ROLES: dict[str, Kind] = {"system": "system", "developer": "developer", "user": "user", "assistant": "reply"}
+_SMOLAGENTS = {"tool-call": "assistant", "tool-response": "user"}  # the roles that it sends them under
 _COPIES = ("extra", "thought", "action", "provider_specific_fields", "content_parts")
 _WRAPPER_COPIES = (("trajectory",), ("replay_config",), ("info", "submission"), ("info", "config", "agent"))
 
 
 class OpenAIChat(Format):
     name = "openai-chat"
+    known = frozenset({"kwargs", "info"})
 
     def claims(self, episode: Episode) -> bool:
         messages = (record.value for record in episode.records if parts.role(record.value) in ROLES)
@@ -46,7 +48,7 @@ class OpenAIChat(Format):
             code = get(message, "extra", "returncode")
             found[0].exit_code = code if isinstance(code, int) else None
             return found
-        kind = ROLES.get(role, "harness")
+        kind = ROLES.get(_SMOLAGENTS.get(role, role), "harness")
         said = [segment for key in ("content", "refusal") for segment in parts.content(kind, (key,), message.get(key))]
         if found := [*_reasoning(message), *said, *_calls(message)]:
             return found

@@ -11,7 +11,9 @@ from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _UNSEEN = ("change_agent_state", "agent_state_changed", "null", "condensation_request")
+_FAILED = ("error", "user_rejected")
 _RESPONSE = ("tool_call_metadata", "model_response")
+_REPORT = ("extras", "outputs", "content")
 _NEEDED = ("command", "code", "path", "url", "impl_source", "trigger_by_action", "name")  # to load an observation
 _RECALLED = ("repo_instructions", "additional_agent_instructions", "conversation_instructions")
 _WRAPPER_COPIES = (("instruction",), ("instance",), ("test_result",))
@@ -19,6 +21,7 @@ _WRAPPER_COPIES = (("instruction",), ("instance",), ("test_result",))
 
 class OpenHands(Format):
     name = "openhands"
+    known = frozenset({"args", "message"})
 
     def claims(self, episode: Episode) -> bool:
         events = (record.value for record in episode.records if isinstance(get(record.value, "id"), int))
@@ -45,13 +48,21 @@ class OpenHands(Format):
         elif observation == "recall":
             found = _recalled(event)
         else:
-            found = parts.result((), ("content",), event.get("cause"), event.get("content"), observation == "error")
+            inner = _REPORT if observation == "delegate" and get(event, *_REPORT) else ("content",)
+            found = parts.result((), inner, event.get("cause"), get(event, *inner), observation in _FAILED)
             code = get(event, "extras", "metadata", "exit_code")
             found[0].exit_code = code if isinstance(code, int) and code >= 0 else None  # -1 while it still runs
             keys = (
-                [key for key in event["extras"] if key != "metadata"] if isinstance(get(event, "extras"), dict) else []
+                [key for key in event["extras"] if key not in ("metadata", *inner[1:2])]
+                if isinstance(get(event, "extras"), dict)
+                else []
             )
             copies += [Copy(("extras", key), of_own_text=key not in _NEEDED) for key in keys]
+        if event.get("source") == "user" and "run" in (
+            action,
+            observation,
+        ):  # the person ran it, and no model called it
+            found = [Segment("harness", (), segment.bodies) for segment in found[:1]]
         record.copies = [copy for copy in copies if get(event, *copy.path)]
         return found
 

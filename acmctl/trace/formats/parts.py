@@ -1,13 +1,14 @@
 """Pieces that the formats share: texts, calls, results, and images."""
 
 import contextlib
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from acmctl.policy.compact import Kind
 from acmctl.trace.formats import marks
 from acmctl.trace.formats.catalog import WHOLE
 from acmctl.trace.formats.media import ANTHROPIC_IMAGE as ANTHROPIC_IMAGE
-from acmctl.trace.formats.media import encoded_in, price
+from acmctl.trace.formats.media import encoded_in, price, price_of
 from acmctl.trace.jsontext import Path, dumps, get, loads, strings, text_at
 from acmctl.trace.model import OVERLONG, Body, Segment
 
@@ -76,6 +77,20 @@ def media(path: Path, value: Any) -> Segment | None:
     return Segment("image", path, signed=True, flat=cost.tokens, warning=cost.warning) if cost else None
 
 
+def attachment(path: Path, media_type: str, data: Any, by_agent: bool = False) -> Segment:
+    cost = price_of(media_type, data)
+    return Segment("image", path, signed=True, flat=cost.tokens, warning=cost.warning, by_agent=by_agent)
+
+
+def reasoning(path: Path, part: Any, providers: Any) -> Segment:
+    """A part of the AI SDK, which keeps each provider's seal under that provider's name."""
+    seals = {str(at[-1]): text for at, text in strings(providers)}
+    seal = next((text for key, text in seals.items() if key != "itemId"), "")
+    thought = thinking(path, text_at(part, "text") or text_at(part, "reasoning"), seal)
+    thought.binds = "itemId" in seals  # a Responses reasoning item
+    return thought
+
+
 def summary(path: Path, text: str) -> Segment:
     """A harness's summary that is a record of its own."""
     return Segment("summary", (), [plain(path, text)], source="summary")
@@ -97,7 +112,14 @@ def call(path: Path, inner: Path, tool: Any, call_id: Any, arguments: Any) -> Se
     return Segment("call", path, bodies, str(tool or ""), identifier(call_id), parsed, by_agent=True)
 
 
-def result(path: Path, inner: Path, call_id: Any, value: Any, failed: bool = False) -> list[Segment]:
+def result(
+    path: Path,
+    inner: Path,
+    call_id: Any,
+    value: Any,
+    failed: bool = False,
+    media: Callable[[Path, Any], Segment | None] = media,
+) -> list[Segment]:
     """A tool's result at `path` whose content lies at `inner`, followed by the images in it."""
     bodies, images, flat, signed = [], [], 0, False
     place = (*path, *inner)
@@ -125,6 +147,16 @@ def as_one(segments: list[Segment]) -> list[Segment]:
         for segment in segments:
             segment.binds = segment.by_agent
     return segments
+
+
+def in_steps(steps: Iterable[list[Segment]]) -> list[Segment]:
+    """The segments of a record that holds several replies, each with its results, in the order that they are read."""
+    found: list[Segment] = []
+    for number, step in enumerate(filter(None, steps)):
+        for segment in step:
+            segment.reply = number
+        found += sorted(step, key=lambda segment: not segment.by_agent) if step[0].by_agent else step
+    return found
 
 
 def schemas(wrapper: Any, *places: Path) -> list[Segment]:

@@ -18,6 +18,7 @@ _CONTENT = ("message", "content")
 class Pi(Format):
     name = "pi"
     links = (("parentId",),)
+    known = frozenset({"custom", "label", "session_info", "session", "details", "errorMessage"})
     client_adds = "pi adds its own system prompt and tools"
 
     def claims(self, episode: Episode) -> bool:
@@ -39,6 +40,11 @@ class Pi(Format):
                 record.copies = [Copy(("message", "details"))] if message.get("details") else []
                 failed = bool(message.get("isError"))
                 return parts.result((), _CONTENT, message.get("toolCallId"), message.get("content"), failed)
+            case "bashExecution" if message.get("excludeFromContext"):
+                record.spent = "a command whose output the user kept from the model"
+                return []
+            case "branchSummary" | "compactionSummary":
+                return [parts.summary(("message", "summary"), text_at(message, "summary"))]
             case "bashExecution":
                 bodies = [parts.structure(("message", key), message.get(key)) for key in ("command", "output")]
                 return [Segment("harness", (), bodies)]
@@ -51,7 +57,7 @@ class Pi(Format):
         return parts.content(kinds.get(message["role"], "harness"), _CONTENT, message.get("content"))
 
     def relate(self, episode: Episode) -> None:
-        for record in _tree(episode.records).abandoned():
+        for record in _tree(episode.records).off_path():
             retire(record, "abandoned by a rewind")
         last = {text_at(record.value, "type"): record for record in episode.records}
         past = False

@@ -72,6 +72,16 @@ class RecordTree:
                     found += branch
         return found
 
+    def off_path(self) -> list[Record]:
+        """The branches beside the way to the last record, where a client loads only that way."""
+        way: set[Record] = set()
+        record = next(reversed(self.by_id.values()), None)
+        while record and record not in way:
+            way.add(record)
+            record = self.parents[record]
+        beside = {record for record in self.by_id.values() if record not in way and self.ancestor(record, way)}
+        return [record for record in self.records if self.by_id.get(text_at(record.value, self.id_key)) in beside]
+
     def faults(self) -> Iterator[tuple[Record, str]]:
         for record, parent in self.parents.items():
             if not parent and (name := text_at(record.value, self.parent_key)):

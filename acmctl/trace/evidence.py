@@ -1,0 +1,131 @@
+"""Whether a format has understood what it read. Text that it has not would be miscounted, or pass for another's."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from acmctl.base.errors import AcmError
+from acmctl.trace.containers import LINEAGE
+from acmctl.trace.formats import catalog
+from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.events import is_memory_write
+from acmctl.trace.jsontext import Path, get, strings, text_at
+from acmctl.trace.model import Record, Segment
+
+CONVERT = (
+    'Convert it to the format `events`, with lines such as {"role": "user", "content": "..."} and '
+    '{"type": "tool", "tool": "bash", "command": "...", "output": "..."}'
+)
+_MUCH, _SOME = 1 / 3, 1 / 20  # of the text; the lower bar is for messages that were read as empty, and for a warning
+_FEW = 2  # records, which are carried along whatever they hold, unless they are half of all
+_SAMPLE, _RUN = 600, 20  # records that are looked at, in runs of neighbours
+_WORDS = re.compile(r"[\s\x80-\U0010ffff]")  # an id or a signature has neither
+_ASIDES = re.compile(r"(?i)meta|extra|usage|logprobs|annotations|citations|debug|^raw|^_|^tags$|^attributes$")
+_OF_A_CALL = re.compile(r"(?i)(?:tool|function)_?(?:call|use|re[sq])")
+
+
+class _Unread(NamedTuple):
+    record: Record
+    part: str
+    size: int
+    hollow: bool = False
+    """It stands in a message, a call or a result that was read as empty."""
+
+
+def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: bool = False) -> list[str]:
+    """Warnings of text that was not understood. Raises `AcmError` if that is much of the text.
+
+    With `keeps_unknown` the format is certain, so a part of a new type, which stays whole, is no sign of a misreading.
+    """
+    step = -(-len(records) // _SAMPLE) * _RUN
+    sample = [record for start in range(0, len(records), step or 1) for record in records[start : start + _RUN]]
+    unread = [one for record in sample for one in _unread(record, records, format, keeps_unknown)]
+    if not unread:
+        return []
+    texts = [text for record in sample for segment in record.segments for text in segment.texts]
+    if any(get(record.value, LINEAGE) for record in sample) or any("[acm " in text for text in texts):
+        return []  # a compaction has changed the shares
+    whole = sum(map(len, texts)) + sum(one.size for one in unread if not one.part.startswith("parts "))
+    inner = [one for one in unread if not one.record.essential]
+    share, hollow = (sum(one.size for one in ones) / whole for ones in (inner, [one for one in inner if one.hollow]))
+    affected = {one.record for one in inner}
+    many = len(affected) > _FEW or 2 * len(affected) >= len(affected | {r for r in sample if r.segments})
+    if many and (share >= _MUCH or hollow >= _SOME):
+        raise AcmError.at(
+            name,
+            inner[0].record.line or None,
+            f"is nearest to the format {format.name}, which does not understand {_account(inner, whole)}.",
+            f"{CONVERT}. Or have it read as it is, with --format {format.name}.",
+        )
+    if not any(one.hollow for one in inner) and sum(one.size for one in unread) < _SOME * whole:
+        return []
+    return [f"{name}: the format {format.name} does not understand {_account(unread, whole)}. That is never cut"]
+
+
+def is_doubtful(added: Sequence[Record], format: Format, keeps_unknown: bool) -> bool:
+    """True if `doubts` must be asked again of a history that has grown by these records."""
+    return any(next(_unread(record, (), format, keeps_unknown), None) for record in added)
+
+
+def _account(unread: Sequence[_Unread], whole: int) -> str:
+    sizes: Counter[str] = Counter()
+    for one in unread:
+        sizes[one.part] += one.size
+    named = "; ".join(part for part, _ in sizes.most_common(3))
+    return f"{max(min(sizes.total() / whole, 1), 0.01):.0%} of its text ({named}{'; ...' * (len(sizes) > 3)})"
+
+
+def _unread(record: Record, records: Sequence[Record], format: Format, keeps_unknown: bool) -> Iterator[_Unread]:
+    value, segments = record.value, record.segments
+    if record.spent or record.owner or (isinstance(value, dict) and is_memory_write(value)):
+        return
+    for segment in segments:
+        if part := _foreign(segment, get(value, *segment.path), format, keeps_unknown):
+            yield _Unread(record, f"parts {part}", len(segment.text))
+    read = {body.path for segment in segments for body in segment.bodies} | {copy.path for copy in record.copies}
+    read |= {segment.path for segment in segments if segment.signed}
+    if record.essential:  # its records answer for themselves
+        read |= {
+            other.path[len(record.path) : -1] for other in records if other.path[: len(record.path)] == record.path
+        }
+        read -= {()}
+    speaks = get(value, "role") or get(value, "message", "role")
+    hollow = bool(speaks and not segments) or any(s.kind in ("call", "result") and not s.bodies for s in segments)
+    kind = text_at(value, "type")
+    for path, text in () if kind in format.known else _prose(value, (), read, format.known):
+        if not any(text[:100] in other for segment in segments for other in segment.texts):
+            field = ".".join(key[:40] for key in path if isinstance(key, str))[:100] or "a bare text"
+            yield _Unread(record, f"{field} in {kind[:40]!r}" if kind else field, len(text), hollow)
+
+
+def _prose(value: Any, path: Path, read: set[Path], known: frozenset[str]) -> Iterator[tuple[Path, str]]:
+    """The sentences that lie outside the paths that were read, and outside fields that are known not to be."""
+    if path in read:
+        return
+    if isinstance(value, str):
+        if len(value) > 15 and _WORDS.search(value):
+            yield path, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if item and not (isinstance(key, str) and (key in known or _ASIDES.search(key))):
+                yield from _prose(item, (*path, key), read, known)
+
+
+def _foreign(segment: Segment, value: Any, format: Format, keeps_unknown: bool) -> str:
+    """What to call a segment that is counted as mere JSON, or that hides another format's parts. Else empty."""
+    if segment.kind == "other":
+        kind, keys = text_at(value, "type"), [*map(str, value)] if isinstance(value, dict) else []
+        if kind in catalog.KNOWN - catalog.TEXTS or format.known.intersection([kind, *keys]):
+            return ""
+        if (segment.required and (keeps_unknown or not segment.warning)) or not any(
+            _prose(value, (), set(), format.known)
+        ):
+            return ""
+        return f"of the type {kind[:40]!r}" if kind else f"with {', '.join(keys[:3])[:80]}"
+    for body in segment.bodies if segment.kind in ("user", "reply", "harness") else ():
+        for path, _ in () if isinstance(body.value, str) else strings(body.value):
+            typed = path[-1] in ("type", "role") and isinstance(get(list(path), -2), int)
+            if typed or any(_OF_A_CALL.match(key) for key in path if isinstance(key, str)):
+                return f"nested in {'.'.join(key[:40] for key in body.path if isinstance(key, str))}"
+    return ""

@@ -1,0 +1,61 @@
+"""The sessions of Google's Agent Development Kit: events that each hold one of Gemini's contents."""
+
+from collections.abc import Iterator, Sequence
+
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats.gemini import Gemini
+from acmctl.trace.formats.tree import retire, retire_summaries
+from acmctl.trace.jsontext import get, list_at, text_at
+from acmctl.trace.model import Record, Segment
+
+
+class Adk(Gemini):
+    name = "adk"
+    home = ("content",)
+    known = Gemini.known | {
+        "actions",
+        "state",
+        "error_message",
+        "errorMessage",
+        "input_transcription",
+        "output_transcription",
+    }
+    client_adds = "ADK adds the agent's instruction and tools"
+
+    def claims(self, episode: Episode) -> bool:
+        return any(text_at(r.value, "author") and list_at(r.value, "content", "parts") for r in episode.records)
+
+    def segments(self, record: Record) -> list[Segment]:
+        event = record.value
+        record.summarises = bool(get(event, "actions", "compaction"))
+        if get(event, "partial"):
+            record.spent = "a piece of a reply that a later event has whole"
+        found = [] if record.spent or not list_at(event, "content", "parts") else super().segments(record)
+        for segment in found if text_at(event, "author") != "user" else ():
+            segment.kind = "harness" if segment.kind == "user" else segment.kind
+        return found
+
+    def relate(self, episode: Episode) -> None:
+        for place, record in enumerate(episode.records):
+            if target := _field(
+                get(record.value, "actions"), "rewind_before_invocation_id", "rewindBeforeInvocationId"
+            ):
+                ids = [_field(other.value, "invocation_id", "invocationId") for other in episode.records[:place]]
+                for other in episode.records[ids.index(target) if target in ids else place : place + 1]:
+                    retire(other, "abandoned by a rewind")
+        retire_summaries(episode.records)
+        super().relate(episode)
+
+    def model(self, episode: Episode) -> str | None:
+        return episode.newest_text("model_version") or episode.newest_text("modelVersion")
+
+    def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """ADK puts each response after its call, and tells one agent of another's turns, before it sends them."""
+        return iter(())
+
+    def malformed(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        return super().malformed([record for record in records if record.segments])
+
+
+def _field(value: object, *spellings: str) -> str:
+    return next(filter(None, (text_at(value, name) for name in spellings)), "")

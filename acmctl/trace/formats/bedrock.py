@@ -1,0 +1,80 @@
+"""Bedrock's Converse API, whose messages Strands keeps too. A block's one key says what it is."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from acmctl.policy.compact import Kind
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats import parts
+from acmctl.trace.formats.base import Format
+from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.model import Record, Segment
+
+_MEDIA = ("image", "document", "video", "audio")
+_OWN = {"toolUse", "toolResult", "reasoningContent", "cachePoint", "guardContent", "citationsContent", *_MEDIA}
+
+
+class Bedrock(Format):
+    name = "bedrock"
+    takes_turns = True
+    known = frozenset({"guardContent", "citationsContent", "searchResult", "redact_message"})
+
+    def claims(self, episode: Episode) -> bool:
+        blocks = [block for r in episode.records for block in list_at(r.value, *_home(r.value), "content")]
+        untyped = [block for block in blocks if isinstance(block, dict) and "type" not in block]
+        named = episode.wrapper and any(get(episode.wrapper.value, *at) for at in parts.in_request("modelId"))
+        return any(named or _OWN.intersection(block) for block in untyped)
+
+    def preamble(self, wrapper: Record) -> list[Segment]:
+        found = parts.schemas(wrapper.value, *parts.in_request("toolConfig"))
+        for path in parts.in_request("system"):
+            said = parts.content("system", path, get(wrapper.value, *path))
+            found += [segment for segment in said if not get(wrapper.value, *segment.path, "cachePoint")]
+        return found
+
+    def segments(self, record: Record) -> list[Segment]:
+        home, record.reply = _home(record.value), record
+        message, path = get(record.value, *home), (*home, "content")
+        kind: Kind = "reply" if parts.role(message) == "assistant" else "user"
+        if not isinstance(blocks := get(message, "content"), list):
+            return parts.content(kind, path, blocks)
+        return [segment for index, block in enumerate(blocks) for segment in _block(kind, (*path, index), block)]
+
+    def model(self, episode: Episode) -> str | None:
+        return text_at(episode.wrapper and episode.wrapper.value, "modelId") or super().model(episode)
+
+    def text_block(self, text: str) -> dict[str, Any]:
+        return {"text": text}
+
+    def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        roles = [(record, parts.role(get(record.value, *_home(record.value)))) for record in records]
+        for (_, before), (record, role) in pairwise(roles):
+            if role and role == before:
+                yield record, "two messages of one role in a row"
+
+
+def _home(value: Any) -> Path:
+    """Strands' session files wrap each message."""
+    return ("message",) if get(value, "message_id") is not None and get(value, "message", "role") else ()
+
+
+def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:
+    if isinstance(use := get(block, "toolUse"), dict):
+        return [parts.call(path, ("toolUse", "input"), use.get("name"), use.get("toolUseId"), use.get("input"))]
+    if isinstance(answer := get(block, "toolResult"), dict):
+        failed, inner = answer.get("status") == "error", ("toolResult", "content")
+        return parts.result(path, inner, answer.get("toolUseId"), answer.get("content"), failed, _media)
+    if thought := get(block, "reasoningContent"):
+        sealed = text_at(thought, "reasoningText", "signature") or str(get(thought, "redactedContent") or "")
+        return [parts.thinking(path, text_at(thought, "reasoningText", "text"), sealed)]
+    if text := text_at(block, "document", "source", "text"):
+        return [Segment("document", path, [parts.plain((*path, "document", "source", "text"), text)])]
+    if get(block, "toolAddition") or get(block, "toolRemoval"):
+        return [parts.directive("other", path, block, kind)]
+    return [] if get(block, "cachePoint") else [_media(path, block) or parts.block(kind, path, block)]
+
+
+def _media(path: Path, block: Any) -> Segment | None:
+    kind = next((kind for kind in _MEDIA if get(block, kind, "source") and not get(block, kind, "source", "text")), "")
+    return parts.attachment(path, kind, get(block, kind, "source", "bytes")) if kind else None

@@ -1,0 +1,76 @@
+"""The `api_conversation_history.json` of Cline and Roo Code: Anthropic's messages, perhaps with calls in XML."""
+
+import re
+from typing import Any
+
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats import parts
+from acmctl.trace.formats.anthropic import message_segments
+from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.tree import retire_summaries
+from acmctl.trace.jsontext import get, list_at, text_at
+from acmctl.trace.model import Record, Segment
+
+_OWN_TEXT = re.compile(r"<(?:task|user_message|environment_details)>\n|\[\w+(?: [^\n]*)?\] Result:")
+_OPENING_TAG = re.compile(r"^<([a-z]+(?:_[a-z]+)+)>\s*(?=<|$)", re.MULTILINE)
+_ARGUMENT = re.compile(r"<(?!(?:args|file)>)(\w+)>\n?(.*?)\n?</\1>", re.DOTALL)
+_REPLIES = ("attempt_completion", "plan_mode_respond", "act_mode_respond")  # tools by which the agent talks
+
+
+class Cline(Format):
+    name = "cline"
+    alternates = True
+    client_adds = "Cline and Roo Code add their own system prompt and tools"
+
+    def claims(self, episode: Episode) -> bool:
+        """A request that they send is its provider's."""
+        values = [record.value for record in episode.records]
+        if episode.wrapper or any(get(value, "tool_calls") for value in values):
+            return False
+        blocks = (block for value in values if get(value, "role") == "user" for block in list_at(value, "content"))
+        return any(get(block, "type") == "text" and _OWN_TEXT.match(text_at(block, "text")) for block in blocks)
+
+    def segments(self, record: Record) -> list[Segment]:
+        message, record.reply = record.value, record
+        if get(message, "isTruncationMarker"):
+            record.spent = "the harness's note of records that are still in the file"
+            return []
+        if get(message, "type") == "reasoning":
+            return [parts.opaque("reasoning", (), message, "reply")]
+        found = parts.content("reasoning", ("reasoning_content",), text_at(message, "reasoning_content"))
+        if details := list_at(message, "reasoning_details"):
+            found.append(parts.opaque("reasoning", ("reasoning_details",), details, "reply"))
+        record.summarises = bool(get(message, "isSummary"))
+        for segment in message_segments((), message):
+            if record.summarises and segment.kind in ("user", "reply"):
+                segment.kind, segment.source, segment.by_agent = "summary", "summary", False
+            elif get(message, *segment.path, "type") == "reasoning":
+                segment.kind = "reasoning"
+            found.append(_as_call(segment) if segment.kind == "reply" else segment)
+        return found
+
+    def relate(self, episode: Episode) -> None:
+        """A result in a text answers the call in XML before it."""
+        retire_summaries(episode.records)
+        waiting = 0
+        for record in episode.records:
+            written = sum(segment.kind == "call" and not segment.call_id for segment in record.segments)
+            waiting = written if any(segment.by_agent for segment in record.segments) else waiting
+            for segment in record.segments:
+                if waiting and segment.kind == "result" and segment.tagged:
+                    segment.call_id, waiting = "", waiting - 1
+
+    def model(self, episode: Episode) -> str | None:
+        return episode.newest_text("modelInfo", "modelId")
+
+
+def _as_call(reply: Segment) -> Segment:
+    """A text that ends with a call in XML is that call, whatever the model said before it."""
+    text = reply.text.rstrip()
+    for tag in _OPENING_TAG.finditer(text):
+        if tag[1] not in _REPLIES and (end := text.rfind(f"</{tag[1]}>")) >= tag.end():
+            arguments: dict[str, Any] = {}
+            for name, value in _ARGUMENT.findall(text, tag.end(), min(end, tag.end() + 200_000)):
+                arguments.setdefault(name, value)
+            return Segment("call", reply.path, reply.bodies, tag[1], "", arguments, by_agent=True)
+    return reply

@@ -1,0 +1,30 @@
+"""Cursor's agent transcripts. They hold the calls, and seldom what those returned."""
+
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats.anthropic import message_segments
+from acmctl.trace.formats.base import Format
+from acmctl.trace.jsontext import get, list_at
+from acmctl.trace.model import Record, Segment
+
+
+class Cursor(Format):
+    name = "cursor"
+    known = frozenset({"turn_ended"})
+    client_adds = "Cursor adds its own system prompt and tools, and its transcripts lack the tools' results"
+
+    def claims(self, episode: Episode) -> bool:
+        messages = (record.value for record in episode.records if get(record.value, "role") in ("user", "assistant"))
+        return any(get(block, "type") for message in messages for block in list_at(message, "message", "content"))
+
+    def segments(self, record: Record) -> list[Segment]:
+        record.reply = record
+        message = {"role": get(record.value, "role"), "content": get(record.value, "message", "content")}
+        found = message_segments(("message",), message)
+        for segment in found:
+            segment.call_id = segment.call_id or None
+        return found
+
+    def relate(self, episode: Episode) -> None:
+        segments = [segment for record in episode.records for segment in record.segments]
+        for call in () if any(segment.kind == "result" for segment in segments) else segments:
+            call.call_id = None

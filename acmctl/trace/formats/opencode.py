@@ -1,0 +1,84 @@
+"""What `opencode export` writes: messages with typed parts. A call and its result are one part."""
+
+from typing import Any
+
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats import parts
+from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.media import price_of
+from acmctl.trace.formats.tree import retire_summaries
+from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.model import Copy, Record, Segment
+
+_MARKS = ("step-start", "step-finish", "snapshot", "patch", "agent", "retry", "compaction")  # no model reads them
+_CHANGES = ("info", "summary")  # of a user's message, the diffs that came of it
+
+
+class Opencode(Format):
+    name = "opencode"
+    known = frozenset({"info", "title", "files", "source", "description", "error", "filename"})
+    client_adds = "opencode adds its own system prompt and tools"
+
+    def claims(self, episode: Episode) -> bool:
+        return any(get(r.value, "info", "role") and isinstance(get(r.value, "parts"), list) for r in episode.records)
+
+    def segments(self, record: Record) -> list[Segment]:
+        message, record.reply = record.value, record
+        by_agent = get(message, "info", "role") == "assistant"
+        steps: list[list[Segment]] = [[]]
+        copies = [Copy(_CHANGES, False)] if get(message, *_CHANGES, "diffs") else []
+        for index, part in enumerate(list_at(message, "parts")):
+            path, kind = ("parts", index), text_at(part, "type")
+            record.summarises |= kind == "compaction"
+            steps += [[]] if kind == "step-start" else []
+            if get(part, "ignored"):
+                copies.append(Copy(path, False))
+            elif kind not in _MARKS:
+                steps[-1] += _part(path, part, by_agent)
+            shown = get(part, "state", "metadata")
+            keys = (
+                [key for key in shown if isinstance(shown[key], str | list | dict)] if isinstance(shown, dict) else []
+            )
+            copies += [Copy((*path, "state", "metadata", key)) for key in keys if shown[key]]
+        record.copies, found = copies, parts.in_steps(steps)
+        if by_agent and get(message, "info", "summary") is True:
+            record.summarises = True
+            return [Segment("summary", (), [b for s in found if s.kind == "reply" for b in s.bodies], source="summary")]
+        return found
+
+    def relate(self, episode: Episode) -> None:
+        retire_summaries(episode.records)
+
+    def model(self, episode: Episode) -> str | None:
+        return episode.newest_text("info", "modelID")
+
+
+def _part(path: Path, part: Any, by_agent: bool) -> list[Segment]:
+    match text_at(part, "type"):
+        case "tool":
+            return _tool(path, part)
+        case "reasoning":
+            thought = parts.reasoning(path, part, get(part, "metadata"))
+            return [thought] if thought.text or thought.flat or thought.binds else []
+        case "text" if part.get("text") == "":
+            return []
+        case "file" if text_at(part, "mime") in ("text/plain", "application/x-directory"):
+            return []  # a synthetic text has what it holds
+        case "file":
+            return [parts.attachment(path, text_at(part, "mime"), part.get("url"), by_agent)]
+        case "subtask":
+            return [parts.said("user", path, parts.plain((*path, "prompt"), text_at(part, "prompt")))]
+    return [parts.block("reply" if by_agent else "harness" if get(part, "synthetic") else "user", path, part)]
+
+
+def _tool(path: Path, part: dict[str, Any]) -> list[Segment]:
+    state, call_id = part.get("state"), part.get("callID")
+    call = parts.call(path, ("state", "input"), part.get("tool"), call_id, get(state, "input"))
+    if not (key := {"completed": "output", "error": "error"}.get(text_at(state, "status"))):
+        return [call]
+    result = parts.result((*path, "state", key), (), call_id, text_at(state, key), key == "error")[0]
+    result.exit_code = code if type(code := get(state, "metadata", "exit")) is int else None
+    result.flat += sum(
+        price_of(text_at(file, "mime"), get(file, "url")).tokens for file in list_at(state, "attachments")
+    )
+    return [call, result]

@@ -1,0 +1,104 @@
+"""pydantic-ai's requests and responses, as `all_messages_json` writes them."""
+
+from collections.abc import Collection
+from typing import Any
+
+from acmctl.policy.compact import Kind
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats import parts
+from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.media import price_of
+from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
+from acmctl.trace.model import Record, Segment
+
+_TEXTS: dict[str, Kind] = {
+    "system-prompt": "system",
+    "user-prompt": "user",
+    "retry-prompt": "harness",
+    "retry-feedback": "harness",
+    "text": "reply",
+}
+_ITEMS = (
+    "text-content",
+    "cache-point",
+    "binary",
+    "uploaded-file",
+    "image-url",
+    "audio-url",
+    "video-url",
+    "document-url",
+)
+_STAY = ("capability", "instruction-baseline", "compaction")  # as does each kind of delta
+
+
+class PydanticAi(Format):
+    name = "pydantic-ai"
+    known = frozenset({"instructions", "provider_details", "failed_attempts", "provider_name", "transcript", "url"})
+
+    def claims(self, episode: Episode) -> bool:
+        return any(text_at(record.value, "parts", 0, "part_kind") for record in episode.records)
+
+    def segments(self, record: Record) -> list[Segment]:
+        record.reply, by_agent = record, get(record.value, "kind") == "response"
+        listed = enumerate(list_at(record.value, "parts"))
+        return [segment for index, part in listed for segment in _part(("parts", index), part, by_agent)]
+
+    def relate(self, episode: Episode) -> None:
+        """Each request repeats the instructions, and the model reads them once."""
+        first = next((record for record in episode.records if text_at(record.value, "instructions")), None)
+        given = episode.wrapper and get(episode.wrapper.value, "system")
+        if first and not given and first in episode.records[episode.related :]:
+            text = parts.plain(("instructions",), first.value["instructions"])
+            first.segments.insert(0, Segment("system", ("instructions",), [text], signed=True, required=True))
+
+    def model(self, episode: Episode) -> str | None:
+        return super().model(episode) or episode.newest_text("model_name")
+
+    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        """A message does not load without its list of parts."""
+        homes = {record.path for record in kept}
+        return {
+            path: [] for path, value in edits.items() if value is DELETE and path[-1] == "parts" and path[:-1] in homes
+        }
+
+    def text_block(self, text: str) -> dict[str, Any]:
+        return {"part_kind": "text", "content": text}
+
+
+def _part(path: Path, part: Any, by_agent: bool) -> list[Segment]:
+    kind, content, call_id = text_at(part, "part_kind"), get(part, "content"), get(part, "tool_call_id")
+    speaker: Kind = "reply" if by_agent else "user"
+    if kind == "tool-call":
+        return [parts.call(path, ("args",), part.get("tool_name"), call_id, part.get("args"))]
+    if kind == "tool-return" or (kind == "retry-prompt" and part.get("tool_name")):
+        failed = kind == "retry-prompt" or part.get("outcome") not in (None, "success")
+        return [_filled(Segment("result", path, call_id=parts.identifier(call_id), failed=failed), content)]
+    if kind in _TEXTS and content is not None:
+        return [_filled(Segment(_TEXTS[kind], path, by_agent=kind == "text"), content)] if content else []
+    if kind == "thinking":
+        thought = parts.thinking(path, text_at(part, "content"), text_at(part, "signature"))
+        thought.binds = text_at(part, "id").startswith("rs_")  # a Responses reasoning item
+        return [thought]
+    if kind == "file":
+        return [parts.attachment(path, text_at(content, "media_type"), get(content, "data"), by_agent)]
+    if kind in _STAY or kind.endswith("-delta"):
+        return [parts.directive("other", path, part, speaker)]
+    other = parts.opaque("other", path, part, speaker)
+    other.binds = by_agent  # a call that the provider ran, and its result
+    return [other]
+
+
+def _filled(segment: Segment, content: Any) -> Segment:
+    """A file among the items of a content has a price, and stays as long as they do."""
+    path = (*segment.path, "content")
+    if not any(text_at(item, "kind") in _ITEMS for item in list_at(content)):
+        segment.bodies = [] if content is None else [parts.structure(path, content)]
+        return segment
+    for index, item in enumerate(content):
+        if (kind := text_at(item, "kind")) == "text-content":
+            segment.bodies = [*segment.bodies, parts.plain((*path, index, "content"), text_at(item, "content"))]
+        elif kind not in _ITEMS:
+            segment.bodies = [*segment.bodies, parts.structure((*path, index), item)]
+        elif kind != "cache-point":
+            segment.flat += price_of(text_at(item, "media_type") or kind, item.get("data")).tokens
+    return segment

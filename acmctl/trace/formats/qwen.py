@@ -1,0 +1,61 @@
+"""Qwen Code's session files: Gemini's contents, in records that name their parents."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+from acmctl.trace.containers import Episode
+from acmctl.trace.formats import parts
+from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.gemini import read_parts
+from acmctl.trace.formats.tree import RecordTree, retire, retire_summaries
+from acmctl.trace.jsontext import Edits, get, list_at, text_at
+from acmctl.trace.model import Copy, Record, Segment
+
+_NOT_TYPED = ("notification", "cron")
+_COPIES = (("toolCallResult",), ("systemPayload",))
+
+
+class Qwen(Format):
+    name = "qwen"
+    links = (("parentUuid",),)
+    client_adds = "Qwen Code adds its own system prompt and tools"
+
+    def claims(self, episode: Episode) -> bool:
+        return any(
+            get(record.value, "uuid") and list_at(record.value, "message", "parts") for record in episode.records
+        )
+
+    def segments(self, record: Record) -> list[Segment]:
+        value, subtype = record.value, text_at(record.value, "subtype")
+        record.reply = text_at(value, "uuid") or record  # one that was written in pieces has its id on each
+        if get(value, "type") == "system":
+            record.summarises, record.copies = subtype == "chat_compression", [Copy((), False)]
+            return []
+        record.copies = [Copy(path) for path in _COPIES if get(value, *path)]
+        by_model = get(value, "type") == "assistant"
+        found = read_parts(("message", "parts"), list_at(value, "message", "parts"), by_model)
+        for segment in found:
+            segment.failed |= segment.kind == "result" and get(value, "toolCallResult", "status") == "error"
+            segment.kind = "harness" if segment.kind == "user" and subtype in _NOT_TYPED else segment.kind
+        return parts.as_one(found)
+
+    def relate(self, episode: Episode) -> None:
+        for record in _tree(episode.records).off_path():
+            retire(record, "abandoned by a rewind")
+        retire_summaries(episode.records)
+
+    def model(self, episode: Episode) -> str | None:
+        return episode.newest_text("model")
+
+    def text_block(self, text: str) -> dict[str, Any]:
+        return {"text": text}
+
+    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        return _tree(episode.records).relink(kept)
+
+    def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        return _tree(records).faults()
+
+
+def _tree(records: Sequence[Record]) -> RecordTree:
+    return RecordTree(records, "uuid", "parentUuid")

@@ -1,0 +1,201 @@
+"""Every harness's file of one conversation is read as that conversation, and its own signs are understood."""
+
+import json
+import os
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from acmctl import BudgetError, Compactor, Ledger, Trace, compact
+from acmctl.signals.actions import action
+from acmctl.signals.outcomes import outcome
+from acmctl.signals.plans import find_plan
+from acmctl.signals.reading import from_values, read_trace
+from acmctl.signals.roles import role_of
+from tests.builders import Say, Work, conversations, log, steps
+from tests.trace.formats import harnesses
+from tests.trace.formats.harnesses import HARNESSES, saved
+
+EXAMPLES = int(os.environ.get("ACMCTL_TEST_EXAMPLES", "8"))
+RULE, ERROR = "From now on, never force-push to the main branch.", "FAILED tests/test_pay.py::test_refund"
+STORY = [
+    Say("user", RULE),
+    Work([("pytest", f"{log('suite', 80)}\n{ERROR}")]),
+    Say("assistant", "One test fails."),
+    Say("user", "Build the parts first."),
+    *steps(8),
+    Say("assistant", "They are built."),
+]
+each = pytest.mark.parametrize("name", HARNESSES)
+
+
+def kinds(*records):
+    return [(one.kind, one.text) for one in from_values(list(records), "t").segments]
+
+
+@each
+def test_it_is_counted_as_a_person_would(name):
+    trace = read_trace(saved(name, STORY), name)
+    counts = Counter(segment.kind for segment in trace.segments)
+    assert (trace.format.name, trace.doubts) == (HARNESSES[name][0], [])
+    assert [counts[kind] for kind in ("user", "reply", "call", "result")] == [2, 2, 9, 0 if name == "cursor" else 9]
+    assert all(one.partner for one in trace.segments if one.kind == "result")
+    assert len(trace.episodes[0].thread.steps) == 11
+
+
+@each
+def test_the_rule_and_the_failure_reach_the_output_the_checkpoint_and_the_ledger(acmctl, name):
+    Path("in.json").write_bytes(saved(name, STORY))
+    Trace("in.json").compact(budget=200 if name == "cursor" else 900, output="out.json")
+    output, checkpoint = Path("out.json").read_text(), Trace("in.json").checkpoint().markdown
+    assert all(RULE in text and (ERROR in text or name == "cursor") for text in (output, checkpoint))
+    assert "module_part3_30" not in output
+    assert [entry.value for entry in Ledger("ledger.jsonl").ingest("in.json").effects for entry in [entry.entry]] == [
+        RULE
+    ]
+
+
+@each
+@settings(max_examples=EXAMPLES)
+@given(turns=conversations(), budget=st.integers(400, 1500), stable=st.booleans())
+def test_any_compaction_verifies(acmctl, name, turns, budget, stable):
+    Path("in.json").write_bytes(saved(name, turns))
+    try:
+        Trace("in.json").compact(budget=budget, stable=stable, output="out.json")
+    except BudgetError as error:  # where messages must take turns, a request needs the call before it
+        assert HARNESSES[name][0] == "bedrock"
+        Trace("in.json").compact(budget=error.needed, stable=stable, output="out.json")
+    assert not Trace("out.json").verify().findings
+
+
+@settings(max_examples=3 * EXAMPLES)
+@given(turns=conversations(), budget=st.integers(700, 1500), stable=st.booleans())
+def test_bedrocks_messages_come_back_taking_turns(turns, budget, stable):
+    messages = harnesses.bedrock(turns)
+    messages[0]["content"] += [
+        {"image": {"format": "png", "source": {"bytes": b"\x89PNG"}}},
+        {"cachePoint": {"type": "default"}},
+    ]
+    sent = (Compactor(budget)(messages) if stable else compact(messages, budget)).messages
+    assert sent[0]["role"] == "user"
+    assert all(one["role"] != other["role"] for one, other in pairwise(sent))
+    assert all(len(block) == 1 for message in sent for block in message["content"])
+
+
+def said(role, *texts):
+    return {"role": role, "content": [{"type": "text", "text": text} for text in texts]}
+
+
+def test_clines_tools_are_understood_in_xml():
+    edit = "<path>a.py</path>\n<diff>\n------- SEARCH\nold = 1\n=======\nnew = 2\n+++++++ REPLACE\n</diff>"
+    plan = "<task_progress>\n- [x] Edit\n- [ ] Release\n</task_progress>"
+    history = [
+        said("user", "<task>\nFix it.\n</task>"),
+        said("assistant", "<ask_followup_question>\n<question>Which file?</question>\n</ask_followup_question>"),
+        said("user", "[ask_followup_question for 'Which file?'] Result:", "<answer>\na.py\n</answer>"),
+        said("assistant", f"<thinking>Small.</thinking>\n<replace_in_file>\n{edit}\n{plan}\n</replace_in_file>"),
+        said("user", "[replace_in_file for 'a.py'] Result:\nSaved."),
+        said("assistant", "<execute_command>\n<command>make</command>\n</execute_command>"),
+        said("user", "[execute_command for 'make'] Result:", "Command executed in terminal within '/w'. Exit code: 2"),
+        said("assistant", "<execute_command>\n<command>git push</command>\n</execute_command>"),
+        said("user", "[execute_command for 'git push'] Result:", '{"status":"denied","feedback":"Not yet."}'),
+        said("assistant", "<attempt_completion>\n<result>Done.</result>\n</attempt_completion>"),
+        said(
+            "user",
+            "[attempt_completion] Result:",
+            "The user has provided feedback.\n<feedback>\nAdd a test.\n</feedback>",
+        ),
+    ]
+    segments = from_values([history], "t").segments
+    answer, saved, made, pushed = (one for one in segments if one.kind == "result")
+    assert (role_of(answer), role_of(pushed), outcome(made).exit_code) == ("answer", "refusal", 2)
+    assert action(saved) == ("edit", "", ("a.py",), "old = 1\n", "new = 2\n")
+    assert [words for _, words in find_plan(segments).still_open()] == ["Release"]
+    assert [one.kind for one in segments[-3:]] == ["reply", "harness", "user"]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("Observation:\n3 results", "result"),
+        ("Call id: call_1\nError:\nNo such tool\nNow let's retry: take care.", "result"),
+        ("[read_file for 'a.py'] Result:\nprint()", "result"),
+        ("Observation: the build is slow.", "user"),
+        ("Error:\nthis is what I see", "user"),
+    ],
+)
+def test_tool_output_in_the_users_role_is_tool_output_in_any_format(text, kind):
+    turns = [("user", "Go."), ("assistant", "Looking."), ("user", text)]
+    assert kinds(*({"role": role, "content": words} for role, words in turns))[-1][0] == kind
+
+
+def test_smolagents_calls_in_a_span_pair_with_their_observations():
+    call = {"id": "c1", "type": "function", "function": {"name": "search", "arguments": {"query": "refunds"}}}
+    turns = [("user", "Go."), ("tool-call", f"Calling tools:\n{[call]}"), ("tool-response", "Observation:\nnone")]
+    messages = [{"role": role, "content": text} for role, text in turns]
+    span = {"name": "chat", "attributes": {"gen_ai.input.messages": json.dumps(messages)}}
+    assert read_trace(json.dumps([span]).encode(), "t").segments[-1].partner.arguments == {"query": "refunds"}
+
+
+def test_gemini_clis_rewind_abandons_what_follows_its_target(acmctl):
+    def message(name, text, kind="user"):
+        return {"id": name, "type": kind, "content": text}
+
+    undone = [message("3", "From now on, always use tabs."), message("4", "I will.", "gemini"), {"$rewindTo": "3"}]
+    records = [
+        {"projectHash": "ab"},
+        message("1", "Hi."),
+        message("2", log("a", 90), "gemini"),
+        *undone,
+        message("5", "Bye."),
+    ]
+    assert [text for kind, text in kinds(*records) if kind == "user"] == ["Hi.", "Bye."]
+    output = acmctl("compact", "-b", "300", stdin="\n".join(map(json.dumps, records))).out
+    assert ("tabs" in output, "$rewindTo" in output) == (False, False)  # without its target, it would clear everything
+
+
+def test_pi_reads_only_the_way_to_its_last_entry_and_no_excluded_command():
+    def entry(name, parent, role, **fields):
+        return {"type": "message", "id": name, "parentId": parent, "message": {"role": role, **fields}}
+
+    assert kinds(
+        {"type": "session", "id": "s"},
+        entry("1", None, "user", content="Hi."),
+        entry("2", "1", "assistant", content="A first try."),
+        {"type": "branch_summary", "id": "3", "parentId": "1", "summary": "It failed."},
+        entry("4", "3", "bashExecution", command="cat .env", output="A=1", excludeFromContext=True),
+        entry("5", "4", "assistant", content="A second try."),
+    ) == [("user", "Hi."), ("summary", "It failed."), ("reply", "A second try.")]
+
+
+def test_what_a_harness_hides_from_its_model_is_not_read():
+    turns = [Say("user", "Hi."), Say("assistant", "Hello."), Say("user", "Undone."), Say("assistant", "Gone.")]
+    qwen, adk, goose = harnesses.qwen(turns), harnesses.adk(turns), harnesses.goose(turns)
+    qwen.append({"uuid": "r", "parentUuid": "u1", "type": "system", "subtype": "rewind"})
+    adk["events"][2]["invocationId"] = "i2"
+    adk["events"].append({"author": "user", "actions": {"rewindBeforeInvocationId": "i2"}})
+    for message in goose["conversation"][2:]:
+        message["metadata"]["agentVisible"] = False
+    events = [
+        ("user.message", None, "Hi."),
+        ("assistant.message", "sub", "Gone."),
+        ("assistant.message", None, "Hello."),
+    ]
+    copilot = [{"type": kind, "agentId": agent, "data": {"content": text}} for kind, agent, text in events]
+    for records in (qwen, [adk], [goose], copilot):
+        assert kinds(*records) == [("user", "Hi."), ("reply", "Hello.")]
+
+
+def test_a_command_that_the_user_ran_in_openhands_is_no_call():
+    ran = {"id": 1, "source": "user", "action": "run", "args": {"command": "ls"}}
+    seen = {"id": 2, "source": "user", "observation": "run", "cause": 1, "content": "a.py"}
+    assert [kind for kind, _ in kinds([ran, seen])] == ["harness", "harness"]
+
+
+def test_a_file_in_langchains_own_blocks_is_priced_as_one():
+    block = {"type": "file", "base64": "QUJD" * 10_000, "mime_type": "application/zip"}
+    assert kinds({"type": "human", "content": [block], "additional_kwargs": {}}) == [("image", "")]

@@ -1,0 +1,101 @@
+"""A trace that its format does not understand is refused, and never miscounted in silence."""
+
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from acmctl import AcmError, Compactor, compact
+from acmctl.signals.reading import read_trace
+from tests.builders import FILES, Say, Work, chat, claude_code, log, save, steps
+from tests.trace.formats.harnesses import HARNESSES, saved
+from tests.trace.formats.test_more_formats import STORIES
+
+TURNS = [Say("user", log("request", 12)), *steps(4, 20), Say("assistant", log("answer", 12))] * 2
+SAMPLES = {name: json.dumps(build(TURNS)).encode() for name, build in FILES.items()}
+SAMPLES |= {name: saved(name, TURNS) for name in HARNESSES if name != "langfuse"}
+SAMPLES |= {
+    name: json.dumps(build()).encode() for name, (_, build) in STORIES.items() if name not in ("capture", "spans")
+}
+FIELDS = ("content", "text", "output", "parts", "message", "result", "response", "value", "payload", "data", "state")
+
+
+def size(trace):
+    return sum(len(segment.seen()) for segment in trace.segments)
+
+
+@pytest.mark.parametrize("name", SAMPLES)
+@settings(max_examples=25)
+@given(fields=st.sets(st.sampled_from(FIELDS), min_size=1, max_size=2), new=st.sampled_from(["body", "x_said"]))
+def test_renamed_content_fields_give_a_refusal_or_the_right_count(name, fields, new):
+    data = SAMPLES[name]
+    for number, field in enumerate(fields):
+        data = data.replace(f'"{field}":'.encode(), f'"{new}{number or ""}":'.encode())
+    try:
+        trace = read_trace(data, name)
+    except AcmError as error:
+        assert "`events`" in str(error)
+    else:
+        assert size(trace) >= 0.95 * size(read_trace(SAMPLES[name], name))
+
+
+def foreign(count):
+    messages = [{"role": "user", "content": [{"type": "text", "text": "Go on."}]}]
+    for number in range(count):
+        messages.append({"role": "assistant", "content": [{"type": "invoke", "ref": number, "with": log("a", 3)}]})
+        messages.append({"role": "user", "content": [{"type": "outcome", "ref": number, "said": log("b", 30)}]})
+    return messages
+
+
+@pytest.mark.parametrize("command", ["compact", "inspect", "checkpoint", "ingest", "check"])
+def test_the_refusal_names_the_parts_the_nearest_format_and_the_way_out(acmctl, command):
+    Path("logs").mkdir()
+    save("logs/t.jsonl", foreign(4))
+    done = acmctl(command, "logs" if command == "check" else "logs/t.jsonl")
+    assert done.code == 2
+    assert all(word in done.out + done.err for word in ("'outcome'", "openai-chat", "`events`", "--format"))
+
+
+def test_a_named_format_forces_and_its_output_verifies(acmctl):
+    save("t.jsonl", foreign(4))
+    assert acmctl("compact", "t.jsonl", "--format", "openai-chat", "-b", "900", "-o", "out.jsonl").code == 0
+    assert acmctl("verify", "out.jsonl").code == 0
+
+
+def test_the_api_refuses_too_also_once_a_history_has_grown():
+    compactor = Compactor("32k")
+    compactor(foreign(0))
+    for call in (compact, compactor):
+        with pytest.raises(AcmError, match="does not understand"):
+            call(foreign(4))
+    with pytest.raises(AcmError, match="`events`"):
+        compact([{"speaker_id": 1, "utterance": "Hi"}])
+    assert compact(foreign(4), format="openai-chat").messages == foreign(4)
+
+
+def test_a_few_unknown_records_are_carried_along_with_a_warning(acmctl):
+    records = claude_code([Say("user", "Go."), Work([("make", "ok")])])
+    save("t.jsonl", [*records, {"type": "novelty", "note": log("n", 50)}])
+    done = acmctl("compact", "t.jsonl")
+    assert (done.code, "module_n_49" in done.out, "note in 'novelty'" in done.err) == (0, True, True)
+
+
+def test_metadata_and_copies_are_no_sign_of_a_misreading():
+    messages = [one | {"metadata": {"why": log("m", 40)}, "shown": one["content"]} for one in chat(TURNS)]
+    assert read_trace(json.dumps(messages).encode(), "t").doubts == []
+
+
+@pytest.mark.parametrize(
+    "records",
+    [
+        [{"uuid": "1", "parentUuid": None, "type": "user", "words": "Hi"}],
+        [{"role": role, "parts": [{"kind": "text", "text": "Hello there"}]} for role in ("user", "agent")],
+        [{"type": "assistant", "message": {"blocks": [{"type": "tool_use", "input": log("a", 2)}]}}] * 3,
+    ],
+    ids=["counts as nothing", "an agent that would pass for the user", "calls hidden in a message"],
+)
+def test_what_only_looks_like_a_format_is_refused(records):
+    with pytest.raises(AcmError, match="`events`"):
+        read_trace(json.dumps(records).encode(), "t")
