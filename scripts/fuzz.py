@@ -31,6 +31,9 @@ from acmctl.compaction.verify import verify
 from acmctl.policy import Policy, load_policy
 from acmctl.policy.explain import yaml_lines
 from acmctl.signals.reading import read_trace
+from acmctl.trace.containers import find_episodes
+from acmctl.trace.reader import detect
+from acmctl.trace.source import parse
 from scripts import fuzz_seeds as seeds
 from scripts.fuzz_mutator import Inputs, Mutator
 from scripts.fuzz_seeds import LEDGER, SAMPLES, SMALL
@@ -51,7 +54,12 @@ def _never_refused(what: str) -> Iterator[None]:
 
 
 def _compact(file: Path, policy: Policy, stable: bool) -> None:
-    original = find_original(read_trace(file.read_bytes(), str(file)), file)
+    try:
+        trace = read_trace(file.read_bytes(), str(file))
+    except AcmError:  # a named format reads what is refused otherwise, and the promises hold there too
+        nearest = detect(find_episodes(parse(file.read_bytes(), str(file)).values), str(file))
+        trace = read_trace(file.read_bytes(), str(file), nearest.name)
+    original = find_original(trace, file)
     compaction = compact_trace(original.trace, Settings(300, policy.compact, tokenizer_for(), stable))
     output = _saved(file.with_name("out"), trace_file(compaction, header_for(compaction, original, file.parent)))
     with _never_refused("the output"):

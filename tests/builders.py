@@ -17,7 +17,7 @@ class Say(NamedTuple):
 
 
 class Work(NamedTuple):
-    """One reply: commands with their outputs, perhaps after some words and signed thinking."""
+    """One reply: commands or arguments with their outputs, perhaps after some words and signed thinking."""
 
     runs: list[tuple[str, str]]
     text: str = ""
@@ -35,7 +35,8 @@ def steps(count, lines=60):
 def _numbered(turns):
     for n, turn in enumerate(turns):
         runs = turn.runs if isinstance(turn, Work) else []
-        yield n, turn, [(f"call_{n}_{i}", {"command": command}, output) for i, (command, output) in enumerate(runs)]
+        given = [(run if isinstance(run, dict) else {"command": run}, output) for run, output in runs]
+        yield n, turn, [(f"call_{n}_{i}", arguments, output) for i, (arguments, output) in enumerate(given)]
 
 
 def chat(turns):

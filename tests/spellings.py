@@ -5,6 +5,9 @@ import json
 import writers
 from story import Step
 
+from tests.builders import Say, Work
+from tests.trace.formats.harnesses import HARNESSES, saved
+
 Numbered = list[tuple[str, Step]]
 
 
@@ -81,7 +84,7 @@ def langchain(steps: Numbered):
 _DOCUMENTS = {"openai-chat": writers.openai_chat, "anthropic": writers.anthropic, "responses": writers.responses}
 _LINES = {"claude-code": writers.claude_code, "codex": writers.codex, "pi": writers.pi, "events": writers.events}
 _OTHERS = {f.__name__.replace("_", "-"): f for f in (atif, gemini_cli, gemini, openhands, copilot_cli, langchain)}
-FORMATS = [*_DOCUMENTS, *_LINES, *_OTHERS]
+FORMATS = sorted({*_DOCUMENTS, *_LINES, *_OTHERS, *(format for format, _ in HARNESSES.values())})
 
 
 def spelt(format: str, steps: list[Step]) -> str:
@@ -89,4 +92,7 @@ def spelt(format: str, steps: list[Step]) -> str:
         return "".join(json.dumps(record) + "\n" for record in _LINES[format](steps))
     if format in _DOCUMENTS:
         return json.dumps(_DOCUMENTS[format](steps))
-    return json.dumps(_OTHERS[format]([(f"c{n}", step) for n, step in enumerate(steps)]))
+    if format in _OTHERS:
+        return json.dumps(_OTHERS[format]([(f"c{n}", step) for n, step in enumerate(steps)]))
+    turns = [Work([(s.arguments, s.result)], s.text) if s.tool else Say(s.role, s.text) for s in steps]
+    return saved(format, turns).decode()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from acmctl.signals.harness import is_command_output, is_slash_command, launches_skill
+from acmctl.signals.harness import is_command_output, is_slash_command, launches_skill, unwrapped
 from acmctl.signals.roles import files_read, role_of
 from acmctl.trace.model import Segment, Step
 
@@ -14,7 +14,8 @@ PASTED = 2000  # characters; a longer message is mostly pasted material
 _LONGEST_TASK = 8  # exchanges
 _DOCUMENT = re.compile(r"(?<![\w.-])[\w.-]{1,80}\.(?:mdx?|txt|rst|adoc)\b")
 _QUESTION = re.compile(r"\?(?![\w=&.])|？")
-_OPTION = re.compile(r"\s*(?:$|[-*•] |\**\(?\w{1,2}[.)]\** )")
+_END_TAGS = re.compile(r"(?:^</\w+>\s*)++\Z", re.MULTILINE)
+_OPTION = re.compile(r"\s*(?:$|</\w+>\s*$|[-*•] |\**\(?\w{1,2}[.)]\** )")
 
 
 @dataclass(eq=False)
@@ -38,7 +39,7 @@ class Exchange:
     def words(self) -> str:
         """The shortest text that was typed, which leaves out what a client added. Empty for a slash command."""
         texts = [segment.text for segment in self.request]
-        return "" if any(map(is_slash_command, texts)) else min(texts, key=len, default="").strip()
+        return "" if any(map(is_slash_command, texts)) else min(map(unwrapped, texts), key=len, default="").strip()
 
     @property
     def is_terse(self) -> bool:
@@ -145,6 +146,14 @@ class Dialogue:
 def asks(reply: str) -> bool:
     """True if a reply ends on a question."""
     return question_start(reply) is not None
+
+
+def closing_start(reply: str) -> int | None:
+    """Where the end that a reply needs starts: its question, or the tags that close it. A model copies open ones."""
+    if (question := question_start(reply)) is not None:
+        return question
+    tags = _END_TAGS.search(reply, max(len(reply) - 200, 0))
+    return tags.start() if tags else None
 
 
 def question_start(reply: str) -> int | None:

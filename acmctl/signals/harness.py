@@ -5,10 +5,11 @@ import re
 from acmctl.policy.compact import Kind
 
 _TALKS = r"(?:attempt_completion|\w+_mode_respond)\b"  # Cline's tools whose result is what the user says next
+_HEADING = r"\[\w+(?: [^\n]*| for '(?s:.*?)')?\] Result:"  # Cline's, which quotes a command with its line ends
 _SPEAKERS: dict[Kind, str] = {
     "result": r"<returncode>|OBSERVATION:|<tool_response>|New Terminal Output:|<bash-std(?:out|err)>"
     r"|(?:Call id: \S+\n)?Observation:\n|(?:Call id: \S+\n)?Error:\n(?s:.{0,9999}?)Now let's retry"
-    rf"|\[(?!{_TALKS})\w+(?: [^\n]*)?\] Result:",
+    rf"|(?!\[{_TALKS}){_HEADING}",
     "summary": r"This session is being continued from|Another language model started to solve",
     "memory": r"# AGENTS\.md instructions|<(?:user_instructions|memory|memories|acmctl-memory)[ >]"
     r"|<system-reminder>[^<]{0,400}(?:# claudeMd|Contents of \S+\.md)",
@@ -25,6 +26,7 @@ _NOTES = r"(?:\[acm [^\]\n]*\])++\s*"  # acmctl's own, which may stand before an
 _SPEAKER = re.compile(
     rf"\s*(?:{_NOTES})?(?:" + "|".join(f"(?P<{kind}>{start})" for kind, start in _SPEAKERS.items()) + ")"
 )
+_OPENING_HEADING = re.compile(rf"{_HEADING}\s*")
 _REMINDERS = re.compile(r"\s*(?:<system-reminder>.*?</system-reminder>\s*)++(?=\S)", re.DOTALL)
 _COMMAND = re.compile(r"\s*<command-")
 _COMMAND_PARTS = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
@@ -111,6 +113,12 @@ def launches_skill(result: str) -> bool:
 def is_command_output(text: str) -> bool:
     """True for what a client printed for a slash command that it answered itself."""
     return text.lstrip().startswith("<local-command-std")
+
+
+def heading_length(result: str) -> int:
+    """The number of characters by which a text in the user's role announces that it is a tool's result."""
+    heading = _OPENING_HEADING.match(result)
+    return heading.end() if heading else 0
 
 
 def header_length(output: str) -> int:

@@ -4,6 +4,7 @@ import re
 from typing import Literal
 
 from acmctl.signals.actions import action
+from acmctl.signals.harness import heading_length
 from acmctl.trace.model import Segment
 
 Role = Literal["answer", "refusal", "approval", "skill", "report", "pointer"]
@@ -34,7 +35,6 @@ _REFUSAL = re.compile(  # only at the very start, or any output that quotes such
     r"(?:The user (?:doesn't want to|rejected|denied|declined)|User (?:rejected|denied|declined)"
     r"|(?:exec(?:_command)? command|patch) rejected by user|The user has declined|status\W+denied\W)"
 )
-_HEADING = re.compile(r"\A\[\w+(?: [^\n]*)?\] Result:\s*")
 _FEEDBACK = re.compile(
     r'<user_message>|The user (?:has )?provided (?:the following )?feedback|\{"status": ?"approved", ?"feedback"'
 )
@@ -50,7 +50,9 @@ def role_of(segment: Segment) -> Role | None:
     if segment.kind not in ("result", "harness"):
         return None
     texts = (
-        _HEADING.sub("", text[:2000])[:200] for body in segment.bodies[segment.call_bodies :] for _, text in body.texts
+        text[(start := heading_length(text)) : start + 200]
+        for body in segment.bodies[segment.call_bodies :]
+        for _, text in body.texts
     )
     opening = next(filter(None, texts), "")
     if segment.kind == "harness":

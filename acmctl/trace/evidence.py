@@ -14,15 +14,16 @@ from acmctl.trace.jsontext import Path, get, strings, text_at
 from acmctl.trace.model import Record, Segment
 
 CONVERT = (
-    'Convert it to the format `events`, with lines such as {"role": "user", "content": "..."} and '
+    'convert it to the format `events`, with lines such as {"role": "user", "content": "..."} and '
     '{"type": "tool", "tool": "bash", "command": "...", "output": "..."}'
 )
 _MUCH, _SOME = 1 / 3, 1 / 20  # of the text; the lower bar is for messages that were read as empty, and for a warning
 _FEW = 2  # records, which are carried along whatever they hold, unless they are half of all
+_LABEL = 120  # characters; beside words that were read, a shorter text is a date, a name or the like
 _SAMPLE, _RUN = 600, 20  # records that are looked at, in runs of neighbours
 _WORDS = re.compile(r"[\s\x80-\U0010ffff]")  # an id or a signature has neither
 _ASIDES = re.compile(r"(?i)meta|extra|usage|logprobs|annotations|citations|debug|^raw|^_|^tags$|^attributes$")
-_OF_A_CALL = re.compile(r"(?i)(?:tool|function)_?(?:call|use|re[sq])")
+_OF_A_CALL = re.compile(r"(?i)(?:tool|function)_?(?:call|use|invoc|re[sq])")
 
 
 class _Unread(NamedTuple):
@@ -56,7 +57,7 @@ def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: 
             name,
             inner[0].record.line or None,
             f"is nearest to the format {format.name}, which does not understand {_account(inner, whole)}.",
-            f"{CONVERT}. Or have it read as it is, with --format {format.name}.",
+            f"Either {CONVERT}, or have it read as it is, with --format {format.name}.",
         )
     if not any(one.hollow for one in inner) and sum(one.size for one in unread) < _SOME * whole:
         return []
@@ -94,6 +95,8 @@ def _unread(record: Record, records: Sequence[Record], format: Format, keeps_unk
     hollow = bool(speaks and not segments) or any(s.kind in ("call", "result") and not s.bodies for s in segments)
     kind = text_at(value, "type")
     for path, text in () if kind in format.known else _prose(value, (), read, format.known):
+        if segments and not hollow and len(text) < _LABEL and not _in_a_call(path[:-1]):
+            continue
         if not any(text[:100] in other for segment in segments for other in segment.texts):
             field = ".".join(key[:40] for key in path if isinstance(key, str))[:100] or "a bare text"
             yield _Unread(record, f"{field} in {kind[:40]!r}" if kind else field, len(text), hollow)
@@ -126,6 +129,10 @@ def _foreign(segment: Segment, value: Any, format: Format, keeps_unknown: bool) 
     for body in segment.bodies if segment.kind in ("user", "reply", "harness") else ():
         for path, _ in () if isinstance(body.value, str) else strings(body.value):
             typed = path[-1] in ("type", "role") and isinstance(get(list(path), -2), int)
-            if typed or any(_OF_A_CALL.match(key) for key in path if isinstance(key, str)):
+            if typed or _in_a_call(path):
                 return f"nested in {'.'.join(key[:40] for key in body.path if isinstance(key, str))}"
     return ""
+
+
+def _in_a_call(path: Path) -> bool:
+    return any(_OF_A_CALL.match(key) for key in path if isinstance(key, str))

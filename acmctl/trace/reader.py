@@ -20,7 +20,7 @@ from acmctl.trace.model import FRAME, Body, Record, Segment, Vocabulary, measure
 from acmctl.trace.source import JsonSource, parse
 from acmctl.trace.thread import Thread
 
-_HEADING = re.compile(r"(?:\[acm [^\]\n]*\]\s*)*+[^\n]*:(?:\s*\[acm [^\]\n]*\])*")
+_HEADING = re.compile(r"(?:\[acm [^\]\n]*\]\s*)*+(?:[^\n]*|\[(?s:.*)\] Result):(?:\s*\[acm [^\]\n]*\])*")
 _LONG = 10_000  # records from which saving memory is worth some time
 _BATCH = 256  # segments that are counted at once; counting copies their text
 
@@ -95,7 +95,7 @@ class Reader:
             trace.doubts = doubts(trace.records, trace.format, trace.name)
             if not trace.segments and not any(get(record.value, LINEAGE) for record in trace.records):
                 cause = f"looks like the format {trace.format.name}, but holds nothing that a model reads."
-                raise NoTraceError.at(trace.name, None, cause, f"Check that it is the file you meant. Else: {CONVERT}.")
+                raise NoTraceError.at(trace.name, None, cause, f"If it is the file you meant, {CONVERT}.")
         return trace
 
     def from_values(self, values: list[Any], name: str, format: str | None = None) -> ParsedTrace:
@@ -204,5 +204,5 @@ def detect(episodes: list[Episode], name: str) -> Format:
         name,
         1,
         "is JSON, but holds no conversation in a known format.",
-        f"{CONVERT}. Or name one with --format: {', '.join(sorted(FORMATS))}.",
+        f"Either {CONVERT}, or name one with --format: {', '.join(sorted(FORMATS))}.",
     )

@@ -39,7 +39,9 @@ def read_request(
     if not (format and fixed_preamble):  # a program's own word for it counts, and a proxy's route does not
         _weigh(episode, chosen, bool(format))
     if unread and not format:
-        raise AcmError(f"messages: none holds anything that the format {chosen.name} reads. {CONVERT}.")
+        raise AcmError(
+            f"messages: none holds anything that the format {chosen.name} reads. To compact the list, {CONVERT}."
+        )
     return ParsedTrace("messages", [request], chosen, [episode])
 
 

@@ -14,6 +14,7 @@ from acmctl.signals.reading import from_values
 from acmctl.trace.formats.usage import recorded_usage
 from tests.builders import Say, chat, claude_code, codex, save, steps
 
+pytestmark = pytest.mark.usefixtures("acmctl")  # for its empty folder
 STORY = [Say("user", "Fix the build"), *steps(12)]
 PREFIX = 20_000
 START = 1_780_000_000

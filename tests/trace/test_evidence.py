@@ -87,6 +87,11 @@ def test_metadata_and_copies_are_no_sign_of_a_misreading():
     assert read_trace(json.dumps(messages).encode(), "t").doubts == []
 
 
+def test_an_applications_dates_and_names_are_none_either():
+    stamped = [{"role": "user", "content": "Hi", "sent": "Tue Dec 29 2026 10:00:00 GMT", "by": "Ann Smith of Oslo"}] * 3
+    assert compact(stamped).messages == stamped
+
+
 @pytest.mark.parametrize(
     "records",
     [

@@ -1,5 +1,6 @@
 """A segment's texts in chunks of lines, the units that are kept or cut."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,8 +11,8 @@ from acmctl.base.tokens import Tokenizer
 from acmctl.compaction.plan import Stretch
 from acmctl.compaction.planning.hints import Hint
 from acmctl.signals.actions import action
-from acmctl.signals.dialogue import TERSE, question_start
-from acmctl.signals.harness import header_length
+from acmctl.signals.dialogue import TERSE, closing_start
+from acmctl.signals.harness import header_length, heading_length
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.text import lines_in, names_in
 from acmctl.trace.jsontext import dumps
@@ -107,10 +108,12 @@ class Outlines(dict[Segment, Outline]):
         for index, text in enumerate(segment.texts):
             whole = uncut[index] or len(text) <= short or bool(segment.arguments and text in action(segment).paths)
             marked, leads = signs.get(index, {}), leading and not index
-            apart = self._apart.get((segment, index), [])
+            tags = _tags(segment, text)
+            apart = [*self._apart.get((segment, index), []), *tags]
             for start, end in [(0, len(text))] if whole else pairwise(_boundaries(text, marked, leads, apart)):
                 content, sign = text[start:end], marked.get(start)
                 essential = whole or (leads and not start) or sign is Sign.EXIT
+                essential |= any(start < tag[1] and tag[0] < end for tag in tags)
                 chunks.append(Chunk(segment, len(chunks), index, start, content, names_in(content), sign, essential))
         return self._priced(segment, chunks, marked=True)
 
@@ -131,6 +134,12 @@ class Outlines(dict[Segment, Outline]):
         return Outline(chunks, segment.tokens - (saving if saving > marker else 0), marker * marked)
 
 
+def _tags(segment: Segment, text: str) -> list[Stretch]:
+    """Where a call that is written in XML opens and closes. Without that it would be a reply."""
+    written = segment.kind == "call" and not segment.call_id
+    return [tag.span() for tag in re.finditer(f"</?{re.escape(segment.tool)}>", text)] if written else []
+
+
 def _is_prose(reply: Segment) -> bool:
     """False for a reply that is itself a call, as in agents that write their commands as text."""
     plain = not reply.signed and len(reply.bodies) == 1 and reply.bodies[0].plain
@@ -140,7 +149,7 @@ def _is_prose(reply: Segment) -> bool:
 def _prose_chunks(reply: Segment, apart: list[Stretch]) -> list[Chunk]:
     """Whole lines. A short one, a heading or a lead-in stays with the next. Code stays together, as do options."""
     text, starts, position, fenced = reply.text, [0], 0, False
-    question = question_start(text)
+    question = closing_start(text)
     for line in text.splitlines(keepends=True):
         words, held = line.strip(), text[starts[-1] : position].strip()
         breaks = position == question or any(starts[-1] < end and start < position + len(line) for start, end in apart)
@@ -174,8 +183,9 @@ def _boundaries(text: str, signs: dict[int, Sign], first_line_apart: bool, apart
     for number in [number for number, line in enumerate(lines) if len(line) > CHUNK]:
         if len(lines[number].strip()) > OVERLONG or len(lines[number]) > 10 * CHUNK:
             forced.update(_inside(text, starts[number], starts[number + 1]))
-    boundaries = [0]
-    for stop in sorted(forced)[1:]:
+    heading = heading_length(text) if first_line_apart else 0  # without all of it, a result would pass for the user's
+    boundaries = [0, starts[bisect_left(starts, heading)]] if heading else [0]
+    for stop in sorted(place for place in forced if place > boundaries[-1]):
         while stop - boundaries[-1] > 1.5 * CHUNK:
             following = starts[min(bisect_right(starts, boundaries[-1] + CHUNK - SHORT), len(lines))]
             if following >= stop:

@@ -11,7 +11,7 @@ from acmctl.trace.formats.tree import retire_summaries
 from acmctl.trace.jsontext import get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
-_OWN_TEXT = re.compile(r"<(?:task|user_message|environment_details)>\n|\[\w+(?: [^\n]*)?\] Result:")
+_OWN_TEXT = re.compile(r"<(?:task|user_message|environment_details)>\n|\[\w+(?: (?s:.*?))?\] Result:")
 _OPENING_TAG = re.compile(r"^<([a-z]+(?:_[a-z]+)+)>\s*(?=<|$)", re.MULTILINE)
 _ARGUMENT = re.compile(r"<(?!(?:args|file)>)(\w+)>\n?(.*?)\n?</\1>", re.DOTALL)
 _REPLIES = ("attempt_completion", "plan_mode_respond", "act_mode_respond")  # tools by which the agent talks

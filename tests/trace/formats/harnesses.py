@@ -16,6 +16,10 @@ def _text(text, **fields):
     return [{**fields, "text": text}] if text else []
 
 
+def _tool(arguments, shell="shell"):
+    return "edit_file" if "old_string" in arguments else "read_file" if "path" in arguments else shell
+
+
 def opencode(turns):
     messages = []
     for n, role, text, runs in _turns(turns):
@@ -23,7 +27,7 @@ def opencode(turns):
         for key, arguments, output in runs:
             state = {"status": "completed", "input": arguments, "output": output}
             state["metadata"] = {"output": output, "exit": 0}
-            parts.append({"type": "tool", "tool": "bash", "callID": key, "state": state})
+            parts.append({"type": "tool", "tool": _tool(arguments, "bash"), "callID": key, "state": state})
         messages.append({"info": {"id": f"msg_{n}", "role": role}, "parts": parts})
     return {"info": {"id": "ses_1", "title": "A session about refunds"}, "messages": messages}
 
@@ -42,8 +46,10 @@ def cline(turns, split=True):
         elif not runs:
             say(role, f"<attempt_completion>\n<result>\n{text}\n</result>\n</attempt_completion>")
         for _, arguments, output in runs:
-            say(role, f"{text}\n\n<execute_command>\n<command>{arguments['command']}</command>\n</execute_command>")
-            heading = f"[execute_command for {arguments['command']!r}] Result:"
+            tool = _tool(arguments, "execute_command")
+            given = "".join(f"<{key}>{value}</{key}>\n" for key, value in arguments.items())
+            say(role, f"{text}\n\n<{tool}>\n{given}</{tool}>")
+            heading = f"[{tool} for '{next(iter(arguments.values()))}'] Result:"
             say("user", *([heading, output or "(none)"] if split else [f"{heading}\n{output or '(none)'}"]))
     return messages
 
@@ -52,17 +58,21 @@ def cursor(turns):
     records = []
     for _, role, text, runs in _turns(turns):
         blocks = _text(f"<user_query>\n{text}\n</user_query>" if role == "user" else text, type="text")
-        blocks += [{"type": "tool_use", "name": "Shell", "input": arguments} for _, arguments, _ in runs]
+        blocks += [
+            {"type": "tool_use", "name": _tool(arguments, "Shell"), "input": arguments} for _, arguments, _ in runs
+        ]
         records.append({"role": role, "message": {"content": blocks}})
     return [*records, {"type": "turn_ended", "status": "success"}]
 
 
 def _contents(turns):
     for _, role, text, runs in _turns(turns):
-        calls = [{"functionCall": {"id": key, "name": "shell", "args": arguments}} for key, arguments, _ in runs]
+        calls = [
+            {"functionCall": {"id": key, "name": _tool(arguments), "args": arguments}} for key, arguments, _ in runs
+        ]
         yield role, {"role": "user" if role == "user" else "model", "parts": _text(text) + calls}
         answers = [
-            {"functionResponse": {"id": key, "name": "shell", "response": {"output": out}}} for key, _, out in runs
+            {"functionResponse": {"id": key, "name": _tool(a), "response": {"output": out}}} for key, a, out in runs
         ]
         yield from [("tool_result", {"role": "user", "parts": answers})] if runs else []
 
@@ -103,7 +113,11 @@ def goose(turns):
     messages = []
     for _, role, text, runs in _turns(turns):
         calls = [
-            {"type": "toolRequest", "id": key, "toolCall": {"value": {"name": "developer__shell", "arguments": given}}}
+            {
+                "type": "toolRequest",
+                "id": key,
+                "toolCall": {"value": {"name": _tool(given, "developer__shell"), "arguments": given}},
+            }
             for key, given, _ in runs
         ]
         messages.append({"role": role, "content": _text(text, type="text") + calls})
@@ -123,7 +137,9 @@ def goose(turns):
 def bedrock(turns):
     messages = []
     for _, role, text, runs in _turns(turns):
-        calls = [{"toolUse": {"toolUseId": key, "name": "shell", "input": arguments}} for key, arguments, _ in runs]
+        calls = [
+            {"toolUse": {"toolUseId": key, "name": _tool(arguments), "input": arguments}} for key, arguments, _ in runs
+        ]
         if role == "user" and messages and messages[-1]["role"] == "user":
             messages[-1]["content"] += _text(text)
         else:
@@ -137,10 +153,10 @@ def pydantic_ai(turns):
     messages = []
     for _, role, text, runs in _turns(turns):
         parts = [{"part_kind": "user-prompt" if role == "user" else "text", "content": text}] if text else []
-        parts += [{"part_kind": "tool-call", "tool_name": "shell", "tool_call_id": k, "args": a} for k, a, _ in runs]
+        parts += [{"part_kind": "tool-call", "tool_name": _tool(a), "tool_call_id": k, "args": a} for k, a, _ in runs]
         messages.append({"kind": "request" if role == "user" else "response", "parts": parts})
         parts = [
-            {"part_kind": "tool-return", "tool_name": "shell", "tool_call_id": k, "content": o} for k, _, o in runs
+            {"part_kind": "tool-return", "tool_name": _tool(a), "tool_call_id": k, "content": o} for k, a, o in runs
         ]
         messages += [{"kind": "request", "parts": parts}] if runs else []
     return [one | {"instructions": "Work in small steps."} if one["kind"] == "request" else one for one in messages]
@@ -149,7 +165,7 @@ def pydantic_ai(turns):
 def vercel(turns):
     messages = []
     for _, role, text, runs in _turns(turns):
-        calls = [{"type": "tool-call", "toolCallId": k, "toolName": "shell", "input": a} for k, a, _ in runs]
+        calls = [{"type": "tool-call", "toolCallId": k, "toolName": _tool(a), "input": a} for k, a, _ in runs]
         messages.append({"role": role, "content": _text(text, type="text") + calls if runs else text})
         answers = [{"type": "tool-result", "toolCallId": k, "output": {"type": "text", "value": o}} for k, _, o in runs]
         messages += [{"role": "tool", "content": answers}] if runs else []
@@ -182,7 +198,11 @@ def openhands_sdk(turns):
                 {"kind": "MessageEvent", "source": role if role == "user" else "agent", "llm_message": message}
             )
         for key, arguments, _ in runs:
-            call = {"tool_name": "terminal", "tool_call_id": key, "tool_call": {"arguments": json.dumps(arguments)}}
+            call = {
+                "tool_name": _tool(arguments, "terminal"),
+                "tool_call_id": key,
+                "tool_call": {"arguments": json.dumps(arguments)},
+            }
             thought = _text(text if key.endswith("_0") else "", type="text")
             events.append(
                 {"kind": "ActionEvent", "source": "agent", "thought": thought, "llm_response_id": str(n), **call}

@@ -118,6 +118,20 @@ def test_clines_tools_are_understood_in_xml():
     assert [one.kind for one in segments[-3:]] == ["reply", "harness", "user"]
 
 
+@pytest.mark.parametrize("name", ["cline", "cline, in one block"])
+def test_cline_quotes_a_command_of_many_lines_above_its_output(name):
+    turns = [Say("user", "Go."), Work([(f"cat <<E\n{log('a', 20)}\nE", log("b", 200))])]
+    sent = compact(HARNESSES[name][1](turns), 1200).messages
+    assert "module_b_100" not in str(sent)
+    assert [kind for kind, _ in kinds(sent)] == ["user", "harness", "call", "result", "harness"]
+
+
+def test_a_shortened_reply_of_clines_keeps_its_closing_tags():
+    turns = [Say("user", "Go."), Say("assistant", log("a", 200)), Say("user", "Now do all that is left. " * 5)]
+    reply = compact(harnesses.cline(turns), 500).messages[1]["content"][0]["text"]
+    assert reply.count("\n") < 100 and reply.endswith("</result>\n</attempt_completion>")
+
+
 @pytest.mark.parametrize(
     ("text", "kind"),
     [
