@@ -33,6 +33,9 @@ _LAYOUTS: tuple[tuple[Path, ...], ...] = (
     (("request", "messages"),),
     (("body", "messages"),),
     (("body", "input"),),
+    (("data", "messages"),),  # a snapshot of Strands
+    (("values", "messages"),),  # the state of a LangGraph thread
+    (("channel_values", "messages"),),
 )
 _LAST_REPLY: tuple[Path, ...] = (("choices", 0, "message"), ("response", "choices", 0, "message"), ("response",))
 

@@ -24,6 +24,11 @@ _SAMPLE, _RUN = 600, 20  # records that are looked at, in runs of neighbours
 _WORDS = re.compile(r"[\s\x80-\U0010ffff]")  # an id or a signature has neither
 _ASIDES = re.compile(r"(?i)meta|extra|usage|logprobs|annotations|citations|debug|^raw|^_|^tags$|^attributes$")
 _OF_A_CALL = re.compile(r"(?i)(?:tool|function)_?(?:call|use|invoc|re[sq])")
+_OF_A_TALK = re.compile(  # names under which another format would keep more of the conversation
+    r"(?i)(?:tool|function|action|observation|step|part|block|message|call|arg|argument|input|output|result|command)s?"
+)
+_AGENTS_PART = re.compile(r"(?i)tool|function|call|result|think|reason")
+_TIME = re.compile(r".{0,40}\d:\d\d:\d\d.{0,50}")
 
 
 class _Unread(NamedTuple):
@@ -32,6 +37,8 @@ class _Unread(NamedTuple):
     size: int
     hollow: bool = False
     """It stands in a message, a call or a result that was read as empty."""
+    beside: bool = False
+    """It stands beside a message that was read, as an application's own field does."""
 
 
 def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: bool = False) -> list[str]:
@@ -48,15 +55,16 @@ def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: 
     if any(get(record.value, LINEAGE) for record in sample) or any("[acm " in text for text in texts):
         return []  # a compaction has changed the shares
     whole = sum(map(len, texts)) + sum(one.size for one in unread if not one.part.startswith("parts "))
-    inner = [one for one in unread if not one.record.essential]
-    share, hollow = (sum(one.size for one in ones) / whole for ones in (inner, [one for one in inner if one.hollow]))
+    inner = [one for one in unread if not (one.record.essential or one.beside)]
+    own = whole - sum(one.size for one in unread if one.beside)
+    share, hollow = (sum(one.size for one in ones) / (own or 1) for ones in (inner, [o for o in inner if o.hollow]))
     affected = {one.record for one in inner}
     many = len(affected) > _FEW or 2 * len(affected) >= len(affected | {r for r in sample if r.segments})
     if many and (share >= _MUCH or hollow >= _SOME):
         raise AcmError.at(
             name,
             inner[0].record.line or None,
-            f"is nearest to the format {format.name}, which does not understand {_account(inner, whole)}.",
+            f"is nearest to the format {format.name}, which does not understand {_account(inner, own)}.",
             f"Either {CONVERT}, or have it read as it is, with --format {format.name}.",
         )
     if not any(one.hollow for one in inner) and sum(one.size for one in unread) < _SOME * whole:
@@ -91,15 +99,18 @@ def _unread(record: Record, records: Sequence[Record], format: Format, keeps_unk
             other.path[len(record.path) : -1] for other in records if other.path[: len(record.path)] == record.path
         }
         read -= {()}
-    speaks = get(value, "role") or get(value, "message", "role")
-    hollow = bool(speaks and not segments) or any(s.kind in ("call", "result") and not s.bodies for s in segments)
+    speaks = bool(get(value, "role") or get(value, "message", "role"))
+    empty = [s.path for s in segments if s.kind in ("call", "result") and not s.bodies] if segments else [()] * speaks
+    homes = {body.path[0] for segment in segments for body in segment.bodies if body.path}
     kind = text_at(value, "type")
     for path, text in () if kind in format.known else _prose(value, (), read, format.known):
+        hollow = any(path[: len(place)] == place for place in empty)
         if segments and not hollow and len(text) < _LABEL and not _in_a_call(path[:-1]):
             continue
         if not any(text[:100] in other for segment in segments for other in segment.texts):
             field = ".".join(key[:40] for key in path if isinstance(key, str))[:100] or "a bare text"
-            yield _Unread(record, f"{field} in {kind[:40]!r}" if kind else field, len(text), hollow)
+            beside = bool(homes) and not hollow and path[0] not in homes and not _continues_the_talk(path)
+            yield _Unread(record, f"{field} in {kind[:40]!r}" if kind else field, len(text), hollow, beside)
 
 
 def _prose(value: Any, path: Path, read: set[Path], known: frozenset[str]) -> Iterator[tuple[Path, str]]:
@@ -107,7 +118,7 @@ def _prose(value: Any, path: Path, read: set[Path], known: frozenset[str]) -> It
     if path in read:
         return
     if isinstance(value, str):
-        if len(value) > 15 and _WORDS.search(value):
+        if len(value) > 15 and _WORDS.search(value) and not _TIME.fullmatch(value):
             yield path, value
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
@@ -127,12 +138,16 @@ def _foreign(segment: Segment, value: Any, format: Format, keeps_unknown: bool) 
             return ""
         return f"of the type {kind[:40]!r}" if kind else f"with {', '.join(keys[:3])[:80]}"
     for body in segment.bodies if segment.kind in ("user", "reply", "harness") else ():
-        for path, _ in () if isinstance(body.value, str) else strings(body.value):
-            typed = path[-1] in ("type", "role") and isinstance(get(list(path), -2), int)
-            if typed or _in_a_call(path):
+        for path, text in () if isinstance(body.value, str) else strings(body.value):
+            typed = path[-1] == "role" or (path[-1] == "type" and _AGENTS_PART.search(text))
+            if (typed and isinstance(get(list(path), -2), int)) or _in_a_call(path):
                 return f"nested in {'.'.join(key[:40] for key in body.path if isinstance(key, str))}"
     return ""
 
 
 def _in_a_call(path: Path) -> bool:
     return any(_OF_A_CALL.match(key) for key in path if isinstance(key, str))
+
+
+def _continues_the_talk(path: Path) -> bool:
+    return _in_a_call(path) or any(_OF_A_TALK.fullmatch(key) for key in path if isinstance(key, str))

@@ -104,3 +104,47 @@ def test_an_applications_dates_and_names_are_none_either():
 def test_what_only_looks_like_a_format_is_refused(records):
     with pytest.raises(AcmError, match="`events`"):
         read_trace(json.dumps(records).encode(), "t")
+
+
+OWN_FIELDS = {
+    "sources": [{"title": "The manual", "snippet": log("s", 60)}],
+    "translation": log("t", 60),
+    "feedback": {"score": 1, "comment": log("f", 60)},
+    "full_output": log("o", 60),
+}
+
+
+@pytest.mark.parametrize("field", OWN_FIELDS)
+def test_an_applications_own_field_is_no_reason_to_refuse_however_long(field):
+    plain = chat([Say("user", "Go."), *steps(4, 2), Say("assistant", "Done.")])
+    messages = [one | {field: OWN_FIELDS[field]} for one in plain]
+    trace = read_trace(json.dumps(messages).encode(), "t")
+    assert size(trace) == size(read_trace(json.dumps(plain).encode(), "t")) and field in trace.doubts[0]
+    compactor = Compactor("32k")
+    assert [compactor(messages[:end]).messages for end in (1, len(messages))][-1] == messages
+    assert compact(messages).tokens == compact(plain).tokens
+
+
+@pytest.mark.parametrize("field", ["toolCalls", "steps", "actions", "activity"])
+def test_calls_beside_a_message_are_no_field_of_an_application(field):
+    reply = {"role": "assistant", "content": "Let me look.", field: [{"name": "sh", "output": log("o", 20)}]}
+    with pytest.raises(AcmError, match=field):
+        compact([{"role": "user", "content": "Go."}, reply] * 3)
+
+
+@pytest.mark.parametrize("time", ["2026-12-29 10:00:00.123456", "Tue Dec 29 2026 10:00:00 GMT+0100"])
+def test_times_in_records_without_text_are_no_words(time):
+    events = [{"type": "user", "text": "Go."}, {"type": "heartbeat"}, {"type": "tool_call", "tool": "now"}] * 4
+    assert read_trace(json.dumps([event | {"timestamp": time} for event in events]).encode(), "t").doubts == []
+
+
+def test_a_spoken_reply_and_a_list_of_attachments_are_read():
+    spoken = {"role": "assistant", "content": None, "audio": {"id": "a1", "transcript": log("a", 9)}}
+    asked = {"role": "user", "content": {"text": log("u", 9), "attachments": [{"type": "file", "name": "a.txt"}]}}
+    assert compact([asked, spoken] * 3).messages == [asked, spoken] * 3
+
+
+@pytest.mark.parametrize("holder", ["data", "values", "channel_values"])
+def test_the_messages_in_a_frameworks_saved_state_are_read(holder):
+    state = read_trace(json.dumps({"created_at": 1, holder: {"messages": chat(TURNS)}}).encode(), "t")
+    assert size(state) == size(read_trace(json.dumps(chat(TURNS)).encode(), "t"))

@@ -28,7 +28,7 @@ class Bedrock(Format):
 
     def preamble(self, wrapper: Record) -> list[Segment]:
         found = parts.schemas(wrapper.value, *parts.in_request("toolConfig"))
-        for path in parts.in_request("system"):
+        for path in (*parts.in_request("system"), ("data", "system_prompt")):
             said = parts.content("system", path, get(wrapper.value, *path))
             found += [segment for segment in said if not get(wrapper.value, *segment.path, "cachePoint")]
         return found

@@ -18,7 +18,7 @@ _WRAPPER_COPIES = (("trajectory",), ("replay_config",), ("info", "submission"), 
 
 class OpenAIChat(Format):
     name = "openai-chat"
-    known = frozenset({"kwargs", "info"})
+    known = frozenset({"kwargs", "info", "audio"})
 
     def claims(self, episode: Episode) -> bool:
         messages = (record.value for record in episode.records if parts.role(record.value) in ROLES)
