@@ -1,17 +1,20 @@
 """The model calls in an export of Langfuse: a trace with its observations, or a list of either."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
-from acmctl.trace.captures.attributes import as_text, parsed
-from acmctl.trace.captures.chat import as_tool
+from acmctl.trace.captures.attributes import as_text, decoded, parsed
+from acmctl.trace.captures.chat import as_tool, named_call
 from acmctl.trace.captures.history import RoundTrip
+from acmctl.trace.captures.spans import Span, model_calls
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Message
 
 Observed = tuple[Path, dict[str, Any]]
 _HOLDERS = ("trace", "traces", "observations", "data")
 _DEEPEST = 8
+_ANSWERS: tuple[Path, ...] = (("choices", 0, "message"), ("message",), ("candidates", 0, "content"), ("content",))
 _ITEMS = ("message", "function_call", "reasoning")  # of a Responses output
 
 
@@ -33,14 +36,29 @@ def _inside(value: Any, place: Path) -> Iterator[Observed]:
 
 
 def generations(observations: list[Observed]) -> list[RoundTrip]:
-    """Messages stay in the form of the SDK that logged them. A generation around others only repeats their prompt."""
-    asked = [(place, one, body) for place, one in observations if one["type"] == "GENERATION" and (body := _body(one))]
-    outer = {text_at(one, key) for _, one, _ in asked for key in ("parentObservationId", "parent_observation_id")}
-    return [
-        RoundTrip(place, body, "messages", _reply(one.get("output"), body["messages"][-1]))
-        for place, one, body in asked
-        if text_at(one, "id") not in outer
-    ]
+    """A generation around others only repeats their prompt."""
+    asked = [(one, trip) for at, one in observations if one["type"] == "GENERATION" and (trip := _round_trip(at, one))]
+    outer = {text_at(one, key) for one, _ in asked for key in ("parentObservationId", "parent_observation_id")}
+    trips = [trip for one, trip in asked if text_at(one, "id") not in outer]
+    for before, trip in pairwise(trips):
+        if get(trip.body, "messages", 0, "role") == "tool":  # its SDK logs only what is new
+            trip.body["messages"][:0] = [*before.body["messages"], *before.reply]
+    for trip in trips:
+        trip.body["messages"] = list(_with_results(trip.body["messages"]))
+    return trips
+
+
+def _round_trip(place: Path, generation: dict[str, Any]) -> RoundTrip | None:
+    """Messages stay in the form of the SDK that logged them. Those that came by OpenTelemetry are read as a span's."""
+    body, output = _body(generation), generation.get("output")
+    if body and not any(get(part, "type") for one in body["messages"] for part in list_at(one, "parts")):
+        return RoundTrip(place, body, "messages", _reply(output, body["messages"][-1]))
+    logged = {"gen_ai.input.messages": body["messages"], "gen_ai.output.messages": output} if body else {}
+    attributes = decoded(parsed(get(parsed(generation.get("metadata")), "attributes"))) | logged
+    attributes.setdefault("gen_ai.request.model", generation.get("model"))
+    for trip in model_calls([Span(place, generation, attributes, "")]):
+        return trip if trip.reply else trip._replace(reply=_reply(output, {}))
+    return None
 
 
 def _body(generation: dict[str, Any]) -> dict[str, Any]:
@@ -48,22 +66,47 @@ def _body(generation: dict[str, Any]) -> dict[str, Any]:
     listed = list_at(given) or next(
         filter(None, (list_at(given, key) for key in ("messages", "input", "contents"))), []
     )
+    if prompt := text_at(given, "contents"):
+        listed = [{"role": "user", "parts": [{"text": prompt}]}]
     tools = list_at(given, "tools") or list_at(parsed(generation.get("metadata")), "tools")
     # LangChain's handler lists each tool's definition among the messages.
     defined = [one for one in listed if get(one, "role") == "tool" and get(one, "content", "function")]
     messages = [one for one in listed if (get(one, "role") or get(one, "type")) and one not in defined]
     tools = [as_tool(tool) if isinstance(tool, str) else tool for tool in tools] + [one["content"] for one in defined]
-    body = {"model": generation.get("model"), "system": get(given, "system"), "messages": messages, "tools": tools}
+    body = {
+        "model": generation.get("model"),
+        "system": get(given, "system"),
+        "config": {key: value for key in ("system_instruction", "tools") if (value := get(given, "config", key))},
+        "messages": messages,
+        "tools": tools,
+    }
     return {key: value for key, value in body.items() if value} if messages else {}
+
+
+def _with_results(messages: list[Message]) -> Iterator[Message]:
+    """Some SDKs log a result without its call's id, and LangChain's may give it its tool's name for a role."""
+    waiting: list[dict[str, Any]] = []
+    for message in messages:
+        role = text_at(message, "role")
+        call = next((one for one in waiting if role in ("tool", one["function"]["name"])), None)
+        if (call or role == "tool") and "tool_call_id" not in message and isinstance(message.get("content"), str):
+            waiting = [one for one in waiting if one is not call]
+            yield message | {"role": "tool", "tool_call_id": get(call, "id")}
+        else:
+            calls = list_at(message, "tool_calls") or list_at(message, "additional_kwargs", "tool_calls")
+            waiting = list(map(named_call, calls))
+            yield message
 
 
 def _reply(output: Any, last: Message) -> list[Message]:
     value = parsed(output)
-    value = get(value, "choices", 0, "message") or value
+    value = next((get(value, *home) for home in _ANSWERS if text_at(value, *home, "role")), value)
     if text_at(value, "role"):
         return [value]
     if (listed := list_at(value)) and all(get(one, "role") or get(one, "type") in _ITEMS for one in listed):
         return listed
+    if listed and all(get(one, "toolCallId") for one in listed):  # the AI SDK logs its calls without their type
+        return [{"role": "assistant", "content": [{"type": "tool-call", **call} for call in listed]}]
     if not output:
         return []
     if "parts" in last:

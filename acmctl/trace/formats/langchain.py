@@ -7,7 +7,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.openai_chat import ROLES
+from acmctl.trace.formats.openai_chat import ROLES, read_call
 from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -31,10 +31,14 @@ class LangChain(Format):
     def claims(self, episode: Episode) -> bool:
         return any(home_of(record.value) is not None for record in episode.records)
 
+    def preamble(self, wrapper: Record) -> list[Segment]:
+        return parts.preamble(wrapper.value)
+
     def segments(self, record: Record) -> list[Segment]:
         home, record.reply = home_of(record.value), record
-        if home is None:
+        if home is None and not parts.role(record.value):
             return []
+        home = home or ()  # LangChain takes OpenAI's messages among its own
         message, content = get(record.value, *home), (*home, "content")
         kind = _speaker(record.value, message)
         if kind == "result":
@@ -43,7 +47,9 @@ class LangChain(Format):
                 (), content, message.get("tool_call_id"), message.get("content"), message.get("status") == "error"
             )
         found, copies = _reasoning((*home, "additional_kwargs"), message), [(*home, *path) for path in _COPIES]
-        calls = [((*home, key, i), call) for key in _CALLS for i, call in enumerate(list_at(message, key))]
+        lists: list[Path] = [(*home, key) for key in _CALLS if list_at(message, key)]
+        lists = lists or [copies.pop(0)]  # older versions and Langfuse's handler have only the provider's spelling
+        calls = [((*at, i), call) for at in lists for i, call in enumerate(list_at(record.value, *at))]
         for segment in parts.content(kind, content, message.get("content")):
             block = get(record.value, *segment.path)
             if calls and get(block, "type") in _CALL_BLOCKS:
@@ -56,9 +62,7 @@ class LangChain(Format):
                 segment.kind = "reasoning" if get(block, "type") == "reasoning" else segment.kind
                 segment.source = "summary" if kind == "summary" else segment.source
                 found.append(segment)
-        found += [
-            parts.call(path, ("args",), *(get(call, key) for key in ("name", "id", "args"))) for path, call in calls
-        ]
+        found += [read_call(path, call) for path, call in calls]
         record.copies = [Copy(path) for path in copies if get(record.value, *path)]
         return parts.as_one(found) if get(message, "additional_kwargs", _GEMINI_SIGNATURES) else found
 

@@ -92,15 +92,18 @@ def _reasoning(message: dict[str, Any]) -> list[Segment]:
     return found
 
 
+def read_call(path: Path, call: Any) -> Segment:
+    inner: Path = ("custom", "input") if get(call, "custom") else ("function", "arguments")
+    tool = get(call, inner[0], "name")
+    if tool is None:  # LangChain's spelling
+        inner, tool = ("args",) if get(call, "args") is not None else ("arguments",), get(call, "name")
+    found = parts.call(path, inner, tool, get(call, "id"), get(call, *inner))
+    found.binds = bool(get(call, "extra_content"))  # Gemini signs only the first of parallel calls
+    return found
+
+
 def _calls(message: dict[str, Any]) -> list[Segment]:
-    found = []
-    for index, call in enumerate(list_at(message, "tool_calls")):
-        inner: Path = ("custom", "input") if get(call, "custom") else ("function", "arguments")
-        tool = get(call, inner[0], "name")
-        if tool is None:  # LangChain's spelling
-            inner, tool = ("args",) if get(call, "args") is not None else ("arguments",), get(call, "name")
-        found.append(parts.call(("tool_calls", index), inner, tool, get(call, "id"), get(call, *inner)))
-        found[-1].binds = bool(get(call, "extra_content"))  # Gemini signs only the first of parallel calls
+    found = [read_call(("tool_calls", index), call) for index, call in enumerate(list_at(message, "tool_calls"))]
     if isinstance(legacy := message.get("function_call"), dict):
         found.append(parts.call(("function_call",), ("arguments",), legacy.get("name"), "", legacy.get("arguments")))
     return found

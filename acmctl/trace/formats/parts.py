@@ -168,6 +168,12 @@ def schemas(wrapper: Any, *places: Path) -> list[Segment]:
     ]
 
 
+def preamble(wrapper: Any) -> list[Segment]:
+    """The `tools` and `system` of a request."""
+    said = [one for at in in_request("system") for one in content("system", at, get(wrapper, *at))]
+    return [*schemas(wrapper, *in_request("tools")), *said]
+
+
 def _loaded(tools: Any) -> Any:
     """Without the deferred tools, which the model does not see until something loads them."""
     if isinstance(tools, list):

@@ -31,8 +31,7 @@ class Vercel(Format):
         )
 
     def preamble(self, wrapper: Record) -> list[Segment]:
-        said = (parts.content("system", at, get(wrapper.value, *at)) for at in parts.in_request("system"))
-        return [*parts.schemas(wrapper.value, *parts.in_request("tools")), *(one for found in said for one in found)]
+        return parts.preamble(wrapper.value)
 
     def segments(self, record: Record) -> list[Segment]:
         message, record.reply = record.value, record
