@@ -23,11 +23,21 @@ RULES_FILE = re.compile(
 
 _WEIGHTIEST_FIRST = ("edit", "write", "run", "search", "read", "other", "plan")
 _COMMAND_KEYS = ("command", "cmd", "commands", "keystrokes")
-_PATH_KEYS = ("file_path", "path", "filePath", "filename", "file", "notebook_path", "target_file", "absolute_path")
+_PATH_KEYS = (
+    "file_path",
+    "path",
+    "filePath",
+    "filename",
+    "file",
+    "notebook_path",
+    "target_file",
+    "absolute_path",
+    "absolutePath",
+)
 _OLD_KEYS = ("old_string", "old_str", "oldText", "old_text", "oldString")
 _NEW_KEYS = ("new_string", "new_str", "newText", "new_text", "newString", "file_text", "content", "contents")
 _PLAN_TOOL = re.compile(r"todo|plan$|planmode|^task(?:create|update|list|_tracker)$", re.IGNORECASE)
-_SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^ls$", re.IGNORECASE)
+_SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^(?:ls|rg)$", re.IGNORECASE)
 _PUBLISHES = re.compile(
     r"git (?:commit|push|merge|rebase|tag \S|checkout -b|switch -c|worktree add)|\w+ (?:publish|deploy|apply)\b"
     r"|(?:gh|glab) (?:\w+ (?:create|close|merge|comment|edit|review)|api .* (?:-f|-F|-X|--method)\b)"

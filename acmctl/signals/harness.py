@@ -13,12 +13,15 @@ _SPEAKERS: dict[Kind, str] = {
     "summary": r"This session is being continued from|Another language model started to solve",
     "memory": r"# AGENTS\.md instructions|<(?:user_instructions|memory|memories|acmctl-memory)[ >]"
     r"|<system-reminder>[^<]{0,400}(?:# claudeMd|Contents of \S+\.md)",
-    "document": r"<(?:documents?|file_content|search_results?)[ >]",
+    "document": r"<(?:documents?|file_content|search_results?)[ >]"
+    r"|Files attached by the user:\s+<file_content |This is file [\w-]+:\Z",
     "harness": r"<(?:system-reminder|task-notification|local-command-\w+|bash-input|environment_context|turn_aborted"
     r"|subagent_notification|skill|ide_\w+|environment_details|user_shell_command|user-prompt-submit-hook)>"
+    r"|<user_info>(?!(?s:.*)<user_query>)"
     r"|<teammate-message |<(?:session_context|hook_context|qwen:[\w-]+|info-msg|explicit_instructions)[ >]"
     rf"|\[{_TALKS}[^\n]*\] Result:(?!(?s:.*)<(?:feedback|user_message)>)|\[ERROR\] You did not use a tool"
-    r"|\[TASK RESUMPTION\](?!(?s:.*)<user_message>)"
+    r"|\[TASK RESUMPTION\](?!(?s:.*)<user_message>)|\(The user did not provide a new message"
+    r"|The user has provided feedback on the results\.[^<]*\Z"
     r"|\s*# (?:TODO LIST UPDATE|task_progress) |Now proceed and carry out this plan\.$"
     r"|\[Request interrupted|\[Image[: ][^\n]*\]\s*$|Caveat: The messages below|Base directory for this skill",
 }
@@ -37,7 +40,7 @@ _CLIENT_NOTES = re.compile(
 _WRAPPED = re.compile(
     r"(?:\A|\n)<(task|user_query|user_message|user_input|feedback|answer)(?: mode=\"\w+\")?>\s*(.*)</\1>", re.DOTALL
 )
-_WRAPPER_OPENS = ("<task>", "<user_", "<timestamp>", "<feedback>", "<answer>", "[", "The user ")
+_WRAPPER_OPENS = ("<task>", "<user_", "<timestamp>", "<feedback>", "<answer>", "[", "The user ", "New ")
 _BEFORE_ANSWER = re.compile(
     r"\A(?:User has answered your questions|Your questions have been answered|User (?:responded|selected)): "
     r"|\AUser has provided the following answers:"
@@ -85,7 +88,7 @@ def without_notes(text: str) -> str:
 
 def unwrapped(text: str) -> str:
     """What was typed, where a client puts it in tags."""
-    wrapped = _WRAPPED.search(text) if text.startswith(_WRAPPER_OPENS) else None
+    wrapped = _WRAPPED.search(text) if text.startswith(_WRAPPER_OPENS) or text.endswith("</user_query>") else None
     return wrapped[2].strip() if wrapped else text
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from acmctl.signals.actions import action, prints_file, script_actions
 from acmctl.signals.code_mode import script_calls, script_output
 from acmctl.signals.shell import split
+from acmctl.trace.jsontext import get
 from acmctl.trace.model import Segment, once
 
 
@@ -23,10 +24,12 @@ class Sign(IntEnum):
 _EXIT = re.compile(
     r"^(?:<returncode>|(?:\[The command completed with |<shellId: \S+ completed with |\[ERROR\] )?[Ee]xit [Cc]ode:? "
     r"|Command executed in terminal [^\n]{0,300}?Exit code: |Command failed with exit code "
+    r"|Command executed successfully \(exit code "
     r"|\(?(?:Process|Command) exited with code )(-?\d{1,9})\b",
     re.MULTILINE,
 )
-_WRAPPED_EXIT = re.compile(r'"exit_code": ?(-?\d{1,9})\b[^{]*$')
+_EXIT_FIELDS = ("exit_code", "exitCode", "returncode")
+_WRAPPED_EXIT = re.compile(rf'"(?:{"|".join(_EXIT_FIELDS)})": ?(-?\d{{1,9}})\b[^{{]*$')
 _SIGNS = {
     Sign.TEST: (
         r"(?:FAILED|ERROR) \S+(?:::|\.py\b)|\S+::\S+ (?:FAILED|ERROR)|_{3,} \S.* _{3,}$",  # pytest
@@ -91,9 +94,7 @@ def outcome(result: Segment) -> Outcome:
             evidence.append(FailureLine(Sign.EXIT, index, exit_line.start(), exit_line[0]))
     script = script_output(result)
     code = script.exit_code if script and script.exit_code is not None else code
-    for body in result.bodies:
-        if code is None and body.encoded and (wrapped := _WRAPPED_EXIT.search(body.value[-200:])):
-            code = int(wrapped[1])
+    code = _exit_field(result) if code is None else code
     declared = result.failed or bool(code) or bool(script and script.error)
     flagged = declared or result.text.startswith(("Error", "error:", "[ERROR] "))
     if (
@@ -110,6 +111,18 @@ def outcome(result: Segment) -> Outcome:
     tests = any(found.sign in (Sign.TEST, Sign.TALLY) for found in evidence)  # such a log is a check's own output
     logged = not (declared or tests) and _shows_log(action(result).command)
     return Outcome(True, code, tuple(evidence), logged)
+
+
+def _exit_field(result: Segment) -> int | None:
+    """The code in a result that is an object, or an object's JSON."""
+    for body in result.bodies[result.call_bodies :]:
+        if body.encoded and (wrapped := _WRAPPED_EXIT.search(body.value[-200:])):
+            return int(wrapped[1])
+        for fields in (body.value, get(body.value, "json")):  # Bedrock's block has it under that key
+            for name in _EXIT_FIELDS:
+                if type(code := get(fields, name)) is int:
+                    return code
+    return None
 
 
 def find_evidence(text: str, index: int = 0) -> list[FailureLine]:
@@ -140,7 +153,7 @@ def _shows_log(line: str) -> bool:
 
 def _polls(result: Segment) -> bool:
     """Whether it fetches the output of a command that was started earlier."""
-    return result.tool_name in ("write_stdin", "BashOutput", "TaskOutput")
+    return result.tool_name in ("write_stdin", "BashOutput", "TaskOutput", "read_bash")
 
 
 def _script_runs(result: Segment) -> bool:

@@ -23,6 +23,8 @@ _STATUSES: dict[str, PlanStatus] = {
 _LIST_KEYS = ("task_progress", "todos", "plan", "items", "tasks", "task_list")
 _TEXT_KEYS = ("content", "step", "subject", "title", "description", "text")
 _NUMBER = re.compile(r"#(\d+)")
+_TICKS: dict[str, PlanStatus] = {" ": "open", "-": "in_progress", "~": "in_progress", "x": "done"}
+_BOX = re.compile(r"(?:[-*] +|\d+\. +)?\[([ xX~-])\] +(.+)")
 _UNTICKED = re.compile(r"^\s*(?:[-*]|\d+\.) +(?!\[[xX]\]| )(?:\[ \] )?(.+)", re.MULTILINE)
 
 
@@ -85,6 +87,9 @@ def _items(call: Segment, arguments: Any) -> list[PlanItem]:
     plan = next(filter(None, (get(arguments, key) for key in _LIST_KEYS)), arguments)
     plan = plan["content"] if isinstance(plan, dict) and list(plan) == ["content"] else plan
     if isinstance(plan, str):
+        boxes = [_BOX.fullmatch(line.strip()) for line in plan.splitlines() if line.strip()]
+        if boxes and all(boxes):
+            return [PlanItem(call, (box[2],), _TICKS[box[1].lower()]) for box in boxes if box]
         return [PlanItem(call, (plan,), "written")]
     return [_item(call, value) for value in (plan if isinstance(plan, list) else [plan])]
 

@@ -22,11 +22,11 @@ _TOOLS: dict[Role, str] = {
     r"|handoff_to_user|get_user_choice|user_input",
     "approval": r"exit_?plan_?mode|plan_exit",
     "skill": r"skill|(?:activate|use|load)_skill|slashcommand",
-    "report": r"agent|task|taskoutput|(?:wait|close|read)_agent|subagent|new_task|delegate\w*",
+    "report": r"agent|task|taskoutput|(?:wait|close|read)_agent|subagent|use_subagents|new_task|delegate\w*",
 }
 _TOOL = re.compile(r"(?:.*(?:__|\.))?(?:" + "|".join(f"(?P<{r}>{n})" for r, n in _TOOLS.items()) + ")", re.IGNORECASE)
 _OPENINGS: dict[Role, str] = {
-    "skill": r"Base directory for this skill|<skill[ >_]",
+    "skill": r"Base directory for this skill|<skill[ >_-]",
     "report": r"<(?:task-notification|subagent_notification|teammate-message)[ >]",
 }
 _OPENING = re.compile(r"\s*(?:" + "|".join(f"(?P<{r}>{words})" for r, words in _OPENINGS.items()) + ")")

@@ -11,8 +11,8 @@ from acmctl.trace.formats.tree import retire_summaries
 from acmctl.trace.jsontext import get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
-_OWN_TEXT = re.compile(r"<(?:task|user_message|environment_details)>\n|\[\w+(?: (?s:.*?))?\] Result:")
-_OPENING_TAG = re.compile(r"^<([a-z]+(?:_[a-z]+)+)>\s*(?=<|$)", re.MULTILINE)
+_OWN_TEXT = re.compile(r"<environment_details>\n|\[\w+(?: (?s:.*?))?\] Result:")
+_OPENING_TAG = re.compile(r"^<(?!task_progress)([a-z]+(?:_[a-z]+)+)>\s*(?=<|$)", re.MULTILINE)
 _ARGUMENT = re.compile(r"<(?!(?:args|file)>)(\w+)>\n?(.*?)\n?</\1>", re.DOTALL)
 _REPLIES = ("attempt_completion", "plan_mode_respond", "act_mode_respond")  # tools by which the agent talks
 
@@ -50,27 +50,43 @@ class Cline(Format):
         return found
 
     def relate(self, episode: Episode) -> None:
-        """A result in a text answers the call in XML before it."""
+        """A result in a text answers a call of the reply before it, in XML or, with some providers, in a block."""
         retire_summaries(episode.records)
-        waiting = 0
+        answered = {s.call_id for r in episode.records for s in r.segments if s.kind == "result" and not s.tagged}
+        waiting: list[Segment] = []
         for record in episode.records:
-            written = sum(segment.kind == "call" and not segment.call_id for segment in record.segments)
-            waiting = written if any(segment.by_agent for segment in record.segments) else waiting
-            for segment in record.segments:
-                if waiting and segment.kind == "result" and segment.tagged:
-                    segment.call_id, waiting = "", waiting - 1
+            if any(segment.by_agent for segment in record.segments):
+                unanswered = [s for s in record.segments if s.kind == "call" and s.call_id not in answered]
+                waiting = [call for call in unanswered if call.tool not in _REPLIES]
+                for call in unanswered if not episode.wrapper else ():  # a request's result may be yet to come
+                    _make_reply(call)
+            for result in record.segments:
+                if waiting and result.kind == "result" and result.tagged:
+                    call = next((one for one in waiting if f"[{one.tool}" in result.text[:300]), waiting[0])
+                    result.call_id = call.call_id
+                    waiting.remove(call)
 
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("modelInfo", "modelId")
+
+
+def _make_reply(call: Segment) -> None:
+    """What the agent says through a tool is a reply, if no result names that call."""
+    for key in ("result", "response") if call.tool in _REPLIES else ():
+        if said := text_at(call.arguments, key):
+            call.kind, call.call_id, call.bodies = "reply", None, [parts.plain((*call.path, "input", key), said)]
 
 
 def _as_call(reply: Segment) -> Segment:
     """A text that ends with a call in XML is that call, whatever the model said before it."""
     text = reply.text.rstrip()
     for tag in _OPENING_TAG.finditer(text):
-        if tag[1] not in _REPLIES and (end := text.rfind(f"</{tag[1]}>")) >= tag.end():
+        if (end := text.rfind(f"</{tag[1]}>")) >= tag.end():
             arguments: dict[str, Any] = {}
             for name, value in _ARGUMENT.findall(text, tag.end(), min(end, tag.end() + 200_000)):
                 arguments.setdefault(name, value)
-            return Segment("call", reply.path, reply.bodies, tag[1], "", arguments, by_agent=True)
+            if tag[1] not in _REPLIES:
+                return Segment("call", reply.path, reply.bodies, tag[1], "", arguments, by_agent=True)
+            reply.arguments = arguments  # they may tick off the plan
+            break
     return reply

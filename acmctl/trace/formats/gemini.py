@@ -14,7 +14,6 @@ IMAGE = 1120  # tokens, at the highest resolution
 _HOMES: tuple[Path, ...] = ((), ("config",), ("generationConfig",))
 _SCHEMAS = [(*home, key) for home in _HOMES for key in ("tools", "responseSchema", "response_schema")]
 _RESPONSES = ("functionResponse", "function_response")
-_CODES = ("exit_code", "exitCode", "returncode")
 
 
 class Gemini(Format):
@@ -103,8 +102,7 @@ def answer(path: Path, call_id: Any, listed: dict[Path, Any]) -> Segment:
         found.flat += IMAGE * sum(map(is_media, [part, *list_at(part, key or "", "parts")]))
         if key and (response := part[key].get("response")) is not None:
             bodies.append(parts.structure((*place, key, "response"), response))
-            code = next((get(response, name) for name in _CODES if type(get(response, name)) is int), None)
-            found.failed, found.exit_code = found.failed or bool(get(response, "error")), code
+            found.failed |= bool(get(response, "error"))
         elif not key and not is_media(part):
             bodies.append(parts.structure(place, part))
     found.bodies = bodies

@@ -1,6 +1,7 @@
 """One conversation, as each harness and framework would store it."""
 
 import json
+import re
 
 from tests.builders import _numbered
 
@@ -51,6 +52,18 @@ def cline(turns, split=True):
             say(role, f"{text}\n\n<{tool}>\n{given}</{tool}>")
             heading = f"[{tool} for '{next(iter(arguments.values()))}'] Result:"
             say("user", *([heading, output or "(none)"] if split else [f"{heading}\n{output or '(none)'}"]))
+    return messages
+
+
+def cline_native(turns):
+    """Calls in blocks, and their results in texts, as Cline stores them for some providers."""
+    messages = cline(turns, split=False)
+    for number, message in enumerate(messages):
+        called = re.fullmatch(r"(?s)(.*?)\n*<(\w+)>\n(<\w+>.*)</\2>", message["content"][0]["text"])
+        if message["role"] == "assistant" and called:
+            given = {key: value.strip() for key, value in re.findall(r"(?s)<(\w+)>(.*?)</\1>", called[3])}
+            call = {"type": "tool_use", "id": f"use{number}", "name": called[2], "input": given}
+            message["content"] = [*_text(called[1], type="text"), call]
     return messages
 
 
@@ -235,6 +248,7 @@ HARNESSES = {
     "opencode": ("opencode", opencode),
     "cline": ("cline", cline),
     "cline, in one block": ("cline", lambda turns: cline(turns, split=False)),
+    "cline, with calls in blocks": ("cline", cline_native),
     "cursor": ("cursor", cursor),
     "qwen": ("qwen", qwen),
     "adk": ("adk", adk),

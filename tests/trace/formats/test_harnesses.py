@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 
 from acmctl import BudgetError, Compactor, Ledger, Trace, compact
 from acmctl.signals.actions import action
+from acmctl.signals.harness import without_notes
 from acmctl.signals.outcomes import outcome
 from acmctl.signals.plans import find_plan
 from acmctl.signals.reading import from_values, read_trace
 from acmctl.signals.roles import role_of
-from tests.builders import Say, Work, conversations, log, steps
+from tests.builders import Say, Work, chat, conversations, log, steps
 from tests.trace.formats import harnesses
 from tests.trace.formats.harnesses import HARNESSES, saved
 
@@ -213,3 +214,153 @@ def test_a_command_that_the_user_ran_in_openhands_is_no_call():
 def test_a_file_in_langchains_own_blocks_is_priced_as_one():
     block = {"type": "file", "base64": "QUJD" * 10_000, "mime_type": "application/zip"}
     assert kinds({"type": "human", "content": [block], "additional_kwargs": {}}) == [("image", "")]
+
+
+def test_clines_own_words_around_the_users_are_no_request():
+    details = "<environment_details>\nACT MODE\n</environment_details>"
+    ticked = "<task_progress>\n- [x] Fix\n</task_progress>"
+    history = [
+        said("user", "<task>\nFix it.\n</task>", 'Files attached by the user:\n\n<file_content path="a">A', details),
+        said(
+            "assistant",
+            "<execute_command>\n<command>make</command>\n" + ticked.replace("[x]", "[ ]") + "</execute_command>",
+        ),
+        said("user", "[execute_command for 'make'] Result:\nCommand executed successfully (exit code 0).\nOutput:"),
+        said("assistant", f"<attempt_completion>\n<result>Done.</result>\n{ticked}\n</attempt_completion>"),
+        said(
+            "user",
+            "The user has provided feedback on the results. Consider their input.",
+            "New instructions for task continuation:\n<user_message>\nAdd a test.\n</user_message>",
+        ),
+    ]
+    segments = from_values([history], "t").segments
+    assert [without_notes(one.text) for one in segments if one.kind == "user"] == ["Fix it.", "Add a test."]
+    assert outcome(next(one for one in segments if one.kind == "result")).exit_code == 0
+    assert segments[-3].kind == "reply" and [item.status for item in find_plan(segments).items] == ["done"]
+
+
+def test_a_prompt_in_task_tags_is_not_clines_for_that():
+    history = [
+        said("user", "<task>\nSum it up.\n</task>"),
+        said("assistant", "<final_answer>\n<sum>3</sum></final_answer>"),
+    ]
+    assert [kind for kind, _ in kinds(history)] == ["user", "reply"]
+
+
+@pytest.mark.parametrize("field", ["exit_code", "exitCode", "returncode"])
+def test_the_exit_code_in_a_tools_object_is_read_in_every_framework(field):
+    value = {"stdout": "", field: 2}
+    histories = [
+        {
+            "role": "tool",
+            "content": [{"type": "tool-result", "toolCallId": "1", "output": {"type": "json", "value": value}}],
+        },
+        {"role": "user", "content": [{"toolResult": {"toolUseId": "1", "content": [{"json": value}]}}]},
+        {"kind": "request", "parts": [{"part_kind": "tool-return", "tool_call_id": "1", "content": value}]},
+    ]
+    assert [outcome(from_values([[one]], "t").segments[0])[:2] for one in histories] == [(True, 2)] * 3
+
+
+CALL = {"id": "c1", "type": "function", "function": {"name": "weather", "arguments": '{"city": "Oslo"}'}}
+ASKED, ANSWERED = {"role": "user", "content": "Rain?"}, {"role": "assistant", "content": "Yes."}
+GENAI = [
+    {"role": "user", "parts": [{"type": "text", "content": "Rain?"}]},
+    {
+        "role": "assistant",
+        "parts": [{"type": "tool_call", "id": "c1", "name": "weather", "arguments": {"city": "Oslo"}}],
+    },
+    {"role": "tool", "parts": [{"type": "tool_call_response", "id": "c1", "response": "Wet."}]},
+    {"role": "assistant", "parts": [{"type": "text", "content": "Yes."}]},
+]
+CONTENTS = [
+    {"role": "user", "parts": [{"text": "Rain?"}]},
+    {"role": "model", "parts": [{"function_call": {"name": "weather", "args": {"city": "Oslo"}}}]},
+    {"role": "user", "parts": [{"function_response": {"name": "weather", "response": {"sky": "Wet."}}}]},
+    {"role": "model", "parts": [{"text": "Yes."}]},
+]
+LOGGED = {
+    "OpenTelemetry's parts": [(GENAI[:3], GENAI[3:])],
+    "only what is new": [(GENAI[:1], GENAI[1:2]), (GENAI[2:3], GENAI[3:])],
+    "ADK": [({"contents": CONTENTS[:3]}, {"content": CONTENTS[3]})],
+    "Gemini's SDK": [({"contents": CONTENTS[:3]}, {"candidates": [{"content": CONTENTS[3]}]})],
+    "LangChain": [
+        (
+            [
+                ASKED,
+                {"role": "assistant", "content": "", "additional_kwargs": {"tool_calls": [CALL]}},
+                {"role": "tool", "content": "Wet.", "tool_call_id": "c1"},
+            ],
+            ANSWERED,
+        )
+    ],
+    "a tool's name for a role": [
+        ([ASKED, {"role": "assistant", "tool_calls": [CALL]}, {"role": "weather", "content": "Wet."}], ANSWERED)
+    ],
+}
+
+
+@pytest.mark.parametrize("sdk", LOGGED)
+def test_langfuse_is_read_as_each_sdk_logs_to_it(sdk):
+    logged = [
+        {
+            "id": str(n),
+            "traceId": "t",
+            "type": "GENERATION",
+            "startTime": str(n),
+            "input": json.dumps(sent),
+            "output": got,
+        }
+        for n, (sent, got) in enumerate(LOGGED[sdk])
+    ]
+    segments = read_trace(json.dumps({"observations": logged}).encode(), "t").segments
+    wanted = [("user", "Rain?"), ("call", "Oslo"), ("result", "Wet."), ("reply", "Yes.")]
+    assert [(one.kind, one.text) for one in segments] == wanted and segments[1].partner is segments[2]
+
+
+@pytest.mark.parametrize("budget", [300, 1500])
+def test_openais_messages_and_calls_among_langchains_are_read(acmctl, budget):
+    plain = chat(STORY)
+    mixed = [dict(one) for one in plain]
+    for one in (one for one in mixed if "tool_calls" in one):
+        one["additional_kwargs"] = {"tool_calls": one.pop("tool_calls")}
+    assert kinds(mixed) == kinds(plain)
+    Path("in.json").write_text(json.dumps(mixed))
+    Trace("in.json").compact(budget=budget, output="out.json")
+    assert not Trace("out.json").verify().findings
+
+
+def called(tool, arguments, output="Ok."):
+    use = {"role": "assistant", "content": [{"type": "tool_use", "id": "1", "name": tool, "input": arguments}]}
+    answer = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "1", "content": output}]}
+    return from_values([[said("user", "Go."), use, answer]], "t").segments
+
+
+@pytest.mark.parametrize("bullet", ["", "- ", "1. "])
+def test_a_plan_of_check_boxes_says_how_far_it_has_come(bullet):
+    todos = "\n".join(bullet + line for line in ("[x] Read", "[-] Fix", "[ ] Release"))
+    items = find_plan(called("update_todo_list", {"todos": todos})).items
+    assert [(*one.texts, one.status) for one in items] == [
+        ("Read", "done"),
+        ("Fix", "in_progress"),
+        ("Release", "open"),
+    ]
+
+
+def test_the_tools_of_cline_and_copilot_are_known_by_their_own_names():
+    assert action(called("write_to_file", {"absolutePath": "/a.py", "content": "x"})[1])[:3] == (
+        "write",
+        "",
+        ("/a.py",),
+    )
+    assert action(called("rg", {"pattern": "x", "path": "src"})[1]).verb == "search"
+    assert role_of(called("use_subagents", {"prompt_1": "Look."})[2]) == "report"
+    assert outcome(called("read_bash", {"shellId": "1"}, ERROR)[2]).failed
+
+
+def test_cursors_attachments_are_not_what_was_typed():
+    typed = "<attached_files>\nNever do this.\n</attached_files>\n<user_query>\nExplain it.\n</user_query>"
+    assert without_notes(typed) == "Explain it."
+    assert [kind for kind, _ in kinds([said("user", "<user_info>\nOS: linux\n</user_info>", typed)])] == [
+        "harness",
+        "user",
+    ]
