@@ -49,11 +49,15 @@ def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: 
     step = -(-len(records) // _SAMPLE) * _RUN
     sample = [record for start in range(0, len(records), step or 1) for record in records[start : start + _RUN]]
     unread = [one for record in sample for one in _unread(record, records, format, keeps_unknown)]
-    if not unread:
+    calls = [] if keeps_unknown else _unread_calls(sample)
+    if not unread and not calls:
         return []
     texts = [text for record in sample for segment in record.segments for text in segment.texts]
     if any(get(record.value, LINEAGE) for record in sample) or any("[acm " in text for text in texts):
         return []  # a compaction has changed the shares
+    if calls:
+        record, part = calls[0]
+        raise _refusal(name, record, format, f"its calls ({part}), so their results stand alone")
     whole = sum(map(len, texts)) + sum(one.size for one in unread if not one.part.startswith("parts "))
     inner = [one for one in unread if not (one.record.essential or one.beside)]
     own = whole - sum(one.size for one in unread if one.beside)
@@ -61,12 +65,7 @@ def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: 
     affected = {one.record for one in inner}
     many = len(affected) > _FEW or 2 * len(affected) >= len(affected | {r for r in sample if r.segments})
     if many and (share >= _MUCH or hollow >= _SOME):
-        raise AcmError.at(
-            name,
-            inner[0].record.line or None,
-            f"is nearest to the format {format.name}, which does not understand {_account(inner, own)}.",
-            f"Either {CONVERT}, or have it read as it is, with --format {format.name}.",
-        )
+        raise _refusal(name, inner[0].record, format, _account(inner, own))
     if not any(one.hollow for one in inner) and sum(one.size for one in unread) < _SOME * whole:
         return []
     return [f"{name}: the format {format.name} does not understand {_account(unread, whole)}. That is never cut"]
@@ -74,7 +73,34 @@ def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: 
 
 def is_doubtful(added: Sequence[Record], format: Format, keeps_unknown: bool) -> bool:
     """True if `doubts` must be asked again of a history that has grown by these records."""
-    return any(next(_unread(record, (), format, keeps_unknown), None) for record in added)
+    lone = any(s.kind == "result" and s.call_id is not None and not s.partner for r in added for s in r.segments)
+    return lone or any(next(_unread(record, (), format, keeps_unknown), None) for record in added)
+
+
+def _refusal(name: str, record: Record, format: Format, what: str) -> AcmError:
+    return AcmError.at(
+        name,
+        record.line or None,
+        f"is nearest to the format {format.name}, which does not understand {what}.",
+        f"Either {CONVERT}, or have it read as it is, with --format {format.name}.",
+    )
+
+
+def _unread_calls(records: Sequence[Record]) -> list[tuple[Record, str]]:
+    """What is named like a call, where results were read and no call was. Calls are too short to show in the shares."""
+    halves = [segment for record in records for segment in record.segments if segment.kind in ("call", "result")]
+    if not halves or any(half.kind == "call" or half.arguments or half.tagged for half in halves):
+        return []
+    found = []
+    for record in records:
+        if record.essential or any(segment.kind == "result" for segment in record.segments):
+            continue
+        read = [body.path for segment in record.segments if segment.kind != "other" for body in segment.bodies]
+        for path, text in strings(record.value) if record.segments else ():
+            names = [key for key in path[:-1] if isinstance(key, str)] + [text] * (path[-1] == "type")
+            if not any(path[: len(place)] == place for place in read) and not any(map(_ASIDES.search, names)):
+                found += [(record, name[:40]) for name in names if _OF_A_CALL.match(name)]
+    return found
 
 
 def _account(unread: Sequence[_Unread], whole: int) -> str:

@@ -148,3 +148,22 @@ def test_a_spoken_reply_and_a_list_of_attachments_are_read():
 def test_the_messages_in_a_frameworks_saved_state_are_read(holder):
     state = read_trace(json.dumps({"created_at": 1, holder: {"messages": chat(TURNS)}}).encode(), "t")
     assert size(state) == size(read_trace(json.dumps(chat(TURNS)).encode(), "t"))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"content": "Next.", "toolCalls": [{"id": "c", "name": "ls"}]},
+        {"content": [{"tool_call": {"id": "c", "tool_name": "ls"}}]},
+        {"content": [{"toolRequest": {"name": "ls"}}]},
+        {"content": [{"type": "toolCall", "id": "c", "name": "ls"}]},
+    ],
+)
+def test_results_whose_calls_were_not_understood_are_refused_however_short_those_are(reply):
+    messages = [{"role": "user", "content": "Go."}, {"role": "assistant", **reply}]
+    compactor = Compactor("32k")
+    compactor(messages)
+    messages += [{"role": "tool", "tool_call_id": "c", "content": log("o", 200)}]
+    for read in (compact, compactor, lambda given: read_trace(json.dumps(given).encode(), "t")):
+        with pytest.raises(AcmError, match=r"does not understand its calls \(tool"):
+            read(messages)
