@@ -8,21 +8,23 @@ _TALKS = r"(?:attempt_completion|\w+_mode_respond)\b"  # Cline's tools whose res
 _HEADING = r"\[\w+(?: [^\n]*| for '(?s:.*?)')?\] Result:"  # Cline's, which quotes a command with its line ends
 _SPEAKERS: dict[Kind, str] = {
     "result": r"<returncode>|OBSERVATION:|<tool_response>|New Terminal Output:|<bash-std(?:out|err)>"
+    r"|EXECUTION RESULT of \[[\w.-]+\]:"
     r"|(?:Call id: \S+\n)?Observation:\n|(?:Call id: \S+\n)?Error:\n(?s:.{0,9999}?)Now let's retry"
     rf"|(?!\[{_TALKS}){_HEADING}",
-    "summary": r"This session is being continued from|Another language model started to solve",
+    "summary": r"This session is being continued from|Another language model started to solve"
+    r"|<state_snapshot>",
     "memory": r"# AGENTS\.md instructions|<(?:user_instructions|memory|memories|acmctl-memory)[ >]"
     r"|<system-reminder>[^<]{0,400}(?:# claudeMd|Contents of \S+\.md)",
     "document": r"<(?:documents?|file_content|search_results?)[ >]"
     r"|Files attached by the user:\s+<file_content |This is file [\w-]+:\Z",
     "harness": r"<(?:system-reminder|task-notification|local-command-\w+|bash-input|environment_context|turn_aborted"
     r"|subagent_notification|skill|ide_\w+|environment_details|user_shell_command|user-prompt-submit-hook)>"
-    r"|<user_info>(?!(?s:.*)<user_query>)"
+    r"|<user_info>(?!(?s:.*)<user_query>)|This is the (?:Gemini CLI|Qwen Code)\. We are setting up the context"
     r"|<teammate-message |<(?:session_context|hook_context|qwen:[\w-]+|info-msg|explicit_instructions)[ >]"
     rf"|\[{_TALKS}[^\n]*\] Result:(?!(?s:.*)<(?:feedback|user_message)>)|\[ERROR\] You did not use a tool"
     r"|\[TASK RESUMPTION\](?!(?s:.*)<user_message>)|\(The user did not provide a new message"
     r"|The user has provided feedback on the results\.[^<]*\Z"
-    r"|\s*# (?:TODO LIST UPDATE|task_progress) |Now proceed and carry out this plan\.$"
+    r"|\s*# (?:TODO LIST UPDATE|task_progress) |Now proceed and carry out this plan\.$|System: Potential loop"
     r"|\[Request interrupted|\[Image[: ][^\n]*\]\s*$|Caveat: The messages below|Base directory for this skill",
 }
 _NOTES = r"(?:\[acm [^\]\n]*\])++\s*"  # acmctl's own, which may stand before any text

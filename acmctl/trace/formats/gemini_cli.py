@@ -9,6 +9,7 @@ from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _HISTORY = ("$set", "messages")
+_AGENTS = ("gemini", "qwen")  # Qwen Code began as a fork, and its older files differ in this word
 
 
 class GeminiCli(Format):
@@ -18,7 +19,7 @@ class GeminiCli(Format):
 
     def claims(self, episode: Episode) -> bool:
         headed = any(get(record.value, "projectHash") for record in episode.all_records[:1])
-        return headed or any(get(record.value, "type") == "gemini" for record in episode.records)
+        return headed or any(get(record.value, "type") in _AGENTS for record in episode.records)
 
     def unfold(self, episode: Episode) -> None:
         """A line that sets `messages` replaces the whole history before it."""
@@ -37,9 +38,9 @@ class GeminiCli(Format):
 
     def segments(self, record: Record) -> list[Segment]:
         message, record.reply = record.value, record
-        if record.spent or get(message, "type") not in ("user", "gemini"):
+        if record.spent or get(message, "type") not in ("user", *_AGENTS):
             return []
-        by_model, content = message["type"] == "gemini", message.get("content")
+        by_model, content = message["type"] in _AGENTS, message.get("content")
         if isinstance(content, list):
             found = read_parts(("content",), content, by_model)
         else:

@@ -139,6 +139,7 @@ def test_a_shortened_reply_of_clines_keeps_its_closing_tags():
         ("Observation:\n3 results", "result"),
         ("Call id: call_1\nError:\nNo such tool\nNow let's retry: take care.", "result"),
         ("[read_file for 'a.py'] Result:\nprint()", "result"),
+        ("EXECUTION RESULT of [terminal]:\nok", "result"),
         ("Observation: the build is slow.", "user"),
         ("Error:\nthis is what I see", "user"),
     ],
@@ -364,3 +365,22 @@ def test_cursors_attachments_are_not_what_was_typed():
         "harness",
         "user",
     ]
+
+
+def test_qwen_codes_older_sessions_are_gemini_clis():
+    data = saved("gemini-cli", STORY)
+    older, same = (read_trace(one, "t") for one in (data.replace(b'"gemini"', b'"qwen"'), data))
+    assert b'"gemini"' in data and [one.kind for one in older.segments] == [one.kind for one in same.segments]
+
+
+@pytest.mark.parametrize(
+    ("text", "kind"),
+    [
+        ("<state_snapshot>\n<overall_goal>Ship it.</overall_goal>\n</state_snapshot>", "summary"),
+        ("System: Potential loop detected. Take a step back.", "harness"),
+        ("This is the Qwen Code. We are setting up the context for our chat.", "harness"),
+        ("This is file 1c8566:", "document"),
+    ],
+)
+def test_a_harnesss_summary_or_context_is_not_the_users_request(text, kind):
+    assert kinds([{"role": "user", "parts": [{"text": text}]}]) == [(kind, text)]
