@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from acmctl.scan.findings import ScanFinding
     from acmctl.scan.judges.protocol import Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "RECALL_TOOL",
     "AcmError",
