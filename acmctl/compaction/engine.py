@@ -11,7 +11,7 @@ from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.signals.reading import from_values
 from acmctl.trace.containers import LINEAGE, Episode
-from acmctl.trace.faults import find_faults, new_faults
+from acmctl.trace.faults import find_faults, malformations, new_faults
 from acmctl.trace.jsontext import Edits, edited
 from acmctl.trace.reader import ParsedTrace
 
@@ -111,7 +111,7 @@ def check(compaction: Compaction) -> None:
             raise RuntimeError(f"the output would hold {tokens} tokens, over the budget of {settings.budget}")
         faults = find_faults(after, trace.format)  # there are seldom any, and then the long input is not searched
         for fault in new_faults(find_faults(before, trace.format), faults) if faults else ():
-            for record, what in trace.format.malformed(before.records):
+            for record, what in malformations(before, trace.format):
                 raise AcmError.at(
                     trace.name,
                     record.line or record.number,

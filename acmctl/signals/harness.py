@@ -5,7 +5,7 @@ import re
 from acmctl.policy.compact import Kind
 
 _TALKS = r"(?:attempt_completion|\w+_mode_respond)\b"  # Cline's tools whose result is what the user says next
-_HEADING = r"\[\w+(?: [^\n]*| for '(?s:.*?)')?\] Result:"  # Cline's, which quotes a command with its line ends
+_HEADING = r"\[\w+(?:\s[^\n]*|\sfor\s'(?s:.*?)')?\]\sResult:"  # Cline's, which quotes a command with its line ends
 _SPEAKERS: dict[Kind, str] = {
     "result": r"<returncode>|OBSERVATION:|<tool_response>|New Terminal Output:|<bash-std(?:out|err)>"
     r"|EXECUTION RESULT of \[[\w.-]+\]:"

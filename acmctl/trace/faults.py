@@ -32,6 +32,18 @@ def new_faults(before: Iterable[Fault], after: Iterable[Fault]) -> Iterator[Faul
             yield fault
 
 
+def malformations(episode: Episode, format: Format) -> Iterator[tuple[Record, str]]:
+    """What in an input may leave no valid way to cut it."""
+    yield from format.malformed(episode.records)
+    yield from ((fault.record, fault.what) for fault in find_faults(episode, format) if fault.what != UNANSWERED)
+    asked = False
+    for segment in episode.thread.segments:
+        asked |= segment.by_agent
+        alone = segment.kind == "result" and not (segment.partner or segment.caller or segment.arguments)
+        if alone and (segment.call_id is not None or not asked):
+            yield segment.record, ORPHAN
+
+
 def _common(segments: list[Segment]) -> Iterator[Fault]:
     first = next((s for s in segments if s.by_agent or (s.kind in PROMPTS and not s.parent)), None)
     if first and first.by_agent:

@@ -20,7 +20,8 @@ from acmctl.trace.model import FRAME, Body, Record, Segment, Vocabulary, measure
 from acmctl.trace.source import JsonSource, parse
 from acmctl.trace.thread import Thread
 
-_HEADING = re.compile(r"(?:\[acm [^\]\n]*\]\s*)*+(?:[^\n]*|\[(?s:.*)\] Result):(?:\s*\[acm [^\]\n]*\])*")
+# A line that only announces a result, whose text is the next block. One that has lost lines had its text with it.
+_HEADING = re.compile(r"(?:\[acm [^\]\n]*\]\s*)*+(?:[^\n]*|\[(?s:.*)\] Result):(?:\s*\[acm [^\]\n]*(?<! cut)\])*")
 _LONG = 10_000  # records from which saving memory is worth some time
 _BATCH = 256  # segments that are counted at once; counting copies their text
 
@@ -80,7 +81,7 @@ class Reader:
     def from_source(self, source: JsonSource, format: str | None = None) -> ParsedTrace:
         forced = bool(format)
         spans = (format or "").lower() == SPANS
-        capture = read_capture(source, self.vocabulary, spans)
+        capture = None if get(source.values, 0, LINEAGE) else read_capture(source, self.vocabulary, spans)
         source = capture.source if capture else source
         if capture and capture.format:
             if format and not spans and named_format(format).name != capture.format:
@@ -138,22 +139,21 @@ class Reader:
     def _attributed(self, segments: list[Segment]) -> list[Segment]:
         """The segments, with what a harness wrote in the user's role told from what the person typed."""
         found: list[Segment] = []
+        heading: Segment | None = None
         for segment in segments:
             if (segment.kind == "user" or segment.may_be_note) and segment.bodies and segment.bodies[0].plain:
                 speaker = self.vocabulary(segment.bodies[0].value)
-                if not speaker and found and _is_heading(last := found[-1]):
-                    last.bodies, last.also = [*last.bodies, *segment.bodies], (segment.path,)
+                if heading and not speaker:
+                    heading.bodies, heading.also = [*heading.bodies, *segment.bodies], (segment.path,)
+                    heading = None
                     continue
                 if speaker and (segment.kind == "user" or speaker in ("summary", "harness")):
                     segment.kind, segment.tagged = speaker, True
                     segment.source = "summary" if speaker == "summary" else segment.source
+                if speaker == "result":
+                    heading = segment if segment.tagged and _HEADING.fullmatch(segment.text) else None
             found.append(segment)
         return found
-
-
-def _is_heading(result: Segment) -> bool:
-    """True for a line that only announces a result, whose text is the next block."""
-    return result.kind == "result" and result.tagged and not result.also and bool(_HEADING.fullmatch(result.text))
 
 
 def _place(records: list[Record], source: JsonSource) -> None:

@@ -55,6 +55,9 @@ class Thread:
         if segment.call_id is None:
             self._calls.pop("", None)
             return
+        if segment.partner:  # its format has paired it
+            self.call_ids.add(segment.call_id)
+            return
         other: Segment | None = None
         if segment.kind == "call":
             self.call_ids.add(segment.call_id)
@@ -126,7 +129,7 @@ class Thread:
                 # Two replies in a row would read as one, so what separates them stays.
                 yield from (other for other in step if other.kind == "result")
                 yield self._prompt_after(reply[-1], end)
-        elif self.takes_turns and segment.kind in PROMPTS and not segment.record.essential:
+        elif self.takes_turns and segment.kind not in INSTRUCTIONS and not segment.record.essential:
             earlier = (self.segments[index] for index in range(segment.index - 1, -1, -1))
             yield next((other for other in earlier if other.by_agent and other.kind != "reasoning"), None)
         elif self.alternates and segment.kind in INSTRUCTIONS and segment.path and not segment.record.essential:

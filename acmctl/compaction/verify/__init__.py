@@ -214,7 +214,9 @@ class _Comparison:
 
     def _bookkeeping(self, new: Episode, old: Episode) -> Iterator[Breach]:
         kept = {self.sources[record]: record for record in new.all_records if record in self.sources}
-        copies = {source: [get(_bare(record), *copy.path) for copy in source.copies] for source, record in kept.items()}
+        copies = {
+            source: [get(_bare(record), *at) for at in _copies(record, source)] for source, record in kept.items()
+        }
         lost = LostLines(chain(*copies.values()), *((s.text for s in one.thread.segments) for one in (old, new)))
         for source, record in kept.items():
             if source.summarises and source.spent:
@@ -263,6 +265,12 @@ def _parted(new: Episode, old: Episode) -> Iterator[Segment]:
     calls = (segment for segment in new.thread.segments if segment.own_id or segment.kind == "call")
     kept = {call.own_id or call.call_id: call for call in sorted(calls, key=lambda call: len(call.dependents))}
     return (call for key, call in kept.items() if len(call.dependents) < had.get(key, 0))
+
+
+def _copies(record: Record, source: Record) -> set[tuple[str | int, ...]]:
+    """The paths to its copies. A place in a list moves when earlier items go, so only the output can name that."""
+    fixed = (copy for copy in source.copies if all(isinstance(key, str) for key in copy.path))
+    return {copy.path for copy in (*fixed, *record.copies)}
 
 
 def _bare(record: Record) -> object:

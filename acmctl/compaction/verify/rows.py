@@ -127,7 +127,8 @@ def _fault_of_kept(row: Row, segment: Segment, new: Record, counted_alike: bool)
         return "lacks lines that its row says were kept"
     if row["action"] == "keep" and segment.texts and len(said) < len(segment.text.rstrip("\n").split("\n")):
         return "is said to be whole, but its row lists only some of its lines"
-    if row["action"] == "cut" and any(other.texts == segment.texts for other in new.segments) and "[acm " not in shown:
+    whole, twins = (sum(other.texts == segment.texts for other in one.segments) for one in (new, segment.record))
+    if row["action"] == "cut" and whole >= twins and "[acm " not in shown:
         return "is said to be cut, but is whole"
     holds_image = any(other.kind == "image" for other in segment.record.segments)  # its marker joins the text
     if counted_alike and not holds_image and all(other.tokens != row["tokens_after"] for other in new.segments):

@@ -12,6 +12,7 @@ from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
 _MEDIA = ("image", "document", "video", "audio")
+_GUARDED = ("guardContent", "text", "text")
 _OWN = {"toolUse", "toolResult", "reasoningContent", "cachePoint", "guardContent", "citationsContent", *_MEDIA}
 
 
@@ -53,6 +54,14 @@ class Bedrock(Format):
             if role and role == before:
                 yield record, "two messages of one role in a row"
 
+    def malformed(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        for record in records:
+            role = parts.role(get(record.value, *_home(record.value)))
+            if not (role and record.segments):
+                yield record, "a message without a role or content"
+            elif any(segment.kind == ("result" if role == "assistant" else "call") for segment in record.segments):
+                yield record, "a result in the assistant's message" if role == "assistant" else "a call by the user"
+
 
 def _home(value: Any) -> Path:
     """Strands' session files wrap each message."""
@@ -68,6 +77,8 @@ def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:
     if thought := get(block, "reasoningContent"):
         sealed = text_at(thought, "reasoningText", "signature") or str(get(thought, "redactedContent") or "")
         return [parts.thinking(path, text_at(thought, "reasoningText", "text"), sealed)]
+    if text := text_at(block, *_GUARDED):
+        return [parts.said(kind, path, parts.plain((*path, *_GUARDED), text))]
     if text := text_at(block, "document", "source", "text"):
         return [Segment("document", path, [parts.plain((*path, "document", "source", "text"), text)])]
     if get(block, "toolAddition") or get(block, "toolRemoval"):

@@ -86,7 +86,9 @@ def _join_steps(records: Sequence[Record]) -> None:
 
 
 def read_parts(path: Path, listed: list[Any], by_model: bool) -> list[Segment]:
-    return [_signed(_part((*path, index), part, by_model), part) for index, part in enumerate(listed)]
+    return [
+        _signed(_part((*path, index), part, by_model), part) for index, part in enumerate(listed) if part is not None
+    ]
 
 
 def is_media(part: Any) -> bool:

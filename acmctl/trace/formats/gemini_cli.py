@@ -1,11 +1,13 @@
 """Gemini CLI's sessions: a document, or a log of changes to one. A call and its result are stored together."""
 
+from collections.abc import Collection
+
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.gemini import Gemini, answer, read_parts
 from acmctl.trace.formats.tree import retire
-from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 _HISTORY = ("$set", "messages")
@@ -51,7 +53,7 @@ class GeminiCli(Format):
         for index, call in enumerate(list_at(message, "toolCalls")):
             path = ("toolCalls", index)
             if in_content:
-                copies.append(Copy((*path, "args")))
+                copies += [Copy((*path, "args"))] if get(call, "args") else []
             else:
                 found.append(parts.call(path, ("args",), get(call, "name"), get(call, "id"), get(call, "args")))
             if (result := get(call, "result")) is not None:
@@ -59,6 +61,7 @@ class GeminiCli(Format):
                 listed = {(*place, i): part for i, part in enumerate(list_at(result))} or {place: result}
                 results.append(answer(place, call.get("id"), listed))
                 results[-1].failed |= call.get("status") == "error"
+                results[-1].binds = True
             copies += [Copy((*path, key)) for key in ("resultDisplay", "description") if get(call, key)]
         record.copies = copies
         return parts.as_one(found + results)
@@ -83,6 +86,10 @@ class GeminiCli(Format):
                 record.segments = [segment for segment in record.segments if segment not in again]
                 record.copies = [*record.copies, *(Copy(segment.path, False) for segment in again)]
                 record.spent = "" if record.segments else "a copy of the results that their call's record holds"
+
+    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        """A result's second copy goes in any compaction, since it would be read once the first had gone."""
+        return {(*r.path, *copy.path): DELETE for r in kept for copy in r.copies if not copy.of_own_text}
 
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("model")

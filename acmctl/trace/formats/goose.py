@@ -66,12 +66,17 @@ def _result(record: Record, path: Path, block: dict[str, Any]) -> list[Segment]:
     found = parts.result(
         path, inner, block.get("id"), get(block, *inner), value is None or get(value, "isError") is True
     )
+    items = list_at(block, *inner)
     shown = [
         (*path, *inner, index)
-        for index, item in enumerate(list_at(block, *inner))
+        for index, item in enumerate(items if all(isinstance(item, dict) for item in items) else ())
         if "assistant" not in (list_at(item, "annotations", "audience") or ["assistant"])
     ]
-    found[0].bodies = [body for body in found[0].bodies if body.path[: len(path) + len(inner) + 1] not in shown]
+    found[0].bodies = [
+        body._replace(texts=[(at, text) for at, text in body.texts if "annotations" not in at])
+        for body in found[0].bodies
+        if body.path[: len(path) + len(inner) + 1] not in shown
+    ]
     found[0].exit_code = code if type(code := get(value, "structuredContent", "exit_code")) is int else None
     shown += [(*path, "toolResult", "value", "structuredContent")] if get(value, "structuredContent") else []
     record.copies = [*record.copies, *map(Copy, shown)]

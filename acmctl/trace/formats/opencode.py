@@ -2,10 +2,12 @@
 
 from typing import Any
 
+from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.media import price_of
+from acmctl.trace.formats.openai_chat import ROLES
 from acmctl.trace.formats.tree import retire_summaries
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
@@ -24,7 +26,8 @@ class Opencode(Format):
 
     def segments(self, record: Record) -> list[Segment]:
         message, record.reply = record.value, record
-        by_agent = get(message, "info", "role") == "assistant"
+        role = parts.role(get(message, "info"))
+        by_agent = role == "assistant"
         steps: list[list[Segment]] = [[]]
         copies = [Copy(_CHANGES, False)] if get(message, *_CHANGES, "diffs") else []
         for index, part in enumerate(list_at(message, "parts")):
@@ -34,7 +37,7 @@ class Opencode(Format):
             if get(part, "ignored"):
                 copies.append(Copy(path, False))
             elif kind not in _MARKS:
-                steps[-1] += _part(path, part, by_agent)
+                steps[-1] += _part(path, part, ROLES.get(role, "harness"))
             shown = get(part, "state", "metadata")
             keys = (
                 [key for key in shown if isinstance(shown[key], str | list | dict)] if isinstance(shown, dict) else []
@@ -53,7 +56,7 @@ class Opencode(Format):
         return episode.newest_text("info", "modelID")
 
 
-def _part(path: Path, part: Any, by_agent: bool) -> list[Segment]:
+def _part(path: Path, part: Any, kind: Kind) -> list[Segment]:
     match text_at(part, "type"):
         case "tool":
             return _tool(path, part)
@@ -65,10 +68,10 @@ def _part(path: Path, part: Any, by_agent: bool) -> list[Segment]:
         case "file" if text_at(part, "mime") in ("text/plain", "application/x-directory"):
             return []  # a synthetic text has what it holds
         case "file":
-            return [parts.attachment(path, text_at(part, "mime"), part.get("url"), by_agent)]
+            return [parts.attachment(path, text_at(part, "mime"), part.get("url"), kind == "reply")]
         case "subtask":
             return [parts.said("user", path, parts.plain((*path, "prompt"), text_at(part, "prompt")))]
-    return [parts.block("reply" if by_agent else "harness" if get(part, "synthetic") else "user", path, part)]
+    return [parts.block("harness" if kind == "user" and get(part, "synthetic") else kind, path, part)]
 
 
 def _tool(path: Path, part: dict[str, Any]) -> list[Segment]:
@@ -76,9 +79,12 @@ def _tool(path: Path, part: dict[str, Any]) -> list[Segment]:
     call = parts.call(path, ("state", "input"), part.get("tool"), call_id, get(state, "input"))
     if not (key := {"completed": "output", "error": "error"}.get(text_at(state, "status"))):
         return [call]
+    if not isinstance(state, dict) or not isinstance(state.get(key), str):
+        call.call_id = None  # it has ended, and needs no result
+        return [call]
     result = parts.result((*path, "state", key), (), call_id, text_at(state, key), key == "error")[0]
     result.exit_code = code if type(code := get(state, "metadata", "exit")) is int else None
     result.flat += sum(
         price_of(text_at(file, "mime"), get(file, "url")).tokens for file in list_at(state, "attachments")
     )
-    return [call, result]
+    return parts.paired(call, result)

@@ -141,6 +141,12 @@ def result(
     return [answer, *images]
 
 
+def paired(call: Segment, result: Segment) -> list[Segment]:
+    """A call and the result that is stored inside it, whatever their ids: some models give all their calls one."""
+    call.partner, result.partner = result, call
+    return [call, result]
+
+
 def as_one(segments: list[Segment]) -> list[Segment]:
     """Where a reply with calls cannot be taken apart, all of it stays or goes."""
     if any(segment.kind == "call" for segment in segments):

@@ -74,7 +74,7 @@ class Pi(Format):
         return next(filter(None, named), None)
 
     def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        return _tree(episode.records).relink(kept)
+        return _tree(episode.records).chain(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         return _tree(records).faults()

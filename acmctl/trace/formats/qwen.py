@@ -34,9 +34,10 @@ class Qwen(Format):
         record.copies = [Copy(path) for path in _COPIES if get(value, *path)]
         by_model = get(value, "type") == "assistant"
         found = read_parts(("message", "parts"), list_at(value, "message", "parts"), by_model)
+        typed = get(value, "type") == "user" and subtype not in _NOT_TYPED
         for segment in found:
             segment.failed |= segment.kind == "result" and get(value, "toolCallResult", "status") == "error"
-            segment.kind = "harness" if segment.kind == "user" and subtype in _NOT_TYPED else segment.kind
+            segment.kind = "harness" if segment.kind == "user" and not typed else segment.kind
         return parts.as_one(found)
 
     def relate(self, episode: Episode) -> None:
@@ -51,7 +52,7 @@ class Qwen(Format):
         return {"text": text}
 
     def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        return _tree(episode.records).relink(kept)
+        return _tree(episode.records).chain(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         return _tree(records).faults()

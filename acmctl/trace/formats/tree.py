@@ -1,6 +1,7 @@
 """Session files in which each record names its parent."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from acmctl.trace.jsontext import Path, text_at
@@ -46,6 +47,19 @@ class RecordTree:
                 edits[(*twin.path, self.parent_key)] = heir.value[self.id_key] if heir else None
         return edits
 
+    def chain(self, kept: Collection[Record]) -> dict[Path, Any]:
+        """Put what stays on one way, for a client that loads only the way to the last record."""
+        named = {
+            record: name for record in self.records if record in kept and (name := text_at(record.value, self.id_key))
+        }
+        parents = {name: parent for parent, name in pairwise(dict.fromkeys(named.values()))}
+        edits: dict[Path, Any] = {}
+        for record, name in named.items():
+            old = text_at(record.value, self.parent_key)
+            if old != parents.get(name) and (name in parents or old in self.by_id):
+                edits[(*record.path, self.parent_key)] = parents.get(name)
+        return edits
+
     def abandoned(self) -> list[Record]:
         """What a rewind left behind: a typed message and all below it, once a later one starts from above it.
 
@@ -83,8 +97,8 @@ class RecordTree:
         return [record for record in self.records if self.by_id.get(text_at(record.value, self.id_key)) in beside]
 
     def faults(self) -> Iterator[tuple[Record, str]]:
-        for record, parent in self.parents.items():
-            if not parent and (name := text_at(record.value, self.parent_key)):
+        for record in (record for record in self.records if text_at(record.value, self.id_key)):
+            if (name := text_at(record.value, self.parent_key)) and name not in self.by_id:
                 yield record, f"a link to the missing record {name}"
 
 

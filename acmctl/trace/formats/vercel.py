@@ -101,7 +101,8 @@ def _invocation(path: Path, inner: Path, fields: Any) -> list[Segment]:
     if get(fields, key := _key(fields)) is None:
         call.call_id = None if text_at(fields, "state").startswith(("output", "result")) else call.call_id
         return [call]
-    return [call, parts.result((*path, *inner, key), (), call_id, fields[key], key == "errorText", lambda *_: None)[0]]
+    result = parts.result((*path, *inner, key), (), call_id, fields[key], key == "errorText", lambda *_: None)[0]
+    return parts.paired(call, result)
 
 
 def _key(fields: Any) -> str:

@@ -87,6 +87,24 @@ def test_bedrocks_messages_come_back_taking_turns(turns, budget, stable):
     assert all(len(block) == 1 for message in sent for block in message["content"])
 
 
+@pytest.mark.parametrize("name", ["opencode", "useChat", "useChat 4"])
+def test_a_result_inside_its_call_pairs_with_it_though_ids_repeat(name):
+    data = saved(name, [Say("user", "Go."), Work([("a", "of a"), ("b", "of b")])]).replace(b"call_1_1", b"call_1_0")
+    results = [one for one in read_trace(data, name).segments if one.kind == "result"]
+    assert [(one.partner.text, one.text) for one in results] == [("a", "of a"), ("b", "of b")]
+
+
+@pytest.mark.parametrize(("name", "field"), [("opencode", "role"), ("qwen", "type"), ("vercel", "role")])
+def test_an_unknown_speaker_does_not_pass_for_the_user(name, field):
+    data = saved(name, [Say("user", "Go."), Say("assistant", "Done."), *steps(1)])
+    data = data.replace(f'"{field}": "assistant"'.encode(), f'"{field}": "critic"'.encode(), 1)
+    assert [one.kind for one in read_trace(data, name).segments[:2]] == ["user", "harness"]
+
+
+def test_what_bedrock_guards_is_what_the_user_typed():
+    assert kinds({"role": "user", "content": [{"guardContent": {"text": {"text": "Hi."}}}]}) == [("user", "Hi.")]
+
+
 def said(role, *texts):
     return {"role": role, "content": [{"type": "text", "text": text} for text in texts]}
 
