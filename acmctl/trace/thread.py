@@ -123,7 +123,8 @@ class Thread:
                 yield from (other for other in step if other.binds or (other.by_agent and not _is_thinking(other)))
             elif segment.kind == "reasoning" or (segment.kind == "result" and not segment.partner):
                 yield next((other for other in reversed(reply) if other.kind != "reasoning"), None)
-            elif segment.kind == "reply":  # "Now the fix:" alone would read as work left undone
+            elif segment.kind == "reply" or (self.takes_turns and segment.kind in ("other", "image")):
+                # "Now the fix:" alone would read as work left undone
                 yield min((other for other in reply if other.kind == "call"), key=lambda s: s.tokens, default=None)
             if segment.by_agent and not self._is_answered(reply, end):
                 # Two replies in a row would read as one, so what separates them stays.

@@ -61,10 +61,11 @@ class GeminiCli(Format):
                 listed = {(*place, i): part for i, part in enumerate(list_at(result))} or {place: result}
                 results.append(answer(place, call.get("id"), listed))
                 results[-1].failed |= call.get("status") == "error"
-                results[-1].binds = True
             copies += [Copy((*path, key)) for key in ("resultDisplay", "description") if get(call, key)]
         record.copies = copies
-        return parts.as_one(found + results)
+        for segment in results:  # an entry of `toolCalls` that stayed alone would be read as a call
+            segment.binds = True
+        return parts.as_one(found) + results
 
     def relate(self, episode: Episode) -> None:
         """A message is written again each time that it grows, and a result again as the user's next message."""
