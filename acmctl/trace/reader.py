@@ -194,12 +194,14 @@ def detect(episodes: list[Episode], name: str) -> Format:
     first = next((record.value for episode in episodes for record in episode.records), None)
     if isinstance(first, dict) and first.keys() >= {"segment_id", "kept", "reason"}:  # it would pass for an event log
         raise NoTraceError.at(name, None, "is a lineage, which holds no messages. Name the trace that it describes.")
+    objects = (record.value for episode in episodes for record in episode.records if isinstance(record.value, dict))
+    if (
+        written := text_at(next(objects, None), LINEAGE, "format")
+    ) in FORMATS:  # all that told it may have been dropped
+        return FORMATS[written]
     for format in FORMATS.values():
         if any(format.claims(episode) for episode in episodes):
             return format
-    for record in (record for episode in episodes for record in episode.records):
-        if (written := text_at(record.value, LINEAGE, "format")) in FORMATS:  # all that told it may have been dropped
-            return FORMATS[written]
     raise NoTraceError.at(
         name,
         1,

@@ -177,3 +177,10 @@ def test_errors_in_a_log_are_quoted_but_no_command_has_failed():
     text = make_checkpoint(trace, 2000, TOKENIZER).markdown
     assert "KeyError: 'tax'" in text.partition("## Errors seen in logs")[2]
     assert "fail" not in text
+
+
+def test_the_users_approval_is_awaited_only_until_they_write_again():
+    yours, theirs = "I am awaiting your approval.", "The refund needs a manager's approval."
+    turns = [ASK, Say("assistant", f"{yours}\n{theirs}")]
+    assert quotes(trace_of(*turns), "waiting") == [yours, theirs]
+    assert quotes(trace_of(*turns, Say("user", "Go ahead.")), "waiting") == [theirs]

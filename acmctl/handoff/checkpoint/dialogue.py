@@ -62,7 +62,8 @@ def statements(dialogue: Dialogue, told: set[str]) -> Iterator[Passage]:
     for exchange in reversed(dialogue.exchanges):
         for reply in reversed(exchange.replies):
             for sentence in sentences(reply):
-                if _WAITS.search(sentence):
+                waits = _WAITS.search(sentence)
+                if waits and (exchange is current or "your" not in waits[0].lower()):  # the user has spoken since
                     status = "open" if exchange is current else None
                     yield Passage("waiting", (quoted("waiting", reply, sentence, status),))
                 elif _GAVE_UP.search(sentence) and len(sentence) > 20:

@@ -21,7 +21,8 @@ class GeminiCli(Format):
 
     def claims(self, episode: Episode) -> bool:
         headed = any(get(record.value, "projectHash") for record in episode.all_records[:1])
-        return headed or any(get(record.value, "type") in _AGENTS for record in episode.records)
+        messages = (one for record in episode.records for one in list_at(record.value, *_HISTORY) or [record.value])
+        return headed or any(get(message, "type") in _AGENTS for message in messages)
 
     def unfold(self, episode: Episode) -> None:
         """A line that sets `messages` replaces the whole history before it."""
