@@ -16,9 +16,16 @@ DELETE = object()
 DEEPEST = 256  # objects and arrays inside each other; whatever recurses over a value has room for that
 
 _CONTAINERS = (dict, list)
-_DECODER = json.JSONDecoder(strict=False)
 _BLANK = re.compile(r"[ \t\r\n]*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def _integer(digits: str) -> int | float:
+    """Beyond 64 bits a float, as from orjson. A value must not depend on which parser has read it."""
+    return int(digits) if len(digits) < 21 and -(2**63) <= int(digits) < 2**64 else float(digits)
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_int=_integer)
 
 
 class TooDeepError(ValueError):

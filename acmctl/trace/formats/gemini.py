@@ -87,7 +87,9 @@ def _join_steps(records: Sequence[Record]) -> None:
 
 def read_parts(path: Path, listed: list[Any], by_model: bool) -> list[Segment]:
     return [
-        _signed(_part((*path, index), part, by_model), part) for index, part in enumerate(listed) if part is not None
+        _signed(_part((*path, index), part, by_model), part)
+        for index, part in enumerate(listed)
+        if part not in (None, "")
     ]
 
 
