@@ -55,6 +55,7 @@ class History:
         """Instructions and memories that were sent again, each with its first copy, which the cache holds."""
         self.anchor: Segment | None = None
         """The user's first turn, which must come before any reply."""
+        self._replied = False  # a log may open with a result, which is a step but no reply
         self._required: list[Segment] = []
         self._in_force: dict[str, Segment] = {}  # by their opening, so that a switch back to a mode is no repeat
         self._pins, self._work, self._worked = policy.pins, Work(), 0
@@ -108,7 +109,8 @@ class History:
         self.dialogue.add(segment)
         if segment.step:
             self._last_in_step = segment
-        elif not self._last_in_step:
+            self._replied |= segment.by_agent
+        elif not self._replied:
             self.anchor = opener([self.anchor, segment] if self.anchor else [segment])
         if segment.required:
             self._required.append(segment)
