@@ -61,7 +61,9 @@ class Bedrock(Format):
                 yield record, "a message without a role or content"
             elif any(segment.kind == ("result" if role == "assistant" else "call") for segment in record.segments):
                 yield record, "a result in the assistant's message" if role == "assistant" else "a call by the user"
-            elif any(s.partner and abs(s.partner.record.number - record.number) != 1 for s in record.segments):
+            elif any(
+                s.kind == "call" and s.partner and s.partner.record.number != record.number + 1 for s in record.segments
+            ):
                 yield record, "a call whose result is not in the next message"
 
 

@@ -38,7 +38,7 @@ class Opencode(Format):
                 copies.append(Copy(path, False))
             elif kind not in _MARKS:
                 steps[-1] += _part(path, part, ROLES.get(role, "harness"))
-            shown = get(part, "state", "metadata")
+            shown = get(part, "state", "metadata") if kind == "tool" else None
             keys = (
                 [key for key in shown if isinstance(shown[key], str | list | dict)] if isinstance(shown, dict) else []
             )
