@@ -84,6 +84,8 @@ class Events(Format):
         for segment, own in halves:
             if segment.call_id == "" and own in shared:
                 segment.call_id = own
+            elif segment.kind == "result" and segment.arguments and segment.call_id and segment.call_id not in calls:
+                segment.call_id = None  # the line holds its call too
 
     def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         """A dropped field stays, empty: which fields a record has decides how the others are read."""

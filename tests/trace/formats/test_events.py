@@ -69,3 +69,10 @@ def test_failure_has_many_spellings(flag):
 def test_words_under_any_name_count_but_bookkeeping_does_not():
     (edit,) = segments('{"role": "tool", "path": "a.py", "new_string": "x = 1", "content": "ok", "ts": "1 May"}')
     assert (edit.texts, action(edit).added) == (["a.py", "x = 1", "ok"], "x = 1")
+
+
+def test_a_line_with_a_call_its_id_and_its_output_lacks_nothing(acmctl):
+    ran = '{"type": "tool", "tool": "bash", "command": "make", "output": "ok", "call_id": "c1"}'
+    Path("t.jsonl").write_text(f'{{"role": "user", "content": "Go."}}\n{ran}\n')
+    assert acmctl("check", "t.jsonl").code == 0
+    assert "in 1 step" in acmctl("inspect", "t.jsonl").out
