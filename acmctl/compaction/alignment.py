@@ -1,6 +1,6 @@
 """Which record of the original each record of an output came from, judged from the two alone."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any, NamedTuple, cast
 
 from acmctl.base.errors import AlreadyCompactedError
@@ -95,10 +95,10 @@ class Reduction:
     def allows(self, new: Any) -> bool:
         return self._allows(new, self.record.value, ())
 
-    def counterparts(self, new: Any, unlikely: Sequence[Collection[Segment]]) -> dict[Path, Any]:
+    def counterparts(self, new: Any, may_go: Collection[Segment], gone: Collection[Segment]) -> dict[Path, Any]:
         """For each path to a segment or a body, its value in `new`, which this allows.
 
-        Where blocks are alike, readings that keep none of a set of `unlikely` segments are tried first, in turn.
+        Where blocks are alike, a reading in which `gone` is missing, and nothing but what `may_go`, comes first.
         """
         found, pending = {}, [(new, self.record.value, cast(Path, ()))]
         while pending:
@@ -107,16 +107,26 @@ class Reduction:
             if isinstance(new, dict) and isinstance(old, dict):
                 pending += [(new[key], old[key], (*path, key)) for key in new if (*path, key) in self.read]
             elif isinstance(new, list) and isinstance(old, list) and path not in self.bodies:
-                readings = (self._places(new, old, path, gone) for gone in (*unlikely, ()))
-                places = range(len(old)) if len(new) == len(old) else next(r for r in readings if len(r) == len(new))
+                whole = range(len(old)) if len(new) == len(old) else None
+                places = whole or self._told_places(new, old, path, may_go, gone) or self._places(new, old, path)
                 pending += [(item, old[place], (*path, place)) for item, place in zip(new, places, strict=True)]
         return found
 
-    def _places(self, new: list[Any], old: list[Any], path: Path, gone: Collection[Segment]) -> list[int]:
+    def _told_places(
+        self, new: list[Any], old: list[Any], path: Path, may_go: Collection[Segment], gone: Collection[Segment]
+    ) -> tuple[int, ...]:
+        ways: dict[int, tuple[int, ...]] = {0: ()}  # by their length
+        for place, item in enumerate(old):
+            segment = self.segments.get((*path, place))
+            open_ = (way for way in ways.values() if len(way) < len(new) and segment not in gone)
+            taken = {len(way) + 1: (*way, place) for way in open_ if self._allows(new[len(way)], item, (*path, place))}
+            ways = taken if segment and segment.kind != "reasoning" and segment not in may_go else ways | taken
+        return ways.get(len(new), ())
+
+    def _places(self, new: list[Any], old: list[Any], path: Path) -> list[int]:
         places: list[int] = []
         for place, item in enumerate(old):
-            wanted = len(places) < len(new) and self.segments.get((*path, place)) not in gone
-            if wanted and self._allows(new[len(places)], item, (*path, place)):
+            if len(places) < len(new) and self._allows(new[len(places)], item, (*path, place)):
                 places.append(place)
         return places
 

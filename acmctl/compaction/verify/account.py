@@ -91,9 +91,7 @@ class Account:
         return self._segments[first.index : last.index + 1] if first and last else []
 
     def _changes(self, new: Record, old: Record) -> Changes:
-        outside = {segment.text for segment in old.segments if segment not in self._in_gaps}
-        twins = {s for s in old.segments if s in self._ends or (s in self._in_gaps and s.text in outside)}
-        values = Reduction(old, self._leeway).counterparts(new.value, (self._in_gaps, twins, self._ends))
+        values = Reduction(old, self._leeway).counterparts(new.value, self._in_gaps, self._ends)
         return changes_to(old, values, self._newest)
 
     def _fits(self, new: Record, old: Record) -> bool:

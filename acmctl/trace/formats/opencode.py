@@ -38,11 +38,9 @@ class Opencode(Format):
                 copies.append(Copy(path, False))
             elif kind not in _MARKS:
                 steps[-1] += _part(path, part, ROLES.get(role, "harness"))
-            shown = get(part, "state", "metadata") if kind == "tool" else None
-            keys = (
-                [key for key in shown if isinstance(shown[key], str | list | dict)] if isinstance(shown, dict) else []
-            )
-            copies += [Copy((*path, "state", "metadata", key)) for key in keys if shown[key]]
+            if kind == "tool" and isinstance(shown := get(part, "state", "metadata"), dict):
+                keys = [key for key, value in shown.items() if value and isinstance(value, str | list | dict)]
+                copies += [Copy((*path, "state", "metadata", key)) for key in keys]
         record.copies, found = copies, parts.in_steps(steps)
         if by_agent and get(message, "info", "summary") is True:
             record.summarises = True
