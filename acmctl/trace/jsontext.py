@@ -2,6 +2,7 @@
 
 import json
 import marshal
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
@@ -21,8 +22,9 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _integer(digits: str) -> int | float:
-    """Beyond 64 bits a float, as from orjson. A value must not depend on which parser has read it."""
-    return int(digits) if len(digits) < 21 and -(2**63) <= int(digits) < 2**64 else float(digits)
+    """Beyond 64 bits a float where one holds it, as from orjson: a value must not depend on its parser."""
+    exact = int(digits)
+    return exact if -(2**63) <= exact < 2**64 or math.isinf(float(digits)) else float(digits)
 
 
 _DECODER = json.JSONDecoder(strict=False, parse_int=_integer)
