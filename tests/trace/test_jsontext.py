@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -41,3 +42,8 @@ def test_a_shadowed_key_does_not_keep_the_old_text():
 
 def test_half_an_emoji_goes_round():
     assert loads(dumps(["\ud83d"]).encode()) == ["\ud83d"]
+
+
+@pytest.mark.parametrize("number", [2**64 - 1, 2**64, -(2**63), -(2**63) - 1, 7**70, 10**400])
+def test_an_integer_is_the_same_beside_what_only_the_slower_parser_takes(number):
+    assert repr(loads(f"[{number}, NaN]")[0]) == repr(loads(f"[{number}]")[0])

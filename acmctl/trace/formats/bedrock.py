@@ -8,6 +8,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.openai_chat import ROLES
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
@@ -37,7 +38,7 @@ class Bedrock(Format):
     def segments(self, record: Record) -> list[Segment]:
         home, record.reply = _home(record.value), record
         message, path = get(record.value, *home), (*home, "content")
-        kind: Kind = "reply" if parts.role(message) == "assistant" else "user"
+        kind = ROLES.get(parts.role(message), "harness")
         if not isinstance(blocks := get(message, "content"), list):
             return parts.content(kind, path, blocks)
         return [segment for index, block in enumerate(blocks) for segment in _block(kind, (*path, index), block)]
@@ -57,8 +58,8 @@ class Bedrock(Format):
     def malformed(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         for record in records:
             role = parts.role(get(record.value, *_home(record.value)))
-            if not (role and record.segments):
-                yield record, "a message without a role or content"
+            if role not in ("user", "assistant") or not record.segments:
+                yield record, "a message with no content, or a role that Converse lacks"
             elif any(segment.kind == ("result" if role == "assistant" else "call") for segment in record.segments):
                 yield record, "a result in the assistant's message" if role == "assistant" else "a call by the user"
             elif any(

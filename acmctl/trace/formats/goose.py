@@ -34,7 +34,7 @@ class Goose(Format):
             record.spent = "hidden from the model"
             return []
         hidden = get(message, "metadata", "userVisible") is False
-        kind: Kind = "reply" if role == "assistant" else "harness" if hidden else "user"
+        kind: Kind = "reply" if role == "assistant" else "user" if role == "user" and not hidden else "harness"
         found: list[Segment] = []
         record.copies = []
         for index, block in enumerate(list_at(message, "content")):

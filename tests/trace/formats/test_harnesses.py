@@ -94,7 +94,10 @@ def test_a_result_inside_its_call_pairs_with_it_though_ids_repeat(name):
     assert [(one.partner.text, one.text) for one in results] == [("a", "of a"), ("b", "of b")]
 
 
-@pytest.mark.parametrize(("name", "field"), [("opencode", "role"), ("qwen", "type"), ("vercel", "role")])
+@pytest.mark.parametrize(
+    ("name", "field"),
+    [("opencode", "role"), ("qwen", "type"), ("vercel", "role"), ("bedrock", "role"), ("goose", "role")],
+)
 def test_an_unknown_speaker_does_not_pass_for_the_user(name, field):
     data = saved(name, [Say("user", "Go."), Say("assistant", "Done."), *steps(1)])
     data = data.replace(f'"{field}": "assistant"'.encode(), f'"{field}": "critic"'.encode(), 1)
