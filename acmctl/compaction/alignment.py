@@ -191,7 +191,8 @@ def _cut_from(new: Any, old: Any, encoded: bool = False) -> bool:
 def is_alike(new: Record, old: Record) -> bool:
     """A quick test that most records fail which are not the source of `new`."""
     keys = ("uuid", "role", "type", "tool_call_id", "call_id")
-    return all(text_at(old.value, k) == text_at(new.value, k) for k in keys) and bool(old.segments or not new.segments)
+    same = all(text_at(old.value, k) == (text := text_at(new.value, k)) or "[acm " in text for k in keys)
+    return same and bool(old.segments or not new.segments)
 
 
 def next_source(new: Record, candidates: list[Record], start: int, leeway: Leeway) -> int | None:

@@ -61,7 +61,7 @@ def _part(path: Path, part: Any, kind: Kind) -> list[Segment]:
         case "reasoning":
             thought = parts.reasoning(path, part, get(part, "metadata"))
             return [thought] if thought.text or thought.flat or thought.binds else []
-        case "text" if part.get("text") == "":
+        case "text" | "" if "" in (part, get(part, "text")):
             return []
         case "file" if text_at(part, "mime") in ("text/plain", "application/x-directory"):
             return []  # a synthetic text has what it holds

@@ -86,7 +86,7 @@ def _part(kind: Kind, path: Path, part: Any) -> list[Segment]:
             return _invocation(path, (), {"toolName": name.removeprefix("tool-"), **part})
         case "reasoning":
             return [parts.reasoning(path, part, part.get("providerOptions") or part.get("providerMetadata"))]
-        case "text" if part.get("text") == "":
+        case "text" | "" if "" in (part, get(part, "text")):
             return []
     return [_media(path, part, kind == "reply") or parts.block(kind, path, part)]
 
