@@ -48,7 +48,8 @@ def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: 
     """
     step = -(-len(records) // _SAMPLE) * _RUN
     sample = [record for start in range(0, len(records), step or 1) for record in records[start : start + _RUN]]
-    unread = [one for record in sample for one in _unread(record, records, format, keeps_unknown)]
+    lists = {record.path[:-1] for record in records} if any(record.essential for record in sample) else set()
+    unread = [one for record in sample for one in _unread(record, lists, format, keeps_unknown)]
     calls = [] if keeps_unknown else _unread_calls(sample)
     if not unread and not calls:
         return []
@@ -74,7 +75,7 @@ def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: 
 def is_doubtful(added: Sequence[Record], format: Format, keeps_unknown: bool) -> bool:
     """True if `doubts` must be asked again of a history that has grown by these records."""
     lone = any(s.kind == "result" and s.call_id is not None and not s.partner for r in added for s in r.segments)
-    return lone or any(next(_unread(record, (), format, keeps_unknown), None) for record in added)
+    return lone or any(next(_unread(record, set(), format, keeps_unknown), None) for record in added)
 
 
 def _refusal(name: str, record: Record, format: Format, what: str) -> AcmError:
@@ -111,7 +112,8 @@ def _account(unread: Sequence[_Unread], whole: int) -> str:
     return f"{max(min(sizes.total() / whole, 1), 0.01):.0%} of its text ({named}{'; ...' * (len(sizes) > 3)})"
 
 
-def _unread(record: Record, records: Sequence[Record], format: Format, keeps_unknown: bool) -> Iterator[_Unread]:
+def _unread(record: Record, lists: set[Path], format: Format, keeps_unknown: bool) -> Iterator[_Unread]:
+    """`lists` are the paths in the file that hold records."""
     value, segments = record.value, record.segments
     if record.spent or record.owner or (isinstance(value, dict) and is_memory_write(value)):
         return
@@ -121,9 +123,7 @@ def _unread(record: Record, records: Sequence[Record], format: Format, keeps_unk
     read = {body.path for segment in segments for body in segment.bodies} | {copy.path for copy in record.copies}
     read |= {segment.path for segment in segments if segment.signed}
     if record.essential:  # its records answer for themselves
-        read |= {
-            other.path[len(record.path) : -1] for other in records if other.path[: len(record.path)] == record.path
-        }
+        read |= {at[len(record.path) :] for at in lists if at[: len(record.path)] == record.path}
         read -= {()}
     speaks = bool(get(value, "role") or get(value, "message", "role"))
     empty = [s.path for s in segments if s.kind in ("call", "result") and not s.bodies] if segments else [()] * speaks

@@ -195,9 +195,8 @@ def detect(episodes: list[Episode], name: str) -> Format:
     if isinstance(first, dict) and first.keys() >= {"segment_id", "kept", "reason"}:  # it would pass for an event log
         raise NoTraceError.at(name, None, "is a lineage, which holds no messages. Name the trace that it describes.")
     objects = (record.value for episode in episodes for record in episode.records if isinstance(record.value, dict))
-    if (
-        written := text_at(next(objects, None), LINEAGE, "format")
-    ) in FORMATS:  # all that told it may have been dropped
+    written = text_at(next(objects, None), LINEAGE, "format")
+    if written in FORMATS:  # all that told it may have been dropped
         return FORMATS[written]
     for format in FORMATS.values():
         if any(format.claims(episode) for episode in episodes):

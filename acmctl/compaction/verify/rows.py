@@ -127,13 +127,16 @@ def _fault_of_kept(row: Row, segment: Segment, new: Record, counted_alike: bool)
         return "lacks lines that its row says were kept"
     if row["action"] == "keep" and segment.texts and len(said) < len(segment.text.rstrip("\n").split("\n")):
         return "is said to be whole, but its row lists only some of its lines"
-    whole, twins = (sum(other.texts == segment.texts for other in one.segments) for one in (new, segment.record))
-    if row["action"] == "cut" and whole >= twins and "[acm " not in shown:
+    if row["action"] == "cut" and "[acm " not in shown and _twins(segment, new) >= _twins(segment, segment.record):
         return "is said to be cut, but is whole"
     holds_image = any(other.kind == "image" for other in segment.record.segments)  # its marker joins the text
     if counted_alike and not holds_image and all(other.tokens != row["tokens_after"] for other in new.segments):
         return f"does not have {row['tokens_after']} tokens in the output"
     return None
+
+
+def _twins(segment: Segment, record: Record) -> int:
+    return sum(other.texts == segment.texts for other in record.segments)
 
 
 def _stands_in(line: str, text: str) -> bool:

@@ -6,10 +6,11 @@ from itertools import pairwise
 from typing import Any
 
 from acmctl.trace.captures.attributes import as_text, parsed
+from acmctl.trace.formats.openai_chat import SMOLAGENTS
 from acmctl.trace.jsontext import get, list_at, text_at
 from acmctl.trace.model import Message
 
-ROLES = {"model": "assistant", "ai": "assistant", "human": "user", "tool-call": "assistant", "tool-response": "user"}
+ROLES = {"model": "assistant", "ai": "assistant", "human": "user", **SMOLAGENTS}
 
 
 def as_messages(message: Any, role: str) -> list[Message]:

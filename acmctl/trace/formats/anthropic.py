@@ -35,8 +35,7 @@ class Anthropic(Format):
 
     def preamble(self, wrapper: Record) -> list[Segment]:
         found = parts.schemas(wrapper.value, *parts.in_request("tools", "output_format", ("output_config", "format")))
-        for path in parts.in_request("system", "system_prompt"):
-            found += parts.content("system", path, get(wrapper.value, *path))
+        found += parts.system(wrapper.value, *parts.in_request("system", "system_prompt"))
         return [segment for segment in found if not is_billing(get(wrapper.value, *segment.path))]
 
     def segments(self, record: Record) -> list[Segment]:

@@ -30,10 +30,8 @@ class Bedrock(Format):
 
     def preamble(self, wrapper: Record) -> list[Segment]:
         found = parts.schemas(wrapper.value, *parts.in_request("toolConfig"))
-        for path in (*parts.in_request("system"), ("data", "system_prompt")):
-            said = parts.content("system", path, get(wrapper.value, *path))
-            found += [segment for segment in said if not get(wrapper.value, *segment.path, "cachePoint")]
-        return found
+        said = parts.system(wrapper.value, *parts.in_request("system"), ("data", "system_prompt"))
+        return found + [segment for segment in said if not get(wrapper.value, *segment.path, "cachePoint")]
 
     def segments(self, record: Record) -> list[Segment]:
         home, record.reply = _home(record.value), record
@@ -50,14 +48,13 @@ class Bedrock(Format):
         return {"text": text}
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
-        roles = [(record, parts.role(get(record.value, *_home(record.value)))) for record in records]
-        for (_, before), (record, role) in pairwise(roles):
-            if role and role == before:
+        for before, record in pairwise(records):
+            if (role := _role(record)) and role == _role(before):
                 yield record, "two messages of one role in a row"
 
     def malformed(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         for record in records:
-            role = parts.role(get(record.value, *_home(record.value)))
+            role = _role(record)
             if role not in ("user", "assistant") or not record.segments:
                 yield record, "a message with no content, or a role that Converse lacks"
             elif any(segment.kind == ("result" if role == "assistant" else "call") for segment in record.segments):
@@ -71,6 +68,10 @@ class Bedrock(Format):
 def _home(value: Any) -> Path:
     """Strands' session files wrap each message."""
     return ("message",) if get(value, "message_id") is not None and get(value, "message", "role") else ()
+
+
+def _role(record: Record) -> str:
+    return parts.role(get(record.value, *_home(record.value)))
 
 
 def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:

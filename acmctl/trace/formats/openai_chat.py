@@ -11,7 +11,7 @@ from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
 ROLES: dict[str, Kind] = {"system": "system", "developer": "developer", "user": "user", "assistant": "reply"}
-_SMOLAGENTS = {"tool-call": "assistant", "tool-response": "user"}  # the roles that it sends them under
+SMOLAGENTS = {"tool-call": "assistant", "tool-response": "user"}  # the roles that it sends them under
 _COPIES = ("extra", "thought", "action", "provider_specific_fields", "content_parts")
 _WRAPPER_COPIES = (("trajectory",), ("replay_config",), ("info", "submission"), ("info", "config", "agent"))
 
@@ -31,9 +31,7 @@ class OpenAIChat(Format):
         wrapper.copies = [Copy(path, False) for path in (*_WRAPPER_COPIES, *edited) if get(value, *path)]
         found = parts.schemas(value, *parts.in_request("tools", "functions", ("response_format", "json_schema")))
         found = found or parts.schemas(value, ("kwargs", "tools"))
-        for path in parts.in_request("system", "system_prompt"):
-            found += parts.content("system", path, get(value, *path))
-        return found
+        return found + parts.system(value, *parts.in_request("system", "system_prompt"))
 
     def segments(self, record: Record) -> list[Segment]:
         message, role = record.value, parts.role(record.value)
@@ -48,7 +46,7 @@ class OpenAIChat(Format):
             code = get(message, "extra", "returncode")
             found[0].exit_code = code if isinstance(code, int) else None
             return found
-        kind = ROLES.get(_SMOLAGENTS.get(role, role), "harness")
+        kind = ROLES.get(SMOLAGENTS.get(role, role), "harness")
         said = [segment for key in ("content", "refusal") for segment in parts.content(kind, (key,), message.get(key))]
         if found := [*_reasoning(message), *said, *_calls(message)]:
             return found

@@ -26,8 +26,7 @@ class Opencode(Format):
 
     def segments(self, record: Record) -> list[Segment]:
         message, record.reply = record.value, record
-        role = parts.role(get(message, "info"))
-        by_agent = role == "assistant"
+        speaker = ROLES.get(parts.role(get(message, "info")), "harness")
         steps: list[list[Segment]] = [[]]
         copies = [Copy(_CHANGES, False)] if get(message, *_CHANGES, "diffs") else []
         for index, part in enumerate(list_at(message, "parts")):
@@ -37,12 +36,12 @@ class Opencode(Format):
             if get(part, "ignored"):
                 copies.append(Copy(path, False))
             elif kind not in _MARKS:
-                steps[-1] += _part(path, part, ROLES.get(role, "harness"))
+                steps[-1] += _part(path, part, speaker)
             if kind == "tool" and isinstance(shown := get(part, "state", "metadata"), dict):
                 keys = [key for key, value in shown.items() if value and isinstance(value, str | list | dict)]
                 copies += [Copy((*path, "state", "metadata", key)) for key in keys]
         record.copies, found = copies, parts.in_steps(steps)
-        if by_agent and get(message, "info", "summary") is True:
+        if speaker == "reply" and get(message, "info", "summary") is True:
             record.summarises = True
             return [Segment("summary", (), [b for s in found if s.kind == "reply" for b in s.bodies], source="summary")]
         return found

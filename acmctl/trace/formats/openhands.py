@@ -58,10 +58,7 @@ class OpenHands(Format):
                 else []
             )
             copies += [Copy(("extras", key), of_own_text=key not in _NEEDED) for key in keys]
-        if event.get("source") == "user" and "run" in (
-            action,
-            observation,
-        ):  # the person ran it, and no model called it
+        if event.get("source") == "user" and "run" in (action, observation):  # no model called it
             found = [Segment("harness", (), segment.bodies) for segment in found[:1]]
         record.copies = [copy for copy in copies if get(event, *copy.path)]
         return found

@@ -174,10 +174,13 @@ def schemas(wrapper: Any, *places: Path) -> list[Segment]:
     ]
 
 
+def system(wrapper: Any, *places: Path) -> list[Segment]:
+    return [segment for at in places for segment in content("system", at, get(wrapper, *at))]
+
+
 def preamble(wrapper: Any) -> list[Segment]:
     """The `tools` and `system` of a request."""
-    said = [one for at in in_request("system") for one in content("system", at, get(wrapper, *at))]
-    return [*schemas(wrapper, *in_request("tools")), *said]
+    return [*schemas(wrapper, *in_request("tools")), *system(wrapper, *in_request("system"))]
 
 
 def _loaded(tools: Any) -> Any:
