@@ -19,8 +19,9 @@ from acmctl.ingest.note_keys import as_held
 from acmctl.ingest.observations import PendingEvent, ScopeResolver
 from acmctl.ingest.owners import Ownership, require_apart, require_within
 from acmctl.ingest.proposals import NamedProposer, TypedMessage, find_proposals
-from acmctl.ingest.repeats import departures, purged_among, without_repeats
+from acmctl.ingest.repeats import purged_among, without_repeats
 from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
+from acmctl.ingest.snapshots import snapshot_changes
 from acmctl.memory.events import Event, Scope
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, owners_of, repository, within
 from acmctl.memory.storage import lookup, tags
@@ -206,7 +207,8 @@ class Intake:
             )
         events += corrected
         if self.snapshot:
-            events += self._departures(index)
+            scopes = ScopeResolver(self.reader.where, self.reader.scope, bound=bound)
+            events += snapshot_changes(self.pending, index, scopes, self.warnings.append)
         events = list(confined(events, index, bound)) if bound else events
         undated = {one.event.id for one in pending if not one.dated}
         if purged := purged_among(events, undated, index, self.policy):
@@ -217,17 +219,6 @@ class Intake:
             )
         left_out = {event.id for event in purged}
         return [event for event in events if event.id not in left_out]
-
-    def _departures(self, index: Index) -> list[Event]:
-        scopes = ScopeResolver(self.reader.where, self.reader.scope, bound=self.reader.bound).unmapped()
-        gone = list(departures(self.pending, index, self.reader.where.resolve(scopes.asked)))
-        present = {format_scope(one.event.scope) for one in self.pending}
-        if emptied := sorted({format_scope(event.scope) for event in gone} - present):
-            self.warnings.append(
-                f"the snapshot has no record of {plural(len(emptied), 'scope')}, such as {emptied[0]}. If it is only a "
-                "part of its store, ingest the whole with --snapshot to undo this, and name the part with --scope."
-            )
-        return gone
 
     def _unasked(self) -> Iterator[list[TypedMessage]]:
         """Each file's messages, without those that have given proposals before or that an earlier file has too."""
