@@ -7,6 +7,7 @@ from itertools import accumulate
 
 from acmctl.analysis.cost import Cost, costs
 from acmctl.analysis.replay.prices import Prices
+from acmctl.base.secrets import mask
 from acmctl.base.tokens import Tokenizer
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.base import Format
@@ -189,8 +190,8 @@ def _tools(segments: list[Segment]) -> Iterator[ToolSize]:
 def _size(episode: int, segment: Segment) -> SegmentSize:
     """A result is best known by what was asked for."""
     arguments = segment.arguments or (segment.partner and segment.partner.arguments)
-    text = " ".join(text[: 8 * _PREVIEW] for _, text in strings(arguments)) or segment.text
-    preview = " ".join(text[: 8 * _PREVIEW].split())[:_PREVIEW]
+    text = " ".join(text[: 16 * _PREVIEW] for _, text in strings(arguments)) or segment.text
+    preview = " ".join(mask(text[: 16 * _PREVIEW]).split())[:_PREVIEW]
     tool = segment.tool_name or None
     return SegmentSize(segment.id, episode, segment.record.line, segment.kind, tool, segment.tokens, preview)
 

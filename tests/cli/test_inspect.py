@@ -92,3 +92,9 @@ def test_a_terminal_gets_bars_and_aligned_text_that_fits_and_stays_text(acmctl, 
     assert max(map(cell_len, out.splitlines())) <= 70
     first, second = (line for line in out.splitlines() if line.startswith(("s1 ", "s2 ")))
     assert cell_len(first.partition("[/INST]")[0]) == cell_len(second.removesuffix("ls"))
+
+
+def test_a_preview_masks_secrets(acmctl):
+    token = "ghp_" + "a1B2c3" * 6
+    done = acmctl("inspect", "--json", stdin=lines({"role": "user", "content": f"Push with {token} now"}))
+    assert [row["preview"] for row in of_type(done, "segment")] == ["Push with [masked] now"]
