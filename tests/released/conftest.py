@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-FILES = Path(__file__).with_name("files")
+FILES = Path(__file__).with_name("files")  # written by 0.1.0
+FILES_0_2 = Path(__file__).with_name("files-0.2.0")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Describes what a program can rely on in whichever acmctl is importable. It uses only released names.
 
-surface.json is what this printed for 0.1.0, run in a copy of files/. Add a later release's list beside it.
+surface.json is what this gave for 0.2.0 in the folder that test_surface.py lays out,
+less the Python names that its docs never showed.
 """
 
 import asyncio
@@ -50,6 +51,13 @@ RUNS = [
     f"memory diff --before append-only --exit-code {MEMORY}",
     f"memory audit {MEMORY}",
     "memory export --ledger ledger.jsonl",
+    f"memory diff --before append-only --all-scopes {MEMORY}",
+    "memory copy ledger.jsonl copied.jsonl",
+    "memory scan AGENTS.md mem0.json --json",
+    "memory export --to changes --ledger tenants.jsonl",
+    "memory audit --ledger tenants.jsonl --json",
+    "show chat.jsonl --grep shelf --json",
+    "status --json",
     *(
         f"memory {verb} --ledger new-ledger.jsonl --json"
         for verb in (
@@ -196,6 +204,8 @@ def returned():
         "audit.findings": audit.findings[0],
         "purge": ledger.purge("cache.size"),
         "repair": ledger.repair(),
+        "scan": acmctl.scan("mem0.json"),
+        "Trace": acmctl.Trace("chat.jsonl"),
     }
     return {
         call: [name for name in dir(value) if name[0] != "_" and not hasattr(Exception, name)]

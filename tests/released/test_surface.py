@@ -1,14 +1,19 @@
-"""A program written against 0.1.0 keeps working: today's surface holds all of surface.json."""
+"""A program written against 0.2.0 keeps working: today's surface holds all of surface.json."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
 
+from tests.conftest import ROOT
 from tests.live.conftest import start, upstream  # noqa: F401
+from tests.released.conftest import FILES_0_2
 from tests.released.surface import PARTS
 
 RELEASED = json.loads(Path(__file__).with_name("surface.json").read_bytes())
+RETIRED = {"/acmctl memory repair/options/--scope is gone": "`memory repair --scope`"}
+"""What was broken on purpose, and the words by which the changelog gives the upgrade step."""
 
 
 def breaks(old, new, place=""):
@@ -30,7 +35,14 @@ def breaks(old, new, place=""):
 
 @pytest.mark.parametrize("part", PARTS)
 def test_the_released_surface_is_still_there(part, stored):
-    assert list(breaks(RELEASED[part], PARTS[part]())) == []
+    shutil.copy(FILES_0_2 / "mem0.json", "mem0.json")
+    shutil.copy(FILES_0_2 / "ledger.jsonl", "tenants.jsonl")
+    assert [found for found in breaks(RELEASED[part], PARTS[part]()) if found not in RETIRED] == []
+
+
+@pytest.mark.parametrize("words", RETIRED.values())
+def test_the_changelog_names_what_was_retired(words):
+    assert words in (ROOT / "CHANGELOG.md").read_text("utf-8")
 
 
 @pytest.mark.parametrize(("route", "key"), RELEASED["proxy_routes"].items())
