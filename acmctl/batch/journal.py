@@ -13,9 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic
 
-from platformdirs import user_cache_path
-
 from acmctl import __version__
+from acmctl.base.folders import Cache
 from acmctl.batch.discover import is_stream
 from acmctl.batch.jobs import Job, JobResult, T
 
@@ -25,7 +24,7 @@ LIFETIME = 7 * 86_400  # seconds
 class Journal(Generic[T]):
     def __init__(self, job: Job[T], files: list[Path]) -> None:
         """The files are looked at now, so one that grows during its job is done again."""
-        self._folder = user_cache_path("acmctl", appauthor=False) / "batches"
+        self._folder = Cache.BATCHES.folder
         release = __version__, _state(Path(__file__))  # installs from git share a version
         batch = _digest((release, str(Path.cwd()), job))
         self._entries = {

@@ -9,7 +9,7 @@ from acmctl.memory.entries import Change
 from acmctl.memory.events import Scope
 from acmctl.memory.scopes import within
 from acmctl.memory.state import View, derive
-from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage import home_files, lookup, tags
 from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.storage.purge import Purged, account_for, plan_erasure
 from acmctl.memory.targets import Resolver, listed, texts_as_ids
@@ -101,5 +101,6 @@ def purge(
             events, state, policy, entries, whole_scope, command_event(now(), type="purge", **fields)
         )
         if not dry_run:
+            home_files.empty_caches()  # first, since a purge can be run again only while the ledger has the entries
             store.erase(index, erasure.stubs, erasure.event)
     return account_for(store, policy, erasure, whole_scope, bound, dry_run)

@@ -54,12 +54,15 @@ def purge(
         _print(purged)
     if purged.still_quoted:
         warn([f"other entries hold the same text: {one_line(', '.join(purged.still_quoted), 200)}"])
+    if purged.recordings:
+        warn([f"the text is also in {plural(len(purged.recordings), 'recorded file')}. Delete those that are listed."])
     copies = "git history" if isinstance(memory.path, Path) else "the server's dead rows, log and backups,"
     say("Dry run: nothing was erased." if dry_run else f"warning: {copies} and the traces still hold the text")
 
 
 def _rows(purged: Purged) -> Iterator[dict[str, object]]:
     proof = {"receipt": purged.receipt and purged.receipt.to_json(), "still_named": [e.id for e in purged.still_named]}
+    proof["recordings"] = [str(path) for path in purged.recordings]
     for entry in purged.entries:
         yield {"id": entry.id, "key": entry.key, "scope": entry.scope, "records": purged.records[entry.id], **proof}
 
@@ -71,6 +74,8 @@ def _print(purged: Purged) -> None:
             print(f"    delete it in its store too: {one_line(dumps(record))}")
     for entry in purged.still_named:
         print(f"  names it   {entry.id}  [{one_line(format_scope(entry.scope))}]")
+    for path in purged.recordings:
+        print(f"  recorded   {one_line(str(path))}")
     if receipt := purged.receipt:
         why = f": {receipt.reason}" if receipt.reason else ""
         print(one_line(f"Receipt {receipt.id}, {stamp(receipt.at.replace(microsecond=0))}, by {receipt.actor}{why}"))
@@ -96,7 +101,6 @@ def copy(
 
 
 def repair(
-    scope: shared.Selector = None,
     ledger: shared.LedgerOption = None,
     policy: PolicyOption = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Only check. Exit 1 if the file is damaged.")] = False,
@@ -108,7 +112,7 @@ def repair(
     Example:
       acmctl memory repair --dry-run
     """
-    memory = Ledger(ledger, policy, scope)
+    memory = Ledger(ledger, policy)
     repaired = memory.repair(dry_run=dry_run)
     if json:
         shared.print_json(repaired.losses)

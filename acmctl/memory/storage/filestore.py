@@ -18,7 +18,7 @@ from acmctl.memory.events import Event, encode, fields_of, line_for
 from acmctl.memory.marks import marks_of
 from acmctl.memory.scopes import FOLDER
 from acmctl.memory.storage import lookup, side_files, tags
-from acmctl.memory.storage.logfile import OPENING, Scan, event_in, require_ledger, scan
+from acmctl.memory.storage.logfile import OPENING, Scan, event_in, require_ledger, scan, with_stubs
 from acmctl.memory.storage.protocol import LineFields
 from acmctl.memory.storage.sqlite import DAMAGE, IndexedFile, SqliteIndex
 
@@ -121,19 +121,55 @@ class FileStore:
                 index.add(map(event_in, lines), IndexedFile(stat, size, zlib.crc32(data, indexed.crc), True, ""))
 
     def erase(self, index: SqliteIndex, stubs: Mapping[str, Event], purge: Event) -> None:
-        """The ledger comes last, so that a purge that was interrupted can be run again."""
-        found, marks = self.scan(), set(purge.marks)
+        """Readers use the old ledger and index until both of the new ones are ready.
+
+        The ledger is replaced after the side files, so that a purge that was interrupted can be run again.
+        """
         self.require_writable()
-        index.close()
-        self.drop_index()
-        if not found.appendable:
-            self.tidy(found)
+        data, indexed, marks = self.read(), index.indexed(), set(purge.marks)
+        unchanged = indexed and indexed.appendable and (indexed.size, indexed.crc) == (len(data), zlib.crc32(data))
+        if not unchanged:
+            self.tidy(self.scan(data))
+            data = self.read()
+            self._sync(index)
         side_files.erase(self.real, lambda event: event.id in stubs or not marks.isdisjoint(marks_of(event)))
-        kept = [
-            line_for(stub, line.batch, line.size) if (stub := stubs.get(line.event.id)) else line.raw
-            for line in found.kept()
-        ]
-        self.rewrite([*kept, line_for(purge, os.urandom(6).hex(), 1)])
+        data = _joined([*with_stubs(data, stubs), line_for(purge, os.urandom(6).hex(), 1)])
+        staged = self.beside("index-next")
+        try:
+            is_staged = self._stage_index(index, stubs, staged)
+            index.close()
+            if not is_staged:
+                self.drop_index()
+            write_files({self.path: data})
+            _sync_folder(self.real.parent)
+            if is_staged:
+                self._adopt_index(staged, purge, data)
+        finally:
+            _remove_database(staged)
+
+    def _stage_index(self, index: SqliteIndex, stubs: Mapping[str, Event], staged: Path) -> bool:
+        """Return False if the index is damaged or the disk is full. The next reader then builds one."""
+        try:
+            _remove_database(staged)  # a purge that was killed may have left one
+            staged.touch(self.mode)
+            index.copy_with_stubs(str(staged), stubs)
+            with staged.open("r+b") as file:  # else readers would wait while the next commit syncs all of it
+                os.fsync(file.fileno())
+        except (*DAMAGE, OSError):
+            return False
+        return True
+
+    def _adopt_index(self, staged: Path, purge: Event, data: bytes) -> None:
+        """Make the staged index that of the ledger, which has just been written with `data`."""
+        stat = self._stat()
+        is_ours = stat[:1] == [len(data)]  # else a program that takes no lock, such as git, has changed the file too
+        try:
+            with contextlib.closing(SqliteIndex(str(staged))) as index:
+                index.add([purge], IndexedFile(stat if is_ours else [], len(data), zlib.crc32(data), True, ""))
+            self.drop_index()
+            staged.replace(self.beside("index"))
+        except (*DAMAGE, OSError):
+            self.drop_index()
 
     def dump(self) -> list[LineFields]:
         return [line.fields for line in self.scan().effective()]
@@ -196,8 +232,7 @@ class FileStore:
         return mode_like(self.path)
 
     def drop_index(self) -> None:
-        for ending in ("index", "index-journal"):
-            self.beside(ending).unlink(missing_ok=True)
+        _remove_database(self.beside("index"))
 
     def _append(self, data: bytes, size: int) -> None:
         if not size and self.path.parent.name == FOLDER:
@@ -309,6 +344,11 @@ class FileStore:
 
 class _Unwritable(AcmError):
     pass
+
+
+def _remove_database(path: Path) -> None:
+    path.unlink(missing_ok=True)
+    Path(f"{path}-journal").unlink(missing_ok=True)
 
 
 def _joined(lines: Iterable[bytes]) -> bytes:

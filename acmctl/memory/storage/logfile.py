@@ -2,7 +2,7 @@
 
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -129,6 +129,15 @@ def scan(data: bytes, name: str) -> Scan:
         (found.lines if len(members[line.batch]) >= line.size else found.incomplete).append(line)
     found.appendable = text is data and not (rows[-1] or found.leftovers or found.holds_purged)
     return found
+
+
+def with_stubs(data: bytes, stubs: Mapping[str, Event]) -> Iterator[bytes]:
+    """Yield the lines of a file that is known to be sound and appendable, with each stub in its event's place."""
+    for raw in data.split(b"\n"):
+        if raw := raw.strip().removeprefix(BOM_UTF8):
+            fields = orjson.loads(raw)
+            stub = stubs.get(fields["id"])
+            yield line_for(stub, fields["batch"], fields["batch_size"]) if stub else raw
 
 
 def require_ledger(opening: bytes, name: str) -> None:

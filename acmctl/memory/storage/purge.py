@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -13,14 +14,15 @@ from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.memory.entries import DEPENDENCY, Entry, Value
 from acmctl.memory.events import Event, Quote, Scope
-from acmctl.memory.marks import marks_for_purge, stub_of
+from acmctl.memory.marks import erased, marks_for_purge, stub_of
 from acmctl.memory.scopes import narrowest, within
 from acmctl.memory.state import State, derive
+from acmctl.memory.storage.home_files import recordings_holding
 from acmctl.memory.storage.protocol import EventStore
+from acmctl.memory.storage.text_search import TextSearch
 from acmctl.policy.memory import MemoryPolicy
 
 _SHORTEST = 4  # characters; a shorter text stands in too many others by chance
-_MOST_SOUGHT = 1000  # texts
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,8 @@ class Purged:
     """By entry, the records that other stores still have of it."""
     receipt: Receipt | None = None
     """None for a dry run."""
+    recordings: list[Path] = field(default_factory=list)
+    """The files in the proxy's own folder of recordings that hold purged text. They are not changed."""
 
 
 @dataclass(frozen=True)
@@ -76,11 +80,14 @@ def plan_erasure(
         return event.type != "stub" and (emptied or is_theirs or bool(scope and within(scope, event.scope)))
 
     doomed = [event for event in events if is_purged(event)]
+    ids = {event.id for event in doomed}
+    staying = [event for event in events if event.id not in ids]
+    purge = replace(purge, marks=marks_for_purge(doomed, staying, scope), recorded_at=now())
+    doomed += erased(staying, [purge])  # such as the same words in an earlier entry of the key
     superseded = _superseded(state, gone, {event.id for event in doomed})
     stubs = {event.id: stub_of(event, superseded.get(event.id, ())) for event in doomed}
-    marks = marks_for_purge(doomed, (event for event in events if event.id not in stubs), scope)
     records = {name: [record.to_json() for record in state.records.get(name, ())] for name in gone}
-    return Erasure(entries, doomed, stubs, replace(purge, marks=marks, recorded_at=now()), records)
+    return Erasure(entries, doomed, stubs, purge, records)
 
 
 def account_for(
@@ -91,26 +98,27 @@ def account_for(
         held = index.all_events()
     staying = [event for event in held if event.id not in erasure.stubs]
     seen = [event for event in staying if within(bound, event.scope)]
-    values = [entry.value for entry in erasure.entries if len(entry.value) >= _SHORTEST][:_MOST_SOUGHT]
-    quoting = {event.key or event.id for event in seen if any(value in _text(event) for value in values)}
+    values = TextSearch(entry.value.encode() for entry in erasure.entries if len(entry.value) >= _SHORTEST)
+    quoting = {event.key or event.id for event in seen if values.any_in(_text(event).encode())}
+    texts = {text for event in erasure.doomed for text in _texts(event) if len(text) >= _SHORTEST}
     receipt = None
     if not dry_run:
-        event, checked = erasure.event, tuple(_check(store, erasure, held))
+        event, checked = erasure.event, tuple(_check(store, erasure, texts, held))
         receipt = Receipt(event.id, event.at, event.actor, event.reason, checked)
     named = _naming(scope, seen, staying, policy) if scope else []
-    return Purged(erasure.entries, len(erasure.doomed), sorted(quoting), named, erasure.records, receipt)
+    recordings = recordings_holding(texts)
+    return Purged(erasure.entries, len(erasure.doomed), sorted(quoting), named, erasure.records, receipt, recordings)
 
 
-def _check(store: EventStore, erasure: Erasure, held: list[Event]) -> Iterator[str]:
+def _check(store: EventStore, erasure: Erasure, texts: set[str], held: list[Event]) -> Iterator[str]:
     """The places that the store has, once each is known to hold no text that only the purged events had."""
-    texts = dict.fromkeys(text for event in erasure.doomed for text in _texts(event) if len(text) >= _SHORTEST)
-    sought = [orjson.dumps(text) for text in texts][:_MOST_SOUGHT]
+    search = TextSearch(map(orjson.dumps, texts))
     whole = any(event.id in erasure.stubs and event.type != "stub" for event in held)
-    lines = b""
+    said_by_others: set[bytes] = set()
     for name, data in store.contents():
-        if found := [text for text in sought if text in data]:
-            lines = lines or orjson.dumps(store.dump())  # another event may say the same
-        if whole or any(text not in lines for text in found):
+        if (found := search.found_in(data)) and not said_by_others:
+            said_by_others = search.found_in(orjson.dumps(store.dump()))
+        if whole or found - said_by_others:
             raise AcmError(f"{name}: still holds purged text, so there is no receipt. Look at it, and purge again.")
         yield name
 

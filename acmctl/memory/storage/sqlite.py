@@ -16,7 +16,7 @@ import orjson
 
 from acmctl.memory.events import Event
 from acmctl.memory.storage.cards import Card, card_for, decode_card
-from acmctl.memory.storage.tags import filed_under
+from acmctl.memory.storage.tags import filed_under, of_event
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -99,25 +99,41 @@ class SqliteIndex:
             self._db.executescript(_SCHEMA)
         before = None if afresh else self._state()
         numbered = list(enumerate(events, before.events if before else 0))
-        tags = sorted((tag, number) for number, event in numbered for tag in filed_under(event))
         state = indexed._replace(events=(before.events if before else 0) + len(numbered))
         with self._db:
             for table in ("events", "tags", "twins", "mirrors") if afresh else ("mirrors",):
                 self._db.execute(f"DELETE FROM {table}")
-            rows = ((n, _sealed(card_for(event), n), _sealed(_ENCODE(event), n)) for n, event in numbered)
-            self._db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
-            for table in ("tags", "twins"):
-                self._db.executemany(f"INSERT INTO {table} VALUES (?, ?)", tags)
+            _insert(self._db, numbered)
             if afresh:
                 said = _list(event.id for _, event in numbered if event.value is not None)
                 self._db.execute("DELETE FROM vectors WHERE event NOT IN (SELECT value FROM json_each(?))", [said])
             self._db.execute("INSERT INTO mirrors VALUES (?)", [_sealed(_ENCODE(list(state)))])
 
-    @_healing
+    def copy_with_stubs(self, location: str, stubs: Mapping[str, Event]) -> None:
+        """Write a copy in which each stub takes the place of the event with its id. Raises one of `DAMAGE`."""
+        with contextlib.closing(sqlite3.connect(":memory:")) as copy:
+            self._db.backup(copy)
+            sql = "SELECT number, line FROM json_each(?) CROSS JOIN tags ON tag = value JOIN events ON number = event"
+            rows = copy.execute(sql, [_list(map(of_event, stubs))])
+            old = {number: _DECODE(_opened(line, number)) for number, line in rows}
+            _expect({event.id for event in old.values()}, set(stubs))
+            with copy:
+                for table in ("tags", "twins"):
+                    copy.executemany(f"DELETE FROM {table} WHERE tag = ? AND event = ?", _tag_rows(old.items()))
+                copy.execute("DELETE FROM events WHERE number IN (SELECT value FROM json_each(?))", [str(list(old))])
+                copy.execute("DELETE FROM vectors WHERE event IN (SELECT value FROM json_each(?))", [_list(stubs)])
+                _insert(copy, [(number, stubs[event.id]) for number, event in old.items()])
+            copy.execute("VACUUM INTO ?", [location])  # the pages that were changed still have bytes of deleted rows
+
     def all_events(self) -> list[Event]:
+        return [_DECODE(line) for line in self._all_lines()]
+
+    @_healing
+    def _all_lines(self) -> list[bytes]:
+        """They are decoded later, because a writer waits for as long as this reads."""
         rows, state = dict(self._db.execute("SELECT number, line FROM events")), self._state()
         _expect(len(rows), state and state.events)
-        return [_DECODE(_opened(line, number)) for number, line in rows.items()]
+        return [_opened(line, number) for number, line in rows.items()]
 
     @_healing
     def events(self, prefixes: Collection[str]) -> list[Event]:
@@ -143,7 +159,7 @@ class SqliteIndex:
         return {id: _opened(vector, _seed(id)) for id, vector in self._db.execute(sql, [_list(events), model])}
 
     def keep_vectors(self, model: str, by_event: Mapping[str, bytes]) -> None:
-        """Needs no lock, since a purge deletes the whole index."""
+        """Needs no lock, since a purge replaces the whole file."""
         rows = [(model, event, _sealed(vector, _seed(event))) for event, vector in by_event.items()]
         with contextlib.suppress(*DAMAGE), self._db:
             self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
@@ -174,6 +190,18 @@ class SqliteIndex:
 
     def _column(self, sql: str, *parameters: Any) -> list[Any]:
         return [row[0] for row in self._db.execute(sql, parameters)]
+
+
+def _insert(db: sqlite3.Connection, numbered: list[tuple[int, Event]]) -> None:
+    rows = ((n, _sealed(card_for(event), n), _sealed(_ENCODE(event), n)) for n, event in numbered)
+    db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
+    tags = _tag_rows(numbered)
+    for table in ("tags", "twins"):
+        db.executemany(f"INSERT INTO {table} VALUES (?, ?)", tags)
+
+
+def _tag_rows(numbered: Iterable[tuple[int, Event]]) -> list[tuple[str, int]]:
+    return sorted((tag, number) for number, event in numbered for tag in filed_under(event))
 
 
 def _expect(found: object, expected: object) -> None:

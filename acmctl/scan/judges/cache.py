@@ -5,8 +5,7 @@ import hashlib
 import json
 import sqlite3
 
-from platformdirs import user_cache_path
-
+from acmctl.base.folders import Cache
 from acmctl.scan.judges.protocol import TextPair, Verdict
 
 
@@ -18,7 +17,7 @@ class VerdictCache:
         self._database: sqlite3.Connection | None = None
         if key is not None:
             with contextlib.suppress(OSError, sqlite3.Error):
-                folder = user_cache_path("acmctl", appauthor=False) / "verdicts"
+                folder = Cache.VERDICTS.folder
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 self._database = sqlite3.connect(folder / "1.sqlite", isolation_level=None)
                 self._database.execute("PRAGMA synchronous = OFF")

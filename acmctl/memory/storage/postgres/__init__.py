@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.memory.events import Event, fields_of
+from acmctl.memory.storage.postgres import statistics
 from acmctl.memory.storage.postgres.connections import Connection, ConnectionLostError, Database
 from acmctl.memory.storage.postgres.tables import SCHEMA, VERSION, PostgresIndex
 from acmctl.memory.storage.protocol import Index, LineFields
@@ -58,6 +59,9 @@ class PostgresStore:
             return self.reading() if self.exists() else contextlib.closing(SqliteIndex.empty())
         if not self.exists():
             self._create()
+        if alone:
+            with self._database.connection() as connection:
+                statistics.stop_sampling(connection)
         lock = _LOCK.format("" if alone else "_shared")
         return self._transaction("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", _DURABLE, lock)
 
@@ -87,6 +91,11 @@ class PostgresStore:
         index.delete(stubs)
         index.insert([*map(fields_of, stubs.values()), fields_of(purge)])
         index.connection.commit()
+        if statements := statistics.statements_to_drop_samples(index.connection):
+            raise AcmError(
+                f"{self.location}: the entries are erased, but pg_stats may hold samples of them, so there is no "
+                f"receipt. Have the tables' owner run this once: {' '.join(statements)}"
+            )
 
     def dump(self) -> list[LineFields]:
         with self.reading() as index:
@@ -107,6 +116,7 @@ class PostgresStore:
             if not self._has_tables(index.connection):
                 index.connection.execute(SCHEMA)
                 index.connection.commit()
+                statistics.stop_sampling(index.connection)
 
     def _has_tables(self, connection: Connection) -> bool:
         sql = "SELECT FROM pg_tables WHERE tablename = 'acmctl_schema' AND schemaname = current_schema()"
