@@ -18,6 +18,7 @@ from typing import IO, TypeVar
 import msgspec
 
 from acmctl.base.secrets import mask
+from acmctl.scan.judges.mentions import escape_mentions, restore_mentions
 from acmctl.scan.judges.protocol import JudgeError, NonsenseError
 
 PREFIX = "cmd:"
@@ -49,7 +50,7 @@ class ModelCommand:
     def ask(self, prompt: str, shape: type[T]) -> T:
         """The last JSON object that the model prints, as a `shape`: a dataclass or a msgspec Struct.
 
-        The caller masks the secrets in users' text before it quotes that in the prompt.
+        The caller masks the secrets in users' text and quotes that text in the prompt as JSON.
         """
         return next(self.ask_each([prompt], shape))
 
@@ -79,12 +80,12 @@ class ModelCommand:
         return JudgeError(f"the judge {self.name} {cause}. {way_out}")
 
     def _try(self, prompt: str, shape: type[T]) -> T | NonsenseError:
-        printed = self._run(prompt)
+        printed = self._run(escape_mentions(prompt))
         cause = "with no JSON object"
         if (answer := _last_object(printed)) is not None:
             try:
-                return msgspec.convert(answer, shape)
-            except (msgspec.ValidationError, UnicodeError) as error:
+                return msgspec.convert(restore_mentions(answer, prompt), shape)
+            except (msgspec.ValidationError, UnicodeError, RecursionError) as error:
                 cause = f"in the wrong shape ({error})"
         return NonsenseError(str(self.failure(f"answered {cause}: {_excerpt(printed)}")))
 
