@@ -6,7 +6,40 @@ from acmctl.base.secrets import MASK, find_secrets, mask
 
 BODY = "aB3d" * 9
 PEM = "-----BEGIN RSA PRIV" + f"ATE KEY-----\n{BODY}\n{BODY}\nAb==\n-----END RSA PRIV" + "ATE KEY-----"
+HEX = "3fa9c1e7" * 4
+PREFIXES = "dop_v1_ dp.pt. glsa_ hvs. lin_api_ ntn_ pplx- pscale_pw_ sha256~ shpat_ sntryu_ xai- glrt- gldt- ABSK"
 SECRETS = [
+    *(("see {} here", prefix + BODY) for prefix in PREFIXES.split()),
+    *(("see {}.", token) for token in ("dapi" + HEX, "SK" + HEX, HEX + "-us12", "LTAI" + BODY[:20])),
+    ("İİİ {}", "AGE-SECRET-" + "KEY-1" + "Q7" * 29),
+    ("https://api.telegram.org/{}/getMe", "bot123456789:" + "AA" + BODY[:33]),
+    ("https://discord.com/api/webhooks/" + "1" * 18 + "/{}", BODY),
+    ("     1\t{}\n", PEM.replace("\n", "\n     2\t")),
+    ("-{}\n", PEM.replace("\n", "\n-")),
+    ('key = ("{}")', PEM.replace("\n", '\\n"\n    "')),
+    ("SECRET_KEY_BASE={}", HEX),
+    ("secret_key_base: {}", HEX),
+    ("DB_PASSWORD_PROD={}", "swordfish"),
+    ("API_KEY_BILLING={}", BODY),
+    ("datadogAppKey: '{}'", HEX),
+    ('"auth": "{}"', BODY),
+    ("aws configure set aws_secret_access_key {}", "aB3d/" + BODY),
+    ("aws configure set profile.ci.aws_session_token {} --profile ci", BODY),
+    ("npm config set //host/:_authToken {}", BODY),
+    ("git config --global smtp.password {}", "swordfish"),
+    ("gh secret set DEPLOY_TOKEN --body '{}'", BODY),
+    ("ENV DB_PASSWORD {}", "Sw0rdfish"),
+    ("'password' => '{}',", "swordfish"),
+    ('password      = "{}"', "swordfish"),
+    ("API_TOKEN ?= {}", BODY),
+    ('api_key: str = "{}"', BODY),
+    ('os.environ["DB_PASSWORD"] = "{}"', "swordfish"),
+    ("define('DB_PASSWORD', '{}');", "Sw0rdfish"),
+    ("<password>{}</password>", "swordfish"),
+    ('<add key="ClearTextPassword" value="{}" />', "swordfish"),
+    ("- name: DB_PASSWORD\n  value: {}\n", "swordfish"),
+    ('{{"name": "DB_PASSWORD", "value": "{}"}}', "swordfish"),
+    ("apiVersion: v1\ndata:\n  dsn: {}\nkind: Secret\n", "c3dvcmRmaXNo"),
     *(("see {} here", prefix + BODY) for prefix in ("sk-" + "ant-", "gh" + "p_", "xox" + "b-1", "sk_" + "live_")),
     ("id {}.", "AK" + "IA" + "B2" * 8),
     ("key\n{}\ndone", PEM),
@@ -45,6 +78,12 @@ SECRETS = [
     ('{{"card": "{}"}}', "378282246310005"),
 ]
 HARMLESS = [
+    f"secret_id={BODY} token_hash: {HEX} cache_key={HEX} publicKey: {BODY} author: {BODY} monkey={BODY} key: {HEX}",
+    "ico-arrow-left-circle-outline r8_register_allocation_table xai-grokCodeFastReasoning",
+    "First set API_KEY accordingly. Then set the password manually, or run aws configure set region eu-west-1",
+    'fields = ("password", "password2"); get("token", "refresh_token"); tokens.map(token => token.value)',
+    "Usage: login <password>yourself; KEY_TYPE=ed25519 TOKEN_URL=https://host/a1b2c3d4e5f6g7",
+    "kind: Secret\n---\nkind: ConfigMap\ndata:\n  mode: production\n",
     "password=$DB_PASSWORD API_KEY=${KEY} token=<token> API_KEY=your-key-here",
     "postgres://ann:${PASSWORD}@db https://host:8080?to=ann@example.org git@github.com:a/b",
     "commit 3f786850e387550fdab836ed7e6dc881de23001b of 123e4567-e89b-12d3-a456-426614174000",
@@ -74,7 +113,8 @@ def test_placeholders_hashes_and_prose_stay(text):
 
 
 def test_a_key_can_name_its_value_a_secret():
-    assert mask("swordfish", "db.password") == mask(BODY, "ci.apiKey") == MASK
+    assert mask("swordfish", "db.password") == mask(BODY, "ci.apiKey") == mask(HEX, "SECRET_KEY_BASE") == MASK
+    assert (mask(BODY, "maps_key"), mask(BODY, "cache_key")) == (MASK, BODY)
     for key, value in [("db.password", "kept in the vault"), ("db.password", "$PW"), ("llm.max_tokens", "40960000")]:
         assert mask(value, key) == value
 

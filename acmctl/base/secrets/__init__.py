@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 
+from acmctl.base.secrets.kubernetes import find_kubernetes_values
 from acmctl.base.secrets.places import PLACES, names_a_secret
 from acmctl.base.secrets.shapes import SHAPES
 from acmctl.base.secrets.signs import MASK, Secret
+from acmctl.base.secrets.tokens import find_tokens
 
-__all__ = ["MASK", "Secret", "find_secrets", "mask"]
+__all__ = ["MASK", "Secret", "find_secrets", "mask", "names_a_secret"]
+
+_FINDERS = (find_tokens, *(sign.find for sign in (*SHAPES, *PLACES)), find_kubernetes_values)
 
 
 def find_secrets(text: str) -> Iterator[Secret]:
     """In order, and never overlapping."""
-    end, lower = 0, text.lower()
-    found = (secret for sign in (*SHAPES, *PLACES) for secret in sign.find(text, lower))
+    end, lower = 0, text.encode("ascii", "replace").lower().decode()  # `str.lower` can change the length
+    found = (secret for find in _FINDERS for secret in find(text, lower))
     for secret in sorted(found, key=lambda secret: (secret.start, -secret.end)):
         if secret.end > end:
             yield secret._replace(start=max(secret.start, end))

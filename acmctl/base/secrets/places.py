@@ -2,14 +2,31 @@
 
 import re
 
-from acmctl.base.secrets.signs import Telltale, is_filled_in, is_literal, is_wordlike
+from acmctl.base.secrets.signs import Telltale, is_filled_in, is_literal, is_random, is_wordlike
 
-_NAMES = r"pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private|account|signing|encryption)[_.-]?key"
+_WORDS = r"pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private|account|signing|encryption)[_.-]?key"
+_VARIANT = r"(?:[_.-]?(?:base(?:64)?|b64|hex|value|prod(?:uction)?|stag(?:e|ing)|dev|test|live|old|new)|_\d\d?)?"
+_NAMES = rf"(?:{_WORDS}){_VARIANT}"
+_NAME_STARTS = ("pass", "secret", "token", "api", "access", "private", "account", "signing", "encryption")
+# A name with one of these words holds a secret only if its value looks random, and no other word says what else it is.
+_WEAK_WORDS = ("key", "secret", "token", "passw", "auth", "cred", "_pat", "_salt", "_login", "_session")
+_WEAK_NAME = (
+    r"(?:(?:key|secret|token|passw(?:or)?d|auth|cred(?:ential)?|_pat|_salt)s?(?-i:(?![a-z]))[\w-]{0,24}+"
+    r"|(?<=sonar)_login|(?<=gitlab)_session)"
+)
+_OTHER_THINGS = frozenset(
+    "id ids uuid name file path dir url uri arn ref hash sha digest checksum fingerprint thumbprint etag address "  # noqa: SIM905
+    "version type public pub publishable site host cache idempotency dedup object row item record sort partition "
+    "primary foreign unique lookup index group message event task job run request page next cursor storage bucket "
+    "lock trace span node entry data map".split()
+)
 _HINTS = ("pass", "secret", "token", "key")
 _QUOTED = r"\\?\"([^\"\n]{1,4096}?)\\?\"|'([^'\n]{1,4096})'"
-_ASSIGNED = rf"(?:\\?[\"'])?(?P<sign>=| ?:= ?| = |: ?)(?:{_QUOTED}|(?P<bare>[^\s\"'`&,;=\\][^\s\"'`&,;\\]*+))"
+_SIGN = r"(?P<sign>=(?!>)|[ \t]{0,40}+(?:=>|[:?]=) {0,4}| {1,40}+= {1,4}|: ?(?:str|string) = |:[ \t]{0,40}+)"
+_ASSIGNED = rf"(?:\\?[\"']\]?)?{_SIGN}(?:{_QUOTED}|(?P<bare>[^\s\"'`&,;=\\][^\s\"'`&,;\\]*+))"
 _WORD = r"[^\s\"'`;|&\\-](?:[^\s\"'`;|\\]*[^\s\"'`;|\\.,)])?"  # without the punctuation of a sentence around it
 _ARGUMENT = rf"(?:{_QUOTED}|(?P<bare>{_WORD}))"
+_VALUE_FIELD = r"\\?[\"']?,?\s{1,40}+\\?[\"']?value\\?[\"']?(?:=|: ?)"  # `name: X`, then `value: Y`
 _OTHER_WORDS = r"(?:[^\n;|&\\]|\\\r?\n){0,300}?\s"  # of the same command
 _PASSWORD_FLAGS = {  # A short flag means a password only to some programs. MySQL takes `-p WORD` for a database.
     ("mysql", "mariadb", "7z", "unrar"): "-p",
@@ -22,8 +39,13 @@ _PASSWORD_FLAGS = {  # A short flag means a password only to some programs. MySQ
 
 def names_a_secret(key: str, value: str) -> bool:
     """True if the name under which a value is stored shows all of it to be a secret."""
-    name = re.search(rf"(?i)(?:{_NAMES})$", key) if any(map(key.lower().__contains__, _HINTS)) else None
-    return bool(name and (len(value.split()) == 1 or "phrase" in name[0].lower()) and _is_secret(name[0], value, True))
+    lower = key.lower()
+    if not any(map(lower.__contains__, _WEAK_WORDS + _HINTS)):
+        return False
+    is_one_word = len(value.split(maxsplit=1)) == 1
+    if name := re.search(rf"(?i){_NAMES}$", key):
+        return (is_one_word or "phrase" in name[0].lower()) and _is_secret(name[0], value, True)
+    return is_one_word and bool(re.search(rf"(?i){_WEAK_NAME}$", key)) and _is_random_under(key, value)
 
 
 def _is_secret(name: str, value: str, certain: bool) -> bool:
@@ -32,9 +54,9 @@ def _is_secret(name: str, value: str, certain: bool) -> bool:
         return False
     if name.lower().startswith("pass"):
         return certain or (len(value) >= 6 and not is_wordlike(value))
-    if " " in value or (name.lower() == "token" and value.isdigit()):
+    if " " in value or (name.lower().startswith("token") and value.isdigit()):
         return False
-    return len(value) >= 8 and (not is_wordlike(value) or (certain and name.lower() != "token"))
+    return len(value) >= 8 and (not is_wordlike(value) or (certain and not name.lower().startswith("token")))
 
 
 def _is_assigned(match: re.Match[str], value: str) -> bool:
@@ -61,8 +83,36 @@ def _is_login(match: re.Match[str], value: str) -> bool:
 
 
 def _is_random(_: re.Match[str], value: str) -> bool:
-    mixed = re.search(r"[A-Za-z]\d+[A-Za-z]+\d", value) and re.search(r"[A-Za-z0-9]{12}", value)
-    return bool(mixed) and is_literal(value)
+    return is_random(value) and is_literal(value)
+
+
+def _is_random_under(name: str, value: str) -> bool:
+    """True if the value looks random, and the name does not say that it is an id, a hash or the like."""
+    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    if words in (["key"], ["keys"], ["tokens"]) or _OTHER_THINGS.intersection(words[-2:]):
+        return False
+    return bool(re.fullmatch(r"[\w+/=.~%:-]+", value)) and is_random(value) and is_literal(value)
+
+
+def _is_weakly_named(match: re.Match[str], value: str) -> bool:
+    before = re.split(r"[^\w.-]", match.string[max(0, match.start() - 40) : match.start()])[-1]
+    starts_word = not (before[-1:].isalpha() and match["name"][0].islower())
+    return starts_word and _is_random_under(before + match["name"], value)
+
+
+def _is_paired(match: re.Match[str], value: str) -> bool:
+    return _is_secret(match["name"], value, certain=True)
+
+
+def _is_listed(match: re.Match[str], value: str) -> bool:
+    """The word after a quoted name and a comma may be the next name of a list."""
+    return _is_secret(match["name"], value, certain=False) and not re.search(rf"(?i:{_WORDS})|^[A-Z0-9_]+$", value)
+
+
+def _is_set(match: re.Match[str], value: str) -> bool:
+    """In prose `set API_KEY` is followed by a word too."""
+    certain = not match["bare"] or (match[0].lower().startswith("config") and _is_argument(match, value))
+    return _is_secret(match["name"], value, certain)
 
 
 def _is_told_password(_: re.Match[str], value: str) -> bool:
@@ -73,8 +123,9 @@ PLACES = (
     Telltale(
         "a credential in a header",
         ("bearer", "authorization"),
-        r"(?ai)\bauthorization[\"']?[:=] ?[\"']?(?:bearer|basic|token) ([\w.~+/-]{8,}+=*)"
+        r"(?ai)\bauthorization[\"']?[:=] ?[\"']?(?:bearer|basic|(?:api-?)?(?:token|key)) ([\w.~+/-]{8,}+=*)"
         r"|\bbearer (?=[\w.~+/-]{0,40}\d)([\w.~+/-]{16,}+=*)",
+        starts_at_hint=True,
     ),
     Telltale("a password in a URL", ("://",), r"://[^\s:/@\"']*+:(?!\d+[?#,])([^\s/\"]{1,256})@"),
     Telltale("a token in a URL", ("://",), r"://([\w.~%-]{16,256}+)(?::[^\s/@\"]{0,256}+)?@", _is_random),
@@ -84,7 +135,28 @@ PLACES = (
         r"(?i)[?&](?:[\w-]{0,20}sig(?:nature)?|key|auth)=([\w%+/-]{16,}+=*)",
         _is_random,
     ),
-    Telltale("a value whose name marks it as secret", _HINTS, rf"(?ai)(?P<name>{_NAMES}){_ASSIGNED}", _is_assigned),
+    *(
+        Telltale(
+            "a value whose name marks it as secret",
+            _NAME_STARTS,
+            rf"(?ai)(?P<name>{_NAMES}){value}",
+            holds,
+            starts_at_hint=True,
+        )
+        for value, holds in (
+            (_ASSIGNED, _is_assigned),
+            (rf"(?:>(?=[^<\n]{{1,256}}</)|{_VALUE_FIELD})(?:{_QUOTED}|([^\s<\"',]+))", _is_paired),
+            (rf"[\"'], ?(?:{_QUOTED}) ?\)", _is_listed),
+        )
+    ),
+    Telltale(
+        "a value whose name marks it as secret",
+        ("config", "set", "env "),
+        rf"(?a)\b(?:config(?:ure)?(?: set)?|set(?:x|env)?|ENV) +(?:--profile +\S+ +|--?[a-zA-Z]+ +){{0,3}}"
+        rf"[\w.:/@-]{{0,100}}?(?P<name>(?i:{_NAMES})) +(?:(?:--body|-b|--value) +)?{_ARGUMENT}",
+        _is_set,
+        starts_at_hint=True,
+    ),
     Telltale(
         "a value whose name marks it as secret",
         ("_pass", "_pw", ".pass", ";pwd"),
@@ -93,9 +165,10 @@ PLACES = (
     ),
     Telltale(
         "a value whose name marks it as secret",
-        ("_key", "_pat", "_auth", "_cred"),
-        rf"(?a)_(?<!PUBLIC_)(?<!CACHE_)(?:KEY|PAT|AUTH|CREDENTIALS?){_ASSIGNED}",
-        _is_random,
+        _WEAK_WORDS,
+        rf"(?ai)(?P<name>{_WEAK_NAME}){_ASSIGNED}",
+        _is_weakly_named,
+        starts_at_hint=True,
     ),
     Telltale(
         "a secret behind a flag",
@@ -109,6 +182,7 @@ PLACES = (
             programs,
             rf"\b(?:{'|'.join(programs)})(?>{_OTHER_WORDS}{flag}(?=\S)){_ARGUMENT}",
             lambda _, value: is_filled_in(value),
+            starts_at_hint=True,
         )
         for programs, flag in _PASSWORD_FLAGS.items()
     ),
@@ -119,11 +193,18 @@ PLACES = (
         rf"[\"']?[\w.@$+{{}}-]{{1,100}}+:(?!//)({_WORD})",
         _is_login,
     ),
-    Telltale("a password", ("password ",), rf"(?i)\bpassword(?: (?:is|to))? [\"'`]?({_WORD})", _is_told_password),
+    Telltale(
+        "a password",
+        ("password ",),
+        rf"(?i)\bpassword(?: (?:is|to))? [\"'`]?({_WORD})",
+        _is_told_password,
+        starts_at_hint=True,
+    ),
     Telltale(
         "a key or token",
         ("token ", "secret ", "api key "),
         rf"(?i)\b(?:token|secret|api key)(?: (?:is|to))? [\"'`]?({_WORD})",
         _is_random,
+        starts_at_hint=True,
     ),
 )

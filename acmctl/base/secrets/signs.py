@@ -36,6 +36,13 @@ def is_wordlike(value: str) -> bool:
     return not re.search(r"[0-9@#$%^+]|[A-Z].*[A-Z].*[A-Z].*[A-Z]", value[:100])
 
 
+def is_random(value: str) -> bool:
+    """True if the value has a long stretch without punctuation, and mixes its characters as no name does."""
+    digits = re.search(r"[A-Za-z]\d+[A-Za-z]+\d", value)
+    cases = len(re.findall(r"[a-z][A-Z](?![a-z]{2})", value[:200])) >= 4
+    return bool((digits or cases) and re.search(r"[A-Za-z0-9]{12}", value))
+
+
 class Telltale(NamedTuple):
     what: str
     hints: tuple[str, ...]
@@ -43,9 +50,22 @@ class Telltale(NamedTuple):
     regex: str
     """Its last group to match is the secret."""
     holds: Callable[[re.Match[str], str], bool] = lambda _, value: is_filled_in(value)
+    starts_at_hint: bool = False
+    """True if every match starts with a hint. The regex is then tried only there, which is much faster."""
 
     def find(self, text: str, lower: str) -> Iterator[Secret]:
-        for match in re.finditer(self.regex, text) if any(map(lower.__contains__, self.hints)) else ():
+        if not any(map(lower.__contains__, self.hints)):
+            return
+        for match in self._at_hints(text, lower) if self.starts_at_hint else re.finditer(self.regex, text):
             group = match.lastindex or 0
             if self.holds(match, match[group]):
                 yield Secret(self.what, *match.span(group))
+
+    def _at_hints(self, text: str, lower: str) -> Iterator[re.Match[str]]:
+        pattern = re.compile(self.regex)
+        for hint in self.hints:
+            start = lower.find(hint)
+            while start >= 0:
+                if match := pattern.match(text, start):
+                    yield match
+                start = lower.find(hint, match.end() if match else start + 1)
