@@ -1,10 +1,12 @@
-"""The page for a compaction: every segment, its fate and its text."""
+"""The page for a compaction: every segment, its fate and its text, with secrets masked."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from acmctl.analysis.html.page import page
+from acmctl.analysis.html.page import masked, page
+from acmctl.base.secrets import MASK, find_secrets, names_a_secret
 from acmctl.compaction.engine import Compaction
 from acmctl.compaction.lineage import rows_of
 from acmctl.compaction.markers import MARKER
@@ -21,9 +23,8 @@ def compact_page(compaction: Compaction) -> bytes:
         "budget": settings.budget,
         "episodes": len(compaction.episodes),
         "warnings": [*trace.warnings, *compaction.warnings, *filter(None, [trace.format.client_adds])],
-        "segments": list(_segments(compaction)),
     }
-    return page("compact", data)
+    return page("compact", masked(data) | {"segments": list(_segments(compaction))})
 
 
 def _segments(compaction: Compaction) -> Iterator[dict[str, Any]]:
@@ -32,7 +33,7 @@ def _segments(compaction: Compaction) -> Iterator[dict[str, Any]]:
             rows = dict(zip(record.segments, rows_of(record, applied), strict=True))
             for segment in segments:
                 row = rows[segment]
-                yield {
+                facts = {
                     "id": segment.id,
                     "episode": episode,
                     "kind": segment.kind,
@@ -41,9 +42,9 @@ def _segments(compaction: Compaction) -> Iterator[dict[str, Any]]:
                     "reason": row["reason"],
                     "before": row["tokens_before"],
                     "after": row["tokens_after"],
-                    "runs": [(kept, text) for kept, text in _runs(segment, applied.plan) if text],
                     "markers": _markers(segment, applied.plan),
                 }
+                yield masked(facts) | {"runs": list(_masked_runs(segment, applied.plan))}
 
 
 def _markers(segment: Segment, plan: Plan) -> list[str]:
@@ -55,6 +56,36 @@ def _markers(segment: Segment, plan: Plan) -> list[str]:
     return [
         marker for _, text in sorted(decision.texts.items()) for marker in MARKER.findall(text) if marker not in quoted
     ]
+
+
+def _masked_runs(segment: Segment, plan: Plan) -> Iterator[tuple[bool, str]]:
+    """Yield the runs with secrets masked. They are sought in the whole text, since a cut may split one."""
+    secrets, start = deque(sorted(_secret_spans(segment))), 0
+    for kept, text in _runs(segment, plan):
+        pieces, position, end = [], start, start + len(text)
+        while secrets and secrets[0][0] < end:
+            first, last = secrets[0]
+            if last > position:
+                pieces += [text[position - start : max(first, position) - start], MASK]
+                position = last
+            if last > end:
+                break
+            secrets.popleft()
+        if text:
+            yield kept, "".join([*pieces, text[position - start :]])
+        start = end
+
+
+def _secret_spans(segment: Segment) -> Iterator[tuple[int, int]]:
+    """Yield where secrets lie in the segment's text. That text lacks the names of JSON members, which may show one."""
+    yield from ((secret.start, secret.end) for secret in find_secrets(segment.text))
+    start = 0
+    for body in segment.bodies:
+        for path, text in body.texts:
+            name = next((step for step in reversed(path) if isinstance(step, str)), "")
+            if names_a_secret(name, text.strip()):
+                yield start, start + len(text)
+            start += len(text) + 1
 
 
 def _runs(segment: Segment, plan: Plan) -> Iterator[tuple[bool, str]]:

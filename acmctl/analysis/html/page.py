@@ -6,6 +6,7 @@ from importlib.resources import files
 from string import Template
 from typing import Any, Literal
 
+from acmctl.base.secrets import mask
 from acmctl.trace.jsontext import dumps
 
 
@@ -21,6 +22,18 @@ def page(view: Literal["compact", "replay"], data: dict[str, Any]) -> bytes:
         script=script,
     )
     return filled.encode()
+
+
+def masked(data: Any) -> Any:
+    """Return a page's data with the secrets in all of its strings masked."""
+    match data:
+        case str():
+            return mask(data)
+        case dict():
+            return {key: masked(value) for key, value in data.items()}
+        case list() | tuple():
+            return [masked(value) for value in data]
+    return data
 
 
 def _asset(name: str) -> str:

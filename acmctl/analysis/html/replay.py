@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import fmean
 
-from acmctl.analysis.html.page import page
+from acmctl.analysis.html.page import masked, page
 from acmctl.analysis.replay import ReplayRow
 
 
@@ -24,7 +24,7 @@ def replay_page(rows: list[ReplayRow], notes: list[str]) -> bytes:
             for row in rows
         ],
     }
-    return page("replay", data)
+    return page("replay", masked(data))
 
 
 def _lines(row: ReplayRow) -> dict[str, list[float]]:
