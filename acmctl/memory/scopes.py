@@ -2,13 +2,14 @@
 
 import getpass
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import combinations
 from pathlib import Path
 from typing import get_args
 
 from acmctl.base.errors import AcmError
 from acmctl.memory.events import Scope, choice, clean_key
+from acmctl.memory.projects import NO_REPOSITORY, ProjectNames, recorded_project, remote_of
 from acmctl.policy.memory import Level
 
 FOLDER = ".acmctl"
@@ -81,25 +82,66 @@ def repository(folder: Path) -> Path | None:
     return common.parent if common.name == ".git" else common
 
 
+def home_of(ledger: Path) -> Path:
+    """The folder that a ledger's file belongs to."""
+    parent = ledger.resolve().parent
+    return parent.parent if parent.name == FOLDER else parent
+
+
 class CallerDefaults:
     """Who and where the caller is. Readers and writers share these defaults."""
 
-    def __init__(self, ledger: Path | str, folder: Path) -> None:
-        """A ledger at a URL lies in no project, so each caller's own is the project `.`."""
+    def __init__(
+        self, ledger: Path | str, folder: Path, read_names: Callable[[], ProjectNames | None] | None = None
+    ) -> None:
+        """`read_names` gives the projects that the ledger has recorded, or None while the ledger is empty."""
         self.folder = folder.resolve()
-        parent = ledger.resolve().parent if isinstance(ledger, Path) else repository(self.folder) or self.folder
-        self.home = parent.parent if parent.name == FOLDER else parent
+        self._in_file = isinstance(ledger, Path)
+        self.home = home_of(ledger) if isinstance(ledger, Path) else repository(self.folder) or self.folder
         self._defaults: dict[Level, str | None] = {"org": "default", "team": "default"}
+        self._read_names = read_names
+        self._names: ProjectNames = {}
+        self._projects: dict[Path, str] = {}
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process gets the recorded projects, and no way to the store."""
+        self._load_names()
+        return self.__dict__ | {"_read_names": None}
 
     def default(self, level: Level) -> str | None:
+        if level == "project":
+            return clean_key(self.project_of(self.folder))
         if level not in self._defaults and level not in _NAMED_ONLY:
             self._defaults[level] = clean_key(self._look_up(level))
         return self._defaults.get(level)
 
     def project_of(self, folder: Path) -> str:
+        """The project of a caller in `folder`: the one recorded for it, or else its default name.
+
+        A file's own repository or folder is `.`, and others go by their paths. A database serves many machines, so
+        there, and in a copy of one, a repository goes by its remote and a caller in no repository is `.`.
+        """
+        self._load_names()
+        projects = self._projects
+        if folder not in projects:
+            projects[folder] = self._find_project(folder)
+        return projects[folder]
+
+    def _load_names(self) -> None:
+        if (read := self._read_names) and (names := read()) is not None:
+            self._names, self._projects, self._read_names = names, {}, None
+
+    def _find_project(self, folder: Path) -> str:
         own = repository(folder)
-        shares = own == repository(self.home) if own else folder.is_relative_to(self.home)
-        return "." if shares else (own or folder).as_posix()
+        path, portable = (own or folder).as_posix(), not self._in_file or NO_REPOSITORY in self._names
+        remote = remote_of(own) if own and (portable or self._names) else None
+        if recorded := recorded_project(self._names, path, remote):
+            return recorded
+        if self._in_file and (own == repository(self.home) if own else folder.is_relative_to(self.home)):
+            return "."
+        if portable:
+            return (remote or path) if own else "."
+        return path
 
     def resolve(self, named: RequestedScope) -> Scope:
         scope: Scope = {}
@@ -129,8 +171,6 @@ class CallerDefaults:
                     yield scope
 
     def _look_up(self, level: Level) -> str:
-        if level == "project":
-            return self.project_of(self.folder)
         if level == "checkout":
             return (working_tree(self.folder) or self.folder).as_posix()
         if level == "machine":

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -11,6 +12,7 @@ from acmctl.memory.events import Scope
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, ScopeChoice, format_scope, parse_scope, within
 from acmctl.memory.state import View
 from acmctl.memory.storage.locations import Location, open_store
+from acmctl.memory.storage.project_names import read_project_names
 from acmctl.memory.writes import Written
 from acmctl.policy import PolicyChoice, load_policy
 
@@ -23,11 +25,12 @@ class LedgerBase:
 
         It defaults to `ACMCTL_LEDGER`, else `.acmctl/ledger.jsonl` found upward.
         """
-        self._store = open_store(path)
+        self._store = open_store(path, caller=Path.cwd())
         self.path = place = self._store.location
         beside = place.with_name("policy.yaml") if isinstance(place, Path) and place.parent.name == ".acmctl" else None
         self._policy = load_policy(policy or (beside if beside and beside.is_file() else None)).memory
-        self._scope, self._defaults = parse_scope(scope), CallerDefaults(place, Path.cwd())
+        self._scope = parse_scope(scope)
+        self._defaults = CallerDefaults(place, Path.cwd(), partial(read_project_names, self._store))
         self._bound: Scope = {}
 
     def exists(self) -> bool:

@@ -1,23 +1,77 @@
 """Copying a ledger, whole, from one store to another."""
 
+from collections.abc import Iterable
+from pathlib import Path
+
 from acmctl.base.errors import AcmError
+from acmctl.base.files import mode_like
+from acmctl.memory.events import Event, fields_of
+from acmctl.memory.projects import EVERYWHERE, NO_REPOSITORY, recorded_project, remote_of
+from acmctl.memory.scopes import FOLDER, home_of, repository
 from acmctl.memory.storage.logfile import event_in
+from acmctl.memory.storage.privacy import OWNER_ONLY, restrict, restrict_side_files
+from acmctl.memory.storage.project_names import is_project_event, names_in, project_events, read_project_names
 from acmctl.memory.storage.protocol import EventStore
 
 
 def copy_events(source: EventStore, target: EventStore, dry_run: bool) -> int:
-    """Return how many events were added. The target is new, or an earlier copy that has not been written to since."""
+    """Return how many events were added. The target is new, or an earlier copy that has not been written to since.
+
+    Each caller is the same project in both. The events that record this are not counted.
+    """
     source.require()
     if str(source.location) == str(target.location):
         raise AcmError(f"{source.location}: cannot be copied onto itself. Name another file or database.")
     lines = {fields["id"]: fields for fields in source.dump()}
+    events = {id: event_in(fields) for id, fields in lines.items()}
+    names = _project_names(source, target, events.values())
     with target.writing(dry_run, alone=True) as index:
-        for event in index.all_events():
-            if event.id not in lines or event_in(lines.pop(event.id)) != event:
+        held = index.all_events()
+        for event in held:
+            lines.pop(event.id, None)
+            if events.get(event.id) != event and not is_project_event(event):
                 raise AcmError(
                     f"{target.location}: holds events that {source.location} does not have, or has purged. "
                     "Copy to a new file or an empty database."
                 )
         if not dry_run:
-            target.load(index, list(lines.values()))
-    return len(lines)
+            if isinstance(target.location, Path):
+                _make_as_private(target.location, source.location)
+            naming = project_events(names, names_in([*held, *events.values()]))
+            target.load(index, [*lines.values(), *map(fields_of, naming)])
+    return sum(not is_project_event(events[id]) for id in lines)
+
+
+def _project_names(source: EventStore, target: EventStore, events: Iterable[Event]) -> dict[str, str]:
+    """What the target must record for each caller to be the project that it is in the source."""
+    recorded = read_project_names(source) or {}
+    names = dict(recorded)
+    if isinstance(source.location, Path):  # a file knows projects by where they lie on this machine
+        home = home_of(source.location)
+        projects = {event.scope.get("project", "") for event in events} - set(names.values())
+        folders = {name: Path(name) for name in sorted(projects) if Path(name).is_absolute()}
+        if "." in projects or not names:
+            folders = {".": repository(home) or home, **folders}
+        for name, folder in folders.items():
+            remote = remote_of(folder) if repository(folder) == folder else None
+            if not recorded_project(recorded, folder.as_posix(), remote):
+                taken = remote in names or remote in projects  # by another clone, which the file keeps apart
+                names[remote if remote and not taken else folder.as_posix()] = name
+    if not isinstance(target.location, Path):
+        names.setdefault(NO_REPOSITORY, ".")
+    elif target.location.parent.name == FOLDER:  # a project's own ledger takes over the project that all shared
+        names.pop(EVERYWHERE, None)
+    return names
+
+
+def _make_as_private(copy: Path, source: Path | str) -> None:
+    """Create the file if it is new, and make it and its side files as private as the source before they hold text."""
+    try:
+        if not copy.exists():
+            copy.touch(mode_like(source) if isinstance(source, Path) else OWNER_ONLY)
+        restrict(copy, source)
+    except OSError as error:
+        raise AcmError.at(
+            copy, None, f"cannot be made as private as its source ({error.strerror}). Copy to a new file."
+        ) from None
+    restrict_side_files(copy.resolve())

@@ -11,19 +11,34 @@ from acmctl.memory.storage.filestore import FileStore
 from acmctl.memory.storage.protocol import EventStore
 
 Location = str | os.PathLike[str]
-_SCHEME = re.compile(r"\s*([A-Za-z][\w+.-]+):/")  # a `Path` keeps one slash of the two
+_CONNECTION_STRING = re.compile(
+    r"""
+    (?!\.{0,2}[/\\]|[a-z]:[/\\])  # what begins as a path is one
+    (?:
+        [^/]*[\w+.-]{2}:/  # a URL, also quoted or prefixed. A `Path` keeps one slash of the two
+      | \W*(?:postgres(?:ql)?|jdbc|pgsql|mysql|sqlite):
+      | [^/:]*:.*@  # user:password@host
+      | (?:.*[\s;&?"'])?(?:pg|ssl)?(?:password|pwd)\s*=
+      | (?!.*\.jsonl$)(?:.*[\s;"'])?(?:host|hostaddr|port|dbname|user|service|sslmode|server|database)\s*=
+    )""",
+    re.VERBOSE | re.IGNORECASE | re.DOTALL,
+)
 
 
-def open_store(location: Location | None) -> EventStore:
-    """Nothing is read or connected to yet."""
+def open_store(location: Location | None, caller: Path | None = None) -> EventStore:
+    """Nothing is read or connected to yet. A database records the project of the folder `caller` at its first write."""
     name = os.fspath(location or find_ledger(Path.cwd()))
     if name.startswith(("postgresql://", "postgres://")):
         extras.require("postgres", "psycopg", "psycopg_pool")
         from acmctl.memory.storage.postgres import PostgresStore
+        from acmctl.memory.storage.postgres.callers import CallersStore
 
-        return PostgresStore(name)
-    if scheme := _SCHEME.match(name):
-        raise AcmError(f"a ledger cannot be kept at {scheme[1]}:/... Name a file, or give postgresql://HOST/DATABASE.")
+        return CallersStore(name, caller) if caller else PostgresStore(name)
+    if _CONNECTION_STRING.match(name):  # no part of it is quoted, since any part may be a password
+        raise AcmError(
+            "the ledger's location looks like a connection string, in a form that acmctl does not read. Write it like "
+            "postgresql://USER@HOST:5432/DATABASE, without quotes. For a file of that name, put ./ before it."
+        )
     return FileStore(Path(name).absolute())
 
 

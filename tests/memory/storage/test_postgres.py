@@ -27,7 +27,9 @@ def url(acmctl, postgres):
 
 
 def events(ledger):
-    return sorted(Ledger(ledger)._store.dump(), key=lambda line: line["id"])
+    return sorted(
+        (line for line in Ledger(ledger)._store.dump() if line["type"] != "project"), key=lambda line: line["id"]
+    )
 
 
 def test_a_copy_there_and_back_has_the_same_events_and_answers(acmctl, url):
@@ -114,6 +116,10 @@ def test_a_connection_that_was_lost_while_idle_is_replaced(url, postgres):
         lambda server: server.url("nobody:x@hunter2"),
         lambda server: server.url("nobody:hunter2/x"),
         lambda server: server.url("nobody:hunter2?x"),
+        lambda server: server.url("nobody") + "&password=hunter2",
+        lambda server: server.url("nobody") + " password=hunter2",
+        lambda server: server.url("nobody") + "?password=x&hunter2",
+        lambda server: server.url("nobody") + "?password=x@hunter2",
         lambda server: server.url("nobody") + "?pass%77ord=hunter2",
         lambda server: server.url("postgres:hunter2") + "?options=-csearch_path%3Dnone",
         lambda server: server.url("postgres:hunter2").replace("postgresql", "postgresql+psycopg"),

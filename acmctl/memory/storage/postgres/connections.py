@@ -4,23 +4,30 @@ import contextlib
 import logging
 import re
 import threading
+import time
 import weakref
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import unquote
 
 import psycopg
+from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from acmctl.base.errors import AcmError
 
-Connection = psycopg.Connection[tuple[Any, ...]]
+T = TypeVar("T")
+
 WAIT_SECONDS = 10
+"""The time limit for connecting, and for the silence of a server that is not at work on our statement."""
+LONGEST_STATEMENT_SECONDS = 600
 _MOST_CONNECTIONS = 8
 _URL = re.compile(
     r"(\w+://)(?:([^:@/?]*)(?::[^@/?]*)?@)?((?:\[[^\]@]*\]|[^:@/?]|:\d+(?=[,/?]|$))*(?:/[^@?]*)?)(?:\?(.*))?"
 )
+# libpq would take these for a part of the host, the user or the database's name, and its errors would quote them.
+_MISPLACED_PASSWORD = re.compile(r"\w+://(?:[^/]*\?[^/]*@|(?:[^/?]*@)?[^@?]*(?:password|pwd)\s*=[^@]*$)", re.IGNORECASE)
 
 logging.getLogger("psycopg").addHandler(logging.NullHandler())  # else Python prints the pool's retries on stderr
 
@@ -29,19 +36,71 @@ class ConnectionLostError(AcmError):
     pass
 
 
+class _SilenceError(psycopg.OperationalError):
+    pass
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """A connection that gives up on a silent server. TCP's limits miss one that hangs, as its host still answers."""
+
+    settings: dict[str, Any] | None = None
+    """How to open a second connection, which asks whether a slow statement is still running."""
+
+    def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
+        try:
+            return super().wait(self._limited(gen), *args, **kwargs)
+        except _SilenceError:
+            self.pgconn.finish()
+            raise
+
+    def _limited(self, exchange: PQGen[T]) -> PQGen[T]:
+        """The same exchange with the server. psycopg resumes it several times a second, even if nothing has come."""
+        heard = asked = time.monotonic()
+        try:
+            wanted = next(exchange)
+            while True:
+                if ready := (yield wanted):
+                    heard = asked = time.monotonic()
+                elif time.monotonic() - asked > WAIT_SECONDS:
+                    silence = time.monotonic() - heard
+                    if silence > LONGEST_STATEMENT_SECONDS or not self._is_running():
+                        raise _SilenceError(f"the server has not answered for {silence:.0f} seconds")
+                    asked = time.monotonic()
+                wanted = exchange.send(ready)
+        except StopIteration as done:
+            result: T = done.value
+            return result
+
+    def _is_running(self) -> bool:
+        """True if the server says that it is at work on our statement, or has only just finished it."""
+        if not self.settings:
+            return False
+        sql = (
+            "SELECT FROM pg_stat_activity WHERE pid = %s AND (state = 'active' "
+            "AND wait_event_type IS DISTINCT FROM 'Client' OR state_change > now() - make_interval(secs => %s))"
+        )
+        try:
+            with contextlib.closing(Connection.connect(**self.settings)) as second:
+                return bool(second.execute(sql, [self.info.backend_pid, WAIT_SECONDS / 2]).fetchall())
+        except psycopg.Error:
+            return False
+
+
 class Database:
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url) if (parts := _URL.fullmatch(url)) else None
         except (psycopg.Error, UnicodeError):  # its message would quote the URL
             given = None
-        if given is None or parts is None:
+        if given is None or parts is None or _MISPLACED_PASSWORD.match(url):
             raise AcmError(
                 "the ledger's URL cannot be read. Write it like postgresql://USER@HOST:5432/DATABASE, "
                 "and percent-encode a password, or put it in PGPASSWORD."
             )
         scheme, user, place, query = parts.groups("")
-        options = "&".join(pair for pair in query.split("&") if not re.match(r"\w*(?:password|secret)=", unquote(pair)))
+        options = "&".join(
+            pair for pair in query.split("&") if not re.match(r"\w*(?:password|secret|_key)=", unquote(pair))
+        )
         self.name = f"{scheme}{user and f'{user}@'}{place}{options and f'?{options}'}"
         self._settings: dict[str, Any] = {"connect_timeout": WAIT_SECONDS, "application_name": "acmctl", **given}
         self._settings |= {"client_encoding": "utf8", "prepare_threshold": None}  # a pooler may change sessions
@@ -53,6 +112,7 @@ class Database:
         """One that works. What is not committed by the end is rolled back."""
         try:
             with self._opened().connection() as connection:
+                connection.settings = self._settings
                 try:
                     yield connection
                 finally:
@@ -72,10 +132,12 @@ class Database:
         return AcmError(f"{self.name}: PostgreSQL refused: {cause}. Nothing was written.")
 
     def _opened(self) -> ConnectionPool[Connection]:
+        if not self._pool:
+            psycopg.connect(**self._settings).close()  # a pool would retry in silence, and never give the cause
         with self._opening:
             if not self._pool:
-                psycopg.connect(**self._settings).close()  # a pool would retry in silence, and never give the cause
                 self._pool = ConnectionPool(
+                    connection_class=Connection,
                     kwargs=self._settings,
                     min_size=1,
                     max_size=_MOST_CONNECTIONS,
