@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +16,12 @@ from acmctl.compaction import lineage
 from acmctl.compaction.alignment import written_records
 from acmctl.compaction.lineage import Header, Part
 from acmctl.compaction.markers import first_sealed
-from acmctl.signals.reading import from_source, read_trace
+from acmctl.signals.reading import READERS, read_trace
 from acmctl.trace import packed
 from acmctl.trace.formats.codex import HISTORY_BASE
 from acmctl.trace.jsontext import DELETE, Raw, dumps, get, text_at, throwaway
 from acmctl.trace.model import Record
-from acmctl.trace.reader import ParsedTrace
+from acmctl.trace.reader import ParsedTrace, Reader
 from acmctl.trace.sessions import as_stored, find_rollout
 from acmctl.trace.source import parse
 
@@ -150,17 +151,22 @@ def read_header(fields: dict[str, Any], name: str) -> Header:
     return header
 
 
-def recorded_pieces(header: Header, name: str, file: Path | None, given: Sequence[Path]) -> list[OriginalPart]:
-    """Each part is looked for in `given`, at its recorded path, and beside the output. Its hash decides."""
+def recorded_pieces(
+    header: Header, name: str, file: Path | None, given: Sequence[Path], reader: Reader | None = None
+) -> list[OriginalPart]:
+    """Each part is looked for in `given`, at its recorded path, and beside the output. Its hash decides.
+
+    Without a `reader`, it is read by the newest one that finds the records which were hashed.
+    """
     pieces = []
     folder = file.resolve().parent if file else Path()
     for number, part in enumerate(header["parts"]):
         path = part["path"]
         recorded = [Path(os.path.normpath(folder / path)), Path(path), folder / Path(path).name] if path else []
         found = [*given, *(place for place in map(as_stored, recorded) if os.path.isfile(place))]  # noqa: PTH113
-        for place in dict.fromkeys(found):
+        for place, one in product(dict.fromkeys(found), [reader] if reader else READERS.values()):
             try:
-                trace = read_trace(read_bytes(place), str(place), header["format"], skip_bad_lines=True)
+                trace = one.read_trace(read_bytes(place), str(place), header["format"], skip_bad_lines=True)
             except AcmError:
                 if place in given and not place.is_file():
                     raise
@@ -209,7 +215,8 @@ def join(pieces: list[OriginalPart]) -> Original:
     edits: dict[tuple[str | int, ...], Any] = {record.path: DELETE for record in [*surplus, *grown]}
     texts = [text for piece in later for text in _texts(piece)]
     edits |= {(*home, index): Raw(text) for index, text in enumerate(texts, last + 1)}
-    trace = from_source(parse(base.trace.source.write(edits), base.trace.name), base.trace.format.name)
+    reader = READERS[base.trace.format.revision]
+    trace = reader.from_source(parse(base.trace.source.write(edits), base.trace.name), base.trace.format.name)
     for joined, record in zip(_listed(trace), (record for piece in pieces for record in piece.records), strict=True):
         joined.line = record.line
     return Original(trace, pieces)

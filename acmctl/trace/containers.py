@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from acmctl.trace.jsontext import Path, get, list_at, text_at
-from acmctl.trace.model import Record
+from acmctl.trace.model import REVISION, Record
 from acmctl.trace.thread import Thread
 
 SPEAKER_KEYS = ("type", "event", "eventtype", "kind", "role", "speaker", "from", "sender", "author", "actor", "who")
@@ -37,6 +37,7 @@ _LAYOUTS: tuple[tuple[Path, ...], ...] = (
     (("values", "messages"),),  # the state of a LangGraph thread
     (("channel_values", "messages"),),
 )
+_SPEAKERS = ("user", "human", "assistant", "ai", "gpt", "model", "agent")
 _LAST_REPLY: tuple[Path, ...] = (("choices", 0, "message"), ("response", "choices", 0, "message"), ("response",))
 
 
@@ -63,19 +64,19 @@ class Episode:
         return next(filter(None, (text_at(record.value, *path) for record in reversed(self.records))), None)
 
 
-def find_episodes(values: list[Any]) -> list[Episode]:
+def find_episodes(values: list[Any], revision: int = REVISION) -> list[Episode]:
     """The episodes in a file's top-level values. Records number on from 1; the first wrapper is record 0."""
     whole = is_one_array(values)
     elements: list[tuple[Path, Any]] = [
         ((0, index) if whole else (index,), value) for index, value in enumerate(values[0] if whole else values)
     ]
     flat = any(get(value, "role") or get(value, LINEAGE) for _, value in elements)
-    if flat or not any(_lists(value) for _, value in elements[:20]):
+    if flat or not any(_lists(value, revision) for _, value in elements[:20]):
         return [Episode([Record(number, path, value) for number, (path, value) in enumerate(elements, 1)])]
     numbers, episodes = count(), []
     for path, value in elements:
         number = next(numbers)
-        places = [(*inner, index) for inner in _lists(value) for index in range(len(list_at(value, *inner)))]
+        places = [(*inner, index) for inner in _lists(value, revision) for index in range(len(list_at(value, *inner)))]
         places += [inner for inner in _LAST_REPLY if get(value, *inner, "role")]
         records = [Record(next(numbers), (*path, *inner), get(value, *inner)) for inner in places]
         episodes.append(Episode(records, Record(number, path, value, essential=True)))
@@ -86,7 +87,7 @@ def is_one_array(values: list[Any]) -> bool:
     return len(values) == 1 and isinstance(values[0], list)
 
 
-def _lists(value: Any) -> tuple[Path, ...]:
+def _lists(value: Any, revision: int) -> tuple[Path, ...]:
     if isinstance(value, list):
         return ((),) if _holds_records(value) else ()
     if (
@@ -97,7 +98,21 @@ def _lists(value: Any) -> tuple[Path, ...]:
         )
     ):
         return ()
-    return next((layout for layout in _LAYOUTS if any(_holds_records(list_at(value, *path)) for path in layout)), ())
+    for layout in _LAYOUTS:
+        if any(_holds_records(list_at(value, *path)) for path in layout):
+            return layout
+    if revision < 2 or not value.keys().isdisjoint((*SPEAKER_KEYS, "tool", "command")):
+        return ()
+    columns = tuple((key,) for key, column in value.items() if is_conversation(column))  # a data set picks the name
+    return columns if len(columns) == 1 else ()
+
+
+def is_conversation(value: Any) -> bool:
+    """True for a list of messages: each names its speaker, and one is the user's or the model's."""
+    if not isinstance(value, list):
+        return False
+    speakers = [text_at(item, "role") or text_at(item, "from") or text_at(item, "speaker") for item in value]
+    return all(speakers) and any(speaker.lower() in _SPEAKERS for speaker in speakers)
 
 
 def _holds_records(items: list[Any]) -> bool:

@@ -14,6 +14,9 @@ from acmctl.trace.jsontext import Path, dumps, edited, splice
 
 T = TypeVar("T")
 
+REVISION = 2
+"""Counts the changes to how files are read. An output is true of its original only as the release that wrote it read
+that, so each earlier revision can still be had. Revision 1 is that of 0.1.0 and 0.2.0."""
 FRAME = 4  # tokens for the role and the delimiters around a message
 OVERLONG = 200  # characters; only a longer line may be cut inside
 INSTRUCTIONS = frozenset({"system", "developer"})
@@ -79,6 +82,8 @@ class Segment:
     source: str = "original"
     parent: "Segment | None" = None
     """The result that an image stands in."""
+    repeats: "Segment | None" = None
+    """The segment whose text it holds again. That one bears the cost, and stays while this one does."""
     loads: tuple[str, ...] = ()
     """The tools that it makes known to the model."""
     own_id: str = ""
@@ -190,7 +195,9 @@ def measure(tokenizer: Tokenizer, segments: Sequence[Segment], texts: Sequence[M
     """Tokens of each segment, with `texts` in place of its own where given."""
     seen = [segment.seen(texts[i] if texts else None) for i, segment in enumerate(segments)]
     for index, segment in enumerate(segments):
-        if segment.kind == "call" and isinstance(segment.arguments, str):  # free text, which gateways relay as JSON
+        if segment.repeats:
+            seen[index] = ""
+        elif segment.kind == "call" and isinstance(segment.arguments, str):  # free text, which gateways relay as JSON
             seen[index] = dumps(seen[index])
     counts = tokenizer.counts(seen + [segment.tool for segment in segments if segment.kind == "call"])
     names = iter(counts[len(segments) :])

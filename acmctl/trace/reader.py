@@ -12,11 +12,11 @@ from acmctl.base.yamlfile import suggest
 from acmctl.trace.captures import SPANS, read_capture
 from acmctl.trace.containers import LINEAGE, Episode, find_episodes
 from acmctl.trace.evidence import CONVERT, doubts
-from acmctl.trace.formats import FORMATS
+from acmctl.trace.formats import formats_of
 from acmctl.trace.formats.base import Format
 from acmctl.trace.items import check_size
 from acmctl.trace.jsontext import get, text_at
-from acmctl.trace.model import FRAME, Body, Record, Segment, Vocabulary, measure
+from acmctl.trace.model import FRAME, REVISION, Body, Record, Segment, Vocabulary, measure
 from acmctl.trace.source import JsonSource, parse
 from acmctl.trace.thread import Thread
 
@@ -69,6 +69,7 @@ class Reader:
     """Reads traces. A format says where the text lies, and the vocabulary whose it is."""
 
     vocabulary: Vocabulary
+    revision: int = REVISION
 
     def read_trace(
         self, data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False
@@ -101,8 +102,8 @@ class Reader:
 
     def from_values(self, values: list[Any], name: str, format: str | None = None) -> ParsedTrace:
         """`values` are the top-level values of a file: its lines, or its one document."""
-        episodes = find_episodes(values)
-        chosen = named_format(format) if format else detect(episodes, name)
+        episodes = find_episodes(values, self.revision)
+        chosen = named_format(format, self.revision) if format else detect(episodes, name, self.revision)
         for episode in episodes:
             chosen.unfold(episode)
             self.read_episode(episode, chosen)
@@ -184,26 +185,28 @@ def _shared(value: tuple[Any, ...]) -> tuple[Any, ...]:
     return value
 
 
-def named_format(name: str) -> Format:
-    if name.lower() not in FORMATS:
-        raise AcmError(f"unknown format {name!r}. {suggest(name, sorted([*FORMATS, SPANS]))}")
-    return FORMATS[name.lower()]
+def named_format(name: str, revision: int = REVISION) -> Format:
+    formats = formats_of(revision)
+    if name.lower() not in formats:
+        raise AcmError(f"unknown format {name!r}. {suggest(name, sorted([*formats, SPANS]))}")
+    return formats[name.lower()]
 
 
-def detect(episodes: list[Episode], name: str) -> Format:
+def detect(episodes: list[Episode], name: str, revision: int = REVISION) -> Format:
+    formats = formats_of(revision)
     first = next((record.value for episode in episodes for record in episode.records), None)
     if isinstance(first, dict) and first.keys() >= {"segment_id", "kept", "reason"}:  # it would pass for an event log
         raise NoTraceError.at(name, None, "is a lineage, which holds no messages. Name the trace that it describes.")
     objects = (record.value for episode in episodes for record in episode.records if isinstance(record.value, dict))
     written = text_at(next(objects, None), LINEAGE, "format")
-    if written in FORMATS:  # all that told it may have been dropped
-        return FORMATS[written]
-    for format in FORMATS.values():
+    if written in formats:  # all that told it may have been dropped
+        return formats[written]
+    for format in formats.values():
         if any(format.claims(episode) for episode in episodes):
             return format
     raise NoTraceError.at(
         name,
         1,
         "is JSON, but holds no conversation in a known format.",
-        f"Either {CONVERT}, or name one with --format: {', '.join(sorted(FORMATS))}.",
+        f"Either {CONVERT}, or name one with --format: {', '.join(sorted(formats))}.",
     )

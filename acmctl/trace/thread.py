@@ -111,6 +111,7 @@ class Thread:
     def _companions(self, segment: Segment, end: int) -> Iterator[Segment | None]:
         yield segment.partner
         yield segment.parent
+        yield segment.repeats
         yield segment.caller
         yield from segment.dependents
         yield segment.loader

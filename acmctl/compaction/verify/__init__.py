@@ -19,13 +19,13 @@ from acmctl.compaction.originals import header_of, is_output, join, read_header,
 from acmctl.compaction.verify import rows
 from acmctl.compaction.verify.account import Account
 from acmctl.compaction.verify.rows import ClaimedRow
-from acmctl.signals.reading import from_source, read_trace
+from acmctl.signals.reading import READERS
 from acmctl.trace import jsontext
 from acmctl.trace.containers import Episode, is_one_array
 from acmctl.trace.faults import find_faults, new_faults
 from acmctl.trace.jsontext import DELETE, edited, get, splice
 from acmctl.trace.model import Record, Segment
-from acmctl.trace.reader import ParsedTrace
+from acmctl.trace.reader import ParsedTrace, Reader
 from acmctl.trace.source import parse
 
 Breach = tuple[str, Record | None, str]
@@ -54,15 +54,44 @@ def verify(
     tokenizer: str | None = None,
     excused: Sequence[str] = (),
 ) -> Verification:
-    """`budget` and `tokenizer` default to those that the lineage records. `excused` faults are not reported."""
+    """`budget` and `tokenizer` default to those that the lineage records. `excused` faults are not reported.
+
+    An output holds if it is true of its original as today's release reads that, or as an earlier one did.
+    """
+    results, errors = [], []
+    for reader in READERS.values():
+        try:
+            results.append(_verify(reader, output, file, originals, lineage_path, budget, tokenizer, excused))
+        except AcmError as error:
+            errors.append(error)
+            continue
+        if not results[-1].findings:
+            break
+    if not results:
+        raise errors[0]
+    return results[-1] if not results[-1].findings else results[0]
+
+
+def _verify(
+    reader: Reader,
+    output: ParsedTrace,
+    file: Path | None,
+    originals: Sequence[Path],
+    lineage_path: Path | None,
+    budget: int | None,
+    tokenizer: str | None,
+    excused: Sequence[str],
+) -> Verification:
     listed = _read_rows(lineage_path) if lineage_path else []
     carried, as_recorded = header_of(output), not (budget or tokenizer)
     header = carried or (read_header(listed[0].fields, listed[0].file) if listed else None)
     if header:
-        original = join(recorded_pieces(header, output.name, file if carried else lineage_path, originals)).trace
+        original = join(
+            recorded_pieces(header, output.name, file if carried else lineage_path, originals, reader)
+        ).trace
         budget, tokenizer = budget or header["budget"], tokenizer or header["tokenizer"]
     elif originals and budget:
-        original = read_trace(read_bytes(originals[0]), str(originals[0]), skip_bad_lines=True)
+        original = reader.read_trace(read_bytes(originals[0]), str(originals[0]), skip_bad_lines=True)
     else:
         raise AcmError.at(
             output.name, None, "holds no lineage. Pass --original and --budget, or the file that --lineage wrote."
@@ -107,15 +136,18 @@ def _as_written(output: ParsedTrace, original: ParsedTrace, header: Header | Non
     """The output without the records that a resumed session has added since, and their number."""
     if not output.source:
         return output, 0
+    reader, source = READERS[original.format.revision], output.source
+    if output.format.revision != reader.revision:
+        output = reader.from_source(source, output.format.name if output.format.since <= reader.revision else None)
     # What told two kindred formats apart may have been dropped.
     if output.format is not original.format and (original.format.claims(output.episodes[0]) or not output.format.links):
-        output = from_source(output.source, original.format.name)
+        output = reader.from_source(source, original.format.name)
     records = [record for episode in output.episodes for record in episode.records]
     written = max((index for index, record in enumerate(records, 1) if lineage.carried(record)), default=len(records))
     if written == len(records) or not (output.source and header and header.get("session")):
         return output, 0
     data = output.source.write({record.path: DELETE for record in records[written:]})
-    return read_trace(data, output.name, output.format.name), len(records) - written
+    return reader.read_trace(data, output.name, output.format.name), len(records) - written
 
 
 def _tokens(episode: Episode) -> int:

@@ -1,6 +1,9 @@
 """The formats, one file each. To add one, subclass `Format` and list it here."""
 
+from functools import cache
+
 from acmctl.trace.formats.adk import Adk
+from acmctl.trace.formats.amp import Amp
 from acmctl.trace.formats.anthropic import Anthropic
 from acmctl.trace.formats.atif import Atif
 from acmctl.trace.formats.base import Format
@@ -24,8 +27,16 @@ from acmctl.trace.formats.pydantic_ai import PydanticAi
 from acmctl.trace.formats.qwen import Qwen
 from acmctl.trace.formats.responses import Responses
 from acmctl.trace.formats.vercel import Vercel
+from acmctl.trace.model import REVISION
 
 _SESSIONS = (Codex, Qwen, ClaudeCode, Pi, CopilotCli, Atif, GeminiCli, OpenHands, OpenHandsSdk, Opencode, Adk, Cursor)
 _MESSAGES = (LangChain, PydanticAi, Goose, Vercel, Gemini, Bedrock, Responses, Cline, Anthropic, Events, OpenAIChat)
-FORMATS: dict[str, Format] = {format.name: format() for format in (*_SESSIONS, *_MESSAGES)}
-"""In the order of detection: the most particular first."""
+
+
+@cache
+def formats_of(revision: int) -> dict[str, Format]:
+    """The formats by name, in the order of detection: the most particular first."""
+    return {format.name: format(revision) for format in (*_SESSIONS, Amp, *_MESSAGES) if format.since <= revision}
+
+
+FORMATS = formats_of(REVISION)

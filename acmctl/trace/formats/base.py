@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 from acmctl.base.tokens import claude_version
 from acmctl.trace.containers import Episode
 from acmctl.trace.jsontext import Edits, Path, text_at
-from acmctl.trace.model import Record, Segment
+from acmctl.trace.model import REVISION, Record, Segment
 
 
 class Format(ABC):
@@ -17,6 +17,8 @@ class Format(ABC):
     """
 
     name: ClassVar[str]
+    since: ClassVar[int] = 1
+    """The first revision that has this format."""
     alternates: ClassVar[bool] = False
     """See `Thread.alternates`."""
     takes_turns: ClassVar[bool] = False
@@ -33,6 +35,9 @@ class Format(ABC):
     """The client's command that resumes the session whose id follows it. Empty where acmctl makes no sessions."""
     allow: ClassVar[str] = ""
     """Its option that lets the model run the command `{}` unasked. Empty where reading a file needs no leave."""
+
+    def __init__(self, revision: int = REVISION) -> None:
+        self.revision = revision
 
     @abstractmethod
     def claims(self, episode: Episode) -> bool:

@@ -8,6 +8,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.anthropic import message_segments
 from acmctl.trace.formats.base import Format
+from acmctl.trace.formats.claude_queue import QUEUE, REWOUND, queued_segments, settle_queue
 from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, retire
 from acmctl.trace.jsontext import Edits, Path, get, text_at
 from acmctl.trace.model import Copy, Record, Segment
@@ -19,7 +20,7 @@ _SETTINGS = (  # the last one counts
     *("api-request-route", "atis-latch", "cost-state", "tools-used"),
 )
 _REQUEST_LOGS = ("api-request", "api-request-blob", "api-request-shape", "prompt_snapshot")
-_OF_A_STEP = ("progress", "system", "attachment", "queue-operation", "file-history-snapshot", "summary")
+_OF_A_STEP = ("progress", "system", "attachment", QUEUE, "file-history-snapshot", "summary")
 _UNSEEN_ATTACHMENTS = ("hook_success", "hook_system_message", "command_permissions")
 _MEMORY_ATTACHMENTS = ("nested_memory", "hook_additional_context", "relevant_memories")
 _DOCUMENT_ATTACHMENTS = ("file", "edited_text_file")
@@ -44,6 +45,8 @@ class ClaudeCode(Format):
             return []
         if kind == "attachment":
             return _attachment(record)
+        if kind == QUEUE and self.revision > 1:
+            return queued_segments(record)
         if kind not in ("user", "assistant"):
             record.summarises = get(value, "subtype") in ("compact_boundary", "microcompact_boundary")
             return []
@@ -56,15 +59,17 @@ class ClaudeCode(Format):
 
     def relate(self, episode: Episode) -> None:
         records = episode.records
-        if any(record.segments and not get(record.value, "isSidechain") for record in records):
+        sent = [record for record in records if text_at(record.value, "type") != QUEUE]
+        if any(record.segments and not get(record.value, "isSidechain") for record in sent):
             for record in records:
                 if get(record.value, "isSidechain"):
                     retire(record, "a subagent's own transcript, which the main agent never read")
         tree = _tree(records)
-        _sort_commands(records)
+        _sort_commands(sent)
         for record in tree.abandoned():
-            retire(record, "abandoned by a rewind")
-        _retire_summaries(records)
+            retire(record, REWOUND)
+        _retire_summaries(sent)
+        settle_queue(records)
         _find_owners(records, tree)
 
     def model(self, episode: Episode) -> str | None:

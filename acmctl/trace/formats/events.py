@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from acmctl.policy.compact import Kind
-from acmctl.trace.containers import SPEAKER_KEYS, Episode
+from acmctl.trace.containers import SPEAKER_KEYS, Episode, is_conversation
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.jsontext import DELETE, Edits, get, strings, text_at
+from acmctl.trace.jsontext import DELETE, Edits, Path, get, strings, text_at
 from acmctl.trace.model import Record, Segment
 
 LogLine = dict[str, Any]
@@ -53,6 +53,14 @@ _FAILURES = {
 _CHAT_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 _OTHER_FORMATS = ("tool_calls", "function_call", "toolCalls", "parts", "parentId")
 _BLANK = re.compile(r"\s")
+_CALL_FIELDS = {  # further names, on a line that runs a tool: Letta Code's `argsText`, `resultText` and `resultOk`
+    "ok": re.compile(r"(?:result|tool)(?:ok|success)"),
+    "result": re.compile(
+        r"(?:tool|call|function)?(?:result|output|response|observation|return)(?:text|content|value|json|data)?"
+    ),
+    "arguments": re.compile(r"(?:tool|call|function)?(?:args|arguments|input|params|parameters)(?:text|json)?"),
+}
+_ENCODED_MESSAGES = re.compile(r'\s*\[\s*\{.*?"(?:role|from)":\s*"(?:user|human|assistant|ai|gpt)"', re.DOTALL)
 
 
 class Events(Format):
@@ -62,6 +70,8 @@ class Events(Format):
         """Most records with text name a speaker, some are no chat message, and none bears another format's keys."""
         events = [r.value for r in episode.records if isinstance(r.value, dict) and not is_memory_write(r.value)]
         if all(map(_is_chat, events)) or any(map(_is_foreign, events)):
+            return False
+        if self.revision > 1 and any(map(_is_row, events)):
             return False
         known = [event for event in events if _kind(event)]
         unknown = [event for event in events if not _kind(event) and _keys(event, "content")]
@@ -74,10 +84,17 @@ class Events(Format):
         if not isinstance(record.value, dict) or is_memory_write(record.value):
             return []
         record.reply = record
+        if self.revision > 1 and (names := _usual_names(record.value)):
+            return _read_renamed(record.value, names)
         return _read(record.value)
 
     def relate(self, episode: Episode) -> None:
         """A plain `id` pairs a call only if a result repeats it: many logs number every line."""
+        if episode.wrapper and self.revision > 1 and _is_swe_agent_row(episode.wrapper.value):
+            answered = False
+            for segment in (segment for record in episode.records for segment in record.segments):
+                segment.kind = "result" if answered and segment.kind == "user" else segment.kind
+                answered |= segment.by_agent
         halves = [(s, parts.identifier(get(r.value, "id"))) for r in episode.records for s in r.segments]
         calls = {s.call_id or own for s, own in halves if s.kind == "call"}
         shared = calls & {s.call_id or own for s, own in halves if s.kind == "result"}
@@ -109,6 +126,30 @@ def _read(event: LogLine) -> list[Segment]:
     if _runs_tool(event) and arguments:
         return [*_said(event, kind, others + contents), _call(event, arguments)]
     return _said(event, kind, others + contents + arguments) if kind or contents else []
+
+
+def _usual_names(event: LogLine) -> dict[str, str]:
+    """The usual name of each field of a call or result that has an unusual one, where the line lacks the usual."""
+    names: dict[str, str] = {}
+    for key in (key for key in event if _folded(key) not in _FIELD_OF and event[key] is not None):
+        for usual, spelling in _CALL_FIELDS.items():
+            if spelling.fullmatch(_folded(key)) and usual not in event and usual not in names.values():
+                names[key] = usual
+    return names if names and _kind(event) in ("call", "result") else {}
+
+
+def _read_renamed(event: LogLine, names: dict[str, str]) -> list[Segment]:
+    """The segments of the line as if it had the usual names, with paths that lead to its own."""
+    own: dict[str | int, str] = {usual: key for key, usual in names.items()}
+
+    def restored(path: Path) -> Path:
+        return (own.get(path[0], path[0]), *path[1:]) if path else path
+
+    found = _read({names.get(key, key): value for key, value in event.items()})
+    for segment in found:
+        segment.path = restored(segment.path)
+        segment.bodies = [body._replace(path=restored(body.path)) for body in segment.bodies]
+    return found
 
 
 def _said(event: LogLine, kind: Kind | None, keys: list[str]) -> list[Segment]:
@@ -214,6 +255,20 @@ def is_memory_write(event: LogLine) -> bool:
 def _is_foreign(event: LogLine) -> bool:
     nested = text_at(event, "message", "role")
     return bool(nested) or event.get("type") == "gemini" or any(event.get(key) for key in _OTHER_FORMATS)
+
+
+def _is_row(event: LogLine) -> bool:
+    """True for a row of a data set, which holds whole conversations and is no event of one."""
+    if _keys(event, "command") or (_kind(event) and _keys(event, "speaker", "tool")):
+        return False
+    return any(
+        is_conversation(cell) or (isinstance(cell, str) and _ENCODED_MESSAGES.match(cell)) for cell in event.values()
+    )
+
+
+def _is_swe_agent_row(row: Any) -> bool:
+    """SWE-agent writes commands as text, so all that follows the task in the user's role is their output."""
+    return is_conversation(get(row, "trajectory")) and row.keys() >= {"instance_id", "exit_status"}
 
 
 def _is_chat(event: LogLine) -> bool:

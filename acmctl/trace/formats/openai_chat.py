@@ -48,7 +48,10 @@ class OpenAIChat(Format):
             return found
         kind = ROLES.get(SMOLAGENTS.get(role, role), "harness")
         said = [segment for key in ("content", "refusal") for segment in parts.content(kind, (key,), message.get(key))]
-        if found := [*_reasoning(message), *said, *_calls(message)]:
+        thoughts = _reasoning(message)
+        if self.revision > 1:
+            _note_repeats(thoughts, message)
+        if found := [*thoughts, *said, *_calls(message)]:
             return found
         return [parts.opaque("other", (), {key: message[key] for key in message if key not in _COPIES}, kind)]
 
@@ -88,6 +91,16 @@ def _reasoning(message: dict[str, Any]) -> list[Segment]:
         if list_at(message, key):
             found.append(parts.opaque("reasoning", (key,), message[key], "reply"))
     return found
+
+
+def _note_repeats(thoughts: list[Segment], message: dict[str, Any]) -> None:
+    """Hermes, LiteLLM and OpenRouter store one reasoning under several names, and a model reads only one."""
+    for thought in thoughts[1:]:
+        value = get(message, *thought.path)
+        blocks = [{"text": value}] if isinstance(value, str) else value
+        texts = [text_at(block, "text") or text_at(block, "thinking") or text_at(block, "summary") for block in blocks]
+        if all(texts) and "".join("".join(texts).split()) == "".join(thoughts[0].text.split()):
+            thought.repeats = thoughts[0]
 
 
 def read_call(path: Path, call: Any) -> Segment:

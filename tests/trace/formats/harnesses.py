@@ -33,6 +33,21 @@ def opencode(turns):
     return {"info": {"id": "ses_1", "title": "A session about refunds"}, "messages": messages}
 
 
+def amp(turns):
+    messages = []
+    for _, role, text, runs in _turns(turns):
+        calls = [
+            {"type": "tool_use", "id": key, "name": _tool(given, "Bash"), "input": given} for key, given, _ in runs
+        ]
+        messages.append({"role": role, "content": _text(text, type="text") + calls})
+        results = [
+            {"type": "tool_result", "toolUseID": key, "run": {"status": "done", "result": output}}
+            for key, _, output in runs
+        ]
+        messages += [{"role": "user", "content": results}] if runs else []
+    return {"v": 3, "id": "T-1", "title": "A thread about refunds", "messages": messages}
+
+
 def cline(turns, split=True):
     details = {"type": "text", "text": "<environment_details>\n# Current Mode\nACT MODE\n</environment_details>"}
     messages = []
@@ -246,6 +261,7 @@ def langfuse(turns):
 
 HARNESSES = {
     "opencode": ("opencode", opencode),
+    "amp": ("amp", amp),
     "cline": ("cline", cline),
     "cline, in one block": ("cline", lambda turns: cline(turns, split=False)),
     "cline, with calls in blocks": ("cline", cline_native),
