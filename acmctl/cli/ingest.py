@@ -13,6 +13,7 @@ from acmctl.api.ledger import Ledger, intake_for
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_stream
 from acmctl.base.units import plural
+from acmctl.batch.discover import is_folder
 from acmctl.batch.jobs import STDIN, JobResult
 from acmctl.cli import batches
 from acmctl.cli.memory import shared
@@ -71,7 +72,12 @@ def command(
         judge = usual
     intake = intake_for(book, None, format, skip_bad_lines, judge, snapshot)
     with batches.Batch("Ingesting", jobs, scheduler) as batch:
-        batch.find(names, _wanted)
+        intake.folders = [Path(name) for name in names if is_folder(name)]
+        try:
+            batch.find(names, _wanted)
+        except AcmError:  # the folders hold nothing, which is no fault if their last rules file was deleted
+            if not intake.has_deleted_files():
+                raise
         _read_all(batch, intake)
         with counting("Judging") as progress:
             done = intake.write(dry_run, progress)

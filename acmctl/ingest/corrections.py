@@ -36,4 +36,6 @@ def _corrects(one: PendingEvent, old: Event) -> bool:
     new = one.event
     same_topic = new.record or old.key == new.key or (is_unkeyed(old.key) and is_unkeyed(new.key))
     differs = old.names[0] != new.names[0]
-    return bool(same_topic and differs and old.scope in one.scopes and event_id(old, one.origin) == old.id)
+    origins = [one.origin, *([one.occasion.origin] if one.occasion else [])]
+    same_origin = any(event_id(old, origin) == old.id for origin in origins)
+    return bool(same_topic and differs and old.scope in one.scopes and same_origin)

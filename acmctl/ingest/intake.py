@@ -1,5 +1,6 @@
 """Many files, one write. All are read before the ledger is locked, so that a bad one leaves it untouched."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,13 +18,14 @@ from acmctl.ingest.given import Ingestible
 from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.note_keys import as_held
 from acmctl.ingest.observations import PendingEvent, ScopeResolver
+from acmctl.ingest.occasions import without_retold
 from acmctl.ingest.owners import Ownership, require_apart, require_within
 from acmctl.ingest.proposals import NamedProposer, TypedMessage, find_proposals
 from acmctl.ingest.repeats import purged_among, without_repeats
-from acmctl.ingest.rule_changes import RulesFile, read_rules, rule_changes
+from acmctl.ingest.rule_changes import RulesFile, deleted_files, governed_paths, read_rules, rule_changes
 from acmctl.ingest.snapshots import snapshot_changes
 from acmctl.memory.events import Event, Scope
-from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, owners_of, repository, within
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, owners_of, repository
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.memory.writes import Written, record
@@ -83,7 +85,9 @@ class IntakeReader:
         if not self.format and is_rules_file(file.name):
             data = read_bytes(file)
             imported, warnings = imports_of(file) if b"@" in data else ([], [])
-            rules = [read_rules(file, data, scopes), *(read_rules(i.path, i.text.encode(), scopes) for i in imported)]
+            paths = governed_paths(file, data.decode(errors="replace"), self.where.folder) if imported else ()
+            rules = [read_rules(file, data, scopes)]
+            rules += (read_rules(one.path, one.text.encode(), scopes, paths) for one in imported)
             return Reading(str(file), now(), rules=rules, warnings=warnings)
         return self._read_json(read_bytes(file), file, scopes)
 
@@ -122,6 +126,8 @@ class Intake:
     typed: list[list[TypedMessage]] = field(default_factory=list)
     """For each file."""
     rules_files: list[RulesFile] = field(default_factory=list)
+    folders: list[Path] = field(default_factory=list)
+    """Those that were ingested whole, so that a rules file which is not in them has been deleted."""
     sessions: dict[str, str] = field(default_factory=dict)
     owners: dict[Ownership, None] = field(default_factory=dict)
     repositories: set[Path] = field(default_factory=set)
@@ -156,7 +162,8 @@ class Intake:
         if self.snapshot and self.reader.skip_bad_lines:
             raise AcmError("--snapshot would revoke the records that --skip-bad-lines leaves out. Keep one of them.")
         if self.proposer:
-            self.pending += [*find_proposals(self.proposer, self._unasked(), self.warnings.append, progress)]
+            proposed = find_proposals(self.proposer, self._unasked(), self.warnings.append, progress)
+            self.pending += [one._replace(dated=False) for one in proposed]
         if len(self.repositories) > 1 and "@cwd" not in self.reader.scope.values():
             first, second, *more = sorted(self.repositories)
             self.warnings.append(
@@ -164,13 +171,15 @@ class Intake:
                 f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
             )
         self.warnings += self._unheeded_owners()
-        if not (self.pending or self.rules_files or any(self.typed)):
+        if self.files and not (self.pending or self.rules_files or any(self.typed)):
             self.warnings.append(
                 "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
             )
         with self.store.writing(dry_run) as index:
-            present = lookup.known(index, (one.repeats for one in self.pending if one.repeats))
-            pending = [one for one in self.pending if one.repeats not in present]
+            ids = {name for one in self.pending if one.occasion for name in (one.event.id, one.former_id)}
+            present = lookup.known(index, ids | {one.repeats for one in self.pending if one.repeats})
+            pending = list(without_retold(self.pending, index, self.policy, present))
+            pending = [one for one in pending if present.isdisjoint((one.repeats, one.former_id))]
             fresh = list(without_repeats(pending, index, self.policy, self.snapshot))
             events = self._events(fresh, index)
             self._check_revocations(events, index)
@@ -178,6 +187,17 @@ class Intake:
         skipped = len(self.pending) - len(fresh)
         known = skipped + len({event.id for event in events}) - written.events
         return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings)
+
+    def has_deleted_files(self) -> bool:
+        """True if the ledger has rules of a file that is no longer in `folders`."""
+        if not self.store.exists():
+            return False
+        with self.store.reading() as index:
+            return bool(self._deleted_files(index))
+
+    def _deleted_files(self, index: Index) -> list[RulesFile]:
+        scopes = ScopeResolver(self.reader.where, self.reader.scope, bound=self.reader.bound)
+        return deleted_files(index, self.policy, scopes, self.folders, self.rules_files)
 
     def _unheeded_owners(self) -> Iterator[str]:
         """Warnings of what may be one owner's, and goes where another's would too."""
@@ -197,9 +217,8 @@ class Intake:
     def _events(self, pending: list[PendingEvent], index: Index) -> list[Event]:
         bound = self.reader.bound
         events = as_held(list(self._wanted(pending, index)), index)
-        if files := [RulesFile(file.name, file.changed, as_held(file.rules, index)) for file in self.rules_files]:
-            held = [event for event in lookup.within(index, self.policy, bound) if within(bound, event.scope)]
-            events += rule_changes(files, held, self.policy)
+        files = [dataclasses.replace(file, rules=as_held(file.rules, index)) for file in self.rules_files]
+        events += rule_changes([*self._deleted_files(index), *files], index, self.policy)
         if corrected := list(corrections(pending, index)):
             self.warnings.append(
                 f"{plural(len(corrected), 'entry')} of an earlier reading of these records had a wrong scope or text, "

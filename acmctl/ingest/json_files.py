@@ -3,10 +3,13 @@
 import hashlib
 import re
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from acmctl.base.errors import AcmError
 from acmctl.base.times import parse_time
@@ -16,15 +19,17 @@ from acmctl.ingest.facts import find_facts, trace_folder
 from acmctl.ingest.injected import without_injected
 from acmctl.ingest.instructions import find_instructions
 from acmctl.ingest.memory_writes import is_write, read_write, time_of
-from acmctl.ingest.observations import Observation, PendingEvent, Position, ScopeResolver
+from acmctl.ingest.observations import Observation, Occasion, PendingEvent, Position, ScopeResolver
+from acmctl.ingest.occasions import find_occasions
 from acmctl.ingest.owners import Ownership, fields_by_record, fields_in, owners_in, ownerships
 from acmctl.ingest.policy_rules import find_by_policy
 from acmctl.ingest.proposals import TypedMessage, typed_passages
 from acmctl.ingest.store_records import read_stored
-from acmctl.memory.events import Event, Quote, entry_id, identified
+from acmctl.memory.events import Event, Quote, entry_id, event_id, identified
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scan.stores import memories_in, rows_in, written_at
 from acmctl.signals.reading import from_source
+from acmctl.trace.containers import Episode
 from acmctl.trace.jsontext import dumps, get, text_at
 from acmctl.trace.model import INSTRUCTIONS, Record
 from acmctl.trace.reader import ParsedTrace
@@ -73,14 +78,16 @@ class JsonFile:
         self.scopes.session = _session_id(records) or _start_hash([r for r in records if r not in wrappers])
         paths = set(self.scopes.mapping.values())
         inherited = fields_by_record(trace.episodes, paths) if trace else {}
+        occasions = _occasions(trace, observations) if trace else {}
         running, at, faults = hashlib.sha256(), self.undated, []
         for record in records:
             if record not in wrappers:  # a wrapper changes as its trace grows
                 running.update(dumps(record.value).encode())
             self.scopes.fields = inherited.get(record.number) or fields_in(record.value, paths)
             position = Position(name, f"line {record.line}", at, record.number * _ROOM, running.hexdigest())
+            occasion = occasions.get(record.number)
             try:
-                at = (position := self._read_record(record, position, bool(trace))).at
+                at = (position := self._read_record(record, position, bool(trace), occasion)).at
                 if record.number in observations or record.number in passages:
                     self.scopes.narrowed({})  # a missing field is the caller's fault, and not a rule's
             except AcmError as error:
@@ -91,7 +98,9 @@ class JsonFile:
                 continue
             for number, observation in enumerate(observations.get(record.number, ())):
                 try:
-                    self.pending.append(self._event(observation, position, number))
+                    one = self._event(observation, position, number)
+                    by_call = one.origin != position.origin
+                    self.pending.append(_on_occasion(one, occasion) if occasion and not by_call else one)
                 except AcmError as error:  # such as a rule whose group matched nothing: no fault of the trace's
                     faults.append(f"{name}:{record.line}: {error}")
             for passage in passages.get(record.number, ()):
@@ -111,7 +120,7 @@ class JsonFile:
             observations[observation.record].append(observation)
         return observations
 
-    def _read_record(self, record: Record, position: Position, in_trace: bool) -> Position:
+    def _read_record(self, record: Record, position: Position, in_trace: bool, occasion: Occasion | None) -> Position:
         """Add what the record itself says to remember. Return its position, with its own time if it has one."""
         row = record.value
         stored = memories_in(row) if not in_trace or get(row, "entityType") or get(row, "relationType") else None
@@ -121,6 +130,8 @@ class JsonFile:
             stated = [read_stored(memory, row, position, self.scopes) for memory in stored]
         elif is_write(row):
             stated = read_write(row, position, self.scopes, self.policy)
+            if occasion and not any(one.repeats for one in stated):
+                stated = [_on_occasion(one, occasion) for one in stated]
         elif in_trace:
             stated = []
         else:
@@ -154,6 +165,42 @@ class JsonFile:
             observation.call_id if observation.call_id and _UNIQUE_CALL.search(observation.call_id) else position.origin
         )
         return PendingEvent(identified(event, origin), observation.replaces, origin=origin, unmapped=unmapped)
+
+
+def _occasions(trace: ParsedTrace, observed: Container[int]) -> dict[int, Occasion]:
+    """Return the occasion of each record that gives an observation or is a memory write, by its number."""
+    occasions: dict[int, Occasion] = {}
+    for episode in trace.episodes:
+        times, time = {}, None
+        for record in episode.all_records:
+            # A wrapper or a system prompt may be stamped anew on each request.
+            if record is not episode.wrapper and not any(segment.kind in INSTRUCTIONS for segment in record.segments):
+                time = _own_time(record.value) or time
+            if record.number in observed or is_write(record.value):
+                times[record.number] = time
+        if times:
+            occasions.update(find_occasions(episode, _conversation_id(episode), times))
+    return occasions
+
+
+def _conversation_id(episode: Episode) -> str:
+    """Return the session's id, with the dated header that opens its log. It is empty for a plain list of messages."""
+    headers = [one.value for one in episode.records[:1] if not (one.segments or is_write(one.value))]
+    return (_session_id(episode.all_records) or "") + "".join(dumps(one) for one in headers if time_in(one))
+
+
+def _own_time(row: Any) -> datetime | None:
+    try:
+        return time_of(row) if is_write(row) else time_in(row)
+    except AcmError:  # it is reported when the record is read
+        return None
+
+
+def _on_occasion(one: PendingEvent, occasion: Occasion) -> PendingEvent:
+    """Return the event with the id that its occasion gives it."""
+    follows = occasion.follows if one.event.value is not None else None
+    event = replace(one.event, id=event_id(one.event, occasion.origin), follows=follows)
+    return one._replace(event=event, occasion=occasion, former_id=one.event.id)
 
 
 def _trace(source: JsonSource, rows: list[Record], format: str | None) -> ParsedTrace | None:

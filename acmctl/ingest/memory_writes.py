@@ -108,7 +108,8 @@ def _observation(row: WriteRow, position: Position, scopes: ScopeResolver) -> Ev
 def _exported(row: WriteRow, seen: Event, policy: MemoryPolicy) -> Iterator[Event]:
     """The events that give one of acmctl's own entries its standing again."""
     files = _names(row, "rules_files")
-    seen = replace(seen, rules_file=files[0] if files else None)
+    paths = _names(row, "applies_to") if files and "applies_to" in row else None
+    seen = replace(seen, rules_file=files[0] if files else None, applies_to=paths)
     if not seen.weak and (created := _time(row, "created_at")) and created < seen.at:
         yield replace(seen, at=created, expires_at=None, evidence=None)
         seen = replace(seen, supersedes=())

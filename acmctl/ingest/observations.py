@@ -40,6 +40,24 @@ class Observation:
     """The key and value of each entry in its scope that it makes needless."""
 
 
+class Occasion(NamedTuple):
+    """Where a record stands in its conversation, in terms that no system prompt has a part in."""
+
+    origin: str
+    """What goes into the ids of its events."""
+    follows: tuple[str, ...]
+    """Digests of the conversation's id and of turns before it. Empty if the record is dated."""
+    answered_message: tuple[str, ...]
+    """The digest of the user's message that was being answered just before it, if the history still has that."""
+    is_newest: bool
+    """It is the user's last message."""
+    is_unanswered: bool
+    """It is the user's, and ends the history."""
+    has_id: bool
+    history: object
+    """The same object for all records of one episode."""
+
+
 class PendingEvent(NamedTuple):
     """An event that waits for the ledger to be opened, with the conditions on which it is recorded."""
 
@@ -49,13 +67,17 @@ class PendingEvent(NamedTuple):
     repeats: str = ""
     """The id of the event that an exported entry rests on. A ledger that holds it learns nothing."""
     origin: str = ""
-    """What went into the id of any earlier reading of its record."""
+    """What went into the id of any earlier reading of its record, unless its `occasion` did."""
     unmapped: Scope | None = None
     """The scope that it would have, were its owner not heeded."""
     alone: bool = False
     """It is all that one record of a memory file says."""
     dated: bool = True
-    """False for such a record without a time of its own."""
+    """False if nothing shows that it is newer than a purge, as for such a record without a time of its own."""
+    occasion: Occasion | None = None
+    """For evidence in a conversation."""
+    former_id: str = ""
+    """Its id in ledgers of 0.2.0 and before, which hashed the whole trace up to it."""
 
     @property
     def scopes(self) -> list[Scope]:

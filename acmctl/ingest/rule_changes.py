@@ -1,4 +1,7 @@
-"""A rules file against the ledger: the rules that are new to it, and those that have left it."""
+"""A rules file against the ledger: the rules that are new to it, and those that have left it.
+
+A file speaks only for the scope that it is ingested into, and its rules hold only for the paths that it governs.
+"""
 
 import contextlib
 import os
@@ -17,12 +20,16 @@ from acmctl.base.files import as_utf8, decode
 from acmctl.base.times import TICK, now
 from acmctl.ingest.observations import ScopeResolver
 from acmctl.memory.entries import Entry
-from acmctl.memory.events import Event, Quote, clean_key, identified, normalised, note_key
+from acmctl.memory.events import Event, Quote, Scope, clean_key, identified, normalised, note_key
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import format_scope
-from acmctl.memory.state import State, derive
+from acmctl.memory.scopes import format_scope, working_tree
+from acmctl.memory.state import derive
+from acmctl.memory.state.observations import is_same_file
+from acmctl.memory.state.table import paths_of
+from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.scan.clients import has_memory_title
+from acmctl.scan.clients import globs_of, has_memory_title, place_of
 from acmctl.scan.rules_files import find_rules
 
 
@@ -30,18 +37,24 @@ from acmctl.scan.rules_files import find_rules
 class RulesFile:
     name: str
     """Its path from the ledger's home."""
+    scope: Scope
+    project: str | None
+    """The project that it lies in, where several share the scope and the name alone could be any one's."""
     changed: datetime
     rules: list[Event]
 
 
-def read_rules(file: Path, data: bytes, scopes: ScopeResolver) -> RulesFile:
+def read_rules(file: Path, data: bytes, scopes: ScopeResolver, importer: tuple[str, ...] = ()) -> RulesFile:
+    """Return a file's rules as events. `importer` has the paths for which the file that imports it holds."""
     name, changed, rules = _name(file, scopes.where.home), _changed(file.resolve()), []
     if scopes.asked.get("session", "") is None:
         raise AcmError.at(file, None, "a rules file has no session. Name one, as in --scope session=42.")
     if scopes.mapping:
         raise AcmError.at(file, None, "a rules file has no field to take a scope from. Ingest it apart.")
-    about: dict[str, Any] = {"type": "observe", "at": changed, "scope": scopes.narrowed({}), "rules_file": name}
-    for rule in find_rules(decode(as_utf8(data, str(file)), str(file)), file.absolute()):
+    text, scope, project = decode(as_utf8(data, str(file)), str(file)), scopes.narrowed({}), _project(scopes)
+    about: dict[str, Any] = {"type": "observe", "at": changed, "scope": scope, "rules_file": name}
+    about |= {"rules_project": project, "applies_to": governed_paths(file, text, scopes.where.folder) or importer}
+    for rule in find_rules(text, file.absolute()):
         evidence = Quote(rule.quote, name, f"line {rule.line}")
         key = note_key(rule.value) if rule.key.startswith("note.") else rule.key  # as a memory write's
         said: dict[str, Any] = {"key": key, "value": rule.value, "kind": rule.kind, "source": rule.source}
@@ -50,7 +63,129 @@ def read_rules(file: Path, data: bytes, scopes: ScopeResolver) -> RulesFile:
             rules.append(identified(event, name))
         except AcmError as error:
             raise AcmError.at(file, rule.line, str(error)) from None
-    return RulesFile(name, changed, list(_linked(rules)))
+    return RulesFile(name, scope, project, changed, list(_linked(rules)))
+
+
+def governed_paths(file: Path, text: str, here: Path) -> tuple[str, ...]:
+    """Return the folder or the globs for which a file's rules hold, or nothing if they hold for the whole project."""
+    folder = file.absolute().parent.resolve()
+    root = working_tree(folder) or (here if folder.is_relative_to(here) else None)
+    place = place_of((folder / file.name).relative_to(root).as_posix()) if root else None
+    nested = place[1] if place else ""
+    return tuple(nested + glob for glob in globs_of(text)) or ((nested,) if nested else ())
+
+
+def deleted_files(
+    index: Index, policy: MemoryPolicy, scopes: ScopeResolver, folders: Sequence[Path], named: Sequence[RulesFile]
+) -> list[RulesFile]:
+    """Return the ingested rules files that no longer exist, each as a file without rules.
+
+    They are sought under `folders`. Beside a `named` file, only a client's own files count, which finds a rename.
+    """
+    if not (folders or named) or scopes.mapping or scopes.asked.get("session", "") is None:
+        return []
+    home, scope, project = scopes.where.home, scopes.narrowed({}), _project(scopes)
+    roots = [folder.resolve() for folder in folders]
+    beside = {Path(file.name).parent for file in named}
+
+    def is_deleted(name: str) -> bool:
+        path = Path(os.path.normpath(home / name))
+        covered = any(map(path.is_relative_to, roots)) or (Path(name).parent in beside and place_of(name))
+        return bool(covered) and not path.exists()
+
+    held = _HeldRules(index, policy, scope)
+    return [RulesFile(name, scope, project, now(), []) for name in held.files(project) if is_deleted(name)]
+
+
+def rule_changes(files: Sequence[RulesFile], index: Index, policy: MemoryPolicy) -> Iterator[Event]:
+    """Yield the events that bring the ledger up to date with the files."""
+    by_scope: dict[str, dict[str, RulesFile]] = defaultdict(dict)
+    for file in files:
+        by_scope[format_scope(file.scope)][file.name] = file
+    for by_name in by_scope.values():
+        same_scope = list(by_name.values())
+        yield from _HeldRules(index, policy, same_scope[0].scope).changes(same_scope)
+
+
+class _HeldRules:
+    """What the ledger has from the rules files of one scope."""
+
+    def __init__(self, index: Index, policy: MemoryPolicy, scope: Scope) -> None:
+        events = lookup.related(index, policy, [tags.exactly(scope)])
+        self._policy, self._state = policy, derive(events, policy, now())
+        self._by_key: dict[str, list[Event]] = defaultdict(list)
+        for event in sorted(events, key=lambda event: event.order):
+            if event.scope == scope:
+                self._by_key[policy.canonical(event.key)].append(event)
+        self._by_file: dict[str, list[tuple[Entry, Event]]] = defaultdict(list)
+        for entry in self._state.entries:
+            for event in self._observations(entry) if entry.scope == scope and entry.rules_files else ():
+                self._by_file[event.rules_file or ""].append((entry, event))
+
+    def _observations(self, entry: Entry) -> list[Event]:
+        """Return the latest observation of each rules file that still holds the entry."""
+        latest: list[Event] = []
+        for event in self._by_key[entry.key]:
+            if event.rules_file and event.names[0] in (entry.id, *entry.aliases):
+                latest = [one for one in latest if not is_same_file(event, one.rules_file or "", one.rules_project)]
+                latest += [event] if event.type == "observe" else []
+        return latest
+
+    def files(self, project: str | None) -> list[str]:
+        return [name for name, held in self._by_file.items() if any(e.rules_project == project for _, e in held)]
+
+    def changes(self, files: Sequence[RulesFile]) -> Iterator[Event]:
+        stated = {file.name: self._stated(file) for file in files}
+        left = {
+            file.name: {rule: held for rule, held in self._held(file).items() if rule not in stated[file.name]}
+            for file in files
+        }
+        moved = {rule: event for rules in left.values() for rule, (_, event) in rules.items()}
+        for file in files:
+            yield from (self._departure(file, entry) for entry, _ in left[file.name].values())
+            # Of two rules that contradict each other in one file, the earlier counts again once the later has left.
+            freed, held = {entry.id for entry, _ in left[file.name].values()}, self._held(file)
+            for statement, rule in stated[file.name].items():
+                entry, event = held.get(statement, (None, None))
+                if not (entry and event) or self._state.replaced_by(entry) in freed:
+                    yield self._arrival(file, rule, moved.get(statement))
+                elif paths_of(event) != rule.applies_to:  # only its paths are new, so it keeps its age
+                    yield identified(replace(rule, at=event.at + TICK), event.id)
+
+    def _held(self, file: RulesFile) -> dict[tuple[str, str | None], tuple[Entry, Event]]:
+        return {
+            self._statement(entry): (entry, event)
+            for entry, event in self._by_file[file.name]
+            if event.rules_project in (None, file.project)
+        }
+
+    def _stated(self, file: RulesFile) -> dict[tuple[str, str | None], Event]:
+        # Ledgers of 0.1.0 hold a note with its file's title before it. That is still the same note.
+        held = [entry for entry, _ in self._by_file[file.name]]
+        titled = {e.value.partition(": ")[2]: e for e in held if has_memory_title(f"# {e.value.partition(': ')[0]}")}
+        rules = [replace(r, key=e.key, value=e.value) if (e := titled.get(r.value or "")) else r for r in file.rules]
+        return {self._statement(rule): rule for rule in rules}
+
+    def _statement(self, rule: Entry | Event) -> tuple[str, str | None]:
+        key = self._policy.canonical(rule.key)
+        return key, rule.value if self._policy.key_rules(key).exact else normalised(rule.value or "")
+
+    def _departure(self, file: RulesFile, entry: Entry) -> Event:
+        story = self._by_key[entry.key]
+        about: dict[str, Any] = {"key": entry.key, "scope": entry.scope, "entry": entry.id}
+        at = max(file.changed, story[-1].at + TICK)
+        gone = Event(type="gone", at=at, rules_file=file.name, rules_project=file.project, **about)
+        story.append(identified(gone, f"{file.name} {story[-1].id}"))
+        return story[-1]
+
+    def _arrival(self, file: RulesFile, rule: Event, moved: Event | None) -> Event:
+        """A rule that returns to its file is a new event. One that moves between files keeps its age."""
+        story = self._by_key[self._policy.canonical(rule.key)]
+        departures = [event for event in story if event.type == "gone" and event.rules_file == file.name]
+        at = max([moved.at if moved else file.changed, *(event.at for event in departures)])
+        rivals = {event.rules_project for event in story if event.rules_file == file.name} - {None, file.project}
+        origin = f"{file.name} {departures[-1].id if departures else 0}{f' {file.project}' if rivals else ''}"
+        return identified(replace(rule, at=at), origin)
 
 
 def _linked(rules: list[Event]) -> Iterator[Event]:
@@ -61,48 +196,9 @@ def _linked(rules: list[Event]) -> Iterator[Event]:
         yield replace(rule, depends_on=tuple(needed))
 
 
-def rule_changes(files: Sequence[RulesFile], events: list[Event], policy: MemoryPolicy) -> Iterator[Event]:
-    """The events that bring the ledger up to date with the files. `events` are all that it holds."""
-    held, by_key = defaultdict(list), defaultdict(list)
-    state = derive(events, policy, now())
-    for entry in state.entries:
-        for name in entry.rules_files:
-            held[name].append(entry)
-    for event in events:
-        by_key[policy.canonical(event.key)].append(event)
-    for file in {file.name: file for file in files}.values():
-        yield from _changes(file, held[file.name], state, by_key, policy)
-
-
-def _changes(
-    file: RulesFile, held: list[Entry], state: State, by_key: dict[str, list[Event]], policy: MemoryPolicy
-) -> Iterator[Event]:
-    def statement(rule: Entry | Event) -> tuple[str, str | None]:
-        key = policy.canonical(rule.key)
-        return key, rule.value if policy.key_rules(key).exact else normalised(rule.value or "")
-
-    def departures(key: str) -> list[Event]:
-        """The times that a key left the file. Their number is in the origin, so a rule that returns is a new event."""
-        return [e for e in by_key[policy.canonical(key)] if e.type == "gone" and e.rules_file == file.name]
-
-    # Ledgers of 0.1.0 hold a note with its file's title before it. That is still the same note.
-    titled = {e.value.partition(": ")[2]: e for e in held if has_memory_title(f"# {e.value.partition(': ')[0]}")}
-    rules = [replace(r, key=e.key, value=e.value) if (e := titled.get(r.value or "")) else r for r in file.rules]
-    stated = set(map(statement, rules))
-    left = [entry for entry in held if statement(entry) not in stated]
-    for entry in left:
-        at = max(file.changed, *(event.at + TICK for event in by_key[entry.key] if event.scope == entry.scope))
-        gone = Event(type="gone", at=at, key=entry.key, scope=entry.scope, entry=entry.id, rules_file=file.name)
-        by_key[entry.key].append(gone := identified(gone, f"{file.name} {len(departures(entry.key))}"))
-        yield gone
-    # Of two rules that contradict each other in one file, the earlier counts again once the later has left.
-    freed = {entry.id for entry in left}
-    supported = {(statement(e), format_scope(e.scope)) for e in held if state.replaced_by(e) not in freed}
-    for rule in rules:
-        if (statement(rule), format_scope(rule.scope)) not in supported:
-            earlier = departures(rule.key)
-            at = max([file.changed, *(event.at for event in earlier)])
-            yield identified(replace(rule, at=at), f"{file.name} {len(earlier)}")
+def _project(scopes: ScopeResolver) -> str | None:
+    project = scopes.where.project_of(scopes.where.home)
+    return None if project == "." or "project" in scopes.narrowed({}) else project
 
 
 def _name(file: Path, home: Path) -> str:

@@ -106,6 +106,8 @@ class Entry(Value):
     successes: int
     trials: int
     revocation: Revocation | None
+    applies_to: tuple[str, ...] = ()
+    """The folders or globs for which it holds. Empty if it holds everywhere in its scope."""
 
 
 @dataclass(frozen=True)

@@ -78,7 +78,13 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     aliases: tuple[str, ...] = ()
     """Ids that other systems gave the entry."""
     weak: bool = False
+    follows: tuple[str, ...] | None = None
+    """For undated evidence in a conversation, digests of that conversation's id and of turns before it."""
     rules_file: str | None = None
+    rules_project: str | None = None
+    """The project of the rules file, in a scope that several projects share."""
+    applies_to: tuple[str, ...] | None = None
+    """The folders or globs to which a rules file confines it."""
     beside: bool = False
     """It neither replaces what another rules file states, nor is replaced by that."""
     record: StoreRecord | None = None
@@ -142,6 +148,7 @@ def identified(event: Event, origin: str) -> Event:
         actor=event.actor and mask(_storable(event.actor)),
         entry=event.entry and _storable(event.entry),
         rules_file=event.rules_file and _storable(event.rules_file),
+        applies_to=event.applies_to and tuple(mask(_storable(path)) for path in event.applies_to),
         record=event.record and StoreRecord(event.record.store, _address(event.record.address)),
         **{name: tuple(map(_storable, getattr(event, name))) for name in ("aliases", "supersedes", "depends_on")},
     )

@@ -32,6 +32,7 @@ def inline(text: str, quoted: bool = False) -> str:
 def line(entry: Entry, rivals: Sequence[Entry] = ()) -> str:
     """`rivals` are the active entries with which it is in conflict."""
     notes: list[str] = [entry.kind] if entry.kind in ("constraint", "preference") else []
+    notes += [f"only for {inline(', '.join(entry.applies_to))}"] if entry.applies_to else []
     notes += [f"old: last confirmed {entry.confirmed_at:%Y-%m-%d}"] if entry.stale else []
     notes += ["low confidence"] if entry.confidence == "low" else []
     if any(rival.key == entry.key for rival in rivals):

@@ -52,7 +52,8 @@ def statement(key: str, value: str, width: int | None = 100) -> str:
 
 
 def describe(entry: Entry) -> str:
-    return f"{entry.id}  {statement(entry.key, entry.value)}"
+    paths = f"  (only for {one_line(', '.join(entry.applies_to))})" if entry.applies_to else ""
+    return f"{entry.id}  {statement(entry.key, entry.value)}{paths}"
 
 
 def print_effect(effect: Effect, with_scope: bool = False) -> None:

@@ -75,7 +75,7 @@ def _why_unusable(entry: Entry, cause: Cause, policy: MemoryPolicy) -> str:
 
 
 def _overridden(entries: list[Entry], policy: MemoryPolicy) -> dict[str, str]:
-    """Of the entries with one key, only those of the winning scope count."""
+    """Of the entries with one key, only those of the winning scope count. A rule for some paths overrides no other."""
     by_key: dict[str, list[Entry]] = {}
     for entry in entries:
         by_key.setdefault(entry.key, []).append(entry)
@@ -87,7 +87,8 @@ def _overridden(entries: list[Entry], policy: MemoryPolicy) -> dict[str, str]:
         winners: dict[str, Entry] = {}
         many = policy.key_rules(key).many
         for entry in sorted(rivals, key=lambda entry: _precedence(entry, kind, policy)):
-            winner = winners.setdefault(normalised(entry.value) if many else "", entry)
+            value = normalised(entry.value) if many else ""
+            winner = winners.get(value, entry) if entry.applies_to else winners.setdefault(value, entry)
             if winner.scope != entry.scope:
                 out[entry.id] = f"overridden by {winner.id} of the scope {format_scope(winner.scope)}"
     return out

@@ -2,7 +2,7 @@
 
 from acmctl.memory.entries import CONFLICT, DEPENDENCY, GONE, OUTCOMES, SOURCE_NAMES, Cause, Revocation
 from acmctl.memory.events import Event
-from acmctl.memory.state.observations import contest, promote, support
+from acmctl.memory.state.observations import contest, is_same_file, promote, support
 from acmctl.memory.state.table import Dispute, EntryTable, ReplayedEntry
 
 
@@ -103,9 +103,12 @@ def _count_outcome(table: EntryTable, entry: ReplayedEntry, event: Event) -> Non
 
 
 def _lose_evidence(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
-    entry.rules_files.pop(event.rules_file or "", None)
+    paths = entry.applies_to
+    entry.rules_files = {file: rule for file, rule in entry.rules_files.items() if not is_same_file(event, *file)}
     entry.records.pop(event.record.name if event.record else "", None)
     borne_out = (event.rules_file and (entry.rules_files or entry.witnesses)) or (event.record and entry.records)
+    if paths and not entry.rules_files:
+        borne_out = None  # to confirm a folder's rule is not to state it for the whole project
     if entry.stands and not borne_out and "evidence_gone" in table.policy.revoke_on:
         gone = f"{event.rules_file} no longer holds it" if event.rules_file else "its evidence is gone"
         table.revoke(entry, event, GONE, Cause("{note}", note=event.reason or gone))

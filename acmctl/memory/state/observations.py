@@ -44,7 +44,7 @@ def support(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     returns = not entry.stands
     if returns:
         entry.supports, entry.successes, entry.outcomes = 0, 0, []
-        entry.witnesses, entry.decided = set(), False
+        entry.witnesses, entry.decided, entry.observed_elsewhere = set(), False, False
     trusted = returns or table.may_overrule(event.source, entry)
     if trusted:
         _adopt_terms(table, entry, event)
@@ -53,6 +53,7 @@ def support(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     entry.supports += 1
     if not event.rules_file:
         entry.witnesses.add(event.source)
+        entry.observed_elsewhere |= event.type == "observe"
 
 
 def contest(table: EntryTable, entry: ReplayedEntry, event: Event, cause: Cause) -> None:
@@ -90,7 +91,8 @@ def _entry_for(table: EntryTable, event: Event, value: str) -> ReplayedEntry:
         table.by_alias.setdefault(alias, []).append(entry)
     entry.aliases |= dict.fromkeys(alias for alias in (name, *event.aliases) if alias != entry.id)
     if event.rules_file:
-        entry.rules_files[event.rules_file] = None
+        entry.rules_files.pop((event.rules_file, None), None)
+        entry.rules_files[event.rules_file, event.rules_project] = event
     entry.evidence.append(event)
     if not table.counts(entry.source, entry) and table.policy.rank(event.kind, event.source):
         entry.kind = event.kind  # a source without a say does not get to choose the kind
@@ -145,16 +147,28 @@ def _rivals(
         return []
     others = [other for other in among if other is not entry]
     table.expire(others, event.at)
+    paths = event.applies_to or () if event.type == "observe" else _recorded_paths(entry)
+    others = [other for other in others if _recorded_paths(other) == paths]
     return [other for other in others if other.stands and not _both_stand(event, other)]
+
+
+def _recorded_paths(entry: ReplayedEntry) -> tuple[str, ...]:
+    """Only paths that an event records keep rivals apart, so that a ledger without them keeps its statuses."""
+    return entry.applies_to if any(event.applies_to for event in entry.rules_files.values()) else ()
 
 
 def _both_stand(event: Event, rival: ReplayedEntry) -> bool:
     """Where a rules file disagrees with another, or with a tool that shows what is, a person must choose."""
     if event.rules_file:
-        elsewhere = rival.source == event.source and bool(rival.rules_files.keys() - {event.rules_file})
+        elsewhere = rival.source == event.source and any(not is_same_file(event, *file) for file in rival.rules_files)
         disputed = elsewhere and any(one.beside for one in (event, *rival.evidence))
         return rival.status == "active" and ("tool" in rival.witnesses or disputed)
     return event.type == "observe" and event.source == "tool" and rival.status == "active" and bool(rival.rules_files)
+
+
+def is_same_file(event: Event, name: str, project: str | None) -> bool:
+    """True if the event is about this rules file. Where either names no project, the name decides."""
+    return event.rules_file == name and (event.rules_project == project or None in (event.rules_project, project))
 
 
 def _supersede(table: EntryTable, old: ReplayedEntry, new: ReplayedEntry, event: Event) -> None:

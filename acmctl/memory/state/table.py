@@ -64,7 +64,10 @@ class ReplayedEntry:
     supersedes: dict[str, None] = field(default_factory=dict)
     depends_on: dict[str, None] = field(default_factory=dict)
     aliases: dict[str, None] = field(default_factory=dict)
-    rules_files: dict[str, None] = field(default_factory=dict)
+    rules_files: dict[tuple[str, str | None], Event] = field(default_factory=dict)
+    """The latest observation of each rules file that holds it, by the file's name and project."""
+    observed_elsewhere: bool = False
+    """Something other than a rules file has stated it since it last came back."""
     records: dict[str, StoreRecord] = field(default_factory=dict)
     """Those of other stores that have its text, by name."""
     witnesses: set[Source] = field(default_factory=set)
@@ -87,6 +90,14 @@ class ReplayedEntry:
     def score(self) -> float:
         return (self.successes + 1) / (len(self.outcomes) + 2)
 
+    @property
+    def applies_to(self) -> tuple[str, ...]:
+        """The paths to which all its sources confine it."""
+        if self.observed_elsewhere or not self.rules_files:
+            return ()
+        paths = [paths_of(event) for event in self.rules_files.values()]
+        return tuple(sorted({path for some in paths for path in some})) if all(paths) else ()
+
     def terms(self, policy: MemoryPolicy) -> Terms:
         """The policy's terms for it. Cached, since every event asks and the policy tries each of its patterns."""
         if self.kind not in self._terms:
@@ -102,7 +113,8 @@ class ReplayedEntry:
         old = stale_after is not None and not self.rules_files and now - self.confirmed[0] > stale_after
         contested = self in self.slot.standing and not self.slot.many and "conflict" in policy.revoke_on
         others = self.slot.standing if self.status == "active" else self.slot.active
-        rivals = [other for other in others if other is not self] if contested else []
+        paths = self.applies_to
+        rivals = [other for other in others if other is not self and other.applies_to == paths] if contested else []
         rivals += [other for other, dispute in self.disputes.items() if dispute.is_open and other not in rivals]
         return Entry(
             id=self.id,
@@ -119,7 +131,7 @@ class ReplayedEntry:
             depends_on=tuple(self.depends_on),
             aliases=tuple(self.aliases),
             conflicts_with=tuple(rival.id for rival in rivals),
-            rules_files=tuple(self.rules_files),
+            rules_files=tuple(dict.fromkeys(name for name, _ in self.rules_files)),
             created_at=self.created_at,
             confirmed_at=self.confirmed[0],
             expires_at=self.expiry(policy),
@@ -128,7 +140,18 @@ class ReplayedEntry:
             successes=self.successes,
             trials=len(self.outcomes),
             revocation=self.revocation,
+            applies_to=paths,
         )
+
+
+def paths_of(rule: Event) -> tuple[str, ...]:
+    """Return the paths for which a rule holds. An event that does not say holds for the folder of its nested file."""
+    if rule.applies_to is not None or "/" not in (name := rule.rules_file or ""):
+        return rule.applies_to or ()
+    from acmctl.scan.clients import place_of  # slow to import, and seldom needed
+
+    folder = (place_of(name) or ("", ""))[1]
+    return (folder,) if folder and not folder.startswith(".") else ()
 
 
 def evidence_of(event: Event) -> Evidence:
