@@ -96,8 +96,7 @@ class CallerDefaults:
     ) -> None:
         """`read_names` gives the projects that the ledger has recorded, or None while the ledger is empty."""
         self.folder = folder.resolve()
-        self._in_file = isinstance(ledger, Path)
-        self.home = home_of(ledger) if isinstance(ledger, Path) else repository(self.folder) or self.folder
+        self._file_home = home_of(ledger) if isinstance(ledger, Path) else None
         self._defaults: dict[Level, str | None] = {"org": "default", "team": "default"}
         self._read_names = read_names
         self._names: ProjectNames = {}
@@ -107,6 +106,14 @@ class CallerDefaults:
         """Another process gets the recorded projects, and no way to the store."""
         self._load_names()
         return self.__dict__ | {"_read_names": None}
+
+    @property
+    def home(self) -> Path:
+        """The folder from which rules files are named: a file's own, and in a database or its copy the caller's."""
+        self._load_names()
+        if self._file_home and NO_REPOSITORY not in self._names:
+            return self._file_home
+        return repository(self.folder) or self._file_home or self.folder
 
     def default(self, level: Level) -> str | None:
         if level == "project":
@@ -132,12 +139,12 @@ class CallerDefaults:
             self._names, self._projects, self._read_names = names, {}, None
 
     def _find_project(self, folder: Path) -> str:
-        own = repository(folder)
-        path, portable = (own or folder).as_posix(), not self._in_file or NO_REPOSITORY in self._names
+        own, home = repository(folder), self._file_home
+        path, portable = (own or folder).as_posix(), not home or NO_REPOSITORY in self._names
         remote = remote_of(own) if own and (portable or self._names) else None
         if recorded := recorded_project(self._names, path, remote):
             return recorded
-        if self._in_file and (own == repository(self.home) if own else folder.is_relative_to(self.home)):
+        if home and (own == repository(home) if own else folder.is_relative_to(home)):
             return "."
         if portable:
             return (remote or path) if own else "."

@@ -1,5 +1,6 @@
 """Copying a ledger, whole, from one store to another."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from acmctl.memory.scopes import FOLDER, home_of, repository
 from acmctl.memory.storage.logfile import event_in
 from acmctl.memory.storage.privacy import OWNER_ONLY, restrict, restrict_side_files
 from acmctl.memory.storage.project_names import is_project_event, names_in, project_events, read_project_names
-from acmctl.memory.storage.protocol import EventStore
+from acmctl.memory.storage.protocol import EventStore, LineFields
 
 
 def copy_events(source: EventStore, target: EventStore, dry_run: bool) -> int:
@@ -25,11 +26,14 @@ def copy_events(source: EventStore, target: EventStore, dry_run: bool) -> int:
     lines = {fields["id"]: fields for fields in source.dump()}
     events = {id: event_in(fields) for id, fields in lines.items()}
     names = _project_names(source, target, events.values())
+    if isinstance(source.location, Path) and NO_REPOSITORY in names.keys() - names_in(events.values()):
+        home = home_of(source.location)
+        lines = {id: _named_from_project(fields, home) for id, fields in lines.items()}
     with target.writing(dry_run, alone=True) as index:
         held = index.all_events()
         for event in held:
-            lines.pop(event.id, None)
-            if events.get(event.id) != event and not is_project_event(event):
+            line = lines.pop(event.id, None)
+            if not (is_project_event(event) or (line and event in (events[event.id], event_in(line)))):
                 raise AcmError(
                     f"{target.location}: holds events that {source.location} does not have, or has purged. "
                     "Copy to a new file or an empty database."
@@ -62,6 +66,18 @@ def _project_names(source: EventStore, target: EventStore, events: Iterable[Even
     elif target.location.parent.name == FOLDER:  # a project's own ledger takes over the project that all shared
         names.pop(EVERYWHERE, None)
     return names
+
+
+def _named_from_project(fields: LineFields, home: Path) -> LineFields:
+    """The line with its rules file named from its project's folder, as a database names it, and not from `home`."""
+    name, project = fields.get("rules_file"), (fields.get("scope") or {}).get("project", "")
+    if not isinstance(name, str) or not (project == "." or Path(project).is_absolute()):
+        return fields
+    root = (repository(home) or home) if project == "." else Path(project)
+    renamed = {"rules_file": Path(os.path.relpath(home / name, root)).as_posix()}
+    if (fields.get("evidence") or {}).get("file") == name:
+        return fields | renamed | {"evidence": fields["evidence"] | {"file": renamed["rules_file"]}}
+    return fields | renamed
 
 
 def _make_as_private(copy: Path, source: Path | str) -> None:

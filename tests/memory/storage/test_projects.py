@@ -152,3 +152,15 @@ def test_reading_and_a_dry_run_record_no_project(url):
     ledger.retrieve()
     ledger.add("city", "Rome", dry_run=True)
     assert Ledger(url)._store.dump() == before
+
+
+def test_a_copy_still_knows_the_rules_file_that_a_rule_came_from(url):
+    web, first, back = repo("web"), folder("shared") / "first.jsonl", folder("backup") / "back.jsonl"
+    (rules := web / "AGENTS.md").write_text("- Never deploy on Fridays.\n")
+    opened(first, web).ingest(rules)
+    assert [Ledger(first).copy(url), Ledger(first).copy(url), Ledger(url).copy(back)] == [1, 0, 1]
+    assert [opened(copy, web).ingest(rules).events for copy in (url, back)] == [0, 0]
+    rules.write_text("- Never push to main.\n")
+    for copy in (url, back):
+        opened(copy, web).ingest(rules)
+        assert seen(copy, web) == ["Never push to main."]
