@@ -19,6 +19,7 @@ from acmctl.memory.marks import marks_of
 from acmctl.memory.scopes import FOLDER
 from acmctl.memory.storage import lookup, side_files, tags
 from acmctl.memory.storage.logfile import OPENING, Scan, event_in, require_ledger, scan, with_stubs
+from acmctl.memory.storage.privacy import restrict_side_files
 from acmctl.memory.storage.protocol import LineFields
 from acmctl.memory.storage.sqlite import DAMAGE, IndexedFile, SqliteIndex
 
@@ -280,6 +281,7 @@ class FileStore:
         for _ in range(2):
             try:
                 self.beside("index").touch(self.mode)
+                restrict_side_files(self.real)
                 return self._sync(SqliteIndex(str(self.beside("index"))))
             except (*DAMAGE, OSError):
                 with contextlib.suppress(OSError):

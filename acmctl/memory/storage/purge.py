@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import orjson
 from msgspec.structs import replace
 
@@ -114,11 +115,11 @@ def _check(store: EventStore, erasure: Erasure, texts: set[str], held: list[Even
     """The places that the store has, once each is known to hold no text that only the purged events had."""
     search = TextSearch(map(orjson.dumps, texts))
     whole = any(event.id in erasure.stubs and event.type != "stub" for event in held)
-    said_by_others: set[bytes] = set()
+    said_by_others = search.found_in(msgspec.json.encode(held))
     for name, data in store.contents():
-        if (found := search.found_in(data)) and not said_by_others:
-            said_by_others = search.found_in(orjson.dumps(store.dump()))
-        if whole or found - said_by_others:
+        if left := search.found_in(data) - said_by_others:
+            left -= search.found_in(orjson.dumps(store.dump()))  # slower, but with the fields that we do not know
+        if whole or left:
             raise AcmError(f"{name}: still holds purged text, so there is no receipt. Look at it, and purge again.")
         yield name
 

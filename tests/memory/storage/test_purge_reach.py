@@ -177,3 +177,28 @@ def test_a_role_that_cannot_drop_the_samples_gets_the_statement_and_no_receipt(a
     postgres.run(str(refusal.value).partition("once: ")[2], url)
     assert not samples(postgres, url)
     assert eraser.purge(scope="user=bo").receipt
+
+
+def test_a_purge_keeps_the_index_as_private_as_the_ledger(acmctl):
+    ledger = two_users()
+    Path("ledger.jsonl").chmod(0o600)
+    ledger.purge(scope="user=ann")
+    assert Path("ledger.jsonl.index").stat().st_mode & 0o777 == 0o600
+
+
+def test_side_files_follow_a_ledger_that_is_made_private(acmctl):
+    ledger = two_users()
+    Path("ledger.jsonl.index").chmod(0o644)
+    Path("ledger.jsonl").chmod(0o600)
+    ledger.list()
+    assert Path("ledger.jsonl.index").stat().st_mode & 0o777 == 0o600
+
+
+def test_two_purges_and_a_writer_at_once_lose_nothing(ledger):
+    two_users(ledger.path, 20)
+    with ThreadPoolExecutor() as pool:
+        purges = [pool.submit(ledger.purge, scope=f"user={user}") for user in ("ann", "bo")]
+        for number in range(20):
+            ledger.add(f"key.{number}", "kept", scope="user=cy")
+    assert all(purge.result().receipt for purge in purges)
+    assert [len(ledger.list(scope=f"user={user}")) for user in ("ann", "bo", "cy")] == [0, 0, 20]
