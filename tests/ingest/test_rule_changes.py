@@ -112,3 +112,12 @@ def test_new_paths_reach_a_rule_and_do_not_bring_a_revoked_one_back(ledger):
         if paths == "b/*":
             ledger.revoke(LINT)
     assert [(entry.value, entry.applies_to) for entry in ledger.list()] == [(SIGN, ("a/*",))]
+
+
+def test_an_audit_sets_no_rule_against_what_holds_for_other_paths(acmctl):
+    rules = {"a": "Always sign release tags.", "b": "Never sign release tags."}
+    write({f".claude/rules/{name}.md": f"---\npaths: {name}/*\n---\n{text}" for name, text in rules.items()})
+    write({"old/AGENTS.md": "Use yarn.", "package.json": '{"packageManager": "pnpm@9.0.0"}'})
+    ledger = Ledger()
+    ledger.ingest([".claude/rules/a.md", ".claude/rules/b.md", "old/AGENTS.md"])
+    assert ledger.audit(".", judge="rules").findings == []

@@ -32,7 +32,7 @@ def unasked_pairs(entries: list[Entry], events: Iterable[Event], judge: NamedJud
         for event in events
         if event.type == "verdict" and (event.contradicts or event.actor == judge.name)
     }
-    scopes = [format_scope(entry.scope) for entry in entries]
+    scopes = [(format_scope(entry.scope), entry.applies_to) for entry in entries]
     picked = pick_pairs([*map(_text, entries)], scopes, judge, lambda text: warnings.warn(text, LedgerWarning, 2))
     pairs = ((entries[one], entries[other]) for one, other in picked)
     return [(old, new) for old, new in pairs if {old.id, new.id} not in known and new.id not in old.conflicts_with]

@@ -56,7 +56,7 @@ def _buckets(signed: Iterable[tuple[Entry, Hashable]]) -> list[list[Entry]]:
     buckets: dict[Hashable, list[Entry]] = {}
     for entry, signature in signed:
         if signature:
-            buckets.setdefault((signature, *sorted(entry.scope.items())), []).append(entry)
+            buckets.setdefault((signature, entry.applies_to, *sorted(entry.scope.items())), []).append(entry)
     return [bucket for bucket in buckets.values() if len(bucket) > 1]
 
 

@@ -65,6 +65,8 @@ class Workspace:
     def _look(self, entry: Entry) -> list[CheckoutEvidence]:
         if left := self._left_rules_files(entry):
             return left
+        if entry.applies_to:  # the manifests at the root say nothing about a folder's rule
+            return []
         seen = self._value(entry) or self._lost_quote(entry) or self._lost_name(entry)
         return [seen] if seen else []
 
