@@ -20,10 +20,13 @@ from itertools import count, pairwise
 from pathlib import Path
 from typing import Any
 
+import aiohttp
+from aiohttp import web
 from mock_provider import shell_call
 from resume_with_clients import CheckError, check
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
+from acmctl.base.tokens import tokenizer_for
 from tests.live.upstream import Reply, Seen, Upstream, in_thread, offered, tokens
 
 STEPS, BUDGET = 64, 32_000
@@ -47,13 +50,16 @@ server.run()
 """
 
 
+def environment_of(home: Path) -> dict[str, str]:
+    environment = {"HOME": str(home), "PATH": "/usr/bin:/bin", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
+    return environment | {"PYTHONPATH": str(Path(__file__).resolve().parent.parent)}  # this checkout's acmctl
+
+
 def run(home: Path, *command: object, **variables: str) -> str:
     """Returns stdout, then stderr."""
-    environment = {"HOME": str(home), "PATH": "/usr/bin:/bin", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
-    environment["PYTHONPATH"] = str(Path(__file__).resolve().parent.parent)  # this checkout, not an installed one
-    words = list(map(str, command))
+    words, environment = list(map(str, command)), environment_of(home) | variables
     done = subprocess.run(
-        words, cwd=home / "work", env=environment | variables, input="", capture_output=True, text=True, timeout=180
+        words, cwd=home / "work", env=environment, input="", capture_output=True, text=True, timeout=180
     )
     check(not done.returncode, f"exit {done.returncode}: {(done.stdout + done.stderr)[-900:]}")
     return done.stdout + done.stderr
@@ -140,6 +146,43 @@ def deferred_tools(home: Path, binary: Path) -> str:
     return f"{STEPS} calls of a deferred tool, across {breaks} compactions"
 
 
+def claude_classifier(home: Path, binary: Path) -> str:
+    """In auto mode, long commands take the safety classifier's requests over the default budget."""
+    numbers = count(1)
+
+    def script(path: str, body: Any) -> Reply:
+        if not body.get("tools"):
+            return Reply("<severity>0</severity>" if "<severity>" in json.dumps(body) else "<block>no</block>")
+        if (step := next(numbers)) > 14:
+            return Reply("All counted.")
+        rows = "; ".join(f"row_{step}_{row} = {row * 7919}" for row in range(600))
+        return Reply(f"Step {step}.", *shell_call(body, f"python3 -c '{rows}'"))
+
+    async def forward(request: web.Request) -> web.Response:
+        headers = {name: value for name, value in request.headers.items() if name.lower() != "host"}
+        target, body = url + request.raw_path, await request.read()
+        async with aiohttp.request(request.method, target, data=body, headers=headers) as answer:
+            return web.Response(body=await answer.read(), status=answer.status, content_type=answer.content_type)
+
+    with in_thread(Upstream(script).listening()) as mock, in_thread(Upstream().listening()) as tap:
+        command = [*ACMCTL, "proxy", "--port", "0", "--upstream", mock.url]
+        with subprocess.Popen(command, env=environment_of(home), stderr=subprocess.PIPE, text=True) as proxy:
+            try:
+                url, tap.override = re.findall(r"http://[\d.]+:\d+", next(proxy.stderr or iter(())))[0], forward
+                arguments = ("-p", TASK, "--permission-mode", "auto")
+                own = {"CLAUDE_CODE_AUTO_MODE_SERVER": "0"}  # the mock has no safety check of its own to offer
+                run(home, binary, *arguments, ANTHROPIC_BASE_URL=tap.url, **own, **KEYS["claude"])
+            finally:
+                proxy.terminate()
+    sent, arrived = ([one.raw for one in posts(end) if one.body and not one.body.get("tools")] for end in (tap, mock))
+    sizes = [tokenizer_for("auto", "claude-opus-5").count(raw.decode()) for raw in sent]
+    check(max(sizes, default=0) > 100_000, f"the classifier's requests were too small to show anything: {sizes}")
+    changed = len(set(sent) - set(arrived))
+    check(not changed, f"{changed} of {len(sent)} classifier requests were changed")
+    check(any(b"[acm " in one.raw for one in posts(mock)), "the agent's own history was never compacted")
+    return f"all {len(sent)} classifier requests arrived byte for byte; the largest had {max(sizes):,} tokens"
+
+
 def claude_tasks(home: Path, binary: Path) -> str:
     task = {"subject": "Count the rows", "description": "All of them."}
     replies = iter([Reply("Next.", "TaskCreate", task), Reply(), Reply("Next.", "TaskList")])
@@ -208,6 +251,22 @@ def codex_settings(home: Path, binary: Path) -> str:
     return "a provider of the user's own went through the proxy, and their -c was kept"
 
 
+def codex_routing(home: Path, binary: Path) -> str:
+    """With and without the proxy, a profile decides where the key goes, and no variable or project does."""
+    with in_thread(Upstream().listening()) as other, in_thread(Upstream().listening()) as mock:
+        variables = {"OPENAI_BASE_URL": f"{other.url}/v1", **KEYS["codex"]}
+        put(home / ".codex/work.config.toml", f'openai_base_url = "{mock.url}/v1"\n')
+        put(home / ".codex/config.toml", f'[projects."{home / "work"}"]\ntrust_level = "trusted"\n')
+        put(home / "work/.codex/config.toml", f'openai_base_url = "{other.url}/v1"\n')
+        command = (binary, *CODEX, "--profile", "work")
+        run(home, *command, **variables)
+        check(len(posts(mock)) == 1 and not other.seen, "Codex itself does not follow its profile")
+        said = run(home, *ACMCTL, "proxy", "--", *command, **variables)
+    check(not other.seen, f"{len(other.seen)} requests went to OPENAI_BASE_URL")
+    check(len(posts(mock)) == 2 and "1 request, " in said, f"it did not come through the proxy: {said[-600:]}")
+    return "the key went to the profile's base URL, and nothing to OPENAI_BASE_URL"
+
+
 def codex_fork(home: Path, binary: Path) -> str:
     with in_thread(provider(2).listening()) as mock:
         put(home / ".codex/config.toml", f'openai_base_url = "{mock.url}/v1"\n')
@@ -258,8 +317,8 @@ def claude_hooks(home: Path, binary: Path) -> str:
 
 
 RUNS = {
-    "claude": (tool_loop, deferred_tools, claude_tasks, claude_login, claude_settings, claude_hooks),
-    "codex": (tool_loop, codex_login, codex_settings, codex_fork, codex_fallback),
+    "claude": (tool_loop, deferred_tools, claude_classifier, claude_tasks, claude_login, claude_settings, claude_hooks),
+    "codex": (tool_loop, codex_login, codex_settings, codex_routing, codex_fork, codex_fallback),
 }
 
 

@@ -52,6 +52,7 @@ def command(
     \b
     Examples:
       acmctl proxy -- claude
+      acmctl proxy -- codex
       acmctl proxy --budget 32k --upstream http://localhost:8000/v1
     """
     extras.require("proxy", "aiohttp")
@@ -93,6 +94,7 @@ def command(
                 return await launch.run_behind(agent[0], client, address, bound, variables)
             url = launch.url_of(address, bound)
             advice = f"Point a client at it with ANTHROPIC_BASE_URL={url} or OPENAI_BASE_URL={url}/v1"
+            advice += f' (Codex: openai_base_url = "{url}/v1" in its config.toml)'
             await launch.until_stopped(lambda: say(f"Listening on {url}. {advice}"))
             return 0
 

@@ -7,10 +7,11 @@ from acmctl.base.errors import AlreadyCompactedError
 from acmctl.compaction import lineage
 from acmctl.compaction.markers import MARKER, first_sealed, starts_line
 from acmctl.trace.formats.citations import CITATIONS
+from acmctl.trace.formats.marks import is_cache_point
 from acmctl.trace.formats.parts import CACHE_MARKS
 from acmctl.trace.jsontext import Path, loads, text_at
 from acmctl.trace.model import OVERLONG, Record, Segment
-from acmctl.trace.reader import ParsedTrace
+from acmctl.trace.reader import BLANK_REASONING, ParsedTrace
 
 
 def is_verbatim(new: str, old: str) -> bool:
@@ -107,6 +108,7 @@ class Reduction:
             if isinstance(new, dict) and isinstance(old, dict):
                 pending += [(new[key], old[key], (*path, key)) for key in new if (*path, key) in self.read]
             elif isinstance(new, list) and isinstance(old, list) and path not in self.bodies:
+                new = _without_moved_mark(new, old)
                 whole = range(len(old)) if len(new) == len(old) else None
                 places = whole or self._told_places(new, old, path, may_go, gone) or self._places(new, old, path)
                 pending += [(item, old[place], (*path, place)) for item, place in zip(new, places, strict=True)]
@@ -135,6 +137,8 @@ class Reduction:
             return True
         if new in (None, "") and path and (path in self.segments or path in self.lists or path in self.copies):
             return True
+        if new == BLANK_REASONING and path in self.segments and self.segments[path].kind == "reasoning":
+            return isinstance(old, str)
         if path in self.bodies:
             shortened = path in self.replies and isinstance(new, str) and is_shortened(new, old)
             return shortened or _cut_from(new, old, self.bodies[path].encoded)
@@ -151,7 +155,7 @@ class Reduction:
                 for key in {**old, **new}
             )
         if isinstance(new, list) and isinstance(old, list):
-            taken = 0
+            new, taken = _without_moved_mark(new, old), 0
             for index, item in enumerate(old):
                 if taken < len(new) and self._allows(new[taken], item, (*path, index)):
                     taken += 1
@@ -170,6 +174,11 @@ class Reduction:
 
 
 _ABSENT = object()
+
+
+def _without_moved_mark(new: list[Any], old: list[Any]) -> list[Any]:
+    """The blocks of a message, less a cache point that has moved to its end from a dropped message."""
+    return new[:-1] if new and old and is_cache_point(new[-1]) and not is_cache_point(old[-1]) else new
 
 
 def _cut_from(new: Any, old: Any, encoded: bool = False) -> bool:

@@ -12,6 +12,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats.base import Format
 from acmctl.trace.jsontext import DELETE, Path, edited, get
 from acmctl.trace.model import Copy, Record, Segment
+from acmctl.trace.reader import BLANK_REASONING
 
 
 @dataclass
@@ -137,6 +138,9 @@ def _record_edits(record: Record, format: Format, plan: Plan, lost: LostLines) -
                 else:
                     edits |= {(*body.path, *path): text for path, text in texts.items()}
     edits |= _removals(record, dropped)
+    if any(segment.kind == "call" and plan.keeps(segment) for segment in record.segments):
+        # DeepSeek and Moonshot refuse a call whose message has an empty reasoning field.
+        edits |= {s.path: BLANK_REASONING for s in record.segments if s.kind == "reasoning" and edits.get(s.path) == ""}
     for copy in record.copies:
         if _goes_with_text(copy, record, plan) or lost.found_in(get(record.value, *copy.path)):
             edits[copy.path] = DELETE

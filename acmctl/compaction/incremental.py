@@ -10,9 +10,11 @@ from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.signals.reading import READER
-from acmctl.trace.model import INSTRUCTIONS, Record
+from acmctl.trace.model import INSTRUCTIONS, Record, Segment
 from acmctl.trace.reader import count
 from acmctl.trace.request import GrowingRequest, Request
+
+_SHORT_NOTE = 200  # tokens; clients add such system messages at every step, and to keep them all would fill any room
 
 
 class IncrementalCompactor:
@@ -26,8 +28,11 @@ class IncrementalCompactor:
         fixed_preamble: bool,
         key: str = "messages",
         room: int = 0,
+        whole_system: bool = False,
     ) -> None:
-        """With `room`, the budget is raised to that much above the preamble."""
+        """With `room`, the budget is raised to that much above the preamble. `whole_system` keeps system text uncut."""
+        self._whole_system = whole_system
+        self._later_system: dict[str, int] = {}  # the tokens of each protected text that came after the preamble
         self._least, self._room = settings.budget, room
         self._settings, self._format, self._key = settings, format, key
         self._as_original, self._fixed_preamble = as_original, fixed_preamble
@@ -39,8 +44,17 @@ class IncrementalCompactor:
         """The tokens of the system text and tool schemas that stand before the first reply."""
 
     @property
+    def system_tokens(self) -> int:
+        """The tokens of the preamble, and of the later system text that is kept whole."""
+        return self.preamble + sum(self._later_system.values())
+
+    @property
     def budget(self) -> int:
-        return max(self._least, self.preamble + self._room) if self._room else self._least
+        if not self._room:
+            return self._least
+        later = sum(self._later_system.values())
+        later -= later % (self._room // 4 + 1)  # it rises in steps, because each new budget costs a compaction
+        return max(self._least, self.preamble + later + self._room)
 
     def advance(self, request: Request) -> Applied:
         """The plan and edits for a request. The paths of the edits start with 0, which stands for the request."""
@@ -50,11 +64,18 @@ class IncrementalCompactor:
             self.tokens = 0
             self._admit(added := grown.trace.records)
             opening = takewhile(lambda segment: not segment.by_agent, grown.episode.thread.segments)
-            self.preamble = sum(s.tokens for s in opening if s.kind == "schemas" or s.kind in INSTRUCTIONS)
+            preamble = [s for s in opening if s.kind == "schemas" or s.kind in INSTRUCTIONS]
+            self.preamble, self._later_system, state = sum(s.tokens for s in preamble), {}, None
+            for segment in preamble if self._whole_system else ():
+                segment.required = True
+        else:
+            grown = state[0]
+            self._admit(added)
+        if self._whole_system:
+            self._protect_later_system([segment for record in added for segment in record.segments])
+        if not state or self.budget != self._settings.budget:
             self._settings = replace(self._settings, budget=self.budget)
             state = grown, StablePlanner(grown.episode.thread, self._settings)
-        else:
-            self._admit(added)
         grown, planner = state
         plan, format = Plan() if grown.episode.remote else planner.advance(), grown.trace.format
         is_new = not (self._applied and self._applied.plan is plan)
@@ -78,6 +99,12 @@ class IncrementalCompactor:
     def study_next(self) -> bool:
         """Analyse one more segment ahead of the compaction that will need it. False when none is left."""
         return self._state is not None and self._state[1].study_next()
+
+    def _protect_later_system(self, segments: list[Segment]) -> None:
+        for segment in segments:
+            is_long = segment.kind in INSTRUCTIONS and segment.tokens > _SHORT_NOTE
+            if is_long and not segment.required and segment.text not in self._later_system:
+                segment.required, self._later_system[segment.text] = True, segment.tokens
 
     def _admit(self, records: list[Record]) -> None:
         if not self._as_original:

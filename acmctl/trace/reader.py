@@ -23,6 +23,8 @@ from acmctl.trace.thread import Thread
 # A line that only announces a result, whose text is the next block. One that has lost lines had its text with it.
 _HEADING = re.compile(r"(?:\[acm [^\]\n]*\]\s*)*+(?:[^\n]*|\[(?s:.*)\] Result):(?:\s*\[acm [^\]\n]*(?<! cut)\])*")
 _LONG = 10_000  # records from which saving memory is worth some time
+BLANK_REASONING = " "
+"""What stands in a field for reasoning that was dropped. Like an empty field, it counts as no tokens."""
 _BATCH = 256  # segments that are counted at once; counting copies their text
 
 
@@ -60,7 +62,8 @@ def count(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
     for start in range(0, len(segments), _BATCH):
         batch = segments[start : start + _BATCH]
         for segment, tokens in zip(batch, measure(tokenizer, batch), strict=True):
-            segment.tokens = tokens
+            is_blank = segment.kind == "reasoning" and not segment.signed and segment.text == BLANK_REASONING
+            segment.tokens = 0 if is_blank else tokens
             segment.overhead = FRAME + segment.flat + (tokenizer.call if segment.kind == "call" else 0)
 
 

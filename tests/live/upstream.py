@@ -164,6 +164,9 @@ def _chat_faults(body):
             yield f"Invalid 'messages[{at}].tool_calls': empty array."
         if message.get("content") is None and not message.get("tool_calls"):
             yield f"Invalid value for 'messages[{at}].content': expected a string, got null."
+        reasons = any("reasoning_content" in other for other in body["messages"])
+        if reasons and message.get("tool_calls") and not message.get("reasoning_content"):  # DeepSeek and Moonshot
+            yield f"thinking is enabled but reasoning_content is missing in assistant tool call message at index {at}"
         asked = {call["id"] for call in message.get("tool_calls") or []}
     if asked:
         yield f"An assistant message with 'tool_calls' must be followed by tool messages for each of {sorted(asked)}"

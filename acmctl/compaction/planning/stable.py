@@ -1,5 +1,7 @@
 """Stable mode: between two compactions the output only grows at its end, so the provider's prompt cache holds."""
 
+from dataclasses import replace
+
 from acmctl.base.errors import BudgetError
 from acmctl.compaction.markers import has_room
 from acmctl.compaction.plan import Plan
@@ -38,6 +40,8 @@ class StablePlanner:
     def advance(self) -> Plan:
         """The plan for the thread as it now stands."""
         segments = self._thread.segments
+        if self._settings.waits_for_reply and not any(map(self._is_request, reversed(segments))):
+            return self._plan
         if point := self._last_point():
             self._passed, self._broken = point - 1, True
         for segment in segments[self._passed :]:
@@ -83,10 +87,16 @@ class StablePlanner:
     def _plan_at(self, end: int) -> Plan:
         self._history.grow(end)
         allowance = allowance_for(self._history, self._settings)
-        return plan(self._history, self._outlines, self._settings, allowance)
+        settings = self._settings
+        if settings.read_back_of:
+            settings = replace(settings, read_back=settings.read_back_of(self._thread.segments[:end]))
+        return plan(self._history, self._outlines, settings, allowance)
 
     def _is_request(self, last: Segment) -> bool:
         """True if the model could be called once this segment has come."""
+        steps = self._thread.steps
+        if self._settings.waits_for_reply and not (steps and steps[0].segments[0].index < last.index):
+            return False
         return not last.by_agent and self._thread.settled(last.index + 1)
 
     def _is_due(self) -> bool:

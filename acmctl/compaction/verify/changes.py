@@ -9,6 +9,7 @@ from acmctl.compaction.markers import MARKER, starts_line
 from acmctl.compaction.verify import forms
 from acmctl.trace.jsontext import Path, get, loads, text_at
 from acmctl.trace.model import Record, Segment, Step
+from acmctl.trace.reader import BLANK_REASONING
 
 
 @dataclass
@@ -29,7 +30,8 @@ def changes_to(source: Record, values: dict[Path, Any], newest: Step | None) -> 
     changes = Changes()
     for segment in source.segments:
         value, old = values.get(segment.path), get(source.value, *segment.path)
-        if value in (None, "") and (value != old or segment.path not in values):
+        is_blank = value in (None, "") or (segment.kind == "reasoning" and value == BLANK_REASONING)
+        if is_blank and (value != old or segment.path not in values):
             continue
         changes.present.append(segment)
         if segment.kind == "image" and text_at(value, "text") != text_at(old, "text"):

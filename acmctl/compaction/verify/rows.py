@@ -12,7 +12,7 @@ from acmctl.compaction.lineage import Row
 from acmctl.trace.containers import Episode
 from acmctl.trace.jsontext import dumps, get, list_at, text_at
 from acmctl.trace.model import OVERLONG, Record, Segment
-from acmctl.trace.reader import ParsedTrace
+from acmctl.trace.reader import BLANK_REASONING, ParsedTrace
 
 
 class ClaimedRow(NamedTuple):
@@ -112,7 +112,7 @@ def _fault(row: Row, old: Record, new: Record | None, counted_alike: bool) -> st
 def _fault_of_dropped(row: Row, segment: Segment | None, old: Record, new: Record | None) -> str | None:
     if segment and segment.kind == "image":  # a marker may stand in its place
         return None
-    if new and len(new.segments) == len(old.segments):
+    if new and sum(s.kind != "reasoning" or s.text != BLANK_REASONING for s in new.segments) == len(old.segments):
         return "is said to be dropped, but is there"
     return "is said to be dropped, but to have tokens or lines" if row["tokens_after"] or row["lines_kept"] else None
 

@@ -4,6 +4,7 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from acmctl.live.proxy.status import NOTICE
 from acmctl.trace.jsontext import get, list_at, text_at
 
 BASE_URL = "ANTHROPIC_BASE_URL"
+_CODEX_SYSTEM_SETTINGS = Path("/etc/codex/config.toml")
 _TOOL_SEARCH = "ENABLE_TOOL_SEARCH"
 _OTHER_CLOUDS = [
     f"CLAUDE_CODE_USE_{name}"
@@ -35,7 +37,11 @@ class Client:
         """The base URLs that the client would have used."""
         openai = self.environment.get("OPENAI_BASE_URL")
         anthropic = checked(self.environment.get(BASE_URL) or ANTHROPIC, BASE_URL)
-        return Upstreams(anthropic, checked(openai, "the OpenAI base URL") if openai else None)
+        return Upstreams(anthropic, checked(openai, "the OpenAI base URL") if openai else None, bool(openai))
+
+    def variables(self, url: str) -> dict[str, str]:
+        """The variables that send it to the proxy. Others stay, or the keys of programs that it runs would follow."""
+        return {BASE_URL: url, "OPENAI_BASE_URL": f"{url}/v1"}
 
     def obstacles(self) -> list[str]:
         """Settings by which the client would go around the proxy."""
@@ -66,7 +72,10 @@ class ClaudeCodeClient(Client):
             del self.arguments[place]
         user = Path(environment.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
         self._project: Path | None = None
-        for file in dict.fromkeys([user, *(Path.cwd() / f".claude/settings{end}.json" for end in ("", ".local"))]):
+        folder = Path.cwd() / ".claude"
+        files = {"user": user, "project": folder / "settings.json", "local": folder / "settings.local.json"}
+        *_, sources = [",".join(files), *(value for _, value in _options(arguments, "--setting-sources"))]
+        for file in dict.fromkeys(file for source, file in files.items() if source in sources):
             variables = _variables(_read(file, json.loads))
             self.environment |= variables
             if BASE_URL in variables and file != user and BASE_URL not in _variables(self._given):
@@ -77,6 +86,9 @@ class ClaudeCodeClient(Client):
         if self._project:  # Claude Code asks before it trusts a project, and the proxy cannot
             raise AcmError(f"{self._project} sets {BASE_URL}. If your key may go there, pass that URL as --upstream.")
         return super().upstreams()
+
+    def variables(self, url: str) -> dict[str, str]:
+        return {BASE_URL: url}
 
     def obstacles(self) -> list[str]:
         return [f"{name} is set, so Claude Code will not use the proxy" for name in other_clouds(self.environment)]
@@ -103,25 +115,37 @@ class ClaudeCodeClient(Client):
 
 
 class CodexClient(Client):
-    """`-c` beats its settings file. Ours stands right after the last one given, so that it has the last word."""
+    """It reads no base URL from the environment. `-c` beats its settings files, and ours stands after the last one."""
 
-    resume = ("resume",)
+    resume: tuple[str, ...] = ("resume",)
 
     def __init__(self, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
         super().__init__(arguments, environment)
-        settings = _read(Path(environment.get("CODEX_HOME") or Path.home() / ".codex") / "config.toml", tomllib.loads)
+        home = Path(environment.get("CODEX_HOME") or Path.home() / ".codex")
+        flags = set(takewhile(lambda word: word != "--", arguments))
+        profiles = [name for _, name in _options(arguments, "-p", "--profile")][-1:]
+        files = [_CODEX_SYSTEM_SETTINGS]
+        if "--ignore-user-config" not in flags:
+            files += [home / "config.toml", *(home / f"{name}.config.toml" for name in profiles)]
         options = list(_options(arguments, "-c", "--config"))
-        given = {key.strip(): value.strip(" \"'") for key, _, value in (text.partition("=") for _, text in options)}
+        layers = [*(_read(file, tomllib.loads) for file in files), *(_override(text) for _, text in options)]
         self._place = options[-1][0].stop if options else 0
+        if profiles:
+            self.resume = ("--profile", *profiles, "resume")
 
         def setting(key: str) -> str:
-            return given.get(key) or text_at(settings, *key.split("."))
+            return next(filter(None, (text_at(layer, *key.split(".")) for layer in reversed(layers))), "")
 
-        self._provider = setting("model_provider") or "openai"
+        self._provider = "oss" if "--oss" in flags else setting("model_provider") or "openai"
         self._key = "openai_base_url" if self._provider == "openai" else f"model_providers.{self._provider}.base_url"
-        self._reachable = self._provider == "openai" or bool(setting(self._key))
-        if base := setting(self._key):
-            self.environment["OPENAI_BASE_URL"] = base
+        self._base = setting(self._key)
+        self._reachable = self._provider == "openai" or bool(self._base)
+
+    def upstreams(self) -> Upstreams:
+        return Upstreams(None, checked(self._base, f"Codex's {self._key}") if self._base else None)
+
+    def variables(self, url: str) -> dict[str, str]:
+        return {}
 
     def obstacles(self) -> list[str]:
         cause = f"Codex's provider {self._provider!r} has no base_url in its settings"
@@ -143,7 +167,7 @@ def client_of(command: Sequence[str], environment: Mapping[str, str]) -> Client:
 
 
 def _options(arguments: Sequence[str], *names: str) -> Iterator[tuple[slice, str]]:
-    """The place and the value of each `NAME VALUE` and `NAME=VALUE`."""
+    """The place and the value of each `NAME VALUE`, `NAME=VALUE` and, for a short option, `-nVALUE`."""
     for index, word in enumerate(arguments):
         name, joined, value = word.partition("=")
         if word == "--":
@@ -152,6 +176,20 @@ def _options(arguments: Sequence[str], *names: str) -> Iterator[tuple[slice, str
             yield slice(index, index + 1), value
         elif name in names and index + 1 < len(arguments):
             yield slice(index, index + 2), arguments[index + 1]
+        elif word[:2] in names and word[2:]:
+            yield slice(index, index + 1), word[2:]
+
+
+def _override(text: str) -> Any:
+    """The settings that Codex's `-c KEY=VALUE` makes. A value that is not TOML is a string."""
+    key, _, given = text.partition("=")
+    try:
+        value = tomllib.loads(f"value = {given}")["value"]
+    except ValueError:
+        value = given.strip(" \"'")
+    for name in reversed(key.strip().split(".")):
+        value = {name: value}
+    return value
 
 
 def _given_settings(value: str) -> dict[str, Any]:

@@ -2,14 +2,14 @@
 
 import contextlib
 import gc
-import hashlib
 import logging
 import re
 import threading
 import time
+from collections import OrderedDict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from acmctl.base.errors import BudgetError
 from acmctl.base.tokens import tokenizer_for
@@ -17,17 +17,18 @@ from acmctl.compaction.apply import Applied
 from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.originals import is_output
 from acmctl.compaction.planning.settings import Settings
-from acmctl.live.proxy.recording import Recorder, has_reply
+from acmctl.live.proxy.identity import opening_of, prefix_digests
+from acmctl.live.proxy.recording import Recorder
 from acmctl.live.proxy.routes import Route
 from acmctl.policy.compact import CompactPolicy
-from acmctl.trace.formats.anthropic import is_billing
-from acmctl.trace.formats.requests import unmarked
+from acmctl.trace.formats.marks import lasts_an_hour
 from acmctl.trace.jsontext import dumps, get, loads, splice, text_at
 
 log = logging.getLogger("acmctl.proxy")
 
 MOST_CONVERSATIONS, MOST_BYTES = 256, 64 * 2**20  # the second counts the bodies that the cache stands for
 MOST_TOKENS = 4_000_000  # an analysed token takes some 60 bytes
+MOST_REMEMBERED = 20_000  # evicted conversations, and as many compactions, at a few hundred bytes each
 LEAST_ROOM = 16_000  # tokens; with less, a few files fill it and the agent reads them again and again
 SHRINK = 0.75  # of the size that upstream refused
 _LONG_NUMBER = re.compile(rb"[:,\[]\s{0,80}-?\d{19}")  # parsing would round it
@@ -50,19 +51,34 @@ class Prepared:
     model: str = ""
     cramped: str = ""
     """A warning, if the budget leaves too little room above the preamble."""
+    hourly: bool = False
+    """What it rewrites is cached for an hour, at a higher price."""
+    one_shot: bool = False
+    """It has neither a reply nor tools, like a request to a classifier, so it says nothing about the agent."""
+
+
+class _Evicted(NamedTuple):
+    """What is remembered of a conversation that has left the cache."""
+
+    tokens: int
+    used: float
+    lowered: int
+    said: set[str]
 
 
 @dataclass(eq=False)
 class _Conversation:
     opening: str
     session: IncrementalCompactor
+    digests: list[bytes]
     file: Path | None
+    lowered: int = 0
+    """The budget that upstream's refusals have brought it down to, if any."""
+    used: float = 0
     size: int = 0
     tokens: int = 0
-    end: int = 0
     said: set[str] = field(default_factory=set)
     studying: threading.Lock = field(default_factory=threading.Lock)
-    answered: bool = False
     taken: bool = False
     unstudied: bool = False
 
@@ -88,15 +104,18 @@ class Conversations:
         self._room = room
         self._budget, self._policy, self._tokenizer, self._recorder = budget, policy, tokenizer, recorder
         self._cache: list[_Conversation] = []  # the most recently used last
+        self._evicted: OrderedDict[bytes, _Evicted] = OrderedDict()  # by the digest of the last history
+        self._compactions: OrderedDict[tuple[bytes, int], None] = OrderedDict()  # each with its budget
         self._studying = False
         self._grown = 0.0  # the share of the cache that was filled since garbage was last collected
-        self._lock, self._claiming = threading.Lock(), threading.Lock()
+        self._lock = threading.Lock()
         tokenizer_for(tokenizer).count("")  # loading a vocabulary stops every thread, so it is done before any starts
 
-    def prepare(self, route: Route, body: bytes, refused: int = 0, user: str = "") -> Prepared:
+    def prepare(self, route: Route, body: bytes, refused: int = 0, user: str = "", named: bool = False) -> Prepared:
         """`refused` is the size in tokens at which upstream has just refused this request.
 
-        `user` tells senders apart, as their credentials do. Only a hash of it is kept.
+        `user` tells senders apart, as their credentials do. Only a hash of it is kept. With `named`, it stands for one
+        person, so a history that parts from an earlier one is a rewind.
         """
         try:
             request = loads(body)
@@ -107,12 +126,11 @@ class Conversations:
             return Prepared()
         if route.counts:
             return self._counted(route, request, body)
-        conversation = self._take(route, body, request, user)
+        conversation = self._take(route, request, user, named)
         if refused:
-            budget = max(self._budget, conversation.session.preamble + self._room if self._room else 0)
-            while budget > SHRINK * refused and budget > 1:  # fixed rungs, so that a restart comes to the same one
-                budget = int(budget * SHRINK)
-            conversation = self._new(conversation.opening, route, request, conversation.file, budget)
+            budget = self._lowered(conversation.session, refused)
+            session = self._session(route, request, conversation.file, budget)
+            conversation = _Conversation(conversation.opening, session, conversation.digests, conversation.file, budget)
         try:
             applied = conversation.session.advance(request)
         except BudgetError as error:
@@ -125,11 +143,19 @@ class Conversations:
         self._put_back(conversation, len(body), prepared.before)
         return prepared
 
+    def _lowered(self, session: IncrementalCompactor, refused: int) -> int:
+        """The budget to try after a refusal. It is one of fixed rungs, so that a restart comes to the same one."""
+        uncut = session.system_tokens if self._room else 0
+        room = max(self._budget - uncut, self._room)
+        while room > SHRINK * (refused - uncut) and room > 1:
+            room = int(room * SHRINK)
+        return uncut + room
+
     def _counted(self, route: Route, request: dict[str, Any], body: bytes) -> Prepared:
         """A history is counted as it would be sent. A lone message is a file or an output that the client measures."""
         if len(request[route.key]) > 1:
             with contextlib.suppress(BudgetError):
-                applied = self._new("", route, request, None).session.advance(request)
+                applied = self._session(route, request, None).advance(request)
                 return Prepared(_written(applied, request, route.key, body))
         return Prepared()
 
@@ -163,7 +189,9 @@ class Conversations:
             conversation.say_once(warning)
         before = conversation.session.tokens
         after, preamble = applied.tokens if applied.edits else before, conversation.session.preamble
-        compacted, conversation.end = bool(applied.edits) and applied.plan.end != conversation.end, applied.plan.end
+        compacted = bool(applied.edits) and self._is_new_compaction(conversation, applied)
+        thread = applied.episode.thread
+        one_shot = not thread.steps and all(segment.kind != "schemas" for segment in thread.segments)
         if compacted:
             log.info("conversation %s: %s -> %s tokens", conversation.opening[:8], f"{before:,}", f"{applied.tokens:,}")
         new = before - conversation.tokens if conversation.tokens else 0
@@ -175,52 +203,70 @@ class Conversations:
             rewritten=after - preamble - new if compacted else 0,
             preamble=preamble,
             model=text_at(request, "model"),
-            cramped=self._cramped(conversation.session),
+            cramped="" if one_shot else self._cramped(conversation.session),
+            hourly=compacted and lasts_an_hour(request, key),
+            one_shot=one_shot,
         )
 
-    def _take(self, route: Route, body: bytes, request: dict[str, Any], user: str) -> _Conversation:
-        history = request[route.key]
-        first = next((index for index, item in enumerate(history) if item.get("role") == "user"), 0)
-        system = request.get("system") or request.get("instructions")
-        system = [block for block in system if not is_billing(block)] if isinstance(system, list) else system
-        identity = [route, user, request.get("model"), unmarked([system, history[: first + 1]])]
-        opening = hashlib.sha256(dumps(identity).encode()).hexdigest()
+    def _is_new_compaction(self, conversation: _Conversation, applied: Applied) -> bool:
+        """False for one that is only made again, after a side request or an eviction. The provider has it cached."""
+        last = applied.episode.thread.segments[applied.plan.end - 1].record
+        compaction = conversation.digests[last.number], conversation.session.budget
+        with self._lock:
+            is_new = compaction not in self._compactions
+            _remember(self._compactions, compaction, None)
+        return is_new
+
+    def _take(self, route: Route, request: dict[str, Any], user: str, named: bool) -> _Conversation:
+        opening, history = opening_of(route, request, user), request[route.key]
         with self._lock:
             alike = [known for known in reversed(self._cache) if known.opening == opening]
-            if found := next((known for known in alike if known.session.is_continued_by(request)), None):
+            shorter = (known for known in alike if len(known.digests) <= len(history) + 1)
+            found = next((known for known in shorter if known.session.is_continued_by(request)), None)
+            if found:
                 self._cache.remove(found)
                 found.taken = True
-        file = found.file if found else None
-        if self._recorder and not (found and found.answered):  # until the first reply, many may have sent the same
-            with self._claiming:
-                file = self._recorder.claim(opening, body, request, route.key)
-        if found and found.file == file:
+        digests = prefix_digests(opening, history, found.digests if found else ())
+        file = self._recorder.claim(opening, digests, history, route.key, named) if self._recorder else None
+        if found and (found.file == file or not self._offer(file)):
             with found.studying:
+                found.digests, found.file = digests, file
                 return found
-        conversation = self._new(opening, route, request, file)
-        if alike:  # after a side request, the same compaction is made again, and is not news
-            conversation.said, conversation.end = alike[0].said, alike[0].end
-        return conversation
+        with self._lock:
+            past = next((self._evicted.pop(digest) for digest in reversed(digests) if digest in self._evicted), None)
+        tokens, used, lowered, said = past or _Evicted(0, 0, 0, alike[0].said if alike else set())
+        session = self._session(route, request, file, lowered)
+        return _Conversation(opening, session, digests, file, lowered, used, tokens=tokens, said=said)
 
-    def _new(self, opening: str, route: Route, request: Any, file: Path | None, lowered: int = 0) -> _Conversation:
-        tokenizer = tokenizer_for(self._tokenizer, text_at(request, "model"))
-        read_back = self._recorder.read_back(file) if self._recorder and file else ""
-        settings = Settings(lowered or self._budget, self._policy, tokenizer, True, read_back)
-        session = IncrementalCompactor(settings, route.format, True, False, route.key, 0 if lowered else self._room)
-        return _Conversation(opening, session, file)
+    def _offer(self, file: Path | None) -> str:
+        return self._recorder.read_back(file) if self._recorder and file else ""
+
+    def _session(self, route: Route, request: Any, file: Path | None, lowered: int = 0) -> IncrementalCompactor:
+        settings = Settings(
+            lowered or self._budget,
+            self._policy,
+            tokenizer_for(self._tokenizer, text_at(request, "model")),
+            stable=True,
+            read_back=self._offer(file),
+            waits_for_reply=True,
+            read_back_of=self._recorder.offer_text if self._recorder and self._recorder.local and file else None,
+        )
+        room = 0 if lowered else self._room
+        return IncrementalCompactor(settings, route.format, True, False, route.key, room, bool(self._room))
 
     def _record(
         self, conversation: _Conversation, route: Route, body: bytes, request: Any, applied: Applied | None
     ) -> None:
         if self._recorder and conversation.file:
-            conversation.answered = conversation.answered or has_reply(request[route.key])
             self._recorder.write(conversation.file, body, request, route.key, applied)
 
     def _put_back(self, conversation: _Conversation, size: int, tokens: int) -> None:
-        self._grown += max((tokens - conversation.tokens) / MOST_TOKENS, (size - conversation.size) / MOST_BYTES, 0)
+        cached = conversation.tokens if conversation.size else 0
+        self._grown += max((tokens - cached) / MOST_TOKENS, (size - conversation.size) / MOST_BYTES, 0)
         conversation.size, conversation.tokens = size, tokens
         conversation.taken, conversation.unstudied = False, True
         with self._lock:
+            previous_use, conversation.used = conversation.used, time.monotonic()
             if size:
                 self._cache.append(conversation)
             while len(self._cache) > 1 and (
@@ -228,10 +274,21 @@ class Conversations:
                 or sum(known.size for known in self._cache) > MOST_BYTES
                 or sum(known.tokens for known in self._cache) > MOST_TOKENS
             ):
-                del self._cache[0]
+                # Where more conversations take turns than fit, evicting the oldest would make every request a miss.
+                # So one that was away for longer than any in the cache does not displace them.
+                stays_out = self._cache[-1] is conversation and 0 < previous_use < self._cache[0].used
+                gone = self._cache.pop(-1 if stays_out else 0)
+                _remember(self._evicted, gone.digests[-1], _Evicted(gone.tokens, gone.used, gone.lowered, gone.said))
             if not self._studying:
                 self._studying = True
                 threading.Thread(target=self._study, name="acmctl-study").start()
+
+
+def _remember(recent: OrderedDict[Any, Any], key: Any, value: Any) -> None:
+    recent[key] = value
+    recent.move_to_end(key)
+    if len(recent) > MOST_REMEMBERED:
+        recent.popitem(last=False)
 
 
 def _written(applied: Applied, request: dict[str, Any], key: str, body: bytes) -> bytes | None:

@@ -1,12 +1,13 @@
 """Each conversation's original and lineage, in files that only their owner can read."""
 
 import contextlib
+import hashlib
 import logging
-import os
 import re
 import shlex
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
 from itertools import count, takewhile
 from pathlib import Path
 from typing import Any
@@ -17,29 +18,33 @@ from acmctl.base.files import write_files
 from acmctl.compaction.apply import Applied
 from acmctl.compaction.lineage import Row, all_rows, rows_of
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.readback import segments_in
 from acmctl.compaction.recall import command_offer, file_offer, searchable_text
 from acmctl.live.proxy import retention
+from acmctl.live.proxy.filing import Files, is_reply, recorded_history
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.requests import same
-from acmctl.trace.jsontext import DELETE, dumps, edited, list_at, loads, strings, text_at
+from acmctl.trace.jsontext import DELETE, dumps, edited, strings
+from acmctl.trace.model import Segment
 
 log = logging.getLogger("acmctl.proxy")
 
 VARIABLE = "ACMCTL_RECORD"
 _CREDENTIALS = ("authorization_token", "authorization", "headers", "api_key", "extra_headers")
 _LONGEST_PATH = 38  # characters
+_MOST_OPENINGS = 4096  # whose files are known without reading them again
 _TEXT = ".recall.txt"
 
 
 class Recorder:
     def __init__(self, folder: Path, local: bool) -> None:
         """`local` says that the agent runs on this machine as this user, and so can read the files."""
-        self.folder, self._local = folder.resolve(), local
+        self.folder, self.local = folder.resolve(), local
         self.texts = self.folder / f"*{_TEXT}"
         """The pattern of the files that markers offer."""
         self._episodes: WeakValueDictionary[Path, Episode] = WeakValueDictionary()  # what each file last got
         self._plans: WeakValueDictionary[Path, Plan] = WeakValueDictionary()
+        self._offered: dict[Path, list[Path]] = {}  # the texts that each recording's conversation got, newest last
+        self._files, self._claiming = lru_cache(_MOST_OPENINGS)(partial(Files, self.folder)), threading.Lock()
         self._locks = [threading.Lock() for _ in range(16)]  # two branches of a conversation share a file
         try:
             self._make_folder()
@@ -58,39 +63,42 @@ class Recorder:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_files({self.folder / ".gitignore": b"*\n"}, 0o600)
 
-    def claim(self, opening: str, body: bytes, request: dict[str, Any], key: str) -> Path:
-        """The file of the conversation that this request is part of, else a new one. One thread at a time may call it.
+    def claim(self, opening: str, digests: list[bytes], history: list[Any], key: str, named: bool) -> Path:
+        """The file of the conversation that this history is part of, or else a new one."""
+        offered = bool(self.read_back(self.folder / f"{opening[:16]}-1.json"))
+        with self._claiming:
+            return self._files(opening, key).claim(digests, history, named, offered)
 
-        A rewind or a side request keeps the file: markers name it, and another name would break the provider's cache
-        and every thinking block that is bound to them.
-        """
-        for number in count(1):
-            file = self.folder / f"{opening[:16]}-{number}.json"
-            if (recorded := _history(file, key)) is None:
-                break
-            shared = _shared(recorded, request[key])
-            if has_reply(recorded[:shared]):
-                return file
-            if recorded and shared == len(recorded):  # an opening alone belongs to the first that goes on from it
-                break
-        self.write(file, body, request, key)
-        return file
+    def offer_text(self, segments: Sequence[Segment]) -> str:
+        """The sentence by which a marker offers the file that holds these segments."""
+        return file_offer(shlex.quote(self._text_file(_text_of(segments)).as_posix()))
+
+    def _text_file(self, text: bytes) -> Path:
+        """It is named by its content, so no other conversation can ever put its own text there."""
+        return self.folder / f"{hashlib.sha256(text).hexdigest()[:16]}{_TEXT}"
+
+    def _note_offer(self, file: Path, text: Path) -> None:
+        """Delete the texts that nobody uses any more. The one before stays, for a reply that is still on its way."""
+        with self._claiming:
+            texts = [*(other for other in self._offered.get(file, ()) if other != text), text]
+            self._offered[file] = texts[-2:]
+            for old in texts[:-2]:
+                if not any(old in others for others in self._offered.values()):
+                    old.unlink(missing_ok=True)
 
     def read_back(self, file: Path) -> str:
-        """The way to get text back that a marker offers, if there is one that works."""
-        if self._local:
-            return file_offer(shlex.quote(file.with_suffix(_TEXT).as_posix()))
+        """The command that a marker offers to an agent that is not local, if there is one that works."""
+        if self.local:
+            return ""
         plain = len(str(file)) <= _LONGEST_PATH and re.fullmatch(r"[\w/.:-]+", str(file), re.ASCII)
         return command_offer(f"acmctl show {file}") if plain else ""
 
     def write(self, file: Path, body: bytes, request: dict[str, Any], key: str, applied: Applied | None = None) -> None:
         """`request` is `body`, parsed. A failure is logged, and stops nothing."""
-        files, text, lineage = {file: _without_credentials(body, request, key)}, file.with_suffix(_TEXT), _lineage(file)
+        files, lineage = {file: _without_credentials(body, request, key)}, _lineage(file)
         try:
             with self._locks[hash(file) % len(self._locks)]:
                 self._make_folder()
-                if not has_reply(request[key]) and has_reply(_history(file, key) or []):
-                    return  # another that opened alike has gone on in this file since it was claimed
                 episode, plan = self._episodes.pop(file, None), self._plans.pop(file, None)
                 if not (grown := applied and applied.episode is episode):  # growth abandons no reply
                     _set_aside(file, request[key], key)
@@ -99,8 +107,10 @@ class Recorder:
                     lineage.unlink(missing_ok=True)  # it would describe an earlier request
                     return
                 settled = grown and applied.plan is plan and lineage.exists()
-                if self._local and applied.plan.end and not (settled and text.exists()):
-                    files[text] = searchable_text(segments_in(applied.episode.records, ()))  # not the tools' keys
+                if self.local and applied.plan.end and not (settled and self._offered[file][-1].exists()):
+                    text = _text_of(applied.episode.thread.segments[: applied.plan.end])
+                    files[self._text_file(text)] = text
+                    self._note_offer(file, self._text_file(text))
                     self._prune()
                 write_files(files if settled else {**files, lineage: _lines(all_rows(applied))}, 0o600)
                 if settled:  # between two compactions, no earlier row changes
@@ -110,6 +120,11 @@ class Recorder:
                 self._episodes[file], self._plans[file] = applied.episode, applied.plan
         except (AcmError, OSError) as error:
             log.warning("a request was not recorded (%s)", error)
+
+
+def _text_of(segments: Sequence[Segment]) -> bytes:
+    """The searchable text of the history. The rest of a request is left out, since it may hold the tools' keys."""
+    return searchable_text([segment for segment in segments if not segment.record.essential])
 
 
 def _without_credentials(body: bytes, request: dict[str, Any], key: str) -> bytes:
@@ -130,11 +145,11 @@ def _lines(rows: Iterable[Row]) -> bytes:
 
 def _set_aside(file: Path, history: list[Any], key: str) -> None:
     """Keep the recorded history under another name, if it has replies that this one lacks."""
-    recorded = _history(file, key) or []
-    if has_reply(recorded[_shared(recorded, history) :]):
+    recorded = recorded_history(file, key) or []
+    if any(map(is_reply, recorded[_shared(recorded, history) :])):
         for number in count(1):
             branch = file.with_stem(f"{file.stem}-branch{number}")
-            earlier = _history(branch, key)
+            earlier = recorded_history(branch, key)
             if earlier is None or (earlier and _shared(earlier, recorded) == len(earlier)):
                 break
         file.replace(branch)
@@ -142,20 +157,8 @@ def _set_aside(file: Path, history: list[Any], key: str) -> None:
             _lineage(file).replace(_lineage(branch))
 
 
-def _history(file: Path, key: str) -> list[Any] | None:
-    """None if there is no such file, and empty if it is not a recording."""
-    try:
-        return list_at(loads(file.read_bytes()), key)
-    except (ValueError, OSError):
-        return [] if os.path.lexists(file) else None
-
-
 def _shared(one: list[Any], other: list[Any]) -> int:
     return sum(takewhile(bool, map(same, one, other)))
-
-
-def has_reply(items: list[Any]) -> bool:
-    return any(text_at(item, "role") == "assistant" or text_at(item, "type").endswith("_call") for item in items)
 
 
 def _lineage(file: Path) -> Path:

@@ -17,13 +17,19 @@ CHATGPT = "https://chatgpt.com/backend-api/codex"
 _THIS_MACHINE = ("127.0.0.1", "localhost", "::1", "0.0.0.0", "::")
 _BEGUN = re.compile(rb'"type": ?"response\.(?:created|queued|in_progress)"')
 _TOO_LONG = re.compile(
-    r"prompt is too long|context_length_exceeded|maximum context length|exceeds? (?:the )?(?:\w+ ){0,3}context"
+    r"prompt (?:is )?too long|context_length_exceeded|maximum context length|exceeds? (?:the )?(?:\w+ ){0,3}context"
     r"|context (?:window|length|limit|size) (?:\w+ ){0,2}exceeded|input is too long|too many (?:input )?tokens"
     r"|input token count.{0,40}exceeds|reduce the length of the (?:messages|prompt)|request_too_large"
     r"|maximum prompt length|exceeded model token limit|longer than the model's context"
-    r"|input tokens exceed the configured limit",
+    r"|input tokens exceed the configured limit|exceed_context_size|context_window_exceeded"
+    r"|(?:longer|greater|larger) than the (?:\w+ ){0,2}(?:context|model) (?:length|window|size)"  # vLLM, LM Studio
+    r"|context (?:the )?overflows|model is loaded with context length of only"  # LM Studio
+    r"|context (?:window|length|size) exceeds"  # MiniMax
+    r"|prompt token count of [\d,]+ exceeds|max_prompt_tokens_exceeded"  # Copilot
+    r"|exceeds (?:the )?max(?:imum)? (?:allowed )?(?:input|prompt) length|prompt exceeds max(?:imum)? length",
     re.IGNORECASE,
 )
+_THROTTLED = re.compile(r"rate.?limit|throttl|please wait|tokens per (?:min|hour|day)", re.IGNORECASE)
 
 
 class Route(NamedTuple):
@@ -63,9 +69,12 @@ def is_anthropic(path: str, headers: Mapping[str, str]) -> bool:
 class Upstreams:
     """Base URLs as each provider's SDK takes them: OpenAI's holds the `/v1`, and Anthropic's does not."""
 
-    anthropic: str = ANTHROPIC
+    anthropic: str | None = ANTHROPIC
+    """None for a client that sends everything to OpenAI's base URL."""
     openai: str | None = None
     """None for OpenAI's own, which differs for a key and a subscription login."""
+    from_variable: bool = False
+    """`openai` came from OPENAI_BASE_URL, which Codex does not read, so it may have been set for another tool."""
 
     @classmethod
     def at(cls, url: str) -> "Upstreams":
@@ -75,8 +84,13 @@ class Upstreams:
 
     def url(self, target: str, headers: Mapping[str, str]) -> str:
         """`target` is a path with its query. Nothing in it can change the host."""
-        if is_anthropic(target, headers):
+        if self.anthropic and is_anthropic(target, headers):
             return self.anthropic + target
+        if self.from_variable and ("chatgpt-account-id" in headers or "codex" in headers.get("originator", "").lower()):
+            raise AcmError(
+                "Codex does not read OPENAI_BASE_URL, so its login is not sent there. "
+                "Start the proxy with --upstream, or without that variable"
+            )
         base = self.openai or (CHATGPT if "chatgpt-account-id" in headers else OPENAI)
         if target.startswith("/v1/"):
             return base + target.removeprefix("/v1")
@@ -108,11 +122,14 @@ def checked(url: str, what: str) -> str:
 
 
 def refuses_length(status: int, body: bytes) -> bool:
-    return status == 413 or (status == 400 and bool(_TOO_LONG.search(body.decode(errors="replace"))))
+    """True if an error says that the request is too long. Local servers and gateways say so with a 5xx, too."""
+    text = body.decode(errors="replace")
+    may_be = status in (400, 422) or status >= 500
+    return status == 413 or (may_be and bool(_TOO_LONG.search(text)) and not _THROTTLED.search(text))
 
 
 def first_event(stream: bytes) -> bytes | None:
-    """The first whole event of a Responses stream, after those that only say that it has begun."""
+    """The first whole event of an OpenAI stream, after those that only say that it has begun."""
     *events, _ = re.split(rb"\r?\n\r?\n", stream)
     return next((event for event in events if not _BEGUN.search(event)), None)
 
@@ -123,8 +140,8 @@ def stream_refuses_length(stream: bytes) -> bool:
         event = loads((first_event(stream) or b"").partition(b"data:")[2])
     except ValueError:
         return False
-    error = event if get(event, "type") == "error" else get(event, "response", "error")
-    return bool(_TOO_LONG.search(dumps(error)))
+    error = event if get(event, "type") == "error" else get(event, "error") or get(event, "response", "error")
+    return refuses_length(400, dumps(error).encode())
 
 
 def refuses_thinking(status: int, body: bytes) -> bool:

@@ -27,22 +27,26 @@ class Savings:
     """The warning that the budget leaves too little room. The agent then redoes its work, so nothing is saved."""
     warning: str = ""
     _reads: Counter[str] = field(default_factory=Counter)
-    _writes: Counter[str] = field(default_factory=Counter)
+    _writes: Counter[tuple[str, bool]] = field(default_factory=Counter)
 
     def add(self, prepared: Prepared, session: str, billed: bool) -> None:
         self.histories += bool(prepared.before)
         self.compactions += prepared.compacted
         self.before += prepared.before
         self.after += prepared.after
-        if prepared.before > self.latest.before or (
-            prepared.before and prepared.preamble >= _MAIN * self.latest.preamble
-        ):
+        if prepared.before and self._is_main(prepared):
             self.latest = prepared
         if _SESSION.fullmatch(session):
             self.sessions.appendleft(session)
         if billed and prepared.body:
-            self._writes[prepared.model] -= prepared.rewritten
+            self._writes[prepared.model, prepared.hourly] -= prepared.rewritten
             self._reads[prepared.model] += prepared.before - prepared.after + prepared.rewritten
+
+    def _is_main(self, prepared: Prepared) -> bool:
+        latest = self.latest
+        if latest.before and prepared.one_shot != latest.one_shot:
+            return latest.one_shot
+        return prepared.before > latest.before or prepared.preamble >= _MAIN * latest.preamble
 
     def dollars(self) -> float | None:
         """The cache reads that were spared, less the cache writes that compactions caused. None without a price."""
@@ -54,7 +58,8 @@ class Savings:
         for model in list(self._reads):
             if (price := prices.of(model)).input is None:
                 return None
-            total += price.input * (price.read * self._reads[model] + price.write * self._writes[model]) / 1e6
+            writes = price.write * self._writes[model, False] + price.for_an_hour().write * self._writes[model, True]
+            total += price.input * (price.read * self._reads[model] + writes) / 1e6
         return total
 
     def status(self, shadow: bool) -> ProxyStatus:

@@ -136,9 +136,9 @@ class Proxy:
         retries = RETRIES if (prepared.after or prepared.body) and not self._shadow else 0
         while True:
             async with await self._send(request, body, None if self._shadow else prepared.body, retries > 0) as answer:
-                head = await _head(answer) if retries and answer.status in (400, 413) else b""
+                head = await _head(answer) if retries and answer.status >= 400 and answer.status != 429 else b""
                 cause, again = _readable(head, answer) if head else b"", None
-                if retries and route and route.format == "responses" and _is_plain_stream(answer) and not head:
+                if retries and route and route.format != "anthropic" and _is_plain_stream(answer) and not head:
                     head = await _opening(answer)
                 if retries and (refuses_length(answer.status, cause) or stream_refuses_length(head)):
                     again = await self._smaller(request, body, prepared)
@@ -147,8 +147,7 @@ class Proxy:
                 if again:
                     prepared, retries = again, retries - 1
                     continue
-                session = next(filter(None, map(request.headers.get, _SESSIONS)), "")
-                self.savings.add(prepared, session, billed=answer.ok and bool(prepared.before))
+                self.savings.add(prepared, _session(request), billed=answer.ok and bool(prepared.before))
                 return await _relay(request, answer, head)
 
     async def _smaller(self, request: web.Request, body: bytes, refused: Prepared) -> Prepared | None:
@@ -162,10 +161,11 @@ class Proxy:
         if not (route := route_of(request.method, request.path)):
             return Prepared()
         encoding = request.headers.get("content-encoding", "")
-        user = self._user or repr([*map(request.headers.get, _KEYS), *map(request.query.get, ("key", "api-key"))])
+        keys = [*map(request.headers.get, _KEYS), *map(request.query.get, ("key", "api-key"))]
+        user, named = self._user or repr(keys) + _session(request), bool(self._user or _session(request))
         try:
             return await asyncio.to_thread(
-                lambda: self._conversations.prepare(route, bodies.decoded(body, encoding), refused, user)
+                lambda: self._conversations.prepare(route, bodies.decoded(body, encoding), refused, user, named)
             )
         except bodies.TooLargeError:
             raise
@@ -196,6 +196,11 @@ class Proxy:
                 allow_redirects=False,
                 proxy=gateway_to(url),
             )
+
+
+def _session(request: web.Request) -> str:
+    """The client's own id for its session, if it sends one."""
+    return next(filter(None, map(request.headers.get, _SESSIONS)), "")
 
 
 async def _without_thinking(refused: Prepared) -> Prepared | None:

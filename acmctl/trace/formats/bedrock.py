@@ -1,15 +1,15 @@
 """Bedrock's Converse API, whose messages Strands keeps too. A block's one key says what it is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
 from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats import parts
+from acmctl.trace.formats import marks, parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.openai_chat import ROLES
-from acmctl.trace.jsontext import Path, get, list_at, text_at
+from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
 _MEDIA = ("image", "document", "video", "audio")
@@ -46,6 +46,10 @@ class Bedrock(Format):
 
     def text_block(self, text: str) -> dict[str, Any]:
         return {"text": text}
+
+    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        places = ((record, (*_home(record.value), "content")) for record in episode.records)
+        return marks.move_bedrock(((*r.path, *at), list_at(r.value, *at), r in kept) for r, at in places)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         for before, record in pairwise(records):

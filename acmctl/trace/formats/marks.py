@@ -6,8 +6,33 @@ from typing import Any
 from acmctl.trace.containers import Episode
 from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 
-ANTHROPIC, OPENAI = "cache_control", "prompt_cache_breakpoint"
+ANTHROPIC, OPENAI, BEDROCK = "cache_control", "prompt_cache_breakpoint", "cachePoint"
 _MAY_CARRY = {"text", "image_url", "file", "input_audio", "input_text", "input_image", "input_file"}
+
+
+def lasts_an_hour(request: dict[str, Any], key: str) -> bool:
+    """True if the mark that caches the history under `key`, which is the last one, asks for the one-hour cache."""
+    holders = [holder for message in list_at(request, key) for holder in (*list_at(message, "content"), message)]
+    mark = next(filter(None, (get(holder, ANTHROPIC) for holder in (request, *reversed(holders)))), None)
+    return get(mark, "ttl") == "1h"
+
+
+def is_cache_point(block: Any) -> bool:
+    """True for Bedrock's mark, which is a block of its own."""
+    return isinstance(block, dict) and list(block) == [BEDROCK]
+
+
+def move_bedrock(contents: Iterable[tuple[Path, list[Any], bool]]) -> Edits:
+    """Takes each message's path to its blocks, the blocks, and whether the message stays."""
+    moved: dict[Path, Any] = {}
+    end: Path | None = None
+    for path, blocks, stays in contents:
+        if stays and blocks:
+            end = None if is_cache_point(blocks[-1]) else (*path, len(blocks))
+        elif end:
+            for block in filter(is_cache_point, blocks):
+                moved[end] = block
+    return moved
 
 
 def move_anthropic(episode: Episode, edits: Edits) -> Edits:

@@ -157,6 +157,19 @@ def test_the_cache_forgets_the_conversation_unused_for_longest(bound, monkeypatc
     assert len(reads) == 5
 
 
+def test_more_conversations_than_fit_mostly_hit_the_cache_and_give_the_same_figures(monkeypatch):
+    def figures():
+        shared, route = new(), route_of("POST", CHAT)
+        bodies = (body_of(CHAT, OPENING + work(name, count)) for count in range(10, 20) for name in "abcde")
+        return [(one.body, one.compacted, one.rewritten) for one in (shared.prepare(route, body) for body in bodies)]
+
+    expected = figures()
+    monkeypatch.setattr(module, "MOST_CONVERSATIONS", 4)
+    reads = watch(monkeypatch, requests, "read_request")
+    assert figures() == expected
+    assert len(reads) == 5 + 9
+
+
 def test_what_leaves_the_cache_is_freed_without_automatic_collection(monkeypatch):
     monkeypatch.setattr(module, "MOST_TOKENS", BUDGET)
     shared, counted = new(), watch(monkeypatch, incremental, "count")

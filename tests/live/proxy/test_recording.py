@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from acmctl.live.proxy import retention
+from acmctl.live.proxy import filing, retention
 from acmctl.live.proxy.recording import Recorder
 from tests.live.conftest import BUDGET, KEY, history, output
 from tests.live.upstream import CHAT, MESSAGES, RESPONSES, tokens
@@ -31,6 +31,10 @@ def request_for(path):
 @pytest.fixture
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("r") / "recorded"
+
+
+def offered_text(seen):
+    return Path(re.search(r"grep or read (\S+)", seen.raw.decode())[1])
 
 
 def originals(folder):
@@ -57,7 +61,8 @@ def test_the_text_follows_every_compaction_and_comes_back_if_it_is_deleted(folde
     proxy = start(recorder=Recorder(folder, True))
     for steps in range(8, 20):
         proxy.send(history(steps))
-        (text,) = folder.glob("*.txt")
+        text = offered_text(upstream.seen[-1])
+        assert len(list(folder.glob("*.txt"))) <= 2
         seen = text.read_text() + upstream.seen[-1].raw.decode()
         assert all(line in seen for step in range(steps) for line in output(step).splitlines())
     text.unlink()
@@ -132,14 +137,62 @@ def test_agents_that_are_given_one_task_at_once_get_a_file_each(folder, upstream
         for name in ("apple", "birch"):
             proxy.send(history(steps, name))
     assert originals(folder) == [history(20, "apple"), history(20, "birch")]
-    assert len({re.search(rb"grep or read (\S+)", seen.raw)[1] for seen in upstream.seen[-2:]}) == 2
+
+
+def chat_of(name, steps, shared=0):
+    """A conversation that opens as everyone's does, and has `shared` steps in common with them too."""
+    common = [
+        {"role": "user", "content": "hi"},
+        {"role": "assistant", "content": "Hello!"},
+        *history(shared)["messages"],
+    ]
+    own = json.loads(json.dumps(history(steps, name)["messages"][1:]).replace("fox", name))
+    return history(0) | {"messages": [*common, {"role": "user", "content": f"I am {name}."}, *own]}
+
+
+@pytest.mark.parametrize("user", ["", "me"])
+@pytest.mark.parametrize("shared", [0, 10])
+def test_a_text_holds_one_conversation_however_late_they_part(folder, upstream, start, shared, user):
+    proxy = start(recorder=Recorder(folder, True), user=user)
+    for steps in (6, 7, 14):
+        for name in ("apple", "birch"):
+            proxy.send(chat_of(name, steps, shared))
+        apple, birch = (offered_text(seen).read_text() for seen in upstream.seen[-2:])
+        assert ("apple" in apple, "birch" in apple, "birch" in birch, "apple" in birch) == (True, False, True, False)
+
+
+@pytest.mark.parametrize("local", [False, True])
+@pytest.mark.parametrize("shared", [0, 10])
+def test_users_of_one_key_keep_a_recording_each_across_restarts(folder, start, shared, local):
+    for steps in (0, 1, 6):
+        proxy = start(recorder=Recorder(folder, local))
+        for name in ("apple", "birch"):
+            proxy.send(chat_of(name, steps, shared))
+        assert originals(folder) == [chat_of(name, steps, shared) for name in ("apple", "birch")]
+
+
+def test_a_note_that_the_client_moves_to_each_request_makes_no_new_recording(folder, start):
+    proxy = start(recorder=Recorder(folder, True))
+    for steps in range(2, 7):
+        request = history(steps)
+        request["messages"].append({"role": "user", "content": f"The time is {steps}."})
+        proxy.send(request)
+    assert originals(folder) == [request]
+
+
+def test_a_new_conversation_reads_no_recording_of_those_that_opened_alike(folder, start, monkeypatch):
+    proxy, reads, read = start(recorder=Recorder(folder, False)), [], filing.recorded_history
+    monkeypatch.setattr(filing, "recorded_history", lambda *given: reads.append(given) or read(*given))
+    for number in range(12):
+        proxy.send(chat_of(f"user{number}", 0))
+    assert (len(originals(folder)), len(reads)) == (12, 1)
 
 
 def test_a_lineage_that_grew_is_that_of_a_fresh_start(folder, start):
-    proxy = start(recorder=Recorder(folder / "grown", False))
+    proxy = start(recorder=Recorder(folder / "grown", False), user="me")
     for number, steps in enumerate([*range(14), 13, 9, 10]):
         fresh = folder / str(number)
-        for one in (proxy, start(recorder=Recorder(fresh, False))):
+        for one in (proxy, start(recorder=Recorder(fresh, False), user="me")):
             one.send(history(steps))
         (lineage,) = fresh.glob("*.jsonl")
         assert (folder / "grown" / lineage.name).read_text() == lineage.read_text()
@@ -148,7 +201,7 @@ def test_a_lineage_that_grew_is_that_of_a_fresh_start(folder, start):
 
 
 def test_a_side_request_leaves_the_markers_of_the_conversation_as_they_were(folder, upstream, start):
-    proxy, side = start(recorder=Recorder(folder, True)), history(20)
+    proxy, side = start(recorder=Recorder(folder, True), user="me"), history(20)
     side["messages"].append({"role": "user", "content": "Suggest a title."})
     for request in (history(20), side, history(20)):
         proxy.send(request)
@@ -156,11 +209,14 @@ def test_a_side_request_leaves_the_markers_of_the_conversation_as_they_were(fold
     assert originals(folder) == [history(20)]
 
 
-def test_a_rewind_keeps_the_abandoned_branch(folder, start):
+@pytest.mark.parametrize(("headers", "ending"), [({"x-claude-code-session-id": "1"}, "-1-branch1"), ({}, "-1")])
+def test_a_rewind_keeps_the_abandoned_branch_and_the_markers(folder, upstream, start, headers, ending):
     proxy = start(recorder=Recorder(folder, True))
-    for steps in (20, 15):
-        proxy.send(history(steps))
+    for steps in (15, 20, 15):
+        proxy.send(history(steps), headers=headers)
     assert originals(folder) == [history(20), history(15)]
+    assert min(folder.glob("*.json")).stem.endswith(ending)
+    assert upstream.seen[0].raw == upstream.seen[2].raw
 
 
 def test_a_folder_that_cannot_be_written_does_not_stop_compaction(folder, upstream, start, caplog):

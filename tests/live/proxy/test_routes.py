@@ -47,10 +47,18 @@ def test_a_bad_upstream_is_refused_without_being_quoted(url):
         ("The input token count (9) exceeds the maximum number of tokens allowed (8).", True),
         ("Input is too long for requested model.", True),
         ("the request exceeds the available context size", True),
+        ("prompt too long; exceeded max context length by 12 tokens", True),
+        ("The number of tokens to keep from the initial prompt is greater than the context length", True),
+        ("Trying to keep the first 5000 tokens when context the overflows.", True),
+        ("The decoder prompt (length 9) is longer than the maximum model length of 8.", True),
+        ("prompt token count of 9 exceeds the limit of 8", True),
+        ("invalid params, context window exceeds limit (2013)", True),
+        ("Too many tokens, please wait before trying again.", False),
+        ("The number of tools exceeds the limit of 128", False),
         ("trigger.input_tokens: must be at least 50000", False),
         ("max_tokens: 99999 > 64000, which is the maximum allowed number of output tokens", False),
     ],
 )
 def test_a_refusal_for_length_is_known_in_each_wording(message, for_length):
-    assert refuses_length(400, message.encode()) is for_length
+    assert {refuses_length(status, message.encode()) for status in (400, 422, 500, 503)} == {for_length}
     assert not refuses_length(429, message.encode())

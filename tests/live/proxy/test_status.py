@@ -3,6 +3,7 @@ import json
 import pytest
 
 from acmctl.analysis.replay.prices import Prices
+from acmctl.base.units import dollars_saved
 from acmctl.live.proxy.status import NOTICE
 from tests.live.conftest import history
 
@@ -15,20 +16,24 @@ def proxy(start, acmctl, monkeypatch):
     return running
 
 
-def test_status_gives_the_sizes_and_what_the_cache_would_have_cost(proxy, acmctl):
+@pytest.mark.parametrize(("ttl", "write"), [("5m", 1.25), ("1h", 2)])
+def test_status_gives_the_sizes_and_what_the_cache_would_have_cost(proxy, acmctl, ttl, write):
     model, cost, last = "claude-sonnet-4-5", 0, (0, 0, 0)
     price = Prices().of(model)
     for steps in range(30):
-        proxy.send(history(steps) | {"model": model})
+        request = history(steps) | {"model": model}
+        if steps:
+            request["messages"][-1]["content"][0]["cache_control"] = {"type": "ephemeral", "ttl": ttl}
+        proxy.send(request)
         (status,) = acmctl("status", "--json").rows
         whole, sent, compactions = now = status["tokens_before"], status["tokens"], status["compactions"]
         cached = last[1] if compactions == last[2] else 0
-        cost += price.read * (last[0] - cached) + price.write * ((whole - last[0]) - (sent - cached))
+        cost += price.read * (last[0] - cached) + write * ((whole - last[0]) - (sent - cached))
         last = now
     assert sent <= 3000 < whole and compactions > 3
     assert status["dollars_saved"] == pytest.approx(cost * price.input / 1e6)
-    line = f"{sent:,} tokens, {whole / 1000:.0f}k without acmctl | {compactions} compactions | about $"
-    assert acmctl("status").out == f"{line}{status['dollars_saved']:.2f} saved\n"
+    line = f"{sent:,} tokens, {whole / 1000:.0f}k without acmctl | {compactions} compactions | "
+    assert acmctl("status").out == f"{line}{dollars_saved(status['dollars_saved'])}\n"
 
 
 def test_side_requests_change_neither_the_size_nor_the_compactions(proxy, acmctl):
@@ -36,7 +41,7 @@ def test_side_requests_change_neither_the_size_nor_the_compactions(proxy, acmctl
     side = main | {"messages": [*main["messages"], {"role": "user", "content": "Suggest a prompt."}]}
     proxy.send(main)
     before = acmctl("status").out.split("|")[:2]
-    for request in (side, main, history(0)):
+    for request in (side, main, history(0), history(0) | {"system": "Judge this command. " * 900}):
         proxy.send(request)
     assert acmctl("status").out.split("|")[:2] == before
 

@@ -1,0 +1,28 @@
+"""Digests that tell conversations apart by their content."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+from acmctl.live.proxy.routes import Route
+from acmctl.trace.formats.anthropic import is_billing
+from acmctl.trace.formats.requests import unmarked
+from acmctl.trace.jsontext import dumps
+
+
+def opening_of(route: Route, request: dict[str, Any], user: str) -> str:
+    """A digest of the sender, the model, the system text and the history up to the user's first message."""
+    history = request[route.key]
+    first = next((index for index, item in enumerate(history) if item.get("role") == "user"), 0)
+    system = request.get("system") or request.get("instructions")
+    system = [block for block in system if not is_billing(block)] if isinstance(system, list) else system
+    identity = [route, user, request.get("model"), unmarked([system, history[: first + 1]])]
+    return hashlib.sha256(dumps(identity).encode()).hexdigest()
+
+
+def prefix_digests(opening: str, history: list[Any], known: Sequence[bytes] = ()) -> list[bytes]:
+    """A digest of each prefix of the history, at the index of its length. `known` holds the first ones, if any."""
+    digests = list(known) or [bytes.fromhex(opening)]
+    for item in history[len(digests) - 1 :]:
+        digests.append(hashlib.sha256(digests[-1] + dumps(unmarked(item)).encode()).digest())
+    return digests
