@@ -40,7 +40,7 @@ class Client:
         return Upstreams(anthropic, checked(openai, "the OpenAI base URL") if openai else None, bool(openai))
 
     def variables(self, url: str) -> dict[str, str]:
-        """The variables that send it to the proxy. Others stay, or the keys of programs that it runs would follow."""
+        """The variables that send it, and the programs that it runs, to the proxy."""
         return {BASE_URL: url, "OPENAI_BASE_URL": f"{url}/v1"}
 
     def obstacles(self) -> list[str]:
@@ -86,9 +86,6 @@ class ClaudeCodeClient(Client):
         if self._project:  # Claude Code asks before it trusts a project, and the proxy cannot
             raise AcmError(f"{self._project} sets {BASE_URL}. If your key may go there, pass that URL as --upstream.")
         return super().upstreams()
-
-    def variables(self, url: str) -> dict[str, str]:
-        return {BASE_URL: url}
 
     def obstacles(self) -> list[str]:
         return [f"{name} is set, so Claude Code will not use the proxy" for name in other_clouds(self.environment)]
@@ -142,10 +139,12 @@ class CodexClient(Client):
         self._reachable = self._provider == "openai" or bool(self._base)
 
     def upstreams(self) -> Upstreams:
-        return Upstreams(None, checked(self._base, f"Codex's {self._key}") if self._base else None)
+        anthropic = checked(self.environment.get(BASE_URL) or ANTHROPIC, BASE_URL)
+        return Upstreams(anthropic, checked(self._base, f"Codex's {self._key}") if self._base else None)
 
     def variables(self, url: str) -> dict[str, str]:
-        return {}
+        """OPENAI_BASE_URL stays as it is, or the key of a program that Codex runs would go to Codex's provider."""
+        return {BASE_URL: url}
 
     def obstacles(self) -> list[str]:
         cause = f"Codex's provider {self._provider!r} has no base_url in its settings"

@@ -128,6 +128,8 @@ class Conversations:
             return self._counted(route, request, body)
         conversation = self._take(route, request, user, named)
         if refused:
+            with contextlib.suppress(BudgetError):  # this measures its system text, in case it has left the cache
+                conversation.session.advance(request)
             budget = self._lowered(conversation.session, refused)
             session = self._session(route, request, conversation.file, budget)
             conversation = _Conversation(conversation.opening, session, conversation.digests, conversation.file, budget)

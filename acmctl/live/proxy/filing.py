@@ -9,7 +9,7 @@ from typing import Any
 from acmctl.live.proxy.identity import prefix_digests
 from acmctl.trace.jsontext import list_at, loads, text_at
 
-Clue = tuple[str, bytes]
+Prefix = tuple[str, bytes]
 """The digest of a recorded history up to its "end", its "last reply" or its "first reply"."""
 
 
@@ -18,8 +18,8 @@ class Files:
 
     def __init__(self, folder: Path, opening: str, key: str) -> None:
         self._names = (folder / f"{opening[:16]}-{number}.json" for number in count(1))
-        self._by_clue: dict[Clue, Path] = {}
-        self._clues: dict[Path, list[Clue]] = {}
+        self._by_prefix: dict[Prefix, Path] = {}
+        self._prefixes: dict[Path, list[Prefix]] = {}
         while (history := recorded_history(file := next(self._names), key)) is not None:
             self._note(file, prefix_digests(opening, history), history)
         self._free = file
@@ -29,8 +29,8 @@ class Files:
 
         `named` says that all these conversations are one person's. `offered` says that a marker names the file.
         """
-        clues = _wanted(digests, history, named, offered)
-        file = next((self._by_clue[clue] for clue in clues if clue in self._by_clue), None) or self._new_file()
+        found = filter(None, map(self._by_prefix.get, _wanted(digests, history, named, offered)))
+        file = next(found, None) or self._new_file()
         self._note(file, digests, history)
         return file
 
@@ -41,20 +41,20 @@ class Files:
         return file
 
     def _note(self, file: Path, digests: list[bytes], history: list[Any]) -> None:
-        for clue in self._clues.pop(file, ()):
-            if self._by_clue.get(clue) == file:
-                del self._by_clue[clue]
-        clues, replies = [("end", digests[-1])] if history else [], _reply_ends(history)
+        for prefix in self._prefixes.pop(file, ()):
+            if self._by_prefix.get(prefix) == file:
+                del self._by_prefix[prefix]
+        prefixes, replies = [("end", digests[-1])] if history else [], _reply_ends(history)
         if replies:
-            clues.append(("first reply", digests[replies[0]]))
+            prefixes.append(("first reply", digests[replies[0]]))
         if len(replies) > 1:  # a first reply is often a greeting that everyone gets
-            clues.append(("last reply", digests[replies[-1]]))
-        self._clues[file] = clues
-        self._by_clue |= dict.fromkeys(clues, file)
+            prefixes.append(("last reply", digests[replies[-1]]))
+        self._prefixes[file] = prefixes
+        self._by_prefix |= dict.fromkeys(prefixes, file)
 
 
-def _wanted(digests: list[bytes], history: list[Any], named: bool, offered: bool) -> Iterator[Clue]:
-    """The clues of the recordings that this history may replace, the surest first."""
+def _wanted(digests: list[bytes], history: list[Any], named: bool, offered: bool) -> Iterator[Prefix]:
+    """The prefixes of the recordings that this history may replace, the surest first."""
     replies = _reply_ends(history)
     if named and replies:
         yield "first reply", digests[replies[0]]

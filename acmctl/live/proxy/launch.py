@@ -12,7 +12,6 @@ from pathlib import Path
 
 from acmctl.base.errors import AcmError
 from acmctl.live.proxy.clients import Client
-from acmctl.live.proxy.status import ADDRESS
 
 
 def program(name: str) -> str:
@@ -33,7 +32,7 @@ def url_of(host: str, port: int) -> str:
 async def run_behind(name: str, client: Client, host: str, port: int, extra: Mapping[str, str]) -> int:
     """Run it to its end in this terminal, and return its exit code as a shell would."""
     url = url_of(host, port)
-    environment = {**os.environ, **extra, **client.variables(url), ADDRESS: url}
+    environment = {**os.environ, **extra, **client.variables(url)}
     bypass = environment.get("no_proxy") or environment.get("NO_PROXY")
     environment["NO_PROXY"] = environment["no_proxy"] = "*" if bypass == "*" else ",".join(filter(None, [bypass, host]))
     received: asyncio.Queue[int] = asyncio.Queue()  # a signal may come before the child is there

@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
+from acmctl.base.folders import recordings_folder
 from acmctl.compaction.apply import Applied
 from acmctl.compaction.lineage import Row, all_rows, rows_of
 from acmctl.compaction.plan import Plan
@@ -54,7 +55,7 @@ class Recorder:
         self._prune()
 
     def _prune(self) -> None:
-        if self.folder.parent == retention.recordings_folder():
+        if self.folder.parent == recordings_folder():
             retention.prune()
 
     def _make_folder(self) -> None:

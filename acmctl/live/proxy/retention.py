@@ -5,15 +5,11 @@ import os
 import time
 from pathlib import Path
 
-from platformdirs import user_state_path
+from acmctl.base.folders import recordings_folder
 
 OLDEST = 14 * 86_400  # seconds
 MOST_STORED = 2**30  # bytes
 _IN_USE = 3600  # seconds
-
-
-def recordings_folder() -> Path:
-    return (user_state_path("acmctl", appauthor=False) / "recordings").resolve()
 
 
 def new_run_folder() -> Path:

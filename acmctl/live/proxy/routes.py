@@ -69,8 +69,7 @@ def is_anthropic(path: str, headers: Mapping[str, str]) -> bool:
 class Upstreams:
     """Base URLs as each provider's SDK takes them: OpenAI's holds the `/v1`, and Anthropic's does not."""
 
-    anthropic: str | None = ANTHROPIC
-    """None for a client that sends everything to OpenAI's base URL."""
+    anthropic: str = ANTHROPIC
     openai: str | None = None
     """None for OpenAI's own, which differs for a key and a subscription login."""
     from_variable: bool = False
@@ -84,9 +83,10 @@ class Upstreams:
 
     def url(self, target: str, headers: Mapping[str, str]) -> str:
         """`target` is a path with its query. Nothing in it can change the host."""
-        if self.anthropic and is_anthropic(target, headers):
+        is_codex = "chatgpt-account-id" in headers or "codex" in headers.get("originator", "").lower()
+        if not is_codex and is_anthropic(target, headers):
             return self.anthropic + target
-        if self.from_variable and ("chatgpt-account-id" in headers or "codex" in headers.get("originator", "").lower()):
+        if is_codex and self.from_variable:
             raise AcmError(
                 "Codex does not read OPENAI_BASE_URL, so its login is not sent there. "
                 "Start the proxy with --upstream, or without that variable"

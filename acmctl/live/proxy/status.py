@@ -12,8 +12,6 @@ from acmctl.live.proxy.routes import is_loopback
 
 STATUS, NOTICE = "/acmctl/status", "/acmctl/notice"
 """The paths that the proxy answers itself. The second is a Claude Code hook, which shows the user a warning."""
-ADDRESS = "ACMCTL_PROXY"
-"""The variable that gives a command the URL of the proxy that it runs behind."""
 _VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")
 _PATIENCE = 5  # seconds
 
@@ -29,7 +27,7 @@ class ProxyStatus(msgspec.Struct, frozen=True):
 
 def current_status(environment: Mapping[str, str]) -> ProxyStatus:
     """That of the proxy which a base URL names. Only this machine is asked, and so never a provider."""
-    for name in (ADDRESS, *_VARIABLES):
+    for name in _VARIABLES:
         with contextlib.suppress(OSError, ValueError, http.client.HTTPException, msgspec.DecodeError):
             url = urlsplit(environment.get(name, ""))
             if url.scheme == "http" and url.hostname and is_loopback(url.hostname):

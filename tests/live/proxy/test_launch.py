@@ -11,9 +11,9 @@ import pytest
 
 from acmctl.base import extras
 from acmctl.base.errors import AcmError
+from acmctl.base.folders import recordings_folder
 from acmctl.live.proxy.clients import client_of
 from acmctl.live.proxy.conversations import Conversations
-from acmctl.live.proxy.retention import recordings_folder
 from acmctl.live.proxy.routes import route_of
 from acmctl.policy import load_policy
 from tests.live.upstream import Upstream, in_thread, violation

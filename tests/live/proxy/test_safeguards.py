@@ -6,6 +6,7 @@ import pytest
 from aiohttp import web
 
 from acmctl.base.errors import AcmError
+from acmctl.base.tokens import tokenizer_for
 from acmctl.live.proxy.clients import client_of
 from acmctl.live.proxy.conversations import Conversations
 from acmctl.live.proxy.routes import CHATGPT, OPENAI, route_of
@@ -42,15 +43,16 @@ def test_such_a_request_is_not_cut_after_a_refusal_either(upstream, start):
     assert len(upstream.seen) == 1
 
 
-@pytest.mark.parametrize("refused", [0, 4000, 30_000])
+@pytest.mark.parametrize("beyond", [None, -500, 1500])
 @pytest.mark.parametrize("place", [0, 5])
-def test_with_room_on_top_system_text_is_never_cut(place, refused):
+def test_with_room_on_top_system_text_is_never_cut(place, beyond):
     request = chat(6)
     request["messages"].insert(place, {"role": "system", "content": POLICY})
     request["messages"].append({"role": "user", "content": log("pasted", 2000)})
     conversations = Conversations(1, load_policy(None).compact, "auto", room=2000)
+    refused = tokenizer_for("auto", "local").count(POLICY) + beyond if beyond else 0
     prepared = conversations.prepare(route_of("POST", CHAT), json.dumps(request).encode(), refused)
-    if refused == 4000:  # less than the system text, so the refusal is relayed
+    if beyond == -500:  # less than the system text, so the refusal is relayed
         assert prepared.body is None
     else:
         assert {"role": "system", "content": POLICY} in json.loads(prepared.body)["messages"]
@@ -95,8 +97,9 @@ def test_the_key_of_codex_goes_where_its_own_settings_say(tmp_path, arguments, b
     profile = 'model_provider = "own"\n[model_providers.own]\nbase_url = "http://profile.test/v1"'
     (tmp_path / "work.config.toml").write_text(profile)
     client = client_of(["codex", *arguments], {"CODEX_HOME": str(tmp_path), **OTHER_TOOL})
-    assert client.upstreams().url(RESPONSES, {"authorization": "Bearer sk-ant-dummy"}) == f"{base}/responses"
-    assert not client.variables("http://proxy.test")
+    headers = {"authorization": "Bearer sk-ant-dummy", "originator": "codex_exec"}
+    assert client.upstreams().url(RESPONSES, headers) == f"{base}/responses"
+    assert "OPENAI_BASE_URL" not in client.variables("http://proxy.test")
 
 
 @pytest.mark.parametrize(("sources", "host"), [("user,local", "user.test"), ("local", "other.test")])
@@ -104,7 +107,6 @@ def test_settings_that_claude_code_is_told_to_skip_do_not_choose_the_upstream(tm
     (tmp_path / "settings.json").write_text(json.dumps({"env": {"ANTHROPIC_BASE_URL": "http://user.test"}}))
     client = client_of(["claude", "--setting-sources", sources], {"CLAUDE_CONFIG_DIR": str(tmp_path), **OTHER_TOOL})
     assert client.upstreams().anthropic == f"http://{host}"
-    assert "OPENAI_BASE_URL" not in client.variables("http://proxy.test")
 
 
 def test_the_login_of_codex_never_follows_another_tools_variable(tmp_path):
