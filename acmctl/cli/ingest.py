@@ -42,8 +42,9 @@ def command(
         str | None, Option(metavar="S", help="Where entries go. user=@FIELD takes it from each record.")
     ] = None,
     snapshot: Annotated[
-        bool, Option("--snapshot", help="The files are a whole store: revoke the records that have left it.")
+        bool, Option("--snapshot", help="The files hold all of their owners' records: revoke those that have left.")
     ] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="Confirm a snapshot that revokes much.")] = False,
     format: Annotated[str | None, Option(metavar="F", help="The traces' format, if not as detected.")] = None,
     skip_bad_lines: Annotated[
         bool, Option("--skip-bad-lines", help="Leave out bad lines and bad memory writes, with a warning.")
@@ -70,7 +71,7 @@ def command(
     book, names = Ledger(ledger, policy, scope), _names(files or [], since, last)
     if judge is None and (usual := os.environ.get(VARIABLE, "").strip()).startswith("cmd:"):
         judge = usual
-    intake = intake_for(book, None, format, skip_bad_lines, judge, snapshot)
+    intake = intake_for(book, None, format, skip_bad_lines, judge, "confirmed" if snapshot and yes else snapshot)
     with batches.Batch("Ingesting", jobs, scheduler) as batch:
         intake.folders = [Path(name) for name in names if is_folder(name)]
         try:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Literal
 
 from msgspec.structs import replace
 
@@ -32,6 +33,7 @@ from acmctl.memory.writes import Written, record
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scan.discovery import imports_of
 from acmctl.scan.rules_files import is_rules_file
+from acmctl.scan.stores import Page, pages_in
 from acmctl.trace.source import parse
 
 
@@ -55,6 +57,7 @@ class Reading:
     pending: list[PendingEvent] = field(default_factory=list)
     rules: list[RulesFile] = field(default_factory=list)
     typed: list[TypedMessage] = field(default_factory=list)
+    pages: list[Page] = field(default_factory=list)
     session: str | None = None
     """The file's own, if it gave entries to that."""
     repository: Path | None = None
@@ -94,12 +97,14 @@ class IntakeReader:
     def _read_json(self, data: bytes, file: Path | None, scopes: ScopeResolver) -> Reading:
         name = str(file or "<stdin>")
         json_file = JsonFile(scopes, self.policy, now(), self.skip_bad_lines, self.for_judge)
-        json_file.read(parse(data, name, self.skip_bad_lines), file, self.format)
+        source = parse(data, name, self.skip_bad_lines)
+        json_file.read(source, file, self.format)
         reading = Reading(
             name,
             json_file.undated,
             json_file.pending,
             typed=json_file.typed,
+            pages=pages_in(source),
             warnings=json_file.warnings,
             owners=json_file.owners,
             originals=json_file.originals,
@@ -119,8 +124,9 @@ class Intake:
     store: EventStore
     reader: IntakeReader
     proposer: NamedProposer | None = None
-    snapshot: bool = False
-    """The files are the whole of their store."""
+    snapshot: bool | Literal["confirmed"] = False
+    """The files are the whole of their store. If that is confirmed, they may revoke much of it."""
+    pages: list[Page] = field(default_factory=list)
     files: int = 0
     pending: list[PendingEvent] = field(default_factory=list)
     typed: list[list[TypedMessage]] = field(default_factory=list)
@@ -148,6 +154,7 @@ class Intake:
         self.pending += (one._replace(event=dated(one.event)) for one in reading.pending)
         self.typed.append([one._replace(event=dated(one.event)) for one in reading.typed])
         self.warnings += reading.warnings
+        self.pages += reading.pages
         self.rules_files += reading.rules
         self.owners |= reading.owners
         if reading.session:
@@ -180,8 +187,8 @@ class Intake:
             present = lookup.known(index, ids | {one.repeats for one in self.pending if one.repeats})
             pending = list(without_retold(self.pending, index, self.policy, present))
             pending = [one for one in pending if present.isdisjoint((one.repeats, one.former_id))]
-            fresh = list(without_repeats(pending, index, self.policy, self.snapshot))
-            events = self._events(fresh, index)
+            fresh = list(without_repeats(pending, index, self.policy, bool(self.snapshot)))
+            events = self._events(fresh, index, dry_run)
             self._check_revocations(events, index)
             written = record(self.store, index, self.policy, events, dry_run)
         skipped = len(self.pending) - len(fresh)
@@ -214,7 +221,7 @@ class Intake:
                 f"name one. Every reader of {format_scope(nobodys[0].scope)} gets those."
             )
 
-    def _events(self, pending: list[PendingEvent], index: Index) -> list[Event]:
+    def _events(self, pending: list[PendingEvent], index: Index, dry_run: bool) -> list[Event]:
         bound = self.reader.bound
         events = as_held(list(self._wanted(pending, index)), index)
         files = [dataclasses.replace(file, rules=as_held(file.rules, index)) for file in self.rules_files]
@@ -227,7 +234,8 @@ class Intake:
         events += corrected
         if self.snapshot:
             scopes = ScopeResolver(self.reader.where, self.reader.scope, bound=bound)
-            events += snapshot_changes(self.pending, index, scopes, self.warnings.append)
+            scope, sure = scopes.where.resolve(scopes.unmapped().asked), dry_run or self.snapshot == "confirmed"
+            events += snapshot_changes(self.pending, self.pages, index, self.policy, scope, sure)
         events = list(confined(events, index, bound)) if bound else events
         undated = {one.event.id for one in pending if not one.dated}
         if purged := purged_among(events, undated, index, self.policy):

@@ -1,5 +1,6 @@
 """Records against what the ledger holds of them: the same again, a new text, one that has left, one that was purged."""
 
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -8,10 +9,10 @@ from msgspec.structs import replace
 from acmctl.base.errors import AcmError
 from acmctl.base.times import TICK, now
 from acmctl.ingest.observations import PendingEvent
-from acmctl.memory.events import Event, Scope, identified
+from acmctl.memory.events import Event, identified
 from acmctl.memory.marks import erased, marks_of
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import format_scope, within
+from acmctl.memory.scopes import format_scope
 from acmctl.memory.state import derive
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
@@ -30,14 +31,14 @@ def without_repeats(
     ids = {one.event.id for one in pending}
     held = lookup.around(index, policy, [one.event for one in records])
     _require_own_keys([one.event for one in records], [] if snapshot else held, policy)
-    stories, known = _stories(held), {event.id for event in held}
+    stories, known = stories_of(held), {event.id for event in held}
     moved = Counter(_saying(event) for event in held if event.value and event.id not in ids)
     for one in records:
         event, record = one.event, one.event.store_record
         if event.id in known and not (record and (record.store or snapshot)):
             yield one
         elif record:
-            story = stories[_identity(event)]
+            story = stories[identity(event)]
             if fresh := _version(one, story, snapshot):
                 story[:] = sorted([*story, fresh], key=lambda event: event.order)
                 yield one._replace(event=fresh)
@@ -45,21 +46,6 @@ def without_repeats(
             moved[_saying(event)] -= 1
         else:
             yield one
-
-
-def departures(pending: list[PendingEvent], index: Index, scope: Scope) -> Iterator[Event]:
-    """For each record within `scope` that the ledger has from these stores and the files lack, that it is gone."""
-    present = {_identity(one.event) for one in pending if one.event.store_record}
-    stores = {record.store for one in pending if (record := one.event.store_record)}
-    if not stores:
-        raise AcmError("--snapshot needs records with ids, and these files have none. An empty export revokes nothing.")
-    held = index.events([tags.within(scope)] if scope else [tags.of_store(store) for store in stores])
-    for identity, story in _stories(held).items():
-        last, record = story[-1], story[-1].store_record
-        if identity not in present and last.value and record and record.store in stores and within(scope, last.scope):
-            at, about = max(now(), last.at + TICK), {"key": last.key, "scope": last.scope, "entry": last.names[0]}
-            gone = Event(type="gone", at=at, source="tool", record=record, reason="it has left its store", **about)  # type: ignore[arg-type]
-            yield identified(gone, last.id)
 
 
 def purged_among(events: Sequence[Event], undated: set[str], index: Index, policy: MemoryPolicy) -> list[Event]:
@@ -75,14 +61,41 @@ def _version(one: PendingEvent, story: _Story, snapshot: bool) -> Event | None:
     event = one.event
     if not story:
         return event
-    last, same = story[-1], [told for told in story if told.value and told.names[0] == event.names[0]]
+    last, same = story[-1], [told for told in story if _has_same_text(told, event)]
     is_old = bool(same) and one.dated and event.at <= same[-1].at
     if last in same:
+        if event.record and _has_new_expiry(last, event):
+            renewed = replace(event, value=last.value, key=last.key, at=max(event.at, last.at + TICK))
+            return identified(renewed, f"{event.id} {len(story)}")
         return None if event.record or is_old or not one.dated else event
     if not snapshot and (is_old or (same and not last.value and not one.dated)):
         return None  # an earlier export
     at = max(event.at, last.at + TICK) if snapshot or event.at == last.at else event.at
     return identified(replace(event, at=at), f"{event.id} {len(story)}") if event.record else event
+
+
+def _has_same_text(told: Event, event: Event) -> bool:
+    """LangGraph's values are JSON objects, whose keys come back in whatever order its database keeps them."""
+    if not (told.value and event.value):
+        return False
+    if told.names[0] == event.names[0]:
+        return True
+    try:
+        return bool(event.record and event.record.store == "langgraph") and _sorted_json(told.value) == _sorted_json(
+            event.value
+        )
+    except ValueError:
+        return False
+
+
+def _sorted_json(text: str) -> str:
+    return json.dumps(json.loads(text), sort_keys=True)
+
+
+def _has_new_expiry(last: Event, event: Event) -> bool:
+    """True if the record's expiry was set, moved or cleared since `last`."""
+    is_news = event.at > last.at or (event.at == last.at and not last.expires_at)
+    return is_news and event.expires_at != last.expires_at
 
 
 def _require_own_keys(events: list[Event], held: list[Event], policy: MemoryPolicy) -> None:
@@ -104,15 +117,17 @@ def _require_own_keys(events: list[Event], held: list[Event], policy: MemoryPoli
             )
 
 
-def _stories(events: Iterable[Event]) -> dict[tuple[str, str], _Story]:
+def stories_of(events: Iterable[Event]) -> dict[tuple[str, str], _Story]:
+    """The story of each record, by its identity."""
     stories = defaultdict(list)
     for event in sorted(events, key=lambda event: event.order):
-        if event.store_record:
-            stories[_identity(event)].append(event)
+        if event.store_record and event.type in ("observe", "gone"):
+            stories[identity(event)].append(event)
     return stories
 
 
-def _identity(event: Event) -> tuple[str, str]:
+def identity(event: Event) -> tuple[str, str]:
+    """What tells the event's record from all others: its scope and its name."""
     return format_scope(event.scope), record.name if (record := event.store_record) else ""
 
 

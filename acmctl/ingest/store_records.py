@@ -1,9 +1,8 @@
 """Another store's memories as events. Each is under its owner, and its id is its identity wherever it stands."""
 
-from acmctl.base.times import parse_time
 from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver
 from acmctl.memory.events import LONGEST_VALUE, Event, StoreRecord, identified, note_key
-from acmctl.scan.stores import ExportRow, StoredMemory
+from acmctl.scan.stores import ExportRow, StoredMemory, expiry_of
 
 _GRAPH = "memory graph"  # the origin that ledgers of 0.1.0 give the MCP server's statements
 
@@ -14,7 +13,6 @@ def read_stored(memory: StoredMemory, row: ExportRow, position: Position, scopes
     # Labels that the scope leaves out keep one owner's namespaces apart.
     labels = [label for label in memory.labels if label and label not in scope.values()]
     apart = labels if scope.get("user") != memory.owner.get("user") else []
-    expires = row.get("expiration_date") or row.get("expires_at")
     event = Event(
         type="observe",
         at=position.at,
@@ -24,7 +22,7 @@ def read_stored(memory: StoredMemory, row: ExportRow, position: Position, scopes
         scope=scope,
         source="tool",
         evidence=position.cite(None),
-        expires_at=parse_time(expires, "the expiry") if expires else None,
+        expires_at=expiry_of(row, memory.store),
         aliases=(memory.id,) if memory.id else (),
         record=record,
     )

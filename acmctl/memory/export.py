@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
 from itertools import groupby
 
 import orjson
@@ -11,6 +10,7 @@ from acmctl.memory.entries import Entry
 from acmctl.memory.events import StoreRecord
 from acmctl.memory.prompt import inline, is_unkeyed
 from acmctl.memory.scopes import apart, format_scope
+from acmctl.memory.state import State
 
 _HEADINGS = {
     "constraint": "Constraints",
@@ -26,18 +26,17 @@ def as_json(entries: list[Entry]) -> str:
     return "".join(orjson.dumps(entry.to_json()).decode() + "\n" for entry in entries)
 
 
-def as_changes(entries: list[Entry], records: Mapping[str, list[StoreRecord]]) -> str:
-    """The records that still have the text of an entry that is out of use, and hold nothing else that is in use."""
+def as_changes(entries: list[Entry], state: State) -> str:
+    """The records of these entries that are no longer wanted, and hold nothing else that is in use."""
     in_use: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        for record in records.get(entry.id, ()) if entry.status in ("active", "candidate") else ():
+        for record in state.records.get(entry.id, ()) if entry.status in ("active", "candidate") else ():
             for holder in (record, *_entities(record)):
                 in_use[holder.name].append(entry)
     rows = (
-        {"action": "delete", **record.to_json(), "entry": e.id, "scope": e.scope, "status": e.status, "why": e.why}
+        {"action": "delete", **record.to_json(), "entry": e.id, "scope": e.scope, **_reason(e)}
         for e in entries
-        if e.status in ("revoked", "archived")
-        for record in records.get(e.id, ())
+        for record in state.unwanted.get(e.id, ())
         if all(other.value == e.value or apart(other.scope, e.scope) for other in in_use[record.name])
     )
     return "".join(orjson.dumps(row).decode() + "\n" for row in rows)
@@ -52,6 +51,12 @@ def as_markdown(entries: list[Entry]) -> str:
     return "\n".join(lines) + "\n"
 
 
+def _reason(entry: Entry) -> dict[str, str]:
+    if entry.status in ("revoked", "archived"):
+        return {"status": entry.status, "why": entry.why}
+    return {"status": "revoked", "why": "a duplicate of a record that stays"}
+
+
 def _entities(record: StoreRecord) -> list[StoreRecord]:
     """The MCP server deletes an entity's observations and relations with it."""
     names = filter(None, map(record.address.get, ("entityName", "from", "to")))
@@ -61,6 +66,7 @@ def _entities(record: StoreRecord) -> list[StoreRecord]:
 def _item(entry: Entry) -> str:
     key = "" if is_unkeyed(entry.key) else f"**{_text(entry.key)}**: "
     scope = _text(format_scope(entry.scope))
+    scope += f", only for {_text(', '.join(entry.applies_to))}" if entry.applies_to else ""
     return f"- {key}{_text(entry.value)} ({entry.source}, {entry.confirmed_at:%Y-%m-%d}, {scope})"
 
 

@@ -8,7 +8,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.times import TICK, now
 from acmctl.base.yamlfile import suggest
 from acmctl.memory.entries import Entry
-from acmctl.memory.events import Event, Scope, clean_key, normalised
+from acmctl.memory.events import Event, Scope, StoreRecord, clean_key, normalised
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope, within
 from acmctl.memory.state import PRESENT, View, derive
@@ -99,6 +99,8 @@ class Resolver:
         else:
             entry = _meant(type, target, found, by_key)
             covered = entry.id
+        if not by_key and type in ("revoke", "archive") and not fields.get("replaced_by"):
+            fields["record"] = self._duplicate(target, entry)
         others = [*entry.conflicts_with, *filter(None, [fields.get("replaced_by")])]
         keys = [entry.key, *(self.state.names[name].key for name in others)]
         at = after_all(self.events, *(spelling for key in keys for spelling in self._policy.spellings(key)))
@@ -124,6 +126,12 @@ class Resolver:
         if (needed.key, needed.scope) == (key, scope) and not policy.key_rules(key).many:
             raise AcmError(f"{key!r} cannot depend on a value of its own, which it replaces. Leave out {target!r}.")
         return needed.id
+
+    def _duplicate(self, target: str, entry: Entry) -> StoreRecord | None:
+        """The record with this id, if other records of its store have the entry's text too."""
+        records = self.state.records.get(entry.id, [])
+        named = [record for record in records if clean_key(target) in map(record.address.get, ("id", "key"))]
+        return named[0] if len(named) == 1 < len(records) and entry.status in ("active", "candidate") else None
 
     def _near_miss(self, word: str) -> str:
         keys = (

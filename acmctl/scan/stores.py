@@ -3,11 +3,12 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, date, datetime, time, timedelta
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes
@@ -25,6 +26,8 @@ OWNER_FIELDS: dict[Level, tuple[str, ...]] = {
     "agent": ("archive_id",),
 }
 """Fields whose values tell one owner's records from another's."""
+PAGE_SIZES = {"mem0": (20, 100), "langgraph": (10,), "letta-block": (50, 100), "letta-passage": (50, 100)}
+"""How many records a store gives unless it is asked for more, in its various versions."""
 _LISTS = ("results", "memories", "items", "entities", "relations")
 _TOPICS = {"profiles", "profile", "preferences"}
 _LABELS = {"memories", "memory", "users", "user", *_TOPICS}  # of namespaces, and no owners
@@ -48,6 +51,30 @@ class StoredMemory:
     """Memories of one owner can clash only if they share this."""
     labels: tuple[str, ...] = ()
     """Those of a namespace that may name an owner. Together they are its user, unless the caller says which is."""
+
+
+class Page(NamedTuple):
+    """What a store's answer says of its place among others."""
+
+    file: str
+    records: list[str]
+    """The id of each, or else all its JSON."""
+    total: int | None
+    has_previous: bool
+    has_next: bool
+
+
+def pages_in(source: JsonSource) -> list[Page]:
+    """One for each answer in the file that has its records in a list."""
+    pages = []
+    for value in source.values:
+        if name := next((name for name in _LISTS[:3] if isinstance(get(value, name), list)), None):
+            records = [name_at(row, "id") or dumps(row) for row in value[name]]
+            total = next((value[key] for key in ("total", "count") if type(value.get(key)) is int), None)
+            more = any(name_at(value, key) for key in ("next", "next_cursor", "next_page", "next_page_token"))
+            more |= value.get("has_more") is True or value.get("hasMore") is True
+            pages.append(Page(source.name, records, total, bool(value.get("previous")), more))
+    return pages
 
 
 def is_export(path: Path) -> bool:
@@ -75,6 +102,19 @@ def memories_in(row: Any) -> list[StoredMemory] | None:
 def written_at(row: ExportRow) -> datetime | None:
     name = next(filter(row.get, ("updated_at", "updatedAt", "created_at", "createdAt")), None)
     return parse_time(row[name], name) if name else None
+
+
+def expiry_of(row: ExportRow, store: str) -> datetime | None:
+    """When the record goes out of use. mem0 shows it to the end of its day in UTC, and ignores a malformed date."""
+    day = store == "mem0" and (name_at(row, "expiration_date") or name_at(row, "metadata.expiration_date"))
+    if not day:
+        expiry = row.get("expiration_date") or row.get("expires_at")
+        return parse_time(expiry, "the expiry") if expiry else None
+    with suppress(ValueError, OverflowError, AcmError):
+        if len(day) > len("YYYY-MM-DD"):  # the platform has also given times
+            return parse_time(day)
+        return parse_time(datetime.combine(date.fromisoformat(day) + timedelta(days=1), time(), UTC))
+    return None
 
 
 def name_at(row: Any, path: str) -> str | None:
@@ -199,5 +239,9 @@ _READERS: list[tuple[Any, Any]] = [
     ),
     (lambda row: text_at(row, "id").startswith("passage-") and isinstance(row.get("text"), str), _letta_passage),
     (_is_block, _letta_block),
+    (
+        lambda row: row.keys() >= {"id", "memory"} and not any(map(row.get, ("role", *_TEXTS))),
+        lambda _: (),
+    ),  # mem0's, empty
     (lambda row: {"source", "relationship", "target"} <= row.keys(), lambda _: ()),  # of mem0's graph: it has no owner
 ]

@@ -148,7 +148,7 @@ def test_a_snapshot_revokes_what_has_left_that_store_and_only_a_snapshot_brings_
     ledger.add("Prefers mornings", scope="user=ann")
     ledger.ingest(whole[:1], snapshot=True, scope="user=ann")
     assert (told(ledger, "user=ann"), told(ledger, "user=bo")) == (["Prefers mornings", "Rows", "Runs"], ["Paints"])
-    assert "no record of 1 scope" in ledger.ingest(whole[:1], snapshot=True).warnings[0]
+    assert ledger.ingest(whole[:1], snapshot=True).events == 0
     assert (ledger.ingest(whole).events, changes(ledger)) == (0, [])
     ledger.ingest(whole, snapshot=True)
     assert ledger.list("revoked") == []

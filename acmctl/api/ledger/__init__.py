@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from acmctl.api.ledger.base import view_of
 from acmctl.api.ledger.deciding import LedgerDecisions
@@ -132,7 +132,7 @@ class Ledger(LedgerReads, LedgerDecisions):
         self,
         paths: Any,
         *,
-        snapshot: bool = False,
+        snapshot: bool | Literal["confirmed"] = False,
         scope: ScopeChoice = None,
         dry_run: bool = False,
         skip_bad_lines: bool = False,
@@ -143,7 +143,8 @@ class Ledger(LedgerReads, LedgerDecisions):
         """Record what traces, memory writes, other stores' exports and rules files say, all or nothing.
 
         `paths` is a path, a file's bytes, a record or a message, or a list of those. `snapshot` says that they are the
-        whole of their store. A `judge` proposes candidates from what people typed. `progress` follows each file.
+        whole of their store for the owners in them, and "confirmed" that they may revoke much of it. A `judge` proposes
+        candidates from what people typed. `progress` follows each file.
         """
         from acmctl.ingest.given import as_files
 
@@ -165,7 +166,7 @@ def intake_for(
     format: str | None,
     skip_bad_lines: bool,
     judge: "str | Proposer | None",
-    snapshot: bool,
+    snapshot: bool | Literal["confirmed"],
 ) -> "Intake":
     """An `Intake` for this ledger: `ingest` in steps, for the command line, which reads files in parallel."""
     from acmctl.ingest.intake import Intake, IntakeReader

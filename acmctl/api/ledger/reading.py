@@ -103,7 +103,7 @@ class LedgerReads(LedgerBase):
         state = self._state(selected, as_of, known_at)
         entries = [entry for entry in reversed(state.entries) if within(selected, entry.scope)]
         if form == "changes":
-            return as_changes(entries, state.records)
+            return as_changes(entries, state)
         return as_json(entries) if form == "json" else as_markdown(entries)
 
     def _state(self, scope: Scope, as_of: Time | None, known_at: Time | None) -> State:

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from dataclasses import replace
 from typing import Annotated
 
 import orjson
@@ -49,8 +50,16 @@ def revoke(
     written = Ledger(ledger, policy, scope).revoke(
         named, reason=reason, actor=actor, evidence=evidence, replaced_by=replaced_by, dry_run=dry_run
     )
-    shared.report(written, json, dry_run)
-    if written.entry.status != "revoked":
+    standing = [effect for effect in written.effects if effect.change == "supported"]
+    duplicated = [one for one in standing if len(one.entry.aliases) > 1 and set(named) & set(one.entry.aliases)]
+    changed = [effect for effect in written.effects if effect not in duplicated]
+    shared.report(written if json else replace(written, effects=changed), json, dry_run)
+    for effect in duplicated:
+        say(
+            f"{effect.entry.id} stays, since another record has the same text. `acmctl memory export --to changes` "
+            "lists the duplicate for deletion. To revoke the text itself, name that entry."
+        )
+    if changed and changed[0].entry.status != "revoked":
         say("warning: that is recorded, but the policy in force does not let a decision revoke this entry")
 
 

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from acmctl.memory.entries import Cause, Change, Entry
 from acmctl.memory.events import Event, StoreRecord
 from acmctl.memory.state.decisions import decide, follow_dependencies, open_dispute, replace_by_stub
+from acmctl.memory.state.duplicates import Duplicates
 from acmctl.memory.state.observations import announce, observe
 from acmctl.memory.state.table import EntryTable
 from acmctl.policy.memory import MemoryPolicy
@@ -40,6 +41,8 @@ class State:
     """By id and by alias."""
     causes: dict[str, Cause]
     """Why each entry has its status, by id."""
+    unwanted: dict[str, list[StoreRecord]]
+    """By entry, the records that their store should delete."""
     now: datetime
     disputes: list[Event]
     """The verdicts whose conflict is open."""
@@ -55,6 +58,7 @@ class State:
 def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: View = PRESENT) -> State:
     """The state at `now`, or at the view's time if it has one. The order of `events` does not matter."""
     table, now = EntryTable(policy), view.as_of or view.known_at or now
+    duplicates = Duplicates(table)
     for event in sorted(filter(view.sees, events), key=lambda event: event.order):
         if event.type == "observe" and event.value is not None:
             (announce if event.at - now > SKEW else observe)(table, event, event.value)
@@ -62,8 +66,9 @@ def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: V
             open_dispute(table, event)
         elif event.type == "stub":
             replace_by_stub(table, event)
-        else:
+        elif not duplicates.set_aside(event):
             decide(table, event)
+        duplicates.follow(event)
     table.expire(table.entries(), now)
     follow_dependencies(table)
 
@@ -75,4 +80,5 @@ def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: V
     disputes = [dispute.verdict for dispute in table.disputes if dispute.is_open]
     causes = {entry.id: entry.cause for entry in entries}
     records = {entry.id: list(entry.records.values()) for entry in entries if entry.records}
-    return State(list(frozen.values()), changes, names, causes, now, disputes, records)
+    unwanted = {entry.id: duplicates.unwanted(entry, now) for entry in entries if entry.records}
+    return State(list(frozen.values()), changes, names, causes, unwanted, now, disputes, records)

@@ -1,0 +1,62 @@
+"""Records of another store that have one text, and so share one entry. Each keeps its own expiry and its own fate."""
+
+from collections import defaultdict
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from acmctl.memory.events import Event, StoreRecord, entry_id
+from acmctl.memory.state.decisions import decide
+from acmctl.memory.state.table import EntryTable, ReplayedEntry
+
+
+class Duplicates:
+    """Follows a replay, and remembers what holds for single records of an entry. Records are known by name."""
+
+    def __init__(self, table: EntryTable) -> None:
+        self._table = table
+        self._expiries: dict[ReplayedEntry, dict[str, datetime | None]] = defaultdict(dict)
+        self._decisions: dict[ReplayedEntry, dict[str, Event]] = {}
+
+    def set_aside(self, event: Event) -> bool:
+        """Note a revocation or archiving of one record. Return False for any other event."""
+        entry = self._table.by_id.get(event.entry or "")
+        if not (entry and event.record and event.type in ("revoke", "archive")):
+            return False
+        allowed = event.type == "archive" or "decision" in self._table.policy.revoke_on
+        if allowed and self._table.may_overrule(event.source, entry):
+            self._decisions.setdefault(entry, {})[event.record.name] = event
+        return True
+
+    def follow(self, event: Event) -> None:
+        """After an event: an entry lasts as long as its longest-lived record, and goes when none is wanted."""
+        if event.type == "restore" and (restored := self._table.by_id.get(event.entry or "")):
+            self._decisions.pop(restored, None)
+        if not event.record and not (self._decisions and event.store_record):
+            return
+        name = event.entry if event.value is None else entry_id(event.key, event.scope, event.value)
+        if not (entry := self._table.by_id.get(name or "")):
+            return
+        if event.record and event.type == "observe":
+            self._expiries[entry][event.record.name] = event.expires_at
+        if entry.stands and entry.source == "tool" and len(self._expiries[entry]) > 1:
+            expiries = [self._expiries[entry].get(name) for name in self._wanted(entry)]
+            entry.expires_at = max(filter(None, expiries), default=None) if all(expiries) else None
+        for one in [entry] if event.value is None else self._decisions:  # a new text may have left any of them
+            if one.stands and one in self._decisions and one.records and not self._wanted(one):
+                last = next(reversed(self._decisions[one].values()))
+                decide(self._table, replace(last, at=max(last.at, event.at)))
+
+    def unwanted(self, entry: ReplayedEntry, now: datetime) -> list[StoreRecord]:
+        """The entry's records that their store should delete. mem0 keeps what has expired, and hides it by itself."""
+        if entry.stands:
+            return [record for name, record in entry.records.items() if name in self._decisions.get(entry, ())]
+        expiries = self._expiries[entry] if entry.status == "archived" and not entry.decided else {}
+        return [
+            record
+            for name, record in entry.records.items()
+            if not (record.store == "mem0" and (expiry := expiries.get(name)) and expiry <= now)
+        ]
+
+    def _wanted(self, entry: ReplayedEntry) -> list[str]:
+        return [name for name in entry.records if name not in self._decisions.get(entry, ())]
