@@ -35,7 +35,7 @@ def changes_to(source: Record, values: dict[Path, Any], newest: Step | None) -> 
             continue
         changes.present.append(segment)
         if segment.kind == "image" and text_at(value, "text") != text_at(old, "text"):
-            _read_placeholder(segment, value["text"], changes)
+            _read_placeholder(segment, text_at(value, "text"), changes)
         for place, body in enumerate(() if segment.signed else segment.bodies):
             if (new := values.get(body.path)) in (None, "", get(source.value, *body.path)):
                 continue

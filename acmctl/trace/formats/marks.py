@@ -14,7 +14,7 @@ def lasts_an_hour(request: dict[str, Any], key: str) -> bool:
     """True if the mark that caches the history under `key`, which is the last one, asks for the one-hour cache."""
     holders = [holder for message in list_at(request, key) for holder in (*list_at(message, "content"), message)]
     mark = next(filter(None, (get(holder, ANTHROPIC) for holder in (request, *reversed(holders)))), None)
-    return get(mark, "ttl") == "1h"
+    return text_at(mark, "ttl") == "1h"
 
 
 def is_cache_point(block: Any) -> bool:
