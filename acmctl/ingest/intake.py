@@ -23,7 +23,7 @@ from acmctl.ingest.occasions import without_retold
 from acmctl.ingest.owners import Ownership, require_apart, require_within
 from acmctl.ingest.proposals import NamedProposer, TypedMessage, find_proposals
 from acmctl.ingest.repeats import purged_among, without_repeats
-from acmctl.ingest.rule_changes import RulesFile, deleted_files, governed_paths, read_rules, rule_changes
+from acmctl.ingest.rule_changes import RulesFile, deleted_files, read_rules, rule_changes
 from acmctl.ingest.snapshots import snapshot_changes
 from acmctl.memory.events import Event, Scope
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, owners_of, repository
@@ -88,9 +88,8 @@ class IntakeReader:
         if not self.format and is_rules_file(file.name):
             data = read_bytes(file)
             imported, warnings = imports_of(file) if b"@" in data else ([], [])
-            paths = governed_paths(file, data.decode(errors="replace"), self.where.folder) if imported else ()
-            rules = [read_rules(file, data, scopes)]
-            rules += (read_rules(one.path, one.text.encode(), scopes, paths) for one in imported)
+            own = read_rules(file, data, scopes)
+            rules = [own, *(read_rules(one.path, one.text.encode(), scopes, own) for one in imported)]
             return Reading(str(file), now(), rules=rules, warnings=warnings)
         return self._read_json(read_bytes(file), file, scopes)
 
@@ -183,13 +182,15 @@ class Intake:
                 "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
             )
         with self.store.writing(dry_run) as index:
-            ids = {name for one in self.pending if one.occasion for name in (one.event.id, one.former_id)}
+            ids = {name for one in self.pending if not one.alone for name in (one.event.id, one.former_id) if name}
             present = lookup.known(index, ids | {one.repeats for one in self.pending if one.repeats})
             pending = list(without_retold(self.pending, index, self.policy, present))
             pending = [one for one in pending if present.isdisjoint((one.repeats, one.former_id))]
             fresh = list(without_repeats(pending, index, self.policy, bool(self.snapshot)))
             events = self._events(fresh, index, dry_run)
             self._check_revocations(events, index)
+            if not (dry_run or self.reader.scope) and any(event.id not in present for event in events):
+                self._require_one_repository()
             written = record(self.store, index, self.policy, events, dry_run)
         skipped = len(self.pending) - len(fresh)
         known = skipped + len({event.id for event in events}) - written.events
@@ -205,6 +206,14 @@ class Intake:
     def _deleted_files(self, index: Index) -> list[RulesFile]:
         scopes = ScopeResolver(self.reader.where, self.reader.scope, bound=self.reader.bound)
         return deleted_files(index, self.policy, scopes, self.folders, self.rules_files)
+
+    def _require_one_repository(self) -> None:
+        """Refuse to mix repositories. A folder that is not on this machine may be a worktree of any of them."""
+        if len(present := sorted(folder for folder in self.repositories if repository(folder) == folder)) > 1:
+            raise AcmError(
+                f"these traces come from {len(present)} repositories, such as {present[0]} and {present[1]}, whose "
+                "rules would be mixed. Pass --scope project=@cwd to keep them apart, or --scope project to join them."
+            )
 
     def _unheeded_owners(self) -> Iterator[str]:
         """Warnings of what may be one owner's, and goes where another's would too."""

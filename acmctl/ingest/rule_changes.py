@@ -30,6 +30,7 @@ from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scan.clients import globs_of, has_memory_title, place_of
+from acmctl.scan.discovery import imports_of
 from acmctl.scan.rules_files import find_rules
 
 
@@ -42,10 +43,12 @@ class RulesFile:
     """The project that it lies in, where several share the scope and the name alone could be any one's."""
     changed: datetime
     rules: list[Event]
+    paths: tuple[str, ...] = ()
+    """The folder or the globs for which its rules hold. Empty if they hold for the whole project."""
 
 
-def read_rules(file: Path, data: bytes, scopes: ScopeResolver, importer: tuple[str, ...] = ()) -> RulesFile:
-    """Return a file's rules as events. `importer` has the paths for which the file that imports it holds."""
+def read_rules(file: Path, data: bytes, scopes: ScopeResolver, importer: RulesFile | None = None) -> RulesFile:
+    """Return a file's rules as events. An imported file holds where its `importer` does, unless it says where."""
     name, changed, rules = _name(file, scopes.where.home), _changed(file.resolve()), []
     if scopes.asked.get("session", "") is None:
         raise AcmError.at(file, None, "a rules file has no session. Name one, as in --scope session=42.")
@@ -53,7 +56,8 @@ def read_rules(file: Path, data: bytes, scopes: ScopeResolver, importer: tuple[s
         raise AcmError.at(file, None, "a rules file has no field to take a scope from. Ingest it apart.")
     text, scope, project = decode(as_utf8(data, str(file)), str(file)), scopes.narrowed({}), _project(scopes)
     about: dict[str, Any] = {"type": "observe", "at": changed, "scope": scope, "rules_file": name}
-    about |= {"rules_project": project, "applies_to": governed_paths(file, text, scopes.where.folder) or importer}
+    paths = _governed_paths(file, text, scopes.where.folder) or (importer.paths if importer else ())
+    about |= {"rules_project": project, "applies_to": paths, "imported_by": importer and importer.name}
     for rule in find_rules(text, file.absolute()):
         evidence = Quote(rule.quote, name, f"line {rule.line}")
         key = note_key(rule.value) if rule.key.startswith("note.") else rule.key  # as a memory write's
@@ -63,10 +67,10 @@ def read_rules(file: Path, data: bytes, scopes: ScopeResolver, importer: tuple[s
             rules.append(identified(event, name))
         except AcmError as error:
             raise AcmError.at(file, rule.line, str(error)) from None
-    return RulesFile(name, scope, project, changed, list(_linked(rules)))
+    return RulesFile(name, scope, project, changed, list(_linked(rules)), paths)
 
 
-def governed_paths(file: Path, text: str, here: Path) -> tuple[str, ...]:
+def _governed_paths(file: Path, text: str, here: Path) -> tuple[str, ...]:
     """Return the folder or the globs for which a file's rules hold, or nothing if they hold for the whole project."""
     folder = file.absolute().parent.resolve()
     root = working_tree(folder) or (here if folder.is_relative_to(here) else None)
@@ -78,7 +82,7 @@ def governed_paths(file: Path, text: str, here: Path) -> tuple[str, ...]:
 def deleted_files(
     index: Index, policy: MemoryPolicy, scopes: ScopeResolver, folders: Sequence[Path], named: Sequence[RulesFile]
 ) -> list[RulesFile]:
-    """Return the ingested rules files that no longer exist, each as a file without rules.
+    """Return the ingested rules files that no longer exist or are no longer imported, each as a file without rules.
 
     They are sought under `folders`. Beside a `named` file, only a client's own files count, which finds a rename.
     """
@@ -86,15 +90,23 @@ def deleted_files(
         return []
     home, scope, project = scopes.where.home, scopes.narrowed({}), _project(scopes)
     roots = [folder.resolve() for folder in folders]
-    beside = {Path(file.name).parent for file in named}
+    read = {file.name for file in named}
+    beside = {Path(name).parent for name in read}
 
     def is_deleted(name: str) -> bool:
         path = Path(os.path.normpath(home / name))
         covered = any(map(path.is_relative_to, roots)) or (Path(name).parent in beside and place_of(name))
         return bool(covered) and not path.exists()
 
-    held = _HeldRules(index, policy, scope)
-    return [RulesFile(name, scope, project, now(), []) for name in held.files(project) if is_deleted(name)]
+    def is_abandoned(name: str, importer: str | None) -> bool:
+        if not importer or name in read or place_of(name) or not (importer in read or is_deleted(importer)):
+            return False
+        others = [path for path in (home / importer).parent.glob("*") if place_of(path.name)]
+        return all(_name(file.path, home) != name for path in others for file in imports_of(path)[0])
+
+    held = _HeldRules(index, policy, scope).importers(project)
+    ended = [name for name, importer in held.items() if is_deleted(name) or is_abandoned(name, importer)]
+    return [RulesFile(name, scope, project, now(), []) for name in ended]
 
 
 def rule_changes(files: Sequence[RulesFile], index: Index, policy: MemoryPolicy) -> Iterator[Event]:
@@ -131,8 +143,10 @@ class _HeldRules:
                 latest += [event] if event.type == "observe" else []
         return latest
 
-    def files(self, project: str | None) -> list[str]:
-        return [name for name, held in self._by_file.items() if any(e.rules_project == project for _, e in held)]
+    def importers(self, project: str | None) -> dict[str, str | None]:
+        """Return each of the project's files, with the file that imported it if one did."""
+        events = (event for held in self._by_file.values() for _, event in held if event.rules_project == project)
+        return {event.rules_file or "": event.imported_by for event in events}
 
     def changes(self, files: Sequence[RulesFile]) -> Iterator[Event]:
         stated = {file.name: self._stated(file) for file in files}

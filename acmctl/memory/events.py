@@ -83,6 +83,8 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     rules_file: str | None = None
     rules_project: str | None = None
     """The project of the rules file, in a scope that several projects share."""
+    imported_by: str | None = None
+    """The rules file through whose imports `rules_file` was read."""
     applies_to: tuple[str, ...] | None = None
     """The folders or globs to which a rules file confines it."""
     beside: bool = False

@@ -237,6 +237,8 @@ def test_traces_of_several_repositories(acmctl, ingest, tmp_path):
         (folder / ".git").mkdir(parents=True)
         write(f"{number}.jsonl", *session(folder, f"s{number}"))
     assert "project=@cwd" in ingest("0.jsonl", "1.jsonl", "--dry-run").err
+    refused = acmctl("ingest", "0.jsonl", "1.jsonl", "--policy", "policy.yaml")
+    assert (refused.code, "project=@cwd" in refused.err, Ledger().exists()) == (2, True, False)
     assert "warning" not in ingest("0.jsonl", "1.jsonl", "--scope", "project=@cwd").err
     assert {row["scope"]["project"] for row in entries(acmctl, "all")} == {folder.as_posix() for folder in folders}
 

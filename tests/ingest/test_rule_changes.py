@@ -121,3 +121,13 @@ def test_an_audit_sets_no_rule_against_what_holds_for_other_paths(acmctl):
     ledger = Ledger()
     ledger.ingest([".claude/rules/a.md", ".claude/rules/b.md", "old/AGENTS.md"])
     assert ledger.audit(".", judge="rules").findings == []
+
+
+@pytest.mark.parametrize("deleted", [True, False])
+@pytest.mark.parametrize("shared", [True, False])
+def test_an_imported_rule_ends_with_its_last_import(acmctl, deleted, shared):
+    write({"CLAUDE.md": "@docs/tags.md", "docs/tags.md": SIGN, "AGENTS.md": "@docs/tags.md" if shared else ""})
+    acmctl("ingest", "CLAUDE.md")
+    Path("CLAUDE.md").unlink() if deleted else write({"CLAUDE.md": ""})
+    acmctl("ingest", "." if deleted else "CLAUDE.md")
+    assert values(Ledger()) == ([SIGN] if shared else [])
