@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from platformdirs import user_cache_path
 
-from acmctl.batch import jobs, journal
+from acmctl.batch import jobs
 from tests.batch.fleet import make_traces, tree
 
 COMPACT = ("compact", "traces", "-b", "2k", "-o", "out")
@@ -109,7 +109,7 @@ def test_ingest_carries_on_in_another_process(acmctl):
 
 
 def test_a_batch_needs_no_cache_folder(run, monkeypatch):
-    monkeypatch.setattr(journal, "user_cache_path", lambda *_, **__: Path("traces/team0/run00.jsonl"))
+    monkeypatch.setattr("acmctl.base.folders.user_cache_path", lambda *_, **__: Path("traces/team0/run00.jsonl"))
     assert run(*COMPACT)[0].code == 0 and len(tree("out")) == 4
 
 
