@@ -140,7 +140,8 @@ def _record_edits(record: Record, format: Format, plan: Plan, lost: LostLines) -
     edits |= _removals(record, dropped)
     if any(segment.kind == "call" and plan.keeps(segment) for segment in record.segments):
         # DeepSeek and Moonshot refuse a call whose message has an empty reasoning field.
-        edits |= {s.path: BLANK_REASONING for s in record.segments if s.kind == "reasoning" and edits.get(s.path) == ""}
+        unsigned = (s for s in record.segments if s.kind == "reasoning" and not s.signed)  # a blank is no signature
+        edits |= {s.path: BLANK_REASONING for s in unsigned if edits.get(s.path) == ""}
     for copy in record.copies:
         if _goes_with_text(copy, record, plan) or lost.found_in(get(record.value, *copy.path)):
             edits[copy.path] = DELETE
