@@ -1,5 +1,7 @@
 """Stable mode for a request that is sent again and again, doing only the new work each time."""
 
+import re
+from collections import Counter
 from dataclasses import replace
 from itertools import takewhile
 
@@ -14,7 +16,9 @@ from acmctl.trace.model import INSTRUCTIONS, Record, Segment
 from acmctl.trace.reader import count
 from acmctl.trace.request import GrowingRequest, Request
 
-_SHORT_NOTE = 200  # tokens; clients add such system messages at every step, and to keep them all would fill any room
+# Some clients add a short system note at every step, such as a count of tokens. To keep them all would fill any room.
+_SHORT_NOTE = 200  # tokens
+_MOST_REPEATS = 3  # of one short note, apart from its numbers
 
 
 class IncrementalCompactor:
@@ -32,7 +36,8 @@ class IncrementalCompactor:
     ) -> None:
         """With `room`, the budget is raised to that much above the preamble. `whole_system` keeps system text uncut."""
         self._whole_system = whole_system
-        self._later_system: dict[str, int] = {}  # the tokens of each protected text that came after the preamble
+        self._later_system = 0  # the tokens of the protected system text that came after the preamble
+        self._wordings: Counter[str] = Counter()
         self._least, self._room = settings.budget, room
         self._settings, self._format, self._key = settings, format, key
         self._as_original, self._fixed_preamble = as_original, fixed_preamble
@@ -46,13 +51,13 @@ class IncrementalCompactor:
     @property
     def system_tokens(self) -> int:
         """The tokens of the preamble, and of the later system text that is kept whole."""
-        return self.preamble + sum(self._later_system.values())
+        return self.preamble + self._later_system
 
     @property
     def budget(self) -> int:
         if not self._room:
             return self._least
-        later = sum(self._later_system.values())
+        later = self._later_system
         later -= later % (self._room // 4 + 1)  # it rises in steps, because each new budget costs a compaction
         return max(self._least, self.preamble + later + self._room)
 
@@ -65,7 +70,8 @@ class IncrementalCompactor:
             self._admit(added := grown.trace.records)
             opening = takewhile(lambda segment: not segment.by_agent, grown.episode.thread.segments)
             preamble = [s for s in opening if s.kind == "schemas" or s.kind in INSTRUCTIONS]
-            self.preamble, self._later_system, state = sum(s.tokens for s in preamble), {}, None
+            self.preamble, self._later_system, state = sum(s.tokens for s in preamble), 0, None
+            self._wordings.clear()
             for segment in preamble if self._whole_system else ():
                 segment.required = True
         else:
@@ -102,9 +108,14 @@ class IncrementalCompactor:
 
     def _protect_later_system(self, segments: list[Segment]) -> None:
         for segment in segments:
-            is_long = segment.kind in INSTRUCTIONS and segment.tokens > _SHORT_NOTE
-            if is_long and not segment.required and segment.text not in self._later_system:
-                segment.required, self._later_system[segment.text] = True, segment.tokens
+            if segment.kind not in INSTRUCTIONS or segment.required:
+                continue
+            is_short = segment.tokens <= _SHORT_NOTE
+            wording = re.sub(r"\d[\d,.]*", "0", segment.text) if is_short else segment.text
+            self._wordings[wording] += 1
+            if self._wordings[wording] <= (_MOST_REPEATS if is_short else 1):
+                segment.required = True
+                self._later_system += segment.tokens
 
     def _admit(self, records: list[Record]) -> None:
         if not self._as_original:

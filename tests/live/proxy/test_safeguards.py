@@ -117,3 +117,18 @@ def test_the_login_of_codex_never_follows_another_tools_variable(tmp_path):
     for headers in (login, {"originator": "codex_exec"}):
         with pytest.raises(AcmError, match="--upstream"):
             standing.url(RESPONSES, headers)
+
+
+def test_short_system_notes_stay_whole_but_a_running_count_does_not_fill_the_room():
+    names = [first + second for first in "abcdef" for second in "abcdefghij"]
+    rules = [{"role": "system", "content": f"Never write to the table {name}. " * 12} for name in names]
+    request = chat(0)
+    for step, rule in enumerate(rules):
+        count = {"role": "system", "content": f"{90_000 - step:,} tokens are left, so plan your work. " * 8}
+        request["messages"] += [rule, count, {"role": "user", "content": log(f"pasted{step}", 10)}]
+        request["messages"].append({"role": "assistant", "content": "Noted."})
+    request["messages"].append({"role": "user", "content": "Go on."})
+    conversations = Conversations(1, load_policy(None).compact, "auto", room=2000)
+    sent = json.loads(conversations.prepare(route_of("POST", CHAT), json.dumps(request).encode()).body)["messages"]
+    assert all(rule in sent for rule in rules)
+    assert sum("tokens are left" in message["content"] for message in sent) < len(rules) / 2
