@@ -260,7 +260,7 @@ class Conversations:
         self, conversation: _Conversation, route: Route, body: bytes, request: Any, applied: Applied | None
     ) -> None:
         if self._recorder and conversation.file:
-            self._recorder.write(conversation.file, body, request, route.key, applied)
+            self._recorder.write(conversation.file, conversation.digests, body, request, route.key, applied)
 
     def _put_back(self, conversation: _Conversation, size: int, tokens: int) -> None:
         cached = conversation.tokens if conversation.size else 0

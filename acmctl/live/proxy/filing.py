@@ -34,6 +34,10 @@ class Files:
         self._note(file, digests, history)
         return file
 
+    def was_claimed_since(self, file: Path, digests: list[bytes]) -> bool:
+        """True if the newest claim of this file was for another history."""
+        return ("end", digests[-1]) not in self._prefixes.get(file, ())
+
     def _new_file(self) -> Path:
         while os.path.lexists(self._free):
             self._free = next(self._names)

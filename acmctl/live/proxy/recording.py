@@ -94,12 +94,25 @@ class Recorder:
         plain = len(str(file)) <= _LONGEST_PATH and re.fullmatch(r"[\w/.:-]+", str(file), re.ASCII)
         return command_offer(f"acmctl show {file}") if plain else ""
 
-    def write(self, file: Path, body: bytes, request: dict[str, Any], key: str, applied: Applied | None = None) -> None:
+    def _is_overtaken(self, file: Path, digests: list[bytes], history: list[Any], key: str) -> bool:
+        """True if a request that came later, and continues this history, has been recorded first."""
+        with self._claiming:
+            is_late = self._files(digests[0].hex(), key).was_claimed_since(file, digests)
+        return is_late and _shared(recorded_history(file, key) or [], history) == len(history)
+
+    def write(
+        self, file: Path, digests: list[bytes], body: bytes, request: dict[str, Any], key: str, applied: Applied | None
+    ) -> None:
         """`request` is `body`, parsed. A failure is logged, and stops nothing."""
         files, lineage = {file: _without_credentials(body, request, key)}, _lineage(file)
         try:
             with self._locks[hash(file) % len(self._locks)]:
                 self._make_folder()
+                if self._is_overtaken(file, digests, request[key], key):
+                    if self.local and applied and applied.plan.end:  # its marker still offers this text
+                        text = _text_of(applied.episode.thread.segments[: applied.plan.end])
+                        write_files({self._text_file(text): text}, 0o600)
+                    return
                 episode, plan = self._episodes.pop(file, None), self._plans.pop(file, None)
                 if not (grown := applied and applied.episode is episode):  # growth abandons no reply
                     _set_aside(file, request[key], key)

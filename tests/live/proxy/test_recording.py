@@ -245,3 +245,15 @@ def test_git_ignores_a_folder_that_the_proxy_made_and_no_other(tmp_path, start):
     assert originals(folder) and not status.stdout
     Recorder(tmp_path, True)
     assert not (tmp_path / ".gitignore").exists()
+
+
+@pytest.mark.parametrize("steps", [0, 15])
+def test_a_slow_request_does_not_displace_the_recording_of_one_that_overtook_it(folder, start, monkeypatch, steps):
+    recorder, held = Recorder(folder, True), []
+    proxy = start(recorder=recorder)
+    with monkeypatch.context() as patch:
+        patch.setattr(recorder, "write", lambda *given: held.append(given))
+        proxy.send(history(steps))
+    proxy.send(history(20))
+    recorder.write(*held[0])
+    assert originals(folder) == [history(20)]
