@@ -18,6 +18,15 @@ SECRETS = [
     ("-{}\n", PEM.replace("\n", "\n-")),
     ('key = ("{}")', PEM.replace("\n", '\\n"\n    "')),
     ("SECRET_KEY_BASE={}", HEX),
+    ("gh secret set DEPLOY --body {}", BODY),
+    ("vault login {}", BODY),
+    ("requirepass {}", BODY),
+    ("    client-key-data: {}", BODY),
+    ("Cookie: theme=dark; sessionid={}; lang=en", BODY),
+    ('dotnet user-secrets set "Db:Password" "{}"', "swordfish"),
+    ("aws ssm put-parameter --name /db/password --type SecureString --value {}", "swordfish"),
+    ("openssl enc -aes256 -pass pass:{} -in a", "swordfish"),
+    ("echo {} | docker login -u ann --password-stdin", "swordfish"),
     ("secret_key_base: {}", HEX),
     ("DB_PASSWORD_PROD={}", "swordfish"),
     ("API_KEY_BILLING={}", BODY),
@@ -78,6 +87,7 @@ SECRETS = [
     ('{{"card": "{}"}}', "378282246310005"),
 ]
 HARMLESS = [
+    'Run vault login first; echo "$TOKEN" | docker login --password-stdin; put --name /db/host --value localhost',
     f"secret_id={BODY} token_hash: {HEX} cache_key={HEX} publicKey: {BODY} author: {BODY} monkey={BODY} key: {HEX}",
     "ico-arrow-left-circle-outline r8_register_allocation_table xai-grokCodeFastReasoning",
     "First set API_KEY accordingly. Then set the password manually, or run aws configure set region eu-west-1",

@@ -28,12 +28,15 @@ _WORD = r"[^\s\"'`;|&\\-](?:[^\s\"'`;|\\]*[^\s\"'`;|\\.,)])?"  # without the pun
 _ARGUMENT = rf"(?:{_QUOTED}|(?P<bare>{_WORD}))"
 _VALUE_FIELD = r"\\?[\"']?,?\s{1,40}+\\?[\"']?value\\?[\"']?(?:=|: ?)"  # `name: X`, then `value: Y`
 _OTHER_WORDS = r"(?:[^\n;|&\\]|\\\r?\n){0,300}?\s"  # of the same command
+_WORDS_BEFORE_A_KEY = ("vault login", "requirepass", "masterauth", "client-key-data:")
 _PASSWORD_FLAGS = {  # A short flag means a password only to some programs. MySQL takes `-p WORD` for a database.
     ("mysql", "mariadb", "7z", "unrar"): "-p",
     ("sshpass", "mongo", "docker login", "podman login", "registry login", "az login", "oc login"): "-p *",
     ("redis-cli", "valkey-cli"): "-a +",
     ("sqlcmd", "mosquitto_", "ipmitool"): "-P *",
     ("ldapsearch", "ldapadd", "ldapmodify"): "-w +",
+    ("openssl",): "-pass(?:in|out|word)? +pass:",
+    ("gh secret set",): "(?:--body|-b)[ =]+",
 }
 
 
@@ -153,7 +156,7 @@ PLACES = (
         "a value whose name marks it as secret",
         ("config", "set", "env "),
         rf"(?a)\b(?:config(?:ure)?(?: set)?|set(?:x|env)?|ENV) +(?:--profile +\S+ +|--?[a-zA-Z]+ +){{0,3}}"
-        rf"[\w.:/@-]{{0,100}}?(?P<name>(?i:{_NAMES})) +(?:(?:--body|-b|--value) +)?{_ARGUMENT}",
+        rf"[\"']?[\w.:/@-]{{0,100}}?(?P<name>(?i:{_NAMES}))[\"']? +(?:(?:--body|-b|--value) +)?{_ARGUMENT}",
         _is_set,
         starts_at_hint=True,
     ),
@@ -192,6 +195,34 @@ PLACES = (
         rf"-(?<![\w-]-)(?:[sSLfkiv]{{0,4}}u *|-(?:proxy-)?user[ =]|-auth[ =])"
         rf"[\"']?[\w.@$+{{}}-]{{1,100}}+:(?!//)({_WORD})",
         _is_login,
+    ),
+    Telltale(
+        "a secret behind a flag",
+        ("--name",),
+        rf"(?ai)--name[ =][\"']?[\w./-]{{0,100}}?(?P<name>{_NAMES})[\"']? +(?:--(?!value)[\w-]+ +(?:\w+ +)?){{0,3}}"
+        rf"--(?:value|secret-string)[ =]{_ARGUMENT}",
+        _is_paired,
+        starts_at_hint=True,
+    ),
+    Telltale(
+        "a password",
+        ("--password-stdin",),
+        rf"\becho (?:-n )?{_ARGUMENT} ?\| ?[^\n;|&]{{0,200}}--password-stdin",
+        lambda _, value: is_literal(value),
+    ),
+    Telltale(
+        "a key or token",
+        _WORDS_BEFORE_A_KEY,
+        rf"(?i)(?:{'|'.join(_WORDS_BEFORE_A_KEY)}) +{_ARGUMENT}",
+        _is_random,
+        starts_at_hint=True,
+    ),
+    Telltale(
+        "a credential in a header",
+        ("cookie: ",),
+        r"(?ai)cookie: [^\n]{0,500}?(?:sess(?:ion)?_?(?:id)?|\bsid)=([\w%.:+/-]{16,}+=*)",
+        _is_random,
+        starts_at_hint=True,
     ),
     Telltale(
         "a password",
