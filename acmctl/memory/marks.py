@@ -19,7 +19,8 @@ def marks_for_purge(doomed: Sequence[Event], staying: Iterable[Event], scope: Sc
     seen = [event for event in doomed if event.value is not None]
     emptied = set(map(_slot_mark, seen)).difference(_slot_mark(event) for event in staying if event.value is not None)
     whole = [_mark([scope])] if scope and _PERSONAL & scope.keys() else []
-    return tuple(sorted({*whole, *emptied, *(mark for event in seen for mark in (event.names[0], *_own_marks(event)))}))
+    retries = {_retry_mark(event) for event in seen if len(event.follows or ()) > 1}
+    return tuple(sorted({*whole, *emptied, *retries, *(mark for event in seen for mark in (event.names[0], *_own_marks(event)))}))
 
 
 def erased(events: Sequence[Event], purges: Iterable[Event], undated: Container[str] = ()) -> Iterator[Event]:
@@ -34,7 +35,8 @@ def erased(events: Sequence[Event], purges: Iterable[Event], undated: Container[
         wiped = any(_predates(event, latest.get(mark)) for mark in _scope_marks(*sorted(event.scope.items())))
         if event.value is not None:
             words, *record = map(latest.get, _own_marks(event))
-            if wiped or any(record) or _predates(event, words) or (words and event.id in undated):
+            is_retry = len(event.follows or ()) == 2 and _retry_mark(event) in latest
+            if wiped or is_retry or any(record) or _predates(event, words) or (words and event.id in undated):
                 hidden |= {event.names[0], _slot_mark(event)} if wiped else set()
                 yield event
             else:
@@ -64,6 +66,12 @@ def _own_marks(event: Event) -> list[str]:
         return [*filter(None, [event.entry, event.newer])] or [_slot_mark(event)]
     said = [event.key, event.scope, normalised(event.value)]
     return [_mark(said), *([_mark([*said, record.name])] if (record := event.store_record) else [])]
+
+
+def _retry_mark(event: Event) -> str:
+    """Of an observation's words, its conversation and the turn before it. A retry trimmed to that turn has a new id."""
+    conversation, *turns = event.follows or ()
+    return _mark([event.key, event.scope, normalised(event.value or ""), conversation, turns[-1]])
 
 
 def _slot_mark(event: Event) -> str:

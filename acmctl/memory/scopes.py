@@ -109,11 +109,12 @@ class CallerDefaults:
 
     @property
     def home(self) -> Path:
-        """The folder from which rules files are named: a file's own, and in a database or its copy the caller's."""
+        """The folder from which rules files are named: a file's own, and in a database or a copy the caller's."""
         self._load_names()
-        if self._file_home and NO_REPOSITORY not in self._names:
+        if self._file_home and not self._names:
             return self._file_home
-        return repository(self.folder) or self._file_home or self.folder
+        is_recorded = self.folder.as_posix() in self._names
+        return repository(self.folder) or (self.folder if is_recorded else self._file_home or self.folder)
 
     def default(self, level: Level) -> str | None:
         if level == "project":

@@ -32,6 +32,7 @@ RETOLD = {
     "no system prompt": [*SAID, *LATER],
     "a retry": [system("Shop. Tuesday."), *SAID],
     "a trimmed retry": SAID[-3:],
+    "a retry trimmed to one reply": SAID[-2:],
     "only its answer": [user(GERMAN), reply("Gern.")],
     "trimmed to it": [user(GERMAN), *LATER],
     "trimmed to a reply": [*SAID[-2:], *LATER],

@@ -59,7 +59,7 @@ class LedgerReads(LedgerBase):
     ) -> Retrieved:
         """The active entries that the caller, `scope`, may see. `key` is a glob. `hops` follows values to keys."""
         question, view = question_of(query, key, kind, budget, limit, hops), view_of(as_of, known_at)
-        scopes = self._defaults.visible(self._named(scope), self._bound)
+        scopes = [*self._defaults.visible(self._named(scope), self._bound)]
         if not self.exists():
             return Retrieved([], "", 0)
         with self._store.reading() as index:

@@ -26,7 +26,7 @@ def copy_events(source: EventStore, target: EventStore, dry_run: bool) -> int:
     lines = {fields["id"]: fields for fields in source.dump()}
     events = {id: event_in(fields) for id, fields in lines.items()}
     names = _project_names(source, target, events.values())
-    if isinstance(source.location, Path) and NO_REPOSITORY in names.keys() - names_in(events.values()):
+    if isinstance(source.location, Path) and names and not names_in(events.values()):
         home = home_of(source.location)
         lines = {id: _named_from_project(fields, home) for id, fields in lines.items()}
     with target.writing(dry_run, alone=True) as index:
@@ -52,6 +52,8 @@ def _project_names(source: EventStore, target: EventStore, events: Iterable[Even
     names = dict(recorded)
     if isinstance(source.location, Path):  # a file knows projects by where they lie on this machine
         home = home_of(source.location)
+        if isinstance(target.location, Path) and home_of(target.location) == home:
+            return names
         projects = {event.scope.get("project", "") for event in events} - set(names.values())
         folders = {name: Path(name) for name in sorted(projects) if Path(name).is_absolute()}
         if "." in projects or not names:
@@ -69,12 +71,16 @@ def _project_names(source: EventStore, target: EventStore, events: Iterable[Even
 
 
 def _named_from_project(fields: LineFields, home: Path) -> LineFields:
-    """The line with its rules file named from its project's folder, as a database names it, and not from `home`."""
+    """The line with its rules files named from their project's folder, as a copy names them, and not from `home`."""
     name, project = fields.get("rules_file"), (fields.get("scope") or {}).get("project", "")
     if not isinstance(name, str) or not (project == "." or Path(project).is_absolute()):
         return fields
     root = (repository(home) or home) if project == "." else Path(project)
-    renamed = {"rules_file": Path(os.path.relpath(home / name, root)).as_posix()}
+    renamed = {
+        field: Path(os.path.relpath(home / fields[field], root)).as_posix()
+        for field in ("rules_file", "imported_by")
+        if fields.get(field)
+    }
     if (fields.get("evidence") or {}).get("file") == name:
         return fields | renamed | {"evidence": fields["evidence"] | {"file": renamed["rules_file"]}}
     return fields | renamed

@@ -164,3 +164,18 @@ def test_a_copy_still_knows_the_rules_file_that_a_rule_came_from(url):
     for copy in (url, back):
         opened(copy, web).ingest(rules)
         assert seen(copy, web) == ["Never push to main."]
+
+
+@pytest.mark.parametrize("make", [repo, folder])
+@pytest.mark.parametrize("source", ["web/.acmctl/ledger.jsonl", "shared/ledger.jsonl"])
+@pytest.mark.parametrize("target", ["backup/copy.jsonl", "web/copy.jsonl", "shared/copy.jsonl"])
+def test_a_copy_to_another_file_still_knows_its_rules_files(acmctl, make, source, target):
+    web, source, target = make("web"), Path(source).resolve(), Path(target).resolve()
+    (rules := web / "CLAUDE.md").write_text("- Never deploy on Fridays.\n\n@style.md\n")
+    (web / "style.md").write_text("- Never use tabs.\n")
+    opened(source, web).ingest(rules)
+    Ledger(source).copy(target)
+    assert opened(target, web).ingest(rules).events == 0
+    rules.write_text("- Never push to main.\n")
+    opened(target, web).ingest(rules)
+    assert [entry.value for entry in opened(target, web).list()] == ["Never push to main."]

@@ -3,6 +3,8 @@
 import os
 import signal
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -42,3 +44,16 @@ def test_a_server_that_accepts_a_connection_and_says_nothing_is_an_error(acmctl,
     monkeypatch.setattr(connections, "WAIT_SECONDS", 2)
     with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(AcmError, match="timeout"):
         Ledger(f"postgresql://127.0.0.1:{silent.getsockname()[1]}/memory").list()
+
+
+def test_threads_that_hold_every_connection_can_each_open_another(postgres):
+    database, all_hold_one = connections.Database(postgres.url()), threading.Barrier(connections._MOST_CONNECTIONS)
+
+    def work(_):
+        with database.connection():
+            all_hold_one.wait(30)
+            with database.connection() as second:
+                return second.execute("SELECT 1").fetchone()
+
+    with ThreadPoolExecutor(all_hold_one.parties) as pool:
+        assert set(pool.map(work, range(all_hold_one.parties))) == {(1,)}

@@ -106,12 +106,13 @@ class Database:
         self._settings |= {"client_encoding": "utf8", "prepare_threshold": None}  # a pooler may change sessions
         self._pool: ConnectionPool[Connection] | None = None
         self._opening = threading.Lock()
+        self._borrowers: set[int] = set()
 
     @contextlib.contextmanager
     def connection(self) -> Iterator[Connection]:
         """One that works. What is not committed by the end is rolled back."""
         try:
-            with self._opened().connection() as connection:
+            with self._borrowed() as connection:
                 connection.settings = self._settings
                 try:
                     yield connection
@@ -124,6 +125,20 @@ class Database:
             ) from None
         except psycopg.Error as error:
             raise self.failure(error) from None
+
+    @contextlib.contextmanager
+    def _borrowed(self) -> Iterator[Connection]:
+        """A thread's second connection is not from the pool, where all threads could hold one and wait for another."""
+        if (thread := threading.get_ident()) in self._borrowers:
+            with Connection.connect(**self._settings) as connection:
+                yield connection
+            return
+        with self._opened().connection() as connection:
+            self._borrowers.add(thread)
+            try:
+                yield connection
+            finally:
+                self._borrowers.remove(thread)
 
     def failure(self, error: psycopg.Error) -> AcmError:
         cause = " ".join((error.diag.message_primary or str(error).partition("\n")[0]).split()).rstrip(".")
