@@ -237,8 +237,8 @@ class Intake:
         events += rule_changes([*self._deleted_files(index), *files], index, self.policy)
         if corrected := list(corrections(pending, index)):
             self.warnings.append(
-                f"{plural(len(corrected), 'entry')} of an earlier reading of these records had a wrong scope or text, "
-                "and is replaced. If one holds a secret, `acmctl memory purge ID` erases it."
+                f"replaced {plural(len(corrected), 'entry')} that an earlier reading of these records gave a wrong "
+                "scope or text. If one holds a secret, `acmctl memory purge ID` erases it."
             )
         events += corrected
         if self.snapshot:

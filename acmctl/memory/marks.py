@@ -20,7 +20,9 @@ def marks_for_purge(doomed: Sequence[Event], staying: Iterable[Event], scope: Sc
     emptied = set(map(_slot_mark, seen)).difference(_slot_mark(event) for event in staying if event.value is not None)
     whole = [_mark([scope])] if scope and _PERSONAL & scope.keys() else []
     retries = {_retry_mark(event) for event in seen if len(event.follows or ()) > 1}
-    return tuple(sorted({*whole, *emptied, *retries, *(mark for event in seen for mark in (event.names[0], *_own_marks(event)))}))
+    return tuple(
+        sorted({*whole, *emptied, *retries, *(mark for event in seen for mark in (event.names[0], *_own_marks(event)))})
+    )
 
 
 def erased(events: Sequence[Event], purges: Iterable[Event], undated: Container[str] = ()) -> Iterator[Event]:

@@ -1,6 +1,8 @@
 """The verbs that only read."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Literal
 
 from acmctl.api.ledger.base import LedgerBase, view_of
@@ -11,8 +13,9 @@ from acmctl.memory.entries import Change, Entry, Status
 from acmctl.memory.events import Scope, choice
 from acmctl.memory.export import as_changes, as_json, as_markdown
 from acmctl.memory.retrieval import Retrieved, question_of, retrieve
-from acmctl.memory.scopes import ScopeChoice, within
-from acmctl.memory.state import State, derive
+from acmctl.memory.retrieval.deleted_rules import was_deleted_here
+from acmctl.memory.scopes import ScopeChoice, home_of, within
+from acmctl.memory.state import PRESENT, State, derive
 from acmctl.memory.storage import lookup
 from acmctl.memory.targets import mentions
 from acmctl.policy import PolicyChoice
@@ -62,8 +65,12 @@ class LedgerReads(LedgerBase):
         scopes = [*self._defaults.visible(self._named(scope), self._bound)]
         if not self.exists():
             return Retrieved([], "", 0)
+        home, is_deleted = self._defaults.home, None
+        # The rules files of a database or a copy may lie on other machines.
+        if view == PRESENT and isinstance(self.path, Path) and home == home_of(self.path):
+            is_deleted = partial(was_deleted_here, home=home, caller=self._defaults.folder)
         with self._store.reading() as index:
-            return retrieve(index, self._policy, view, scopes, question, explain)
+            return retrieve(index, self._policy, view, scopes, question, explain, is_deleted)
 
     def diff(
         self,

@@ -13,8 +13,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.files import read_text
 from acmctl.live.proxy.clients import other_clouds
 from acmctl.memory import prompt
-from acmctl.memory.entries import Entry
-from acmctl.memory.scopes import CallerDefaults
+from acmctl.memory.retrieval.deleted_rules import has_lost_its_files
 from acmctl.trace.jsontext import dumps, loads, text_at
 from acmctl.trace.sessions import client_folders
 
@@ -94,19 +93,13 @@ def _remembered(session: str, transcript: Path) -> list[OfferedLine]:
     if not ledger.exists():
         return []
     retrieved = ledger.retrieve(budget=_NO_BUDGET, scope={"session": session} if session.strip() else None)
-    home = CallerDefaults(ledger.path, Path.cwd()).home
+    home = ledger._defaults.home
     files = {name: home / name for entry in retrieved for name in entry.rules_files}
     loaded = _loaded_by_client(files.values(), transcript) if files else set()
     skipped = {name for name, file in files.items() if file.resolve() in loaded}
-    pairs = [pair for pair in zip(retrieved, retrieved.lines, strict=True) if not _has_lost_its_files(pair[0], home)]
+    pairs = [pair for pair in zip(retrieved, retrieved.lines, strict=True) if not has_lost_its_files(pair[0], home)]
     lines = [OfferedLine(entry.kind, text) for entry, text in pairs if skipped.isdisjoint(entry.rules_files)]
     return sorted(lines, key=lambda line: line.kind != "constraint")
-
-
-def _has_lost_its_files(entry: Entry, home: Path) -> bool:
-    """True for a rule that only this project's rules files stated, all of which have been deleted since."""
-    only_theirs = all(evidence.file in entry.rules_files for evidence in entry.evidence)
-    return "project" in entry.scope and only_theirs and not any((home / name).exists() for name in entry.rules_files)
 
 
 def _loaded_by_client(ingested: Iterable[Path], transcript: Path) -> set[Path]:

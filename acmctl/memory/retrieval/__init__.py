@@ -43,7 +43,13 @@ class _Visible:
 
 
 def retrieve(
-    index: Index, policy: MemoryPolicy, view: View, scopes: Iterable[Scope], question: Question, explain: bool
+    index: Index,
+    policy: MemoryPolicy,
+    view: View,
+    scopes: Iterable[Scope],
+    question: Question,
+    explain: bool,
+    is_deleted: Callable[[Entry], bool] | None = None,
 ) -> Retrieved:
     """`scopes` are those that the caller sees. No other is read, so none has a part in the order or the time."""
     in_use = lookup.in_use(index, scopes)
@@ -55,7 +61,8 @@ def retrieve(
     limit = question.limit or (budget // _SHORT_LINE + 1 if question.hops else None)
 
     def rank(events: list[Event]) -> Ranking:
-        return rank_entries(derive(events, policy, now(), view), policy, list(in_use.values()), question, scores)
+        state = derive(events, policy, now(), view)
+        return rank_entries(state, policy, list(in_use.values()), question, scores, is_deleted)
 
     if explain or not (question.key or question.query):
         ranking, whole = rank(lookup.related(index, policy, visible.shelves)), True

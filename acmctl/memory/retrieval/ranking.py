@@ -1,6 +1,6 @@
 """Which entries a caller may use and has asked for, in what order, and why."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -26,12 +26,19 @@ class Ranking(NamedTuple):
 
 
 def rank_entries(
-    state: State, policy: MemoryPolicy, scopes: Sequence[Scope], question: Question, scores: Mapping[str, float]
+    state: State,
+    policy: MemoryPolicy,
+    scopes: Sequence[Scope],
+    question: Question,
+    scores: Mapping[str, float],
+    is_deleted: Callable[[Entry], bool] | None = None,
 ) -> Ranking:
     visible = _seen_in(scopes, state)
     reasons = {
         entry.id: reason for entry in visible if (reason := _why_unusable(entry, state.causes[entry.id], policy))
     }
+    deleted = [entry for entry in visible if is_deleted and entry.id not in reasons and is_deleted(entry)]
+    reasons |= {entry.id: f"{entry.rules_files[0]} has been deleted" for entry in deleted}
     reasons |= _overridden([entry for entry in visible if entry.id not in reasons], policy)
     usable, ranks = [entry for entry in visible if entry.id not in reasons], {}
     for entry, rank, reason in _ranks(usable, policy, question, scores):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from acmctl import Ledger
+from acmctl.base.times import now
 from acmctl.memory.projects import remote_of
 
 
@@ -179,3 +180,25 @@ def test_a_copy_to_another_file_still_knows_its_rules_files(acmctl, make, source
     rules.write_text("- Never push to main.\n")
     opened(target, web).ingest(rules)
     assert [entry.value for entry in opened(target, web).list()] == ["Never push to main."]
+
+
+@pytest.mark.parametrize("location", ["web/.acmctl/ledger.jsonl", "shared/ledger.jsonl"])
+def test_a_deleted_files_rule_is_withheld_at_once_unless_someone_else_stated_it(acmctl, location):
+    web = repo("web")
+    (rules := web / "AGENTS.md").write_text("- Never deploy on Fridays.\n- Never push to main.\n")
+    ledger = opened(Path(location).resolve(), web)
+    ledger.ingest(rules)
+    ledger.add(ledger.list(text="main")[0].key, "Never push to main.", kind="constraint")
+    rules.rename(web / "away")
+    assert [entry.value for entry in ledger.retrieve()] == ["Never push to main."]
+    assert len(ledger.retrieve(as_of=now())) == 2
+    (web / "away").rename(rules)
+    assert len(ledger.retrieve()) == 2
+
+
+def test_a_ledger_deployed_without_its_repository_keeps_its_rules(acmctl):
+    web, service = repo("web"), folder("service")
+    (rules := web / "AGENTS.md").write_text("- Never deploy on Fridays.\n")
+    opened(None, web).ingest(rules)
+    (web / ".acmctl").rename(service / ".acmctl")
+    assert seen(None, service) == ["Never deploy on Fridays."]
