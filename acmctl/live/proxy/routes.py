@@ -26,6 +26,9 @@ _TOO_LONG = re.compile(
     r"|context (?:the )?overflows|model is loaded with context length of only"  # LM Studio
     r"|context (?:window|length|size) exceeds"  # MiniMax
     r"|prompt token count of [\d,]+ exceeds|max_prompt_tokens_exceeded"  # Copilot
+    r"|`inputs` (?:tokens \+ `max_new_tokens` must be|must have less than)"  # Text Generation Inference
+    r"|input length \(\d+ tokens\) exceeds|range of input length should be"  # SGLang, DashScope
+    r"|exceed max message tokens"  # Volcengine
     r"|exceeds (?:the )?max(?:imum)? (?:allowed )?(?:input|prompt) length|prompt exceeds max(?:imum)? length",
     re.IGNORECASE,
 )

@@ -9,7 +9,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.live.proxy.clients import client_of
 from acmctl.live.proxy.conversations import Conversations
-from acmctl.live.proxy.routes import CHATGPT, OPENAI, route_of
+from acmctl.live.proxy.routes import CHATGPT, OPENAI, refuses_length, route_of
 from acmctl.policy import load_policy
 from tests.builders import log
 from tests.live.conftest import history, output
@@ -132,3 +132,19 @@ def test_short_system_notes_stay_whole_but_a_running_count_does_not_fill_the_roo
     sent = json.loads(conversations.prepare(route_of("POST", CHAT), json.dumps(request).encode()).body)["messages"]
     assert all(rule in sent for rule in rules)
     assert sum("tokens are left" in message["content"] for message in sent) < len(rules) / 2
+
+
+@pytest.mark.parametrize(
+    ("message", "is_too_long"),
+    [
+        ("Input validation error: `inputs` tokens + `max_new_tokens` must be <= 4096. Given: 5000", True),
+        ("Input validation error: `inputs` must have less than 4096 tokens. Given: 5000", True),
+        ("Input length (9000 tokens) exceeds the maximum allowed length (8186 tokens)", True),
+        ("Range of input length should be [1, 30720]", True),
+        ("Total tokens of image and text exceed max message tokens", True),
+        ("Input validation error: `temperature` must be strictly positive", False),
+        ("context deadline exceeded", False),
+    ],
+)
+def test_the_refusals_of_other_servers_are_recognised(message, is_too_long):
+    assert refuses_length(400, message.encode()) == is_too_long
