@@ -199,7 +199,8 @@ def _own_time(row: Any) -> datetime | None:
 def _on_occasion(one: PendingEvent, occasion: Occasion) -> PendingEvent:
     """Return the event with the id that its occasion gives it."""
     follows = occasion.follows if one.event.value is not None else None
-    event = replace(one.event, id=event_id(one.event, occasion.origin), follows=follows)
+    unanswered = bool(follows) and occasion.is_unanswered
+    event = replace(one.event, id=event_id(one.event, occasion.origin), follows=follows, unanswered=unanswered)
     return one._replace(event=event, occasion=occasion, former_id=one.event.id)
 
 

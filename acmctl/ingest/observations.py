@@ -53,6 +53,8 @@ class Occasion(NamedTuple):
     """It is the user's last message."""
     is_unanswered: bool
     """It is the user's, and ends the history."""
+    is_past: bool
+    """A reply follows it, and then another message of the user's."""
     has_id: bool
     history: object
     """The same object for all records of one episode."""

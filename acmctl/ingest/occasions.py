@@ -37,6 +37,8 @@ def find_occasions(
     last_exchange: tuple[str, ...] = ()
     last_spoken = max((n for n, record in enumerate(records) if record.segments), default=-1)
     last_typed = max((n for n, record in enumerate(records) if _is_typed(record)), default=-1)
+    replies = [n for n, record in enumerate(records) if any(segment.kind == "reply" for segment in record.segments)]
+    last_closed = max((n for n in replies if n < last_typed), default=-1)
     for place, record in enumerate(records):
         if record.number in times:
             time, before = times[record.number], tuple(turn.digest for turn in turns[-2:])
@@ -54,6 +56,7 @@ def find_occasions(
                     answered_message=last_exchange if is_typed else _last_typed(turns),
                     is_newest=is_typed and place == last_typed,
                     is_unanswered=is_typed and place == last_spoken,
+                    is_past=place < last_closed,
                     has_id=bool(own_id),
                     history=history,
                 ),
@@ -93,6 +96,8 @@ def without_retold(
         is_retold = heard.counts[saying, clue] >= asked[here, clue] or (
             not occasion.is_unanswered and heard.counts[saying, None] >= asked[here]
         )
+        # Whoever ingests each request has sent every older message before, whatever now stands in front of it.
+        is_retold |= occasion.is_past and heard.counts[saying, ("unanswered", event.follows[0])] >= asked[here]
         is_retold &= not (occasion.is_unanswered and occasion.has_id)  # a retry would have the same id
         if event.id in known:
             recognised.add(here)
@@ -120,6 +125,7 @@ class _Heard:
             conversation, *turns = event.follows
             clues = {("within", conversation), *(("within", conversation, turn) for turn in turns)}
             clues |= {("after", conversation, *turns[-size:]) for size in (1, 2)}
+            clues |= {("unanswered", conversation)} if event.unanswered else set()
             self.counts.update((_saying(event), clue) for clue in clues)
 
 

@@ -80,6 +80,8 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     weak: bool = False
     follows: tuple[str, ...] | None = None
     """For undated evidence in a conversation, digests of that conversation's id and of turns before it."""
+    unanswered: bool = False
+    """The undated message ended its history, so the sender ingests each message as it is said."""
     rules_file: str | None = None
     rules_project: str | None = None
     """The project of the rules file, in a scope that several projects share."""

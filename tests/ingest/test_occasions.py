@@ -127,3 +127,18 @@ def test_an_old_result_or_memory_write_brings_nothing_back(view, trimmed):
     assert len(entries) == 2
     view.revoke([entry.id for entry in entries])
     assert view.ingest([system("Tuesday"), *history[trimmed:]]).events == 0
+
+
+@pytest.mark.parametrize(
+    "before",
+    [[user("Earlier: a late parcel."), reply("Understood.")], [*OPENING, user("[10:05] My parcel is late"), MIDDLE[1]]],
+)
+def test_a_handler_that_rewrites_earlier_turns_brings_nothing_back(ended, before):
+    assert ended.ingest([*before, user(GERMAN), *LATER]).events == 0
+
+
+def test_the_first_of_two_messages_in_a_row_is_heard(view):
+    view.ingest(SAID)
+    view.revoke("user.language")
+    view.ingest([user("Hello again"), reply("Welcome back."), user(GERMAN), user("Any news?")])
+    assert "German" in view.retrieve().text
