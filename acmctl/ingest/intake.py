@@ -19,10 +19,10 @@ from acmctl.ingest.given import Ingestible
 from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.note_keys import as_held
 from acmctl.ingest.observations import PendingEvent, ScopeResolver
-from acmctl.ingest.occasions import without_retold
 from acmctl.ingest.owners import Ownership, require_apart, require_within
 from acmctl.ingest.proposals import NamedProposer, TypedMessage, find_proposals
 from acmctl.ingest.repeats import purged_among, without_repeats
+from acmctl.ingest.retold import without_retold
 from acmctl.ingest.rule_changes import RulesFile, deleted_files, read_rules, rule_changes
 from acmctl.ingest.snapshots import snapshot_changes
 from acmctl.memory.events import Event, Scope

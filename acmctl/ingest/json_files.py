@@ -19,7 +19,7 @@ from acmctl.ingest.facts import find_facts, trace_folder
 from acmctl.ingest.injected import without_injected
 from acmctl.ingest.instructions import find_instructions
 from acmctl.ingest.memory_writes import is_write, read_write, time_of
-from acmctl.ingest.observations import Observation, Occasion, PendingEvent, Position, ScopeResolver
+from acmctl.ingest.observations import PLACES_PER_RECORD, Observation, Occasion, PendingEvent, Position, ScopeResolver
 from acmctl.ingest.occasions import find_occasions
 from acmctl.ingest.owners import Ownership, fields_by_record, fields_in, owners_in, ownerships
 from acmctl.ingest.policy_rules import find_by_policy
@@ -35,7 +35,6 @@ from acmctl.trace.model import INSTRUCTIONS, Record
 from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import JsonSource
 
-_ROOM = 1000  # places for the events of one record
 _TIMES = ("timestamp", "created_at", "createdAt", "ts", "time", "created", "startTime")
 _SESSIONS = (("sessionId",), ("session_id",), ("data", "sessionId"), ("conversation_id",), ("thread_id",))
 _UNIQUE_CALL = re.compile(r"[A-Za-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-")  # `call_1` is in many traces
@@ -84,7 +83,7 @@ class JsonFile:
             if record not in wrappers:  # a wrapper changes as its trace grows
                 running.update(dumps(record.value).encode())
             self.scopes.fields = inherited.get(record.number) or fields_in(record.value, paths)
-            position = Position(name, f"line {record.line}", at, record.number * _ROOM, running.hexdigest())
+            position = Position(name, f"line {record.line}", at, record.number * PLACES_PER_RECORD, running.hexdigest())
             occasion = occasions.get(record.number)
             try:
                 at = (position := self._read_record(record, position, bool(trace), occasion)).at
@@ -105,7 +104,9 @@ class JsonFile:
                     faults.append(f"{name}:{record.line}: {error}")
             for passage in passages.get(record.number, ()):
                 found = tuple(one.quote for one in observations.get(record.number, ()) if one.source == "user")
-                self.typed.append(TypedMessage(passage.value, self._event(passage, position, _ROOM - 1).event, found))
+                self.typed.append(
+                    TypedMessage(passage.value, self._event(passage, position, PLACES_PER_RECORD - 1).event, found)
+                )
         if faults:
             self.warnings.append(f"{faults[0]} ({plural(len(faults), 'such record')} left out)")
 

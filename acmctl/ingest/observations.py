@@ -10,6 +10,9 @@ from acmctl.memory.events import Event, Quote, Scope, clean_key
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, working_tree
 from acmctl.policy.memory import Confidence, EntryKind, Level, Source
 
+PLACES_PER_RECORD = 1000
+"""An event's `place` is its record's number times this, plus its own number within the record."""
+
 
 @dataclass(frozen=True)
 class Observation:

@@ -8,11 +8,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from acmctl.ingest.observations import Occasion, PendingEvent
-from acmctl.memory.events import Event, digest, normalised
-from acmctl.memory.storage import lookup
-from acmctl.memory.storage.protocol import Index
-from acmctl.policy.memory import MemoryPolicy
+from acmctl.ingest.observations import Occasion
+from acmctl.memory.events import digest, normalised
 from acmctl.signals.harness import unwrapped
 from acmctl.signals.memory_block import without_memory
 from acmctl.trace.containers import Episode
@@ -69,80 +66,6 @@ def find_occasions(
                 turns.pop()  # the replies between tool calls are often dropped with those calls
             last_exchange = _last_typed(turns)
             turns.append(_Turn(_digest(reply), False))
-
-
-def without_retold(
-    pending: list[PendingEvent], index: Index, policy: MemoryPolicy, known: set[str]
-) -> Iterator[PendingEvent]:
-    """Yield the events, without the undated ones that the ledger has heard in another form of their conversation.
-
-    `known` has the ids that the ledger holds. An event that cannot show it is newer than a purge is marked undated.
-    """
-    undated = [one.event for one in pending if one.event.follows and one.event.id not in known]
-    heard = _Heard()
-    for event in lookup.of_slots(index, policy, [(event.scope, event.key) for event in undated]):
-        heard.add(event)
-    asked = Counter[object]()
-    recognised: set[object] = set()
-    for one in pending:
-        event, occasion = one.event, one.occasion
-        if not (occasion and event.follows):
-            yield one
-            continue
-        saying = _saying(event)
-        here, clue = (occasion.history, saying), _clue(occasion)
-        asked[here] += 1
-        asked[here, clue] += 1
-        is_retold = heard.counts[saying, clue] >= asked[here, clue] or (
-            not occasion.is_unanswered and heard.counts[saying, None] >= asked[here]
-        )
-        # Whoever ingests each request has sent every older message before, whatever now stands in front of it.
-        is_retold |= occasion.is_past and heard.counts[saying, ("unanswered", event.follows[0])] >= asked[here]
-        is_retold &= not (occasion.is_unanswered and occasion.has_id)  # a retry would have the same id
-        if event.id in known:
-            recognised.add(here)
-            yield one
-        elif not (is_retold or one.former_id in known):
-            heard.add(event)
-            just_said = occasion.is_unanswered or (occasion.is_newest and bool(occasion.answered_message))
-            yield one._replace(dated=just_said or here in recognised)
-
-
-class _Heard:
-    """Counts the observations of each saying by the clues that they fit. Those with no context count under None."""
-
-    def __init__(self) -> None:
-        self.counts = Counter[object]()
-        self._ids: set[str] = set()
-
-    def add(self, event: Event) -> None:
-        if event.value is None or event.rules_file or event.id in self._ids:
-            return
-        self._ids.add(event.id)
-        if event.follows is None:
-            self.counts[_saying(event), None] += bool(event.evidence and event.evidence.segment)
-        elif event.follows:
-            conversation, *turns = event.follows
-            clues = {("within", conversation), *(("within", conversation, turn) for turn in turns)}
-            clues |= {("after", conversation, *turns[-size:]) for size in (1, 2)}
-            clues |= {("unanswered", conversation)} if event.unanswered else set()
-            self.counts.update((_saying(event), clue) for clue in clues)
-
-
-def _clue(occasion: Occasion) -> tuple[str, ...]:
-    """Return what an earlier observation must have followed, to be the same evidence.
-
-    A message that waits for its answer has just been said, unless the request is a retry. For any other, a history
-    may have lost all that came before, or all but its opening.
-    """
-    conversation, *turns = occasion.follows
-    if occasion.is_unanswered:
-        return "after", conversation, *turns[-2:]
-    return "within", conversation, *occasion.answered_message
-
-
-def _saying(event: Event) -> tuple[object, ...]:
-    return event.names[0], event.source, event.evidence and event.evidence.quote
 
 
 def _is_typed(record: Record) -> bool:

@@ -115,6 +115,11 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
         return self.record or (StoreRecord("", {"id": self.aliases[0]}) if foreign else None)
 
     @property
+    def lacks_context(self) -> bool:
+        """True if it may come from a conversation, but does not say what it followed, as in ledgers of 0.2.0."""
+        return self.follows is None and bool(self.evidence and self.evidence.segment)
+
+    @property
     def order(self) -> tuple[datetime, int, str]:
         return self.at, self.place, self.id
 

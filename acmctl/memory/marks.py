@@ -20,9 +20,19 @@ def marks_for_purge(doomed: Sequence[Event], staying: Iterable[Event], scope: Sc
     emptied = set(map(_slot_mark, seen)).difference(_slot_mark(event) for event in staying if event.value is not None)
     whole = [_mark([scope])] if scope and _PERSONAL & scope.keys() else []
     retries = {_retry_mark(event) for event in seen if len(event.follows or ()) > 1}
-    return tuple(
-        sorted({*whole, *emptied, *retries, *(mark for event in seen for mark in (event.names[0], *_own_marks(event)))})
-    )
+    with_context = set(map(_context_mark, seen)) - {_context_mark(event) for event in seen if event.lacks_context}
+    own = {mark for event in seen for mark in (event.names[0], *_own_marks(event))}
+    return tuple(sorted({*whole, *emptied, *retries, *with_context, *own}))
+
+
+def words_mark(event: Event) -> str:
+    """Return the mark of an observation's key, scope and value."""
+    return _own_marks(event)[0]
+
+
+def is_purged_without_context(event: Event, purges: Iterable[Event]) -> bool:
+    """True if a purge erased the observation's words, and left nothing by which to know a retry of them."""
+    return any(words_mark(event) in purge.marks and _context_mark(event) not in purge.marks for purge in purges)
 
 
 def erased(events: Sequence[Event], purges: Iterable[Event], undated: Container[str] = ()) -> Iterator[Event]:
@@ -74,6 +84,11 @@ def _retry_mark(event: Event) -> str:
     """Of an observation's words, its conversation and the turn before it. A retry trimmed to that turn has a new id."""
     conversation, *turns = event.follows or ()
     return _mark([event.key, event.scope, normalised(event.value or ""), conversation, turns[-1]])
+
+
+def _context_mark(event: Event) -> str:
+    """Return the mark which says that no erased observation of these words lacked its context."""
+    return _mark([words_mark(event), "context"])
 
 
 def _slot_mark(event: Event) -> str:

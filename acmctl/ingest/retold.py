@@ -1,0 +1,140 @@
+"""Tells new evidence in an undated history from what the ledger has heard in another form of that history.
+
+docs/ledger-format.md gives the rules, under "What identifies evidence".
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from acmctl.ingest.observations import PLACES_PER_RECORD, Occasion, PendingEvent
+from acmctl.memory.events import Event
+from acmctl.memory.marks import is_purged_without_context, words_mark
+from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage.protocol import Index
+from acmctl.policy.memory import MemoryPolicy
+
+_Saying = tuple[object, ...]
+"""An entry, who stated it, and in which words."""
+
+
+def without_retold(
+    pending: list[PendingEvent], index: Index, policy: MemoryPolicy, known: set[str]
+) -> Iterator[PendingEvent]:
+    """Yield the events, without the undated ones that the ledger has heard in another form of their conversation.
+
+    `known` has the ids that the ledger holds. An event that cannot show it is newer than a purge is marked undated.
+    """
+    unknown = [one.event for one in pending if one.event.follows and one.event.id not in known]
+    purges = index.events({tags.of_mark(words_mark(event)) for event in unknown})
+    heard = _Heard()
+    for event in lookup.of_slots(index, policy, [(event.scope, event.key) for event in unknown]):
+        heard.add(event)
+
+    # For each history and saying, the occasions so far, and whether the ledger has the id of one of them.
+    occasions: dict[tuple[object, _Saying], _Occurrences] = defaultdict(_Occurrences)
+    for one in pending:
+        event, occasion = one.event, one.occasion
+        if not (occasion and event.follows):
+            yield one
+            continue
+        so_far = occasions[occasion.history, _saying(event)]
+        so_far.add(occasion)
+        if event.id in known or one.former_id in known:
+            so_far.has_known_id = True
+            yield one
+        elif not heard.accounts_for(event, occasion, so_far):
+            heard.add(event)
+            may_be_the_purged_one = so_far.total == 1 and is_purged_without_context(event, purges)
+            is_fresh = so_far.has_known_id or (_was_just_said(occasion) and not may_be_the_purged_one)
+            yield one._replace(dated=is_fresh)
+
+
+class _Occurrences:
+    """Counts the records of one history that have one saying, up to the record in hand."""
+
+    def __init__(self) -> None:
+        self.total = 0
+        self.by_context = Counter[tuple[str, ...]]()
+        self.has_known_id = False
+
+    def add(self, occasion: Occasion) -> None:
+        self.total += 1
+        self.by_context[_required_context(occasion)] += 1
+
+
+class _Heard:
+    """The ledger's observations from conversations. Each accounts for one record of a history."""
+
+    def __init__(self) -> None:
+        self._ids: set[str] = set()
+        self._by_context = Counter[tuple[_Saying, tuple[str, ...]]]()
+        self._unanswered = Counter[tuple[_Saying, str]]()
+        # Releases up to 0.2.0 stored no `follows`, so only the place in the history is known.
+        self._without_context: dict[_Saying, list[Event]] = defaultdict(list)
+
+    def add(self, event: Event) -> None:
+        if event.value is None or event.rules_file or event.id in self._ids:
+            return
+        self._ids.add(event.id)
+        saying = _saying(event)
+        if event.lacks_context:
+            self._without_context[saying].append(event)
+        elif event.follows:
+            self._by_context.update((saying, context) for context in _contexts(event.follows))
+            self._unanswered[saying, event.follows[0]] += event.unanswered
+
+    def accounts_for(self, event: Event, occasion: Occasion, so_far: _Occurrences) -> bool:
+        """True if the saying was heard at least as often as the history has had it so far."""
+        saying, context = _saying(event), _required_context(occasion)
+        if sum(_may_retell(event, occasion, old) for old in self._without_context[saying]) >= so_far.total:
+            return True
+        if occasion.is_unanswered and occasion.has_id:
+            return False  # a retry would have the same id
+        # Whoever ingests each request has sent every older message before, whatever now stands in front of it.
+        if occasion.is_past and self._unanswered[saying, occasion.follows[0]] >= so_far.total:
+            return True
+        return self._by_context[saying, context] >= so_far.by_context[context]
+
+
+def _may_retell(event: Event, occasion: Occasion, old: Event) -> bool:
+    """True if the record may be the one that gave `old`, an observation of the same words without `follows`.
+
+    A message that ends its history is told from a retry by its place. A system prompt moves it by one record at most,
+    and trimming moves it only towards the start. With no turn before it, it opens a conversation.
+    """
+    if not occasion.is_unanswered:
+        return True
+    moved_by = event.place // PLACES_PER_RECORD - old.place // PLACES_PER_RECORD
+    _conversation, *turns = occasion.follows
+    return moved_by <= 1 if turns else abs(moved_by) <= 1
+
+
+def _was_just_said(occasion: Occasion) -> bool:
+    """True if it is the user's newest message, and not merely all that trimming left of an answered one."""
+    return occasion.is_unanswered or (occasion.is_newest and bool(occasion.answered_message))
+
+
+def _required_context(occasion: Occasion) -> tuple[str, ...]:
+    """Return what an earlier observation must have followed, to be the same evidence.
+
+    A message that waits for its answer has just been said, unless the request is a retry. For any other, a history
+    may have lost all that came before, or all but its opening.
+    """
+    conversation, *turns = occasion.follows
+    if occasion.is_unanswered:
+        return "directly after", conversation, *turns[-2:]
+    return "anywhere after", conversation, *occasion.answered_message
+
+
+def _contexts(follows: tuple[str, ...]) -> set[tuple[str, ...]]:
+    """Return each value of `_required_context` that an observation with this `follows` satisfies."""
+    conversation, *turns = follows
+    return {
+        ("anywhere after", conversation),
+        *(("anywhere after", conversation, turn) for turn in turns),
+        *(("directly after", conversation, *turns[-size:]) for size in (1, 2)),
+    }
+
+
+def _saying(event: Event) -> _Saying:
+    return event.names[0], event.source, event.evidence and event.evidence.quote
