@@ -44,6 +44,11 @@ SECRETS = [
     ('api_key: str = "{}"', BODY),
     ('os.environ["DB_PASSWORD"] = "{}"', "swordfish"),
     ("define('DB_PASSWORD', '{}');", "Sw0rdfish"),
+    *(
+        (f"define( '{name}',    '{{}}' );", start + "q|7 Z;m~K-+d,V$u^8(e]W!r@3#x%T&b*N)h=Y?c:L<j>P/f.G`")
+        for name, start in (("AUTH_SALT", "a"), ("NONCE_KEY", "{"), ("LOGGED_IN_KEY", "x("), ("SECURE_AUTH_KEY", "$"))
+    ),
+    ('define("MAPS_KEY", "{}");', BODY),
     ("<password>{}</password>", "swordfish"),
     ('<add key="ClearTextPassword" value="{}" />', "swordfish"),
     ("- name: DB_PASSWORD\n  value: {}\n", "swordfish"),
@@ -87,6 +92,8 @@ SECRETS = [
     ('{{"card": "{}"}}', "378282246310005"),
 ]
 HARMLESS = [
+    "define('AUTH_SALT', 'put your unique phrase here');",
+    f"define('CACHE_KEY', '{HEX}');",
     'Run vault login first; echo "$TOKEN" | docker login --password-stdin; put --name /db/host --value localhost',
     f"secret_id={BODY} token_hash: {HEX} cache_key={HEX} publicKey: {BODY} author: {BODY} monkey={BODY} key: {HEX}",
     "ico-arrow-left-circle-outline r8_register_allocation_table xai-grokCodeFastReasoning",

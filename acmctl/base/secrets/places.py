@@ -2,7 +2,7 @@
 
 import re
 
-from acmctl.base.secrets.signs import Telltale, is_filled_in, is_literal, is_random, is_wordlike
+from acmctl.base.secrets.signs import MASK, Telltale, is_filled_in, is_literal, is_random, is_wordlike
 
 _WORDS = r"pass(?:word|wd|phrase)|secret|token|(?:api|access|secret|private|account|signing|encryption)[_.-]?key"
 _VARIANT = r"(?:[_.-]?(?:base(?:64)?|b64|hex|value|prod(?:uction)?|stag(?:e|ing)|dev|test|live|old|new)|_\d\d?)?"
@@ -112,6 +112,15 @@ def _is_listed(match: re.Match[str], value: str) -> bool:
     return _is_secret(match["name"], value, certain=False) and not re.search(rf"(?i:{_WORDS})|^[A-Z0-9_]+$", value)
 
 
+def _is_defined(match: re.Match[str], value: str) -> bool:
+    """WordPress's keys and salts are random, but so full of punctuation that they can pass for code."""
+    name = match["constant"]
+    is_key = re.search(rf"(?i)(?:{_NAMES}|salt|(?:auth|logged_in|nonce)_key)$", name)
+    if is_key and len(value) >= 32 and len(set(value)) >= 24 and value.count(" ") * 8 < len(value):
+        return MASK not in value
+    return names_a_secret(name, value)
+
+
 def _is_set(match: re.Match[str], value: str) -> bool:
     """In prose `set API_KEY` is followed by a word too."""
     certain = not match["bare"] or (match[0].lower().startswith("config") and _is_argument(match, value))
@@ -151,6 +160,13 @@ PLACES = (
             (rf"(?:>(?=[^<\n]{{1,256}}</)|{_VALUE_FIELD})(?:{_QUOTED}|([^\s<\"',]+))", _is_paired),
             (rf"[\"'], ?(?:{_QUOTED}) ?\)", _is_listed),
         )
+    ),
+    Telltale(
+        "a value whose name marks it as secret",
+        ("define",),
+        rf"(?ai)define ?\(\s{{0,40}}+\\?[\"'](?P<constant>\w{{1,100}}+)\\?[\"'] ?,\s{{0,40}}+(?:{_QUOTED})",
+        _is_defined,
+        starts_at_hint=True,
     ),
     Telltale(
         "a value whose name marks it as secret",
