@@ -85,7 +85,9 @@ class Reader:
     def from_source(self, source: JsonSource, format: str | None = None) -> ParsedTrace:
         forced = bool(format)
         spans = (format or "").lower() == SPANS
-        capture = None if get(source.values, 0, LINEAGE) else read_capture(source, self.vocabulary, spans)
+        capture = (
+            None if get(source.values, 0, LINEAGE) else read_capture(source, self.vocabulary, self.revision, spans)
+        )
         source = capture.source if capture else source
         if capture and capture.format:
             if format and not spans and named_format(format).name != capture.format:

@@ -1,4 +1,4 @@
-"""Proxy captures and exports of spans, read as one conversation."""
+"""Proxy captures and exports of spans, read as conversations."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from acmctl.base.errors import AcmError
-from acmctl.signals.reading import read_trace
+from acmctl.signals.reading import READERS, read_trace
 from acmctl.trace.jsontext import edited, strings
 
 ASK = {"role": "user", "content": "Move the billing job to the new queue."}
@@ -39,9 +39,13 @@ def packet(messages, reply=None, **body):
     return {"request": {"body": {"tools": TOOLS, "messages": messages, **body}}, "response": {"body": reply}}
 
 
+def episodes(trace):
+    return [[record.value for record in episode.records] for episode in trace.episodes]
+
+
 def read(value, indent=None):
     trace = read_trace(json.dumps(value, indent=indent).encode(), "capture.json")
-    return [record.value for record in trace.episodes[0].records], trace
+    return episodes(trace)[-1], trace
 
 
 START = [packet([ASK], call(1)), packet([ASK, call(1), result(1)], call(2))]
@@ -59,10 +63,10 @@ def test_the_last_response_is_read_and_what_is_left_out_is_counted():
         {"path": "/v1/messages/count_tokens?beta=true", **packet([*WHOLE, said("How long is this?", "user")])},
     ]
     messages, trace = read({"packets": packets})
-    assert messages == WHOLE
+    assert episodes(trace) == [[*other, said("Found.")], messages] and messages == WHOLE
     assert trace.warnings == [
-        "capture.json: is a capture of 7 requests. One conversation of 6 messages is read from 3 of those, with its "
-        "last response, and written as one request body. Left out: 1 other conversation and 2 side requests"
+        "capture.json: is a capture of 7 requests. 2 conversations of 10 messages in all are read from 5 of those, "
+        "and written as one request body each. Left out: 2 side requests"
     ]
 
 
@@ -110,10 +114,11 @@ def chat(name, turns, system=lambda n: "Be brief."):
 
 
 def test_a_later_chat_with_the_same_greeting_is_another_conversation():
-    (long, history), (short, _) = chat("Ann", 8), chat("Bo", 2)
+    (long, history), (short, other) = chat("Ann", 8), chat("Bo", 2)
     for packets in ([*long, *short], [*long[:4], short[0], *long[4:], short[1]]):
-        messages, trace = read(packets)
-        assert messages[1:] == history and trace.warnings[0].endswith("Left out: 1 other conversation")
+        assert [messages[1:] for messages in episodes(read(packets)[1])] == [history, other]
+        first_release = READERS[1].read_trace(json.dumps(packets).encode(), "c")
+        assert [messages[1:] for messages in episodes(first_release)] == [history]
 
 
 def test_a_clock_in_the_system_text_parts_no_conversation():
@@ -122,9 +127,28 @@ def test_a_clock_in_the_system_text_parts_no_conversation():
     assert messages == [said("It is 10:04.", "system"), *history] and "Left out" not in trace.warnings[0]
 
 
-def test_ingest_says_what_it_left_out(acmctl):
+def test_every_conversation_is_compacted_and_searched(acmctl):
     Path("c.json").write_text(json.dumps([*chat("Ann", 3)[0], *chat("Bo", 2)[0]]))
-    assert "Left out: 1 other conversation" in acmctl("ingest", "c.json").err
+    assert acmctl("compact", "c.json", "-o", "out.json").code == acmctl("verify", "out.json").code == 0
+    assert "Bo asks 1" in Path("out.json").read_text()
+    assert "Bo asks 1" in acmctl("show", "c.json", "--grep", "Bo asks").out
+
+
+def test_lone_questions_are_conversations_and_a_title_or_a_classifier_is_not():
+    chats = [[said(f"When does the {day} train leave?", "user"), said("At six.")] for day in ("Monday", "Friday")]
+    packets = [packet(one[:1], one[1], tools=[], system="Be brief.") for one in chats]
+    title = said("Write a title for: When does the Friday train leave?", "user")
+    examples = [said("Thanks!", "user"), said("glad"), said("Late again.", "user")]
+    side = [packet([title], said("Trains"), tools=[]), packet(examples, said("cross"), tools=[], system="Classify.")]
+    assert episodes(read([*packets, side[0]])[1]) == chats
+    assert episodes(read([*START, packet(WHOLE[:-1], WHOLE[-1]), *side])[1]) == [WHOLE]
+
+
+def test_a_subagents_task_is_not_read_as_the_users_words():
+    task = said("Find the retry test. Never edit a file.", "user")
+    starts = edited(call(1), {("content", 0, "input"): {"prompt": task["content"][0]["text"]}})
+    packets = [packet([ASK], starts), packet([task, call(8), result(8)]), packet([ASK, starts, result(1)])]
+    assert episodes(read(packets)[1]) == [[ASK, starts, result(1)]]
 
 
 def test_spans_take_their_own_format_in_a_batch_and_no_other(acmctl):

@@ -1,13 +1,14 @@
 """Proxy captures and exports of OpenTelemetry or Langfuse, which repeat the history in every request or span.
 
-`requests`, `spans` and `langfuse` turn a file into exchanges, and `history` joins those into one request body.
+`requests`, `spans` and `langfuse` turn a file into exchanges. `history` joins those, and `conversations` tells
+the conversations from a client's side requests.
 """
 
 from typing import NamedTuple
 
 from acmctl.base.errors import NoTraceError
 from acmctl.base.units import plural
-from acmctl.trace.captures.history import CapturedConversation, conversation
+from acmctl.trace.captures.conversations import CapturedConversations, find_conversations
 from acmctl.trace.captures.langfuse import find_observations, generations
 from acmctl.trace.captures.requests import captured_requests
 from acmctl.trace.captures.spans import find_spans, model_calls
@@ -21,14 +22,14 @@ SPANS = "otel"
 
 class Capture(NamedTuple):
     source: JsonSource
-    """One request body."""
+    """One request body, or an array with one for each conversation."""
     lines: list[int]
-    """Where its wrapper and each of its messages first stand in the file."""
+    """Where each wrapper and each message first stand in the file."""
     format: str | None
     """That in which spans were written down. A proxy's requests are in their provider's."""
 
 
-def read_capture(source: JsonSource, vocabulary: Vocabulary, spans_only: bool = False) -> Capture | None:
+def read_capture(source: JsonSource, vocabulary: Vocabulary, revision: int, spans_only: bool = False) -> Capture | None:
     """None if `source` is no capture."""
     if not spans_only and (exchanges := captured_requests(source.values)):
         what, format = f"is a capture of {plural(len(exchanges), 'request')}", None
@@ -44,7 +45,7 @@ def read_capture(source: JsonSource, vocabulary: Vocabulary, spans_only: bool = 
                 source.name,
                 None,
                 f"holds {plural(len(spans), 'span')}, but none has messages in the GenAI or "
-                "OpenInference attributes. Turn on the capture of message content, and export them again.",
+                "OpenInference attributes. CapturedTurn on the capture of message content, and export them again.",
             )
         what = f"holds {plural(len(spans), 'span')}, {len(exchanges):,} of them with a model's input"
     elif spans_only:
@@ -53,19 +54,27 @@ def read_capture(source: JsonSource, vocabulary: Vocabulary, spans_only: bool = 
         )
     if not exchanges:
         return None
-    found = conversation(exchanges, vocabulary)
-    places = sorted(set(found.places), key=lambda place: [str(key).zfill(12) for key in place])
+    read = find_conversations(exchanges, vocabulary, revision)
+    bodies = [found.body for found in read.found]
+    in_order = [place for found in read.found for place in found.places]
+    places = sorted(set(in_order), key=lambda place: [str(key).zfill(12) for key in place])
     lines = {place: located.line for place, located in zip(places, source.locate(places), strict=True)}
-    read = source.replaced(found.body, f"{source.name}: {what}. {_account(found)}")
-    return Capture(read, [lines[place] for place in found.places], format)
+    joined = source.replaced(bodies if bodies[1:] else bodies[0], f"{source.name}: {what}. {_account(read)}")
+    return Capture(joined, [lines[place] for place in in_order], format)
 
 
-def _account(found: CapturedConversation) -> str:
-    said = f"One conversation of {plural(len(found.places) - 1, 'message')} is read from {found.requests:,} of those"
-    said += ", with its last response," if found.answered else ","
-    said += " and written as one request body"
-    if found.restored:
-        said += f". It includes {plural(found.restored, 'message')} that the client had summarised away or changed"
-    counts = ((found.others, "other conversation"), (found.asides, "side request"))
-    left = " and ".join(plural(count, noun) for count, noun in counts if count)
+def _account(read: CapturedConversations) -> str:
+    first, *more = read.found
+    messages = plural(sum(len(found.places) - 1 for found in read.found), "message")
+    if more:
+        said = f"{len(read.found):,} conversations of {messages} in all are read from {read.requests:,} of those,"
+        said += " and written as one request body each"
+    else:
+        said = f"One conversation of {messages} is read from {read.requests:,} of those"
+        said += ", with its last response," if first.answered else ","
+        said += " and written as one request body"
+    if restored := sum(found.restored for found in read.found):
+        said += f". It includes {plural(restored, 'message')} that the client had summarised away or changed"
+    counts = ((read.others, "conversation", " in another API's format"), (read.side_requests, "side request", ""))
+    left = " and ".join(plural(count, noun) + why for count, noun, why in counts if count)
     return f"{said}. Left out: {left}" if left else said

@@ -1,4 +1,4 @@
-"""One conversation from many requests that each repeat it.
+"""A conversation's history, from many requests that each repeat it.
 
 The messages of all requests and responses go into one tree, where a conversation is a path from the root. After a
 summary, a request leaves the known paths. It rejoins them at a reply that it kept, or where the summary was asked for,
@@ -41,50 +41,47 @@ class CapturedConversation(NamedTuple):
     body: dict[str, Any]
     places: list[Path]
     """The exchange that the body came from, then that of each message."""
-    requests: int
     answered: bool
     restored: int
     """Messages that the last request no longer held."""
-    others: int
-    asides: int
 
 
 @dataclass(eq=False, slots=True)
-class _Node:
+class MessageNode:
     message: Message
     place: Path = ()
-    parent: "_Node | None" = None
+    parent: "MessageNode | None" = None
     sent: bool = False
     """A request has held it. A response spells a message otherwise, and may leave signatures out."""
     depth: int = 0
     replied: bool = False
     """Its path holds a reply."""
-    opening: "_Node | None" = None
+    opening: "MessageNode | None" = None
     """What tells conversations apart: the first call on its path, or the second reply. The first may be a greeting."""
-    next: dict[Hashable, "_Node"] = field(default_factory=dict)
+    next: dict[Hashable, "MessageNode"] = field(default_factory=dict)
 
-    def path(self) -> Iterator["_Node"]:
+    def path(self) -> Iterator["MessageNode"]:
         node = self
         while node.parent:
             yield node
             node = node.parent
 
 
-class _Turn(NamedTuple):
+class CapturedTurn(NamedTuple):
     exchange: RoundTrip
-    asked: _Node
+    asked: MessageNode
     """The request's last message."""
-    end: _Node
+    end: MessageNode
 
 
-class _MessageTree:
+class MessageTree:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
-        self.root = _Node({})
-        self.turns: list[_Turn] = []
-        self._landmarks: dict[Hashable, _Node] = {}
+        self.root = MessageNode({})
+        self.turns: list[CapturedTurn] = []
+        self._landmarks: dict[Hashable, MessageNode] = {}
         """Replies that cannot come up twice by chance, and where they lead."""
-        self._responses: dict[str, _Node] = {}
+        self._responses: dict[str, MessageNode] = {}
 
     def add(self, exchange: RoundTrip) -> None:
         asked = end = [self.start(exchange), *(node for node, _ in self.walk(exchange))][-1]
@@ -96,18 +93,18 @@ class _MessageTree:
                 if call_ids(message) or len(text_of(message)) >= UNIQUE_TEXT:
                     self._landmarks[key] = end
         self._responses[exchange.response_id] = end
-        self.turns.append(_Turn(exchange, asked, end))
+        self.turns.append(CapturedTurn(exchange, asked, end))
 
-    def start(self, exchange: RoundTrip) -> _Node:
+    def start(self, exchange: RoundTrip) -> MessageNode:
         """A history that is on the server alone has a root of its own, whose message names it."""
         if not (previous := text_at(exchange.body, "previous_response_id")):
             return self.root
         if previous not in self._responses and _follows_warm_up(exchange):
             return self.root
-        return self._responses.setdefault(previous, _Node({"previous_response_id": previous}))
+        return self._responses.setdefault(previous, MessageNode({"previous_response_id": previous}))
 
-    def walk(self, exchange: RoundTrip) -> list[tuple[_Node, Message]]:
-        node, walked, passed = self.start(exchange), [], set[_Node]()
+    def walk(self, exchange: RoundTrip) -> list[tuple[MessageNode, Message]]:
+        node, walked, passed = self.start(exchange), [], set[MessageNode]()
         for message in exchange.body[exchange.key]:
             if not isinstance(message, dict) or message.get("type") == "compaction_trigger":
                 continue
@@ -127,14 +124,14 @@ class _MessageTree:
             passed.add(node)
         return walked
 
-    def _grow(self, parent: _Node, message: Message, place: Path) -> _Node:
-        node = parent.next[identity(message)] = _Node(message, place, parent, depth=parent.depth + 1)
+    def _grow(self, parent: MessageNode, message: Message, place: Path) -> MessageNode:
+        node = parent.next[identity(message)] = MessageNode(message, place, parent, depth=parent.depth + 1)
         node.replied = parent.replied or by_agent(message)
         tells = by_agent(message) and (call_ids(message) or (parent.replied and not by_agent(parent.message)))
         node.opening = parent.opening or (node if tells else None)
         return node
 
-    def _before_summary(self, message: Message, place: Path) -> _Node | None:
+    def _before_summary(self, message: Message, place: Path) -> MessageNode | None:
         """If the message holds a summary that quotes a response: the history that was summarised, and what follows."""
         blocks = blocks_of(message) if parts.role(message) == "user" else []
         kinds = [self._vocabulary(text_at(block, "text")) for block in blocks]
@@ -149,7 +146,7 @@ class _MessageTree:
                 return node.next.get(identity(rest)) or self._grow(node, rest, place) if rest["content"] else node
         return None
 
-    def _without_request(self, node: _Node) -> _Node:
+    def _without_request(self, node: MessageNode) -> MessageNode:
         """The request for a summary is a message's last text, or all of it."""
         blocks = blocks_of(node.message)
         if not node.parent or parts.role(node.message) != "user" or not text_at(blocks, -1, "text"):
@@ -160,36 +157,24 @@ class _MessageTree:
         return node.parent.next.get(identity(rest)) or self._grow(node.parent, rest, node.place)
 
 
-def conversation(exchanges: list[RoundTrip], vocabulary: Vocabulary) -> CapturedConversation:
-    """The longest conversation as it last stood. One with tools goes before one without."""
-    tree = _MessageTree(vocabulary)
-    for exchange in [exchange for exchange in exchanges if not exchange.counts_only] or exchanges:
-        tree.add(exchange)
-    longest = max(reversed(tree.turns), key=lambda turn: (bool(turn.exchange.body.get("tools")), turn.end.depth))
-    own = [turn for turn in tree.turns if turn is longest or turn.end.opening is (longest.end.opening or longest)]
-    passed = set(longest.end.path())
-    last = next(turn for turn in reversed(own) if turn is longest or turn.end not in passed)
-
+def as_request(tree: MessageTree, last: CapturedTurn) -> CapturedConversation:
+    """Return the conversation that ends with this turn, as one request body."""
     path, newest = list(last.end.path())[::-1], dict(reversed(tree.walk(last.exchange)))
     root = path[0].parent if path else last.end
     assert root
     messages = dict(_messages(path, newest, last.exchange.body[last.exchange.key]))
     body = {key: value for key, value in last.exchange.body.items() if key != "previous_response_id"} | root.message
-    on_path = set(path)
-    left = [turn for turn in tree.turns if turn.asked not in on_path and turn is not last]
-    others = {turn.end.opening for turn in left if turn.asked.replied} - {None, last.end.opening}
     return CapturedConversation(
         body | {last.exchange.key: list(messages.values())},
         [last.exchange.place, *(node.place for node in messages)],
-        requests=len(tree.turns) - len(left),
         answered=last.end is not last.asked,
         restored=_restored(tree, last, messages, newest),
-        others=len(others),
-        asides=sum(turn.end.opening not in others for turn in left) + len(exchanges) - len(tree.turns),
     )
 
 
-def _messages(path: list[_Node], newest: dict[_Node, Message], sent: list[Any]) -> Iterator[tuple[_Node, Message]]:
+def _messages(
+    path: list[MessageNode], newest: dict[MessageNode, Message], sent: list[Any]
+) -> Iterator[tuple[MessageNode, Message]]:
     """Only the last request's cache marks and opening instructions hold. Instructions sent again are read once."""
     instructions: set[Hashable] = set()
     for node in path:
@@ -203,7 +188,9 @@ def _messages(path: list[_Node], newest: dict[_Node, Message], sent: list[Any]) 
         yield node, message
 
 
-def _restored(tree: _MessageTree, last: _Turn, messages: dict[_Node, Message], newest: dict[_Node, Message]) -> int:
+def _restored(
+    tree: MessageTree, last: CapturedTurn, messages: dict[MessageNode, Message], newest: dict[MessageNode, Message]
+) -> int:
     held = {node for node, message in newest.items() if identity(message) == identity(node.message)}
     held.update(tree.start(last.exchange).path())
     asked = (node for node in last.asked.path() if node in messages and node not in held)
