@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from acmctl.api.messages import Compactor, Result, compact
     from acmctl.api.results import Anticipated, Compacted, Replayed, Shown, Verified
     from acmctl.api.scanning import Scanned, scan
+    from acmctl.api.searching import Searched, search
     from acmctl.api.trace import Trace
     from acmctl.base.findings import Finding
     from acmctl.check.run import Checked, run_checks
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from acmctl.compaction.recall import RECALL_TOOL
     from acmctl.handoff.anticipate.needs import Need
     from acmctl.handoff.checkpoint import Checkpoint, CheckpointItem
+    from acmctl.history.answer import Found
     from acmctl.ingest.intake import Ingested
     from acmctl.ingest.proposals import Proposal
     from acmctl.memory.audit import Audit
@@ -47,6 +49,7 @@ __all__ = [
     "Diff",
     "Entry",
     "Finding",
+    "Found",
     "Ingested",
     "Inventory",
     "Ledger",
@@ -61,6 +64,7 @@ __all__ = [
     "Row",
     "ScanFinding",
     "Scanned",
+    "Searched",
     "Shown",
     "Trace",
     "Verdict",
@@ -70,6 +74,7 @@ __all__ = [
     "compact",
     "run_checks",
     "scan",
+    "search",
 ]
 
 _HOMES = {
@@ -104,6 +109,9 @@ _HOMES = {
     "Written": "memory.writes",
     "compact": "api.messages",
     "run_checks": "check.run",
+    "search": "api.searching",
+    "Searched": "api.searching",
+    "Found": "history.answer",
 }
 
 

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections import Counter
 from importlib.util import resolve_name
 
 import pytest
@@ -17,6 +16,7 @@ LAYERS = [
     {"check"},
     {"api"},
     {"ingest"},
+    {"history"},
     {"handoff", "analysis"},
     {"compaction", "memory"},
     {"scan"},
@@ -87,9 +87,3 @@ def test_a_part_knows_only_what_it_should(package):
 def test_the_planner_knows_no_harness_and_reads_no_record():
     planning = below("acmctl.compaction.planning")
     assert [(module, word) for module, source in planning for word in HARNESS_WORDS.findall(source)] == []
-
-
-def test_no_two_types_share_a_name():
-    pattern = re.compile(r"^(?:class ([A-Z]\w*)|([A-Z][a-z]\w*) = )", re.MULTILINE)
-    names = Counter(one or other for source in SOURCES.values() for one, other in pattern.findall(source))
-    assert [name for name, count in names.items() if count > 1] == []

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Self
 
 from acmctl.api.hints import find_hints, ledger_entries
 from acmctl.api.outputs import Outputs, refuse_overwriting
+from acmctl.api.paths import PathName, PathNames
 from acmctl.api.results import Compacted
-from acmctl.api.tracefile import PathName, PathNames, TraceFile
+from acmctl.api.tracefile import TraceFile
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes, write_files
 from acmctl.base.tokens import tokenizer_for

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from acmctl.api.tracefile import ledger_name
+from acmctl.api.paths import ledger_name
 from acmctl.compaction.planning.hints import Hint
 from acmctl.policy import PolicyChoice
 from acmctl.trace.model import Segment
 
 if TYPE_CHECKING:
     from acmctl.api.ledger import Ledger
-    from acmctl.api.tracefile import PathName
+    from acmctl.api.paths import PathName
     from acmctl.memory.entries import Entry
 
 DISTINCTIVE = 12  # characters; a shorter quote counts only in the segment that the evidence names

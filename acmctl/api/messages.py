@@ -26,7 +26,7 @@ from acmctl.trace.request import read_request
 
 if TYPE_CHECKING:
     from acmctl.api.ledger import Ledger
-    from acmctl.api.tracefile import PathName
+    from acmctl.api.paths import PathName
 
 
 class _SystemMessage(Protocol):

@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 from acmctl.analysis.cost import input_cost
 from acmctl.analysis.replay import LEGEND, Prices, ReplayRow, replay
 from acmctl.api.outputs import refuse_overwriting
+from acmctl.api.paths import PathName, optional_path
 from acmctl.api.results import Replayed
-from acmctl.api.tracefile import PathName, TraceFile, optional_path
+from acmctl.api.tracefile import TraceFile
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
 from acmctl.base.units import parse_budget, plural

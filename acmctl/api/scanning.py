@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from acmctl.api.tracefile import PathName, as_paths
+from acmctl.api.paths import PathName, as_paths
 from acmctl.base.secrets import mask
 from acmctl.scan import hygiene
 from acmctl.scan.checkout import CheckoutTree, find_stale

@@ -8,17 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from acmctl.api.outputs import Outputs, refuse_overwriting
+from acmctl.api.paths import PathName, PathNames, as_path, as_paths, ledger_name, optional_path
 from acmctl.api.results import Anticipated, Compacted, Replayed, Shown, Verified
-from acmctl.api.tracefile import (
-    PathName,
-    PathNames,
-    TraceFile,
-    as_path,
-    as_paths,
-    ledger_name,
-    optional_path,
-    read_file,
-)
+from acmctl.api.tracefile import TraceFile, read_file
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.base.units import parse_size

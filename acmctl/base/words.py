@@ -6,14 +6,17 @@ characters. `브랜치` is then found in `브랜치는`, and so is a word of two
 
 import re
 import unicodedata
+from functools import cache, lru_cache
 
 _CJK = "\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
-_WORD = re.compile(f"([{_CJK}]+)|[^\\W_{_CJK}]+")
+_SIGNS = r"(?:(?<=[A-Za-z])(?:\+\+|(?<!\w\w)#)(?![+#A-Za-z]))?"  # C, C++ and C# are three words
+_WORD = re.compile(f"([{_CJK}]+)|[^\\W_{_CJK}]+{_SIGNS}")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _COMMON = re.compile(
     "a|an|and|are|as|at|be|by|did|do|does|for|from|had|has|have|how|i|in|is|it|of|on|or|that|the|this|to|was|we|were"
     "|what|when|where|which|who|whom|why|will|with"
     "|about|been|can|could|he|her|him|his|its|me|my|our|s|she|should|their|them|they|would|you|your"
+    "|am|being|behind|between|if|into|over|so|than|then|there|these|those|through|under|us"
 )
 _ACCENT = re.compile("(?<=[a-z])[\u0300-\u036f]+")
 MOST_TERMS = 64
@@ -41,12 +44,28 @@ def terms(text: str) -> list[str]:
     return _stems(words(text))
 
 
+def spaced_terms(text: str) -> str:
+    """The stem of each word, with a space before and after it. Neighbours share one."""
+    return " " + "".join(map(_spaced_terms_of, text.split()))
+
+
+@lru_cache(maxsize=1 << 16)
+def _spaced_terms_of(token: str) -> str:
+    return "".join([f"{term} " for term in terms(token)])
+
+
 def query_terms(query: str) -> list[str]:
     """What to look for in terms that stand between spaces. A lone CJK character matches any term that it starts."""
     query = unicodedata.normalize("NFKC", query)
     alone = {match[1] for match in _WORD.finditer(query) if match[1] and len(match[1]) == 1}
     found = [word for word in telling_words(query) if len(word) > 1 or word in alone or not re.match(f"[{_CJK}]", word)]
     return [f" {term}" if term in alone else f" {term} " for term in _stems(found[:MOST_TERMS])]
+
+
+@cache
+def common_terms() -> frozenset[str]:
+    """The commonest English words, as `query_terms` would give them."""
+    return frozenset(f" {term} " for term in _stems(_COMMON.pattern.split("|")))
 
 
 def _stems(found: list[str]) -> list[str]:

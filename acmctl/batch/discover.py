@@ -7,6 +7,7 @@ from pathlib import Path
 from acmctl.base.errors import AcmError
 from acmctl.batch.jobs import STDIN, Failure
 
+LINEAGE = ".lineage.jsonl"
 _JSON = (".json", ".jsonl", ".ndjson", ".traj")
 _PACKAGES = ("node_modules", "site-packages", "__pycache__")
 _ENVIRONMENT_SIGNS = ("pyvenv.cfg", "conda-meta")
@@ -29,6 +30,10 @@ def absolute(path: Path) -> Path:
 
 def is_json(path: Path) -> bool:
     return path.name.lower().removesuffix(".gz").removesuffix(".zst").endswith(_JSON)
+
+
+def may_be_trace(file: Path) -> bool:
+    return is_json(file) and not file.name.endswith(LINEAGE)
 
 
 def walk(

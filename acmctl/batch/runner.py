@@ -56,7 +56,7 @@ class Runner:
     ) -> Iterator[tuple[Path, Ending[T]]]:
         """In the order of `files`, each of which is named once. `advance` is called as each ends."""
         due, early = deque(files), dict[Path, Ending[T]]()
-        for file, ending in self._resumed(job, files) if len(files) > 1 else self._fresh(job, files):
+        for file, ending in self._resumed(job, files) if len(files) > 1 else self.each(job, files):
             advance(file)
             early[file] = replace(ending, writes={}) if isinstance(ending, JobResult) else ending
             while due and due[0] in early:
@@ -70,12 +70,13 @@ class Runner:
         if finished := {file: result for file in files if (result := journal.recall(file))}:
             self.say(f"Carrying on: an earlier run finished {len(finished):,} of {plural(len(files), 'file')}.")
         yield from finished.items()
-        for file, ending in self._fresh(job, [file for file in files if file not in finished]):
+        for file, ending in self.each(job, [file for file in files if file not in finished]):
             if isinstance(ending, JobResult):
                 journal.record(file, ending)
             yield file, ending
 
-    def _fresh(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
+    def each(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
+        """The files as they end, with nothing kept for a rerun."""
         here = list(filter(is_stream, files))
         anywhere = [file for file in files if file not in here]
         if anywhere and (workers := self._workers(anywhere)):

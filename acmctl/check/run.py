@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from acmctl.api.tracefile import PathName, as_paths
+from acmctl.api.paths import PathName, as_paths
 from acmctl.base.errors import AcmError
 from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask

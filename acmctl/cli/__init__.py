@@ -20,6 +20,7 @@ COMMANDS = (
     "verify",
     "checkpoint",
     "anticipate",
+    "search",
     "ingest",
     "memory",
     "check",

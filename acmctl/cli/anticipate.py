@@ -6,11 +6,12 @@ from typing import Annotated
 
 from typer import Option
 
+from acmctl.base.escaping import json_text
 from acmctl.base.units import parse_size, plural
 from acmctl.cli import inputs
 from acmctl.cli.memory.shared import Caller, LedgerOption
 from acmctl.cli.options import Json, PolicyOption
-from acmctl.cli.terminal import json_text, say, warn, write
+from acmctl.cli.terminal import say, warn, write
 from acmctl.trace.jsontext import dumps
 
 EXAMPLE = "acmctl anticipate trace.jsonl --budget 4k"

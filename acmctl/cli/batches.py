@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 
 from acmctl.base.errors import AcmError
 from acmctl.base.units import plural
-from acmctl.batch.discover import absolute, is_folder, is_json, walk
+from acmctl.batch.discover import absolute, is_folder, may_be_trace, walk
 from acmctl.batch.jobs import Ending, Failure, Job, JobResult, T
 from acmctl.batch.runner import Runner, weight
 from acmctl.cli.terminal import say, warn
@@ -23,13 +23,8 @@ Jobs = Annotated[
 ]
 Scheduler = Annotated[str | None, Option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")]
 
-LINEAGE = ".lineage.jsonl"
 LONG_WORK = 2_000_000  # of `weight`; less needs no progress bar
 _NAMED = 5
-
-
-def may_be_trace(file: Path) -> bool:
-    return is_json(file) and not file.name.endswith(LINEAGE)
 
 
 def is_batch(names: Sequence[str], last: bool, scheduler: str | None) -> bool:

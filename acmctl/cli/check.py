@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from acmctl.base.errors import AcmError
+from acmctl.base.escaping import inert
 from acmctl.base.files import write_files
 from acmctl.base.units import plural
 from acmctl.cli import batches, reporting
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import inert, print_row, say, styled, write
+from acmctl.cli.terminal import print_row, say, styled, write
 
 if TYPE_CHECKING:
     from acmctl.check.run import Checked

@@ -5,10 +5,11 @@ from typing import Annotated
 
 from typer import Option
 
+from acmctl.base.escaping import json_text
 from acmctl.base.units import parse_size
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import json_text, write
+from acmctl.cli.terminal import write
 from acmctl.trace.jsontext import dumps
 
 

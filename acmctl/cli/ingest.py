@@ -13,7 +13,7 @@ from acmctl.api.ledger import Ledger, intake_for
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_stream
 from acmctl.base.units import plural
-from acmctl.batch.discover import is_folder
+from acmctl.batch.discover import is_folder, may_be_trace
 from acmctl.batch.jobs import STDIN, JobResult
 from acmctl.cli import batches
 from acmctl.cli.memory import shared
@@ -124,7 +124,7 @@ def _wanted(file: Path) -> bool:
 
     if is_note(file):
         return True
-    return batches.may_be_trace(file) or (bool(RULES_FILE.search(file.name)) and file.name != "CONTRIBUTING.md")
+    return may_be_trace(file) or (bool(RULES_FILE.search(file.name)) and file.name != "CONTRIBUTING.md")
 
 
 def _read_all(batch: batches.Batch, intake: "Intake") -> None:

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from acmctl.base.escaping import safe
 from acmctl.base.files import read_text
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import print_row, safe, say
+from acmctl.cli.terminal import print_row, say
 from acmctl.policy import BUNDLED, PROJECT_POLICY, bundled_names, explain, load_policy
 from acmctl.policy.starter import write_starter
 

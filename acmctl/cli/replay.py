@@ -15,6 +15,7 @@ from acmctl.api.results import Replayed
 from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError
 from acmctl.base.units import plural
+from acmctl.batch.discover import LINEAGE, may_be_trace
 from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
@@ -99,12 +100,12 @@ def _names(traces: list[str], since: str | None, last: bool) -> list[str]:
     if since is not None and last:
         raise AcmError("both --since and --last choose sessions. Keep one of them.")
     sessions = [] if since is None else map(str, sessions_since(Path.cwd(), since))
-    wanted = [name for name in traces if not name.endswith(batches.LINEAGE)]  # which `DIR/*` brings along
+    wanted = [name for name in traces if not name.endswith(LINEAGE)]  # which `DIR/*` brings along
     return [*dict.fromkeys([*sessions, *(wanted or traces)])]
 
 
 def _wanted(file: Path) -> bool:
-    return batches.may_be_trace(file) and not _BRANCH.fullmatch(file.name)
+    return may_be_trace(file) and not _BRANCH.fullmatch(file.name)
 
 
 def _print(rows: Sequence[ReplayRow]) -> None:

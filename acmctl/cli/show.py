@@ -8,10 +8,11 @@ from typer import Argument, Option
 
 from acmctl.api.results import Shown
 from acmctl.base.errors import AcmError
+from acmctl.base.escaping import json_text, safe
 from acmctl.base.units import plural
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import json_text, one_line, safe, say, styled, write
+from acmctl.cli.terminal import one_line, say, styled, write
 from acmctl.compaction.readback import is_id
 from acmctl.compaction.recall import PAGE
 from acmctl.trace.jsontext import dumps

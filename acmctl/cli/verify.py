@@ -6,10 +6,11 @@ from typing import Annotated
 
 from typer import Exit, Option
 
+from acmctl.base.escaping import json_text
 from acmctl.base.units import parse_size, plural
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import json_text, one_line, say
+from acmctl.cli.terminal import one_line, say
 from acmctl.trace.jsontext import dumps
 
 

@@ -36,6 +36,12 @@ class Exchange:
     """The last reply that closed a turn."""
 
     @property
+    def typed(self) -> list[Segment]:
+        """The request, without the text that the client expands a slash command to."""
+        pairs = zip(self.request, [None, *self.request], strict=False)
+        return [segment for segment, before in pairs if not (before and is_slash_command(before.text))]
+
+    @property
     def words(self) -> str:
         """The shortest text that was typed, which leaves out what a client added. Empty for a slash command."""
         texts = [segment.text for segment in self.request]

@@ -12,9 +12,9 @@ from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes
 from acmctl.base.units import plural
-from acmctl.batch.discover import absolute, is_folder, is_json
+from acmctl.batch.discover import LINEAGE, absolute, is_folder, is_json
 from acmctl.batch.jobs import JobResult
-from acmctl.cli.batches import LINEAGE, Batch
+from acmctl.cli.batches import Batch
 from acmctl.cli.terminal import say, warn
 from acmctl.compaction.originals import is_output
 from acmctl.signals.reading import read_trace

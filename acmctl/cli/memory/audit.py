@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Exit, Option
 
 from acmctl.api.ledger import Ledger
+from acmctl.base.escaping import safe
 from acmctl.base.findings import Finding
 from acmctl.base.units import plural
 from acmctl.cli import reporting
@@ -17,7 +18,7 @@ from acmctl.cli.memory import shared
 from acmctl.cli.memory.read import cite
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.progress import counting
-from acmctl.cli.terminal import one_line, safe, say, styled
+from acmctl.cli.terminal import one_line, say, styled
 from acmctl.memory.entries import Entry
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import CallerDefaults, format_scope

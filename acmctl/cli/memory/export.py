@@ -7,9 +7,9 @@ from typer import Option
 
 from acmctl.api.ledger import Ledger
 from acmctl.base.errors import AcmError
+from acmctl.base.escaping import json_text, safe
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
-from acmctl.cli.terminal import json_text, safe
 
 
 def export(

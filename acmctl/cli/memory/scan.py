@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from acmctl.base.escaping import safe
 from acmctl.base.units import plural
 from acmctl.cli import reporting
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json
 from acmctl.cli.progress import counting
-from acmctl.cli.terminal import one_line, safe, say, styled, warn
+from acmctl.cli.terminal import one_line, say, styled, warn
 from acmctl.scan.judges import VARIABLE
 
 if TYPE_CHECKING:

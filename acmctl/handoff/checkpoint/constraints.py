@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from acmctl.handoff.checkpoint.dialogue import sentences, typed
+from acmctl.handoff.checkpoint.dialogue import sentences
 from acmctl.handoff.checkpoint.items import Passage, quoted
 from acmctl.scan.rules_files import find_rules
 from acmctl.signals.actions import RULES_FILE, action, prints_file
@@ -26,7 +26,7 @@ def from_user(dialogue: Dialogue) -> Iterator[Passage]:
     """Newest first. What only limits one task, command or answer ends with it, unless the conversation opened so."""
     exchanges, task = [exchange for exchange in dialogue.exchanges if exchange.request], dialogue.task
     for exchange in reversed(exchanges):
-        for segment in reversed(typed(exchange)):
+        for segment in reversed(exchange.typed):
             orders, command = standing_sentences(segment.text), is_slash_command(segment.text)
             if exchange in task or (exchange is exchanges[0] and not command):
                 orders += [one for one in sentences(segment) if sets_limit(one) and not one.startswith("`")]

@@ -7,6 +7,7 @@ from itertools import pairwise
 from acmctl.base.secrets import mask
 from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, SectionName, quoted
 from acmctl.signals.actions import action
+from acmctl.signals.choices import chosen_options
 from acmctl.signals.dialogue import NUDGE, TERSE, Dialogue, Exchange, asks
 from acmctl.signals.harness import answer_in, command_words, is_slash_command, reason_in, without_notes
 from acmctl.signals.memory_block import MEMORY_BLOCK, without_memory
@@ -17,7 +18,6 @@ from acmctl.trace.model import Segment
 
 RECENT = 8  # exchanges among which a big task may still be going on
 
-_CHOICE = re.compile(r"(?i)(?:option )?\(?([a-f1-9])\)?(?:$|[.,!]| please)")
 _SENTENCE_END = re.compile(r"[.!]\s|[.!]$|[。\n]")
 _DECIDES = re.compile(
     r"(?i)\b(?:root cause|the (?:real |actual )?(?:cause|fix|bug|problem|issue) (?:is|was)|decided|decision:|I chose"
@@ -72,16 +72,6 @@ def statements(dialogue: Dialogue, told: set[str]) -> Iterator[Passage]:
                     yield Passage("decision", (quoted("decision", reply, sentence),))
 
 
-def typed(exchange: Exchange) -> list[Segment]:
-    """The request, without the text that the client expands a slash command to."""
-    request = exchange.request
-    return [
-        s
-        for s, before in zip(request, [None, *request], strict=False)
-        if not (before and is_slash_command(before.text))
-    ]
-
-
 def sentences(segment: Segment) -> list[str]:
     return list(own_sentences(without_memory(segment.text)))
 
@@ -103,7 +93,7 @@ def _requests(exchange: Exchange, section: SectionName, type: ItemType, note: st
     if question and not (section == "request" or len(exchange.words) <= NUDGE or asks(question.text)):
         question = None
     status = None if section == "request" or type == "goal" else "earlier"
-    for segment in reversed(typed(exchange)):
+    for segment in reversed(exchange.typed):
         quotes = command_words(segment.text) if is_slash_command(segment.text) else [_words(segment)]
         items = [quoted(type, segment, quote, status) for quote in quotes]
         items += _chosen(question, exchange.words) if question else ()
@@ -111,12 +101,10 @@ def _requests(exchange: Exchange, section: SectionName, type: ItemType, note: st
 
 
 def _chosen(question: Segment, answer: str) -> list[CheckpointItem]:
-    """The option that an answer such as "b" or "2" picks."""
-    if not (choice := _CHOICE.match(answer)):
-        return []
-    options = re.findall(rf"(?im)^[-#*|( ]*(?:option )?{choice[1]}\**[.):— ][^\n]+", _words(question))
-    labelled = [option for option in options if not re.match(r"(?i)\W*a \w", option)]  # not the article
-    return [quoted("decision", question, option, "chosen", most=200) for option in labelled[-1:]]
+    """The options that an answer such as "b" or "2" picks."""
+    reply = _words(question)
+    options = [reply[start:end].strip().partition("\n")[0] for start, end in chosen_options(reply, answer)]
+    return [quoted("decision", question, option, "chosen", most=200) for option in options]
 
 
 def _decision(result: Segment) -> Passage:
@@ -144,7 +132,7 @@ def _replies(exchange: Exchange, dialogue: Dialogue) -> Iterator[Passage]:
         elif reply in current.question and current.is_terse:
             yield Passage("answered", (quoted("request", reply, _words(reply), "answered"),), "agent")
         elif reply in (exchange.answer or exchange.replies[-1:]):
-            request = "".join(segment.id for segment in typed(exchange)[-1:])
+            request = "".join(segment.id for segment in exchange.typed[-1:])
             yield Passage("outcome", (item,), "agent", request)
         elif dialogue.closes_turn(reply) or (exchange in dialogue.task and _tells(item.quote)):
             yield Passage("progress", (item,), "agent")
@@ -160,7 +148,7 @@ def _tells(commentary: str) -> bool:
 
 def _briefing(exchange: Exchange, at_hand: bool) -> Iterator[Passage]:
     """A file by its path, since it can be read again. Anything else in words, while its task lasts."""
-    expansions = [segment for segment in exchange.request if segment not in typed(exchange)]
+    expansions = [segment for segment in exchange.request if segment not in exchange.typed]
     for segment in reversed([*expansions, *exchange.briefing]):
         if segment.kind == "result" and (paths := action(segment).paths):
             if at_hand or not role_of(segment):

@@ -72,6 +72,9 @@ class ClaudeCode(Format):
         settle_queue(records)
         _find_owners(records, tree)
 
+    def is_subagent(self, episode: Episode) -> bool:
+        return all(get(record.value, "isSidechain") for record in episode.records if record.segments)
+
     def model(self, episode: Episode) -> str | None:
         named = (text_at(record.value, "message", "model") for record in reversed(episode.records))
         return next((model for model in named if model and model != "<synthetic>"), "claude")

@@ -1,0 +1,83 @@
+"""`search`: what was said in past sessions, and whether it still holds."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from acmctl.api.paths import PathNames, as_paths
+from acmctl.base.errors import AcmError, BudgetError
+from acmctl.base.times import Time, parse_time
+from acmctl.base.units import parse_size
+from acmctl.base.words import query_terms
+from acmctl.history import text
+from acmctl.history.answer import Found, FoundExchange, answer
+from acmctl.history.index import Index, with_index
+from acmctl.history.ranking import Ranking
+from acmctl.history.sources import files_to_search
+from acmctl.history.updating import update
+from acmctl.signals.memory_block import CLOSE, OPEN
+
+
+@dataclass(frozen=True)
+class Searched:
+    """The answer to a search. Iterating over it gives its passages, each a `Found`."""
+
+    exchanges: Sequence[FoundExchange]
+    sessions: int
+    """How many files were searched."""
+    warnings: tuple[str, ...]
+
+    def __iter__(self) -> Iterator[Found]:
+        return (passage for exchange in self.exchanges for passage in exchange.passages)
+
+    def __len__(self) -> int:
+        return sum(len(exchange.passages) for exchange in self.exchanges)
+
+    @property
+    def text(self) -> str:
+        """The answer for a prompt, within the budget. It is empty if nothing matches."""
+        lines = []
+        for exchange in self.exchanges:
+            lines.append(f"# {exchange.heading}")
+            for one in exchange.passages:
+                lines.append(text.passage_lines(one.speaker, one.ref, one.text))
+                lines += [text.note(one.status, one.why)] if one.why else []
+        return "\n".join([OPEN, *lines, CLOSE]) if lines else ""
+
+
+def search(
+    query: str,
+    paths: PathNames = None,
+    *,
+    all: bool = False,
+    since: Time | None = None,
+    budget: int | str = "2k",
+    jobs: int | None = 1,
+    progress: Callable[[int, int], object] | None = None,
+) -> Searched:
+    """The passages of past sessions that answer `query`, each with what was said later on its subject.
+
+    Without `paths`, it reads this project's Claude Code and Codex sessions, or with `all` every project's. `jobs`
+    processes read new files, and None means as many as the work is worth. `progress` gets files done and in all.
+    """
+    if not isinstance(query, str) or not query_terms(query):
+        raise AcmError(f'the query {query!r:.80} has no word to search for. Ask like "why did we drop Redis?"')
+    named, room = as_paths(paths, "paths"), parse_size(budget)
+    if paths is not None and not named:
+        raise AcmError("paths is empty. Name traces or folders, or leave it out for this project's sessions.")
+    start, warnings = None if since is None else parse_time(since, "--since").timestamp(), list[str]()
+    files = files_to_search(named, all, warnings)
+
+    def run(index: Index) -> Searched:
+        warnings.extend(update(index, list(files), jobs, progress))
+        with index.reading(files, start) as sessions:
+            failed = [file for file in sessions.files if file.error]
+            errors = [file.error for file in failed if file.is_trace or files[file.session.file]]
+            if len(failed) == len(files):
+                raise AcmError(errors[0] if errors else "none of these files holds a conversation. Name a trace.")
+            ranking = Ranking(sessions, query)
+            if not (exchanges := answer(ranking, {}, room)) and ranking.hits:
+                needed = ranking.hits[0].passage.tokens + text.FRAME_TOKENS + text.HEADING_TOKENS
+                raise BudgetError(f"no passage fits a budget of {room:,}. Give at least {needed:,}.", needed)
+            return Searched(exchanges, len(files) - len(failed), (*warnings, *errors))
+
+    return with_index(run)

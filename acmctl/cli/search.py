@@ -1,0 +1,68 @@
+"""acmctl search"""
+
+import shutil
+import sys
+import textwrap
+from typing import Annotated
+
+from typer import Argument, Option
+
+from acmctl.api.searching import Searched, search
+from acmctl.base.escaping import inert
+from acmctl.base.times import stamp
+from acmctl.base.units import plural
+from acmctl.cli.options import Json
+from acmctl.cli.progress import counting
+from acmctl.cli.terminal import one_line, print_row, say, styled, warn
+
+_WIDEST = 110  # columns
+
+
+def command(
+    query: Annotated[str, Argument(metavar="QUERY", help="A question or some words, in quotes.")],
+    paths: Annotated[
+        list[str] | None, Argument(metavar="[PATH]...", help="Traces or folders. Else this project's sessions.")
+    ] = None,
+    all: Annotated[bool, Option("--all", help="Search every project's sessions.")] = False,
+    since: Annotated[str | None, Option(metavar="TIME", help="Only what was said since then, as in 30d.")] = None,
+    budget: Annotated[str, Option("--budget", "-b", metavar="SIZE", help="The most tokens.")] = "2k",
+    json: Json = False,
+) -> None:
+    """Find what was said in past sessions, and whether it still holds. It needs no set-up.
+
+    \b
+    Examples:
+      acmctl search "why did we drop Redis?"
+      acmctl search "release checklist" --all --since 30d
+      acmctl search "refund policy" traces/ --json
+    """
+    with counting("Reading sessions") as progress:
+        searched = search(query, paths or None, all=all, since=since, budget=budget, jobs=None, progress=progress)
+    warn(searched.warnings)
+    if not searched:
+        say(f"Nothing in {plural(searched.sessions, 'session')} matches. Try other words.")
+    elif json:
+        for found in searched:
+            print_row(vars(found) | {"at": found.at and stamp(found.at)})
+    elif sys.stdout.isatty():
+        print_for_a_person(searched)
+    else:
+        print(searched.text)
+
+
+def print_for_a_person(searched: Searched) -> None:
+    width = min(shutil.get_terminal_size().columns, _WIDEST)
+    wrapper = textwrap.TextWrapper(width, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
+    for exchange in searched.exchanges:
+        print(styled(exchange.heading, "bold"))
+        for found in exchange.passages:
+            print(" ", styled(found.speaker, "green" if found.speaker == "user" else "cyan"), styled(found.ref, "dim"))
+            for line in filter(str.strip, inert(found.text).split("\n")):
+                print(wrapper.fill(line))
+            if found.why:
+                print("   ", styled(one_line(f"{found.status}: {found.why}"), "red"))
+        print()
+    best = next(iter(searched))
+    say(f"Read a whole exchange with: acmctl show {best.ref}")
+    if best.resume:
+        say(f"Resume the first one's session with: {one_line(best.resume)}")

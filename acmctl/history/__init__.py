@@ -1,0 +1,1 @@
+"""What was said in many sessions: its passages, their index, and search."""

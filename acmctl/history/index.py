@@ -1,0 +1,190 @@
+"""The index of sessions: a private SQLite cache that follows their files, and may be deleted at any time.
+
+An exchange is stored once, however many files hold it. A search sees only the exchanges of the files that it names,
+and counts words in those alone.
+"""
+
+import hashlib
+import os
+import sqlite3
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from typing import TypeVar
+
+from msgspec import DecodeError, Struct, msgpack
+
+from acmctl import __version__
+from acmctl.base.errors import AcmError
+from acmctl.base.folders import Cache
+from acmctl.history.passages import Passage, Session, StoredExchange
+
+T = TypeVar("T")
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, file BLOB NOT NULL) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS exchanges (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, ended REAL, passages BLOB NOT NULL);
+CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, content='', tokenize="ascii tokenchars '+#'");
+"""
+_VERSION = zlib.crc32(f"{__version__} {_SCHEMA}".encode()) >> 1
+_WAIT = 60  # seconds for which another run may hold the index
+_MATCHES = "FROM terms WHERE terms MATCH :query AND substr(:wanted, rowid, 1) = x'01'"
+_decode_passages = msgpack.Decoder(list[Passage]).decode
+
+
+class IndexedFile(Struct, array_like=True):
+    session: Session
+    stamp: list[int]
+    """The sizes and times of its file and originals when they were read."""
+    exchanges: list[int] = []
+    terms: int = 0
+    """The number of terms in its exchanges."""
+    error: str = ""
+    """Why it could not be read."""
+    is_trace: bool = True
+
+
+def stamp_of(*files: str) -> list[int]:
+    """What changes when one of the files does. It is empty if one is gone."""
+    try:
+        return [part for stat in map(os.stat, files) for part in (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)]
+    except OSError:
+        return []
+
+
+def with_index(work: Callable[["Index"], T]) -> T:
+    """The result of `work` on the user's index. One that is damaged or outdated is built anew."""
+    path = Cache.SESSIONS.folder / "index.sqlite"
+    for is_retry in (False, True):
+        try:
+            path.parent.mkdir(0o700, parents=True, exist_ok=True)
+            path.touch(0o600)
+            with closing(sqlite3.connect(path, _WAIT, isolation_level=None)) as connection:
+                return work(Index(connection))
+        except (sqlite3.DatabaseError, DecodeError, OSError) as error:
+            if is_retry or isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
+                way_out = "Try again, or set XDG_CACHE_HOME to a folder that you can write to."
+                raise AcmError.at(path, None, f"the index of sessions cannot be used ({error}).", way_out) from None
+            path.unlink(missing_ok=True)
+    raise AssertionError
+
+
+class Index:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._sql = connection.execute
+        connection.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
+        if (version := self._sql("PRAGMA user_version").fetchone()[0]) == 0:
+            connection.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {_VERSION}; COMMIT")
+        elif version != _VERSION:
+            raise sqlite3.DatabaseError("another version of acmctl wrote it")
+
+    def files(self) -> dict[str, IndexedFile]:
+        decode = msgpack.Decoder(IndexedFile).decode
+        return {os.fsdecode(path): decode(file) for path, file in self._sql("SELECT path, file FROM files")}
+
+    def put(self, file: IndexedFile, exchanges: Sequence[list[Passage]] = ()) -> None:
+        """Record a file with its exchanges, in place of what it held before."""
+        path = os.fsencode(file.session.file)
+        with self._transaction("IMMEDIATE"):
+            rows = self._sql("SELECT file FROM files WHERE path = ?", (path,))
+            before = {id for (old,) in rows for id in msgpack.decode(old, type=IndexedFile).exchanges}
+            file.exchanges = [self._add(passages) for passages in exchanges]
+            file.terms = sum(passage.terms.count(" ") - 1 for passages in exchanges for passage in passages)
+            self._sql("REPLACE INTO files VALUES (?, ?)", (path, msgpack.encode(file)))
+            self._drop_unless_held(before.difference(file.exchanges))
+
+    def forget(self, files: Sequence[IndexedFile]) -> None:
+        """Erase files, and the exchanges that no other file holds."""
+        with self._transaction("IMMEDIATE"):
+            for file in files:
+                self._sql("DELETE FROM files WHERE path = ?", (os.fsencode(file.session.file),))
+            if self._drop_unless_held({id for file in files for id in file.exchanges}):
+                self._sql("INSERT INTO terms (terms) VALUES ('optimize')")  # or their words would stay in the file
+
+    @contextmanager
+    def reading(self, paths: Iterable[str] | None, since: float | None = None) -> Iterator["Sessions"]:
+        """A steady view of those files, or of all. With `since`, it has only the exchanges that ended after that."""
+        with self._transaction("DEFERRED"):
+            files = self.files()
+            chosen = files.values() if paths is None else [files[path] for path in paths if path in files]
+            yield Sessions(self._sql, chosen, since)
+
+    @contextmanager
+    def _transaction(self, kind: str) -> Iterator[None]:
+        with self._sql(f"BEGIN {kind}").connection:
+            yield
+
+    def _add(self, passages: list[Passage]) -> int:
+        content = msgpack.encode(passages)
+        digest = hashlib.sha256(content).digest()[:16]
+        if known := self._sql("SELECT id FROM exchanges WHERE digest = ?", (digest,)).fetchone():
+            return int(known[0])
+        ended = passages[-1].at and passages[-1].at.timestamp()
+        id = self._sql("INSERT INTO exchanges VALUES (NULL, ?, ?, ?)", (digest, ended, content)).lastrowid
+        self._sql("INSERT INTO terms (rowid, text) VALUES (?, ?)", (id, _terms(passages)))
+        return id or 0
+
+    def _drop_unless_held(self, ids: set[int]) -> set[int]:
+        unheld = ids and ids.difference(*(file.exchanges for file in self.files().values()))
+        for id in sorted(unheld):
+            for (content,) in self._sql("SELECT passages FROM exchanges WHERE id = ?", (id,)).fetchall():
+                terms = _terms(_decode_passages(content))
+                self._sql("INSERT INTO terms (terms, rowid, text) VALUES ('delete', ?, ?)", (id, terms))
+                self._sql("DELETE FROM exchanges WHERE id = ?", (id,))
+        return unheld
+
+
+class Sessions:
+    """The exchanges of some files in the index."""
+
+    def __init__(self, sql: Callable[..., sqlite3.Cursor], files: Iterable[IndexedFile], since: float | None) -> None:
+        files = sorted(files, key=_precedence)
+        self._sql, self.files = sql, files
+        self._holders = {id: file for file in files for id in file.exchanges}
+        if since is not None:
+            for (id,) in sql("SELECT id FROM exchanges WHERE ended < ?", (since,)):
+                self._holders.pop(id, None)
+        wanted = bytearray(max(self._holders, default=0))
+        for id in self._holders:
+            wanted[id - 1] = 1
+        self._wanted = bytes(wanted)
+        self.count = len(self._holders)
+        distinct = {file.session.file: file for file in self._holders.values()}.values()
+        self.usual_length = sum(file.terms for file in distinct) / max(sum(len(f.exchanges) for f in distinct), 1)
+
+    def holders(self, term: str, most: int = -1) -> int:
+        """The number of exchanges that have a term, counted up to `most`."""
+        values = {"query": _any_of([term]), "wanted": self._wanted, "most": most}
+        return int(self._sql(f"SELECT count(*) FROM (SELECT 1 {_MATCHES} LIMIT :most)", values).fetchone()[0])
+
+    def best(self, terms: Iterable[str], most: int) -> list[int]:
+        """The ids of the exchanges that match any of the terms best."""
+        values = {"query": _any_of(terms), "wanted": self._wanted, "most": most}
+        rows = self._sql(f"SELECT rowid {_MATCHES} ORDER BY bm25(terms) LIMIT :most", values) if values["query"] else ()
+        return [id for (id,) in rows]
+
+    def with_ref(self, ref: str) -> list[int]:
+        """The ids of the exchanges that may have a passage of that name."""
+        rows = self._sql("SELECT id FROM exchanges WHERE instr(passages, ?)", (ref.encode(),))
+        return [id for (id,) in rows if id in self._holders]
+
+    def exchange(self, id: int) -> StoredExchange:
+        if not (row := self._sql("SELECT passages FROM exchanges WHERE id = ?", (id,)).fetchone()):
+            raise sqlite3.DatabaseError("an exchange is missing")
+        passages, file = _decode_passages(row[0]), self._holders[id]
+        time = passages[-1].at.timestamp() if passages[-1].at else file.stamp[1] / 1e9
+        return StoredExchange(file.exchanges.index(id), file.session, time, passages)
+
+
+def _precedence(file: IndexedFile) -> tuple[bool, int, int]:
+    """Of the files that hold an exchange, the greatest is named: an original before what was made from it."""
+    return not file.session.originals, len(file.exchanges), -len(file.session.file)
+
+
+def _terms(passages: Iterable[Passage]) -> str:
+    return "".join(passage.terms for passage in passages)
+
+
+def _any_of(terms: Iterable[str]) -> str:
+    """An FTS5 query. Terms hold no quotes, and one without a closing space stands for any term that it starts."""
+    return " OR ".join(f'"{term.strip()}"' + "*" * (not term.endswith(" ")) for term in terms)
