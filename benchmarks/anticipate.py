@@ -12,9 +12,9 @@ from statistics import mean
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.handoff.anticipate import FILES, anticipate
-from acmctl.ingest.facts import trace_folder
 from acmctl.signals.actions import action
 from acmctl.signals.reading import read_trace
+from acmctl.trace.metadata import working_folder
 
 AHEAD, POINTS, LENGTHS = 5, 40, (3, 5, FILES)
 
@@ -38,7 +38,7 @@ def same(one, other):
 
 def trials(trace):
     """At evenly spaced steps: the files touched next, those named, and those touched last."""
-    tokenizer, root = tokenizer_for(), trace_folder(trace) or ""
+    tokenizer, root = tokenizer_for(), working_folder(trace.records) or ""
     trace.count(tokenizer)
     thread = max((episode.thread for episode in trace.episodes), key=lambda thread: len(thread.steps))
     starts = [min(segment.index for segment in step.segments) for step in thread.steps]

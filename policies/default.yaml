@@ -93,15 +93,16 @@ memory:
   # mode, lifetime and stale_after for keys that match a glob, or KEY=VALUE that does. Later globs override earlier.
   # many: the key may hold several values at once. exact: its values differ even by case or spacing.
   keys:
-    repo.branch: {lifetime: 7d, exact: true}
     repo.default_branch: {exact: true}
+    "tool.*.installed=false": {lifetime: 3d}
+    # Ledgers of 0.2.0 hold these keys. Without a lifetime, their expired entries would be active again.
+    repo.branch: {lifetime: 7d, exact: true}
     "pr.*.state=open": {lifetime: 7d}
     "pr.*.state=merged": {lifetime: 14d}
     "pr.*.state=closed": {lifetime: 14d}
     "file.*=deleted": {lifetime: 30d}
     "file.*=moved:*": {lifetime: 30d}
     "file.*=present": {lifetime: 30d}
-    "tool.*.installed=false": {lifetime: 3d}
 
   # Other spellings of a key, such as `default_branch: repo.default_branch`.
   aliases: {}

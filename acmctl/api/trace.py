@@ -163,8 +163,8 @@ class Trace:
         """
         from acmctl.api.ledger import Ledger
         from acmctl.handoff.anticipate import anticipate
-        from acmctl.ingest.facts import trace_folder
         from acmctl.trace.conversation import main_episode
+        from acmctl.trace.metadata import working_folder
 
         tokens, given = parse_size(budget), self._parsed()
         memory = (
@@ -182,7 +182,7 @@ class Trace:
             threads[index],
             tokens,
             counter,
-            root=trace_folder(whole) or "",
+            root=working_folder(whole.records) or "",
             workspace=optional_path(workspace, "workspace"),
             retrieve=(lambda query: memory.retrieve(query, limit=3, scope=scope)) if memory.exists() else None,
             lost=None if kept is None else lambda segment: segment.text not in kept,

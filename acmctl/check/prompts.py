@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 from acmctl.base.secrets import mask
 from acmctl.base.times import stamp
-from acmctl.ingest.json_files import time_in
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import Scope, normalised
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.trace.containers import Episode
+from acmctl.trace.metadata import time_in
 from acmctl.trace.model import INSTRUCTIONS, Segment
 
 _PUT_THERE = {*INSTRUCTIONS, "memory", "harness"}

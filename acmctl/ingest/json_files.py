@@ -12,10 +12,9 @@ from typing import Any
 from msgspec.structs import replace
 
 from acmctl.base.errors import AcmError
-from acmctl.base.times import parse_time
 from acmctl.base.units import plural
 from acmctl.compaction.originals import find_original
-from acmctl.ingest.facts import find_facts, trace_folder
+from acmctl.ingest.facts import find_facts
 from acmctl.ingest.injected import without_injected
 from acmctl.ingest.instructions import find_instructions
 from acmctl.ingest.memory_writes import is_write, read_write, time_of
@@ -25,18 +24,17 @@ from acmctl.ingest.owners import Ownership, fields_by_record, fields_in, owners_
 from acmctl.ingest.policy_rules import find_by_policy
 from acmctl.ingest.proposals import TypedMessage, typed_passages
 from acmctl.ingest.store_records import read_stored
-from acmctl.memory.events import Event, Quote, entry_id, event_id, identified
+from acmctl.memory.events import Event, Quote, event_id, identified
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scan.stores import memories_in, rows_in, written_at
 from acmctl.signals.reading import from_source
 from acmctl.trace.containers import Episode
-from acmctl.trace.jsontext import dumps, get, text_at
+from acmctl.trace.jsontext import dumps, get
+from acmctl.trace.metadata import session_id, time_in, working_folder
 from acmctl.trace.model import INSTRUCTIONS, Record
 from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import JsonSource
 
-_TIMES = ("timestamp", "created_at", "createdAt", "ts", "time", "created", "startTime")
-_SESSIONS = (("sessionId",), ("session_id",), ("data", "sessionId"), ("conversation_id",), ("thread_id",))
 _UNIQUE_CALL = re.compile(r"[A-Za-z0-9]{16}|[0-9a-f]{8}-[0-9a-f]{4}-")  # `call_1` is in many traces
 
 
@@ -56,6 +54,8 @@ class JsonFile:
     owners: dict[Ownership, None] = field(default_factory=dict)
     originals: list[Path] | None = field(default_factory=list)
     """The files that a compacted trace led to. None if they are not at hand."""
+    _first_runs: dict[str, str] = field(default_factory=dict)
+    """For each key, the id that 0.2.0 gives the event which its repeats repeat."""
 
     def read(self, source: JsonSource, file: Path | None, format: str | None) -> None:
         rows = [Record(number, (), row, line) for number, (row, line) in enumerate(rows_in(source), 1)]
@@ -74,7 +74,7 @@ class JsonFile:
             passages[passage.record].append(passage)
         name = trace.name if trace else source.name
         wrappers = {episode.wrapper for episode in trace.episodes} if trace else set()
-        self.scopes.session = _session_id(records) or _start_hash([r for r in records if r not in wrappers])
+        self.scopes.session = session_id(records) or _start_hash([r for r in records if r not in wrappers])
         paths = set(self.scopes.mapping.values())
         inherited = fields_by_record(trace.episodes, paths) if trace else {}
         occasions = _occasions(trace, observations) if trace else {}
@@ -97,9 +97,7 @@ class JsonFile:
                 continue
             for number, observation in enumerate(observations.get(record.number, ())):
                 try:
-                    one = self._event(observation, position, number)
-                    by_call = one.origin != position.origin
-                    self.pending.append(_on_occasion(one, occasion) if occasion and not by_call else one)
+                    self.pending.append(self._observed(observation, position, number, occasion))
                 except AcmError as error:  # such as a rule whose group matched nothing: no fault of the trace's
                     faults.append(f"{name}:{record.line}: {error}")
             for passage in passages.get(record.number, ()):
@@ -115,7 +113,7 @@ class JsonFile:
             trace = without_injected(trace)
         except RecursionError:
             raise AcmError.at(trace.name, None, "holds JSON that is nested too deeply. Flatten it.") from None
-        folder, observations = trace_folder(trace), defaultdict(list)
+        folder, observations = working_folder(trace.records), defaultdict(list)
         self.scopes.folder = Path(folder) if folder else None
         for observation in (*find_facts(trace), *find_instructions(trace), *find_by_policy(trace, self.policy.rules)):
             observations[observation.record].append(observation)
@@ -145,12 +143,27 @@ class JsonFile:
             self.owners |= dict.fromkeys(claim for scope in scopes for claim in ownerships(owners, scope))
         return position
 
+    def _observed(
+        self, observation: Observation, position: Position, number: int, occasion: Occasion | None
+    ) -> PendingEvent:
+        """Return the observation's event, identified by its tool call if that has a unique id, else by its occasion."""
+        one = self._event(observation, position, number)
+        if observation.is_repeat:  # 0.2.0 recorded only the first run, which in its ledgers stands for the rest
+            one = one._replace(repeats=self._first_runs.get(observation.key, ""))
+        elif observation.source == "tool":
+            self._first_runs[observation.key] = one.event.id
+        if occasion and one.origin == position.origin:
+            return _on_occasion(one, occasion)
+        if occasion and occasion.follows:
+            return _on_occasion(one, occasion._replace(origin=f"undated {one.origin}", follows=()))
+        return one
+
     def _event(self, observation: Observation, position: Position, number: int) -> PendingEvent:
         scope = self.scopes.scope(self.scopes.given or {observation.level: None})
         unmapped = self.scopes.scope(self.scopes.unmapped().asked or {observation.level: None})
         event = Event(
             type="observe",
-            at=_moment(observation.at) or position.at,
+            at=observation.at or position.at,
             place=position.place + number,
             key=observation.key,
             value=observation.value,
@@ -159,7 +172,6 @@ class JsonFile:
             source=observation.source,
             confidence=observation.confidence,
             weak=observation.weak,
-            supersedes=tuple(entry_id(key, scope, value) for key, value in observation.supersedes),
             evidence=Quote(observation.quote, position.file, observation.segment),
         )
         origin = (
@@ -187,7 +199,7 @@ def _occasions(trace: ParsedTrace, observed: Container[int]) -> dict[int, Occasi
 def _conversation_id(episode: Episode) -> str:
     """Return the session's id, with the dated header that opens its log. It is empty for a plain list of messages."""
     headers = [one.value for one in episode.records[:1] if not (one.segments or is_write(one.value))]
-    return (_session_id(episode.all_records) or "") + "".join(dumps(one) for one in headers if time_in(one))
+    return (session_id(episode.all_records) or "") + "".join(dumps(one) for one in headers if time_in(one))
 
 
 def _own_time(row: Any) -> datetime | None:
@@ -218,15 +230,6 @@ def _trace(source: JsonSource, rows: list[Record], format: str | None) -> Parsed
         raise
 
 
-def _session_id(records: list[Record]) -> str | None:
-    for record in records[:50]:
-        opens = text_at(record.value, "type") in ("session_meta", "session")
-        for path in (("payload", "id"), ("id",)) if opens else _SESSIONS:
-            if name := text_at(record.value, *path).strip():
-                return name
-    return None
-
-
 def _start_hash(records: list[Record]) -> str:
     """A hash of the records up to the first that is not system text, which many traces share."""
     start = hashlib.sha256()
@@ -235,16 +238,3 @@ def _start_hash(records: list[Record]) -> str:
         if not any(segment.kind in INSTRUCTIONS for segment in record.segments):
             break
     return start.hexdigest()[:12]
-
-
-def time_in(value: Any) -> datetime | None:
-    """The time of a trace's record."""
-    return next(filter(None, (_moment(get(value, name)) for name in _TIMES)), None)
-
-
-def _moment(time: Any) -> datetime | None:
-    """The value as a time, or None: a client's bookkeeping may hold anything under such names."""
-    try:
-        return parse_time(time) if time and isinstance(time, str | int | float) and len(str(time)) > 7 else None
-    except AcmError:
-        return None

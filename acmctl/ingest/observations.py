@@ -29,18 +29,18 @@ class Observation:
     kind: EntryKind = "fact"
     source: Source = "tool"
     level: Level = "project"
-    """What it belongs to: a branch to a checkout, a tool's version to a machine."""
+    """What it belongs to: a test command to a project, a tool's version to a machine."""
     confidence: Confidence = "medium"
     weak: bool = False
     """A cue that makes only a candidate."""
-    at: str | None = None
+    at: datetime | None = None
     """Its time, where that is not the record's."""
     call_id: str | None = None
     """A fork replays its parent's calls. Observations with one call id are one piece of evidence."""
     replaces: tuple[str, ...] = ()
     """If given, it is recorded only while the key has a value that starts with one of these."""
-    supersedes: tuple[tuple[str, str], ...] = ()
-    """The key and value of each entry in its scope that it makes needless."""
+    is_repeat: bool = False
+    """An earlier record of its undated history showed the same value."""
 
 
 class Occasion(NamedTuple):
@@ -70,7 +70,7 @@ class PendingEvent(NamedTuple):
     replaces: tuple[str, ...] = ()
     """If given, the key's value at that moment must start with one of these."""
     repeats: str = ""
-    """The id of the event that an exported entry rests on. A ledger that holds it learns nothing."""
+    """The id of an event that it adds nothing to, such as the one that an exported entry rests on."""
     origin: str = ""
     """What went into the id of any earlier reading of its record, unless its `occasion` did."""
     unmapped: Scope | None = None

@@ -5,7 +5,6 @@ import re
 import shlex
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -57,10 +56,6 @@ class Command(NamedTuple):
 
     def operands(self, skip: int = 1) -> list[str]:
         return [word for word in self.words[skip:] if not word.startswith("-")]
-
-    def option(self, *names: str) -> str:
-        parts = [part for word in self.words for part in (word.split("=", 1) if word[:2] == "--" else [word])]
-        return next((value for name, value in pairwise(parts) if name in names), "")
 
 
 def resolve(folder: str, path: str) -> str:

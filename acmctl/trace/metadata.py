@@ -32,6 +32,12 @@ def working_folder(records: Iterable[Record]) -> str | None:
     return next((posixpath.normpath(folder) for folder in named if folder), None)
 
 
+def remote_url(record: Record) -> str:
+    """The URL of the repository, if the record is a session's header and names one."""
+    is_header = text_at(record.value, "type") == "session_meta"
+    return text_at(record.value, "payload", "git", "repository_url") if is_header else ""
+
+
 def record_times(records: Sequence[Record], wanted: Iterable[Record]) -> Iterator[datetime | None]:
     """The time of each `wanted` record, else that of the nearest earlier one.
 

@@ -291,34 +291,10 @@ def test_a_committed_rule_has_the_time_of_its_commit(acmctl, ingest, monkeypatch
     assert [(e["created_at"], e["rules_files"]) for e in entries(acmctl)] == [("2026-01-02T03:04:05Z", ["CLAUDE.md"])]
 
 
-def shell(name, *commands, day=2):
-    """A Codex session of March 2026."""
-    time = f"2026-03-{day:02}T10:00:00Z"
-    calls = [run(command, call_id=f"{name}{number}", time=time) for number, command in enumerate(commands)]
-    return write(name, header(), *(record for call in calls for record in call))
-
-
-def files(as_of):
-    return {entry.key: entry.value for entry in Ledger().list(as_of=as_of)}
-
-
-def test_a_deleted_folder_is_one_entry_and_expires(ingest):
-    ingest(shell("a.jsonl", "rm lib/a.py lib/b.py library.py", "mv lib/c.py c.py", "rm -r lib"))
-    expected = {"file.lib": "deleted", "file.library.py": "deleted", "file.lib/c.py": "moved:c.py"}
-    assert files("2026-03-30") == expected
-    assert files("2026-04-02") == {}
-
-
-def test_a_file_is_present_only_if_it_had_gone(ingest):
-    ingest(shell("a.jsonl", "rm a.py"))
-    ingest(shell("b.jsonl", "touch a.py b.py", day=3))
-    assert files("2026-03-04") == {"file.a.py": "present"}
-
-
 @pytest.mark.parametrize(("call_id", "supports"), [("call_Zq81mPx04LbT7wKd", 1), ("call_1", 2)])
 def test_a_call_that_a_fork_replays_is_one_piece_of_evidence(acmctl, ingest, call_id, supports):
     for name, began in [("parent.jsonl", "2026-03-01T10:00:00Z"), ("fork.jsonl", "2026-03-02T09:00:00Z")]:
-        ingest(write(name, header(began), *run("rm a.py", call_id=call_id)))
+        ingest(write(name, header(began), *run("make test", call_id=call_id)))
     assert [row["supports"] for row in entries(acmctl, "all")] == [supports]
 
 

@@ -119,7 +119,7 @@ def test_requests_of_one_conversation_in_one_ingest_count_once(view):
 
 @pytest.mark.parametrize("trimmed", [0, 1, 3])
 def test_an_old_result_or_memory_write_brings_nothing_back(view, trimmed):
-    call = {"id": "call_1", "type": "function", "function": {"name": "bash", "arguments": '{"command": "rm a.py"}'}}
+    call = {"id": "call_1", "type": "function", "function": {"name": "bash", "arguments": '{"command": "npm ci"}'}}
     work = [{"role": "assistant", "tool_calls": [call]}, {"role": "tool", "tool_call_id": "call_1", "content": ""}]
     history = [*OPENING, user("Tidy up"), *work, {"type": "memory_write", "key": "shelf", "value": "B4"}, *LATER]
     view.ingest([system("Monday"), *history])

@@ -1,67 +1,69 @@
-"""Facts about a project and a machine, taken by rule from tool results and session metadata. Few and true."""
+"""Lasting facts about a project and a machine, taken by rule from tool results and a session's header."""
 
+import posixpath
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from itertools import chain
 
 from acmctl.ingest.facts.calls import CallTracker
-from acmctl.ingest.facts.files import FileFacts
-from acmctl.ingest.facts.git import git_facts
-from acmctl.ingest.facts.metadata import Metadata, trace_folder
+from acmctl.ingest.facts.git import git_facts, remote
 from acmctl.ingest.facts.project import ProjectFacts
-from acmctl.ingest.facts.pulls import pull_facts
 from acmctl.ingest.facts.tools import tool_facts
 from acmctl.ingest.observations import Observation
 from acmctl.signals.code_mode import ScriptUnfolder
 from acmctl.trace.containers import Episode
-from acmctl.trace.jsontext import text_at
+from acmctl.trace.metadata import record_times, remote_url, time_in, working_folder
 from acmctl.trace.model import Record, Segment
 from acmctl.trace.reader import ParsedTrace
-
-__all__ = ["find_facts", "trace_folder"]
 
 _LONGEST_QUOTE = 300
 
 
 def find_facts(trace: ParsedTrace) -> Iterator[Observation]:
-    """The facts in trace order, each from what came before it alone. An unchanged value is reported once a day."""
+    """Yield the facts in trace order, each from what came before it alone.
+
+    An unchanged value is reported once a day. Without a date it is reported each time, since the run that showed it
+    first may later be trimmed from the history, and the next one must not then pass for news.
+    """
     for episode in trace.episodes:
-        reported: dict[tuple[str, str | None], tuple[str, str]] = {}
-        for record, fact in _episode_facts(episode):
-            news = fact.value, text_at(record.value, "timestamp")[:10]
-            if reported.get((fact.key, fact.at)) != news:
-                reported[fact.key, fact.at] = news
-                yield fact
+        found = list(_episode_facts(episode))
+        times = record_times(episode.all_records, (record for record, _ in found))
+        reported: dict[str, tuple[str, date | None]] = {}
+        for (record, fact), at in zip(found, times, strict=True):
+            is_dated = time_in(record.value) is not None
+            news = fact.value, at.date() if at and is_dated else None
+            is_repeat = reported.get(fact.key) == news
+            reported[fact.key] = news
+            if not (is_repeat and is_dated):
+                yield replace(fact, at=at if is_dated else None, is_repeat=is_repeat)
 
 
 def _episode_facts(episode: Episode) -> Iterator[tuple[Record, Observation]]:
-    metadata, calls, project, files = Metadata(), CallTracker(), ProjectFacts(), FileFacts()
+    calls, project, scripts = CallTracker(), ProjectFacts(), ScriptUnfolder()
     folders: dict[Record, str] = {}
-    scripts, remote = ScriptUnfolder(), ""
+    root = folder = "."
     for record in episode.all_records:
-        facts: list[tuple[Observation, Segment | None]] = [(fact, None) for fact in metadata.read(record)]
-        folders[record] = metadata.folder
+        if named := working_folder([record]):
+            folder = posixpath.join("/", named)
+            root = folder if root == "." else root
+        folders[record] = folder
+        if folder == root and (url := remote_url(record)):
+            yield from ((record, _placed(fact, record, None)) for fact in remote(url, url))
         for result in (one for s in record.segments if s.kind == "result" for one in scripts.results(s)):
-            folder = folders.get((result.partner or result).record, metadata.folder)
-            if result.source != "summary" and (call := calls.finished(result, metadata.root, folder)):
-                rules = (
-                    git_facts(call),
-                    project.facts(call),
-                    tool_facts(call),
-                    pull_facts(call, remote),
-                    files.facts(call),
-                )
-                for fact in chain(*rules):
+            called_in = folders.get((result.partner or result).record, folder)
+            if result.source != "summary" and (call := calls.finished(result, root, called_in)):
+                for fact in chain(git_facts(call), project.facts(call), tool_facts(call)):
                     asked = call.origin.partner if fact.quote not in call.output else None
-                    facts.append((fact, asked or result))
-        for fact, segment in facts:
-            remote = fact.value if fact.key == "repo.remote" else remote
-            placed = replace(
-                fact,
-                quote=fact.quote[:_LONGEST_QUOTE],
-                record=record.number,
-                segment=segment.id if segment else f"s{record.number}",
-                at=metadata.at,
-                call_id=(segment.call_id or None) if segment else None,
-            )
-            yield record, placed
+                    yield record, _placed(fact, record, asked or result)
+
+
+def _placed(fact: Observation, record: Record, segment: Segment | None) -> Observation:
+    """Return the fact with the place of its quote. A header has no segment."""
+    return replace(
+        fact,
+        quote=fact.quote[:_LONGEST_QUOTE],
+        record=record.number,
+        segment=segment.id if segment else f"s{record.number}",
+        call_id=(segment.call_id or None) if segment else None,
+    )

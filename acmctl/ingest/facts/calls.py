@@ -17,16 +17,8 @@ _RUNNING = re.compile(r"(?:Process running with session ID|Command running in ba
 _HEADER = re.compile(r"\A(?:Command: |Chunk ID: |Exit code: |Wall time: ).*?^Output:[\n ]", re.DOTALL | re.MULTILINE)
 _FOOTER = re.compile(r"\n(?:<shellId: [^\n]*>|Error: \(none\)\nExit Code: .{0,200})\Z", re.DOTALL)
 _UNSEEN = re.compile(rf"{MEMORY_BLOCK.pattern}|\x1b\[[\d;]*m|\r", re.DOTALL)
-_WORKTREE = re.compile(r"(?:^|/)[._]*worktrees?/")
 _NESTED = re.compile(r"""(?:\$\(|`|-l?c ['"])acmctl """)
 _LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "python", "python3")
-
-
-def inside(root: str, path: str) -> str | None:
-    """The path from the root, or None if it belongs to another checkout. A trace that names no root has `.`."""
-    relative = "." if path == root else path.removeprefix(root.rstrip("/") + "/")
-    outside = posixpath.isabs(relative) or relative.split("/")[0] == ".."
-    return None if outside or _WORKTREE.search(relative) else relative
 
 
 @dataclass
@@ -69,9 +61,6 @@ class FinishedCall:
         """Whether it ran at the top of this checkout, or of a worktree that is named after it or kept in it."""
         rest = command.folder.removeprefix(self.root)
         return rest != command.folder and bool(re.fullmatch(r"|(?:/(?:\.\w+/)?)?[._-]*worktrees?/[^/]+", rest))
-
-    def path(self, name: str, folder: str | None = None) -> str | None:
-        return inside(self.root, resolve(folder or self.folder, name))
 
     def lines(self, pattern: str) -> Iterator[re.Match[str]]:
         return re.finditer(pattern, self.output, re.MULTILINE)

@@ -1,4 +1,4 @@
-"""`repo.branch`, `repo.remote` and `repo.default_branch`."""
+"""`repo.remote` and `repo.default_branch`."""
 
 import re
 from collections.abc import Iterator
@@ -7,16 +7,9 @@ from acmctl.ingest.facts.calls import FinishedCall
 from acmctl.ingest.observations import Observation
 
 _NAME = r"(\w[\w./+@#-]*?)"
-_SWITCHED = rf"^(?:Switched to (?:a new |and reset )?branch|Already on) '{_NAME}'$"
 _URL = re.compile(
     r"(?:(?:https?|ssh|git)://(?:[^/]*@)?|[\w.-]+@)?([\w-]+(?:\.[\w-]+)+)(?::\d+/|[:/])([\w.-]+(?:/[\w.-]+)+)/?"
 )
-_QUIET = frozenset({"git", "cd", "echo", "pwd", "head", "tail", "ls"})  # these print no Markdown
-
-
-def branch(name: str, quote: str) -> Iterator[Observation]:
-    if name and name != "HEAD":
-        yield Observation("repo.branch", name, quote, level="checkout")
 
 
 def remote(url: str, quote: str) -> Iterator[Observation]:
@@ -25,27 +18,8 @@ def remote(url: str, quote: str) -> Iterator[Observation]:
 
 
 def git_facts(call: FinishedCall) -> Iterator[Observation]:
-    yield from _branches(call)
     yield from _remotes(call)
     yield from _default_branch(call)
-
-
-def _branches(call: FinishedCall) -> Iterator[Observation]:
-    statuses = call.at_root("git", "status")
-    switches = call.at_root("git", "switch") + call.at_root("git", "checkout")
-    forms = [_SWITCHED] if switches else []
-    if statuses:
-        forms.append(rf"^On branch {_NAME}$")
-    if any({"-sb", "-b", "--branch"} & set(status.words) for status in statuses):
-        alone = all(command.words[0] in _QUIET and command.words[1:2] != ("show",) for command in call.commands)
-        if alone or call.commands[0] in statuses:  # among other output, only the first line is surely no heading
-            start = "^" if alone else r"\A"
-            forms.append(rf"{start}## {_NAME}(?:\.\.\.\S+(?: \[.*\])?)?$")
-    asks = call.at_root("git", "branch", "--show-current") or call.at_root("git", "rev-parse", "--abbrev-ref", "HEAD")
-    if asks and _only(call):
-        forms.append(rf"\A{_NAME}\s*\Z")
-    for line in list(call.lines("|".join(forms)))[-1:] if forms else ():
-        yield from branch(line[line.lastindex or 0], line[0].strip())
 
 
 def _remotes(call: FinishedCall) -> Iterator[Observation]:

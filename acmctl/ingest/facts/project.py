@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from acmctl.ingest.facts.calls import FinishedCall
 from acmctl.ingest.observations import Observation
-from acmctl.signals.shell import Command
+from acmctl.signals.shell import Command, resolve
 
 _MANAGERS = ("bun", "npm", "pnpm", "yarn")
 _TASK = r"(?:(?:bun|npm|pnpm|yarn|mise) run|npm|pnpm|yarn|make|just)"
@@ -66,15 +66,16 @@ def _spelling(command: Command) -> str:
 
 
 def _go_module(call: FinishedCall) -> Iterator[Observation]:
-    read = [call.path(name) for name in call.action.paths if not call.action.command and call.action.verb == "read"]
+    is_read = not call.action.command and call.action.verb == "read"
+    read = [resolve(call.folder, name) for name in call.action.paths if is_read]
     read += [
-        call.path(word, command.folder)
+        resolve(command.folder, word)
         for command in call.commands
         if command.words[0] in ("cat", "head", "sed", "nl", "grep", "rg")
         for word in command.words
         if word.endswith("go.mod")
     ]
-    if read == ["go.mod"]:
+    if read == [resolve(call.root, "go.mod")]:
         for line in call.lines(r"^(?: *\d+[\t→:])?module ([\w./~-]+)$"):
             yield Observation("repo.go_module", line[1], line[0].strip())
     elif tests := call.at_root("go", "test"):

@@ -1,6 +1,5 @@
 """Stale entries, open conflicts and notes, each with the commands that settle it."""
 
-import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -28,7 +27,6 @@ from acmctl.scan.judges.verdicts import OnProgress
 
 LATELY = timedelta(days=30)
 Problem = Literal["conflict", "stale", "settled", "duplicate", "contradiction", "missing"]
-_PROGRESS = re.compile(r"(?:repo\.branch|pr\..*\.state)=.*|file\..*=(?:present|deleted|moved:.+)")
 
 
 @dataclass(frozen=True)
@@ -104,18 +102,13 @@ def run_audit(
     before = look(events)
     if not judge:
         return before.audit(fixed)
-    pairs = judging.unasked_pairs(before.lasting[::-1], events, judge)
+    pairs = judging.unasked_pairs(before.active[::-1], events, judge)
     verdicts = judging.record_verdicts(store, pairs, judge, progress, dry_run)
     with store.reading() as index:
         after = look(lookup.within(index, policy, scope) + (verdicts if dry_run else []))
     doubted = {verdict.entry for verdict in verdicts}
     revoked = [effect for effect in effects_of(before.state, after.state, ()) if effect.entry.id in doubted]
     return after.audit(fixed + revoked, len(pairs))
-
-
-def _is_progress(entry: Entry) -> bool:
-    """Whether the entry only tracks work in progress. The value counts too: `file.encoding` is an ordinary fact."""
-    return bool(_PROGRESS.fullmatch(f"{entry.key}={entry.value}"))
 
 
 class _Auditor:
@@ -126,21 +119,20 @@ class _Auditor:
     ) -> None:
         self.state, self._policy, self._scope, self._options = state, policy, scope, options
         self._entries = [entry for entry in state.entries if within(scope, entry.scope)]
-        self._active = [entry for entry in self._entries if entry.status == "active"]
-        self.lasting = [entry for entry in self._active if not _is_progress(entry)]
-        self._seen = workspace.look(self._active) if workspace else {}
+        self.active = [entry for entry in self._entries if entry.status == "active"]
+        self._seen = workspace.look(self.active) if workspace else {}
         self._drop = removal(policy)
 
     def audit(self, fixed: list[Effect], judged: int = 0) -> Audit:
         found = [*self._conflicts(), *self._stale(), *self._settled(), *self._similar()]
         found.sort(key=lambda finding: (finding.level, finding.type, finding.entries[0].key))
         waiting = sum(1 for _ in waiting_candidates(self.state, self._policy, self._scope))
-        return Audit(found, fixed, len(self._active), waiting, judged)
+        return Audit(found, fixed, len(self.active), waiting, judged)
 
     def fixes(self, index: Index) -> list[Event]:
         """What the workspace shows against an entry, or for a stale one, as evidence from a tool."""
         events: dict[tuple[str, str, str | None, str | None], Event] = {}
-        for entry in self._active:
+        for entry in self.active:
             renewals = [s for s in self._seen.get(entry.id, ()) if entry.stale and self._same(entry, s.value)]
             for seen in (seen for seen in self._against(entry) or renewals if seen.sure):
                 spellings = self._policy.spellings(entry.key)
@@ -160,14 +152,14 @@ class _Auditor:
             yield AuditFinding("conflict", conflict.message, conflict.entries, commands)
 
     def _stale(self) -> Iterator[AuditFinding]:
-        for entry in self._active:
+        for entry in self.active:
             against = self._against(entry)
             if sure := [seen.message for seen in against if seen.sure]:
                 yield AuditFinding("stale", "; ".join(sure), (entry,), self._commands(self._drop, [entry]))
                 continue
             if against:
                 yield AuditFinding("missing", against[0].message, (entry,), self._commands(self._drop, [entry]))
-            if entry.stale and not _is_progress(entry):
+            if entry.stale:
                 commands = self._commands("confirm", [entry]) + self._commands(self._drop, [entry])
                 days = (self.state.now - entry.confirmed_at).days
                 yield AuditFinding(
@@ -175,8 +167,8 @@ class _Auditor:
                 )
 
     def _settled(self) -> Iterator[AuditFinding]:
-        for new in self._active:
-            if new.kind == "task_state" or _is_progress(new):
+        for new in self.active:
+            if new.kind == "task_state":
                 continue
             replaced = [
                 (old.revocation.revoked_at, old)
@@ -189,9 +181,9 @@ class _Auditor:
                     yield AuditFinding("settled", f"replaced on {at:%Y-%m-%d}", (old, new))
 
     def _similar(self) -> Iterator[AuditFinding]:
-        for group in similar.duplicates(self.lasting):
+        for group in similar.duplicates(self.active):
             yield AuditFinding("duplicate", "these seem to say the same", tuple(group), self._others("archive", group))
-        for group in similar.contradictions(self.lasting):
+        for group in similar.contradictions(self.active):
             if any(entry.id in group[0].conflicts_with for entry in group):
                 continue  # a judge has made an open conflict of it
             if files := similar.disagreeing_files(group):

@@ -84,13 +84,6 @@ class Workspace:
             case "repo.package_manager" if entry.value.lower() in manifests.LOCKS.values():
                 if manager := manifests.package_manager(self._checkout):
                     return CheckoutEvidence(manager[1], manager[0])
-            case key if key.startswith("file.") and re.fullmatch("present|deleted|moved:.+", entry.value):
-                path = key.removeprefix("file.")
-                if there := self._exists(self._root / path):
-                    return CheckoutEvidence(f"{path} exists", "present")
-                path = path if entry.value == "present" else entry.value.partition(":")[2]
-                if there is False and path and self._exists(self._root / path) is False:
-                    return CheckoutEvidence(f"{path} does not exist")
         return None
 
     def _default_branch(self, entry: Entry) -> CheckoutEvidence | None:

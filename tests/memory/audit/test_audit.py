@@ -68,10 +68,10 @@ def test_commands_work_under_a_policy_that_never_revokes(acmctl, ledger):
     assert acmctl(*audit).code == 0
 
 
-def test_a_change_is_a_note_for_a_while_and_progress_is_nothing(acmctl, ledger):
-    for key, old, new in [("repo.default_branch", "main", "trunk"), ("repo.branch", "a", "b")]:
-        ledger.add(key, old, at="3d")
-        ledger.add(key, new, at="2d")
+def test_a_change_is_a_note_for_a_while_and_expired_progress_is_nothing(acmctl, ledger):
+    ledger.add("repo.default_branch", "main", at="3d")
+    ledger.add("repo.default_branch", "trunk", at="2d")
+    ledger.add("repo.branch", "fix", at="200d")
     ledger.add("db.host", "one", at="60d")
     ledger.add("db.host", "two", at="50d")
     ledger.add("pr.a/b#1.state", "open", at="201d")
@@ -134,8 +134,6 @@ SCRIPTS = {"package.json": {"scripts": {"check": "touch ran"}}}
         ("repo.package_manager", "npm", {"pnpm-lock.yaml": ""}, ["pnpm"]),
         ("repo.package_manager", "npm", {"package.json": {"packageManager": "yarn@4"}}, ["yarn"]),
         ("repo.lint_command", "npm run lint", SCRIPTS, []),
-        ("file.src/a.py", "deleted", {"src/a.py": ""}, ["present"]),
-        ("file.src/a.py", "moved:lib/a.py", {}, []),
         ("app.config", "src/config.py", {"src/a.py": ""}, []),
     ],
 )
@@ -162,8 +160,6 @@ def test_a_fix_records_what_the_workspace_shows(acmctl, ledger, key, value, file
         ("repo.lint_command", "npm run check", SCRIPTS),
         ("repo.lint_command", "bun run eslint", SCRIPTS),
         ("repo.test_command", "touch ran", {}),
-        ("file.../outside.py", "present", {}),
-        ("file.a.py", "deleted", {}),
         ("docs.site", "example.com/guide.html", {}),
         ("note.00000001", "Never commit `src/secrets.env`", {"src/a.py": ""}),
     ],
@@ -245,11 +241,6 @@ def test_one_sighting_against_two_entries_is_one_support(ledger):
     ledger.ingest("AGENTS.md")
     ledger.audit(".", fix=True)
     assert [entry.supports for entry in ledger.list() if entry.value == "trunk"] == [1]
-
-
-def test_a_key_that_only_starts_with_file_is_no_progress(ledger):
-    ledger.add("file.encoding", "utf-8", at="200d")
-    assert types(ledger.audit()) == ["stale"]
 
 
 def test_a_rule_whose_keyed_entry_was_revoked_goes_with_it(acmctl, ledger):
