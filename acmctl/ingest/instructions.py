@@ -3,13 +3,9 @@
 from collections.abc import Iterator
 
 from acmctl.ingest.observations import Observation
-from acmctl.signals.harness import is_slash_command, launches_skill, stated_reason, unwrapped
-from acmctl.signals.memory_block import without_memory
-from acmctl.signals.roles import role_of
+from acmctl.signals.authorship import user_texts
 from acmctl.signals.rules import own_topics, points_at_the_moment, rule_key, standing_cue, typed_kind
 from acmctl.signals.sentences import is_cut_off, own_sentences
-from acmctl.trace.jsontext import get
-from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
 
 LONG_MESSAGE = 1500  # characters; a longer one is mostly a brief or a paste, and only its clear forms make candidates
@@ -43,24 +39,3 @@ def find_instructions(trace: ParsedTrace) -> Iterator[Observation]:
                     weak=weak,
                     call_id=segment.call_id or None,
                 )
-
-
-def user_texts(trace: ParsedTrace) -> Iterator[tuple[Segment, str]]:
-    """What the person wrote, in order. A parent's prompt to its subagent has the user's role, but is not theirs."""
-    for episode in trace.episodes:
-        if trace.format.is_subagent(episode):
-            continue
-        for before, segment in zip([None, *episode.thread.segments], episode.thread.segments, strict=False):
-            if segment.source != "original" or get(segment.record.value, "isSidechain"):
-                continue
-            if segment.kind == "user" and not _is_skill(segment, before):
-                yield segment, without_memory(unwrapped(segment.text))
-            elif segment.kind == "result" and segment.failed and role_of(segment) == "refusal":
-                yield segment, without_memory(stated_reason(segment.text))
-
-
-def _is_skill(segment: Segment, before: Segment | None) -> bool:
-    """True for the text of a skill or a slash command, which a client sends in the user's role."""
-    if before and before.kind == "result":
-        return launches_skill(before.text)
-    return bool(before and before.record is segment.record and is_slash_command(before.text))

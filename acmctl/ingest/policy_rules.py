@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from acmctl.ingest.instructions import user_texts
 from acmctl.ingest.observations import Observation
 from acmctl.policy.memory import PLACEHOLDER, Rule
 from acmctl.signals.actions import action
+from acmctl.signals.authorship import user_texts
 from acmctl.signals.code_mode import unfolded
 from acmctl.signals.memory_block import without_memory
 from acmctl.trace.model import Segment
