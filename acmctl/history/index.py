@@ -9,7 +9,9 @@ import os
 import sqlite3
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from pathlib import Path
 from typing import TypeVar
 
 from msgspec import DecodeError, Struct, msgpack
@@ -18,15 +20,19 @@ from acmctl import __version__
 from acmctl.base.errors import AcmError
 from acmctl.base.folders import Cache
 from acmctl.history.passages import Passage, Session, StoredExchange
+from acmctl.trace.sessions import Start
 
 T = TypeVar("T")
+Starts = dict[str, tuple[list[int], Start | None]]
+"""For each of the clients' files, its stamp and where its session was started."""
 
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, file BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS exchanges (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, ended REAL, passages BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS starts (id INTEGER PRIMARY KEY, starts BLOB NOT NULL);
 CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, content='', tokenize="ascii tokenchars '+#'");
 """
-_VERSION = zlib.crc32(f"{__version__} {_SCHEMA}".encode()) >> 1
+_WRITERS = ("base", "compaction", "history", "signals", "trace")  # the packages whose code decides what is stored
 _WAIT = 60  # seconds for which another run may hold the index
 _MATCHES = "FROM terms WHERE terms MATCH :query AND substr(:wanted, rowid, 1) = x'01'"
 _decode_passages = msgpack.Decoder(list[Passage]).decode
@@ -69,18 +75,35 @@ def with_index(work: Callable[["Index"], T]) -> T:
     raise AssertionError
 
 
+@cache
+def _version() -> int:
+    """A checksum of the code that fills the index, so that no change to it can leave old passages or secrets behind."""
+    checksum, root = zlib.crc32(__version__.encode()), Path(__file__).parent.parent
+    for file in sorted(file for name in _WRITERS for file in (root / name).rglob("*.py")):
+        checksum = zlib.crc32(file.read_bytes(), checksum)
+    return checksum >> 1 or 1
+
+
 class Index:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._sql = connection.execute
         connection.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
         if (version := self._sql("PRAGMA user_version").fetchone()[0]) == 0:
-            connection.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {_VERSION}; COMMIT")
-        elif version != _VERSION:
+            connection.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {_version()}; COMMIT")
+        elif version != _version():
             raise sqlite3.DatabaseError("another version of acmctl wrote it")
 
     def files(self) -> dict[str, IndexedFile]:
         decode = msgpack.Decoder(IndexedFile).decode
         return {os.fsdecode(path): decode(file) for path, file in self._sql("SELECT path, file FROM files")}
+
+    def starts(self) -> Starts:
+        rows = self._sql("SELECT starts FROM starts").fetchall()
+        return msgpack.decode(rows[0][0], type=Starts) if rows else {}
+
+    def keep_starts(self, starts: Starts) -> None:
+        with suppress(UnicodeEncodeError):  # a name that is no Unicode; the files are then opened each time
+            self._sql("REPLACE INTO starts VALUES (1, ?)", (msgpack.encode(starts),))
 
     def put(self, file: IndexedFile, exchanges: Sequence[list[Passage]] = ()) -> None:
         """Record a file with its exchanges, in place of what it held before."""

@@ -1,27 +1,29 @@
 """Which files a search reads."""
 
+import contextlib
+import fnmatch
 import os
+import re
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from acmctl.base.errors import AcmError
 from acmctl.batch.discover import absolute, is_folder, is_stream, may_be_trace, walk
-from acmctl.trace.sessions import client_folders, sessions_of
+from acmctl.history.index import Index, stamp_of, with_index
+from acmctl.memory.projects import remote_name, remote_of
+from acmctl.memory.scopes import repository, working_tree
+from acmctl.trace.sessions import Start, client_files, client_folders, project_pattern, start_of, was_moved_to
 
 
 def files_to_search(paths: Sequence[Path], all_projects: bool, warnings: list[str]) -> dict[str, bool]:
     """The absolute path of each file, and whether it was named outright. Finding none is an error."""
     if paths and all_projects:
         raise AcmError("--all takes every project's sessions, so it goes with no path. Leave out one or the other.")
-    if not (paths or all_projects):
-        if not (sessions := sessions_of(Path.cwd())):
-            raise AcmError(
-                f"{Path.cwd()}: has no Claude Code or Codex session. Run this in a project where you have used one, "
-                "name traces or a folder, or pass --all."
-            )
-        return dict.fromkeys(map(str, sessions), False)
+    if not paths:
+        return dict.fromkeys(_client_sessions(all_projects, warnings), False)
     files: dict[str, bool] = {}
-    for path in map(absolute, paths or filter(is_folder, client_folders())):
+    for path in map(absolute, paths):
         if is_folder(path):
             found = walk(path, lambda _, failure: warnings.append(failure.message))
             files = dict.fromkeys(map(str, filter(may_be_trace, found)), False) | files
@@ -30,5 +32,83 @@ def files_to_search(paths: Sequence[Path], all_projects: bool, warnings: list[st
         else:
             files[str(path)] = True
     if not files:
-        raise AcmError(f"{', '.join(map(str, paths or client_folders()))}: holds no .jsonl or .json file to search.")
+        raise AcmError(f"{', '.join(map(str, paths))}: holds no .jsonl or .json file to search.")
     return files
+
+
+def project_of(folder: Path | str) -> Path:
+    """The main working tree of the folder's repository. A folder in no repository is a project of its own."""
+    real = Path(os.path.realpath(folder))
+    return repository(real) or real
+
+
+def _client_sessions(all_projects: bool, warnings: list[str]) -> list[str]:
+    starts = with_index(lambda index: _starts(index, client_files()))
+    if sessions := list(starts) if all_projects else _of_project(Path.cwd(), starts, warnings):
+        return sessions
+    if all_projects:
+        raise AcmError(
+            f"{' and '.join(map(str, client_folders()))}: hold no session. Set CLAUDE_CONFIG_DIR or CODEX_HOME, "
+            "or name traces or a folder."
+        )
+    raise AcmError(
+        f"{Path.cwd()}: has no Claude Code or Codex session. Run this in a project where you have used one, "
+        "name traces or a folder, or pass --all."
+    )
+
+
+def _starts(index: Index, files: list[str]) -> dict[str, Start]:
+    """Where each session was started. Only the files that are new or have changed are opened."""
+    known, found = index.starts(), {}
+    for file in files:
+        stamp = stamp_of(file)
+        if file in known and known[file][0] == stamp:
+            found[file] = known[file]
+            continue
+        try:
+            found[file] = stamp, start_of(Path(file))
+        except (OSError, ValueError):  # it is no project's, but `--all` reads it, and says what is wrong
+            found[file] = stamp, Start("")
+    if found != known:
+        index.keep_starts(found)
+    return {file: start for file, (_, start) in found.items() if start}
+
+
+def _of_project(here: Path, starts: dict[str, Start], warnings: list[str]) -> list[str]:
+    """The sessions that belong to the project of the folder `here`."""
+    project, remote = project_of(here), cache(remote_of)
+    worktrees = _worktrees(project)
+    places = {here, project, working_tree(here) or here, *worktrees}
+    named = re.compile("|".join(fnmatch.translate(project_pattern(place)) for place in places)).match
+
+    def moved_here(file: str, start: Start) -> bool:
+        kept_in = file.rsplit(os.sep, 2)[1]
+        if not named(kept_in):
+            return False
+        if not start.folder:
+            warnings.append(f"{file}: is left out, as its project cannot be read from it. Name it to search it.")
+            return False
+        return any(was_moved_to(place, kept_in, start) for place in places)
+
+    @cache
+    def started_here(start: Start) -> bool:
+        folder = Path(start.folder)
+        if "\0" in start.folder or not folder.is_absolute():
+            return False
+        if not is_folder(folder):  # a worktree that was removed, or a project that has moved
+            if start.remote and remote(project):
+                return remote_name(start.remote, project) == remote(project)
+            if any(map(folder.is_relative_to, worktrees)):
+                return True
+        return project_of(folder) == project
+
+    return [file for file, start in starts.items() if started_here(start) or moved_here(file, start)]
+
+
+def _worktrees(project: Path) -> list[Path]:
+    """The linked worktrees that git knows of, even if their folders are gone."""
+    found = []
+    for link in [*project.glob(".git/worktrees/*/gitdir"), *project.glob("worktrees/*/gitdir")]:  # or a bare one's
+        with contextlib.suppress(OSError, ValueError):
+            found.append(absolute(link.parent / link.read_text("utf-8").strip()).parent)
+    return found

@@ -20,12 +20,15 @@ def remote_of(repository: Path) -> str | None:
     listing = git.output(repository, "config", "-z", "--local", "--get-regexp", r"^remote\..*\.url$", timeout=5)
     remotes = [setting.partition("\n") for setting in git.names(listing)]
     urls = [url for key, _, url in sorted(remotes, key=lambda remote: remote[0] != "remote.origin.url") if url]
-    if not urls:
-        return None
-    if address := _NETWORK_URL.fullmatch(urls[0]) or _SSH_ADDRESS.fullmatch(urls[0]):
+    return remote_name(urls[0], repository) if urls else None
+
+
+def remote_name(url: str, repository: Path) -> str:
+    """A remote's address in the form that `remote_of` gives."""
+    if address := _NETWORK_URL.fullmatch(url) or _SSH_ADDRESS.fullmatch(url):
         name = f"{address[1]}/{address[2]}".lower()
     else:
-        name = (repository / urls[0].removeprefix("file://")).resolve().as_posix()
+        name = (repository / url.removeprefix("file://")).resolve().as_posix()
     return name.rstrip("/").removesuffix(".git").rstrip("/")
 
 

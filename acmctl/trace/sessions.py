@@ -7,8 +7,10 @@ import re
 import shutil
 import unicodedata
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from acmctl.base.errors import AcmError
 from acmctl.base.files import same_file
@@ -18,6 +20,15 @@ from acmctl.trace.jsontext import get, loads, text_at
 
 _LONGEST_NAME = 200  # Claude Code cuts a longer folder name here, and adds a hash
 _ROLLOUT_FOLDERS = ("sessions", "archived_sessions")
+_ROLLOUT = re.compile(r"rollout-.*\.jsonl(?:\.zst)?")
+
+
+class Start(NamedTuple):
+    """Where a session was started."""
+
+    folder: str
+    remote: str = ""
+    """The URL of its repository, if the client recorded one."""
 
 
 def client_folders() -> tuple[Path, Path]:
@@ -25,6 +36,41 @@ def client_folders() -> tuple[Path, Path]:
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
     codex = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
     return claude / "projects", codex / "sessions"
+
+
+def client_files() -> list[str]:
+    """The absolute path of every file that may be a session of either client, archived ones too."""
+    claude, codex = (folder.absolute() for folder in client_folders())
+    projects = [f"{claude}{os.sep}{name}" for name in _names(claude)]
+    found = [f"{folder}{os.sep}{name}" for folder in projects for name in _names(folder) if name.endswith(".jsonl")]
+    for folder, _, names in chain.from_iterable(os.walk(codex.with_name(name)) for name in _ROLLOUT_FOLDERS):
+        found += [f"{folder}{os.sep}{name}" for name in _rollouts(set(names))]
+    return sorted(found)
+
+
+def start_of(file: Path) -> Start | None:
+    """Where the session in a client's file was started. None for a subagent's, or a file without a conversation.
+
+    Raises `OSError` if the file cannot be read, and `ValueError` if its opening is damaged or still being written.
+    """
+    if file.name.startswith("rollout-"):
+        header = get(loads(_first_line(file)), "payload")
+        start = Start(text_at(header, "cwd"), text_at(header, "git", "repository_url"))
+        return None if get(header, "source", "subagent") else start
+    if file.name.startswith("agent-"):
+        return None
+    with file.open("rb") as lines:  # Claude Code also leaves files of only titles or snapshots
+        first = loads(next((line for line in lines if b'"parentUuid"' in line), b"null"))
+    return Start(text_at(first, "cwd")) if first else None
+
+
+def was_moved_to(folder: Path, kept_in: str, start: Start) -> bool:
+    """True if Claude Code's folder `kept_in` is named after `folder`, and not after the place where a session started.
+
+    That is how a session follows a project that was renamed. The name alone proves nothing: `/a/b-c` and `/a/b/c`
+    share one.
+    """
+    return fnmatchcase(kept_in, project_pattern(folder)) and not fnmatchcase(kept_in, project_pattern(start.folder))
 
 
 def sessions_of(cwd: Path) -> list[Path]:
@@ -109,18 +155,31 @@ def carry_over(old: Path, new: Path) -> None:
 
 def _sessions(cwd: Path) -> Iterator[Path]:
     claude, codex = client_folders()
-    checks = dict.fromkeys(claude.glob(f"{project_pattern(cwd)}/*.jsonl"), _is_conversation)
+    files = set(claude.glob(f"{project_pattern(cwd)}/*.jsonl"))
     if named := os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME"):
-        checks |= dict.fromkeys((claude / named).glob("*.jsonl"), _is_conversation)
-    checks |= dict.fromkeys(codex.rglob("rollout-*.jsonl"), _started_in)
-    checks |= {file: _started_in for file in codex.rglob("rollout-*.jsonl.zst") if file.with_suffix("") not in checks}
-    for file in sorted(checks, key=lambda file: (_written(file), file), reverse=True):
-        with contextlib.suppress(OSError, ValueError):  # gone, unreadable, or its first line is still being written
-            if checks[file](file, cwd):
+        files.update((claude / named).glob("*.jsonl"))
+    files.update(Path(folder, name) for folder, _, names in os.walk(codex) for name in _rollouts(set(names)))
+    for file in sorted(files, key=lambda file: (_written(file), file), reverse=True):
+        with contextlib.suppress(OSError, ValueError):
+            if (start := start_of(file)) and (
+                (start.folder and same_file(Path(start.folder), cwd)) or was_moved_to(cwd, file.parent.name, start)
+            ):
                 yield file
 
 
-def project_pattern(cwd: Path) -> str:
+def _names(folder: Path | str) -> list[str]:
+    try:
+        return os.listdir(folder)  # noqa: PTH208  # several times quicker than pathlib
+    except OSError:
+        return []
+
+
+def _rollouts(names: set[str]) -> list[str]:
+    """The rollouts among a folder's names. While Codex compresses one, both forms exist, and the plain one counts."""
+    return [name for name in names if _ROLLOUT.fullmatch(name) and not (name.endswith(".zst") and name[:-4] in names)]
+
+
+def project_pattern(cwd: Path | str) -> str:
     """Each UTF-16 unit that is no ASCII letter or digit becomes a dash."""
     path = unicodedata.normalize("NFC", str(cwd))
     name = re.sub("[^A-Za-z0-9]", lambda match: "--" if ord(match[0]) > 0xFFFF else "-", path)
@@ -132,20 +191,6 @@ def _written(file: Path) -> int:
         return file.stat().st_mtime_ns
     except OSError:
         return 0
-
-
-def _is_conversation(file: Path, cwd: Path) -> bool:
-    """Claude Code also leaves files of only titles or snapshots. Folders may share a cut or chosen name."""
-    with file.open("rb") as lines:
-        first = loads(next((line for line in lines if b'"parentUuid"' in line), b"null"))
-    ours = file.parent.name == project_pattern(cwd) or same_file(Path(text_at(first, "cwd")), cwd)
-    return bool(first) and ours and not file.name.startswith("agent-")
-
-
-def _started_in(file: Path, cwd: Path) -> bool:
-    header = get(loads(_first_line(file)), "payload")
-    folder = text_at(header, "cwd")
-    return bool(folder) and not get(header, "source", "subagent") and same_file(Path(folder), cwd)
 
 
 def _first_line(file: Path) -> bytes:
