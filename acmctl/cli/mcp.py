@@ -18,22 +18,23 @@ def command(
     ledger: Annotated[str | None, Option(metavar="FILE|URL", help="Else ACMCTL_LEDGER, else the nearest.")] = None,
     policy: PolicyOption = None,
     trace: Annotated[
-        str | None, Option(metavar="FILE", help="A trace, or a proxy's --record folder, to read back from.")
+        str | None, Option(metavar="FILE", help="A trace, or a proxy's --record folder, to search and read back.")
     ] = None,
     last: inputs.Last = False,
+    sessions: Annotated[bool, Option("--sessions", help="Let the agent search this project's sessions.")] = False,
 ) -> None:
-    """Serve memory and dropped text to an MCP client, over stdio.
+    """Serve memory, past sessions and dropped text to an MCP client, over stdio.
 
     \b
     Examples:
-      acmctl mcp
+      acmctl mcp --sessions
       acmctl mcp --scope user=ann,project --trace trace.jsonl
     """
     extras.require("mcp", "mcp")
     from acmctl.live.mcp.agent_memory import AgentMemory
     from acmctl.live.mcp.server import build
 
-    build(AgentMemory(ledger, policy, scope), _source(trace, last)).run("stdio")
+    build(AgentMemory(ledger, policy, scope), _source(trace, last), sessions).run("stdio")
 
 
 def _source(trace: str | None, last: bool) -> Path | None:

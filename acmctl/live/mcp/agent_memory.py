@@ -34,6 +34,11 @@ class AgentMemory(Ledger):
             self._store.require()
         self._caller = self._defaults.caller(self._scope)
 
+    @property
+    def is_tenants(self) -> bool:
+        """True if the agent works for one tenant."""
+        return "tenant" in self._caller
+
     @cached_property
     def _home_scope(self) -> Scope:
         """Where the agent's entries go."""

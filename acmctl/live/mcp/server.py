@@ -9,8 +9,10 @@ from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
 from acmctl import __version__
+from acmctl.api import searching
 from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError
+from acmctl.base.units import plural
 from acmctl.compaction.readback import is_id
 from acmctl.compaction.recall import answer, paged
 from acmctl.live.mcp.agent_memory import AgentMemory
@@ -26,8 +28,10 @@ _INSTRUCTIONS = (
 ToolFunction = Callable[..., list[str]]
 
 
-def build(memory: AgentMemory, source: Path | None) -> MCPServer:
-    """`source` is the trace, or the folder of recordings, to read back from."""
+def build(memory: AgentMemory, source: Path | None, sessions: bool = False) -> MCPServer:
+    """`source` is the trace or the folder of recordings that the agent may read, and `sessions` adds this project's."""
+    if sessions and memory.is_tenants:
+        raise AcmError("a tenant has no sessions: these are the operator's. Name the tenant's trace with --trace.")
     server: MCPServer = MCPServer("acmctl", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING")
 
     def tool(reads: bool) -> Callable[[ToolFunction], None]:
@@ -58,6 +62,20 @@ def build(memory: AgentMemory, source: Path | None) -> MCPServer:
     def history(target: str, page: int = 1) -> list[str]:
         """Every value that a key has had, oldest first, and why it changed. `target` is a key or an id."""
         return paged(memory.changes(target), page)
+
+    if source or sessions:
+
+        @tool(reads=True)
+        def search(query: str, since: str = "", budget: int | str = "2k") -> list[str]:
+            """What was said in past conversations: verbatim, dated passages, each with any later word on its subject.
+
+            Use it to learn what was decided and why. `query` is a question or some words. `since` is like 30d or
+            2026-03-01. `budget` is the most tokens to return.
+            """
+            paths = None if sessions or not source else _traces(source)
+            found = searching.search(query, paths, since=since or None, budget=budget)
+            lines = found.text.split("\n")[1:-1] or [f"Nothing in {plural(found.sessions, 'session')} matches."]
+            return lines + [f"{plural(len(found.warnings), 'warning')}, the first: {w}" for w in found.warnings[:1]]
 
     if source:
         folder = source.is_dir()
@@ -92,9 +110,18 @@ def _answering(function: ToolFunction) -> Callable[..., CallToolResult]:
     return respond
 
 
+def _traces(source: Path) -> list[Path]:
+    """The files that the agent may read. No link leads out of a folder."""
+    if not source.is_dir():
+        return [source]
+    if not (files := sorted(file for file in source.glob("*.json") if file.is_file() and not file.is_symlink())):
+        raise AcmError("nothing has been recorded yet.")
+    return files
+
+
 def _recording(folder: Path, name: str) -> Path:
     """The name only chooses from the folder's listing, and is never opened as a path."""
-    files = {file.name: file for file in folder.glob("*.json") if file.is_file() and not file.is_symlink()}
+    files = {file.name: file for file in _traces(folder)}
     if not name and len(files) == 1:
         return files.popitem()[1]
     if name not in files:
