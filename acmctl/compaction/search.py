@@ -2,20 +2,22 @@
 
 import contextlib
 import heapq
-import math
 import re
 import time
+from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from acmctl.base import bm25
 from acmctl.base.errors import AcmError
 from acmctl.base.patterns import SECONDS, Pattern
+from acmctl.base.words import query_terms, spaced_terms
 from acmctl.trace.model import Segment
 
 WIDTH = 300  # characters shown of a line
 _PACE = 1e-6  # seconds for a character, beyond `SECONDS`
 _CLOSEST = 15  # lines
-_STEM = 6  # letters of a word that must match, so that "committing" finds "commits"
+_PIECE = re.compile(r"[\w+#]{1,100}")  # short enough for an excerpt to show all of it
 _SPOKEN = {"user": 2.0, "reply": 1.3}  # a question in plain words is mostly about the dialogue
 
 
@@ -53,23 +55,30 @@ def matching_lines(segments: Sequence[Segment], query: str) -> list[MatchingLine
 
 def closest_lines(segments: Sequence[Segment], query: str) -> list[MatchingLine]:
     """The lines with the most and the rarest of the query's words. Of equal lines, only the newest."""
-    words = dict.fromkeys(word[:_STEM] if word.isalpha() else word for word in re.findall(r"\w{2,}", query))
     lines = {line.strip(): segment for segment in segments for line in segment.text.splitlines()}
-    held: dict[str, list[tuple[float, int]]] = {}
-    for word in words:
-        search = re.compile(rf"(?<![^\W_]){word}" + r"\b" * (len(word) < 4), re.IGNORECASE).search
-        starts = {line: match.start() for line in lines if (match := search(line))}
-        for line, start in starts.items():
-            held.setdefault(line, []).append((math.log(1 + len(lines) / len(starts)), start))
+    wanted = query_terms(query)
+    held = {line: found for line in lines if (found := _terms_in(line, wanted))}
+    holders = Counter(term for found in held.values() for term in found)
+    weights = {term: bm25.rarity(count, len(lines)) for term, count in holders.items()}
+
+    def excerpt(line: str) -> str:
+        """The part of the line around its rarest term."""
+        if len(line) <= WIDTH:
+            return line
+        rarest = max(held[line], key=weights.__getitem__)
+        return _excerpt(line, next((m.start() for m in _PIECE.finditer(line) if rarest in spaced_terms(m[0])), 0))
 
     def score(line: str) -> float:
         """Only the words that its excerpt shows count, or a huge line would always win."""
-        rarest = max(held[line])[1]
-        shown = (weight for weight, start in held[line] if len(line) <= WIDTH or abs(start - rarest) < WIDTH / 2)
-        return sum(shown) * _SPOKEN.get(lines[line].kind, 1)
+        shown = held[line] if len(line) <= WIDTH else _terms_in(excerpt(line), held[line])
+        return sum(weights[term] for term in shown) * _SPOKEN.get(lines[line].kind, 1)
 
-    best = heapq.nlargest(_CLOSEST, held, score)
-    return [MatchingLine(lines[line], _excerpt(line, max(held[line])[1])) for line in best]
+    return [MatchingLine(lines[line], excerpt(line)) for line in heapq.nlargest(_CLOSEST, held, score)]
+
+
+def _terms_in(line: str, wanted: list[str]) -> list[str]:
+    terms = spaced_terms(line)
+    return [term for term in wanted if term in terms]
 
 
 def _excerpt(line: str, position: int) -> str:

@@ -57,7 +57,8 @@ def test_following_the_advice_reads_a_long_text_whole():
         ("load(", ["s2"]),
         (r"port \d+$", ["s3"]),
         (r"8443\|load", ["s1", "s2"]),
-        ("which ports, staging?", ["s1"]),
+        ("which ports, staging?", ["s1", "s3"]),
+        ("the loading of paths", ["s2"]),
         ("absent", []),
     ],
 )

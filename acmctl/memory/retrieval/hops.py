@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from acmctl.base.words import telling_words
+from acmctl.base.words import query_terms, words
 from acmctl.memory.entries import Entry
+from acmctl.memory.events import normalised
 from acmctl.memory.prompt import is_unkeyed
 
 FADE = 0.8
 """What a step keeps of its weight, if its key holds no word of the query that the way to it lacks."""
-_WORD = re.compile(r"[^\W_]+")
-_PARTS = re.compile(r"[./:#]")
+_PARTS = re.compile(r"[./:]|#(?=\w)")
 _MENTION = re.compile(r"[\w-]+(?:[./:#][\w-]+)+")
 
 
@@ -29,26 +29,30 @@ class KeyFinder:
     """Finds the keys that a value names."""
 
     def __init__(self, keys: Iterable[str]) -> None:
-        self._folded = {key: key.casefold() for key in keys}
+        self._folded = {key: normalised(key) for key in keys}
 
     def keys(self, value: str) -> set[str]:
         """The keys that the value quotes, or that hold it as whole parts, whatever the case and punctuation."""
         found = {word for word in _MENTION.findall(value) if word in self._folded}
-        if words := _WORD.findall(value.casefold()):
-            longest = max(words, key=len)
+        if wanted := [word for part in _parts(normalised(value)) for word in part]:
+            longest = max(wanted, key=len)
             near = [key for key, folded in self._folded.items() if longest in folded]
-            found.update(key for key in near if _has_parts(self._folded[key], words) and not is_unkeyed(key))
+            found.update(key for key in near if _has_parts(self._folded[key], wanted) and not is_unkeyed(key))
         return found
 
 
-def _has_parts(key: str, words: list[str]) -> bool:
-    parts = [_WORD.findall(part) for part in _PARTS.split(key)]
+def _parts(text: str) -> list[list[str]]:
+    return [words(part) for part in _PARTS.split(text)]
+
+
+def _has_parts(key: str, wanted: list[str]) -> bool:
+    parts = _parts(key)
     for start in range(len(parts)):
         run: list[str] = []
         for part in parts[start:]:
-            if (run := run + part) == words:
+            if (run := run + part) == wanted:
                 return True
-            if len(run) >= len(words):
+            if len(run) >= len(wanted):
                 break
     return False
 
@@ -79,6 +83,4 @@ def walk(
 
 
 def _stems(text: str) -> set[str]:
-    from Stemmer import Stemmer
-
-    return set(Stemmer("english", 0).stemWords(telling_words(text)))  # a new one each time, as threads cannot share it
+    return set(query_terms(text))

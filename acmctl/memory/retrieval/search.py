@@ -1,16 +1,14 @@
 """Which entries match a query, and how well. The statistics are of the caller's own entries, whatever the store."""
 
-import math
 from collections import defaultdict
 from typing import NamedTuple
 
-from acmctl.base import extras
+from acmctl.base import bm25, extras
 from acmctl.base.words import query_terms
 from acmctl.memory.storage.cards import Card
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
 
-_K1, _B = 1.2, 0.75  # BM25's usual constants
 _CONTEXT_WEIGHT = 0.5  # of a word in the evidence, against one in the key or the value
 _MEANING_WEIGHT = 12  # what a cosine of 1 adds to the BM25 score
 
@@ -49,13 +47,8 @@ def _bm25(cards: list[Card], query: str) -> dict[str, float]:
     scores: dict[str, float] = defaultdict(float)
     for term in query_terms(query):
         holders = [card for card in cards if term in card.words or term in card.context]
-        rarity = max(math.log((len(cards) - len(holders) + 0.5) / (len(holders) + 0.5)), 1e-6)
+        rarity = bm25.rarity(len(holders), len(cards))
         for card in holders:
-            count = _count(term, card.words) + _CONTEXT_WEIGHT * _count(term, card.context)
-            damping = _K1 * (1 - _B + _B * lengths[card.entry] / usual)
-            scores[card.entry] += rarity * count * (_K1 + 1) / (count + damping)
+            count = bm25.count_term(term, card.words) + _CONTEXT_WEIGHT * bm25.count_term(term, card.context)
+            scores[card.entry] += rarity * bm25.term_score(count, lengths[card.entry] / usual)
     return scores
-
-
-def _count(term: str, text: str) -> int:
-    return text.replace(" ", "  ").count(term)  # neighbours would share the space between them

@@ -17,6 +17,8 @@ class Card(msgspec.Struct, frozen=True, array_like=True, gc=False):
     """The stems of its key and value, each between spaces."""
     context: str
     """Those of its evidence."""
+    has_signs: bool = False
+    """False for a card of 0.2.0, in which `C++` and `C#` are both `c`."""
 
     @property
     def event(self) -> str:
@@ -32,7 +34,7 @@ def card_for(event: Event) -> bytes:
         return b""
     texts = f"{_searched_key(event)} {searched_text(event)}", (event.evidence and event.evidence.quote) or ""
     words, context = (" ".join(["", *terms(text), ""]) for text in texts)
-    return msgspec.json.encode(Card(event.order, event.names[0], event.key, event.kind, words, context))
+    return msgspec.json.encode(Card(event.order, event.names[0], event.key, event.kind, words, context, True))
 
 
 def searched_text(event: Event) -> str:

@@ -22,7 +22,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 DAMAGE = (sqlite3.Error, UnicodeDecodeError, MemoryError)  # SQLite's message may quote the damaged bytes
-_LAYOUT = 6  # changes with an event's fields and tags, so that no version reads an index that another has built
+_LAYOUT = 7  # changes with an event's fields, tags and card, so that no version reads an index that another has built
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE events (number INTEGER PRIMARY KEY, card BLOB, line BLOB);

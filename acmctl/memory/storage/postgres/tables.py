@@ -27,6 +27,7 @@ INSERT INTO acmctl_schema VALUES ({VERSION});
 _TAGGED = r"FROM acmctl_tags WHERE tag >= prefix AND tag < prefix || '\xff'::bytea"
 # OFFSET keeps the planner from guessing at the size of each range, and scanning the table.
 _FOUND = f"FROM unnest(%b::bytea[]) AS prefix, LATERAL (SELECT * {_TAGGED} OFFSET 0) AS found"
+_SIGNS = r"[A-Za-z](\+\+|#)|\uFF03|\uFF0B"
 _PAGE = 20_000  # events in one statement
 
 
@@ -42,7 +43,13 @@ class PostgresIndex:
         return [event_in(orjson.loads(line)) for line in self._tagged("line", prefixes)]
 
     def cards(self, prefixes: Collection[str]) -> list[Card]:
-        return [decode_card(card) for card in self._tagged("card", prefixes) if card]
+        """Cards that 0.2.0 wrote are made anew here if their words have signs, since a reader cannot write."""
+        cards = {card.event: card for card in map(decode_card, filter(None, self._tagged("card", prefixes)))}
+        if old := [event for event, card in cards.items() if not card.has_signs]:
+            sql = "SELECT id, line FROM acmctl_events WHERE id = ANY(%s) AND line ~ %s"
+            rows = self.connection.execute(sql, [old, _SIGNS])
+            cards |= {id: decode_card(card_for(event_in(orjson.loads(line)))) for id, line in rows}
+        return list(cards.values())
 
     def tags(self, prefixes: Collection[str]) -> set[str]:
         return {tag.decode() for tag in self._column(f"SELECT DISTINCT tag {_FOUND}", prefixes)}
