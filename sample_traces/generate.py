@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import coding
+import sessions
 import support
 import writers
 
@@ -27,6 +28,9 @@ def main() -> None:
     out = parser.parse_args().out_dir
     write(out / "coding_run.jsonl", writers.chat_messages(coding.long_run()))
     write(out / "support_ko.jsonl", support.events())
+    for day, session in sessions.BY_DAY.items():
+        name = session.__name__.replace("_", "-")
+        write(out / "sessions" / f"{name}.jsonl", writers.claude_code(session().steps, name, day))
     for name, writer in {
         "openai-chat.json": writers.openai_chat,
         "anthropic.json": writers.anthropic,

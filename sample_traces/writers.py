@@ -112,12 +112,14 @@ def claude_code_records(i: int, step: Step) -> Iterator[dict]:
         yield {"type": "user", "message": anthropic_result(i, step), "toolUseResult": copy}
 
 
-def claude_code(steps: list[Step]) -> Iterator[dict]:
-    session, parent = uuid("claude-code"), None
+def claude_code(steps: list[Step], name: str = "claude-code", day: int = 0) -> Iterator[dict]:
+    session, parent = uuid(name), None
     shared = {"isSidechain": False, "userType": "external", "cwd": ROOT, "sessionId": session, "version": "2.1.90"}
-    for n, record in enumerate(record for i, step in enumerate(steps) for record in claude_code_records(i, step)):
-        yield {"parentUuid": parent} | shared | record | {"uuid": uuid(n), "timestamp": stamp(4 * n)}
-        parent = uuid(n)
+    records = (record for i, step in enumerate(steps, 100 * day) for record in claude_code_records(i, step))
+    for n, record in enumerate(records):
+        own = {"uuid": uuid(1000 * day + n), "timestamp": stamp(86_400 * day + 4 * n)}
+        yield {"parentUuid": parent} | shared | record | own
+        parent = own["uuid"]
     yield {"type": "last-prompt", "lastPrompt": steps[0].text, "sessionId": session}
 
 

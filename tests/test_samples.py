@@ -6,7 +6,7 @@ from tests.conftest import SAMPLES
 
 def traces(folder):
     """The generated ones. Those in other folders are written directly."""
-    paths = [*folder.glob("*.json*"), *folder.glob("formats/*")]
+    paths = [*folder.glob("*.json*"), *folder.glob("formats/*"), *folder.glob("sessions/*")]
     return {path.relative_to(folder): path.read_bytes() for path in paths}
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -11,9 +12,11 @@ from typing import NamedTuple
 from acmctl.api.ledger import Ledger
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_text
+from acmctl.live.hooks.settings import own_python
 from acmctl.live.proxy.clients import other_clouds
 from acmctl.memory import prompt
 from acmctl.memory.retrieval.deleted_rules import has_lost_its_files
+from acmctl.memory.retrieval.standing import standing_ids
 from acmctl.trace.jsontext import dumps, loads, text_at
 from acmctl.trace.sessions import client_folders
 
@@ -81,24 +84,29 @@ def _start(session: str, transcript: Path, compacted: bool) -> str:
         except (AcmError, OSError) as error:
             faults.append(f"acmctl added no checkpoint: {error}")
     memory = _fitted(lines, LIMIT - length(checkpoint) - bool(checkpoint))
+    context = "\n".join(filter(None, (memory, checkpoint)))
     reply: dict[str, object] = {"systemMessage": prompt.inline(" ".join(faults))} if faults else {}
-    if context := "\n".join(filter(None, (memory, checkpoint))):
-        reply["hookSpecificOutput"] = {"hookEventName": "SessionStart", "additionalContext": context}
-    return dumps(reply) + "\n" if reply else ""
+    reply["hookSpecificOutput"] = {"hookEventName": "SessionStart", "additionalContext": context}
+    return dumps(reply) + "\n"
 
 
 def _remembered(session: str, transcript: Path) -> list[OfferedLine]:
-    """All that the session may see and does not load itself, constraints first."""
+    """Return the standing entries that the session may see and does not load itself, constraints first."""
     ledger = Ledger()
     if not ledger.exists():
         return []
     retrieved = ledger.retrieve(budget=_NO_BUDGET, scope={"session": session} if session.strip() else None)
+    with ledger._store.reading() as index:
+        standing = standing_ids(list(retrieved), index)
     home = ledger._defaults.home
     files = {name: home / name for entry in retrieved for name in entry.rules_files}
     loaded = _loaded_by_client(files.values(), transcript) if files else set()
     skipped = {name for name, file in files.items() if file.resolve() in loaded}
-    pairs = [pair for pair in zip(retrieved, retrieved.lines, strict=True) if not has_lost_its_files(pair[0], home)]
-    lines = [OfferedLine(entry.kind, text) for entry, text in pairs if skipped.isdisjoint(entry.rules_files)]
+    lines = [
+        OfferedLine(entry.kind, text)
+        for entry, text in zip(retrieved, retrieved.lines, strict=True)
+        if entry.id in standing and skipped.isdisjoint(entry.rules_files) and not has_lost_its_files(entry, home)
+    ]
     return sorted(lines, key=lambda line: line.kind != "constraint")
 
 
@@ -141,5 +149,13 @@ def _fitted(lines: list[OfferedLine], room: int) -> str:
 def _block(shown: list[OfferedLine], wanted: list[OfferedLine]) -> str:
     missing = Counter(line.kind for line in wanted) - Counter(line.kind for line in shown)
     kinds = ", ".join(f"{count} {kind}" for kind, count in missing.items())
-    note = [f"(Left out for lack of room: {kinds}. `acmctl memory retrieve QUERY` finds them.)"] if missing else []
-    return prompt.block([*(line.text for line in shown), *note], 0)
+    program = _program()
+    note = [f"(Left out for lack of room: {kinds}. `{program} memory retrieve QUERY` finds them.)"] if missing else []
+    search = f'To find what was said or decided in earlier sessions, run `{program} search "QUESTION"`.'
+    return prompt.block([*(line.text for line in shown), *note, search], 0)
+
+
+def _program() -> str:
+    """Return how the agent's shell can run acmctl. Only a shared hook has the project's environment on its `PATH`."""
+    found = shutil.which("acmctl")
+    return "acmctl" if found and not Path(found).is_relative_to(Path.cwd()) else f"{own_python()} acmctl"

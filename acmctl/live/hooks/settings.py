@@ -33,10 +33,15 @@ def settings_file(place: SettingsScope, folder: Path) -> Path:
 
 
 def hook_command(place: SettingsScope) -> str:
-    """A shared file can only name the usual places. `-P` keeps a project's modules from standing in for ours."""
+    """A shared file can only name the usual places."""
     if place == "shared":
         return f'PATH="$PATH:$HOME/.local/bin:$CLAUDE_PROJECT_DIR/.venv/bin" {_RUN}'
-    return f"{shlex.quote(Path(sys.executable).as_posix())} -P -m {_RUN}"
+    return f"{own_python()} {_RUN}"
+
+
+def own_python() -> str:
+    """Return the words that run a module in this Python. `-P` keeps a project's modules from standing in for ours."""
+    return f"{shlex.quote(Path(sys.executable).as_posix())} -P -m"
 
 
 def install(file: Path, command: str) -> bool:

@@ -11,6 +11,7 @@ from tests.builders import Say, claude_code, save, steps
 
 LOCAL = Path(".claude/settings.local.json")
 RULE = "Never touch the billing tables."
+SEARCH = 'To find what was said or decided in earlier sessions, run `acmctl search "QUESTION"`.'
 THEIRS = {"hooks": [{"type": "command", "command": "echo hi"}]}
 
 
@@ -19,6 +20,7 @@ def scratch(acmctl, monkeypatch):
     for name in [name for name in os.environ if name.startswith("CLAUDE_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("ACMCTL_USER", "ann")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     Path(".git").mkdir()
 
 
@@ -36,6 +38,10 @@ def injected(acmctl, **fields):
     done = acmctl("hook", "run", stdin=call(**fields))
     assert (done.code, done.err) == (0, "")
     return done.rows[0]["hookSpecificOutput"]["additionalContext"] if done.out else ""
+
+
+def block(*lines):
+    return "\n".join(["<acmctl-memory>", *lines, SEARCH, "</acmctl-memory>"])
 
 
 def session(*turns):
@@ -126,10 +132,41 @@ def test_the_shared_command_names_no_local_path_and_finds_the_projects_environme
 
 @pytest.mark.parametrize("source", ["startup", "resume", "clear"])
 def test_a_start_gets_the_memory_of_its_own_session(acmctl, source):
-    assert injected(acmctl, source=source) == ""
+    assert injected(acmctl, source=source) == block()
     for name in ("one", "two"):
         acmctl("memory", "add", "step", name, "--scope", f"session={name}")
-    assert injected(acmctl, source=source) == "<acmctl-memory>\n- step: one\n</acmctl-memory>"
+    assert injected(acmctl, source=source) == block("- step: one")
+
+
+def test_a_start_gets_rules_and_what_a_person_vouched_for_and_nothing_else(acmctl):
+    ledger = Ledger()
+    ledger.ingest(
+        [
+            {"key": "tone", "value": "brief", "kind": "preference", "source": "user"},
+            {"key": "cache", "value": "SQLite", "source": "user"},
+            {"key": "repo.test_command", "value": "make test"},
+            {"key": "repo.lint_command", "value": "make lint"},
+            {"key": "repo.branch", "value": "fix"},
+            {"key": "pr.acme/shop#7.state", "value": "open", "kind": "task_state"},
+            {"key": "file.a.py", "value": "deleted"},
+        ]
+    )
+    ledger.add("db", "postgres")
+    ledger.confirm("repo.lint_command")
+    for _ in range(12):
+        ledger.add("db", "postgres", source="tool")
+    assert len(ledger.list()) == 8
+    expected = block("- tone: brief (preference)", "- db: postgres", "- repo.lint_command: make lint")
+    assert sorted(injected(acmctl).split("\n")) == sorted(expected.split("\n"))
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs /bin/sh")
+def test_the_search_line_runs_where_acmctl_is_not_on_the_path(acmctl, monkeypatch):
+    session(Say("user", "We go with SQLite, because ops will not run Redis."))
+    monkeypatch.setenv("PATH", "/nowhere")
+    command = injected(acmctl).split("`")[1].replace("QUESTION", "Redis")
+    done = subprocess.run(["/bin/sh", "-c", f"{command} one.jsonl"], capture_output=True, text=True)
+    assert "We go with SQLite" in done.stdout
 
 
 @pytest.mark.parametrize("source", ["startup", "compact"])
@@ -187,7 +224,7 @@ def test_the_end_ingests_for_its_own_project_in_a_shared_ledger(acmctl, monkeypa
         client.setenv("CLAUDE_PROJECT_DIR", str(Path("a").absolute()))
         assert injected(acmctl, event="SessionEnd", cwd=str(Path("b").absolute())) == ""
     assert RULE in injected(acmctl, cwd="a", session_id="next")
-    assert injected(acmctl, cwd="b", session_id="next") == ""
+    assert injected(acmctl, cwd="b", session_id="next") == block()
 
 
 def test_a_session_with_nothing_to_remember_makes_no_ledger(acmctl):
