@@ -5,11 +5,9 @@ from story import Story
 
 def choosing_a_cache() -> Story:
     story = Story()
-    story.user("Every invoice fetches the exchange rates again. Where should we cache them?")
-    story.say("In Redis, with a one-hour expiry. All four workers would then share one cache of the rates.")
-    story.user("Agreed, cache the rates in Redis.")
+    story.user("Every invoice fetches the exchange rates again. Cache them in Redis, so the workers share them.")
     story.bash("pytest -q", "114 passed in 4.81s")
-    story.say("Done, and the tests pass. A batch of 500 invoices now makes one request to the bank.")
+    story.say("The rates cache is in Redis now, with a one-hour expiry.")
     return story
 
 
