@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 from acmctl.base.errors import AcmError
 from acmctl.base.files import same_file
 from acmctl.base.times import parse_time
-from acmctl.trace.formats.codex import HISTORY_BASE
 from acmctl.trace.jsontext import get, loads, text_at
 
 _LONGEST_NAME = 200  # Claude Code cuts a longer folder name here, and adds a hash
@@ -125,6 +124,8 @@ def find_rollout(rollout: str, near: Path | None) -> Path | None:
 
 def missing_rollout(header: Any, file: Path | None) -> str:
     """The id of a rollout that holds earlier turns of the session with that header, and cannot be found or read."""
+    from acmctl.trace.formats.codex import HISTORY_BASE  # the formats are slow to import, and a search needs none
+
     seen = set()
     while (rollout := text_at(header, *HISTORY_BASE, "thread_id")) and rollout not in seen:
         seen.add(rollout)
