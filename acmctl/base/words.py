@@ -69,8 +69,13 @@ def common_terms() -> frozenset[str]:
 
 
 def _stems(found: list[str]) -> list[str]:
+    return list(map(_stem, found))
+
+
+@lru_cache(maxsize=1 << 16)
+def _stem(word: str) -> str:
     from Stemmer import Stemmer
 
-    stem = Stemmer("porter", 0).stemWord  # a new one each time, as threads cannot share it
-    plain = (word if word.isascii() else _ACCENT.sub("", unicodedata.normalize("NFD", word)) for word in found)
-    return [word if len(word) < 3 else stem(word) for word in (unicodedata.normalize("NFC", word) for word in plain)]
+    if not word.isascii():
+        word = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", word)))
+    return word if len(word) < 3 else Stemmer("porter", 0).stemWord(word)  # a new one, as threads cannot share it

@@ -53,14 +53,20 @@ def read_session(file: Path) -> JobResult[tuple[Session, list[list[Passage]]]]:
 
 def exchanges_in(trace: ParsedTrace) -> list[list[Passage]]:
     """The passages of each exchange between the user and the main agent, in order."""
+    exchanges = said_in(trace)
+    said = [one for exchange in exchanges for one in exchange]
+    passages = _passages(said, list(record_times(trace.records, (one.segment.record for one in said))))
+    return [[next(passages) for _ in exchange] for exchange in exchanges]
+
+
+def said_in(trace: ParsedTrace) -> list[list[Said]]:
+    """What was said in each exchange between the user and the main agent, cut into passages."""
     exchanges = []
     for episode in trace.episodes:
         if not trace.format.is_subagent(episode):
             dialogue = Dialogue(map(_as_spoken, episode.thread.segments))
             exchanges += [_in_passages(exchange, dialogue) for exchange in dialogue.exchanges]
-    said = [one for exchange in exchanges for one in exchange]
-    passages = _passages(said, list(record_times(trace.records, (one.segment.record for one in said))))
-    return [[next(passages) for _ in exchange] for exchange in exchanges if exchange]
+    return list(filter(None, exchanges))
 
 
 def _as_spoken(segment: Segment) -> Segment:
