@@ -191,6 +191,10 @@ class Sessions:
         rows = self._sql("SELECT id FROM exchanges WHERE instr(passages, ?)", (ref.encode(),))
         return [id for (id,) in rows if id in self._holders]
 
+    def is_last(self, id: int) -> bool:
+        """True if no exchange follows that one in its session."""
+        return self._holders[id].exchanges[-1] == id
+
     def exchange(self, id: int) -> StoredExchange:
         if not (row := self._sql("SELECT passages FROM exchanges WHERE id = ?", (id,)).fetchone()):
             raise sqlite3.DatabaseError("an exchange is missing")
