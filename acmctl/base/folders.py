@@ -10,6 +10,7 @@ class Cache(Enum):
     """Each cache has a folder of its own, whose files may be deleted at any time. A purge empties all of them."""
 
     BATCHES = "batches"
+    REMARKS = "remarks"
     SESSIONS = "sessions"
     VERDICTS = "verdicts"
 

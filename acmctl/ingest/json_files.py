@@ -18,11 +18,21 @@ from acmctl.ingest.facts import find_facts
 from acmctl.ingest.injected import without_injected
 from acmctl.ingest.instructions import find_instructions
 from acmctl.ingest.memory_writes import is_write, read_write, time_of
-from acmctl.ingest.observations import PLACES_PER_RECORD, Observation, Occasion, PendingEvent, Position, ScopeResolver
+from acmctl.ingest.observations import (
+    PLACES_PER_RECORD,
+    Observation,
+    Occasion,
+    PendingEvent,
+    Position,
+    Remark,
+    Remarked,
+    ScopeResolver,
+)
 from acmctl.ingest.occasions import find_occasions
 from acmctl.ingest.owners import Ownership, fields_by_record, fields_in, owners_in, ownerships
 from acmctl.ingest.policy_rules import find_by_policy
 from acmctl.ingest.proposals import TypedMessage, typed_passages
+from acmctl.ingest.remarks import find_remarks
 from acmctl.ingest.store_records import read_stored
 from acmctl.memory.events import Event, Quote, event_id, identified
 from acmctl.policy.memory import MemoryPolicy
@@ -50,6 +60,7 @@ class JsonFile:
     typed: list[TypedMessage] = field(default_factory=list)
     """Filled only `for_judge`."""
     pending: list[PendingEvent] = field(default_factory=list)
+    remarks: list[Remarked] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     owners: dict[Ownership, None] = field(default_factory=dict)
     originals: list[Path] | None = field(default_factory=list)
@@ -97,11 +108,13 @@ class JsonFile:
                 continue
             for number, observation in enumerate(observations.get(record.number, ())):
                 try:
-                    self.pending.append(self._observed(observation, position, number, occasion))
+                    self._add(self._observed(observation, position, number, occasion), observation.remark)
                 except AcmError as error:  # such as a rule whose group matched nothing: no fault of the trace's
                     faults.append(f"{name}:{record.line}: {error}")
             for passage in passages.get(record.number, ()):
-                found = tuple(one.quote for one in observations.get(record.number, ()) if one.source == "user")
+                found = tuple(
+                    one.quote for one in observations.get(record.number, ()) if one.source == "user" and not one.remark
+                )
                 self.typed.append(
                     TypedMessage(passage.value, self._event(passage, position, PLACES_PER_RECORD - 1).event, found)
                 )
@@ -115,7 +128,8 @@ class JsonFile:
             raise AcmError.at(trace.name, None, "holds JSON that is nested too deeply. Flatten it.") from None
         folder, observations = working_folder(trace.records), defaultdict(list)
         self.scopes.folder = Path(folder) if folder else None
-        for observation in (*find_facts(trace), *find_instructions(trace), *find_by_policy(trace, self.policy.rules)):
+        by_policy = find_by_policy(trace, self.policy.rules)
+        for observation in (*find_facts(trace), *find_instructions(trace), *by_policy, *find_remarks(trace)):
             observations[observation.record].append(observation)
         return observations
 
@@ -143,6 +157,14 @@ class JsonFile:
             self.owners |= dict.fromkeys(claim for scope in scopes for claim in ownerships(owners, scope))
         return position
 
+    def _add(self, one: PendingEvent, remark: Remark | None) -> None:
+        if remark:
+            origin = one.occasion.origin if one.occasion else one.origin
+            may_be_retold = bool(one.occasion and one.occasion.follows and not one.occasion.is_newest)
+            self.remarks.append(Remarked(one.event, remark, origin, may_be_retold))
+        else:
+            self.pending.append(one)
+
     def _observed(
         self, observation: Observation, position: Position, number: int, occasion: Occasion | None
     ) -> PendingEvent:
@@ -168,7 +190,7 @@ class JsonFile:
             key=observation.key,
             value=observation.value,
             scope=scope,
-            kind=observation.kind,
+            kind=self.scopes.kind_of(observation, scope),
             source=observation.source,
             confidence=observation.confidence,
             weak=observation.weak,

@@ -9,9 +9,29 @@ from acmctl.base.errors import AcmError
 from acmctl.memory.events import Event, Quote, Scope, clean_key
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, working_tree
 from acmctl.policy.memory import Confidence, EntryKind, Level, Source
+from acmctl.signals.lifting import Lifts
 
 PLACES_PER_RECORD = 1000
 """An event's `place` is its record's number times this, plus its own number within the record."""
+
+
+class Remark(NamedTuple):
+    """Marks an observation that is not recorded as it is, but compared with other sessions and with the ledger."""
+
+    session: tuple[str, ...]
+    """Names for its session, of which a fork shares at least one."""
+    lifts: Lifts | None = None
+    """What it lifts, whose subject is the observation's value. None for a request."""
+
+
+class Remarked(NamedTuple):
+    """A remark with its time, place and scope."""
+
+    event: Event
+    remark: Remark
+    origin: str
+    may_be_retold: bool
+    """It is undated and not the newest message, so it may have been heard before."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +61,7 @@ class Observation:
     """If given, it is recorded only while the key has a value that starts with one of these."""
     is_repeat: bool = False
     """An earlier record of its undated history showed the same value."""
+    remark: Remark | None = None
 
 
 class Occasion(NamedTuple):
@@ -134,6 +155,11 @@ class ScopeResolver:
                     f"--scope {level}=@{path} needs the field {path}, which this record lacks. Check its name."
                 )
         return self.asked | {level: clean_key(self.fields[path]) for level, path in mapping.items()}
+
+    def kind_of(self, observation: Observation, scope: Scope) -> EntryKind:
+        """Return the observation's kind. What a service's customer types is at most that customer's preference."""
+        is_customer = observation.source == "user" and ("tenant" in scope or "user" in self.bound)
+        return "preference" if is_customer and observation.kind == "constraint" else observation.kind
 
     def unmapped(self) -> "ScopeResolver":
         mapping = self.mapping

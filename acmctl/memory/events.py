@@ -78,6 +78,8 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     aliases: tuple[str, ...] = ()
     """Ids that other systems gave the entry."""
     weak: bool = False
+    repeated: bool = False
+    """It is one session's request for something that several asked for. Only a person makes that a rule."""
     follows: tuple[str, ...] | None = None
     """For undated evidence in a conversation, digests of that conversation's id and of turns before it."""
     unanswered: bool = False

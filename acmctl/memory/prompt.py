@@ -40,9 +40,18 @@ def line(entry: Entry, rivals: Sequence[Entry] = ()) -> str:
     elif rivals:
         outdated = any(rival.confirmed_at > entry.confirmed_at for rival in rivals)
         notes.append(f"disputed: {'a newer' if outdated else 'another'} entry says otherwise")
+    if is_quotation := _is_quotation(entry):
+        notes.insert(1, "the user's own words")
     key = "" if is_unkeyed(entry.key) else inline(entry.key, ": " in entry.key) + ": "
     misleads = _LIKE_NOTES.search(entry.value) or (not key and _LIKE_A_KEY.match(entry.value))
-    return f"- {key}{inline(entry.value, bool(misleads))}" + (f" ({'; '.join(notes)})" if notes else "")
+    return f"- {key}{inline(entry.value, bool(misleads) or is_quotation)}" + (f" ({'; '.join(notes)})" if notes else "")
+
+
+def _is_quotation(entry: Entry) -> bool:
+    """True for a sentence that a service's customer typed, which must not read as the operator's order."""
+    is_typed = any(one.segment and one.quote == entry.value for one in entry.evidence) and not entry.rules_files
+    is_personal = "tenant" in entry.scope or "user" in entry.scope
+    return is_personal and is_typed and entry.source == "user" and entry.kind == "preference"
 
 
 def left_out_note(left_out: int, counted_all: bool = True) -> list[str]:

@@ -22,11 +22,15 @@ _QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
 _OPENING = r"^(?:(?:ok(?:ay)?|yes|yeah|no|and|also|but|so|just|please|pls|btw|important|note)[,:]? )*"
 _STRONG = re.compile(
     rf"{_OPENING}(?:(?:you (?:must|should) )?(?:always|never)(?: ever)? "
-    r"(?!(?:mind|the|an?|in|on|been|seen|had|got|was|heard|thought|saw|knew|\w{2,}[^e\W]ed|\w+[^su\W]s"
+    r"(?!(?:mind|again|will|would|did|the|an?|in|on|been|seen|had|got|was|heard|thought|saw|knew|\w{2,}[^e\W]ed|\w+[^su\W]s"
     r"|\w{3,}ing)\b)\w"
     r"|remember(?: that|:) |(?:don't|do not) ever |(?:going forward|in (?:the )?future), (?!we|i\b|it\b|th))"
     r"|\bfrom now on\b",
     re.IGNORECASE,
+)
+_OPENS_BAN = re.compile(
+    rf"(?i){_OPENING}(?:(?:from now on|going forward|in (?:the )?future|remember(?: that| to)?)[,:]? )?(?:please )?"
+    r"(?:(?:i|we|you) )?(?:should |must )?(?:do not|don'?t|never|not|no|avoid|without)\b|.*(?:지 ?[마말]|금지)"
 )
 _KOREAN_CUE = re.compile(r"앞으로(?! (?:가|이동|옮|당겨))|다음부터|이제부터|항상|절대(?! ?(?:경로|값|좌표))|기억해")
 _KOREAN_ORDER = re.compile(
@@ -45,7 +49,7 @@ _LIMIT = re.compile(
     rf"(?i)(?:^|[,;] |\b(?:but|and|please) )(?:{_BAN}|never (?!mind))|\bmust\b|\bleave \S+ (?:alone|as is)"
     r"|(?:꼭|반드시) .*(?:세요|줘)"
 )
-_FOR_NOW = re.compile(r"(?i)\b(?:for now|yet|this time|right now|today|for this task)\b|이번|일단|지금은")
+_FOR_NOW = re.compile(r"(?i)\b(?:for now|yet|this time|this once|right now|today|for this task)\b|이번|일단|지금은")
 _POINTER = re.compile(r"(?i)\b(?:it|this|these|those|anything|here|now|instead)\b")
 _CLAUSE_END = re.compile(r"[,;] | [-–—] ")
 
@@ -94,6 +98,21 @@ def sets_limit(sentence: str) -> bool:
     return bool(_LIMIT.search(sentence))
 
 
+def is_ban(text: str) -> bool:
+    """True if the text starts by saying what not to do."""
+    return bool(_OPENS_BAN.match(plain(text)))
+
+
+def without_quotations(sentence: str) -> str:
+    """The sentence with nothing between its quotation marks, since those words are someone else's."""
+    return _QUOTED.sub('""', sentence)
+
+
+def is_for_now(sentence: str) -> bool:
+    """True if a typed sentence says that it holds only for the moment."""
+    return bool(_FOR_NOW.search(sentence))
+
+
 def announces_rules(heading: str) -> bool:
     """True for a heading such as "Conventions"."""
     return bool(_RULES_HEADING.search(heading))
@@ -122,12 +141,12 @@ def standing_sentences(text: str) -> list[str]:
 
 def own_topics(sentence: str) -> list[Topic]:
     """The topics of a sentence, outside its quotation marks."""
-    return find_topics(_QUOTED.sub('""', sentence))
+    return find_topics(without_quotations(sentence))
 
 
 def standing_cue(sentence: str) -> Literal["strong", "weak", ""]:
     """How clearly a typed sentence says that it holds from now on. Most orders are meant once."""
-    text = plain(_QUOTED.sub('""', sentence))
+    text = plain(without_quotations(sentence))
     if len(text.split()) < 3 or _FOR_NOW.search(text):
         return ""
     korean = _KOREAN_CUE.search(text) and _KOREAN_ORDER.search(text) and not _KOREAN_COMPLAINT.search(text)
@@ -136,7 +155,7 @@ def standing_cue(sentence: str) -> Literal["strong", "weak", ""]:
 
 def points_at_the_moment(sentence: str) -> bool:
     """True if the clause with a weak cue means nothing outside its conversation, as "don't set it" does."""
-    text = plain(_QUOTED.sub('""', sentence))
+    text = plain(without_quotations(sentence))
     if not (cue := _WEAK.search(text)):
         return False
     return bool(_POINTER.search(_CLAUSE_END.split(text[cue.end() :])[0]))

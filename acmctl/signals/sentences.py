@@ -38,10 +38,14 @@ def own_lines(text: str) -> Iterator[str]:
 
 def own_sentences(text: str) -> Iterator[str]:
     """The statements in the author's own lines."""
+    return (sentence for sentence in all_own_sentences(text) if not sentence.endswith(("?", ":", ";", "{")))
+
+
+def all_own_sentences(text: str) -> Iterator[str]:
+    """The sentences in the author's own lines, questions too."""
     for line in own_lines(text):
-        for sentence in _SENTENCE_END.split(_BULLET.sub("", line).strip()):
-            if 0 < len(sentence) <= LONGEST and not sentence.endswith(("?", ":", ";", "{")):
-                yield sentence
+        sentences = _SENTENCE_END.split(_BULLET.sub("", line).strip())
+        yield from (sentence for sentence in sentences if 0 < len(sentence) <= LONGEST)
 
 
 def is_cut_off(sentence: str) -> bool:

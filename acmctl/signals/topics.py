@@ -48,14 +48,20 @@ def _command(english: str, korean: str, programs: str, scripts: str) -> list[str
     ]
 
 
+_LANGUAGES = (
+    "afrikaans|albanian|amharic|arabic|armenian|azerbaijani|basque|belarusian|bengali|bosnian|bulgarian|burmese"
+    "|cantonese|catalan|chinese|croatian|czech|danish|dutch|english|esperanto|estonian|farsi|filipino|finnish|flemish"
+    "|french|galician|georgian|german|greek|gujarati|hausa|hebrew|hindi|hungarian|icelandic|indonesian|irish|italian"
+    "|japanese|kannada|kazakh|khmer|korean|kurdish|latvian|lithuanian|macedonian|malay|malayalam|maltese|mandarin"
+    "|marathi|mongolian|nepali|norwegian|persian|polish|portuguese|punjabi|romanian|russian|serbian|sinhala|slovak"
+    "|slovenian|somali|spanish|swahili|swedish|tagalog|tamil|telugu|thai|turkish|ukrainian|urdu|uzbek|vietnamese"
+    "|welsh|yoruba|zulu"
+)
 _SPELLINGS = {
     **dict.fromkeys(("brief", "short", "terse", "succinct", "concisely", "briefly", "간결", "짧"), "concise"),
     **dict.fromkeys(("verbose", "in detail", "자세", "상세"), "detailed"),
-    **dict.fromkeys(("korean", "한국어", "한글"), "Korean"),
-    **dict.fromkeys(("english", "영어"), "English"),
-    **dict.fromkeys(("japanese", "일본어"), "Japanese"),
-    **dict.fromkeys(("chinese", "중국어"), "Chinese"),
-    **{name: name.title() for name in ("german", "french", "spanish", "portuguese")},
+    **{"한국어": "Korean", "한글": "Korean", "영어": "English", "일본어": "Japanese", "중국어": "Chinese"},
+    **{name: name.title() for name in _LANGUAGES.split("|")},
 }
 _STYLE = _word("concise|brief|short|terse|succinct|detailed|verbose")
 _ANSWERS = r"(?:answers|replies|responses|explanations|writing|prose)"
@@ -86,8 +92,7 @@ _FORMS = {
         r"(?:하게|히|게) (?:답|대답|설명|작성|써|해)[가-힣]*",
     ],
     "user.language": [
-        r"\b(?:answer|reply|respond|speak|talk)(?: to me| me)?(?: only)? in "
-        + _word("korean|english|japanese|chinese|german|french|spanish|portuguese"),
+        r"\b(?:answer|reply|respond|speak|talk)(?: to me| me)?(?: only)? in " + _word(_LANGUAGES),
         r"(?P<value>한국어|한글|영어|일본어|중국어)로만? (?:답|대답|응답|말|대화)[가-힣]*",
     ],
 }

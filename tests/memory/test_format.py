@@ -38,7 +38,7 @@ def test_the_frozen_ledger_and_the_page_have_every_type_and_field():
     types = {"observe", "outcome", "revoke", "restore", "confirm", "archive", "gone", "stub"}
     fields = {*Event.__struct_fields__, "v", "batch", "batch_size", "sum"}
     later = {"beside", "replaced_by", "newer", "contradicts", "record", "marks"}
-    later |= {"follows", "unanswered", "rules_project", "imported_by", "applies_to"}
+    later |= {"follows", "unanswered", "rules_project", "imported_by", "applies_to", "repeated"}
     assert {line["type"] for line in LINES} == types | {"x_bookmark"}
     assert {name for line in LINES for name in line} == fields - later | {"x_origin", "x_page"}
     first_column = "".join(re.findall(r"^\| ([^|]*)", PAGE, re.MULTILINE))

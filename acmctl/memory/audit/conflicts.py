@@ -21,6 +21,7 @@ class Settlement:
     verb: Literal["confirm", "revoke", "archive"]
     targets: tuple[str, ...]
     replaced_by: str | None = None
+    reason: str | None = None
 
     @property
     def words(self) -> list[str]:
@@ -57,9 +58,9 @@ def open_conflicts(state: State, policy: MemoryPolicy, scope: Scope) -> Iterator
 
 
 def waiting_candidates(state: State, policy: MemoryPolicy, scope: Scope) -> Iterator[Undecided]:
-    """Those that are in no conflict."""
+    """Those that are in no conflict, the best supported first."""
     drop = removal(policy)
-    for entry in state.entries:
+    for entry in sorted(state.entries, key=lambda entry: -entry.supports):
         if entry.status == "candidate" and not entry.conflicts_with and within(scope, entry.scope):
             choices = {"y": Settlement("confirm", "confirm", (entry.id,)), "n": Settlement(drop, drop, (entry.id,))}
             yield Undecided("candidate", entry.why, (entry,), choices)

@@ -77,6 +77,7 @@ def contest(table: EntryTable, entry: ReplayedEntry, event: Event, cause: Cause)
 def promote(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     rules = table.policy.outcomes
     proven = entry.supports >= rules.promote_supports and entry.score >= rules.promote_score
+    proven &= not any(one.repeated for one in entry.evidence)
     if entry.status == "candidate" and proven and table.counts(entry.source, entry):
         contest(table, entry, event, Cause(f"promoted after {entry.supports} supports"))
 
@@ -118,6 +119,8 @@ def _doubt(policy: MemoryPolicy, event: Event, kind: EntryKind) -> str:
             return f"{SOURCE_NAMES[event.source]} cannot set a {claimed}"
     if event.source == "agent_inference" and "agent_inference" in policy.needs_support:
         return "an inference without support"
+    if event.repeated:
+        return "typed in several sessions"
     if event.weak and "weak_cue" in policy.needs_support:
         return "a weak cue without support"
     if event.confidence == "low" and "low_confidence" in policy.needs_support:
