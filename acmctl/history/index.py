@@ -5,18 +5,21 @@ and counts words in those alone.
 """
 
 import hashlib
+import heapq
 import os
 import sqlite3
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import DecodeError, Struct, msgpack
+from msgspec import DecodeError, Struct, json, msgpack
 
 from acmctl import __version__
+from acmctl.base import bm25
 from acmctl.base.errors import AcmError
 from acmctl.base.folders import Cache
 from acmctl.history.passages import Passage, Session, StoredExchange
@@ -30,10 +33,13 @@ _SCHEMA = """
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, file BLOB NOT NULL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS exchanges (id INTEGER PRIMARY KEY, digest BLOB UNIQUE, ended REAL, passages BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS starts (id INTEGER PRIMARY KEY, starts BLOB NOT NULL);
-CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(text, content='', tokenize="ascii tokenchars '+#'");
+CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(
+    text, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '+#'"
+);
 """
 _WRITERS = ("base", "compaction", "history", "signals", "trace")  # the packages whose code decides what is stored
 _WAIT = 60  # seconds for which another run may hold the index
+_USUAL_COUNT = 3  # how often an exchange is taken to have a term, until it is read
 _MATCHES = "FROM terms WHERE terms MATCH :query AND substr(:wanted, rowid, 1) = x'01'"
 _decode_passages = msgpack.Decoder(list[Passage]).decode
 
@@ -43,8 +49,8 @@ class IndexedFile(Struct, array_like=True):
     stamp: list[int]
     """The sizes and times of its file and originals when they were read."""
     exchanges: list[int] = []
-    terms: int = 0
-    """The number of terms in its exchanges."""
+    lengths: list[int] = []
+    """The number of terms in each of those."""
     error: str = ""
     """Why it could not be read."""
     is_trace: bool = True
@@ -112,7 +118,7 @@ class Index:
             rows = self._sql("SELECT file FROM files WHERE path = ?", (path,))
             before = {id for (old,) in rows for id in msgpack.decode(old, type=IndexedFile).exchanges}
             file.exchanges = [self._add(passages) for passages in exchanges]
-            file.terms = sum(passage.terms.count(" ") - 1 for passages in exchanges for passage in passages)
+            file.lengths = [sum(passage.terms.count(" ") - 1 for passage in passages) for passages in exchanges]
             self._sql("REPLACE INTO files VALUES (?, ?)", (path, msgpack.encode(file)))
             self._drop_unless_held(before.difference(file.exchanges))
 
@@ -172,19 +178,31 @@ class Sessions:
             wanted[id - 1] = 1
         self._wanted = bytes(wanted)
         self.count = len(self._holders)
-        distinct = {file.session.file: file for file in self._holders.values()}.values()
-        self.usual_length = sum(file.terms for file in distinct) / max(sum(len(f.exchanges) for f in distinct), 1)
+        lengths = (pair for file in files for pair in zip(file.exchanges, file.lengths, strict=True))
+        self._lengths = {id: length for id, length in lengths if id in self._holders}
+        self.usual_length = sum(self._lengths.values()) / max(self.count, 1) or 1
 
     def holders(self, term: str, most: int = -1) -> int:
         """The number of exchanges that have a term, counted up to `most`."""
-        values = {"query": _any_of([term]), "wanted": self._wanted, "most": most}
+        values = {"query": _phrase(term), "wanted": self._wanted, "most": most}
         return int(self._sql(f"SELECT count(*) FROM (SELECT 1 {_MATCHES} LIMIT :most)", values).fetchone()[0])
 
-    def best(self, terms: Iterable[str], most: int) -> list[int]:
-        """The ids of the exchanges that match any of the terms best."""
-        values = {"query": _any_of(terms), "wanted": self._wanted, "most": most}
-        rows = self._sql(f"SELECT rowid {_MATCHES} ORDER BY bm25(terms) LIMIT :most", values) if values["query"] else ()
-        return [id for (id,) in rows]
+    def best(self, weights: Mapping[str, float], most: int) -> list[int]:
+        """The ids of the exchanges that have most of the terms, by weight and for their length.
+
+        FTS5's own ranking would count words in other projects' sessions too, and is slower.
+        """
+        held: dict[int, float] = defaultdict(float)
+        for term, weight in weights.items():
+            values = {"query": _phrase(term), "wanted": self._wanted}
+            for id in json.decode(self._sql(f"SELECT json_group_array(rowid) {_MATCHES}", values).fetchone()[0]):
+                held[id] += weight
+        scores = {
+            id: held[id] * bm25.term_score(_USUAL_COUNT, length / self.usual_length)
+            for id, length in self._lengths.items()
+            if id in held
+        }
+        return heapq.nlargest(most, scores, key=scores.__getitem__)
 
     def with_ref(self, ref: str) -> list[int]:
         """The ids of the exchanges that may have a passage of that name."""
@@ -212,6 +230,6 @@ def _terms(passages: Iterable[Passage]) -> str:
     return "".join(passage.terms for passage in passages)
 
 
-def _any_of(terms: Iterable[str]) -> str:
+def _phrase(term: str) -> str:
     """An FTS5 query. Terms hold no quotes, and one without a closing space stands for any term that it starts."""
-    return " OR ".join(f'"{term.strip()}"' + "*" * (not term.endswith(" ")) for term in terms)
+    return f'"{term.strip()}"' + "*" * (not term.endswith(" "))

@@ -101,7 +101,7 @@ class Ranking:
         self._unanswered: set[StoredExchange] = set()
         exchanges = [self._read(id) for id in ids]
         anchors = [hit for hit in self._matched(exchanges) if hit.exchange not in self._unanswered][:_ANCHORS]
-        subjects = {term: None for anchor in anchors for term in self.subject(anchor.passage)}
+        subjects = {term: weight for anchor in anchors for term, weight in self.subject(anchor.passage).items()}
         exchanges += [self._read(id) for id in sessions.best(subjects, _EXCHANGES // 3) if id not in ids]
         hits = self._matched(exchanges)
         self._add_follow_ups(hits, anchors)

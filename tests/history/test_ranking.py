@@ -31,3 +31,13 @@ def test_a_passage_that_names_a_file_comes_with_the_later_word_that_it_is_gone(t
     found = list(search("release checklist", "s"))
     (earlier,), (later,) = ([one for one in found if text in one.text] for text in (old, told))
     assert later.ref in earlier.later
+
+
+def test_what_other_projects_said_has_no_part_in_an_answer():
+    turns = [text for n in range(70) for text in (f"Tune the cache {n}.", "Tuned.", f"Tune the queue {n}.", "Tuned.")]
+    session("s/a.jsonl", "2026-03-02", *turns)
+    before = search("cache queue", "s").text
+    for word in ("cache", "queue"):
+        session("other/a.jsonl", "2026-03-02", *[f"Another {word} {n}." for n in range(300)])
+        search(word, "other")
+        assert search("cache queue", "s").text == before
