@@ -50,7 +50,7 @@ def command(
         bool, Option("--skip-bad-lines", help="Leave out bad lines and bad memory writes, with a warning.")
     ] = False,
     judge: Annotated[
-        str | None, Option(metavar="cmd:COMMAND", help="Your model, to propose candidates. Else ACMCTL_JUDGE.")
+        str | None, Option(metavar="cmd:COMMAND", help="Your model, to record what was decided. Else ACMCTL_JUDGE.")
     ] = None,
     ledger: shared.LedgerOption = None,
     policy: PolicyOption = None,
@@ -80,7 +80,7 @@ def command(
             if not intake.has_deleted_files():
                 raise
         _read_all(batch, intake)
-        with counting("Judging") as progress:
+        with counting("Consolidating") as progress:
             done = intake.write(dry_run, progress)
     changes = [effect for effect in done.effects if effect.change not in ("supported", "unchanged")]
     if json:
@@ -93,6 +93,8 @@ def command(
     stored = (one.event.scope for one in intake.pending if one.event.record and "project" not in one.event.scope)
     if done.events and (owner := next(stored, None)):
         say(one_line(f"Each record is under its owner. Retrieve as one, as in --scope {format_scope(owner)}"))
+    if done.prompts:
+        say(f"The judge answered {plural(done.prompts, 'prompt')}, at a cost of about {plural(done.tokens, 'token')}.")
     say(_summary(done) + (" Dry run: nothing was written." if dry_run else ""))
 
 

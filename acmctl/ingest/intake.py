@@ -14,13 +14,15 @@ from acmctl.base.files import read_bytes, unpack
 from acmctl.base.times import TICK, now
 from acmctl.base.units import plural
 from acmctl.ingest.confinement import confined
+from acmctl.ingest.consolidation import Consolidation
 from acmctl.ingest.corrections import corrections
+from acmctl.ingest.exchanges import ShownExchange, shown_exchanges
 from acmctl.ingest.given import Ingestible
 from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.note_keys import as_held
 from acmctl.ingest.observations import PendingEvent, ScopeResolver
 from acmctl.ingest.owners import Ownership, require_apart, require_within
-from acmctl.ingest.proposals import NamedProposer, TypedMessage, find_proposals
+from acmctl.ingest.proposals import Proposer
 from acmctl.ingest.repeats import purged_among, without_repeats
 from acmctl.ingest.retold import without_retold
 from acmctl.ingest.rule_changes import RulesFile, deleted_files, read_rules, rule_changes
@@ -45,6 +47,10 @@ class Ingested(Written):
     sessions: dict[str, str]
     """For each file that gave entries to a session of its own, the id that a reader must name."""
     warnings: list[str]
+    prompts: int = 0
+    """How many the judge answered."""
+    tokens: int = 0
+    """In those prompts and their answers, as acmctl counts them."""
 
 
 @dataclass
@@ -56,7 +62,7 @@ class Reading:
     """The time given to evidence that has none."""
     pending: list[PendingEvent] = field(default_factory=list)
     rules: list[RulesFile] = field(default_factory=list)
-    typed: list[TypedMessage] = field(default_factory=list)
+    exchanges: list[ShownExchange] = field(default_factory=list)
     pages: list[Page] = field(default_factory=list)
     session: str | None = None
     """The file's own, if it gave entries to that."""
@@ -95,23 +101,24 @@ class IntakeReader:
 
     def _read_json(self, data: bytes, file: Path | None, scopes: ScopeResolver) -> Reading:
         name = str(file or "<stdin>")
-        json_file = JsonFile(scopes, self.policy, now(), self.skip_bad_lines, self.for_judge)
+        json_file = JsonFile(scopes, self.policy, now(), self.skip_bad_lines)
         source = parse(data, name, self.skip_bad_lines)
         json_file.read(source, file, self.format)
         reading = Reading(
             name,
             json_file.undated,
             json_file.pending,
-            typed=json_file.typed,
             pages=pages_in(source),
             warnings=json_file.warnings,
             owners=json_file.owners,
             originals=json_file.originals,
         )
-        events = [one.event for one in reading.pending] + [one.event for one in reading.typed]
-        if any(event.scope.get("session") == scopes.session for event in events):
+        if self.for_judge and json_file.trace:
+            reading.exchanges += shown_exchanges(json_file.trace, scopes, reading.undated, self.skip_bad_lines)
+        used = [one.event.scope for one in reading.pending] + [one.scope for one in reading.exchanges]
+        if any(scope.get("session") == scopes.session for scope in used):
             reading.session = scopes.session
-        if scopes.folder and json_file.pending:
+        if scopes.folder and used:
             reading.repository = repository(scopes.folder) or scopes.folder
         return reading
 
@@ -122,14 +129,13 @@ class Intake:
 
     store: EventStore
     reader: IntakeReader
-    proposer: NamedProposer | None = None
+    proposer: Proposer | None = None
     snapshot: bool | Literal["confirmed"] = False
     """The files are the whole of their store. If that is confirmed, they may revoke much of it."""
     pages: list[Page] = field(default_factory=list)
     files: int = 0
     pending: list[PendingEvent] = field(default_factory=list)
-    typed: list[list[TypedMessage]] = field(default_factory=list)
-    """For each file."""
+    exchanges: list[ShownExchange] = field(default_factory=list)
     rules_files: list[RulesFile] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     """Those that were ingested whole, so that a rules file which is not in them has been deleted."""
@@ -151,7 +157,9 @@ class Intake:
             return replace(event, at=at) if event.at == reading.undated else event
 
         self.pending += (one._replace(event=dated(one.event)) for one in reading.pending)
-        self.typed.append([one._replace(event=dated(one.event)) for one in reading.typed])
+        self.exchanges += (
+            dataclasses.replace(one, at=at) if one.at == reading.undated else one for one in reading.exchanges
+        )
         self.warnings += reading.warnings
         self.pages += reading.pages
         self.rules_files += reading.rules
@@ -162,14 +170,11 @@ class Intake:
             self.repositories.add(reading.repository)
 
     def write(self, dry_run: bool, progress: Callable[[int, int], None] | None = None) -> Ingested:
-        """The judge is asked first, with the ledger unlocked. `progress` gets its prompts done and in all."""
+        """Record what the files say, and then what the judge does. `progress` gets its prompts done and in all."""
         require_within(self.owners, self.reader.bound)
         require_apart(self.owners)
         if self.snapshot and self.reader.skip_bad_lines:
             raise AcmError("--snapshot would revoke the records that --skip-bad-lines leaves out. Keep one of them.")
-        if self.proposer:
-            proposed = find_proposals(self.proposer, self._unasked(), self.warnings.append, progress)
-            self.pending += [one._replace(dated=False) for one in proposed]
         if len(self.repositories) > 1 and "@cwd" not in self.reader.scope.values():
             first, second, *more = sorted(self.repositories)
             self.warnings.append(
@@ -177,7 +182,7 @@ class Intake:
                 f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
             )
         self.warnings += self._unheeded_owners()
-        if self.files and not (self.pending or self.rules_files or any(self.typed)):
+        if self.files and not (self.pending or self.rules_files or self.exchanges):
             self.warnings.append(
                 "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
             )
@@ -189,12 +194,20 @@ class Intake:
             fresh = list(without_repeats(pending, index, self.policy, bool(self.snapshot)))
             events = self._events(fresh, index, dry_run)
             self._check_revocations(events, index)
-            if not (dry_run or self.reader.scope) and any(event.id not in present for event in events):
+            if not (dry_run or self.reader.scope) and (
+                self.exchanges or any(event.id not in present for event in events)
+            ):
                 self._require_one_repository()
             written = record(self.store, index, self.policy, events, dry_run)
         skipped = len(self.pending) - len(fresh)
         known = skipped + len({event.id for event in events}) - written.events
-        return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings)
+        cost = (0, 0)
+        if self.proposer:
+            unwritten = events if dry_run else []
+            consolidation = Consolidation(self.store, self.policy, self.proposer, dry_run, unwritten)
+            written = consolidation.run(self.exchanges, written, progress)
+            cost = self.proposer.prompts, self.proposer.tokens
+        return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings, *cost)
 
     def has_deleted_files(self) -> bool:
         """True if the ledger has rules of a file that is no longer in `folders`."""
@@ -255,14 +268,6 @@ class Intake:
             )
         left_out = {event.id for event in purged}
         return [event for event in events if event.id not in left_out]
-
-    def _unasked(self) -> Iterator[list[TypedMessage]]:
-        """Each file's messages, without those that have given proposals before or that an earlier file has too."""
-        with self.store.writing(dry_run=True) as index:
-            seen = lookup.known(index, (one.event.id for messages in self.typed for one in messages))
-        for messages in self.typed:
-            yield [one for one in messages if one.event.id not in seen]
-            seen.update(one.event.id for one in messages)
 
     def _wanted(self, pending: list[PendingEvent], index: Index) -> Iterator[Event]:
         """The events to record. One that only replaces certain values needs the key to have had one just before."""

@@ -31,7 +31,6 @@ from acmctl.ingest.observations import (
 from acmctl.ingest.occasions import find_occasions
 from acmctl.ingest.owners import Ownership, fields_by_record, fields_in, owners_in, ownerships
 from acmctl.ingest.policy_rules import find_by_policy
-from acmctl.ingest.proposals import TypedMessage, typed_passages
 from acmctl.ingest.remarks import find_remarks
 from acmctl.ingest.store_records import read_stored
 from acmctl.memory.events import Event, Quote, event_id, identified
@@ -56,9 +55,8 @@ class JsonFile:
     policy: MemoryPolicy
     undated: datetime
     skip_bad_lines: bool
-    for_judge: bool = False
-    typed: list[TypedMessage] = field(default_factory=list)
-    """Filled only `for_judge`."""
+    trace: ParsedTrace | None = None
+    """The whole conversation, if the file holds one."""
     pending: list[PendingEvent] = field(default_factory=list)
     remarks: list[Remarked] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -80,9 +78,7 @@ class JsonFile:
                 self.originals = None
         records = trace.records if trace else rows
         observations = self._search(trace) if trace else {}
-        passages: dict[int, list[Observation]] = defaultdict(list)
-        for passage in typed_passages(trace) if trace and self.for_judge else ():
-            passages[passage.record].append(passage)
+        self.trace = trace
         name = trace.name if trace else source.name
         wrappers = {episode.wrapper for episode in trace.episodes} if trace else set()
         self.scopes.session = session_id(records) or _start_hash([r for r in records if r not in wrappers])
@@ -98,7 +94,7 @@ class JsonFile:
             occasion = occasions.get(record.number)
             try:
                 at = (position := self._read_record(record, position, bool(trace), occasion)).at
-                if record.number in observations or record.number in passages:
+                if record.number in observations:
                     self.scopes.narrowed({})  # a missing field is the caller's fault, and not a rule's
             except AcmError as error:
                 if not self.skip_bad_lines:
@@ -111,13 +107,6 @@ class JsonFile:
                     self._add(self._observed(observation, position, number, occasion), observation.remark)
                 except AcmError as error:  # such as a rule whose group matched nothing: no fault of the trace's
                     faults.append(f"{name}:{record.line}: {error}")
-            for passage in passages.get(record.number, ()):
-                found = tuple(
-                    one.quote for one in observations.get(record.number, ()) if one.source == "user" and not one.remark
-                )
-                self.typed.append(
-                    TypedMessage(passage.value, self._event(passage, position, PLACES_PER_RECORD - 1).event, found)
-                )
         if faults:
             self.warnings.append(f"{faults[0]} ({plural(len(faults), 'such record')} left out)")
 

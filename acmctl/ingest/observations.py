@@ -156,9 +156,13 @@ class ScopeResolver:
                 )
         return self.asked | {level: clean_key(self.fields[path]) for level, path in mapping.items()}
 
+    def is_customer(self, scope: Scope) -> bool:
+        """True if whoever types in this scope is a service's customer, and not its operator."""
+        return "tenant" in scope or "user" in self.bound
+
     def kind_of(self, observation: Observation, scope: Scope) -> EntryKind:
         """Return the observation's kind. What a service's customer types is at most that customer's preference."""
-        is_customer = observation.source == "user" and ("tenant" in scope or "user" in self.bound)
+        is_customer = observation.source == "user" and self.is_customer(scope)
         return "preference" if is_customer and observation.kind == "constraint" else observation.kind
 
     def unmapped(self) -> "ScopeResolver":

@@ -23,7 +23,7 @@ from acmctl.policy.memory import Confidence, EntryKind, Source
 
 if TYPE_CHECKING:
     from acmctl.ingest.intake import Ingested, Intake
-    from acmctl.ingest.proposals import Proposer
+    from acmctl.ingest.proposals import ProposingFunction
     from acmctl.memory.audit import Audit
     from acmctl.scan.judges.protocol import Judge
 
@@ -137,14 +137,14 @@ class Ledger(LedgerReads, LedgerDecisions):
         dry_run: bool = False,
         skip_bad_lines: bool = False,
         format: str | None = None,
-        judge: "str | Proposer | None" = None,
+        judge: "str | ProposingFunction | None" = None,
         progress: Callable[[], object] | None = None,
     ) -> "Ingested":
         """Record what traces, memory writes, other stores' exports and rules files say, all or nothing.
 
         `paths` is a path, a file's bytes, a record or a message, or a list of those. `snapshot` says that they are the
-        whole of their store for the owners in them, and "confirmed" that they may revoke much of it. A `judge` proposes
-        candidates from what people typed. `progress` follows each file.
+        whole of their store for the owners in them, and "confirmed" that they may revoke much of it. A `judge` then
+        consolidates the conversations, and each of its answers is recorded as it comes. `progress` follows each file.
         """
         from acmctl.ingest.given import as_files
 
@@ -165,14 +165,14 @@ def intake_for(
     scope: ScopeChoice,
     format: str | None,
     skip_bad_lines: bool,
-    judge: "str | Proposer | None",
+    judge: "str | ProposingFunction | None",
     snapshot: bool | Literal["confirmed"],
 ) -> "Intake":
     """An `Intake` for this ledger: `ingest` in steps, for the command line, which reads files in parallel."""
     from acmctl.ingest.intake import Intake, IntakeReader
-    from acmctl.ingest.proposals import resolve_proposer
+    from acmctl.ingest.proposals import Proposer
 
-    proposer = None if judge is None else resolve_proposer(judge)
+    proposer = None if judge is None else Proposer(judge)
     reader = IntakeReader(
         ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines, bool(proposer), ledger._bound
     )

@@ -16,7 +16,19 @@ from acmctl.base.files import as_utf8
 from acmctl.memory.events import VERSION, Event, checksum, line_for
 from acmctl.memory.marks import erased, stub_of
 
-EVENT_TYPES = ("observe", "outcome", "revoke", "restore", "confirm", "archive", "gone", "verdict", "purge", "stub")
+EVENT_TYPES = (
+    "observe",
+    "outcome",
+    "revoke",
+    "restore",
+    "confirm",
+    "archive",
+    "gone",
+    "verdict",
+    "judged",
+    "purge",
+    "stub",
+)
 COMMON_FIELDS = ("type", "id", "at", "recorded_at")
 OPENING = 1 << 24  # bytes in which a ledger shows itself to be one
 

@@ -82,7 +82,7 @@ class ModelCommand:
     def _try(self, prompt: str, shape: type[T]) -> T | NonsenseError:
         printed = self._run(escape_mentions(prompt))
         cause = "with no JSON object"
-        if (answer := _last_object(printed)) is not None:
+        if (answer := last_object(printed)) is not None:
             try:
                 return msgspec.convert(restore_mentions(answer, prompt), shape)
             except (msgspec.ValidationError, UnicodeError, RecursionError) as error:
@@ -152,8 +152,8 @@ def _excerpt(printed: str) -> str:
     return repr(" ".join(mask(printed).split())[-300:]) if printed else "it printed nothing"
 
 
-def _last_object(printed: str) -> object:
-    """Models put their thinking before the answer, and a code fence around it."""
+def last_object(printed: str) -> object:
+    """Return the last JSON object in a text. Models put their thinking before it, and a code fence around it."""
     decoder, found, end = json.JSONDecoder(strict=False), None, 0
     for opening in re.finditer(r'\{\s*"', printed):
         if opening.start() >= end:

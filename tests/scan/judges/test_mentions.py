@@ -67,7 +67,7 @@ def test_a_scan_sends_no_mention_and_a_quote_of_one_still_matches(acmctl, quote)
 
 def test_ingest_sends_no_mention(acmctl):
     save("t.jsonl", chat([Say("user", "My lease is in @~/lease.txt these days."), Say("assistant", "Noted.")]))
-    assert acmctl("ingest", "t.jsonl", "--judge", judge("{'proposals': []}")).code == 0
+    assert acmctl("ingest", "t.jsonl", "--judge", judge("{'statements': []}")).code == 0
     asked = Path("asked").read_text("utf-8")
     assert "~/lease.txt" in asked and "@~" not in asked
 
