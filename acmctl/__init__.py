@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from acmctl.api.messages import Compactor, Result, compact
     from acmctl.api.results import Anticipated, Compacted, Replayed, Shown, Verified
     from acmctl.api.scanning import Scanned, scan
-    from acmctl.api.searching import Searched, search
+    from acmctl.api.searching import Searched, search, show
     from acmctl.api.trace import Trace
     from acmctl.base.findings import Finding
     from acmctl.check.run import Checked, run_checks
@@ -75,6 +75,7 @@ __all__ = [
     "run_checks",
     "scan",
     "search",
+    "show",
 ]
 
 _HOMES = {
@@ -110,6 +111,7 @@ _HOMES = {
     "compact": "api.messages",
     "run_checks": "check.run",
     "search": "api.searching",
+    "show": "api.searching",
     "Searched": "api.searching",
     "Found": "history.answer",
 }

@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from acmctl.api.paths import PathNames, as_paths
-from acmctl.base.errors import AcmError, BudgetError
+from acmctl.base.errors import AcmError
 from acmctl.base.times import Time, parse_time
 from acmctl.base.units import parse_size
 from acmctl.base.words import query_terms
 from acmctl.history import text
-from acmctl.history.answer import Found, FoundExchange, answer
-from acmctl.history.index import Index, with_index
+from acmctl.history.answer import Found, FoundExchange, answer, whole_exchange
+from acmctl.history.index import Index, Sessions, with_index
+from acmctl.history.judging import Judges
 from acmctl.history.ranking import Ranking
+from acmctl.history.refs import Occurrences, with_passage
 from acmctl.history.sources import files_to_search
 from acmctl.history.updating import update
 from acmctl.signals.memory_block import CLOSE, OPEN
@@ -74,10 +77,24 @@ def search(
             errors = [file.error for file in failed if file.is_trace or files[file.session.file]]
             if len(failed) == len(files):
                 raise AcmError(errors[0] if errors else "none of these files holds a conversation. Name a trace.")
-            ranking = Ranking(sessions, query)
-            if not (exchanges := answer(ranking, {}, room)) and ranking.hits:
-                needed = ranking.hits[0].passage.tokens + text.FRAME_TOKENS + text.HEADING_TOKENS
-                raise BudgetError(f"no passage fits a budget of {room:,}. Give at least {needed:,}.", needed)
-            return Searched(exchanges, len(files) - len(failed), (*warnings, *errors))
+            judges = Judges(sessions, None if named or all else Path.cwd())
+            exchanges = answer(Ranking(sessions, query), judges, room)
+            return Searched(exchanges, len(files) - len(failed), (*warnings, *errors, *judges.warnings))
 
     return with_index(run)
+
+
+def show(ref: str, paths: PathNames = None) -> Searched:
+    """The whole exchange in which a passage stands, less what was purged. If it was said twice, this is the later.
+
+    It is looked for in `paths`, then in this project's sessions, and then in whatever else has been searched.
+    """
+
+    def read(sessions: Sessions, occurrences: Occurrences) -> Searched:
+        judges = Judges(sessions, None)
+        exchange = whole_exchange(occurrences[-1][0], judges)
+        if not any(found.ref == ref for found in exchange.passages):
+            raise AcmError(judges.warnings[0] if judges.warnings else f"{ref} was purged. Only its session holds it.")
+        return Searched([exchange], 1, ())
+
+    return with_passage(ref, as_paths(paths, "paths"), read)

@@ -41,7 +41,17 @@ def command(
     warn(searched.warnings)
     if not searched:
         say(f"Nothing in {plural(searched.sessions, 'session')} matches. Try other words.")
-    elif json:
+        return
+    print_answer(searched, json)
+    if sys.stdout.isatty() and not json:
+        best = next(iter(searched))
+        say(f"Read a whole exchange with: acmctl show {best.ref}")
+        if best.resume:
+            say(f"Resume the first one's session with: {one_line(best.resume)}")
+
+
+def print_answer(searched: Searched, json: bool) -> None:
+    if json:
         for found in searched:
             print_row(vars(found) | {"at": found.at and stamp(found.at)})
     elif sys.stdout.isatty():
@@ -60,9 +70,5 @@ def print_for_a_person(searched: Searched) -> None:
             for line in filter(str.strip, inert(found.text).split("\n")):
                 print(wrapper.fill(line))
             if found.why:
-                print("   ", styled(one_line(f"{found.status}: {found.why}"), "red"))
+                print(styled(wrapper.fill(one_line(f"{found.status}: {found.why}", None)), "red"))
         print()
-    best = next(iter(searched))
-    say(f"Read a whole exchange with: acmctl show {best.ref}")
-    if best.resume:
-        say(f"Resume the first one's session with: {one_line(best.resume)}")

@@ -22,7 +22,7 @@ EXAMPLE = "acmctl show trace.jsonl s42"
 
 def command(
     words: Annotated[
-        list[str] | None, Argument(metavar="[TRACE] ID...", help="A trace, compacted or not, and segment ids.")
+        list[str] | None, Argument(metavar="[TRACE] ID...", help="A trace and segment ids, or passages' refs.")
     ] = None,
     grep: Annotated[
         str | None,
@@ -36,13 +36,21 @@ def command(
 ) -> None:
     """Print or search the original text of segments. Markers and lineage rows give their ids.
 
+    With a ref that `acmctl search` printed, it prints that passage's whole exchange.
+
     \b
     Examples:
       acmctl show small.jsonl s42
       acmctl show --last s10-s40
       acmctl show small.jsonl --grep "timeout|deadline"
+      acmctl show p_3f9a1c27b0
     """
     words = words or []
+    if refs := [word for word in words if word.startswith("p_") and not Path(word).exists()]:
+        if grep is not None or original or last or format:
+            raise AcmError("a passage's ref goes with no option but --json. For example: acmctl show p_3f9a1c27b0")
+        _print_exchanges(refs, [word for word in words if word not in refs], json)
+        return
     is_trace = words and (not is_id(words[0]) or ((len(words) > 1 or grep) and Path(words[0]).is_file()))
     trace, ids = (words[0], words[1:]) if is_trace else (None, words)
     if not ids and grep is None:
@@ -58,6 +66,14 @@ def command(
         if not json and len(segments) > 1:
             print(styled(one_line(f"--- {shown.segment_id} {shown.kind} {shown.tool or ''}"), "bold"))
         _print(json_text(dumps(vars(shown))) if json else shown.text)
+
+
+def _print_exchanges(refs: list[str], paths: list[str], json: bool) -> None:
+    from acmctl.api.searching import show
+    from acmctl.cli.search import print_answer
+
+    for shown in [show(ref, paths or None) for ref in refs]:
+        print_answer(shown, json)
 
 
 def _print_matches(segments: list[Shown]) -> None:

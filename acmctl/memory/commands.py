@@ -1,12 +1,14 @@
 """The ledger's verbs that take keys or ids. `fields` are those of the event to be written."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from acmctl.base.errors import AcmError
-from acmctl.base.times import now
+from acmctl.base.times import TICK, now
 from acmctl.memory.entries import Change
-from acmctl.memory.events import Scope
+from acmctl.memory.events import Event, Scope
+from acmctl.memory.quotes import PASSAGE_KEY
 from acmctl.memory.scopes import within
 from acmctl.memory.state import View, derive
 from acmctl.memory.storage import home_files, lookup, tags
@@ -47,24 +49,36 @@ def decide(
     scope: Scope,
     dry_run: bool,
     fields: dict[str, Any],
+    passages: Sequence[Event] = (),
 ) -> Written:
-    """Record a decision or an outcome for each target, all or nothing."""
+    """Record a decision or an outcome for each target, all or nothing. `passages` observe the refs among them."""
     if not targets:
         raise AcmError("name at least one key or id.")
-    store.require()
+    if not passages:
+        store.require()
     with store.writing(dry_run) as index:
         successors = [] if fields.get("replaced_by") is None else [fields["replaced_by"]]
         if type == "revoke":
             targets, successors = (listed(texts_as_ids(index, policy, names, scope)) for names in (targets, successors))
-        resolver = Resolver.of(index, policy, targets + successors, scope)
+        stored = lookup.named(index, policy, targets + successors, scope)
+        known = lookup.known(index, (event.id for event in passages))
+        new = list({event.id: event for event in passages if event.id not in known}.values())
+        resolver = Resolver(index, policy, stored + new)
         if successors:
             fields = fields | {"replaced_by": resolver.successor(successors[0], targets, scope)}
         made = [resolver.decision(type, target, scope, **fields) for target in targets]
         events = [event for event, _ in made]
+        if type == "restore":  # a passage goes back into search, and does not become a memory
+            events += [_archived(event) for event in events if PASSAGE_KEY.fullmatch(event.key)]
         after = derive(resolver.events + events, policy, now())
         if not dry_run:
-            store.append(index, events)
-    return Written(effects_of(resolver.state, after, [entry.id for _, entry in made]), len(events))
+            store.append(index, new + events)
+    return Written(effects_of(resolver.state, after, [entry.id for _, entry in made]), len(new + events))
+
+
+def _archived(restore: Event) -> Event:
+    about = {"key": restore.key, "scope": restore.scope, "entry": restore.entry, "actor": restore.actor}
+    return command_event(restore.at + TICK, type="archive", reason="search shows the passage again", **about)
 
 
 def history(store: EventStore, policy: MemoryPolicy, target: str, scope: Scope, view: View) -> list[Change]:

@@ -5,6 +5,7 @@ from functools import lru_cache
 from itertools import combinations
 
 from acmctl.memory.events import Event, Scope, digest, normalised
+from acmctl.memory.quotes import quote_marks
 
 _PERSONAL = {"user", "tenant"}
 
@@ -22,7 +23,8 @@ def marks_for_purge(doomed: Sequence[Event], staying: Iterable[Event], scope: Sc
     retries = {_retry_mark(event) for event in seen if len(event.follows or ()) > 1}
     with_context = set(map(_context_mark, seen)) - {_context_mark(event) for event in seen if event.lacks_context}
     own = {mark for event in seen for mark in (event.names[0], *_own_marks(event))}
-    return tuple(sorted({*whole, *emptied, *retries, *with_context, *own}))
+    quoted = {mark for event in seen if event.source != "tool" for mark in quote_marks(event)}
+    return tuple(sorted({*whole, *emptied, *retries, *with_context, *own, *quoted}))
 
 
 def words_mark(event: Event) -> str:

@@ -10,6 +10,7 @@ from acmctl.base.yamlfile import suggest
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event, Scope, StoreRecord, clean_key, normalised
 from acmctl.memory.prompt import is_unkeyed
+from acmctl.memory.quotes import PASSAGE_KEY
 from acmctl.memory.scopes import format_scope, within
 from acmctl.memory.state import PRESENT, View, derive
 from acmctl.memory.storage import lookup, tags
@@ -109,8 +110,10 @@ class Resolver:
 
     def successor(self, target: str, replaced: Sequence[str], scope: Scope) -> str:
         """The id of the active entry that takes the place of the `replaced` targets."""
-        entry = _meant("outcome", target, *self.select(target, scope))
-        if entry.status != "active":
+        found, by_key = self.select(target, scope)
+        is_passage = PASSAGE_KEY.fullmatch(found[0].key) and found[0].status != "revoked"  # which is never active
+        entry = found[0] if is_passage else _meant("outcome", target, found, by_key)
+        if entry.status != "active" and not is_passage:
             raise AcmError(f"{target!r} is a candidate, and replaces nothing yet. `acmctl memory confirm` it first.")
         for name in replaced:
             if entry in self.select(name, scope)[0]:

@@ -11,7 +11,7 @@ from acmctl.base.times import Time, parse_time
 from acmctl.memory.events import Scope
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, ScopeChoice, format_scope, parse_scope, within
 from acmctl.memory.state import View
-from acmctl.memory.storage.locations import Location, open_store
+from acmctl.memory.storage.locations import Location, open_store, policy_beside
 from acmctl.memory.storage.project_names import read_project_names
 from acmctl.memory.writes import Written
 from acmctl.policy import PolicyChoice, load_policy
@@ -27,8 +27,8 @@ class LedgerBase:
         """
         self._store = open_store(path, caller=Path.cwd())
         self.path = place = self._store.location
-        beside = place.with_name("policy.yaml") if isinstance(place, Path) and place.parent.name == ".acmctl" else None
-        self._policy = load_policy(policy or (beside if beside and beside.is_file() else None)).memory
+        self._given = path, policy
+        self._policy = load_policy(policy or policy_beside(place)).memory
         self._scope = parse_scope(scope)
         self._defaults = CallerDefaults(place, Path.cwd(), partial(read_project_names, self._store))
         self._bound: Scope = {}

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import orjson
 from typer import Argument, Option
@@ -15,6 +15,7 @@ from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import say
 from acmctl.memory.entries import ENTRY_ID
+from acmctl.memory.quotes import PASSAGE_KEY
 
 _NO_TARGET = (
     "name what to revoke: a key, an id or an entry's whole text. To find it, `acmctl memory list TEXT` searches, "
@@ -22,11 +23,17 @@ _NO_TARGET = (
 )
 
 
+class _Target(NamedTuple):
+    name: str
+    file: str | None = None
+    """The session in which a search found the passage."""
+
+
 def revoke(
     targets: Annotated[
-        list[str] | None, Argument(metavar="[KEY|ID|TEXT]...", help="Keys, ids or whole texts. Else lines of stdin.")
+        list[str] | None, Argument(metavar="[KEY|ID|TEXT|REF]...", help="Keys, ids, texts or refs. Else stdin.")
     ] = None,
-    replaced_by: Annotated[str | None, Option(metavar="ID", help="The entry that takes their place.")] = None,
+    replaced_by: Annotated[str | None, Option(metavar="ID|REF", help="What takes their place.")] = None,
     reason: shared.Reason = None,
     actor: shared.Actor = None,
     evidence: shared.EvidenceOption = None,
@@ -43,12 +50,20 @@ def revoke(
       acmctl memory revoke db.staging.access --reason "read-only since the audit"
       acmctl memory revoke "Lives in Porto" --replaced-by mem_3f9a1c27b04e
       acmctl memory list heroku --json | acmctl memory revoke
+      acmctl memory revoke p_3f9a1c27b0 --reason "a passage that search should not offer"
     """
-    named = [name for target in targets or ["-"] for name in (_piped() if target == "-" else [target])]
+    given = [one for target in targets or ["-"] for one in (_piped() if target == "-" else [_Target(target)])]
+    named, files = [one.name for one in given], [one.file for one in given if one.file]
     if not named:
         raise AcmError(_NO_TARGET)
     written = Ledger(ledger, policy, scope).revoke(
-        named, reason=reason, actor=actor, evidence=evidence, replaced_by=replaced_by, dry_run=dry_run
+        named,
+        reason=reason,
+        actor=actor,
+        evidence=evidence,
+        replaced_by=replaced_by,
+        paths=files or None,
+        dry_run=dry_run,
     )
     standing = [effect for effect in written.effects if effect.change == "supported"]
     duplicated = [one for one in standing if len(one.entry.aliases) > 1 and set(named) & set(one.entry.aliases)]
@@ -63,17 +78,18 @@ def revoke(
         say("warning: that is recorded, but the policy in force does not let a decision revoke this entry")
 
 
-def _piped() -> list[str]:
+def _piped() -> list[_Target]:
     if sys.stdin is None or sys.stdin.isatty():
         return []
     text = as_utf8(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>").decode("utf-8-sig", errors="replace")
     return [target for line in text.split("\n") for target in _targets_in(line.strip())]
 
 
-def _targets_in(line: str) -> list[str]:
-    """A line is ids, a row of `--json`, or one key or text."""
-    if all(map(ENTRY_ID.fullmatch, line.split())):
-        return line.split()
+def _targets_in(line: str) -> list[_Target]:
+    """A line is ids and refs, a row of `--json`, or one key or text."""
+    if all(ENTRY_ID.fullmatch(word) or PASSAGE_KEY.fullmatch(word) for word in line.split()):
+        return list(map(_Target, line.split()))
     with contextlib.suppress(ValueError, TypeError, KeyError):
-        return [str(orjson.loads(line)["id"])]
-    return [line]
+        row = orjson.loads(line)
+        return [_Target(str(row["ref"]), row["file"]) if "ref" in row else _Target(str(row["id"]))]
+    return [_Target(line)]

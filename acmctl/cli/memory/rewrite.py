@@ -57,7 +57,8 @@ def purge(
     if purged.recordings:
         warn([f"the text is also in {plural(len(purged.recordings), 'recorded file')}. Delete those that are listed."])
     copies = "git history" if isinstance(memory.path, Path) else "the server's dead rows, log and backups,"
-    say("Dry run: nothing was erased." if dry_run else f"warning: {copies} and the traces still hold the text")
+    held = f"warning: {copies} and the traces still hold the text. Search leaves out the sessions' quoted passages."
+    say("Dry run: nothing was erased." if dry_run else held)
 
 
 def _rows(purged: Purged) -> Iterator[dict[str, object]]:

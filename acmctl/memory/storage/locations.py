@@ -42,6 +42,12 @@ def open_store(location: Location | None, caller: Path | None = None) -> EventSt
     return FileStore(Path(name).absolute())
 
 
+def policy_beside(ledger: Path | str) -> Path | None:
+    """Return the policy file in the ledger's `.acmctl` folder, if there is one."""
+    beside = ledger.with_name("policy.yaml") if isinstance(ledger, Path) and ledger.parent.name == FOLDER else None
+    return beside if beside and beside.is_file() else None
+
+
 def find_ledger(folder: Path) -> Location:
     """`ACMCTL_LEDGER`, else the nearest ledger upward, else a new one at the repository's root."""
     if named := os.environ.get("ACMCTL_LEDGER"):

@@ -60,6 +60,8 @@ class MemoryPassage:
     """The time of writing, where git does not know it."""
     path: str | None = None
     """The file's path in the checkout, if it lies there."""
+    committed_after: float | None = None
+    """If given, only a removal that was committed after this time counts against the line."""
 
     @property
     def folders(self) -> list[str]:
@@ -81,6 +83,9 @@ class MemoryPassage:
         """The commits at which the name was written into the file, the oldest first."""
         known = checkout.history.writings(self.path, name) if self.path else []
         return known or list(filter(None, [checkout.history.at(self.changed_at)]))
+
+    def is_outdated_by(self, removal: Commit) -> bool:
+        return self.committed_after is None or (bool(removal.id) and removal.time > self.committed_after)
 
     def disowns(self, name: str) -> bool:
         """True if the line speaks of the name as past, or forbids it."""

@@ -93,7 +93,9 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
     if not was:
         return None if namesakes else _never_seen(passage, written, places, checkout)
     old, removal = was[0], checkout.history.removal(was[0])
-    if removal is None or passage.disowns(written) or any(map(checkout.ignores, {old, *places})):
+    if removal is None or not passage.is_outdated_by(removal):
+        return None
+    if passage.disowns(written) or any(map(checkout.ignores, {old, *places})):
         return None
     # With a namesake in the tree, a line that was edited since may well mean that one.
     writings = passage.writings(written, checkout)

@@ -37,8 +37,10 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
         if names := {name for _, name in due[commit]}.difference(proofs):
             proofs |= _proofs(names, commit, checkout)
         for passage, name in due[commit]:
+            if name not in proofs or not passage.is_outdated_by(proofs[name][1]):
+                continue
             # What a listing shares only with a test is more often a coincidence than a reference.
-            if name in proofs and not (passage.line.block == "code" and _is_fixture(name, proofs[name][0])):
+            if not (passage.line.block == "code" and _is_fixture(name, proofs[name][0])):
                 evidence = "it was in {} until {}".format(*proofs[name])
                 yield passage.missing(name, f"{name} is no longer in the code", evidence, "error")
 

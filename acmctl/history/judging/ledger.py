@@ -1,0 +1,130 @@
+"""Which passages a ledger has revoked or purged."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acmctl.base.times import now
+from acmctl.history.judging.judgement import Judgement
+from acmctl.history.passages import Passage, Session
+from acmctl.memory.events import Event, Quote
+from acmctl.memory.quotes import DISTINCT, PASSAGE_KEY, marks_in, message_name, messages_quoted, pieces_of, words_of
+from acmctl.memory.scopes import repository
+from acmctl.memory.storage.locations import find_ledger, open_store, policy_beside
+
+if TYPE_CHECKING:
+    from acmctl.memory.entries import Entry
+    from acmctl.memory.state import State
+
+
+def project_folder(folder: str | None) -> Path:
+    """Return where a session ran, or the repository that held that folder. Without either, it is the caller's."""
+    if folder and os.path.isdir(folder):  # noqa: PTH112
+        return Path(folder)
+    return (repository(Path(folder)) if folder else None) or Path.cwd()
+
+
+def ledger_of(folder: str | None) -> str:
+    """Return the location of the ledger that judges the sessions which ran in a folder."""
+    return os.fspath(find_ledger(project_folder(folder)))
+
+
+class LedgerJudge:
+    def __init__(self, location: str) -> None:
+        self._store, self._events = open_store(location), list[Event]()
+        if self._store.exists():
+            with self._store.reading() as index:
+                self._events = index.all_events()
+        self.is_empty = not self._events
+        purges = sorted((event for event in self._events if event.marks), key=lambda purge: purge.at)
+        self._purged_at = {mark: purge.at for purge in purges for mark in purge.marks}
+        self._quoting: defaultdict[str | None, list[Event]] = defaultdict(list)
+        """The observations by the message that they quote. Those that do not say where it stands are under None."""
+        for event in self._events:
+            if event.value is not None and event.source != "tool" and event.evidence and event.evidence.quote:
+                for message in messages_quoted(event) if event.evidence.file else [None]:
+                    self._quoting[message].append(event)
+
+    def judge(self, passage: Passage, session: Session) -> Judgement | None:
+        message = message_name(passage.at, session.file)
+        if self._is_purged(passage, message):
+            return Judgement("revoked", "it was purged", "never")
+        judgements = []
+        for event in self._evidence_in(passage, message):
+            entry = self._state.names.get(event.names[0])
+            if entry and entry.status == "revoked" and (judgement := self._revoked(entry, event, passage)):
+                judgements.append(judgement)
+        return max(judgements, key=lambda one: one.strictness, default=None)
+
+    @cached_property
+    def _state(self) -> "State":
+        from acmctl.memory.state import derive
+        from acmctl.policy import load_policy
+
+        return derive(self._events, load_policy(policy_beside(self._store.location)).memory, now())
+
+    def _is_purged(self, passage: Passage, message: str) -> bool:
+        """True if the passage holds words that a purged entry quoted, and was not said after that purge."""
+        marks = self._purged_at.keys() & marks_in(passage.text, message) if self._purged_at else ()
+        return any(not passage.at or passage.at <= self._purged_at[mark] for mark in marks)
+
+    def _evidence_in(self, passage: Passage, message: str) -> Iterator[Event]:
+        """Return the observations that quote this passage."""
+        words = _spaced(words_of(passage.text))
+        for event in self._quoting[message]:
+            if PASSAGE_KEY.fullmatch(event.key) and passage.role != "question":
+                yield from [event] * (event.key == passage.ref)
+            elif any(_spaced(piece) in words for piece in pieces_of(_quote(event))):
+                yield event
+        for event in self._quoting[None]:
+            quoted = words_of(_quote(event))
+            if len(quoted) >= DISTINCT and _spaced(quoted) in words and (passage.at or event.at) <= event.at:
+                yield event
+
+    def _revoked(self, entry: "Entry", evidence: Event, passage: Passage) -> Judgement | None:
+        """Return the judgement on a passage that a revoked entry quotes. None if its successor rests on it too."""
+        subject = "it" if PASSAGE_KEY.fullmatch(entry.key) else _statement(entry)
+        day = f" on {entry.revocation.revoked_at:%Y-%m-%d}" if entry.revocation else ""
+        if not (successor := self._successor(entry)):
+            says_more = len(passage.text) > 2 * len(_quote(evidence))
+            why = f"{subject} was withdrawn{day} ({_short(entry.why)})"
+            return Judgement("revoked", why, "always" if says_more else "on request")
+        if any((one.at, one.quote) == (evidence.at, _quote(evidence)) for one in successor.evidence):
+            return None
+        return Judgement("revoked", f"{subject} was replaced{day}. Now: {_statement(successor)}")
+
+    def _successor(self, entry: "Entry") -> "Entry | None":
+        """Return the entry that now stands in a revoked one's place, through any number of replacements."""
+        seen = set()
+        while entry.status == "revoked":
+            seen.add(entry.id)
+            following = self._state.names.get(self._state.replaced_by(entry) or "")
+            if not following or following.id in seen:
+                return None
+            entry = following
+        if PASSAGE_KEY.fullmatch(entry.key):  # its value is a passage, which a purge of another entry may cover
+            said = Passage(entry.key, "reply", entry.value, entry.created_at, "", 0)
+            return None if self._is_purged(said, message_name(said.at, None)) else entry
+        return entry
+
+
+def _quote(event: Event) -> str:
+    return (event.evidence or Quote()).quote or ""
+
+
+def _spaced(words: list[str]) -> str:
+    return f" {' '.join(words)} "
+
+
+def _statement(entry: "Entry") -> str:
+    from acmctl.memory.prompt import is_unkeyed
+
+    return ("" if is_unkeyed(entry.key) else f"{entry.key} = ") + f'"{_short(entry.value)}"'
+
+
+def _short(text: str) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= 160 else f"{text[:157]}..."

@@ -1,0 +1,58 @@
+"""How a quote in the ledger is found again in a session, also after a purge has left only its digests."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import PureWindowsPath
+
+from acmctl.memory.events import Event, digest, normalised
+
+PASSAGE_KEY = re.compile("p_[0-9a-f]{10}")
+"""The key of an entry that stands for a passage of a session is that passage's ref."""
+DISTINCT = 5  # words; a shorter piece is known only in the message that it was quoted from
+_LONGEST = 8  # words in a piece
+_UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
+
+
+def words_of(text: str) -> list[str]:
+    """Return the words without case or punctuation. In a script without spaces, each character is a word."""
+    return _WORD.findall(normalised(text))
+
+
+def pieces_of(quote: str) -> list[list[str]]:
+    """Return runs of the quote's words that each lie within a sentence, and so within one passage of a search."""
+    sentences = [words for words in map(words_of, _SENTENCE_END.split(quote)) if len(words) > 1]
+    return [
+        words[: start + _LONGEST][-_LONGEST:]
+        for words in sentences or [words_of(quote)]
+        for start in range(0, len(words), _LONGEST)
+    ]
+
+
+def message_name(at: datetime | None, file: str | None) -> str:
+    """Return what tells a message from others with its words: its second, or if it is undated its file's name."""
+    return str(int(at.timestamp())) if at else PureWindowsPath(file or "").name
+
+
+def messages_quoted(event: Event) -> set[str]:
+    """Return the names that the quoted message may have. An event does not say whether its record was dated."""
+    return {message_name(event.at, None), message_name(None, event.evidence and event.evidence.file)}
+
+
+def quote_marks(event: Event) -> set[str]:
+    """Return the digests that a purge keeps of the event's quote."""
+    pieces = pieces_of(event.evidence.quote or "") if event.evidence else []
+    return {_mark(piece, message) for piece in pieces for message in messages_quoted(event)}
+
+
+def marks_in(text: str, message: str) -> Iterator[str]:
+    """Return each digest that a purge would have kept of a quote from this text."""
+    words = words_of(text)
+    for size in range(1, _LONGEST + 1):
+        yield from (_mark(words[start : start + size], message) for start in range(len(words) - size + 1))
+
+
+def _mark(piece: list[str], message: str) -> str:
+    return digest(["quote", " ".join(piece), "" if len(piece) >= DISTINCT else message])[:16]
