@@ -78,7 +78,7 @@ def search(
             if len(failed) == len(files):
                 raise AcmError(errors[0] if errors else "none of these files holds a conversation. Name a trace.")
             judges = Judges(sessions, None if named or all else Path.cwd())
-            exchanges = answer(Ranking(sessions, query), judges, room)
+            exchanges = answer(Ranking(sessions, query), judges, room, name_projects=all)
             return Searched(exchanges, len(files) - len(failed), (*warnings, *errors, *judges.warnings))
 
     return with_index(run)

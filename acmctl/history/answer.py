@@ -13,6 +13,7 @@ from acmctl.history import text
 from acmctl.history.judging import Judges
 from acmctl.history.passages import Session, Speaker, StoredExchange
 from acmctl.history.ranking import Hit, Ranking
+from acmctl.history.sources import project_of
 
 Status = Literal["latest", "earlier", "revoked", "outdated"]
 
@@ -29,6 +30,8 @@ class Found:
     at: datetime | None
     speaker: Speaker
     file: str
+    project: str | None
+    """The folder of its session's project."""
     status: Status
     """`latest` if nothing later on its subject is shown, else `earlier`. The ledger or git may say more."""
     why: str | None
@@ -44,34 +47,64 @@ class FoundExchange(NamedTuple):
     passages: tuple[Found, ...]
 
 
-def answer(ranking: Ranking, judges: Judges, budget: int) -> list[FoundExchange]:
+def answer(ranking: Ranking, judges: Judges, budget: int, name_projects: bool) -> list[FoundExchange]:
     """The exchanges to show. The best comes first, and what was said later on its subject right after it."""
-    chosen = _fitting(ranking, judges, budget)
+    chosen = _fitting(ranking, judges, budget, name_projects)
     while judges.ask_git((hit.exchange, hit.passage) for hit in chosen):  # its notes take room too
-        chosen = _fitting(ranking, judges, budget)
+        chosen = _fitting(ranking, judges, budget, name_projects)
     if not chosen and (best := next(_worth_showing(ranking, judges), None)):
         unit = [one for one in _with_its_question(best) if _may_show(one, judges)]
-        needed = sum(_tokens(one, judges) for one in unit) + text.FRAME_TOKENS + text.HEADING_TOKENS
+        needed = sum(_tokens(one, judges) for one in unit) + text.FRAME_TOKENS + _heading_tokens(best, name_projects)
         raise BudgetError(f"no passage fits a budget of {budget:,}. Give at least {needed:,}.", needed)
     groups: dict[StoredExchange, list[Hit]] = {}
     for hit in chosen:
         groups.setdefault(hit.exchange, []).append(hit)
     in_time = sorted(chosen, key=lambda hit: (hit.exchange.order, hit.place))
     later = {
-        exchange: [other for other in in_time if any(ranking.takes_up(other, hit) for hit in hits)]
+        exchange: [other for other in in_time if any(_revisits(other, hit, ranking) for hit in hits)]
         for exchange, hits in groups.items()
     }
     is_follow_up: dict[StoredExchange, bool] = {}
     for exchange in groups:
         if exchange not in is_follow_up:
-            is_follow_up[exchange] = False
-            is_follow_up |= {hit.exchange: True for hit in later[exchange] if hit.exchange not in is_follow_up}
+            block = _block_around(exchange, groups)
+            following = [one for hit in later[exchange] for one in _block_around(hit.exchange, groups)]
+            for one in [*block, *following]:
+                is_follow_up.setdefault(one, one not in block)
     shown = []
     for exchange, follows in is_follow_up.items():
         hits = sorted(groups[exchange], key=lambda hit: hit.place)
         heading = text.exchange_heading(hits[-1].passage.at, follows, [hit.passage.at for hit in later[exchange]])
+        heading += _project_label(exchange) if name_projects else ""
         shown.append(FoundExchange(heading, tuple(found(hit, judges, later[exchange]) for hit in hits)))
     return shown
+
+
+def _revisits(later: Hit, earlier: Hit, ranking: Ranking) -> bool:
+    """True if a passage comes back to another's subject. The very next turn only carries on, unless it changes it."""
+    one, other = earlier.exchange, later.exchange
+    is_next = other.session == one.session and other.number == one.number + 1
+    return (later.tells_of_change or not is_next) and ranking.takes_up(later, earlier)
+
+
+def _block_around(exchange: StoredExchange, shown: Iterable[StoredExchange]) -> list[StoredExchange]:
+    """Return the exchange with the shown ones that adjoin it in its session, in their order."""
+    by_number = {one.number: one for one in shown if one.session == exchange.session}
+    first = last = exchange.number
+    while first - 1 in by_number:
+        first -= 1
+    while last + 1 in by_number:
+        last += 1
+    return [by_number[number] for number in range(first, last + 1)]
+
+
+def _project_label(exchange: StoredExchange) -> str:
+    folder = exchange.session.folder
+    return text.project_label(project_of(folder).name) if folder else ""
+
+
+def _heading_tokens(hit: Hit, name_projects: bool) -> int:
+    return text.HEADING_TOKENS + (len(_project_label(hit.exchange).encode()) if name_projects else 0)
 
 
 def whole_exchange(exchange: StoredExchange, judges: Judges) -> FoundExchange:
@@ -88,9 +121,8 @@ def found(hit: Hit, judges: Judges, later: Iterable[Hit] = ()) -> Found:
     judgement = judges.of(hit.exchange, passage)
     status: Status = judgement.status if judgement else "earlier" if refs else "latest"
     why = judgement.why if judgement else None
-    return Found(
-        passage.ref, passage.text, passage.at, passage.speaker, session.file, status, why, refs, _resume(session)
-    )
+    place = session.file, str(project_of(session.folder)) if session.folder else None
+    return Found(passage.ref, passage.text, passage.at, passage.speaker, *place, status, why, refs, _resume(session))
 
 
 def _resume(session: Session) -> str | None:
@@ -99,7 +131,7 @@ def _resume(session: Session) -> str | None:
     return session.resume
 
 
-def _fitting(ranking: Ranking, judges: Judges, budget: int) -> list[Hit]:
+def _fitting(ranking: Ranking, judges: Judges, budget: int, name_projects: bool) -> list[Hit]:
     """The best passages that fit, in the order of their rank."""
     chosen: list[Hit] = []
     room = budget - text.FRAME_TOKENS
@@ -115,7 +147,8 @@ def _fitting(ranking: Ranking, judges: Judges, budget: int) -> list[Hit]:
             continue
         unit = [one for one in _with_its_question(hit) if _may_show(one, judges)]
         cost = sum(_tokens(one, judges) for one in unit)
-        cost += text.HEADING_TOKENS * all(other.exchange is not hit.exchange for other in chosen)
+        if all(other.exchange is not hit.exchange for other in chosen):
+            cost += _heading_tokens(hit, name_projects)
         if cost <= room:
             chosen += unit
             room -= cost
@@ -134,16 +167,21 @@ def _tokens(hit: Hit, judges: Judges) -> int:
 
 
 def _worth_showing(ranking: Ranking, judges: Judges) -> Iterator[Hit]:
-    """The hits near the best. A later change to the best one's subject comes next, with the request for it."""
+    """The hits near the best. The best and a later change to its subject lead, each with the user's request."""
     if not (best := next((hit for hit in ranking.hits if _may_show(hit, judges)), None)):
         return
     yield best
     changes = (hit for hit in ranking.hits if hit.tells_of_change and ranking.takes_up(hit, best))
     for change in islice((hit for hit in changes if _may_show(hit, judges)), 1):
         yield change
-        requests = (hit for hit in ranking.hits if hit.exchange is change.exchange and hit.passage.role == "typed")
-        yield from islice(requests, 1)
+        yield from _request_for(change, ranking)
+    yield from _request_for(best, ranking)
     yield from (hit for hit in ranking.hits if hit is not best and hit.score >= best.score - _MARGIN)
+
+
+def _request_for(hit: Hit, ranking: Ranking) -> Iterator[Hit]:
+    """Return the best of what the user typed in the hit's exchange, if they typed anything."""
+    return islice((one for one in ranking.hits if one.exchange is hit.exchange and one.passage.role == "typed"), 1)
 
 
 def _adds_nothing(hit: Hit, shown: Hit) -> bool:

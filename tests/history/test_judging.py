@@ -165,3 +165,22 @@ def test_git_marks_only_what_went_after_it_was_said():
     commit("2026-04-01", "Drop Redis")
     assert marks().keys() == {"path", "symbol"}
     assert all('(2026-04-01, "Drop Redis")' in why for why in marks().values())
+
+
+def test_adjoining_exchanges_stay_in_order_and_the_best_has_its_request():
+    turns = [
+        "Where does the rates cache go?",
+        "A rates cache, in Redis.",
+        "Fine, for ops knows it well.",
+        "The rates cache is done.",
+    ]
+    session("s/a.jsonl", "2026-03-02", *turns)
+    assert [found.text for found in search("rates cache", "s")] == turns
+    assert "revisited" not in search("rates cache", "s").text
+
+
+def test_a_search_of_all_projects_names_each(monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(Path("client").absolute()))
+    project("client/projects/-srv-shop")
+    searched = search("invoice", all=True)
+    assert "# 2026-04-01 in shop\n" in searched.text and {found.project for found in searched} == {"/srv/shop"}

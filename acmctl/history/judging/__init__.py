@@ -8,12 +8,10 @@ from pathlib import Path
 
 from acmctl.base.errors import AcmError
 from acmctl.history.index import Sessions
-from acmctl.history.judging.judgement import Judgement
+from acmctl.history.judging.judgement import Judgement, Said
 from acmctl.history.judging.ledger import LedgerJudge, ledger_of
 from acmctl.history.judging.repository import outdated
 from acmctl.history.passages import Passage, StoredExchange
-
-Said = tuple[StoredExchange, Passage]
 
 
 class Judges:

@@ -2,6 +2,9 @@
 
 from typing import Literal, NamedTuple, get_args
 
+from acmctl.history.passages import Passage, StoredExchange
+
+Said = tuple[StoredExchange, Passage]
 Shown = Literal["always", "on request", "never"]
 
 

@@ -13,10 +13,8 @@ from acmctl import __version__
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
 from acmctl.base.folders import Cache
-from acmctl.history.passages import Passage, StoredExchange
+from acmctl.history.judging.judgement import Said
 from acmctl.memory.scopes import working_tree
-
-Said = tuple[StoredExchange, Passage]
 
 _MAY_NAME = re.compile(r"\w/|\w[._]\w|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
 
