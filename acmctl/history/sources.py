@@ -66,12 +66,17 @@ def _starts(index: Index, files: list[str]) -> dict[str, Start]:
             found[file] = known[file]
             continue
         try:
-            found[file] = stamp, start_of(Path(file))
+            found[file] = stamp, _without_login(start_of(Path(file)))
         except (OSError, ValueError):  # it is no project's, but `--all` reads it, and says what is wrong
             found[file] = stamp, Start("")
     if found != known:
         index.keep_starts(found)
     return {file: start for file, (_, start) in found.items() if start}
+
+
+def _without_login(start: Start | None) -> Start | None:
+    """The start, with its remote's name in place of a URL that may hold a token."""
+    return start._replace(remote=remote_name(start.remote, Path(start.folder))) if start and start.remote else start
 
 
 def _of_project(here: Path, starts: dict[str, Start], warnings: list[str]) -> list[str]:
@@ -97,7 +102,7 @@ def _of_project(here: Path, starts: dict[str, Start], warnings: list[str]) -> li
             return False
         if not is_folder(folder):  # a worktree that was removed, or a project that has moved
             if start.remote and remote(project):
-                return remote_name(start.remote, project) == remote(project)
+                return start.remote == remote(project)
             if any(map(folder.is_relative_to, worktrees)):
                 return True
         return project_of(folder) == project

@@ -8,6 +8,7 @@ import pytest
 import zstandard
 
 from acmctl import AcmError, search
+from acmctl.base.folders import Cache
 from acmctl.history import sources
 from acmctl.trace.sessions import project_pattern, sessions_of
 from tests.history.sessions import session
@@ -88,10 +89,11 @@ def test_a_worktree_that_is_gone_still_counts(shop, tmp_path):
     git(shop, "worktree", "add", tmp_path / "tree")
     shutil.rmtree(tmp_path / "tree")
     claude("listed", tmp_path / "tree")
-    codex("pruned", tmp_path / "gone", git={"repository_url": "https://example.com/pay/shop"})
+    codex("pruned", tmp_path / "gone", git={"repository_url": "https://ann:hunter2@example.com/pay/shop"})
     codex("nested", shop / "vendor/x", git={"repository_url": "https://example.com/pay/other"})
     codex("clone", repository(tmp_path / "clone"), git={"repository_url": "https://example.com/pay/shop"})
     assert found() == {"listed", "pruned"}
+    assert b"hunter2" not in (Cache.SESSIONS.folder / "index.sqlite").read_bytes()
 
 
 def test_sessions_follow_a_renamed_project_if_the_user_moved_them(shop, tmp_path):
