@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from pathlib import PureWindowsPath
 
-from acmctl.memory.events import Event, digest, normalised
+from acmctl.memory.events import Event, Quote, digest, normalised
 
 PASSAGE_KEY = re.compile("p_[0-9a-f]{10}")
 """The key of an entry that stands for a passage of a session is that passage's ref."""
@@ -38,7 +38,7 @@ def message_name(at: datetime | None, file: str | None) -> str:
 
 def messages_quoted(event: Event) -> set[str]:
     """Return the names that the quoted message may have. An event does not say whether its record was dated."""
-    return {message_name(event.at, None), message_name(None, event.evidence and event.evidence.file)}
+    return {message_name(event.at, None), message_name(None, (event.evidence or Quote()).file)}
 
 
 def quote_marks(event: Event) -> set[str]:
