@@ -45,6 +45,12 @@ class Done:
         return [json.loads(line) for line in self.out.split("\n") if line]
 
 
+@pytest.fixture(autouse=True)
+def private_cache(tmp_path_factory, monkeypatch):
+    """No test writes to the cache of whoever runs it."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.getbasetemp() / "cache"))
+
+
 @pytest.fixture
 def acmctl(tmp_path, monkeypatch, capfd):
     """Runs the command line in this process, in an empty folder with an empty home."""

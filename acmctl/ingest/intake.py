@@ -13,6 +13,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes, unpack
 from acmctl.base.times import TICK, now
 from acmctl.base.units import plural
+from acmctl.ingest.conclusions import conclusions
 from acmctl.ingest.confinement import confined
 from acmctl.ingest.consolidation import Consolidation
 from acmctl.ingest.corrections import corrections
@@ -20,9 +21,10 @@ from acmctl.ingest.exchanges import ShownExchange, shown_exchanges
 from acmctl.ingest.given import Ingestible
 from acmctl.ingest.json_files import JsonFile
 from acmctl.ingest.note_keys import as_held
-from acmctl.ingest.observations import PendingEvent, ScopeResolver
+from acmctl.ingest.observations import PendingEvent, Remarked, ScopeResolver
 from acmctl.ingest.owners import Ownership, require_apart, require_within
 from acmctl.ingest.proposals import Proposer
+from acmctl.ingest.remark_cache import RemarkCache
 from acmctl.ingest.repeats import purged_among, without_repeats
 from acmctl.ingest.retold import without_retold
 from acmctl.ingest.rule_changes import RulesFile, deleted_files, read_rules, rule_changes
@@ -62,6 +64,7 @@ class Reading:
     """The time given to evidence that has none."""
     pending: list[PendingEvent] = field(default_factory=list)
     rules: list[RulesFile] = field(default_factory=list)
+    remarks: list[Remarked] = field(default_factory=list)
     exchanges: list[ShownExchange] = field(default_factory=list)
     pages: list[Page] = field(default_factory=list)
     session: str | None = None
@@ -108,6 +111,7 @@ class IntakeReader:
             name,
             json_file.undated,
             json_file.pending,
+            remarks=json_file.remarks,
             pages=pages_in(source),
             warnings=json_file.warnings,
             owners=json_file.owners,
@@ -118,7 +122,7 @@ class IntakeReader:
         used = [one.event.scope for one in reading.pending] + [one.scope for one in reading.exchanges]
         if any(scope.get("session") == scopes.session for scope in used):
             reading.session = scopes.session
-        if scopes.folder and used:
+        if scopes.folder and (used or reading.remarks):
             reading.repository = repository(scopes.folder) or scopes.folder
         return reading
 
@@ -136,6 +140,7 @@ class Intake:
     files: int = 0
     pending: list[PendingEvent] = field(default_factory=list)
     exchanges: list[ShownExchange] = field(default_factory=list)
+    remarks: list[Remarked] = field(default_factory=list)
     rules_files: list[RulesFile] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     """Those that were ingested whole, so that a rules file which is not in them has been deleted."""
@@ -160,6 +165,7 @@ class Intake:
         self.exchanges += (
             dataclasses.replace(one, at=at) if one.at == reading.undated else one for one in reading.exchanges
         )
+        self.remarks += (one._replace(event=dated(one.event)) for one in reading.remarks)
         self.warnings += reading.warnings
         self.pages += reading.pages
         self.rules_files += reading.rules
@@ -182,10 +188,6 @@ class Intake:
                 f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
             )
         self.warnings += self._unheeded_owners()
-        if self.files and not (self.pending or self.rules_files or self.exchanges):
-            self.warnings.append(
-                "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
-            )
         with self.store.writing(dry_run) as index:
             ids = {name for one in self.pending if not one.alone for name in (one.event.id, one.former_id) if name}
             present = lookup.known(index, ids | {one.repeats for one in self.pending if one.repeats})
@@ -199,6 +201,12 @@ class Intake:
             ):
                 self._require_one_repository()
             written = record(self.store, index, self.policy, events, dry_run)
+        if not dry_run:
+            self.keep_remarks()
+        if self.files and not (events or self.pending or self.rules_files or self.exchanges):
+            self.warnings.append(
+                "found no facts, standing instructions or memory writes. `acmctl memory add` records an entry directly."
+            )
         skipped = len(self.pending) - len(fresh)
         known = skipped + len({event.id for event in events}) - written.events
         cost = (0, 0)
@@ -208,6 +216,10 @@ class Intake:
             written = consolidation.run(self.exchanges, written, progress)
             cost = self.proposer.prompts, self.proposer.tokens
         return Ingested(written.effects, written.events, self.files, known, self.sessions, self.warnings, *cost)
+
+    def keep_remarks(self) -> None:
+        """Keep what the sessions asked for, so that later ones can be compared with them."""
+        self.warnings += RemarkCache(self.store.location).keep(self.remarks)
 
     def has_deleted_files(self) -> bool:
         """True if the ledger has rules of a file that is no longer in `folders`."""
@@ -258,6 +270,8 @@ class Intake:
             scopes = ScopeResolver(self.reader.where, self.reader.scope, bound=bound)
             scope, sure = scopes.where.resolve(scopes.unmapped().asked), dry_run or self.snapshot == "confirmed"
             events += snapshot_changes(self.pending, self.pages, index, self.policy, scope, sure)
+        cache = RemarkCache(self.store.location)
+        events += list(conclusions(self.remarks, events, index, self.policy, cache, self.reader.where.home))
         events = list(confined(events, index, bound)) if bound else events
         undated = {one.event.id for one in pending if not one.dated}
         if purged := purged_among(events, undated, index, self.policy):

@@ -13,7 +13,7 @@ from acmctl.signals.sentences import all_own_sentences
 from acmctl.trace.sessions import client_folders
 
 _FILES = {
-    "claude": ("CLAUDE.md", ".claude/CLAUDE.md"),
+    "claude": ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md"),  # a new CLAUDE.md would hide AGENTS.md from it
     "codex": ("AGENTS.override.md", "AGENTS.md"),
     "gemini": ("GEMINI.md",),
 }
@@ -45,6 +45,8 @@ def client_of(session: Path) -> str | None:
 def file_for(root: Path, client: str | None) -> Path:
     """Return the file in which a new rule reaches the client. Without a client, any that the project has will do."""
     names = _FILES[client] if client else [name for names in _FILES.values() for name in names]
+    if client == "claude" and (root / "CLAUDE.local.md").is_file():  # that hides AGENTS.md already
+        names = names[:-1]
     default = root / ("AGENTS.md" if client == "codex" else names[0])
     path = next((root / name for name in names if (root / name).is_file()), default)
     shared = root / "AGENTS.md"

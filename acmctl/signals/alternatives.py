@@ -21,5 +21,6 @@ def are_alternatives(older: str, newer: str) -> bool:
         return False
     old, new = telling_words(" ".join(first)), telling_words(" ".join(second))
     if first[-1] == second[-1] and first[-2] in set(old) - set(new) and second[-2] in set(new) - set(old):
-        return old[:-2] == new[:-2] or {*first[-3:-2], *second[-3:-2]} <= {"a", "an"}
+        is_indefinite = {*first[-3:-2], *second[-3:-2]} <= {"a", "an"}
+        return is_indefinite or (first[:-2] == second[:-2] and first[-3] in _BEFORE_CHOICE)
     return first[:-1] == second[:-1] and first[-1] != second[-1] and first[-2] in _BEFORE_CHOICE and len(first) > 2

@@ -39,7 +39,7 @@ _CONDITION = re.compile(r"(?i)\b(?:without|unless|until)\b")
 _FILLER = frozenset(
     terms(
         "always never ever not don t no must please remember now again from going forward anymore any more after all "
-        "future directly straight ok okay avoid too also every each before want 절대 앞으로 항상"
+        "future use add adding directly straight ok okay avoid too also every each before want 절대 앞으로 항상"
     )
 )
 

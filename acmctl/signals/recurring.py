@@ -31,17 +31,15 @@ def recurring(gists: Sequence[Gist], sessions: Sequence[Hashable]) -> list[list[
         group = _by_typicality(group, gists)
         scores = {position: likeness(gists[position], gists[group[0]]) for position in group}
         alike = [position for position in group if scores[position] >= ALIKE]
-        about_manner = any(gists[position].is_about_manner for position in group)
+        typical = gists[group[0]]
         if is_about_workflow(*phrase):
             group = [position for position in group if scores[position] >= RELATED]
-            recurs = spread(group if about_manner else alike) >= 2
+            recurs = spread(group if any(gists[position].is_about_manner for position in group) else alike) >= 2
         else:
-            group, recurs = alike, spread(alike) >= (2 if gists[group[0]].is_about_manner else 3)
-        if recurs:
+            group, recurs = alike, spread(alike) >= (2 if typical.is_about_manner else 3)
+        if recurs and (typical.stands_alone or spread(group) > 2):
             taken.update(group)
-            if same := next(
-                (other for other in groups if states(gists[other[0]], gists[group[0]], exactly=True)), None
-            ):
+            if same := next((other for other in groups if states(gists[other[0]], typical, exactly=True)), None):
                 same += group
             else:
                 groups.append(group)
@@ -73,6 +71,6 @@ def _by_typicality(group: list[int], gists: Sequence[Gist]) -> list[int]:
     def score(position: int) -> float:
         gist = gists[position]
         shared = sum(1 if counts[term] >= usual else -2 if is_about_workflow(term) else -1 for term in gist.terms)
-        return shared + 1.25 * gist.is_about_manner + gist.stands_alone
+        return shared + 1.25 * gist.is_about_manner + 2 * gist.stands_alone
 
     return sorted(group, key=score, reverse=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from acmctl.base.words import telling_words, terms, words
+from acmctl.base.words import telling_words, terms
 from acmctl.signals.rules import is_ban, is_for_now
 from acmctl.signals.sentences import all_own_sentences, plain
 
@@ -19,7 +19,7 @@ _VERBS = (
 )
 _BAN = r"(?:do not|don'?t|never|no need to|no(?= \w+s\b)|without)\b"
 _LEAD_IN = re.compile(
-    r"(?:(?:ok(?:ay)?|yes|yeah|yep|no(?=[,.]| just)|great|good|cool|perfect|thanks|and|also|but|so|then|now|next|just"
+    r"^(?:(?:ok(?:ay)?|yes|yeah|yep|no(?=[,.]| just)|great|good|cool|perfect|thanks|and|also|but|so|then|now|next|just"
     r"|please|pls|btw|maybe|actually|again|first|finally|go ahead|feel free to|remember(?: to)?|keep in mind"
     r"|(?:can|could|would|will|shall) (?:you|we|u)|let'?s|let us|(?:make|be) sure(?: to| that| you| we)?"
     r"|(?:don'?t|do not) forget to|(?:i|we)(?: would|'d)? (?:like|want|need) (?:you )?to"
@@ -114,7 +114,7 @@ def requests_in(text: str) -> Iterator[Request]:
         if is_for_now(sentence):
             continue
         for part in _parts(sentence):
-            clause = part[_LEAD_IN.match(part).end() :].strip(" ,;:.!?")  # type: ignore[union-attr]
+            clause = _without_lead_in(part)
             if len(clause) <= LONGEST_CLAUSE and _is_request(plain(clause)) and gist_of(clause).phrases:
                 yield Request(clause, sentence if len(sentence) <= LONGEST_QUOTE else clause)
 
@@ -144,15 +144,16 @@ def _is_request(clause: str) -> bool:
 
 
 def _parts(sentence: str) -> Iterator[str]:
-    """Yield the sentence in parts that each start with a verb. A lone verb stays with the next: "commit and push"."""
+    """Yield the sentence in parts that each start with a verb. A lone step stays with the next: "commit and push"."""
     start = 0
     for gap in _BREAK.finditer(sentence):
         part = sentence[start : gap.start()]
-        if len(set(words(_LEAD_IN.sub("", part, 1))) - {"it", "them", "this", "that"}) != 1 or not _is_verb(part):
+        stems = gist_of(_without_lead_in(part)).terms
+        if len(stems) != 1 or not is_about_workflow(*stems) or is_ban(sentence[gap.end() :]):
             yield part
             start = gap.end()
     yield sentence[start:]
 
 
-def _is_verb(part: str) -> bool:
-    return bool(re.match(rf"(?i)(?:{_VERBS})\b", _LEAD_IN.sub("", part, 1)))
+def _without_lead_in(part: str) -> str:
+    return _LEAD_IN.sub("", part, count=1).strip(" ,;:.!?")

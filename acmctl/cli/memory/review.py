@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 from acmctl.api.ledger import Ledger
 from acmctl.base.errors import AcmError
+from acmctl.base.units import plural
 from acmctl.cli.memory import shared
 from acmctl.cli.memory.keys import key_presses
 from acmctl.cli.memory.read import cite
 from acmctl.cli.options import PolicyOption
 from acmctl.cli.terminal import one_line, say, styled
+from acmctl.memory.entries import Entry
 from acmctl.memory.scopes import format_scope
 
 if TYPE_CHECKING:
@@ -65,8 +67,18 @@ def _print(item: "ReviewItem") -> None:
     for number, entry in enumerate(item.entries[:_MOST_SIDES], 1):
         print(f"  {number if len(item.entries) > 1 else ' '}  {shared.statement(entry.key, entry.value, 1000)}")
         print(styled(f"     {entry.id}, {entry.status}, {entry.source}, {entry.confirmed_at:%Y-%m-%d}", "dim"))
-        if quoted := next(filter(None, map(cite, reversed(entry.evidence))), ""):
+        if len(entry.evidence) > 1 and item.type == "candidate":
+            _print_quotes(entry)
+        elif quoted := next(filter(None, map(cite, reversed(entry.evidence))), ""):
             print(styled(f"     {one_line(quoted, 1200)}", "dim"))
+
+
+def _print_quotes(entry: Entry) -> None:
+    """Print the number of supports, and each different quote with the day on which it was last said."""
+    days = {one.quote: one.at for one in entry.evidence if one.quote}
+    print(f"     {plural(entry.supports, 'support')}:")
+    for quote, at in sorted(days.items(), key=lambda item: item[1], reverse=True):
+        print(f"     {styled(f'{at:%Y-%m-%d}', 'dim')}  {one_line(quote, 300)}")
 
 
 def _choice(item: "ReviewItem", keys: Iterator[str]) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from acmctl.api.ledger import Ledger
+from acmctl.api.ledger.sessions import ingest_session
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_text
 from acmctl.live.hooks.settings import own_python
@@ -62,9 +63,7 @@ def _end(transcript: Path) -> None:
     """A session in which nothing was said has no file, or no conversation in it. Nor does it make a ledger."""
     if not transcript.is_file() or b'"parentUuid"' not in transcript.read_bytes():
         return
-    ledger = Ledger()
-    if ledger.exists() or ledger.ingest(transcript, skip_bad_lines=True, dry_run=True).events:
-        ledger.ingest(transcript, skip_bad_lines=True)
+    ingest_session(Ledger(), transcript)
 
 
 def _start(session: str, transcript: Path, compacted: bool) -> str:
