@@ -107,10 +107,12 @@ class LedgerDecisions(LedgerBase):
         from acmctl.memory.audit.review import review_items
 
         def settle(how: "Settlement") -> Written:
-            return self._decide(how.verb, how.targets, scope, dry_run, None, actor=None, replaced_by=how.replaced_by)
+            return self._decide(
+                how.verb, how.targets, scope, dry_run, None, actor=None, replaced_by=how.replaced_by, reason=how.reason
+            )
 
         self._store.require()
-        return review_items(self._store, self._policy, self._selected(scope), settle)
+        return review_items(self._store, self._policy, self._selected(scope), settle, self._defaults, dry_run)
 
     def _decide_in_projects(
         self,

@@ -1,17 +1,26 @@
 """Walking through all that waits for a person, one decision at a time."""
 
+import os
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.memory.audit.conflicts import Settlement, Undecided, open_conflicts, waiting_candidates
+from acmctl.memory.entries import Entry
 from acmctl.memory.events import Scope
+from acmctl.memory.prompt import is_unkeyed
+from acmctl.memory.scopes import CallerDefaults, working_tree
 from acmctl.memory.state import derive
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.writes import Written
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.scan.own_rules import add_rule, client_of, file_for
+
+WRITE = "w"
 
 
 @dataclass(frozen=True)
@@ -21,16 +30,25 @@ class ReviewItem(Undecided):
     left: int
     """How many come after it."""
     _settle: Callable[[Settlement], Written] = field(repr=False)
+    _rules_file: Path | None = field(default=None, repr=False)
+    """The file that the choice `w` changes. None in a dry run."""
 
     def decide(self, key: str) -> Written:
         """Record one of the `choices`."""
         if key not in self.choices:
             raise AcmError(f"{key!r} is no choice here. Give one of {', '.join(self.choices)}.")
+        if key == WRITE and self._rules_file:
+            add_rule(self._rules_file, self.entries[0].value)
         return self._settle(self.choices[key])
 
 
 def review_items(
-    store: EventStore, policy: MemoryPolicy, scope: Scope, settle: Callable[[Settlement], Written]
+    store: EventStore,
+    policy: MemoryPolicy,
+    scope: Scope,
+    settle: Callable[[Settlement], Written],
+    caller: CallerDefaults,
+    dry_run: bool,
 ) -> Iterator[ReviewItem]:
     """Conflicts, then candidates. The ledger is read again for each, since one decision can settle several."""
     shown: set[frozenset[str]] = set()
@@ -42,7 +60,24 @@ def review_items(
             return
         first = waiting[0]
         shown.add(_ids(first))
-        yield ReviewItem(first.type, first.message, first.entries, first.choices, len(waiting) - 1, settle)
+        choices, entry = dict(first.choices), first.entries[0]
+        if file := _rules_file(entry, caller) if first.type == "candidate" else None:
+            # The file holds the rule from now on, and so the ledger needs no entry of its own for it.
+            name = os.path.relpath(file, caller.folder)
+            choices[WRITE] = Settlement(f"add to {name}", "archive", (entry.id,), reason=f"added to {file.name}")
+        yield ReviewItem(
+            first.type, first.message, first.entries, choices, len(waiting) - 1, settle, None if dry_run else file
+        )
+
+
+def _rules_file(entry: Entry, caller: CallerDefaults) -> Path | None:
+    """Return the file for a rule of the caller's whole project: that of the client in which it was typed most."""
+    is_rule = entry.kind in ("constraint", "preference") and entry.source == "user" and is_unkeyed(entry.key)
+    if not is_rule or entry.scope != {"project": caller.default("project")}:
+        return None
+    root = working_tree(caller.folder) or (caller.home if caller.folder.is_relative_to(caller.home) else caller.folder)
+    clients = Counter(filter(None, (client_of(Path(one.file)) for one in entry.evidence if one.file)))
+    return file_for(root, max(clients, key=clients.__getitem__, default=None))
 
 
 def _ids(undecided: Undecided) -> frozenset[str]:
