@@ -1,5 +1,6 @@
 """acmctl mcp"""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -34,7 +35,10 @@ def command(
     from acmctl.live.mcp.agent_memory import AgentMemory
     from acmctl.live.mcp.server import build
 
-    build(AgentMemory(ledger, policy, scope), _source(trace, last), sessions).run("stdio")
+    server = build(AgentMemory(ledger, policy, scope), _source(trace, last), sessions)
+    if ledger:
+        os.environ["ACMCTL_LEDGER"] = ledger  # so that it also judges what a search finds
+    server.run("stdio")
 
 
 def _source(trace: str | None, last: bool) -> Path | None:

@@ -4,12 +4,14 @@ import anyio
 import pytest
 from mcp import Client
 
+from acmctl import search
 from acmctl.live.mcp.agent_memory import AgentMemory
 from acmctl.live.mcp.server import build
 from acmctl.signals.memory_block import CLOSE, OPEN
 from tests.builders import save
 from tests.history.sessions import session
 from tests.history.test_sources import claude
+from tests.live.mcp.test_server import serving
 
 pytestmark = pytest.mark.usefixtures("acmctl")
 
@@ -56,3 +58,13 @@ def test_bad_arguments_and_no_match_are_told_apart(tmp_path):
 def test_a_tenant_has_no_sessions(acmctl):
     done = acmctl("mcp", "--sessions", "--scope", "tenant=acme")
     assert done.code == 2 and "a tenant has no sessions" in done.err
+
+
+def test_the_servers_ledger_judges_the_answer(acmctl, tmp_path, monkeypatch):
+    monkeypatch.setenv("ACMCTL_LEDGER", "ledger.jsonl")  # the server does not inherit it
+    session("named.jsonl", "2026-03-02", "The cache is Redis.", "Noted.", cwd=tmp_path)
+    ref = next(iter(search("Redis", "named.jsonl"))).ref
+    assert acmctl("memory", "revoke", ref, "--reason", "ops said no").code == 0
+    with serving(tmp_path, "--trace", "named.jsonl") as call:
+        answer = call("search", query="Redis")
+    assert "The cache is Redis." not in answer or "ops said no" in answer
