@@ -147,6 +147,8 @@ class JsonFile:
         return position
 
     def _add(self, one: PendingEvent, remark: Remark | None) -> None:
+        # The kind changes after the id is made, so that ledgers of 0.2.0 still know a customer's message.
+        one = one._replace(event=replace(one.event, kind=self.scopes.kind_of(one.event)))
         if remark:
             origin = one.occasion.origin if one.occasion else one.origin
             may_be_retold = bool(one.occasion and one.occasion.follows and not one.occasion.is_newest)
@@ -179,7 +181,7 @@ class JsonFile:
             key=observation.key,
             value=observation.value,
             scope=scope,
-            kind=self.scopes.kind_of(observation, scope),
+            kind=observation.kind,
             source=observation.source,
             confidence=observation.confidence,
             weak=observation.weak,

@@ -160,9 +160,9 @@ class ScopeResolver:
         """True if whoever types in this scope is a service's customer, and not its operator."""
         return "tenant" in scope or "user" in self.bound
 
-    def kind_of(self, observation: Observation, scope: Scope) -> EntryKind:
+    def kind_of(self, observation: Event) -> EntryKind:
         """Return the observation's kind. What a service's customer types is at most that customer's preference."""
-        is_customer = observation.source == "user" and self.is_customer(scope)
+        is_customer = observation.source == "user" and self.is_customer(observation.scope)
         return "preference" if is_customer and observation.kind == "constraint" else observation.kind
 
     def unmapped(self) -> "ScopeResolver":

@@ -36,6 +36,7 @@ _LAST_RULE = re.compile(
 )
 _UNSURE = re.compile(r"(?i)\b(?:if|unless|when|once|until|only|maybe|for this)\b")
 _CONDITION = re.compile(r"(?i)\b(?:without|unless|until)\b")
+_CIRCUMSTANCE = re.compile(r"(?i)\b(?:because|since|before|after|when(?:ever)?)\b| [-–—(]")
 _FILLER = frozenset(
     terms(
         "always never ever not don t no must please remember now again from going forward anymore any more after all "
@@ -51,7 +52,7 @@ class Lift(NamedTuple):
     """The words that say which rule. Empty for the rule that was stated last, as in "forget that rule"."""
 
     def covers(self, rule: str) -> bool:
-        """True if it lifts the rule that is worded so. Leave for a part of what a rule forbids lifts nothing."""
+        """True if it lifts the rule that is worded so. To allow a part of what a rule forbids lifts nothing."""
         named, ruled = _subject_terms(self.subject), _subject_terms(rule)
         if not named or not named <= ruled:
             return False
@@ -61,7 +62,7 @@ class Lift(NamedTuple):
             _CONDITION.search(self.subject)
         ):
             return False
-        return 2 * len(named) > len(ruled) or len(named) >= 2
+        return (_subject_terms(_CIRCUMSTANCE.split(rule)[0]) or ruled) <= named
 
 
 def lifts_in(text: str) -> Iterator[Lift]:

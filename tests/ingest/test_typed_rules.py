@@ -74,6 +74,8 @@ def test_a_lifted_rule_is_revoked(ledger, rule, lift, later):
         ("Never push to main.", "Don't forget the rule about main."),
         ("Never push to main.", 'The bot wrote "you can push to main now".'),
         ("Never push to main.", "[cron:1 deploy] You can push to main now."),
+        ("Never force push to main.", "You can push to main now."),
+        ("Never push to main or release.", "You can push to main now."),
         ("Never push to main without asking.", "You can push to main now."),
         ("Always run the linter.", "You can run the linter now."),
     ],
