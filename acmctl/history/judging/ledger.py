@@ -3,7 +3,6 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from acmctl.history.passages import Passage, Session
 from acmctl.memory.events import Event, Quote
 from acmctl.memory.quotes import DISTINCT, PASSAGE_KEY, marks_in, message_name, messages_quoted, pieces_of, words_of
 from acmctl.memory.scopes import repository
+from acmctl.memory.storage import lookup
 from acmctl.memory.storage.locations import find_ledger, open_store, policy_beside
 
 if TYPE_CHECKING:
@@ -34,16 +34,16 @@ def ledger_of(folder: str | None) -> str:
 
 class LedgerJudge:
     def __init__(self, location: str) -> None:
-        self._store, self._events = open_store(location), list[Event]()
+        self._store, events = open_store(location), list[Event]()
         if self._store.exists():
             with self._store.reading() as index:
-                self._events = index.all_events()
-        self.is_empty = not self._events
-        purges = sorted((event for event in self._events if event.marks), key=lambda purge: purge.at)
+                events = index.all_events()
+        self.is_empty = not events
+        purges = sorted((event for event in events if event.marks), key=lambda purge: purge.at)
         self._purged_at = {mark: purge.at for purge in purges for mark in purge.marks}
         self._quoting: defaultdict[str | None, list[Event]] = defaultdict(list)
         """The observations by the message that they quote. Those that do not say where it stands are under None."""
-        for event in self._events:
+        for event in events:
             if event.value is not None and event.source != "tool" and event.evidence and event.evidence.quote:
                 for message in messages_quoted(event) if event.evidence.file else [None]:
                     self._quoting[message].append(event)
@@ -54,17 +54,20 @@ class LedgerJudge:
             return Judgement("revoked", "it was purged", "never")
         judgements = []
         for event in self._evidence_in(passage, message):
-            entry = self._state.names.get(event.names[0])
-            if entry and entry.status == "revoked" and (judgement := self._revoked(entry, event, passage)):
+            state = self._state_around(event)
+            entry = state.names.get(event.names[0])
+            if entry and entry.status == "revoked" and (judgement := self._revoked(state, entry, event, passage)):
                 judgements.append(judgement)
         return max(judgements, key=lambda one: one.strictness, default=None)
 
-    @cached_property
-    def _state(self) -> "State":
+    def _state_around(self, event: Event) -> "State":
+        """Return the state of the event's entry and of those that bear on it, which is quick in a large ledger."""
         from acmctl.memory.state import derive
         from acmctl.policy import load_policy
 
-        return derive(self._events, load_policy(policy_beside(self._store.location)).memory, now())
+        policy = load_policy(policy_beside(self._store.location)).memory
+        with self._store.reading() as index:
+            return derive(lookup.around(index, policy, [event]), policy, now())
 
     def _is_purged(self, passage: Passage, message: str) -> bool:
         """True if the passage holds words that a purged entry quoted, and was not said after that purge."""
@@ -84,11 +87,11 @@ class LedgerJudge:
             if len(quoted) >= DISTINCT and _spaced(quoted) in words and (passage.at or event.at) <= event.at:
                 yield event
 
-    def _revoked(self, entry: "Entry", evidence: Event, passage: Passage) -> Judgement | None:
+    def _revoked(self, state: "State", entry: "Entry", evidence: Event, passage: Passage) -> Judgement | None:
         """Return the judgement on a passage that a revoked entry quotes. None if its successor rests on it too."""
         subject = "it" if PASSAGE_KEY.fullmatch(entry.key) else _statement(entry)
         day = f" on {entry.revocation.revoked_at:%Y-%m-%d}" if entry.revocation else ""
-        if not (successor := self._successor(entry)):
+        if not (successor := self._successor(state, entry)):
             says_more = len(passage.text) > 2 * len(_quote(evidence))
             why = f"{subject} was withdrawn{day} ({_short(entry.why)})"
             return Judgement("revoked", why, "always" if says_more else "on request")
@@ -96,12 +99,12 @@ class LedgerJudge:
             return None
         return Judgement("revoked", f"{subject} was replaced{day}. Now: {_statement(successor)}")
 
-    def _successor(self, entry: "Entry") -> "Entry | None":
+    def _successor(self, state: "State", entry: "Entry") -> "Entry | None":
         """Return the entry that now stands in a revoked one's place, through any number of replacements."""
         seen = set()
         while entry.status == "revoked":
             seen.add(entry.id)
-            following = self._state.names.get(self._state.replaced_by(entry) or "")
+            following = state.names.get(state.replaced_by(entry) or "")
             if not following or following.id in seen:
                 return None
             entry = following
