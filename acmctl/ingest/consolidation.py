@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 from acmctl.base import bm25
@@ -16,10 +17,12 @@ from acmctl.ingest.proposals import Proposer, Quoted, entry_fields
 from acmctl.ingest.repeats import purged_among
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event, Quote, Scope, clean_key, identified
+from acmctl.memory.marks import owner_mark
+from acmctl.memory.quotes import PurgedQuotes
 from acmctl.memory.scopes import format_scope
 from acmctl.memory.state import derive
 from acmctl.memory.storage import lookup, tags
-from acmctl.memory.storage.protocol import EventStore
+from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.memory.writes import Effect, Written, record
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scan.judges.protocol import JudgeError
@@ -64,10 +67,10 @@ class Consolidation:
         """Return the oldest copy of each exchange that the ledger does not know, oldest first."""
         with self.store.writing(dry_run=True) as index:
             read = lookup.known(index, (exchange.id for exchange in exchanges))
+            exchanges = _not_purged([exchange for exchange in exchanges if exchange.id not in read], index)
         unread: dict[str, ShownExchange] = {}
         for exchange in sorted(exchanges, key=lambda exchange: exchange.at):
-            if exchange.id not in read:
-                unread.setdefault(exchange.id, exchange)
+            unread.setdefault(exchange.id, exchange)
         return list(unread.values())
 
     def _judge(self, batch: list[ShownExchange]) -> list[Event]:
@@ -127,12 +130,28 @@ class Consolidation:
         with self.store.writing(self.dry_run) as index:
             if lookup.known(index, (mark.id for mark in marks)):
                 raise JudgeError("another ingest is judging the same sessions. Let it finish, and run this one again.")
+            if len(_not_purged(batch, index)) < len(batch):
+                raise JudgeError("something was purged while the judge was reading it. Run this ingest again.")
             purged = {event.id for event in purged_among(events, set(), index, self.policy)}
             events = [event for event in events if event.id not in purged]
             written = record(self.store, index, self.policy, [*self.unwritten, *events, *marks], self.dry_run)
         if self.dry_run:
             self.unwritten += events
         return written
+
+
+def _not_purged(exchanges: Sequence[ShownExchange], index: Index) -> list[ShownExchange]:
+    """Return the exchanges that hold no purged quote, which a judge could record again in other words.
+
+    A customer's exchanges are judged by that customer's purges alone, since others may well have said the same.
+    """
+    purged = cache(lambda tag: PurgedQuotes(index.events({tag})))
+
+    def is_purged(one: ShownExchange) -> bool:
+        tag = tags.of_mark(owner_mark(one.scope)) if one.by_customer else tags.ANY_MARK
+        return purged(tag).are_in(one.text, one.at if one.is_dated else None, one.file)
+
+    return [exchange for exchange in exchanges if not is_purged(exchange)]
 
 
 def _ends_on_report(entry: Entry, report: Quoted) -> bool:

@@ -54,6 +54,7 @@ class ShownExchange:
     messages: tuple[Message, ...]
     used_tools: bool
     by_customer: bool
+    is_dated: bool
 
     @property
     def text(self) -> str:
@@ -86,7 +87,8 @@ def shown_exchanges(
             content = digest([scope, texts, at if sum(map(len, texts)) < _DISTINCT else None])
             repeats[content] += 1
             name = "ev_" + digest([content, repeats[content]])[:20]
-            yield ShownExchange(name, trace.name, scope, at or undated, some, used_tools, scopes.is_customer(scope))
+            by_customer = scopes.is_customer(scope)
+            yield ShownExchange(name, trace.name, scope, at or undated, some, used_tools, by_customer, bool(at))
 
 
 def find_quote(quote: str, text: str) -> str | None:

@@ -24,7 +24,13 @@ def marks_for_purge(doomed: Sequence[Event], staying: Iterable[Event], scope: Sc
     with_context = set(map(_context_mark, seen)) - {_context_mark(event) for event in seen if event.lacks_context}
     own = {mark for event in seen for mark in (event.names[0], *_own_marks(event))}
     quoted = {mark for event in seen if event.source != "tool" for mark in quote_marks(event)}
-    return tuple(sorted({*whole, *emptied, *retries, *with_context, *own, *quoted}))
+    owners = {owner_mark(event.scope) for event in seen if _PERSONAL & event.scope.keys()}
+    return tuple(sorted({*whole, *emptied, *retries, *with_context, *own, *quoted, *owners}))
+
+
+def owner_mark(scope: Scope) -> str:
+    """Return the mark of every purge that erased something of this scope's user or tenant."""
+    return _mark(["owner", {level: name for level, name in scope.items() if level in _PERSONAL}])
 
 
 def words_mark(event: Event) -> str:

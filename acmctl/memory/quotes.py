@@ -1,7 +1,7 @@
 """How a quote in the ledger is found again in a session, also after a purge has left only its digests."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import PureWindowsPath
 
@@ -47,7 +47,20 @@ def quote_marks(event: Event) -> set[str]:
     return {_mark(piece, message) for piece in pieces for message in messages_quoted(event)}
 
 
-def marks_in(text: str, message: str) -> Iterator[str]:
+class PurgedQuotes:
+    """The quotes that some purges erased."""
+
+    def __init__(self, events: Iterable[Event]) -> None:
+        purges = sorted((event for event in events if event.marks), key=lambda purge: purge.at)
+        self._purged_at = {mark: purge.at for purge in purges for mark in purge.marks}
+
+    def are_in(self, text: str, at: datetime | None, file: str | None) -> bool:
+        """True if the text holds words that a purged entry quoted, and was not said after that purge."""
+        marks = self._purged_at.keys() & _marks_in(text, message_name(at, file)) if self._purged_at else ()
+        return any(not at or at <= self._purged_at[mark] for mark in marks)
+
+
+def _marks_in(text: str, message: str) -> Iterator[str]:
     """Return each digest that a purge would have kept of a quote from this text."""
     words = words_of(text)
     for size in range(1, _LONGEST + 1):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from acmctl import AcmError, Ledger, Proposal
+from acmctl import AcmError, Ledger, Proposal, search
 from acmctl.ingest import consolidation
 
 REDIS, SQLITE = "let us cache in Redis", "drop it, we cache in SQLite"
@@ -104,6 +104,44 @@ def test_an_exchange_is_shown_once_even_if_it_gave_nothing_or_was_copied_or_purg
     Ledger().purge("cache.backend")
     assert Ledger().ingest(files, judge=judge).prompts == 0
     assert ([len(data["exchanges"]) for data in judge.shown], statuses()) == ([2], {})
+
+
+RULE = "From now on, never deploy on the billing host."
+
+
+@pytest.mark.parametrize("fields", [{}, {"timestamp": None}])
+def test_what_was_purged_before_it_was_judged_is_not_shown(ledger, fields):
+    files = [session(1, RULE, "I will keep off the billing host.", **fields), session(2, REDIS)]
+    ledger.ingest(files)
+    ledger.purge(ledger.list("all")[0].id)
+    ledger.ingest(files, judge=(judge := Judge("billing host", "Redis")))
+    assert (statuses(ledger), "billing" in json.dumps(judge.shown)) == ({"Redis": "active"}, False)
+
+
+def test_a_purge_while_the_judge_reads_holds(ledger):
+    def judge(instructions, data):
+        ledger.purge(ledger.list("all")[0].id)
+        return Judge("billing host")(instructions, data)
+
+    with pytest.raises(AcmError, match="purged while"):
+        ledger.ingest(session(1, RULE), judge=judge)
+    assert statuses(ledger) == {}
+
+
+def test_a_customers_purge_keeps_only_their_own_words_from_the_judge(ledger):
+    ann, bob, file = ledger.within({"user": "ann"}), ledger.within({"user": "bob"}), session(1, RULE)
+    ann.ingest(file)
+    ann.purge(ann.list("all")[0].id)
+    assert [view.ingest(file, judge=Judge("billing host")).prompts for view in (ann, bob)] == [0, 1]
+
+
+def test_search_marks_the_decision_that_a_judge_found_overturned(ledger, monkeypatch):
+    monkeypatch.setenv("ACMCTL_LEDGER", str(ledger.path))
+    ledger.ingest(files := [session(1, REDIS), session(2, SQLITE)], judge=Judge("cache in Redis", "cache in SQLite"))
+    rows = {row.text: row for row in search("cache", files)}
+    assert (rows[REDIS].status, "SQLite" in rows[REDIS].why, rows[SQLITE].status) == ("revoked", True, "latest")
+    ledger.purge("cache.backend")
+    assert not {REDIS, SQLITE} & {row.text for row in search("cache", files)}
 
 
 def test_an_invented_quote_voids_its_prompt_alone_and_the_next_run_carries_on(acmctl, small_prompts):

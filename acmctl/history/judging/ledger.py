@@ -10,7 +10,7 @@ from acmctl.base.times import now
 from acmctl.history.judging.judgement import Judgement
 from acmctl.history.passages import Passage, Session
 from acmctl.memory.events import Event, Quote
-from acmctl.memory.quotes import DISTINCT, PASSAGE_KEY, marks_in, message_name, messages_quoted, pieces_of, words_of
+from acmctl.memory.quotes import DISTINCT, PASSAGE_KEY, PurgedQuotes, message_name, messages_quoted, pieces_of, words_of
 from acmctl.memory.scopes import repository
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.locations import find_ledger, open_store, policy_beside
@@ -39,8 +39,7 @@ class LedgerJudge:
             with self._store.reading() as index:
                 events = index.all_events()
         self.is_empty = not events
-        purges = sorted((event for event in events if event.marks), key=lambda purge: purge.at)
-        self._purged_at = {mark: purge.at for purge in purges for mark in purge.marks}
+        self._purged = PurgedQuotes(events)
         self._quoting: defaultdict[str | None, list[Event]] = defaultdict(list)
         """The observations by the message that they quote. Those that do not say where it stands are under None."""
         for event in events:
@@ -50,7 +49,7 @@ class LedgerJudge:
 
     def judge(self, passage: Passage, session: Session) -> Judgement | None:
         message = message_name(passage.at, session.file)
-        if self._is_purged(passage, message):
+        if self._purged.are_in(passage.text, passage.at, session.file):
             return Judgement("revoked", "it was purged", "never")
         judgements = []
         for event in self._evidence_in(passage, message):
@@ -68,11 +67,6 @@ class LedgerJudge:
         policy = load_policy(policy_beside(self._store.location)).memory
         with self._store.reading() as index:
             return derive(lookup.around(index, policy, [event]), policy, now())
-
-    def _is_purged(self, passage: Passage, message: str) -> bool:
-        """True if the passage holds words that a purged entry quoted, and was not said after that purge."""
-        marks = self._purged_at.keys() & marks_in(passage.text, message) if self._purged_at else ()
-        return any(not passage.at or passage.at <= self._purged_at[mark] for mark in marks)
 
     def _evidence_in(self, passage: Passage, message: str) -> Iterator[Event]:
         """Return the observations that quote this passage."""
@@ -109,8 +103,7 @@ class LedgerJudge:
                 return None
             entry = following
         if PASSAGE_KEY.fullmatch(entry.key):  # its value is a passage, which a purge of another entry may cover
-            said = Passage(entry.key, "reply", entry.value, entry.created_at, "", 0)
-            return None if self._is_purged(said, message_name(said.at, None)) else entry
+            return None if self._purged.are_in(entry.value, entry.created_at, None) else entry
         return entry
 
 

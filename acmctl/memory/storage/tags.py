@@ -14,6 +14,7 @@ from acmctl.memory.scopes import narrowest
 from acmctl.policy.memory import MemoryPolicy
 
 _HEAD = 17  # characters before the key
+ANY_MARK = "m"
 
 
 def filed_under(event: Event) -> set[str]:
@@ -68,7 +69,7 @@ def of_name(name: str) -> str:
 
 
 def of_mark(mark: str) -> str:
-    return f"m{_digest(mark)}\n"
+    return f"{ANY_MARK}{_digest(mark)}\n"
 
 
 def of_store(store: str) -> str:
