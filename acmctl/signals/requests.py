@@ -73,10 +73,12 @@ _SYNONYMS: dict[str, str | Callable[[re.Match[str]], str]] = {
     r"@?[\w./-]*?([\w-]+)\.mdx?\b": lambda file: file[1].replace("-", ""),  # one name, and not several words
 }
 _POINTER = re.compile(r"(?i)\b(?:it|this|that|these|those|them|here|now)\b")
-_INSPECTS = re.compile(
-    r"(?i)(?:check|review|read|show|address|have a look|let me know|(?:do|make) (?:it|that|this|so)$)"
+_CHORE = re.compile(
+    r"(?i)(?:check|review|read|show|address|have a look|let me\b|(?:do|make) (?:it|that|this|so)$)"
+    r"|fix .*\b(?:fail\w*|broken|bugs?|errors?|crash\w*)\b"
     r"|(?:do not|don'?t) (?:know|think|see|have|worry|understand|remember|care|mind|get)"
 )
+"""Looking at something or repairing it is a task, however often it comes back, unless the clause says how or when."""
 
 
 class Request(NamedTuple):
@@ -138,7 +140,7 @@ def _tells(one: str, other: str) -> bool:
 
 def _is_request(clause: str) -> bool:
     """True for an order in English. In other languages, only coming back tells an order from other words."""
-    if _ONE_CASE.search(clause) or _QUESTION.match(clause) or (_INSPECTS.match(clause) and not _MANNER.search(clause)):
+    if _ONE_CASE.search(clause) or _QUESTION.match(clause) or (_CHORE.match(clause) and not _MANNER.search(clause)):
         return False
     return bool(_ASKS.match(clause)) or any(letter.isalpha() and not letter.isascii() for letter in clause)
 

@@ -73,6 +73,8 @@ def test_forks_and_repeats_within_a_session_count_once():
         "can you look at the comments on the PR?",
         "why is the lint job failing?",
         "skip the slow tests for now",
+        "fix the broken lint job",
+        "let me look over the release plan",
         "[cron:1 nightly] Write small commits.",
         "the guide says:\nwrite small commits",
         "```\nwrite small commits\n```",
@@ -81,6 +83,13 @@ def test_forks_and_repeats_within_a_session_count_once():
 def test_questions_one_off_orders_and_the_words_of_others_are_not_offered(text):
     Ledger().ingest(sessions([text] * 4))
     assert entries() == []
+
+
+def test_a_repair_with_its_occasion_is_a_rule():
+    Ledger().ingest(
+        sessions(["add it and fix failing tests before committing", "ok, fix failing tests before committing"])
+    )
+    assert [entry.value for entry in entries()] == ["Fix failing tests before committing."]
 
 
 def test_a_ban_does_not_support_its_opposite():
