@@ -1,5 +1,6 @@
 """acmctl search"""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -11,11 +12,13 @@ from acmctl.api.searching import Searched, search
 from acmctl.base.escaping import inert
 from acmctl.base.times import stamp
 from acmctl.base.units import plural
+from acmctl.base.words import query_terms, spaced_terms
 from acmctl.cli.options import Json
 from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, print_row, say, styled, warn
 
 _WIDEST = 110  # columns
+_WORD = re.compile(r"\w+[+#]*")
 
 
 def command(
@@ -42,7 +45,7 @@ def command(
     if not searched:
         say(f"Nothing in {plural(searched.sessions, 'session')} matches. Try other words.")
         return
-    print_answer(searched, json)
+    print_answer(searched, json, query)
     if sys.stdout.isatty() and not json:
         best = next(iter(searched))
         say(f"Read a whole exchange with: acmctl show {best.ref}")
@@ -50,17 +53,18 @@ def command(
             say(f"Resume the first one's session with: {one_line(best.resume)}")
 
 
-def print_answer(searched: Searched, json: bool) -> None:
+def print_answer(searched: Searched, json: bool, query: str = "") -> None:
     if json:
         for found in searched:
             print_row(vars(found) | {"at": found.at and stamp(found.at)})
     elif sys.stdout.isatty():
-        print_for_a_person(searched)
+        print_for_a_person(searched, query)
     else:
         print(searched.text)
 
 
-def print_for_a_person(searched: Searched) -> None:
+def print_for_a_person(searched: Searched, query: str) -> None:
+    sought = query_terms(query)
     width = min(shutil.get_terminal_size().columns, _WIDEST)
     wrapper = textwrap.TextWrapper(width, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
     for exchange in searched.exchanges:
@@ -68,7 +72,16 @@ def print_for_a_person(searched: Searched) -> None:
         for found in exchange.passages:
             print(" ", styled(found.speaker, "green" if found.speaker == "user" else "cyan"), styled(found.ref, "dim"))
             for line in filter(str.strip, inert(found.text).split("\n")):
-                print(wrapper.fill(line))
+                print(_emphasised(wrapper.fill(line), sought))
             if found.why:
                 print(styled(wrapper.fill(one_line(f"{found.status}: {found.why}", None)), "red"))
         print()
+
+
+def _emphasised(text: str, sought: list[str]) -> str:
+    """Return the text with each word in bold that has one of the query's terms."""
+
+    def shown(word: re.Match[str]) -> str:
+        return styled(word[0], "bold") if any(term in spaced_terms(word[0]) for term in sought) else word[0]
+
+    return _WORD.sub(shown, text)

@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import islice
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -64,17 +64,19 @@ def answer(ranking: Ranking, judges: Judges, budget: int, name_projects: bool) -
         exchange: [other for other in in_time if any(_revisits(other, hit, ranking) for hit in hits)]
         for exchange, hits in groups.items()
     }
-    is_follow_up: dict[StoredExchange, bool] = {}
+    relations: dict[StoredExchange, text.Relation] = {}
     for exchange in groups:
-        if exchange not in is_follow_up:
-            block = _block_around(exchange, groups)
-            following = [one for hit in later[exchange] for one in _block_around(hit.exchange, groups)]
-            for one in [*block, *following]:
-                is_follow_up.setdefault(one, one not in block)
+        if exchange not in relations:
+            run = _run_from(exchange, groups)
+            is_lead_in = any(one in relations for one in run)
+            for one in run:
+                relations.setdefault(one, "Earlier" if is_lead_in else None)
+            for one in (one for hit in later[exchange] for one in _run_from(hit.exchange, groups)):
+                relations.setdefault(one, "Later")
     shown = []
-    for exchange, follows in is_follow_up.items():
+    for exchange, relation in relations.items():
         hits = sorted(groups[exchange], key=lambda hit: hit.place)
-        heading = text.exchange_heading(hits[-1].passage.at, follows, [hit.passage.at for hit in later[exchange]])
+        heading = text.exchange_heading(hits[-1].passage.at, relation, [hit.passage.at for hit in later[exchange]])
         heading += _project_label(exchange) if name_projects else ""
         shown.append(FoundExchange(heading, tuple(found(hit, judges, later[exchange]) for hit in hits)))
     return shown
@@ -87,15 +89,10 @@ def _revisits(later: Hit, earlier: Hit, ranking: Ranking) -> bool:
     return (later.tells_of_change or not is_next) and ranking.takes_up(later, earlier)
 
 
-def _block_around(exchange: StoredExchange, shown: Iterable[StoredExchange]) -> list[StoredExchange]:
-    """Return the exchange with the shown ones that adjoin it in its session, in their order."""
+def _run_from(exchange: StoredExchange, shown: Iterable[StoredExchange]) -> list[StoredExchange]:
+    """Return the exchange, and the shown ones that follow it in its session without a gap."""
     by_number = {one.number: one for one in shown if one.session == exchange.session}
-    first = last = exchange.number
-    while first - 1 in by_number:
-        first -= 1
-    while last + 1 in by_number:
-        last += 1
-    return [by_number[number] for number in range(first, last + 1)]
+    return [by_number[number] for number in takewhile(by_number.__contains__, count(exchange.number))]
 
 
 def _project_label(exchange: StoredExchange) -> str:

@@ -84,6 +84,8 @@ class Resolver:
             place = f" in the scope {format_scope(scope)}" if scope else ""
             near_miss = "" if scope else self._near_miss(clean_key(target))
             advice = near_miss or "`acmctl memory list --status all TEXT` searches the entries."
+            if PASSAGE_KEY.fullmatch(target):
+                advice = f"A passage enters the ledger with `acmctl memory revoke {target}`, so run that first."
             raise AcmError(f"{target!r:.200} matches no key or id{place}. {advice}")
         found = [entry for entry in found if entry.scope == scope] or found
         if len(scopes := dict.fromkeys(format_scope(entry.scope) for entry in found)) > 1:

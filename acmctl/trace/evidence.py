@@ -69,7 +69,7 @@ def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: 
         raise _refusal(name, inner[0].record, format, _account(inner, own))
     if not any(one.hollow for one in inner) and sum(one.size for one in unread) < _SOME * whole:
         return []
-    return [f"{name}: the format {format.name} does not understand {_account(unread, whole)}. That is never cut"]
+    return [f"{name}: the format {format.name} does not understand {_account(unread, whole)}. It is not cut or read"]
 
 
 def is_doubtful(added: Sequence[Record], format: Format, keeps_unknown: bool) -> bool:

@@ -9,6 +9,7 @@ import pytest
 from acmctl import AcmError, Ledger, search, show
 from acmctl.base.folders import Cache
 from acmctl.base.tokens import tokenizer_for
+from acmctl.cli import search as search_command
 from tests.builders import save
 from tests.history.sessions import project, session
 
@@ -167,7 +168,7 @@ def test_git_marks_only_what_went_after_it_was_said():
     assert all('(2026-04-01, "Drop Redis")' in why for why in marks().values())
 
 
-def test_adjoining_exchanges_stay_in_order_and_the_best_has_its_request():
+def test_the_best_exchange_comes_with_its_request_before_the_one_that_led_up_to_it():
     turns = [
         "Where does the rates cache go?",
         "A rates cache, in Redis.",
@@ -175,8 +176,20 @@ def test_adjoining_exchanges_stay_in_order_and_the_best_has_its_request():
         "The rates cache is done.",
     ]
     session("s/a.jsonl", "2026-03-02", *turns)
-    assert [found.text for found in search("rates cache", "s")] == turns
-    assert "revisited" not in search("rates cache", "s").text
+    assert [found.text for found in search("rates cache", "s")] == turns[2:] + turns[:2]
+    assert [one.heading for one in search("rates cache", "s").exchanges] == ["2026-03-02", "Earlier, 2026-03-02"]
+
+
+def test_a_purge_of_a_ref_says_how_to_go_on(acmctl):
+    Ledger().add("cache", "Redis")
+    assert "memory revoke p_0123456789" in acmctl("memory", "purge", "p_0123456789", "--yes").err
+
+
+def test_a_terminal_shows_the_querys_words_in_bold(monkeypatch, capfd):
+    session("s/a.jsonl", "2026-03-02", "Caching is in Redis.", "Done.")
+    monkeypatch.setattr(search_command, "styled", lambda text, style: f"<{style}>{text}</>")
+    search_command.print_for_a_person(search("is it cached?", "s"), "is it cached?")
+    assert "    <bold>Caching</> is in Redis.\n" in capfd.readouterr().out
 
 
 def test_a_search_of_all_projects_names_each(monkeypatch):
