@@ -68,16 +68,20 @@ def with_index(work: Callable[["Index"], T]) -> T:
     """The result of `work` on the user's index. One that is damaged or outdated is built anew."""
     path = Cache.SESSIONS.folder / "index.sqlite"
     for is_retry in (False, True):
+        opened = None
         try:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             path.touch(0o600)
+            opened = path.stat()
             with closing(sqlite3.connect(path, _WAIT, isolation_level=None)) as connection:
                 return work(Index(connection))
         except (sqlite3.DatabaseError, DecodeError, OSError) as error:
             if is_retry or isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
                 way_out = "Try again, or set XDG_CACHE_HOME to a folder that you can write to."
                 raise AcmError.at(path, None, f"the index of sessions cannot be used ({error}).", way_out) from None
-            path.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                if opened and os.path.samestat(opened, path.stat()):  # else another run is building it anew
+                    path.unlink()
     raise AssertionError
 
 

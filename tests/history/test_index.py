@@ -10,6 +10,7 @@ import pytest
 
 from acmctl import search
 from acmctl.base.folders import Cache
+from acmctl.history.index import with_index
 from tests.history.sessions import project, session
 
 pytestmark = pytest.mark.usefixtures("acmctl")
@@ -94,6 +95,20 @@ def test_a_line_that_is_still_being_written_is_read_once_it_is_whole():
     assert "because ops" in searched.text and "replaces" not in searched.text and not searched.warnings
     Path("s/c.jsonl").write_bytes(whole)
     assert "replaces" in search("SQLite", "s").text
+
+
+def test_an_index_that_another_run_has_replaced_is_kept():
+    path, seen = Cache.SESSIONS.folder / "index.sqlite", []
+
+    def work(index):
+        seen.append(index.starts())
+        if len(seen) == 1:
+            path.rename(path.with_name("damaged"))
+            with_index(lambda other: other.keep_starts({"a.jsonl": ([1], None)}))
+            raise sqlite3.DatabaseError("malformed")
+
+    with_index(work)
+    assert seen == [{}, {"a.jsonl": ([1], None)}]
 
 
 def test_runs_at_once_give_the_same_answer():
