@@ -21,7 +21,14 @@ from acmctl.history.splitting import split
 from acmctl.history.text import passage_lines
 from acmctl.signals.choices import chosen_options
 from acmctl.signals.dialogue import NUDGE, PASTED, Dialogue, Exchange, question_start
-from acmctl.signals.harness import answer_in, command_words, is_slash_command, stated_reason, without_notes
+from acmctl.signals.harness import (
+    answer_in,
+    command_words,
+    is_placeholder,
+    is_slash_command,
+    stated_reason,
+    without_notes,
+)
 from acmctl.signals.memory_block import OPEN, without_memory
 from acmctl.signals.reading import read_trace
 from acmctl.signals.roles import role_of
@@ -130,7 +137,7 @@ def _decisions(exchange: Exchange) -> Iterator[Said]:
 
 
 def _replies(exchange: Exchange, dialogue: Dialogue) -> Iterator[Said]:
-    for reply in exchange.replies:
+    for reply in (reply for reply in exchange.replies if not is_placeholder(reply.text)):
         yield Said(reply, "opening" if dialogue.closes_turn(reply) else "commentary", reply.text)
     for plan in (segment for segment in exchange.briefing if segment.kind == "call"):
         yield Said(plan, "reply", max(plan.texts, key=len, default=""))

@@ -32,7 +32,7 @@ _SPEAKER = re.compile(
     rf"\s*(?:{_NOTES})?(?:" + "|".join(f"(?P<{kind}>{start})" for kind, start in _SPEAKERS.items()) + ")"
 )
 _OPENING_HEADING = re.compile(rf"{_HEADING}\s*")
-_REMINDERS = re.compile(r"\s*(?:<system-reminder>.*?</system-reminder>\s*)++(?=\S)", re.DOTALL)
+_REMINDERS = re.compile(r"\s*(?:<(system-reminder|system[_-]instruction)>.*?</\1>\s*)++(?=\S)", re.DOTALL)
 _COMMAND = re.compile(r"\s*<command-")
 _COMMAND_PARTS = re.compile(r"<command-(name|args)>(.*?)</command-\1>", re.DOTALL)
 _CLIENT_NOTES = re.compile(
@@ -70,6 +70,11 @@ def speaker_of(text: str) -> Kind | None:
 def is_stock_prompt(text: str) -> bool:
     """True for system text that a coding client ships, and sends again in every session."""
     return bool(_STOCK_PROMPT.match(text))
+
+
+def is_placeholder(reply: str) -> bool:
+    """True for the reply that a client writes itself where the model gave none."""
+    return reply == "No response requested."
 
 
 def is_slash_command(text: str) -> bool:

@@ -180,6 +180,12 @@ def test_the_best_exchange_comes_with_its_request_before_the_one_that_led_up_to_
     assert [one.heading for one in search("rates cache", "s").exchanges] == ["2026-03-02", "Earlier, 2026-03-02"]
 
 
+def test_a_clients_instructions_before_a_request_are_not_the_users():
+    notes = "<system_instruction>\nA branch.</system_instruction>\n<system-instruction>Go.</system-instruction>"
+    session("s/a.jsonl", "2026-03-02", f"{notes}\nDelete the branch.", "Done.")
+    assert [found.text for found in search("branch", "s") if found.speaker == "user"] == ["Delete the branch."]
+
+
 def test_a_purge_of_a_ref_says_how_to_go_on(acmctl):
     Ledger().add("cache", "Redis")
     assert "memory revoke p_0123456789" in acmctl("memory", "purge", "p_0123456789", "--yes").err

@@ -157,3 +157,8 @@ def test_passages_are_verbatim_short_and_lose_nothing(parts):
     passages = split(text)
     assert all(passage in text and 0 < len(passage) < 600 for passage in passages)
     assert "".join("".join(passages).split()) == "".join(text.split())
+
+
+def test_a_reply_that_the_client_wrote_itself_is_left_out():
+    session("t.jsonl", "2026-03-02", "Cache the response.", "No response requested.")
+    assert texts("response", "t.jsonl") == ["Cache the response."]
