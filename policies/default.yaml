@@ -7,7 +7,7 @@ compact:
 
   # With --stable, a compaction fills this share of the room that is left after tool schemas, system text, the newest
   # step and the dialogue. Lower means fewer compactions and a cheaper prompt; higher means less is lost.
-  low_water: 0.165
+  low_water: 0.12
 
   # The number of steps after which recent text is worth half as much.
   half_life: 14

@@ -20,7 +20,7 @@ from acmctl.compaction.engine import Compaction, compact_trace
 from acmctl.compaction.lineage import Header, all_rows
 from acmctl.compaction.originals import Original, is_output
 from acmctl.compaction.output import header_for, lineage_edits, lineage_file, new_session, trace_file
-from acmctl.compaction.planning.settings import Settings
+from acmctl.compaction.planning.settings import Settings, checked_focus
 from acmctl.compaction.recall import command_offer
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.compact import CompactPolicy
@@ -57,6 +57,7 @@ class Recipe:
     as_original: bool = False
     entries: "Sequence[Entry]" = ()
     """Those of `--ledger`."""
+    focus: str = ""
 
     @classmethod
     def of(
@@ -68,10 +69,11 @@ class Recipe:
         bare: bool,
         as_original: bool,
         ledger: "PathName | Ledger | None",
+        focus: str | None,
     ) -> Self:
         tokens, rules = parse_size(budget), load_policy(policy)
         entries = ledger_entries(ledger, policy)
-        return cls(tokens, rules.compact, tokenizer, stable, bare, as_original, entries)
+        return cls(tokens, rules.compact, tokenizer, stable, bare, as_original, entries, checked_focus(focus))
 
     def run(
         self, given: TraceFile, original: PathNames, to: Outputs, as_session: bool, also_read: Sequence[Path]
@@ -96,6 +98,7 @@ class Recipe:
         """`named` says that the original was found through `--original`."""
         counter = tokenizer_for(self.tokenizer, whole.trace.model)
         settings = Settings(self.budget, self.policy, counter, self.stable, command_offer(_show_command(whole, named)))
+        settings = replace(settings, focus=self.focus)
         if self.entries:
             settings = replace(settings, hints=find_hints(self.entries, whole.trace.segments))
         return compact_trace(whole.trace, settings)

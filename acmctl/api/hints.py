@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from acmctl.api.paths import ledger_name
-from acmctl.compaction.planning.hints import Hint
+from acmctl.compaction.planning.settings import Hint
 from acmctl.policy import PolicyChoice
 from acmctl.trace.model import Segment
 

@@ -15,7 +15,7 @@ from acmctl.compaction.engine import compact_trace
 from acmctl.compaction.incremental import IncrementalCompactor
 from acmctl.compaction.lineage import Row, all_rows
 from acmctl.compaction.originals import refuse_own_output
-from acmctl.compaction.planning.settings import Settings
+from acmctl.compaction.planning.settings import Settings, checked_focus
 from acmctl.compaction.recall import TOOL_NAME, TOOL_OFFER, recall
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.signals.reading import READER
@@ -94,12 +94,13 @@ def compact(
     tools: Tools = None,
     model: str | None = None,
     ledger: "PathName | Ledger | None" = None,
+    focus: str | None = None,
 ) -> Result:
     """Fill `budget` with the most useful parts of a history, in a provider's or a framework's messages.
 
     `system` and `tools` count against the budget and are never cut. `model` chooses the tokenizer under `auto`, and
     tells whether Anthropic's thinking must be kept or removed. `ledger` keeps the evidence of its active entries, and
-    leaves out what it has revoked. The input is not changed.
+    leaves out what it has revoked. Text that matches the words of `focus` is kept first. The input is not changed.
 
     Raises `BudgetError` if what may not be cut does not fit, and `AlreadyCompactedError` for acmctl's own output.
     """
@@ -110,7 +111,8 @@ def compact(
         refuse_own_output(trace.records, "messages")
     entries = ledger_entries(ledger, policy)
     hints = find_hints(entries, trace.segments) if entries else ()
-    applied = compact_trace(trace, replace(settings, read_back=_offer(request), hints=hints)).episodes[0]
+    settings = replace(settings, read_back=_offer(request), hints=hints, focus=checked_focus(focus))
+    applied = compact_trace(trace, settings).episodes[0]
     return replace(_result(applied, given, request), _history=_Recallable(applied.episode, format))
 
 
@@ -133,8 +135,10 @@ class Compactor:
         system: System = None,
         tools: Tools = None,
         model: str | None = None,
+        focus: str | None = None,
     ) -> None:
         settings = Settings(parse_size(budget), load_policy(policy).compact, tokenizer_for(tokenizer, model), True)
+        settings = replace(settings, focus=checked_focus(focus))
         self._settings, self._format, self._as_original = settings, format, as_original
         self._session = IncrementalCompactor(settings, format, as_original, fixed_preamble=True)
         self._last = Result([], 0, [], list)

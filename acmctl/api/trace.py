@@ -77,6 +77,7 @@ class Trace:
         original: PathNames = None,
         as_original: bool = False,
         tokenizer: str = "auto",
+        focus: str | None = None,
     ) -> Compacted:
         """The trace cut down to `budget`. Only `output`, `lineage`, `html` and `new_session` write files.
 
@@ -87,7 +88,7 @@ class Trace:
 
         original = as_paths(original)
         refuse_clashes(bool(output), new_session, stable, bare, bool(ledger), bool(original), as_original)
-        recipe = Recipe.of(budget, policy, tokenizer, stable, bare, as_original, ledger)
+        recipe = Recipe.of(budget, policy, tokenizer, stable, bare, as_original, ledger, focus)
         to = Outputs(optional_path(output, "output"), optional_path(lineage, "lineage"), optional_path(html, "html"))
         also_read = [*_files(getattr(ledger, "path", ledger), policy), *original]
         return recipe.run(self._parsed(), original, to, new_session, also_read)

@@ -53,6 +53,11 @@ class Exchange:
         return bool(self.question) and 0 < len(self.words) <= TERSE
 
     @property
+    def is_short_answer(self) -> bool:
+        """True if the request means nothing alone: it is a nudge such as "go on", or a few words after a question."""
+        return self.is_terse and (len(self.words) <= NUDGE or asks(self.question[-1].text))
+
+    @property
     def continues(self) -> bool:
         """True if the request carries on the task before it: it interrupts, nudges, or answers a question."""
         return not self.question or 0 < len(self.words) <= NUDGE or (bool(self.words) and asks(self.question[-1].text))

@@ -28,6 +28,7 @@ def command(
     policy: PolicyOption = None,
     format: inputs.FormatOption = None,
     tokenizer: inputs.TokenizerOption = "auto",
+    focus: Annotated[str | None, Option(metavar="TEXT", help="Keep first what matches these words.")] = None,
     stable: Annotated[bool, Option("--stable", help="Leave room to grow, so that the prompt cache holds.")] = False,
     bare: Annotated[bool, Option("--bare", help="Leave out the _acm lineage, ready for a provider.")] = False,
     lineage: Annotated[Path | None, Option("--lineage", metavar="PATH", help="Write every segment's fate.")] = None,
@@ -63,7 +64,7 @@ def command(
 
         if original or new_session:
             raise AcmError(f"{'--original' if original else '--new-session'} serves one trace and one output file.")
-        recipe = Recipe.of(tokens, rules, tokenizer, stable, bare, as_original, ledger)
+        recipe = Recipe.of(tokens, rules, tokenizer, stable, bare, as_original, ledger, focus)
         also_read = [Path(file) for file in (ledger, policy) if file and Path(file).is_file()]
         inputs.check_choices(format, tokenizer)
         with batches.Batch("Compacting", jobs, scheduler) as batch:
@@ -84,6 +85,7 @@ def command(
         original=original,
         as_original=as_original,
         tokenizer=tokenizer,
+        focus=focus,
     )
     if result.originals:
         first, *later = result.originals

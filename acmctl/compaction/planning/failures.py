@@ -18,7 +18,7 @@ def key_evidence(run: Run, outlines: Outlines) -> list[Chunk]:
         distinct = list({VARIANT.sub("", chunk.content): chunk for chunk in chunks}.values())
         first = 0 if sign is Sign.FRAME else (most + 1) // 2  # a traceback's last frames are nearest to the fault
         ranked += enumerate(dict.fromkeys([*distinct[:first], *reversed(distinct[first - most or -1 :])]))
-    polled = outlines[run.call].chunks[:1] if run.call is not run.result.partner else []
+    polled = [outlines[run.call].head] if run.call is not run.result.partner else []
     return [chunk for _, chunk in sorted(ranked, key=lambda pair: pair[0])] + polled
 
 

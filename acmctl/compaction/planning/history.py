@@ -2,18 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from acmctl.policy.compact import CompactPolicy, Pin, names_tool
 from acmctl.signals.actions import RULES_FILE, action
 from acmctl.signals.background import Background
-from acmctl.signals.dialogue import Dialogue
+from acmctl.signals.dialogue import Dialogue, Exchange
 from acmctl.signals.files import FileLog
+from acmctl.signals.harness import is_stock_prompt
 from acmctl.signals.plans import plan_calls
 from acmctl.signals.runs import RunLog
-from acmctl.trace.model import INSTRUCTIONS, Segment
+from acmctl.trace.model import INSTRUCTIONS, PROMPTS, Segment
 from acmctl.trace.thread import Thread, opener
 
 REPEATABLE = 50  # tokens; a shorter text that comes again costs less than its marker
+SUBSTANTIAL = 30  # tokens; commentary that is shorter only announces the call beside it
+_LONG_TEXT = 1000  # tokens
 _STANDING = ("system", "developer", "memory")
 
 Match = tuple[int, int, int]
@@ -42,6 +46,17 @@ class Work:
                 self.rules.append(segment)
 
 
+class Asked(NamedTuple):
+    """What the model is told to do now."""
+
+    system: list[Segment]
+    request: list[Segment]
+    question: list[Segment]
+    """The reply that a short request answers."""
+    boilerplate: list[Segment]
+    """A client's stock prompt, or the text of a slash command, where it would take over half of the budget."""
+
+
 class History:
     """The first `end` segments of a thread."""
 
@@ -55,6 +70,12 @@ class History:
         """Instructions and memories that were sent again, each with its first copy, which the cache holds."""
         self.anchor: Segment | None = None
         """The user's first turn, which must come before any reply."""
+        self.exchange_of: dict[Segment, Exchange] = {}
+        """Each exchange, by the first segment of its request."""
+        self.takes_turns = True
+        """Whether each of the user's messages but the first follows a reply, as some models' templates require."""
+        self.dialogue_tokens = 0
+        """The size of all that was said, with a long text counted as its start."""
         self._replied = False  # a log may open with a result, which is a step but no reply
         self._required: list[Segment] = []
         self._in_force: dict[str, Segment] = {}  # by their opening, so that a switch back to a mode is no repeat
@@ -99,6 +120,16 @@ class History:
         """What defines the task at hand, newest first."""
         return [segment for exchange in self.dialogue.task for segment in exchange.briefing][::-1]
 
+    def asked(self, budget: int) -> Asked:
+        current = self.dialogue.current
+        system, request = self.instructions, current.request
+        if size(system) > budget / 2:
+            system = [segment for segment in system if not is_stock_prompt(segment.text)]
+        if size(request) > budget / 2:
+            request = current.typed
+        boilerplate = [s for s in current.request + self.instructions if s not in request and s not in system]
+        return Asked(system, request, current.question if current.is_terse else [], boilerplate)
+
     def __contains__(self, segment: Segment) -> bool:
         return segment.index < self.end and self.thread.segments[segment.index] is segment
 
@@ -107,6 +138,13 @@ class History:
 
     def _add(self, segment: Segment) -> None:
         self.dialogue.add(segment)
+        if self.dialogue.current.request[:1] == [segment]:
+            self.exchange_of[segment] = self.dialogue.current
+        if segment.kind == "user" or (segment.kind == "reply" and segment.tokens > SUBSTANTIAL):
+            self.dialogue_tokens += min(segment.tokens, _LONG_TEXT)
+        if segment.kind in PROMPTS and not segment.parent and self.anchor:
+            before = self.thread.segments[segment.index - 1]
+            self.takes_turns &= before.kind == "reply" or (before.record is segment.record and not before.step)
         if segment.step:
             self._last_in_step = segment
             self._replied |= segment.by_agent

@@ -18,9 +18,8 @@ Notes = dict[Segment, list[str]]
 def draw_up(history: History, chosen: Selection, tokenizer: Tokenizer, notice: str) -> Plan:
     """The plan for a choice. `notice` goes before the first marker."""
     plan = Plan(history.end)
-    for segment in sorted(chosen.kept, key=lambda segment: segment.index):
-        kept = chosen.kept[segment]
-        plan.kept[segment] = Decision(kept.reason, segment.tokens, _spans(chosen.outline(segment), kept.chunks))
+    for segment, reason in sorted(chosen.reasons().items(), key=lambda kept: kept[0].index):
+        plan.kept[segment] = Decision(reason, segment.tokens, _spans(chosen.outlines[segment], chosen))
     for record in {segment.record: None for segment in plan.kept}:
         for image in filter(_is_image_block, record.segments):
             if image not in plan.kept and (not image.parent or image.parent in plan.kept):
@@ -48,10 +47,10 @@ def _is_image_block(segment: Segment) -> bool:
     return segment.kind == "image" and not segment.by_agent and bool(segment.path) and isinstance(segment.path[-1], int)
 
 
-def _spans(outline: Outline, taken: set[int] | None) -> dict[int, list[Stretch]]:
+def _spans(outline: Outline, chosen: Selection) -> dict[int, list[Stretch]]:
     spans: dict[int, list[Stretch]] = {}
-    for index, group in groupby(outline.chunks, lambda chunk: chunk.text) if taken is not None else ():
-        runs = [(kept, list(run)) for kept, run in groupby(group, lambda chunk: chunk.index in (taken or ()))]
+    for index, group in groupby(outline.chunks, lambda chunk: chunk.text):
+        runs = [(kept, list(run)) for kept, run in groupby(group, chosen.chunks.__contains__)]
         if not all(kept for kept, _ in runs):
             spans[index] = [(run[0].start, run[-1].start + len(run[-1].content)) for kept, run in runs if kept]
     return spans

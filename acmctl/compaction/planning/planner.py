@@ -1,58 +1,68 @@
-"""The planner: attempts at a plan until one fits."""
+"""Makes a plan: fills the budget from the table by estimates, counts the result, and gives back what is too much."""
+
+from math import inf
 
 from acmctl.base.errors import BudgetError
 from acmctl.compaction.markers import notice
 from acmctl.compaction.plan import Plan
+from acmctl.compaction.planning import table
 from acmctl.compaction.planning.chunks import Outlines
+from acmctl.compaction.planning.context import PlanningContext
+from acmctl.compaction.planning.explaining import warnings, what_is_required, why_dropped
 from acmctl.compaction.planning.history import History, size
-from acmctl.compaction.planning.layers import Attempt
-from acmctl.compaction.planning.settings import Allowance, Settings
-from acmctl.compaction.planning.situation import Situation
+from acmctl.compaction.planning.markup import draw_up
+from acmctl.compaction.planning.settings import Settings
+from acmctl.compaction.tiers import fill
 from acmctl.trace.thread import Thread
-
-_ATTEMPTS = 12
 
 
 def plan_whole(thread: Thread, settings: Settings) -> Plan:
     """A plan that fills the budget, for a thread that is counted and over it."""
     history = History(thread, settings.policy)
     history.grow(len(thread.segments))
-    return plan(history, Outlines(settings.tokenizer, settings.hints), settings)
+    return plan(history, Outlines(settings.hints), settings, settings.budget)
 
 
-def plan(history: History, outlines: Outlines, settings: Settings, allowance: Allowance | None = None) -> Plan:
-    """A plan for the history as it now stands. Raises `BudgetError` if what may not be cut does not fit."""
-    situation = Situation(history, outlines, settings)
-    drawn = _fitting(situation, allowance)
-    if drawn.tokens > settings.budget:
-        cause = f"a budget of {settings.budget:,} cannot hold {_irreducible(situation)}"
-        needed = min(drawn.tokens, size(history.backwards()))
+def plan(history: History, outlines: Outlines, settings: Settings, level: int) -> Plan:
+    """A plan of at most `level` tokens, or of as many as the essentials take.
+
+    Raises `BudgetError` if what may not be cut is over the budget.
+    """
+    context = PlanningContext(history, outlines, settings)
+    try:
+        chosen = _choose(context, level)
+    finally:
+        for call in context.cut_calls:  # a later plan takes them whole or not at all
+            del outlines[call]
+    if chosen.tokens > settings.budget:
+        cause = f"a budget of {settings.budget:,} cannot hold {what_is_required(context)}"
+        needed = min(chosen.tokens, size(history.backwards()))
         raise BudgetError(f"{cause}. The smallest budget that works is {needed}.", needed)
-    drawn.why_dropped, drawn.warnings = situation.why_dropped, list(situation.warnings(drawn))
+    chosen.why_dropped, chosen.warnings = lambda segment: why_dropped(context, segment), list(warnings(context, chosen))
     for hint in settings.hints:
-        drawn.entries.setdefault(hint.segment, {})[hint.entry] = None
-    return drawn
+        chosen.entries.setdefault(hint.segment, {})[hint.entry] = None
+    return chosen
 
 
-def _fitting(situation: Situation, allowance: Allowance | None) -> Plan:
-    """Chunks are chosen by estimate and then counted exactly, so the choice is made again. At last, the smallest."""
-    budget, read_back = situation.settings.budget, situation.settings.read_back
-    room, level = float(budget), float(allowance.total if allowance else budget)
-    for number in range(_ATTEMPTS):
-        attempt = Attempt(situation, allowance, notice(read_back))
-        drawn = attempt.run(room, min(level, room))
-        if drawn.tokens > budget:
-            room -= drawn.tokens - budget + 2**number
-        elif allowance and drawn.tokens > allowance.total and number < 2 and attempt.could_shrink:
-            level -= 1.5 * (drawn.tokens - allowance.total)
-        else:
-            return drawn
-    return Attempt(situation, allowance, notice(read_back, brief=True)).run(0, 0)
+def _choose(context: PlanningContext, level: int) -> Plan:
+    selection, settings = context.selection, context.settings
+    first_marker = notice(settings.read_back)
 
+    def trimmed(limit: int, keep: int) -> Plan:
+        """The plan, counted exactly, after what was taken last is given back until it is within the limit."""
+        while True:
+            drawn = draw_up(context.history, selection, settings.tokenizer, first_marker)
+            selection.used = drawn.tokens
+            if drawn.tokens <= limit or len(selection.taken) == keep:
+                return drawn
+            selection.undo(drawn.tokens - limit, keep)
 
-def _irreducible(situation: Situation) -> str:
-    names = {"schemas": "the tool schemas", "summary": "the provider's own summary", "system": "the system text"}
-    parts = [names.get(segment.kind, "what the provider needs") for segment in situation.history.required]
-    parts += ["the calls of a running program" for s in situation.history.newest if s.kind == "call" and s.caller]
-    parts += ["what the policy pins"] if situation.limits.pinned else []
-    return " and ".join(dict.fromkeys(parts)) or "what cannot be cut of the request"
+    selection.used = settings.tokenizer.count(first_marker)
+    fill(selection, table.REQUIRED, context, inf)
+    required = len(selection.taken)
+    fill(selection, table.ESSENTIAL, context, settings.budget)
+    if trimmed(settings.budget, required).tokens > settings.budget:
+        return draw_up(context.history, selection, settings.tokenizer, notice(settings.read_back, brief=True))
+    essential = len(selection.taken)
+    fill(selection, table.WINDOW if settings.policy.strategy == "window" else table.TIERS, context, level)
+    return trimmed(level, essential)

@@ -2,12 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from acmctl.base.errors import AcmError
 from acmctl.base.tokens import Tokenizer
-from acmctl.compaction.planning.hints import Hint
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.model import Segment
+
+
+@dataclass(frozen=True)
+class Hint:
+    """A stretch of a segment's text that is the evidence for a ledger entry, which holds or has been revoked."""
+
+    segment: Segment
+    text: int
+    """Which of the segment's texts it is about."""
+    start: int
+    end: int
+    entry: str
+    holds: bool
+    topic: object = None
+    """Equal for hints about the values of one key."""
+
+    @property
+    def reason(self) -> str:
+        return f"the evidence for {self.entry}, which is {'active' if self.holds else 'revoked'}"
 
 
 @dataclass(frozen=True)
@@ -23,11 +41,12 @@ class Settings:
     """In stable mode, a request passes whole until a message follows the model's first reply."""
     read_back_of: Callable[[Sequence[Segment]], str] | None = None
     """In stable mode, this gives each compaction its own `read_back`, from the segments that it covers."""
+    focus: str = ""
+    """Text that matches these words is kept first."""
 
 
-class Allowance(NamedTuple):
-    """The tokens that a compaction in stable mode may fill, so that the history has room to grow."""
-
-    total: int
-    briefing: float
-    dialogue: float
+def checked_focus(focus: object) -> str:
+    """The words that a caller gave as the focus, which may be none."""
+    if not isinstance(focus, str | None):
+        raise AcmError(f"focus: expected text, got {type(focus).__name__}.")
+    return focus or ""

@@ -5,19 +5,16 @@ from dataclasses import replace
 from acmctl.base.errors import BudgetError
 from acmctl.compaction.markers import has_room
 from acmctl.compaction.plan import Plan
-from acmctl.compaction.planning import tuning
 from acmctl.compaction.planning.chunks import Outlines
 from acmctl.compaction.planning.history import History, size
 from acmctl.compaction.planning.planner import plan
-from acmctl.compaction.planning.settings import Allowance, Settings
-from acmctl.signals.dialogue import PASTED
+from acmctl.compaction.planning.settings import Settings
 from acmctl.signals.roles import role_of
 from acmctl.trace.model import Segment
 from acmctl.trace.thread import Thread
 
 _OVERHEAD = 100  # tokens for the first marker, and for what the newest step needs beside it
-_AROUND = 60  # tokens of markers, and of the opening or the call, that come with a part of the dialogue
-_ENDS = 200  # tokens that stay of a pasted text
+_DIALOGUE_SHARE = 0.25  # the most that is set aside for the dialogue, of the room beside the essentials
 _PINNED = 150  # tokens of the lines around a match of a pin
 
 
@@ -32,7 +29,7 @@ class StablePlanner:
         self._thread, self._settings = thread, settings
         self._ahead = History(thread, settings.policy)  # it finds the points of compaction
         self._estimate = 0
-        self._history, self._outlines = History(thread, settings.policy), Outlines(settings.tokenizer)
+        self._history, self._outlines = History(thread, settings.policy), Outlines()
         self._plan = Plan()
         self._passed = self._tokens = self._studied = 0
         self._broken = False
@@ -69,7 +66,7 @@ class StablePlanner:
         segment = self._thread.segments[self._studied]
         self._studied += 1
         if segment.partner or segment.call_id is None:  # half of a pair may read otherwise once the other has come
-            self._outlines[segment].lines  # noqa: B018
+            self._outlines[segment].names  # noqa: B018
         return True
 
     def _last_point(self) -> int:
@@ -80,17 +77,16 @@ class StablePlanner:
             if self._estimate > self._settings.budget and self._is_request(segment):
                 point = segment.index + 1
                 self._ahead.grow(point)
-                self._estimate = allowance_for(self._ahead, self._settings).total
+                self._estimate = level_for(self._ahead, self._settings)
         self._ahead.grow(len(self._thread.segments))
         return point
 
     def _plan_at(self, end: int) -> Plan:
         self._history.grow(end)
-        allowance = allowance_for(self._history, self._settings)
         settings = self._settings
         if settings.read_back_of:
             settings = replace(settings, read_back=settings.read_back_of(self._thread.segments[:end]))
-        return plan(self._history, self._outlines, settings, allowance)
+        return plan(self._history, self._outlines, settings, level_for(self._history, settings))
 
     def _is_request(self, last: Segment) -> bool:
         """True if the model could be called once this segment has come."""
@@ -120,34 +116,19 @@ class StablePlanner:
         return (plan.unmarked and has_room(segment)) or (segment.by_agent and plan.cut_step not in (None, segment.step))
 
 
-def allowance_for(history: History, settings: Settings) -> Allowance:
-    """How far a compaction falls: to the precious layers, the dialogue, and the policy's `low_water` of the rest."""
-    budget, current = settings.budget, history.dialogue.current
-    asked = {*history.required, *history.instructions, *current.request, *(current.question * current.is_terse)}
+def level_for(history: History, settings: Settings) -> int:
+    """The size to which a compaction falls: the essentials, room for the dialogue, and `low_water` of the rest."""
+    budget, (system, request, question, boilerplate) = settings.budget, history.asked(settings.budget)
+    asked = {*history.required, *system, *request, *question}
     pinned = (s.tokens if at is None else min(s.tokens, _PINNED * len(at)) for s, at in history.pinned.items())
     fixed, newest = _OVERHEAD + size(asked) + sum(pinned), size(s for s in history.newest if s not in asked)
-    if fixed > budget:
-        fixed -= max(size(current.request) - budget // 2, 0)
-    if fixed > budget:  # the system text is cut
-        return Allowance(budget * 7 // 8, 0, 0)
+    if fixed > budget:  # the request is cut
+        fixed -= max(size(request) - budget // 2, 0)
+    if fixed > budget:  # so is the system text
+        return budget * 7 // 8
     room = budget - fixed
+    dialogue = min(history.dialogue_tokens + size(history.briefing + boilerplate), _DIALOGUE_SHARE * room)
     room -= newest if newest <= room else room // 2
-    if settings.policy.strategy == "window":
-        return Allowance(budget - room + int(settings.policy.low_water * room), 0, 0)
-    briefing = min(sum(map(_with_its_call, history.briefing)), tuning.STABLE_BRIEFING * room)
-    words = said = 0
-    for exchange in reversed(history.dialogue.exchanges):
-        typed = [segment for segment in exchange.request + exchange.decisions if segment not in asked]
-        words += sum(_with_its_call(s) if len(s.text) <= PASTED else _AROUND + _ENDS for s in typed)
-        replies = exchange.replies[-200:]
-        said += size(typed) + size(replies) + _AROUND * len(replies) + size(exchange.reports[-50:]) // 2
-        if words > room:
-            break
-    dialogue = max(min(words, tuning.STABLE_EXCHANGES * room), min(said, tuning.STABLE_DIALOGUE * room))
-    rest = room - briefing - dialogue
-    return Allowance(budget - int((1 - settings.policy.low_water) * rest), briefing, dialogue)
-
-
-def _with_its_call(segment: Segment) -> int:
-    call = segment.partner if segment.kind == "result" else None
-    return _AROUND + segment.tokens + (call.tokens if call and call.index < segment.index else 0)
+    if settings.policy.strategy != "window":
+        room -= int(min(dialogue, 0.9 * room))
+    return budget - int((1 - settings.policy.low_water) * room)

@@ -1,0 +1,96 @@
+"""What a plan must respect, whatever the text is worth: what is barred, what is capped, and what needs what."""
+
+from collections.abc import Iterator
+from functools import cache
+from math import inf
+
+from acmctl.compaction.planning.chunks import Chunk, Outlines
+from acmctl.compaction.planning.history import History
+from acmctl.compaction.planning.settings import Hint, Settings
+from acmctl.signals.choices import chosen_options
+from acmctl.signals.roles import role_of
+from acmctl.trace.model import Segment
+
+
+class Constraints:
+    def __init__(self, history: History, outlines: Outlines, settings: Settings) -> None:
+        self._history, self._outlines, self._policy = history, outlines, settings.policy
+        self._now = history.last.turn
+        current = history.dialogue.current
+        question = current.question if current.is_terse else []
+        self._essential = {*history.required, *history.instructions, *current.request, *question, *history.newest}
+        self.why_barred, self.needs = cache(self._why_barred), cache(self._needs)
+        self.pinned = [
+            chunk
+            for segment, matches in history.pinned.items()
+            if not self._is_void(segment)
+            for chunk in (outlines[segment].whole if matches is None else self._at(segment, matches))
+        ]
+        self.hints: dict[Chunk, Hint] = {}
+        """What the ledger says of each chunk. One with active evidence holds, even with revoked evidence too."""
+        for hint in sorted((hint for hint in settings.hints if hint.segment in history), key=lambda hint: hint.holds):
+            self.hints |= dict.fromkeys(outlines[hint.segment].at(hint.text, hint.start, hint.end), hint)
+        revoked = {chunk for chunk, hint in self.hints.items() if not hint.holds}.difference(self.pinned)
+        self.outdated = {chunk for chunk in revoked if chunk.segment not in self._essential}
+        """Chunks that may not be taken, because they show only a revoked value."""
+
+    def cap(self, segment: Segment) -> float:
+        """The most tokens that may be kept of a segment."""
+        if segment in self._essential or segment in self._history.pinned or (segment.binds and segment.by_agent):
+            return inf
+        cap = self._policy.limit(segment.kind, segment.tool_name).cap
+        return cap.tokens if cap else inf
+
+    def _why_barred(self, segment: Segment) -> str:
+        """The reason for which nothing of a segment may be taken. It is empty if there is none."""
+        if self._is_void(segment):
+            return "signed thinking, which holds only for the history that it followed"
+        if segment in self._essential or segment in self._history.pinned or (segment.binds and segment.by_agent):
+            return ""
+        if role_of(segment) == "pointer":
+            return "it only points at an earlier read"
+        limit = self._policy.limit(segment.kind, segment.tool_name)
+        if limit.max_age is not None and self._now - segment.turn > limit.max_age:
+            return f"older than the policy's max_age of {limit.max_age} steps"
+        if limit.cap and segment.kind in ("call", "reasoning") and segment.tokens > limit.cap.tokens:
+            return f"over the policy's cap of {limit.cap.tokens} tokens, and it cannot be cut"
+        return ""
+
+    def _needs(self, chunk: Chunk) -> list[Chunk]:
+        """The chunks that must stay with this one, for the output to be valid and not to mislead."""
+        segment, outline, needed = chunk.segment, self._outlines[chunk.segment], list(chunk.needs)
+        if chunk.content and segment.kind in ("call", "result", "document"):  # old code stays only with its edit
+            needed += [self._outlines[edit].head for edit in self._history.work.files.outdating(segment, chunk.content)]
+        if (hint := self.hints.get(chunk)) and not hint.holds and chunk not in (outline.head, *outline.head.needs):
+            needed += [other for other, new in self.hints.items() if new.holds and new.topic == hint.topic]
+        if chunk is outline.head:
+            needed += [self._outlines[other].head for other in self._companions(segment)]
+            needed += self._context_of_request(segment)
+        return needed
+
+    def _companions(self, segment: Segment) -> Iterator[Segment]:
+        history = self._history
+        yield from history.thread.companions(segment, history.end)
+        if segment.step and history.anchor and history.anchor.index < segment.index:
+            yield history.anchor
+        if (failure := history.work.runs.failures.get(segment)) and failure.settled_by:
+            yield failure.last.result
+
+    def _context_of_request(self, segment: Segment) -> Iterator[Chunk]:
+        """A short answer needs its question, the option that it chose, and what came of it."""
+        if not (exchange := self._history.exchange_of.get(segment)) or not exchange.question:
+            return
+        question, is_earlier = self._outlines[exchange.question[-1]], exchange is not self._history.dialogue.current
+        if self._history.takes_turns and (is_earlier or self._history.anchor in self._essential):
+            yield question.head
+        if is_earlier and exchange.is_short_answer:
+            yield from [question.head, *(self._outlines[reply].head for reply in exchange.answer[:1])]
+            options = chosen_options(exchange.question[-1].text, exchange.words)
+            yield from self._at(exchange.question[-1], [(0, start, end) for start, end in options])
+
+    def _at(self, segment: Segment, stretches: list[tuple[int, int, int]]) -> list[Chunk]:
+        return [chunk for stretch in stretches for chunk in self._outlines[segment].at(*stretch)]
+
+    def _is_void(self, segment: Segment) -> bool:
+        signed = segment.kind == "reasoning" and segment.signed and not segment.binds
+        return signed and (segment not in self._essential or self._history.thread.voids_thinking)

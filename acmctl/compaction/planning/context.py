@@ -1,0 +1,74 @@
+"""What the tiers of one plan read: the history, its chunks, the constraints, and what is taken so far."""
+
+from collections import defaultdict
+from functools import cached_property
+
+from acmctl.compaction.planning.chunks import Chunk, Outlines
+from acmctl.compaction.planning.constraints import Constraints
+from acmctl.compaction.planning.history import History, size, within
+from acmctl.compaction.planning.selection import Candidate, Selection
+from acmctl.compaction.planning.settings import Settings
+from acmctl.signals.actions import action
+from acmctl.trace.model import Segment
+
+_HORIZON = 100_000  # tokens beyond the budget; older work is not looked at
+_SAME_VIEW = 0.8  # the share of its lines that a later view of a file must show to replace a view
+
+
+class PlanningContext:
+    def __init__(self, history: History, outlines: Outlines, settings: Settings) -> None:
+        self.history, self.outlines, self.settings = history, outlines, settings
+        self.dialogue, self.work, self.policy = history.dialogue, history.work, settings.policy
+        self.now, self.end = history.last.turn, history.end
+        self.recent = within(history.backwards(), settings.budget + _HORIZON)
+        """The segments whose work is looked at, the newest first."""
+        self.asked = history.asked(settings.budget)
+        self.cut_calls = self._calls_that_cannot_fit()
+        outlines.update((call, outlines.with_markers(call)) for call in self.cut_calls)
+        self.constraints = Constraints(history, outlines, settings)
+        self.newest = [segment for segment in history.newest if not self.constraints.why_barred(segment)]
+        self.selection = Selection(outlines, self.constraints, settings.tokenizer.ratio)
+
+    def whole(self, *segments: Segment, reason: str = "") -> Candidate:
+        """All of the segments, apart from lines that the ledger has revoked."""
+        chunks = (chunk for segment in segments for chunk in self.outlines[segment].whole)
+        return Candidate([chunk for chunk in chunks if chunk not in self.constraints.outdated], reason)
+
+    def smallest(self, *segments: Segment, reason: str = "") -> Candidate:
+        """The segments with all cut that may be."""
+        return Candidate([self.outlines[segment].head for segment in segments], reason)
+
+    def missing(self, segment: Segment) -> list[Chunk]:
+        """The chunks of a segment that hold text and are not taken yet."""
+        return [chunk for chunk in self.outlines[segment].whole if chunk.content and chunk not in self.selection.chunks]
+
+    def fade(self, segment: Segment) -> float:
+        """1 for the newest step, and a half for one that is the policy's half-life old."""
+        return float(0.5 ** ((self.now - segment.turn) / self.policy.half_life))
+
+    @cached_property
+    def replaced(self) -> dict[Segment, Segment]:
+        """Each recent text of which a later one shows nearly all again, with that later one."""
+        replaced: dict[Segment, Segment] = {}
+        copies: dict[tuple[str, ...], Segment] = {}
+        views: dict[str, list[Segment]] = defaultdict(list)
+        for segment in (s for s in self.recent if not s.by_agent and len(self.outlines[s].chunks) > 1):
+            done = action(segment)
+            if (copy := copies.setdefault(tuple(segment.texts), segment)) is not segment:
+                replaced[segment] = copy
+            elif done.verb == "read" and len(done.paths) == 1 and (lines := self.outlines[segment].lines):
+                later, most = views[self.work.files.key(done.paths[0])], _SAME_VIEW * len(lines)
+                if newer := next((view for view in later[-8:] if len(lines & self.outlines[view].lines) > most), None):
+                    replaced[segment] = newer
+                else:
+                    later.append(segment)
+        return replaced
+
+    def _calls_that_cannot_fit(self) -> list[Segment]:
+        """The newest calls that must be cut. No other call ever is, because a model would copy the marker."""
+        history = self.history
+        room = self.settings.budget - size(history.required) - 100
+        asked = {*self.asked.system, *self.asked.request}.difference(history.required)
+        room = max(room - size(asked), room // 8)
+        calls = sorted((s for s in history.newest if s.kind == "call"), key=lambda call: call.tokens)
+        return [call for call in calls if (room := room - call.tokens - 30) < 0 and not (call.signed or call.caller)]

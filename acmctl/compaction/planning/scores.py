@@ -1,0 +1,125 @@
+"""What a chunk is worth within its tier. A score gives named features, and the worth is their sum."""
+
+import heapq
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from acmctl.compaction.planning.chunks import MARKER_TOKENS, Chunk
+from acmctl.compaction.planning.context import PlanningContext
+from acmctl.compaction.planning.failures import failure_reason
+from acmctl.compaction.planning.selection import Candidate
+from acmctl.compaction.planning.splitting import CHUNK
+from acmctl.signals.actions import action
+from acmctl.signals.rules import is_firm
+from acmctl.signals.text import count_fields
+from acmctl.trace.model import Segment
+
+Features = dict[str, float]
+"""Each reason to keep a chunk, with its worth. The empty reason stands for that of the tier."""
+
+REPLY, COMMENTARY = "a reply that closed a turn", "the agent's commentary"
+PASTED_TEXT, REPORT = "typed by the user", "a subagent's report"
+SPOKEN = {REPLY: 1.0, COMMENTARY: 1.5, PASTED_TEXT: 0.4, REPORT: 0.1}
+"""What a token of each part of the dialogue is worth while it is new."""
+_ANNOUNCING = 10  # tokens of commentary that only announce the call beside it
+_ALARM = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b")
+
+
+def best_first(
+    context: PlanningContext, chunks: Iterable[Chunk], score: Callable[[Chunk], Features]
+) -> Iterator[Candidate]:
+    """The chunks by their worth for each token that they would add. Both change as other chunks are taken."""
+    selection, places = context.selection, {chunk: place for place, chunk in enumerate(chunks)}
+
+    def ranked(chunk: Chunk, more_tokens: float = 0) -> tuple[float, int, Chunk]:
+        return -sum(score(chunk).values()) / max(chunk.tokens + more_tokens, 1), places[chunk], chunk
+
+    queue = list(map(ranked, places))  # at first without what each needs, which takes longer to work out
+    heapq.heapify(queue)
+    while queue and queue[0][0] < 0:
+        hoped, _, chunk = heapq.heappop(queue)
+        if chunk in selection.chunks:
+            continue
+        shared = (selection.cost([chunk]) - chunk.tokens) / 2  # later chunks are likely to need the same
+        is_island = len(chunk.neighbours) > 1 and selection.chunks.isdisjoint(chunk.neighbours)
+        now = ranked(chunk, shared + MARKER_TOKENS * is_island)
+        if now[0] > 0.9 * hoped:
+            heapq.heappush(queue, now)
+            continue
+        features = score(chunk)
+        yield Candidate([chunk], max(features, key=features.__getitem__))
+        for other in chunk.neighbours:  # they have become cheaper
+            if other in places and chunk in selection.chunks:
+                heapq.heappush(queue, ranked(other))
+
+
+def excerpt_score(context: PlanningContext, chunk: Chunk) -> Features:
+    """For an essential text that does not fit whole: its two ends, its errors and its rules."""
+    last, is_result = context.outlines[chunk.segment].whole[-1], chunk.segment.kind == "result"
+    from_an_end = min(chunk.start, abs(last.start - chunk.start)) / CHUNK
+    stands_out = chunk.sign is not None or _ALARM.search(chunk.content) or (not is_result and is_firm(chunk.content))
+    return {"": chunk.tokens * (1 / (1 + from_an_end) ** 2 + 0.2 * bool(stands_out))}
+
+
+def dialogue_score(context: PlanningContext, chunk: Chunk, part: str, exchanges_ago: int) -> float:
+    """For the dialogue: newer before older, a text's start and end before its middle, and words before code."""
+    freshness = max(exchanges_ago, 1) ** -0.7 * (1 + (context.now - chunk.segment.turn) / 30) ** -0.5
+    place = 1 if chunk is context.outlines[chunk.segment].whole[-1] else 1 / (1 + chunk.start / 2400)
+    tokens = chunk.tokens - _ANNOUNCING * (part == COMMENTARY)
+    return float(SPOKEN[part] * freshness * place * tokens * (0.3 if "```" in chunk.content else 1))
+
+
+class WorkScore:
+    """For calls and results: what the next calls are likely to quote. A name or a line counts until it is kept."""
+
+    def __init__(self, context: PlanningContext) -> None:
+        self._context, self._weights = context, context.policy.weights
+        names: dict[str, float] = defaultdict(float)
+        self._files: dict[str, float] = defaultdict(float)
+        for segment in context.recent:
+            fade = context.fade(segment)
+            use = fade * (1 if segment.kind in ("call", "reply", "user") else 0.05)  # merely seen, it counts little
+            for name in context.outlines[segment].names:
+                names[name] += use
+            if segment.arguments and action(segment).verb in ("read", "edit", "write"):
+                for path in action(segment).paths:
+                    self._files[context.work.files.key(path)] += fade
+        self._names = {name: _saturated(use) for name, use in names.items()}
+        self._line_worths = {segment: self._line_worth(segment) for segment in context.recent}
+        self._lines, self._seen = set(context.work.files.removed), 0
+
+    def __call__(self, chunk: Chunk) -> Features:
+        self._forget_what_is_kept()
+        weights, names, segment = self._weights, self._names, chunk.segment
+        fade = self._context.fade(segment)
+        features = {"names in use": weights.names * sum([names[name] for name in chunk.names if name in names])}
+        if line_worth := self._line_worths[segment]:
+            features["code being worked on"] = weights.code * line_worth * len(chunk.lines - self._lines)
+        elif chunk.sign is not None and (failure := self._context.work.runs.failures.get(segment)):
+            features[failure_reason(failure)] = weights.failure * fade * (0.25 if failure.settled_by else 1)
+        elif segment.kind != "call":
+            features["ids, statuses and amounts"] = weights.fields * min(count_fields(chunk.content), 3) * fade**0.25
+        return features
+
+    def _line_worth(self, segment: Segment) -> float:
+        """How likely an edit is to quote any one line of the segment. Each line of a long text is less likely."""
+        done, files = action(segment), self._context.work.files
+        if not (done.verb in ("edit", "write") or (segment.kind == "result" and done.verb in ("read", "search"))):
+            return 0
+        use = max((self._files[files.key(path)] for path in done.paths), default=0)
+        return float((0.1 + _saturated(use)) * self._context.fade(segment) / (100 + segment.tokens * 4 / 3) ** 0.5)
+
+    def _forget_what_is_kept(self) -> None:
+        taken = self._context.selection.taken
+        while self._seen < len(taken):
+            for chunk in taken[self._seen].added:
+                self._lines |= chunk.lines
+                for name in chunk.names:
+                    self._names.pop(name, None)
+            self._seen += 1
+
+
+def _saturated(amount: float) -> float:
+    """The amount on a scale from 0 to 1."""
+    return amount / (1 + amount)

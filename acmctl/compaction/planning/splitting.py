@@ -1,0 +1,71 @@
+"""Where a text may be cut: at line ends, about every eight lines of code, and around what must stand apart."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
+from itertools import accumulate
+
+from acmctl.compaction.plan import Stretch
+from acmctl.signals.dialogue import closing_start
+from acmctl.signals.harness import header_length, heading_length
+from acmctl.signals.outcomes import Sign
+from acmctl.trace.model import OVERLONG
+
+CHUNK = 300  # characters, about eight lines of code
+SHORT = 60  # characters; a marker in their place would save nothing
+
+
+def prose_boundaries(text: str, apart: list[Stretch]) -> list[int]:
+    """The places to cut a reply. A heading or lead-in stays with its text, and code, tables and options stay whole."""
+    starts, position, in_code, question = [0], 0, False, closing_start(text)
+    for line in text.splitlines(keepends=True):
+        words, held = line.strip(), text[starts[-1] : position].strip()
+        last = held.rpartition("\n")[2]
+        breaks = position == question or any(starts[-1] < end and start < position + len(line) for start, end in apart)
+        if starts[-1] == question or (words.startswith("|") and last.startswith("|")):
+            breaks |= len(held) > 10 * CHUNK
+        elif not (last.startswith("#") or last.rstrip("*").endswith(":")):
+            breaks |= len(held) >= SHORT or words.startswith(("#", "```"))
+        if breaks and words and held and not in_code:
+            starts.append(position)
+        in_code ^= words.startswith("```")
+        position += len(line)
+    return [*starts, len(text)]
+
+
+def boundaries_in(text: str, signs: dict[int, Sign], first_line_apart: bool, apart: list[Stretch]) -> list[int]:
+    """The places to cut any other text. The lines that show a failure, `signs`, and those in `apart` stand alone."""
+    lines = text.splitlines(keepends=True)
+    starts = [0, *accumulate(map(len, lines))]
+    forced = {0, len(text), *signs}
+    for start, sign in signs.items():
+        number = bisect_right(starts, start)
+        with_source = sign is Sign.FRAME and lines[number - 1].lstrip().startswith("File ")
+        forced.add(starts[min(number + with_source, len(lines))])
+    for start, end in apart:
+        forced |= {starts[bisect_right(starts, start) - 1], starts[bisect_left(starts, end)]}
+    if first_line_apart:
+        forced.add(starts[1])
+    forced.add(header_length(text))
+    for number in [number for number, line in enumerate(lines) if len(line) > CHUNK]:
+        if len(lines[number].strip()) > OVERLONG or len(lines[number]) > 10 * CHUNK:
+            forced.update(_inside(text, starts[number], starts[number + 1]))
+    heading = heading_length(text) if first_line_apart else 0  # without all of it, a result would pass for the user's
+    boundaries = [0, starts[bisect_left(starts, heading)]] if heading else [0]
+    for stop in sorted(place for place in forced if place > boundaries[-1]):
+        while stop - boundaries[-1] > 1.5 * CHUNK:
+            following = starts[min(bisect_right(starts, boundaries[-1] + CHUNK - SHORT), len(lines))]
+            if following >= stop:
+                break
+            boundaries.append(following)
+        boundaries.append(stop)
+    return boundaries
+
+
+def _inside(text: str, start: int, end: int) -> Iterator[int]:
+    """Places to cut an overlong line, after a sentence, a field or a word where there is one."""
+    yield start
+    while end - start > 1.5 * OVERLONG:
+        breaks = (text.rfind(mark, start + OVERLONG // 2, start + OVERLONG) for mark in (". ", ", ", ",", " "))
+        start = next((place + 1 for place in breaks if place >= 0), start + OVERLONG)
+        yield start
+    yield end
