@@ -97,7 +97,8 @@ def open_calls(context: PlanningContext) -> Candidates:
 
 
 def briefing(context: PlanningContext) -> Candidates:
-    return whole_or_excerpts(context, [s for s in context.history.briefing if s not in context.replaced])
+    segments = [] if context.policy.strategy == "window" else context.history.briefing
+    return whole_or_excerpts(context, [segment for segment in segments if segment not in context.replaced])
 
 
 def users_words(context: PlanningContext) -> Candidates:
@@ -208,8 +209,9 @@ def work(context: PlanningContext) -> Candidates:
 
 
 def leftovers(context: PlanningContext) -> Candidates:
-    """A large budget has room even for repeats and replaced views."""
-    return (context.whole(segment) for segment in context.history.backwards() if segment.kind != "call")
+    """A large budget has room even for repeats and replaced views. Stable mode leaves that room to grow into."""
+    segments = () if context.settings.stable else context.history.backwards()
+    return (context.whole(segment) for segment in segments if segment.kind != "call")
 
 
 def whole_or_excerpts(context: PlanningContext, segments: Iterable[Segment]) -> Candidates:

@@ -87,12 +87,12 @@ class Outlines(dict[Segment, Outline]):
             places = pairwise(prose_boundaries(text, self._apart.get((segment, 0), [])))
             chunks = [Chunk(segment, text[start:end], 0, start) for start, end in places]
             essential = [chunk for chunk in chunks if chunk.start in (0, closing_start(text))]
-            self[segment] = _outline(segment, chunks, essential, marks_each_cut=False)
+            outline = _outline(segment, chunks, essential, marks_each_cut=False)
         elif segment.by_agent or segment.signed:  # what the model wrote can hold no marker
-            self[segment] = _outline(segment, [], [])
+            outline = _outline(segment, [], [])
         else:
-            self[segment] = self.with_markers(segment, segment.call_bodies)
-        return self[segment]
+            outline = self.with_markers(segment, segment.call_bodies)
+        return self.setdefault(segment, outline)
 
     def with_markers(self, segment: Segment, whole_bodies: int = 0) -> Outline:
         """The outline of a segment whose cuts are marked in place. Evidence of a failure gets chunks of its own."""

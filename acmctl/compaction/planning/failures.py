@@ -19,7 +19,8 @@ def key_evidence(run: Run, outlines: Outlines) -> list[Chunk]:
         first = 0 if sign is Sign.FRAME else (most + 1) // 2  # a traceback's last frames are nearest to the fault
         ranked += enumerate(dict.fromkeys([*distinct[:first], *reversed(distinct[first - most or -1 :])]))
     polled = [outlines[run.call].head] if run.call is not run.result.partner else []
-    return [chunk for _, chunk in sorted(ranked, key=lambda pair: pair[0])] + polled
+    lines = [chunk for _, chunk in sorted(ranked, key=lambda pair: pair[0])]
+    return (lines or [outlines[run.result].head]) + polled
 
 
 def failure_reason(run: Run) -> str:

@@ -23,6 +23,7 @@ PASTED_TEXT, REPORT = "typed by the user", "a subagent's report"
 SPOKEN = {REPLY: 1.0, COMMENTARY: 1.5, PASTED_TEXT: 0.4, REPORT: 0.1}
 """What a token of each part of the dialogue is worth while it is new."""
 _ANNOUNCING = 10  # tokens of commentary that only announce the call beside it
+_CROWD = 30  # names in one text, among which each counts half
 _ALARM = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b")
 
 
@@ -80,8 +81,8 @@ class WorkScore:
         for segment in context.recent:
             fade = context.fade(segment)
             use = fade * (1 if segment.kind in ("call", "reply", "user") else 0.05)  # merely seen, it counts little
-            for name in context.outlines[segment].names:
-                names[name] += use
+            for name in (named := context.outlines[segment].names):
+                names[name] += use / (1 + len(named) / _CROWD)
             if segment.arguments and action(segment).verb in ("read", "edit", "write"):
                 for path in action(segment).paths:
                     self._files[context.work.files.key(path)] += fade

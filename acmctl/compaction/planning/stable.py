@@ -9,6 +9,7 @@ from acmctl.compaction.planning.chunks import Outlines
 from acmctl.compaction.planning.history import History, size
 from acmctl.compaction.planning.planner import plan
 from acmctl.compaction.planning.settings import Settings
+from acmctl.compaction.planning.table import BRIEFING_SHARE
 from acmctl.signals.roles import role_of
 from acmctl.trace.model import Segment
 from acmctl.trace.thread import Thread
@@ -66,7 +67,8 @@ class StablePlanner:
         segment = self._thread.segments[self._studied]
         self._studied += 1
         if segment.partner or segment.call_id is None:  # half of a pair may read otherwise once the other has come
-            self._outlines[segment].names  # noqa: B018
+            outline = self._outlines[segment]
+            outline.names, outline.lines  # noqa: B018
         return True
 
     def _last_point(self) -> int:
@@ -127,8 +129,9 @@ def level_for(history: History, settings: Settings) -> int:
     if fixed > budget:  # so is the system text
         return budget * 7 // 8
     room = budget - fixed
-    dialogue = min(history.dialogue_tokens + size(history.briefing + boilerplate), _DIALOGUE_SHARE * room)
+    dialogue = min(history.dialogue_tokens + size(boilerplate), _DIALOGUE_SHARE * room)
     room -= newest if newest <= room else room // 2
     if settings.policy.strategy != "window":
+        room -= int(min(size(history.briefing) + _OVERHEAD * bool(history.briefing), BRIEFING_SHARE * room))
         room -= int(min(dialogue, 0.9 * room))
     return budget - int((1 - settings.policy.low_water) * room)

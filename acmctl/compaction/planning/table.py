@@ -7,6 +7,8 @@ from acmctl.compaction.tiers import Tier
 
 Table = list[Tier[PlanningContext, Candidate]]
 
+BRIEFING_SHARE = 0.2
+
 REQUIRED: Table = [Tier("the provider needs it", c.required)]
 
 ESSENTIAL: Table = [
@@ -20,18 +22,18 @@ ESSENTIAL: Table = [
     Tier("the newest step", c.newest_step, 0.5),
     Tier("the evidence for an active entry", c.ledger_evidence, 0.5),
     Tier("the provider holds its call open", c.open_calls, 0.5),
+    Tier("what defines the task", c.briefing, BRIEFING_SHARE),
 ]
 """These may use the whole budget, even in stable mode. What has to be cut anyway leaves a share to what follows."""
 
 TIERS: Table = [
-    Tier("what defines the task", c.briefing, 0.25),
     Tier("a client's own instructions", c.boilerplate, 0.15),
     Tier("typed by the user", c.users_words, 0.6),
     Tier("it matches the focus", c.focus, 0.5),
     Tier("the only record of what came before", c.summaries, 0.4),
+    Tier("the state of the work", c.state_of_work, 0.35),
     Tier("the dialogue", c.dialogue, 0.75),
     Tier("an action", c.actions, 0.7),
-    Tier("the state of the work", c.state_of_work, 0.6),
     Tier("a standing rule", c.rules, 0.2),
     Tier("a recent image", c.recent_images, 0.5),
     Tier("one of the newest steps", c.newest_steps, 0.2, skips=False),

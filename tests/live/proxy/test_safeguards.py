@@ -60,8 +60,8 @@ def test_with_room_on_top_system_text_is_never_cut(place, beyond):
 
 
 def test_every_kept_call_has_reasoning_that_a_strict_provider_accepts(upstream, start):
-    proxy = start()
-    for steps in range(1, 14):
+    proxy = start(12_000)
+    for steps in range(1, 60, 3):
         assert proxy.send(chat(steps, reasoning_content="Let me think. " * 30), CHAT).status == 200
     assert " " in {message.get("reasoning_content") for seen in upstream.seen for message in seen.body["messages"]}
 
