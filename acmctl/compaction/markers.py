@@ -7,6 +7,8 @@ the text around it. That is how acmctl knows its own output without lineage, and
 import contextlib
 import hashlib
 import re
+import textwrap
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from acmctl.base.units import plural
@@ -23,6 +25,8 @@ _SEALED = re.compile(r"\[acm [^\]\n]{0,186}( #[0-9a-f]{6})\]")
 _LINE_ENDS = "\n\r\v\f\x1c\x1d\x1e\x85\u2028\u2029"
 _PLAIN_PATH = re.compile(r"[\w.@+/-]{1,50}")  # a file's name is anyone's text, and must not pass for ours
 _MOST_PATHS = 3
+_LONGEST_NAME = 64  # characters of a tool's name
+_LONGEST_LINE = 160  # characters of a tally or a quotation in one marker
 _HOSTS = ("user", "harness", "result", "summary", "memory", "document")
 
 
@@ -56,8 +60,11 @@ def reply_marker(segment_id: str, lines: int, above: bool) -> str:
     return f"[acm {segment_id}: {plural(lines, 'line')} cut from the reply {'above' if above else 'below'}]"
 
 
-def gap_marker(dropped: Sequence[Segment], paths: Iterable[str], answered: bool) -> str:
-    """The marker for dropped segments, which edited `paths` and may hold the answer to an earlier request."""
+def gap_marker(dropped: Sequence[Segment], paths: Iterable[str], answered: bool, actions: Iterable[str] = ()) -> str:
+    """The marker for dropped segments, which edited `paths` and may hold the answer to an earlier request.
+
+    `actions` has a name for each action among them that succeeded. As many markers follow as it takes to count all.
+    """
     ids = dropped[0].id + (f"-{dropped[-1].id}" if len(dropped) > 1 else "")
     contents, names = _contents(dropped), list(dict.fromkeys("/".join(path.split("/")[-2:]) for path in paths))
     plain = list(filter(_PLAIN_PATH.fullmatch, names))
@@ -68,7 +75,18 @@ def gap_marker(dropped: Sequence[Segment], paths: Iterable[str], answered: bool)
         marker = f"[acm {ids}: {contents} left out{edited * bool(names)}{'; answered' * answered}]"
         if len(marker) <= LONGEST:
             break
-    return marker
+    lines: list[str] = []
+    for name, count in Counter(re.sub(r"[^\w. -]", "_", name[-_LONGEST_NAME:]) for name in actions).items():
+        fits = lines and len(lines[-1]) + len(name) < _LONGEST_LINE
+        lines.append(f"{lines.pop()}, {name} {count}x" if fits else f"{name} {count}x")
+    return marker + "".join(f"[acm succeeded: {line}]" for line in lines)
+
+
+def quote_markers(segment_id: str, words: str) -> str:
+    """Markers that hold the user's words from a dropped result. No marker can hold `]`, so brackets become round."""
+    lines = words.replace("[", "(").replace("]", ")").splitlines()
+    pieces = (piece for line in lines for piece in textwrap.wrap(line, _LONGEST_LINE, break_on_hyphens=False))
+    return "".join(f"[acm {segment_id}: the user said: {piece}]" for piece in pieces)
 
 
 def _contents(dropped: Sequence[Segment]) -> str:

@@ -49,6 +49,10 @@ class Limit(Section, frozen=True):
     max_age: Annotated[int, msgspec.Meta(ge=0)] | None = None
 
 
+class Tool(Limit, frozen=True):
+    acts: bool | None = None
+
+
 class Weights(Section, frozen=True):
     names: Weight
     code: Weight
@@ -68,17 +72,22 @@ class CompactPolicy(Section, frozen=True):
     half_life: Annotated[float, msgspec.Meta(ge=1)]
     pins: tuple[Pin, ...]
     kinds: dict[Kind, Limit]
-    tools: dict[str, Limit]
+    tools: dict[str, Tool]
     weights: Weights
 
     def digest(self) -> str:
         return hashlib.sha256(msgspec.json.encode(plain(self), order="sorted")).hexdigest()[:12]
 
+    def acts(self, tool: str) -> bool | None:
+        """Whether the tool changes something outside the workspace. None if the policy does not say."""
+        said = (own.acts for glob, own in reversed(self.tools.items()) if names_tool(glob, tool))
+        return next((acts for acts in said if acts is not None), None)
+
     def limit(self, kind: Kind, tool: str) -> Limit:
         """The limits of a segment. Those of its tool come before those of its kind."""
         general = self.kinds.get(kind, _NO_LIMIT)
         for glob, own in reversed(self.tools.items()):
-            if names_tool(glob, tool):
+            if names_tool(glob, tool) and (own.cap or own.max_age is not None or own.acts is None):
                 return Limit(
                     cap=own.cap or general.cap, max_age=general.max_age if own.max_age is None else own.max_age
                 )

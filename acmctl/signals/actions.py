@@ -39,8 +39,13 @@ _NEW_KEYS = ("new_string", "new_str", "newText", "new_text", "newString", "file_
 _PLAN_TOOL = re.compile(r"todo|plan$|planmode|^task(?:create|update|list|_tracker)$", re.IGNORECASE)
 _SEARCH_TOOL = re.compile(r"grep|glob|search|find|list|^(?:ls|rg)$", re.IGNORECASE)
 _PUBLISHES = re.compile(
-    r"git (?:commit|push|merge|rebase|tag \S|checkout -b|switch -c|worktree add)|\w+ (?:publish|deploy|apply)\b"
-    r"|(?:gh|glab) (?:\w+ (?:create|close|merge|comment|edit|review)|api .* (?:-f|-F|-X|--method)\b)"
+    r"(?P<git>git (?:commit|push|merge|rebase|tag(?= [^-]| -[as])|checkout -b|switch -c|worktree add))(?!\S)"
+    r"|(?P<forge>(?:gh|glab) (?:\w+ (?:create|close|merge|comment|edit|review|delete)"
+    r"|api(?= .* (?:-[fFX]|--method)\b)))"
+    r"|(?P<release>(?!git |echo |grep |rg )\w+ (?:publish|deploy|apply|destroy|upload|push))(?!\S)"
+    r"|(?P<request>curl)(?!.*(?:localhost|127\.0\.0\.1))"
+    r".* (?:(?:-X ?|--request )(?:POST|PUT|PATCH|DELETE)|-d|--data|--json)"
+    r"|(?P<mail>sendmail|mailx?) "
 )
 _FENCE = re.compile(r"```(?:mswea_)?(?:bash|sh)\w*\n(.*?)```", re.DOTALL)
 _READERS = ("cat", "nl", "head", "tail", "bat", "less")
@@ -96,9 +101,10 @@ def searches(command: Command) -> bool:
     return command.words[0] in _SEARCHERS or any(command.starts("git", verb) for verb in _GIT_SEARCHERS)
 
 
-def publishes(line: str) -> bool:
-    """True if a shell line does what outlasts the session, or what others see: a commit, a comment, a release."""
-    return any(_PUBLISHES.match(" ".join(command.words[:12])) for command in split(line)) if line else False
+def publications(line: str) -> list[str]:
+    """The commands of a shell line that outlast the session or that others see, by such names as `git push`."""
+    found = (_PUBLISHES.match(" ".join(command.words[:12])) for command in split(line))
+    return [match[match.lastindex or 0] for match in found if match]
 
 
 def _together(actions: list[Action]) -> Action:

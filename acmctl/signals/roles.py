@@ -68,6 +68,11 @@ def role_of(segment: Segment) -> Role | None:
     return "skill" if any(path.endswith("SKILL.md") for path in files_read(segment, ("SKILL.md",))) else None
 
 
+def is_conversation_tool(tool: str) -> bool:
+    """True for a tool that asks the user, loads a skill or runs a subagent."""
+    return bool(_TOOL.fullmatch(tool))
+
+
 def files_read(result: Segment, names: tuple[str, ...]) -> tuple[str, ...]:
     """The files that a result shows, if its call holds one of `names`. That test spares most calls an analysis."""
     call = (result.partner or result).text[:1000]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 
 from acmctl.base import bm25
 from acmctl.base.words import query_terms, spaced_terms
@@ -12,13 +12,14 @@ from acmctl.compaction.planning.context import PlanningContext
 from acmctl.compaction.planning.failures import failure_reason, key_evidence
 from acmctl.compaction.planning.scores import Features, WorkScore, best_first, dialogue_score, excerpt_score
 from acmctl.compaction.planning.selection import Candidate
-from acmctl.signals.actions import action, publishes
+from acmctl.signals.actions import action
 from acmctl.signals.dialogue import PASTED, Exchange
 from acmctl.signals.plans import find_plan
 from acmctl.signals.rules import is_firm
 from acmctl.trace.model import Segment
 
 Candidates = Iterator[Candidate]
+_SMALLEST_STEP = 30  # tokens
 _FAINT = 0.04  # for each token; dialogue that is worth less waits until the work has had its share
 
 
@@ -110,11 +111,18 @@ def users_words(context: PlanningContext) -> Candidates:
             yield Candidate(chunks if len(segment.text) <= PASTED else [*chunks[:2], *chunks[-1:]], reason)
 
 
-def actions(context: PlanningContext) -> Candidates:
-    """Calls that changed something outside the workspace, each with the opening of its result."""
-    for result in context.recent:
-        if result.kind == "result" and not result.failed and publishes(action(result).command):
-            yield Candidate(context.outlines[result].whole[:2])
+def actions(context: PlanningContext, in_shell: bool = False) -> Candidates:
+    """Calls that changed something outside the workspace, and then the openings of their results."""
+    done = (result for result in reversed(context.work.actions.done) if bool(action(result).command) == in_shell)
+    results = list(islice(done, context.settings.budget // _SMALLEST_STEP))
+    yield from map(context.smallest, results)
+    kept = (result for result in results if context.outlines[result].head in context.selection.chunks)
+    yield from (Candidate(context.outlines[result].whole[:2]) for result in kept)
+
+
+def publishing_commands(context: PlanningContext) -> Candidates:
+    """Commits, pushes and their like. A coding agent's replies tell of them, so they wait for the dialogue."""
+    return actions(context, in_shell=True)
 
 
 def focus(context: PlanningContext) -> Candidates:
@@ -152,7 +160,7 @@ def _exchanges(context: PlanningContext) -> Iterator[tuple[int, Exchange]]:
     for ago, exchange in enumerate(reversed(exchanges)):
         if exchange is not first:
             yield ago, exchange
-        if (room := room - 30 - sum(min(segment.tokens, 200) for segment in exchange.request)) < 0:
+        if (room := room - _SMALLEST_STEP - sum(min(segment.tokens, 200) for segment in exchange.request)) < 0:
             return
 
 

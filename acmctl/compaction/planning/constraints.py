@@ -73,6 +73,8 @@ class Constraints:
         yield from history.thread.companions(segment, history.end)
         if segment.step and history.anchor and history.anchor.index < segment.index:
             yield history.anchor
+        if segment.kind == "result":  # a record stays only with the actions that changed it
+            yield from history.work.actions.changing(segment)
         if (failure := history.work.runs.failures.get(segment)) and failure.settled_by:
             yield failure.last.result
 

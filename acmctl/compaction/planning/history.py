@@ -8,6 +8,7 @@ from acmctl.policy.compact import CompactPolicy, Pin, names_tool
 from acmctl.signals.actions import RULES_FILE, action
 from acmctl.signals.background import Background
 from acmctl.signals.dialogue import Dialogue, Exchange
+from acmctl.signals.effects import ActionLog
 from acmctl.signals.files import FileLog
 from acmctl.signals.harness import is_stock_prompt
 from acmctl.signals.plans import plan_calls
@@ -28,6 +29,7 @@ Match = tuple[int, int, int]
 class Work:
     """What the calls have done."""
 
+    actions: ActionLog
     runs: RunLog = field(default_factory=RunLog)
     files: FileLog = field(default_factory=FileLog)
     background: Background = field(default_factory=Background)
@@ -37,6 +39,7 @@ class Work:
 
     def add(self, segment: Segment) -> None:
         self.background.add(segment)
+        self.actions.add(segment)
         if plan_calls(segment):
             self.plan_calls.append(segment)
         if segment.kind == "result":
@@ -79,7 +82,7 @@ class History:
         self._replied = False  # a log may open with a result, which is a step but no reply
         self._required: list[Segment] = []
         self._in_force: dict[str, Segment] = {}  # by their opening, so that a switch back to a mode is no repeat
-        self._pins, self._work, self._worked = policy.pins, Work(), 0
+        self._pins, self._work, self._worked = policy.pins, Work(ActionLog(policy)), 0
         self._last_in_step: Segment | None = None
 
     def grow(self, end: int) -> None:

@@ -29,17 +29,19 @@ ESSENTIAL: Table = [
 TIERS: Table = [
     Tier("a client's own instructions", c.boilerplate, 0.15),
     Tier("typed by the user", c.users_words, 0.6),
+    Tier("an action", c.actions, 0.8),
     Tier("it matches the focus", c.focus, 0.5),
     Tier("the only record of what came before", c.summaries, 0.4),
     Tier("the state of the work", c.state_of_work, 0.35),
     Tier("the dialogue", c.dialogue, 0.75),
-    Tier("an action", c.actions, 0.7),
+    Tier("an action", c.publishing_commands, 0.7),
     Tier("a standing rule", c.rules, 0.2),
     Tier("a recent image", c.recent_images, 0.5),
     Tier("one of the newest steps", c.newest_steps, 0.2, skips=False),
     Tier("the work", c.work, 0.6),
     Tier("the dialogue", c.rest_of_dialogue),
     Tier("the work", c.work),
+    Tier("one of the newest steps", c.newest_steps, skips=False),
     Tier("there was room", c.leftovers),
 ]
 

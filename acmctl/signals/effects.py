@@ -1,0 +1,129 @@
+"""Which calls changed something outside the workspace, such as a payment, a mail or a push. Those are actions."""
+
+import contextlib
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from acmctl.policy.compact import CompactPolicy
+from acmctl.signals.actions import action, publications
+from acmctl.signals.code_mode import script_calls
+from acmctl.signals.outcomes import outcome
+from acmctl.signals.roles import is_conversation_tool, role_of
+from acmctl.trace.jsontext import get, loads, strings, text_at
+from acmctl.trace.model import Segment
+
+_HARNESS_TOOL = re.compile(
+    r"todo_?(?:write|read)|\w+_todos?(?:_list)?|update_plan|(?:enter|exit)_?plan_?mode|plan_(?:enter|exit)"
+    r"|task(?:create|update|stop|_tracker)|spawn_agent|send_input|schedulewakeup|report_intent|tool_suggest"
+    r"|(?:execute_|run_)?(?:i?python|code)(?:_cell|_interpreter|_execution)?|exec|write_(?:stdin|bash)|bash\w*"
+    r"|kill(?:shell|bash)|apply_patch|(?:multi|notebook)_?edit|(?:write|edit|create|delete|move)_(?:file|directory)"
+    r"|attempt_completion|\w+_mode_respond|finish|final_answer|\w*task_complete|structuredoutput|lsp",
+    re.IGNORECASE,
+)
+_READS = re.compile(
+    r"get|read|list|ls|search|find|grep|rg|glob|fetch|lookup|look|query|retrieve|view|show|describe|inspect|browse|check"
+    r"|count|calculate|compute|estimate|validate|preview|extract|think|thinking|wait|sleep|screenshot|snapshot"
+    r"|status|info|information|details|history|diff|logs"
+)
+_CHANGES = re.compile(
+    r"add|append|apply|approve|archive|assign|book|buy|cancel|change|charge|clear|close|create|delete|deploy|drop|edit"
+    r"|insert|invite|mark|merge|modify|move|pay|place|post|publish|purge|push|put|refund|remove|rename|replace|reply"
+    r"|reset|save|schedule|send|set|share|submit|transfer|update|upload|upsert|write|checkin|checkout"
+)
+_WORD = re.compile(r"[Cc]heck[_-]?(?:[Ii]n|[Oo]ut)(?![a-z])|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_WRITING_REQUEST = re.compile(r"\s*(?:(POST|PUT|PATCH|DELETE)$|(?i:(insert) into|(update) \S+ set|(delete) from) )")
+_DECLINED = re.compile(r'\s*\{\s*"(?:error": ?(?!null|false|""|0)|(?:ok|success)": ?false|status": ?"(?:error|fail))')
+_ID_KEY = re.compile(r"(?:^|[_-])(?:id|key|number|name|email)s?$|[a-z](?:Id|ID|Key|Number)s?$")
+_ID = re.compile(r"\w+(?:[.@-]\w+)*")
+_CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{4,}")
+
+
+class ActionLog:
+    """Reads a conversation as it grows. A tool is taken to act unless it is known to only read."""
+
+    def __init__(self, policy: CompactPolicy) -> None:
+        self.done: dict[Segment, list[str]] = {}
+        """The result of each action that succeeded, with its tool's name, or with commands such as `git push`."""
+        self._policy = policy
+        self._read_only: dict[str, bool] = {}
+        self._by_id: dict[str, list[Segment]] = defaultdict(list)
+
+    def add(self, segment: Segment) -> None:
+        if segment.kind == "schemas" and "readOnlyHint" in segment.seen():
+            with contextlib.suppress(ValueError, RecursionError):
+                self._read_only.update(_annotations(loads(segment.seen())))
+        elif segment.kind == "result" and (names := self._names(segment)) and _succeeded(segment):
+            self.done[segment] = names
+            for name in _ids((segment.partner or segment).arguments):
+                self._by_id[name].append(segment)
+
+    def changing(self, result: Segment) -> Iterator[Segment]:
+        """Yield the later actions on the records that a result shows, which are known by their ids."""
+        if self._by_id and not action(result).paths:
+            named = dict.fromkeys(_ID.findall(f"{(result.partner or result).seen()} {result.seen()}"))
+            yield from (done for name in named for done in self._by_id.get(name, ()) if done.index > result.index)
+
+    def _names(self, result: Segment) -> list[str]:
+        """What the call did outside the workspace. Empty if it did nothing there."""
+        call, done = result.partner or result, action(result)
+        if self._declared(call.tool) is False:
+            return []
+        if scripted := script_calls(call):
+            return publications(done.command) + [c.tool for c in scripted if self._acts(c.tool, "__" not in c.tool)]
+        if self._acts(call.tool, bool(done.command) or done.verb in ("edit", "write")):
+            return [call.tool]
+        if done.command or done.paths:
+            return publications(done.command)
+        requests = (_WRITING_REQUEST.match(text) for _, text in strings(call.arguments))
+        return [f"{call.tool} {found[found.lastindex or 0]}" for found in requests if found][:1]
+
+    def _declared(self, tool: str) -> bool | None:
+        """Whether the policy, or else the tool's MCP annotations, say that it acts. None if neither says."""
+        if (acts := self._policy.acts(tool)) is not None:
+            return acts
+        read_only = self._read_only.get(tool, self._read_only.get(tool.rpartition("__")[2]))
+        return None if read_only is None else not read_only
+
+    def _acts(self, tool: str, looks_local: bool) -> bool:
+        """`looks_local` says that its arguments are those of a shell or of an editor."""
+        if (declared := self._declared(tool)) is not None:
+            return declared
+        server, _, name = tool.rpartition("__")
+        if not tool or (not server and (_HARNESS_TOOL.fullmatch(name) or is_conversation_tool(name))):
+            return False
+        words = [re.sub("[_-]", "", word.lower()) for word in _WORD.findall(name)]
+        if looks_local and (not server or not any(map(_CHANGES.fullmatch, words))):
+            return not {"send", "post", "upload", "publish"}.isdisjoint(words)
+        reads = next((place for place, word in enumerate(words) if _READS.fullmatch(word)), None)
+        if reads is None:
+            return True
+        joined = not {"and", "or"}.isdisjoint(words)  # get_or_create acts, and get_refund does not
+        return any(map(_CHANGES.fullmatch, words if joined else words[:reads]))
+
+
+def _succeeded(result: Segment) -> bool:
+    if role_of(result) == "refusal" or result.failed or outcome(result).exit_code:
+        return False
+    if action(result).command:  # the tests that ran beside a push may have failed
+        return True
+    answer = next((body.value for body in result.bodies[result.call_bodies :]), "")
+    return not (outcome(result).failed or _DECLINED.match(answer if isinstance(answer, str) else result.seen()))
+
+
+def _annotations(value: Any) -> Iterator[tuple[str, bool]]:
+    """Yield each tool that has MCP's `readOnlyHint`, with its value."""
+    if isinstance(hint := get(value, "annotations", "readOnlyHint"), bool):
+        yield text_at(value, "name") or text_at(value, "function", "name"), hint
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _annotations(inner)
+
+
+def _ids(arguments: Any) -> set[str]:
+    """The arguments that say which record is meant, going by their keys or by their mix of letters and digits."""
+    given = arguments.items() if isinstance(arguments, dict) else ()
+    values = ((key, str(one)) for key, value in given for one in (value if isinstance(value, list) else [value]))
+    named = (text.lstrip("#") for key, text in values if len(text) < 80 and (_ID_KEY.search(key) or _CODE.match(text)))
+    return set(filter(_ID.fullmatch, named))
