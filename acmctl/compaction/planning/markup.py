@@ -8,6 +8,7 @@ from acmctl.base.tokens import Tokenizer
 from acmctl.compaction import markers
 from acmctl.compaction.plan import Decision, Plan, Stretch
 from acmctl.compaction.planning.chunks import Outline
+from acmctl.compaction.planning.gaps import marker_for
 from acmctl.compaction.planning.history import History
 from acmctl.compaction.planning.selection import Selection
 from acmctl.trace.model import FRAME, Segment, measure
@@ -25,7 +26,7 @@ def draw_up(history: History, chosen: Selection, tokenizer: Tokenizer, notice: s
             if image not in plan.kept and (not image.parent or image.parent in plan.kept):
                 plan.placeholders[image] = Decision("", 0)
     present = sorted([*plan.kept, *plan.placeholders], key=lambda segment: segment.index)
-    before, after = _notes(history, plan, present)
+    before, after = _notes(history, chosen, plan, present)
     pen = _Pen(notice)
     for segment in present:
         if decision := plan.placeholders.get(segment):
@@ -56,7 +57,7 @@ def _spans(outline: Outline, chosen: Selection) -> dict[int, list[Stretch]]:
     return spans
 
 
-def _notes(history: History, plan: Plan, present: list[Segment]) -> tuple[Notes, Notes]:
+def _notes(history: History, chosen: Selection, plan: Plan, present: list[Segment]) -> tuple[Notes, Notes]:
     """The markers for gaps and for shortened replies, by the segments that they open and that they end.
 
     One stands at the end of the text before its gap if the model did not write that, and else at the next such text.
@@ -73,7 +74,7 @@ def _notes(history: History, plan: Plan, present: list[Segment]) -> tuple[Notes,
     def flush(notes: Notes, host: Segment) -> None:
         told = [segment for segment in dropped if segment.kind != "reasoning"]
         replies = [markers.reply_marker(reply.id, lost, reply.index < host.index) for reply, lost in waiting.items()]
-        if found := replies + ([_gap_marker(history, told)] if told else []):
+        if found := replies + ([marker_for(history, chosen, told)] if told else []):
             notes[host] += found
         waiting.clear()
         dropped.clear()
@@ -92,14 +93,6 @@ def _notes(history: History, plan: Plan, present: list[Segment]) -> tuple[Notes,
     if hosts and not (before or after) and len(present) < plan.end:  # only reasoning went, which has no marker
         after[hosts[0]] = []
     return before, after
-
-
-def _gap_marker(history: History, dropped: list[Segment]) -> str:
-    edits, dialogue = history.work.files.edits, history.dialogue
-    paths = [path for segment in reversed(dropped) if segment in edits for path in edits[segment]]
-    asked = dialogue.current.request[0].index if dialogue.current.request else 0
-    answered = any(s.kind == "reply" and s.index < asked and dialogue.closes_turn(s) for s in dropped)
-    return markers.gap_marker(dropped, paths, answered)
 
 
 class _Pen:

@@ -5,10 +5,13 @@ structure of the original, and not to today's reading of what they mean.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from acmctl.base.units import plural
 from acmctl.compaction.verify import forms
 from acmctl.trace.model import PROMPTS, Segment
+
+_DOUBT = re.compile(r"(?i)error|fail|false|denied|declined|reject|want to|exit|returncode")
 
 
 def untruths(marker: re.Match[str], dropped: Sequence[Segment], last_prompt: int) -> Iterator[str]:
@@ -30,6 +33,33 @@ def untruths(marker: re.Match[str], dropped: Sequence[Segment], last_prompt: int
         yield from (f"no call that was left out names {name}" for name in names if name not in calls)
     if marker["answered"] and not any(_closes_turn(s) and s.index < last_prompt for s in dropped):
         yield "no answer to an earlier request was left out"
+    results = {segment.id: segment for segment in dropped if segment.kind == "result"}
+    for name, count in forms.TALLY.findall(marker["actions"]):
+        least, most = _successes(name, results.values())
+        if not least <= int(count) <= most:
+            yield f"{name} did not succeed {plural(int(count), 'time')} there"
+    for source, words in forms.QUOTE.findall(marker["quotes"]):
+        if source not in results or _letters(words) not in _letters(results[source].text):
+            yield f"{source} does not hold the words that are quoted"
+
+
+def _successes(name: str, results: Iterable[Segment]) -> tuple[int, int]:
+    """The least and the most times that a tool, or a command that stands in a call, may be said to have succeeded."""
+    least = most = 0
+    for result in (result for result in results if not (result.failed or result.exit_code)):
+        if re.sub(r"[^\w. -]", "_", result.tool_name[-64:]) == name:
+            least, most = least + (not _DOUBT.search(result.seen())), most + 1
+        else:  # some agents write their calls as replies
+            written = [result.partner] if result.partner else result.step.segments if result.step else []
+            text = "\n".join(f"{segment.tool} {segment.text}" for segment in written)
+            counts = [text.count(word) for word in name.split()]
+            most += max(counts) if counts and all(counts) else 0
+    return least, most
+
+
+def _letters(text: str) -> str:
+    """The text without whitespace and brackets, which a quotation may spell otherwise."""
+    return re.sub(r"[\s\[\]()]", "", text)
 
 
 def _counts(dropped: Sequence[Segment], as_notes: bool) -> dict[str, tuple[int, int]]:
