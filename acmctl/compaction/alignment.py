@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, cast
 
 from acmctl.base.errors import AlreadyCompactedError
 from acmctl.compaction import lineage
+from acmctl.compaction.json_alignment import remains_of
+from acmctl.compaction.jsontree import Node, json_trees
 from acmctl.compaction.markers import MARKER, first_sealed, starts_line
 from acmctl.trace.formats.citations import CITATIONS
 from acmctl.trace.formats.marks import is_cache_point
@@ -75,6 +77,8 @@ class Leeway(NamedTuple):
     free: tuple[Path, ...]
     """The paths that may change in any way."""
     shortens_replies: bool = True
+    keeps_json: bool = False
+    """Whether a result that is JSON must be cut as JSON. Before version 3 it was cut as text."""
     strict: bool = True
     """Otherwise all that the model does not read may change."""
 
@@ -90,6 +94,7 @@ class Reduction:
         self.bodies = {body.path: body for s in record.segments if not s.signed for body in s.bodies}
         replies = [segment for segment in record.segments if segment.kind == "reply" and leeway.shortens_replies]
         self.replies = {body.path for s in replies for body in s.bodies if body.plain}
+        self.trees = {path: tree for s in record.segments for path, tree in trees_by_path(s).items()}
         self.lists = {path[:-1] for path in self.segments if path and isinstance(path[-1], int)}
         self.read = {path[:end] for path in [*self.segments, *self.bodies] for end in range(len(path) + 1)}
 
@@ -140,6 +145,8 @@ class Reduction:
         if new == BLANK_REASONING and path in self.segments and self.segments[path].kind == "reasoning":
             return isinstance(old, str)
         if path in self.bodies:
+            if path in self.trees and isinstance(new, str) and remains_of(new, old, self.trees[path]):
+                return True
             shortened = path in self.replies and isinstance(new, str) and is_shortened(new, old)
             return shortened or _cut_from(new, old, self.bodies[path].encoded)
         if path in self.segments and self.segments[path].kind == "image":
@@ -174,6 +181,12 @@ class Reduction:
 
 
 _ABSENT = object()
+
+
+def trees_by_path(segment: Segment) -> dict[Path, Node]:
+    """The tree of each body of a result that is JSON, by the body's path in its record."""
+    paths = [body.path for body in segment.bodies for _ in body.texts]
+    return {paths[index]: tree for index, tree in json_trees(segment).items()}
 
 
 def _without_moved_mark(new: list[Any], old: list[Any]) -> list[Any]:

@@ -8,7 +8,7 @@ from acmctl.compaction.plan import Stretch
 from acmctl.trace.containers import LINEAGE
 from acmctl.trace.model import Record, Segment
 
-VERSION = 2
+VERSION = 3
 KEY = LINEAGE
 
 
@@ -23,6 +23,7 @@ class Row(TypedDict):
     tokens_before: int
     tokens_after: int
     lines_kept: list[list[int]]
+    left_out: NotRequired[list[list[str | int]]]
     tool: NotRequired[str]
     entries: NotRequired[list[str]]
 
@@ -92,6 +93,8 @@ def _row(segment: Segment, applied: Applied) -> Row:
         tokens_after=plan.tokens_of(segment),
         lines_kept=_line_ranges(segment, decision.spans if decision else {}) if kept else [],
     )
+    if decision and decision.left_out:
+        row["left_out"] = [[index, *path] for index, paths in decision.left_out.items() for path in paths]
     if segment.tool_name:
         row["tool"] = segment.tool_name
     if segment in plan.entries:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from acmctl.trace.jsontext import Path
 from acmctl.trace.model import Segment, Step
 
 Stretch = tuple[int, int]
@@ -18,7 +19,9 @@ class Decision:
     spans: dict[int, list[Stretch]] = field(default_factory=dict)
     """What is kept of each text that was cut, by the text's place in the segment."""
     texts: dict[int, str] = field(default_factory=dict)
-    """The new form of each text that holds a marker."""
+    """The new form of each text that holds a marker, or has lost its whitespace."""
+    left_out: dict[int, list[Path]] = field(default_factory=dict)
+    """For each text that was cut as JSON, the paths of the members and elements that went."""
 
 
 @dataclass

@@ -152,7 +152,7 @@ def spans(text: str, paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
     for path in paths:
         for depth in range(len(path)):
             if path[: depth + 1] not in found:
-                inside = _members(text, found[path[:depth]][0])
+                inside = members(text, found[path[:depth]][0])
                 found |= {(*path[:depth], member.key): (member.value, member.end) for member in inside}
     return found
 
@@ -190,19 +190,19 @@ def _edited(value: Any, change: Any) -> Any:
     return copy
 
 
-def _members(text: str, start: int) -> list[Member]:
+def members(text: str, start: int) -> list[Member]:
     """The members of the object or array at `start`, in any JSON that `loads` takes. See also `Parser._members`."""
-    members: list[Member] = []
+    found: list[Member] = []
     position = skip_blank(text, start + 1)
     while text[position] not in "]}":
-        key, value = len(members), position
+        key, value = len(found), position
         if text[start] == "{":
             key, colon = scan(text, position)
             value = skip_blank(text, skip_blank(text, colon) + 1)
-        members.append(Member(key, position, value, scan(text, value)[1]))
-        position = skip_blank(text, members[-1].end)
+        found.append(Member(key, position, value, scan(text, value)[1]))
+        position = skip_blank(text, found[-1].end)
         position = skip_blank(text, position + 1) if text[position] == "," else position
-    return members
+    return found
 
 
 def _spliced(text: str, start: int, end: int, change: Any) -> str:
@@ -210,12 +210,12 @@ def _spliced(text: str, start: int, end: int, change: Any) -> str:
         return change if isinstance(change, Raw) else dumps(change)
     if not change:
         return text[start:end]
-    members = _members(text, start)
-    first, last = (members[0].start, members[-1].end) if members else (start + 1, start + 1)
-    effective = {member.key: member for member in members}  # of two equal keys, readers take the last
+    inside = members(text, start)
+    first, last = (inside[0].start, inside[-1].end) if inside else (start + 1, start + 1)
+    effective = {member.key: member for member in inside}  # of two equal keys, readers take the last
     pieces, comma = [], "," + text[start + 1 : first]
-    for index, member in enumerate(members):
-        comma = text[members[index - 1].end : member.start] if index else comma
+    for index, member in enumerate(inside):
+        comma = text[inside[index - 1].end : member.start] if index else comma
         inner = change.get(member.key, _Branch())
         if inner is not DELETE and (member.key not in change or effective[member.key] is member):
             pieces += [comma, text[member.start : member.value] + _spliced(text, member.value, member.end, inner)]

@@ -1,18 +1,21 @@
 """A segment as chunks, the units that are kept or cut."""
 
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import pairwise
 
+from acmctl.compaction.jsontree import Node, json_trees, without_whitespace
 from acmctl.compaction.plan import Stretch
+from acmctl.compaction.planning.json_cuts import json_pieces, shows_file
 from acmctl.compaction.planning.settings import Hint
-from acmctl.compaction.planning.splitting import SHORT, boundaries_in, prose_boundaries
+from acmctl.compaction.planning.splitting import CHUNK, SHORT, boundaries_in, fences_in, prose_boundaries
 from acmctl.signals.actions import action
 from acmctl.signals.dialogue import TERSE, closing_start
 from acmctl.signals.outcomes import Sign, outcome
-from acmctl.signals.text import lines_in, names_in
+from acmctl.signals.text import count_fields, lines_in, names_in
 from acmctl.trace.model import OVERLONG, Segment
 
 MARKER_TOKENS = 11
@@ -44,6 +47,11 @@ class Chunk:
         """Its lines of some substance, without line numbers and indentation."""
         return lines_in(self.content)
 
+    @cached_property
+    def fields(self) -> int:
+        """The number of ids, statuses and amounts in it."""
+        return count_fields(self.content)
+
     def overlaps(self, text: int, start: int, end: int) -> bool:
         return text == self.text and self.start < end and start < self.start + len(self.content)
 
@@ -55,6 +63,8 @@ class Outline:
     chunks: list[Chunk]
     marks_each_cut: bool = True
     """If not, one marker outside the text stands for all its cuts."""
+    loses_whitespace: bool = False
+    """Whether its JSON is written without whitespace, even when all of it is kept."""
 
     @cached_property
     def whole(self) -> list[Chunk]:
@@ -104,19 +114,68 @@ class Outlines(dict[Segment, Outline]):
             for number, body in enumerate(segment.bodies)
             for _ in body.texts
         ]
-        chunks, essential = [], []
+        chunks, essential, trees = [], [], json_trees(segment)
         for index, text in enumerate(segment.texts):
             is_path = bool(segment.arguments) and text in action(segment).paths
             is_whole = uncut[index] or is_path or len(text) <= _NEVER_CUT.get(segment.kind, SHORT)
             leads = (segment.tagged or segment.failed) and not index  # its first line says what it is
             marked, tags = signs.get(index, {}), _tags(segment, text)
-            apart = [*self._apart.get((segment, index), []), *tags]
-            for start, end in [(0, len(text))] if is_whole else pairwise(boundaries_in(text, marked, leads, apart)):
-                chunks.append(chunk := Chunk(segment, text[start:end], index, start, marked.get(start)))
+            fences = [] if is_whole else fences_in(text)
+            if index in trees and not is_whole:
+                own = _json_chunks(segment, text, index, trees[index], marked)
+            else:
+                ends = [end for fence in fences if fence[1][0] - fence[0][1] > CHUNK for end in fence]
+                apart = [*self._apart.get((segment, index), []), *tags, *ends]
+                places = [0, len(text)] if is_whole else boundaries_in(text, marked, leads, apart)
+                own = [
+                    Chunk(segment, text[start:end], index, start, marked.get(start)) for start, end in pairwise(places)
+                ]
+            _keep_fences_closed(own, fences)
+            for chunk in own:
                 holds_tag = any(chunk.overlaps(index, *tag) for tag in tags)
-                if is_whole or holds_tag or (leads and not start) or chunk.sign is Sign.EXIT:
+                if is_whole or holds_tag or (leads and chunk is own[0]) or chunk.sign is Sign.EXIT:
                     essential.append(chunk)
-        return _outline(segment, chunks, essential)
+            chunks += own
+        outline = _outline(segment, chunks, essential, marks_each_cut=not trees)
+        if trees and not shows_file(segment) and len(segment.text) > _NEVER_CUT["result"]:
+            _discount_whitespace(outline, [segment.texts[index] for index in trees])
+        return outline
+
+
+def _json_chunks(segment: Segment, text: str, index: int, tree: Node, signs: dict[int, Sign]) -> list[Chunk]:
+    """Whole members and elements, and pieces of long strings. Each needs the ids of the records that it is part of."""
+    pieces = dict(json_pieces(text, tree))
+    chunks = {(start, end): Chunk(segment, text[start:end], index, start) for start, end in pieces}
+    for stretch, labels in pieces.items():
+        chunks[stretch].needs += map(chunks.__getitem__, labels)
+    ordered = list(chunks.values())
+    for start, sign in signs.items():
+        ordered[min(bisect_left(ordered, start, key=lambda chunk: chunk.start), len(ordered) - 1)].sign = sign
+    return ordered
+
+
+def _keep_fences_closed(chunks: list[Chunk], fences: list[tuple[Stretch, Stretch]]) -> None:
+    """Make each chunk from a fence's opening to its close need both."""
+
+    def between(start: int, end: int) -> list[Chunk]:
+        return chunks[max(bisect_right(starts, start) - 1, 0) : bisect_left(starts, end)]
+
+    starts = [chunk.start for chunk in chunks]
+    for opening, close in fences:
+        ends = between(*opening) + between(*close)
+        for chunk in between(opening[0], close[1]):
+            chunk.needs += ends
+
+
+def _discount_whitespace(outline: Outline, texts: list[str]) -> None:
+    """Lower the chunks' tokens by what the whitespace of these JSON texts costs, about a token for each run of it."""
+    bare = "".join(map(without_whitespace, texts))
+    saved = sum(len(text.split()) - 1 + text.count("\n") for text in texts) - (len(bare.split()) - 1)
+    chunks = outline.chunks or outline.whole
+    share = max(1 - 0.8 * saved / sum(chunk.tokens for chunk in chunks), 0.3)
+    for chunk in chunks:
+        chunk.tokens *= share
+    outline.loses_whitespace = saved > 0
 
 
 def _outline(segment: Segment, chunks: list[Chunk], essential: list[Chunk], marks_each_cut: bool = True) -> Outline:
@@ -124,9 +183,11 @@ def _outline(segment: Segment, chunks: list[Chunk], essential: list[Chunk], mark
     if len(essential) == len(chunks):
         return Outline(Chunk(segment, segment.text, tokens=segment.tokens), [])
     rate = (segment.tokens - segment.overhead) / max(len(segment.seen()), 1)
+    if json_trees(segment):  # the keys and brackets between its chunks go with them
+        rate = (segment.tokens - segment.overhead) / sum(len(chunk.content) for chunk in chunks)
     head = Chunk(segment, "", needs=essential)
     for chunk in chunks:
-        chunk.tokens, chunk.needs = rate * len(chunk.content), [head]
+        chunk.tokens, chunk.needs = rate * len(chunk.content), [head, *chunk.needs]
     for before, after in pairwise(chunks):
         if before.text == after.text:
             before.neighbours, after.neighbours = (*before.neighbours, after), (before,)

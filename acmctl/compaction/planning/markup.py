@@ -5,12 +5,16 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 
 from acmctl.base.tokens import Tokenizer
+from acmctl.base.units import plural
 from acmctl.compaction import markers
+from acmctl.compaction.jsontree import count_values, json_trees, without_whitespace
 from acmctl.compaction.plan import Decision, Plan, Stretch
 from acmctl.compaction.planning.chunks import Outline
 from acmctl.compaction.planning.gaps import marker_for
 from acmctl.compaction.planning.history import History
+from acmctl.compaction.planning.json_cuts import json_edits
 from acmctl.compaction.planning.selection import Selection
+from acmctl.trace.jsontext import DELETE, loads, splice
 from acmctl.trace.model import FRAME, Segment, measure
 
 Notes = dict[Segment, list[str]]
@@ -33,8 +37,10 @@ def draw_up(history: History, chosen: Selection, tokenizer: Tokenizer, notice: s
             text = pen.mark(markers.image_marker(segment.id))
             decision.texts[0] = pen.finish(text, segment.parent.call_id if segment.parent else None)
             decision.tokens = FRAME + tokenizer.count(decision.texts[0])
-        elif plan.kept[segment].spans or segment in before or segment in after:
-            _write(segment, plan.kept[segment], before.get(segment, []), after.get(segment, []), pen)
+            continue
+        decision, squeezes = plan.kept[segment], chosen.outlines[segment].loses_whitespace
+        if decision.spans or squeezes or segment in before or segment in after:
+            _write(segment, decision, before.get(segment, []), after.get(segment, []), pen, squeezes)
     plan.unmarked = not pen.has_written and (len(present) < plan.end or any(d.spans for d in plan.kept.values()))
     changed = {segment: decision for segment, decision in plan.kept.items() if decision.texts}
     counts = measure(tokenizer, list(changed), [decision.texts for decision in changed.values()])
@@ -112,22 +118,38 @@ class _Pen:
         return markers.seal(text, call_id) if unsealed else text
 
 
-def _write(segment: Segment, decision: Decision, before: list[str], after: list[str], pen: _Pen) -> None:
+def _write(
+    segment: Segment, decision: Decision, before: list[str], after: list[str], pen: _Pen, squeezes: bool
+) -> None:
     if segment.kind == "reply":
         decision.texts[0] = _spliced(segment.text, decision.spans[0])
         return
     noted = before or after or not decision.spans
     host = markers.host_text(segment) if noted else None
     escaped = [body.encoded for body in segment.bodies for _ in body.texts]  # a line end would be new text there
-    for index, text in enumerate(segment.texts):
-        line_end = "" if escaped[index] else "\n"
+    for index, old in enumerate(segment.texts):
+        text, line_end = old, "" if escaped[index] else "\n"
         opening = pen.mark(*before) + line_end if before and index == host else ""
-        if index in decision.spans:
+        notes = after if index == host else []
+        if is_json := index in json_trees(segment) and (squeezes or index in decision.spans):
+            text, cut = _cut_json(segment, index, decision)
+            text, notes = without_whitespace(text) if squeezes else text, cut + notes
+        elif index in decision.spans:
             text = "".join(_pieces(segment.id, text, decision.spans[index], pen))
-        if index == host and (after or not (before or pen.has_written)):
-            text += ("" if markers.starts_line(text, len(text)) else line_end) + pen.mark(*after)
-        if index == host or index in decision.spans:
+        if notes or ((is_json or index == host) and not pen.has_written):
+            text += ("" if markers.starts_line(text, len(text)) else line_end) + pen.mark(*notes)
+        if opening + text != old:
             decision.texts[index] = pen.finish(opening + text, segment.call_id)
+
+
+def _cut_json(segment: Segment, index: int, decision: Decision) -> tuple[str, list[str]]:
+    """What is left of a text that is JSON, and its marker if it needs one. Records in `decision` what went."""
+    old, kept = segment.texts[index], decision.spans.get(index)
+    edits = {} if kept is None else dict(json_edits(segment, old, json_trees(segment)[index], kept))
+    decision.left_out[index] = [path for path, edit in edits.items() if edit is DELETE]
+    new = "" if () in edits else splice(old, edits)
+    lost = edits and count_values(loads(old)) - (count_values(loads(new)) if new else 0)
+    return new, [f"[acm {segment.id}: {plural(lost, 'value')} cut]"] if lost else []
 
 
 def _spliced(text: str, spans: list[Stretch]) -> str:

@@ -1,5 +1,6 @@
 """Where a text may be cut: at line ends, about every eight lines of code, and around what must stand apart."""
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import accumulate
@@ -12,6 +13,11 @@ from acmctl.trace.model import OVERLONG
 
 CHUNK = 300  # characters, about eight lines of code
 SHORT = 60  # characters; a marker in their place would save nothing
+_FENCE = re.compile(  # each kind starts with a fixed character, for which the search is quick
+    r"\n(?P<code>`{3,}|~{3,})[^`\n]*(?=\n)"
+    r"|\n(?P<banner>[^\w\n]{0,12}(?:(?:BEGIN|START|END)[ _])?[A-Z_ ]{0,30}UNTRUSTED\b[^\n]{0,80}|<<<\w[^\n]{0,80}>>>)"
+    r"|<(?P<closes>/?)(?P<tag>[\w:-]{1,80})(?: [^<>\n]{0,500})?>"
+)
 
 
 def prose_boundaries(text: str, apart: list[Stretch]) -> list[int]:
@@ -59,6 +65,32 @@ def boundaries_in(text: str, signs: dict[int, Sign], first_line_apart: bool, apa
             boundaries.append(following)
         boundaries.append(stop)
     return boundaries
+
+
+def fences_in(text: str) -> list[tuple[Stretch, Stretch]]:
+    """The two ends of each code fence, and of each wrapper such as marks outside text as untrusted."""
+    if not any(sign in text for sign in ("</", "```", "~~~", "END")):
+        return []
+    padded, pairs = f"\n{text}\n", []
+    unclosed: dict[str, list[Stretch]] = {}
+    for match in _FENCE.finditer(padded):
+        if match["code"]:
+            name = next((n for n in unclosed if n[0] in "`~" and unclosed[n]), match["code"])
+            closes = bool(unclosed.get(name))
+            if closes and not (match["code"].startswith(name) and match[0].strip() == match["code"]):
+                continue
+        elif match["banner"]:
+            name, closes = "a banner", bool(re.search(r"(?<![A-Z])END(?![A-Z])", match["banner"]))
+        else:
+            name, closes = match["tag"], bool(match["closes"])
+            if not (closes or padded[match.start() - 1] == "\n" or "untrusted" in match[0].lower()):
+                continue
+        stretch = (match.start() - bool(match["tag"]), match.end() - 1)
+        if not closes:
+            unclosed.setdefault(name, []).append(stretch)
+        elif unclosed.get(name):
+            pairs.append((unclosed[name].pop(), stretch))
+    return pairs
 
 
 def _inside(text: str, start: int, end: int) -> Iterator[int]:

@@ -6,8 +6,9 @@ from acmctl.base.errors import BudgetError
 from acmctl.compaction.markers import has_room
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.chunks import Outlines
-from acmctl.compaction.planning.history import History, size
+from acmctl.compaction.planning.history import History, size, within
 from acmctl.compaction.planning.planner import plan
+from acmctl.compaction.planning.records import results_with_records
 from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.table import BRIEFING_SHARE
 from acmctl.signals.roles import role_of
@@ -16,6 +17,7 @@ from acmctl.trace.thread import Thread
 
 _OVERHEAD = 100  # tokens for the first marker, and for what the newest step needs beside it
 _DIALOGUE_SHARE = 0.25  # the most that is set aside for the dialogue, of the room beside the essentials
+_RECORDS = 2000  # tokens; the most that is set aside for records, which a service agent cannot do without
 _PINNED = 150  # tokens of the lines around a match of a pin
 
 
@@ -119,7 +121,7 @@ class StablePlanner:
 
 
 def level_for(history: History, settings: Settings) -> int:
-    """The size to which a compaction falls: the essentials, room for the dialogue, and `low_water` of the rest."""
+    """The size to which a compaction falls: essentials, some dialogue and records, and `low_water` of the rest."""
     budget, (system, request, question, boilerplate) = settings.budget, history.asked(settings.budget)
     asked = {*history.required, *system, *request, *question}
     pinned = (s.tokens if at is None else min(s.tokens, _PINNED * len(at)) for s, at in history.pinned.items())
@@ -134,4 +136,6 @@ def level_for(history: History, settings: Settings) -> int:
     if settings.policy.strategy != "window":
         room -= int(min(size(history.briefing) + _OVERHEAD * bool(history.briefing), BRIEFING_SHARE * room))
         room -= int(min(dialogue, 0.9 * room))
+        records = size(results_with_records(within(history.backwards(), budget)))
+        room -= int(min(records, _RECORDS, 0.7 * room))
     return budget - int((1 - settings.policy.low_water) * room)

@@ -13,6 +13,7 @@ from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction import lineage
 from acmctl.compaction.alignment import Leeway, align, next_source
 from acmctl.compaction.copies import LostLines
+from acmctl.compaction.jsontree import json_trees, without_whitespace
 from acmctl.compaction.lineage import Header
 from acmctl.compaction.markers import VERSION, first_sealed, has_room, sealed_marker
 from acmctl.compaction.originals import header_of, is_output, join, read_header, recorded_pieces
@@ -110,7 +111,7 @@ def _verify(
     breaches = [*over, *comparison.breaches()]
     findings = [Finding(rule, output.name, record.line if record else 1, how) for rule, record, how in breaches]
     if not findings:  # rows about damaged records would only repeat what was found
-        findings += rows.untrue_rows(claims, original, comparison.sources, counted_alike=version > 1)
+        findings += rows.untrue_rows(claims, original, comparison.sources, version)
         findings += rows.rows_not_carried(output, comparison.sources) if carried else ()
         findings += rows.rows_not_listed(listed, original) if listed else ()
     return Verification(findings, max(map(_tokens, output.episodes)), budget, len(listed or claims), appended)
@@ -176,7 +177,7 @@ class _Comparison:
         self.output, self.original, self.kept, self.excused = output, original, kept, excused
         self.as_original = bool(header and header.get("as_original"))
         free = original.format.links + (original.format.identity if header and "session" in header else ())
-        self.version, self.leeway = version, Leeway(free, shortens_replies=version > 1)
+        self.version, self.leeway = version, Leeway(free, shortens_replies=version > 1, keeps_json=version > 2)
         self.sources: dict[Record, Record] = {}
         """For each record of the output, the one that it came from. `breaches` fills it."""
 
@@ -249,7 +250,8 @@ class _Comparison:
         copies = {
             source: [get(_bare(record), *at) for at in _copies(record, source)] for source, record in kept.items()
         }
-        lost = LostLines(chain(*copies.values()), *((s.text for s in one.thread.segments) for one in (old, new)))
+        before, after = ([s.text for s in one.thread.segments] for one in (old, new))
+        lost = LostLines(chain(*copies.values()), before, chain(after, _only_without_whitespace(new, old)))
         for source, record in kept.items():
             if source.summarises and source.spent:
                 yield "original", record, "a harness summary is kept although the records behind it are there"
@@ -270,6 +272,13 @@ class _Comparison:
             text = splice(new.text, _NO_LINEAGE) if isinstance(record.value, dict) else new.text
             if text.split() != old.text.split():
                 yield "valid", record, f"it was not cut, yet its bytes differ from s{self.sources[record].number}"
+
+
+def _only_without_whitespace(new: Episode, old: Episode) -> Iterator[str]:
+    """The JSON texts of the original that the output holds in full, but for their whitespace."""
+    lines = {line for segment in new.thread.segments if segment.kind == "result" for line in segment.seen().split("\n")}
+    texts = (segment.texts[index] for segment in old.thread.segments for index in json_trees(segment))
+    return (text for text in texts if without_whitespace(text) in lines)
 
 
 def _unmarked_loss(new: Episode, old: Episode) -> Iterator[Breach]:

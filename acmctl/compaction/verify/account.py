@@ -92,7 +92,7 @@ class Account:
 
     def _changes(self, new: Record, old: Record) -> Changes:
         values = Reduction(old, self._leeway).counterparts(new.value, self._in_gaps, self._ends)
-        return changes_to(old, values, self._newest)
+        return changes_to(old, values, self._newest, self._leeway.keeps_json)
 
     def _fits(self, new: Record, old: Record) -> bool:
         if not (is_alike(new, old) and Reduction(old, self._leeway).allows(new.value)):

@@ -4,7 +4,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from acmctl.compaction.alignment import is_shortened
+from acmctl.compaction.alignment import is_shortened, trees_by_path
+from acmctl.compaction.json_alignment import Remains, remains_of
+from acmctl.compaction.jsontree import count_values
 from acmctl.compaction.markers import MARKER, starts_line
 from acmctl.compaction.verify import forms
 from acmctl.trace.jsontext import Path, get, loads, text_at
@@ -25,7 +27,7 @@ class Changes:
     """The replies that lost lines, and how many."""
 
 
-def changes_to(source: Record, values: dict[Path, Any], newest: Step | None) -> Changes:
+def changes_to(source: Record, values: dict[Path, Any], newest: Step | None, keeps_json: bool) -> Changes:
     """The changes that `values`, the output's value for each path of the source, come to."""
     changes = Changes()
     for segment in source.segments:
@@ -44,6 +46,13 @@ def changes_to(source: Record, values: dict[Path, Any], newest: Step | None) -> 
                 continue
             if (segment.by_agent or place < segment.call_bodies) and (segment.kind, segment.step) != ("call", newest):
                 changes.faults.append(f"the model wrote {segment.id}, so no marker may stand in it")
+            if tree := trees_by_path(segment).get(body.path):
+                remains = remains_of(new, body.value, tree)
+                if remains and (keeps_json or remains.json or _counts_values(remains)):
+                    _read_json(segment, remains, body.value, changes)
+                    continue
+                if keeps_json:
+                    changes.faults.append(f"{segment.id} is JSON, and was not cut as JSON")
             new = loads(new) if body.encoded else new
             for path, text in body.texts:
                 _read_text(segment, get(new, *path), text, "" if body.encoded else "\n", changes)
@@ -55,6 +64,24 @@ def _read_placeholder(image: Segment, text: str, changes: Changes) -> None:
     changes.markers += found
     if "".join(m[0] for m in found if m.re is forms.NOTICE) + f"[acm {image.id}: image left out]" != text:
         changes.faults.append(f"what stands for the image {image.id} is not its marker")
+
+
+def _counts_values(remains: Remains) -> bool:
+    return any(marker.re is forms.CUT and marker["unit"] == "value" for marker in forms.markers_in(remains.markers))
+
+
+def _read_json(segment: Segment, remains: Remains, old: str, changes: Changes) -> None:
+    """The markers outside the JSON must count the values that went, and those in its strings name the segment."""
+    outside = forms.markers_in(remains.markers)
+    inside = [marker for marker in forms.markers_in(remains.json) if marker[0] not in old]
+    changes.markers += outside + inside
+    lost = count_values(loads(old)) - (count_values(loads(remains.json)) if remains.json else 0)
+    said = [(m["id"], m["unit"], forms.number(m["count"])) for m in outside if m.re is forms.CUT]
+    if said != [(segment.id, "value", lost)] * bool(lost) or any(marker["id"] != segment.id for marker in inside):
+        changes.faults.append(f"the markers in {segment.id} do not say how much of it was cut")
+    known = "".join(marker[0] for marker in outside if marker.re is not forms.IMAGE)
+    for alien in (marker for marker in MARKER.findall(remains.markers) if marker not in known):
+        changes.faults.append(f"{alien} is not a marker that acmctl writes here")
 
 
 def _read_text(segment: Segment, new: str, old: str, line_end: str, changes: Changes) -> None:
@@ -92,6 +119,8 @@ def _read_text(segment: Segment, new: str, old: str, line_end: str, changes: Cha
 def _end_of_cut(old: str, start: int, marker: re.Match[str]) -> int | None:
     """Where the stretch ends that a marker says was cut. None if the text has no such stretch."""
     count = forms.number(marker["count"])
+    if marker["unit"] == "value":
+        return None
     if marker["unit"] == "character":
         return start + count if 0 < count <= len(old) - start else None
     lines = old[start:].splitlines(keepends=True)

@@ -8,9 +8,11 @@ import msgspec
 
 from acmctl.base.findings import Finding
 from acmctl.compaction import lineage
+from acmctl.compaction.json_alignment import remains_of
+from acmctl.compaction.jsontree import Node, json_trees
 from acmctl.compaction.lineage import Row
 from acmctl.trace.containers import Episode
-from acmctl.trace.jsontext import dumps, get, list_at, text_at
+from acmctl.trace.jsontext import Path, dumps, get, list_at, text_at
 from acmctl.trace.model import OVERLONG, Record, Segment
 from acmctl.trace.reader import BLANK_REASONING, ParsedTrace
 
@@ -52,11 +54,11 @@ def tokens_of(claims: Iterable[ClaimedRow], episode: Episode) -> int:
 
 
 def untrue_rows(
-    claims: Iterable[ClaimedRow], original: ParsedTrace, sources: dict[Record, Record], counted_alike: bool
+    claims: Iterable[ClaimedRow], original: ParsedTrace, sources: dict[Record, Record], version: int
 ) -> Iterator[Finding]:
     """`sources` gives, for each record of the output, the one that it came from.
 
-    Kinds and tokens are checked only if `counted_alike`: an earlier release read and counted some segments otherwise.
+    Kinds and tokens are checked only from version 2: an earlier release read and counted some segments otherwise.
     """
     olds = {record.number: record for record in original.records}
     news = {old: new for new, old in sources.items()}
@@ -69,7 +71,7 @@ def untrue_rows(
         old = None if claim.number is None else olds.get(claim.number)
         if not old or claim.segment_id not in _ids(old):
             yield Finding("lineage", claim.file, claim.line, f"the original has no segment {claim.segment_id}")
-        elif fault := _fault(row, old, news.get(old), counted_alike):
+        elif fault := _fault(row, old, news.get(old), version):
             yield Finding("lineage", claim.file, claim.line, f"{claim.segment_id} {fault}")
 
 
@@ -93,10 +95,10 @@ def _ids(record: Record) -> list[str]:
     return [segment.id for segment in record.segments] or [f"s{record.number}"]
 
 
-def _fault(row: Row, old: Record, new: Record | None, counted_alike: bool) -> str | None:
+def _fault(row: Row, old: Record, new: Record | None, version: int) -> str | None:
     segment = next((segment for segment in old.segments if segment.id == row["segment_id"]), None)
     actual = (segment.kind, segment.source, segment.tokens) if segment else ("bookkeeping", "original", 0)
-    if (said := (row["kind"], row["source"], row["tokens_before"])) != actual and counted_alike:
+    if (said := (row["kind"], row["source"], row["tokens_before"])) != actual and version > 1:
         return f"has the kind, source and tokens {actual}, not {said}"
     if not row["reason"]:
         return "is given no reason"
@@ -106,7 +108,28 @@ def _fault(row: Row, old: Record, new: Record | None, counted_alike: bool) -> st
         return _fault_of_dropped(row, segment, old, new)
     if not new:
         return "is said to be kept, but is missing"
-    return _fault_of_kept(row, segment, new, counted_alike) if segment else None
+    if segment and version > 2 and not _names_what_went(row, segment, new):
+        return "has not lost the members and elements that its row names"
+    return _fault_of_kept(row, segment, new, version > 1) if segment else None
+
+
+def _names_what_went(row: Row, segment: Segment, new: Record) -> bool:
+    """True if each JSON text stands in the output less exactly the paths that the row gives for it."""
+    trees, paths = json_trees(segment), [tuple(path) for path in row.get("left_out", [])]
+    if not {(index, *path) for index, tree in trees.items() for path in _paths(tree)}.issuperset(paths):
+        return False
+    values = [body.value for other in new.segments for body in other.bodies if isinstance(body.value, str)]
+    for index, tree in trees.items():
+        left_out = {path[1:] for path in paths if path[0] == index}
+        if not any(remains_of(value, segment.texts[index], tree, left_out) for value in values):
+            return False
+    return True
+
+
+def _paths(node: Node) -> Iterator[Path]:
+    yield node.path
+    for child in node.children:
+        yield from _paths(child)
 
 
 def _fault_of_dropped(row: Row, segment: Segment | None, old: Record, new: Record | None) -> str | None:
@@ -123,7 +146,8 @@ def _fault_of_kept(row: Row, segment: Segment, new: Record, counted_alike: bool)
         return "does not have the lines that its row names"
     said = [line for first, last in row["lines_kept"] for line in lines[first - 1 : last]]
     shown = "\n".join(other.text for other in new.segments)
-    if not all(_stands_in(line, shown) for line in said):
+    in_json = {line for i in json_trees(segment) if "left_out" in row for line in segment.texts[i].split("\n")}
+    if not all(line in in_json or _stands_in(line, shown) for line in said):
         return "lacks lines that its row says were kept"
     if row["action"] == "keep" and segment.texts and len(said) < len(segment.text.rstrip("\n").split("\n")):
         return "is said to be whole, but its row lists only some of its lines"
