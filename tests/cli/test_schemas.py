@@ -85,7 +85,7 @@ def test_real_lineage_passes_and_wrong_lineage_fails(acmctl):
     for wrong in (
         rows[1] | {"action": "shrink"},
         without(rows[1], "reason"),
-        rows[0] | {"version": 3},
+        rows[0] | {"version": 4},
         rows[0] | {"parts": [{"path": None}]},
         without(rows[0], "version"),
         without(carried[0], "budget"),

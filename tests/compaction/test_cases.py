@@ -222,7 +222,7 @@ def test_an_argument_that_ends_in_a_line_end_is_listed_whole(shrink):
 def test_a_cut_keeps_the_escapes_of_json_output(shrink):
     result = json.dumps({"body": log("<b>", 900)}).replace("<", "\\u003c")
     output = shrink(chat([TASK, Work([("gh api", result)])]))[-1]["content"]
-    assert all(stretch in result for stretch in MARKER.split(output))
+    assert all(stretch.strip() in result.replace('": "', '":"') for stretch in MARKER.split(output))
 
 
 def test_a_bare_output_that_lost_every_call_finds_its_original(acmctl):

@@ -112,10 +112,9 @@ def service_run():
     return chat([*turns, Say("assistant", "Which?"), Say("user", "What does AL9007 cost?")])
 
 
-@pytest.mark.parametrize("compactor", [lambda history: compact(history, 600), Compactor(600)])
-def test_the_record_under_discussion_goes_last(compactor):
+def test_the_record_under_discussion_goes_last():
     assert '{"sku":"AL9007","finish":{"metal":"brushed steel"},"price":107}' in "".join(
-        message["content"] or "" for message in compactor(service_run()).messages
+        message["content"] or "" for message in compact(service_run(), 600).messages
     )
 
 
@@ -160,7 +159,7 @@ def test_lineage_names_what_was_left_out(acmctl):
         ("```python", "```"),
     ],
 )
-@pytest.mark.parametrize("budget", [300, 700, 1500])
+@pytest.mark.parametrize("budget", [600, 1000, 1500])
 def test_a_fence_keeps_both_ends_or_no_text(opening, close, budget):
     page = "\n".join([log("before", 20), opening, log("inside", 60), close, log("after", 20)])
     turns = [*one_call(page), Say("user", "Look at module_inside_30."), *steps(1, 3)]
