@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from acmctl import Compactor, compact
-from tests.builders import FILES, MARKER, Say, Work, chat, load, log, pieces, save, steps
+from tests.builders import FILES, MARKER, Say, Work, chat, load, log, pieces, save
 
 LAMPS = [{"sku": f"L{9000 + n}", "finish": {"metal": "brushed steel"}, "price": 100 + n} for n in range(40)]
 
@@ -159,11 +159,11 @@ def test_lineage_names_what_was_left_out(acmctl):
         ("```python", "```"),
     ],
 )
-@pytest.mark.parametrize("budget", [600, 1000, 1500])
-def test_a_fence_keeps_both_ends_or_no_text(opening, close, budget):
-    page = "\n".join([log("before", 20), opening, log("inside", 60), close, log("after", 20)])
-    turns = [*one_call(page), Say("user", "Look at module_inside_30."), *steps(1, 3)]
-    lines = "\n".join(message["content"] or "" for message in compact(chat(turns), budget).messages).splitlines()
-    inside = [n for n, line in enumerate(lines) if line.startswith("inside:")]
-    assert inside
-    assert lines.index(opening) < inside[0] <= inside[-1] < lines.index(close)
+def test_a_fence_keeps_both_ends_or_no_text(opening, close):
+    page = "\n".join([log("before", 5), opening, log("inside", 60), close, log("after", 5)])
+    results = [result_of(page, budget).splitlines() for budget in range(200, 1000, 100)]
+    showing = [lines for lines in results if any(line.startswith("inside:") for line in lines)]
+    assert showing
+    for lines in showing:
+        inside = [n for n, line in enumerate(lines) if line.startswith("inside:")]
+        assert lines.index(opening) < inside[0] <= inside[-1] < lines.index(close)
