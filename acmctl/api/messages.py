@@ -140,7 +140,7 @@ class Compactor:
         settings = Settings(parse_size(budget), load_policy(policy).compact, tokenizer_for(tokenizer, model), True)
         settings = replace(settings, focus=checked_focus(focus))
         self._settings, self._format, self._as_original = settings, format, as_original
-        self._session = IncrementalCompactor(settings, format, as_original, fixed_preamble=True)
+        self._session = self._new_session()
         self._last = Result([], 0, [], list)
         self._system, self._tools, self._model = system, tools, model
         self._seen = 0
@@ -152,7 +152,7 @@ class Compactor:
         request = _request(_unconverted(given[:seen]) + _as_values(given[seen:], seen), system, tools, self._model)
         if (offer := _offer(request)) != self._settings.read_back:
             self._settings = replace(self._settings, read_back=offer)
-            self._session = IncrementalCompactor(self._settings, self._format, self._as_original, fixed_preamble=True)
+            self._session = self._new_session()
         if seen and not self._session.is_continued_by(request):  # a message changed, or is no plain data
             request = {**request, "messages": _as_values(given)}
         applied, self._seen = self._session.advance(request), len(given)
@@ -162,6 +162,13 @@ class Compactor:
     def recall(self, query: str) -> str:
         """`Result.recall` for the history of the latest call."""
         return self._last.recall(query)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickled without its analysis. The next call does that again, and gives the same messages."""
+        return {**vars(self), "_session": self._new_session(), "_seen": 0}
+
+    def _new_session(self) -> IncrementalCompactor:
+        return IncrementalCompactor(self._settings, self._format, self._as_original, fixed_preamble=True)
 
 
 def _offer(request: dict[str, Any]) -> str:

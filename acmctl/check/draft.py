@@ -14,6 +14,7 @@ from acmctl.check.compaction import Compactions
 from acmctl.check.lint import lint_trace
 from acmctl.handoff.checkpoint import CheckpointItem, find_items, make_checkpoint
 from acmctl.policy.explain import inline
+from acmctl.trace.model import INSTRUCTIONS
 
 _MOST_OF_A_TYPE = 6
 _LONGEST = 100  # characters
@@ -47,12 +48,16 @@ def draft_check_file(trace: Path, folder: Path = Path()) -> str:
 
 
 def _budget(compactions: Compactions) -> int:
-    """About a quarter of the trace, or of what may be cut where that would not do."""
-    budget = min(max(int(float(f"{compactions.whole // 4:.1g}")), 200), 32_000)
+    """The system text and tool schemas, and about a quarter of the rest. It is more where that would not do."""
+    whole, threads = compactions.whole, (episode.thread for episode in compactions.trace.episodes)
+    system = max(
+        (sum(s.tokens for s in t.segments if s.kind in ("schemas", *INSTRUCTIONS)) for t in threads), default=0
+    )
+    budget = system + min(max(int(float(f"{(whole - system) // 4:.1g}")), 200), 32_000)
     try:
         compactions.at(budget)
     except BudgetError as error:
-        return error.needed + (compactions.whole - error.needed) // 4
+        return error.needed + (whole - error.needed) // 4
     return budget
 
 

@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from acmctl.compaction.planning.chunks import MARKER_TOKENS, Chunk
@@ -12,7 +12,6 @@ from acmctl.compaction.planning.selection import Candidate
 from acmctl.compaction.planning.splitting import CHUNK
 from acmctl.signals.actions import action
 from acmctl.signals.rules import is_firm
-from acmctl.signals.text import count_fields
 from acmctl.trace.model import Segment
 
 Features = dict[str, float]
@@ -22,7 +21,14 @@ REPLY, COMMENTARY = "a reply that closed a turn", "the agent's commentary"
 PASTED_TEXT, REPORT = "typed by the user", "a subagent's report"
 SPOKEN = {REPLY: 1.0, COMMENTARY: 1.5, PASTED_TEXT: 0.4, REPORT: 0.1}
 """What a token of each part of the dialogue is worth while it is new."""
+_AGEING = 0.7  # how quickly the dialogue loses its worth with each later exchange
+_FRESH_STEPS = 30  # after which it begins to lose its worth within an exchange
+_OPENING = 2400  # characters into a text, at which a token counts half
+_CODE = 0.3  # the worth of code in a reply, beside that of words
 _ANNOUNCING = 10  # tokens of commentary that only announce the call beside it
+_EMPTY_CALL = 8  # the worth that commentary loses if its call would be kept for it alone, with a marker for a result
+_FIRST_TEXT = 0.005  # the worth of a token of a result that would otherwise be such a marker
+_STRETCHES = 3  # kept of one text, beside which one more counts half
 _CROWD = 30  # names in one text, among which each counts half
 _ALARM = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b")
 
@@ -50,8 +56,8 @@ def best_first(
             continue
         features = score(chunk)
         yield Candidate([chunk], max(features, key=features.__getitem__))
-        for other in chunk.neighbours:  # they have become cheaper
-            if other in places and chunk in selection.chunks:
+        if chunk in selection.chunks:
+            for other in filter(places.__contains__, chunk.neighbours):  # they have become cheaper
                 heapq.heappush(queue, ranked(other))
 
 
@@ -65,10 +71,19 @@ def excerpt_score(context: PlanningContext, chunk: Chunk) -> Features:
 
 def dialogue_score(context: PlanningContext, chunk: Chunk, part: str, exchanges_ago: int) -> float:
     """For the dialogue: newer before older, a text's start and end before its middle, and words before code."""
-    freshness = max(exchanges_ago, 1) ** -0.7 * (1 + (context.now - chunk.segment.turn) / 30) ** -0.5
-    place = 1 if chunk is context.outlines[chunk.segment].whole[-1] else 1 / (1 + chunk.start / 2400)
+    freshness = max(exchanges_ago, 1) ** -_AGEING * (1 + (context.now - chunk.segment.turn) / _FRESH_STEPS) ** -0.5
+    place = 1 if chunk is context.outlines[chunk.segment].whole[-1] else 1 / (1 + chunk.start / _OPENING)
     tokens = chunk.tokens - _ANNOUNCING * (part == COMMENTARY)
-    return float(SPOKEN[part] * freshness * place * tokens * (0.3 if "```" in chunk.content else 1))
+    worth = float(SPOKEN[part] * freshness * place * tokens * (_CODE if "```" in chunk.content else 1))
+    return worth - _EMPTY_CALL * (part == COMMENTARY and _brings_a_call(context, chunk.segment))
+
+
+def _brings_a_call(context: PlanningContext, commentary: Segment) -> bool:
+    """True if the commentary's step has calls and none is kept yet, so that one would have to be kept with it."""
+    calls = (
+        [s for s in commentary.step.segments if s.kind == "call" and s.index < context.end] if commentary.step else []
+    )
+    return bool(calls) and context.selection.chunks.isdisjoint(context.outlines[call].head for call in calls)
 
 
 class WorkScore:
@@ -89,6 +104,8 @@ class WorkScore:
         self._names = {name: _saturated(use) for name, use in names.items()}
         self._line_worths = {segment: self._line_worth(segment) for segment in context.recent}
         self._lines, self._seen = set(context.work.files.removed), 0
+        self._kept: set[Chunk] = set()
+        self._stretches: Counter[Segment] = Counter()  # of each kept segment: its kept texts that cuts keep apart
 
     def __call__(self, chunk: Chunk) -> Features:
         self._forget_what_is_kept()
@@ -100,7 +117,11 @@ class WorkScore:
         elif chunk.sign is not None and (failure := self._context.work.runs.failures.get(segment)):
             features[failure_reason(failure)] = weights.failure * fade * (0.25 if failure.settled_by else 1)
         elif segment.kind != "call":
-            features["ids, statuses and amounts"] = weights.fields * min(count_fields(chunk.content), 3) * fade**0.25
+            features["ids, statuses and amounts"] = weights.fields * min(chunk.fields, 3) * fade**0.25
+        if (stretches := self._stretches.get(segment)) == 0:
+            features["what a kept call returned"] = _FIRST_TEXT * chunk.tokens
+        elif stretches and chunk.sign is None and self._kept.isdisjoint(chunk.neighbours):  # it adds a hole
+            return {reason: worth / (1 + (stretches / _STRETCHES) ** 4) for reason, worth in features.items()}
         return features
 
     def _line_worth(self, segment: Segment) -> float:
@@ -115,6 +136,8 @@ class WorkScore:
         taken = self._context.selection.taken
         while self._seen < len(taken):
             for chunk in taken[self._seen].added:
+                self._stretches[chunk.segment] += bool(chunk.content) - len(self._kept.intersection(chunk.neighbours))
+                self._kept.add(chunk)
                 self._lines |= chunk.lines
                 for name in chunk.names:
                     self._names.pop(name, None)
