@@ -57,7 +57,7 @@ def comparisons(traces: list[Path]) -> Iterator[tuple[str, list[str], list[str],
     """Each row's name, our command, its baseline, and the highest ratio that meets the target."""
     for trace in traces:
         name, file = f"`compact`, {trace.name} ({trace.stat().st_size / 1e6:.1f} MB)", str(trace.resolve())
-        yield name, [*ACMCTL, "compact", file, "-o", "out"], ["-c", BASELINE, file], 1.6
+        yield name, [*ACMCTL, "compact", file, "-o", "out"], ["-c", BASELINE, file], 1.4
     yield "`--version`", [*ACMCTL, "--version"], IMPORT_TYPER, 1.5
     yield "`memory retrieve --key`", [*ACMCTL, "memory", "retrieve", "--key", KEY, *LEDGER], IMPORT_TYPER, 2
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib import import_module
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Protocol
 
 from acmctl.api.hints import find_hints, ledger_entries
@@ -36,6 +37,7 @@ class _SystemMessage(Protocol):
 System = str | Sequence[Mapping[str, Any]] | _SystemMessage | None
 Tools = Sequence[Any] | None
 _DECLARATIONS = ("functionDeclarations", "function_declarations")
+_VARS = attrgetter("__dict__")  # quicker than `vars`, which counts where every old message is read on every call
 
 
 @dataclass(frozen=True)
@@ -193,8 +195,8 @@ def _unconverted(messages: list[Any]) -> list[Any]:
     if not messages or type(messages[0]) is dict:
         return messages
     try:
-        return [f if f.get("artifact") is None else {**f, "artifact": None} for f in map(vars, messages)]
-    except TypeError:
+        return [f if f.get("artifact") is None else {**f, "artifact": None} for f in map(_VARS, messages)]
+    except AttributeError:
         return messages
 
 

@@ -1,7 +1,7 @@
 """A request that a program holds in memory, read once or followed as its history grows."""
 
 from collections import Counter
-from itertools import compress
+from collections.abc import Iterator
 from operator import ne
 from typing import Any
 
@@ -16,6 +16,7 @@ from acmctl.trace.model import Record
 from acmctl.trace.reader import ParsedTrace, Reader, named_format
 
 Request = dict[str, Any]
+_BLOCK = 64  # messages
 
 
 def read_request(
@@ -99,7 +100,7 @@ class GrowingRequest:
         if len(new) < len(old):
             return False
         changed = []
-        for index in compress(range(len(old)), map(ne, old, new)):
+        for index in _differences(old, new):
             if not same(old[index], new[index]):
                 return False
             changed.append(index)
@@ -126,6 +127,14 @@ class GrowingRequest:
         if before == self._detected and self.trace.format.name != "events":  # that one goes by a majority
             return True
         return _format(self.episode.records, self._seen, self._format) is self.trace.format
+
+
+def _differences(old: list[Any], new: list[Any]) -> Iterator[int]:
+    """The places in `old` at which the lists differ. Whole blocks are compared first, which is quicker."""
+    for start in range(0, len(old), _BLOCK):
+        places = range(start, end := min(start + _BLOCK, len(old)))
+        if old[start:end] != new[start:end]:
+            yield from (place for place in places if old[place] != new[place])
 
 
 def _check_depth(value: Any, depth: int) -> None:
