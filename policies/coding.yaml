@@ -11,5 +11,4 @@ compact:
   weights:
     code: 20.0
     failure: 3.0
-    attempt: 1.0
     fields: 0.05

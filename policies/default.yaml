@@ -27,22 +27,18 @@ compact:
     reasoning: {max_age: 5}
 
   # The same limits for a tool's calls and results, by name or glob. They come before those of the kind.
+  # `acts` says whether the tool changes something outside the workspace, where its name would mislead. Such calls are
+  # kept before any read, and a marker counts those that cannot stay.
   #   WebFetch: {cap: 1k, max_age: 20}
+  #   get_next_ticket: {acts: true}
   tools: {}
 
-  # What a chunk of about eight lines earns. Only the ratios matter, and 0 turns one off. The dialogue has a layer of
-  # its own, in which `prose` and `promise` rank replies against pasted text and subagents' reports, which earn 0.4.
+  # What a chunk of about eight lines of a call or a result earns. Only the ratios matter, and 0 turns one off.
   weights:
     names: 1.0    # for each identifier, path or id that is in use and not kept elsewhere
     code: 16.0    # lines of the files being read and edited, which an edit may have to quote
     failure: 2.0  # evidence of an unresolved failure, beyond the key lines that are always kept
-    attempt: 0.5  # the command and the error of an attempt that failed
-    rule: 1.5     # a rule in AGENTS.md, CLAUDE.md or injected memory
     fields: 0.1   # ids, statuses, permissions and amounts
-    promise: 0.0  # what the agent said that it will do or has done
-    command: 0.5  # any recent call
-    prose: 0.4    # the lines of a reply after its first
-    output: 0.1   # any recent result
 
 memory:
   # What may revoke an entry: newer evidence for another value, failed outcomes, a revoked entry that it depends on,

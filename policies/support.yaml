@@ -11,6 +11,4 @@ compact:
 
   weights:
     fields: 2.0   # ids, amounts and statuses
-    promise: 6.0  # what the customer was told will happen
-    prose: 1.0    # the rest of the agent's side of the conversation
     code: 0.0     # no files are edited

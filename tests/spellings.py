@@ -6,7 +6,7 @@ import writers
 from story import Step
 
 from tests.builders import Say, Work
-from tests.trace.formats.harnesses import HARNESSES, saved
+from tests.trace.formats.harnesses import HARNESSES, Arguments, saved
 
 Numbered = list[tuple[str, Step]]
 
@@ -51,7 +51,7 @@ def openhands(steps: Numbered):
             source = "user" if step.role == "user" else "agent"
             events.append({"id": len(events), "source": source, "action": "message", "args": {"content": step.text}})
         if step.tool:
-            action, n = {"bash": "run", "read_file": "read", "edit_file": "edit"}[step.tool], len(events)
+            action, n = {"bash": "run", "read_file": "read", "edit_file": "edit"}.get(step.tool, step.tool), len(events)
             events.append({"id": n, "source": "agent", "action": action, "args": step.arguments})
             events.append({"id": n + 1, "source": "agent", "observation": action, "cause": n, "content": step.result})
     return events
@@ -94,5 +94,7 @@ def spelt(format: str, steps: list[Step]) -> str:
         return json.dumps(_DOCUMENTS[format](steps))
     if format in _OTHERS:
         return json.dumps(_OTHERS[format]([(f"c{n}", step) for n, step in enumerate(steps)]))
-    turns = [Work([(s.arguments, s.result)], s.text) if s.tool else Say(s.role, s.text) for s in steps]
+    turns = [
+        Work([(Arguments(s.arguments, s.tool), s.result)], s.text) if s.tool else Say(s.role, s.text) for s in steps
+    ]
     return saved(format, turns).decode()

@@ -1,14 +1,17 @@
 """Policies: one YAML file with `extends:` and a section for each half of acmctl. A policy is data and runs no code."""
 
 import os
+import warnings
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from acmctl.base.errors import AcmError
 from acmctl.base.yamlfile import Keys, Section, Tree, read_yaml, suggest
-from acmctl.policy.compact import CompactPolicy
+from acmctl.policy.compact import CompactPolicy, Weights
 from acmctl.policy.memory import MemoryPolicy
 
 PROJECT_POLICY = Path(".acmctl", "policy.yaml")
@@ -65,6 +68,10 @@ def _bundled(name: str) -> Policy:
 
 def _policy(name: str, tree: Tree) -> Policy:
     sections = tree.convert(Sections)
+    for weight in (field.name for field in msgspec.structs.fields(Weights) if not field.required):
+        if getattr(sections.compact.weights, weight) is not None:
+            place = tree.origin(("compact", "weights", weight))
+            warnings.warn(f"{place}: the weight `{weight}` no longer has an effect. Remove it.", stacklevel=1)
     return Policy(name, sections.compact, sections.memory, tree)
 
 

@@ -57,13 +57,14 @@ class Weights(Section, frozen=True):
     names: Weight
     code: Weight
     failure: Weight
-    attempt: Weight
-    rule: Weight
     fields: Weight
-    promise: Weight
-    command: Weight
-    prose: Weight
-    output: Weight
+    # Policies of earlier releases may hold these, which have no effect.
+    attempt: Weight | None = None
+    rule: Weight | None = None
+    promise: Weight | None = None
+    command: Weight | None = None
+    prose: Weight | None = None
+    output: Weight | None = None
 
 
 class CompactPolicy(Section, frozen=True):

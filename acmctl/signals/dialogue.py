@@ -4,7 +4,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from acmctl.signals.harness import is_command_output, is_slash_command, launches_skill, unwrapped
+from acmctl.signals.harness import (
+    Passage,
+    is_command_output,
+    is_slash_command,
+    launches_skill,
+    mid_turn_messages,
+    unwrapped,
+)
 from acmctl.signals.roles import files_read, role_of
 from acmctl.trace.model import Segment, Step
 
@@ -30,6 +37,8 @@ class Exchange:
     """What defines the task: attachments, skills, the approved plan, and documents that the user named."""
     decisions: list[Segment] = field(default_factory=list)
     """Results that hold the user's words: answers to a question tool, and refusals."""
+    interjections: list[tuple[Passage, str]] = field(default_factory=list)
+    """Messages typed in mid-turn that travel in a result or a note, each with the user's own words."""
     replies: list[Segment] = field(default_factory=list)
     reports: list[Segment] = field(default_factory=list)
     answer: list[Segment] = field(default_factory=list)
@@ -56,6 +65,12 @@ class Exchange:
     def is_short_answer(self) -> bool:
         """True if the request means nothing alone: it is a nudge such as "go on", or a few words after a question."""
         return self.is_terse and (len(self.words) <= NUDGE or asks(self.question[-1].text))
+
+    @property
+    def choice(self) -> str:
+        """The words that may pick one of the options in `question`. A longer answer does that at its start."""
+        opening = self.words[: NUDGE + 1].rpartition(" ")[0]
+        return self.words if self.is_terse else opening if self.question and asks(self.question[-1].text) else ""
 
     @property
     def continues(self) -> bool:
@@ -136,6 +151,7 @@ class Dialogue:
 
     def _add_other(self, segment: Segment) -> None:
         current, role = self.current, role_of(segment)
+        current.interjections += mid_turn_messages(segment)
         if role in ("answer", "refusal"):
             current.decisions.append(segment)
         elif role == "approval":

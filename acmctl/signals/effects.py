@@ -9,14 +9,16 @@ from typing import Any
 from acmctl.policy.compact import CompactPolicy
 from acmctl.signals.actions import action, publications
 from acmctl.signals.code_mode import script_calls
+from acmctl.signals.harness import heading_length
 from acmctl.signals.outcomes import outcome
 from acmctl.signals.roles import is_conversation_tool, role_of
-from acmctl.trace.jsontext import get, loads, strings, text_at
+from acmctl.trace.jsontext import dumps, get, loads, strings, text_at
 from acmctl.trace.model import Segment
 
 _HARNESS_TOOL = re.compile(
     r"todo_?(?:write|read)|\w+_todos?(?:_list)?|update_plan|(?:enter|exit)_?plan_?mode|plan_(?:enter|exit)"
-    r"|task(?:create|update|stop|_tracker)|spawn_agent|send_input|schedulewakeup|report_intent|tool_suggest"
+    r"|task(?:create|update|stop|_tracker)|spawn_agent|send_input"
+    r"|team(?:create|delete)|(?-i:SendMessage)|schedulewakeup|report_intent|tool_suggest|shell|terminal"
     r"|(?:execute_|run_)?(?:i?python|code)(?:_cell|_interpreter|_execution)?|exec|write_(?:stdin|bash)|bash\w*"
     r"|kill(?:shell|bash)|apply_patch|(?:multi|notebook)_?edit|(?:write|edit|create|delete|move)_(?:file|directory)"
     r"|attempt_completion|\w+_mode_respond|finish|final_answer|\w*task_complete|structuredoutput|lsp",
@@ -34,7 +36,9 @@ _CHANGES = re.compile(
 )
 _WORD = re.compile(r"[Cc]heck[_-]?(?:[Ii]n|[Oo]ut)(?![a-z])|[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _WRITING_REQUEST = re.compile(r"\s*(?:(POST|PUT|PATCH|DELETE)$|(?i:(insert) into|(update) \S+ set|(delete) from) )")
-_DECLINED = re.compile(r'\s*\{\s*"(?:error": ?(?!null|false|""|0)|(?:ok|success)": ?false|status": ?"(?:error|fail))')
+_DECLINED = re.compile(
+    r'\s*(?:Error\b|\{\s*"(?:error": ?+(?!null|false|""|0)|(?:ok|success)": ?false|status": ?"(?:error|fail)))'
+)
 _ID_KEY = re.compile(r"(?:^|[_-])(?:id|key|number|name|email)s?$|[a-z](?:Id|ID|Key|Number)s?$")
 _ID = re.compile(r"\w+(?:[.@-]\w+)*")
 _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{4,}")
@@ -56,7 +60,7 @@ class ActionLog:
                 self._read_only.update(_annotations(loads(segment.seen())))
         elif segment.kind == "result" and (names := self._names(segment)) and _succeeded(segment):
             self.done[segment] = names
-            for name in _ids((segment.partner or segment).arguments):
+            for name in _ids(_tool_call(segment)[1]):
                 self._by_id[name].append(segment)
 
     def changing(self, result: Segment) -> Iterator[Segment]:
@@ -68,16 +72,19 @@ class ActionLog:
     def _names(self, result: Segment) -> list[str]:
         """What the call did outside the workspace. Empty if it did nothing there."""
         call, done = result.partner or result, action(result)
-        if self._declared(call.tool) is False:
+        tool, arguments = _tool_call(result)
+        if self._declared(tool) is False:
             return []
         if scripted := script_calls(call):
-            return publications(done.command) + [c.tool for c in scripted if self._acts(c.tool, "__" not in c.tool)]
-        if self._acts(call.tool, bool(done.command) or done.verb in ("edit", "write")):
-            return [call.tool]
+            return publications(done.command) + [
+                c.tool for c in scripted if self._acts(c.tool, "other" if "__" in c.tool else "run")
+            ]
+        if self._acts(tool, "run" if done.command else done.verb):
+            return [tool]
         if done.command or done.paths:
             return publications(done.command)
-        requests = (_WRITING_REQUEST.match(text) for _, text in strings(call.arguments))
-        return [f"{call.tool} {found[found.lastindex or 0]}" for found in requests if found][:1]
+        requests = (_WRITING_REQUEST.match(text) for _, text in strings(arguments))
+        return [f"{tool} {found[found.lastindex or 0]}" for found in requests if found][:1]
 
     def _declared(self, tool: str) -> bool | None:
         """Whether the policy, or else the tool's MCP annotations, say that it acts. None if neither says."""
@@ -86,15 +93,17 @@ class ActionLog:
         read_only = self._read_only.get(tool, self._read_only.get(tool.rpartition("__")[2]))
         return None if read_only is None else not read_only
 
-    def _acts(self, tool: str, looks_local: bool) -> bool:
-        """`looks_local` says that its arguments are those of a shell or of an editor."""
+    def _acts(self, tool: str, verb: str) -> bool:
+        """`verb` is what its arguments suggest: `run` for those of a shell, `edit` or `write` for an editor's."""
         if (declared := self._declared(tool)) is not None:
             return declared
         server, _, name = tool.rpartition("__")
-        if not tool or (not server and (_HARNESS_TOOL.fullmatch(name) or is_conversation_tool(name))):
+        if not tool or (server in ("", "developer") and (_HARNESS_TOOL.fullmatch(name) or is_conversation_tool(name))):
             return False
         words = [re.sub("[_-]", "", word.lower()) for word in _WORD.findall(name)]
-        if looks_local and (not server or not any(map(_CHANGES.fullmatch, words))):
+        if not any(map(_CHANGES.fullmatch, words)) and verb in ("run", "edit", "write"):
+            return False
+        if verb in ("edit", "write") and not server:
             return not {"send", "post", "upload", "publish"}.isdisjoint(words)
         reads = next((place for place, word in enumerate(words) if _READS.fullmatch(word)), None)
         if reads is None:
@@ -103,13 +112,23 @@ class ActionLog:
         return any(map(_CHANGES.fullmatch, words if joined else words[:reads]))
 
 
+def _tool_call(result: Segment) -> tuple[str, Any]:
+    """The tool and the arguments of a result's call. Cline calls every MCP tool through one of its own."""
+    call = result.partner or result
+    if call.tool == "use_mcp_tool":
+        with contextlib.suppress(ValueError, RecursionError):
+            return text_at(call.arguments, "tool_name"), loads(text_at(call.arguments, "arguments") or "{}")
+    return call.tool, call.arguments
+
+
 def _succeeded(result: Segment) -> bool:
     if role_of(result) == "refusal" or result.failed or outcome(result).exit_code:
         return False
     if action(result).command:  # the tests that ran beside a push may have failed
         return True
-    answer = next((body.value for body in result.bodies[result.call_bodies :]), "")
-    return not (outcome(result).failed or _DECLINED.match(answer if isinstance(answer, str) else result.seen()))
+    values = (body.value for body in result.bodies[result.call_bodies :])
+    answer = "\n".join(value if isinstance(value, str) else dumps(value) for value in values)
+    return not (outcome(result).failed or _DECLINED.match(answer, heading_length(answer)))
 
 
 def _annotations(value: Any) -> Iterator[tuple[str, bool]]:

@@ -7,6 +7,7 @@ from posixpath import basename, normpath
 from acmctl.signals.actions import action
 from acmctl.signals.outcomes import outcome
 from acmctl.signals.roles import role_of
+from acmctl.signals.scripts import files_written
 from acmctl.signals.text import lines_in
 from acmctl.trace.model import Segment
 
@@ -38,7 +39,10 @@ class FileLog:
                 self._reads[self.key(done.paths[0])] = result
             elif read := self._reads.get(self.key(done.paths[0])):
                 self.targets[result] = read
-        elif done.verb in ("edit", "write") and not outcome(result).failed and role_of(result) != "refusal":
+        if done.command and role_of(result) != "refusal":  # it may have written a file before it failed
+            for path in files_written(done.command):
+                self._changes[self.key(path)].append((result.partner or result, None))
+        if done.verb in ("edit", "write") and not outcome(result).failed and role_of(result) != "refusal":
             call, added = result.partner or result, lines_in(done.added, SHORTEST)
             removed = lines_in(done.removed, SHORTEST) - added
             self.edits[call] = tuple(map(self.key, done.paths))
@@ -65,5 +69,5 @@ class FileLog:
                 for edit, lines in reversed(self._changes.get(self.key(path), ())):
                     if edit.index <= segment.index:
                         break
-                    if lines is None or any(line in text for line in lines):  # None: the file was written anew
+                    if lines is None or any(line in text for line in lines):  # None: any line may have changed
                         yield edit

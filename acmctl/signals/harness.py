@@ -1,8 +1,11 @@
 """The words that harnesses put around text. They are recognised in every format, since one session comes in many."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from acmctl.policy.compact import Kind
+from acmctl.trace.model import Segment
 
 _TALKS = r"(?:attempt_completion|\w+_mode_respond)\b"  # Cline's tools whose result is what the user says next
 _HEADING = r"\[\w+(?:\s[^\n]*|\sfor\s'(?s:.*?)')?\]\sResult:"  # Cline's, which quotes a command with its line ends
@@ -58,6 +61,46 @@ _STOCK_PROMPT = re.compile(
 _RUN_HEADER = re.compile(
     r"(?:Command: .*\n)?(?:(?:Chunk ID|Wall time|Process |Exit code|Original token).*\n)+Output:\n"
 )
+_MID_TURN = re.compile(
+    r"\[OUT-OF-BAND USER MESSAGE[^\]]{0,300}\]\s*(.*?)\s*\[/OUT-OF-BAND USER MESSAGE\]"
+    r"|<system-reminder>\s*The user sent (?:a new|the following) message[^\n:]{0,40}:\s*(.*?)\s*"
+    r"(?:\n\n(?:IMPORTANT: After|This is how Claude Code|Please address this)[^<]*)?</system-reminder>",
+    re.DOTALL,
+)
+_REMINDER = re.compile(r"^<(system[-_]reminder)>(?:(?!<\1>).)*?</\1>", re.DOTALL | re.MULTILINE)
+_TAIL = 8000  # characters at the end of a result, in which a harness may have added the user's words
+
+
+class Passage(NamedTuple):
+    """A stretch of one of a segment's texts."""
+
+    segment: Segment
+    text: int
+    start: int
+    end: int
+
+    @classmethod
+    def all_of(cls, segment: Segment) -> list["Passage"]:
+        return [cls(segment, index, 0, len(text)) for index, text in enumerate(segment.texts)]
+
+    @property
+    def words(self) -> str:
+        return self.segment.texts[self.text][self.start : self.end]
+
+
+def reminders(segment: Segment) -> Iterator[Passage]:
+    """Yield each note that a harness put in a segment between tags. In a result they stand last."""
+    for index, text in enumerate(segment.texts):
+        if "</system" in (text[-30:] if segment.kind == "result" else text):
+            yield from (Passage(segment, index, *note.span()) for note in _REMINDER.finditer(text))
+
+
+def mid_turn_messages(segment: Segment) -> Iterator[tuple[Passage, str]]:
+    """Yield each message that was typed during a call and added to its result: all of it, and the user's own words."""
+    for index, text in enumerate(segment.texts):
+        if "USER MESSAGE]" in text or "The user sent " in text:
+            for found in _MID_TURN.finditer(text, max(len(text) - _TAIL, 0)):
+                yield Passage(segment, index, *found.span()), found[1] or found[2] or ""
 
 
 def speaker_of(text: str) -> Kind | None:

@@ -53,7 +53,7 @@ class Lift(NamedTuple):
 
     def covers(self, rule: str) -> bool:
         """True if it lifts the rule that is worded so. To allow a part of what a rule forbids lifts nothing."""
-        named, ruled = _subject_terms(self.subject), _subject_terms(rule)
+        named, ruled = subject_terms(self.subject), subject_terms(rule)
         if not named or not named <= ruled:
             return False
         if self.lifts == "any":
@@ -62,7 +62,7 @@ class Lift(NamedTuple):
             _CONDITION.search(self.subject)
         ):
             return False
-        return (_subject_terms(_CIRCUMSTANCE.split(rule)[0]) or ruled) <= named
+        return (subject_terms(_CIRCUMSTANCE.split(rule)[0]) or ruled) <= named
 
 
 def lifts_in(text: str) -> Iterator[Lift]:
@@ -81,5 +81,6 @@ def lifts_in(text: str) -> Iterator[Lift]:
             yield Lift(sentence, "any", "")
 
 
-def _subject_terms(text: str) -> set[str]:
+def subject_terms(text: str) -> set[str]:
+    """The stems of the words that say what a rule is about."""
     return set(terms(" ".join(telling_words(plain(text))))) - _FILLER

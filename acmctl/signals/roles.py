@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from acmctl.signals.actions import action
-from acmctl.signals.harness import heading_length
+from acmctl.signals.harness import answer_in, heading_length, stated_reason
 from acmctl.trace.model import Segment
 
 Role = Literal["answer", "refusal", "approval", "skill", "report", "pointer"]
@@ -66,6 +66,12 @@ def role_of(segment: Segment) -> Role | None:
     if tool := _TOOL.fullmatch(segment.tool_name):
         return None if segment.failed or _NO_REPORT.match(opening) else _ROLES[tool.lastgroup]
     return "skill" if any(path.endswith("SKILL.md") for path in files_read(segment, ("SKILL.md",))) else None
+
+
+def users_words_in(decision: Segment) -> str:
+    """What the user wrote in an answer or a refusal. Empty if they gave no reason."""
+    text = "\n".join(decision.texts[sum(len(body.texts) for body in decision.bodies[: decision.call_bodies]) :])
+    return stated_reason(text) if role_of(decision) == "refusal" else answer_in(text)
 
 
 def is_conversation_tool(tool: str) -> bool:

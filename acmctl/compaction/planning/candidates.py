@@ -1,6 +1,6 @@
 """What each tier would take, the best first. table.py says in which order the tiers come, and how much each gets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import groupby, islice
 
@@ -15,11 +15,13 @@ from acmctl.compaction.planning.selection import Candidate
 from acmctl.signals.actions import action
 from acmctl.signals.dialogue import PASTED, Exchange
 from acmctl.signals.plans import find_plan
+from acmctl.signals.roles import users_words_in
 from acmctl.signals.rules import is_firm
 from acmctl.trace.model import Segment
 
 Candidates = Iterator[Candidate]
 _SMALLEST_STEP = 30  # tokens
+_LARGE_CALL = 0.15  # of the budget
 _FAINT = 0.04  # for each token; dialogue that is worth less waits until the work has had its share
 
 
@@ -102,13 +104,44 @@ def briefing(context: PlanningContext) -> Candidates:
     return whole_or_excerpts(context, [segment for segment in segments if segment not in context.replaced])
 
 
+def in_force(context: PlanningContext) -> Candidates:
+    """The current mode, and what the user has said since the request."""
+    yield Candidate(context.constraints.holding(*context.history.in_force.mode), "the current mode")
+    yield from _said_in_mid_turn(context, context.dialogue.current)
+
+
+def standing_rules(context: PlanningContext) -> Candidates:
+    """The rules of the folders that are being worked in, and the skill that was loaded last, each whole."""
+    for passages in context.history.in_force.standing():
+        yield Candidate([c for c in context.constraints.holding(*passages) if c not in context.constraints.outdated])
+
+
 def users_words(context: PlanningContext) -> Candidates:
-    """What the user typed and decided. Of a long text, only its two ends."""
+    """What the user typed and decided."""
     for _, exchange in _exchanges(context):
-        for segment in reversed(exchange.typed + exchange.decisions):
-            reason = "" if segment.kind == "user" else "a decision of the user's"
-            chunks = context.whole(segment).chunks
-            yield Candidate(chunks if len(segment.text) <= PASTED else [*chunks[:2], *chunks[-1:]], reason)
+        yield from _said_in_mid_turn(context, exchange)
+        yield from (Candidate(_ends(context, segment)) for segment in reversed(exchange.typed))
+
+
+def _said_in_mid_turn(context: PlanningContext, exchange: Exchange) -> Candidates:
+    """Answers, refusals and interjections. Markers quote those whose call is large, or does not fit."""
+    said = [(result, _ends(context, result), users_words_in(result)) for result in exchange.decisions]
+    for passage, words in exchange.interjections:
+        # Others' text could imitate one, and a marker may stand on the user's side. An edit's result holds none.
+        is_own = action(passage.segment).verb in ("edit", "write", "plan")
+        said.append((passage.segment, context.constraints.holding(passage), words * is_own))
+    for result, chunks, words in sorted(said, key=lambda one: -one[0].index):
+        quote = context.quote(result, words[:PASTED])
+        if not quote or context.selection.cost(chunks) < _LARGE_CALL * context.settings.budget:
+            yield Candidate(chunks, "a decision of the user's")
+        if quote and not context.selection.chunks.issuperset(chunks):
+            yield quote
+
+
+def _ends(context: PlanningContext, segment: Segment) -> Sequence[Chunk]:
+    """All of a segment, or only the two ends of a long one."""
+    chunks = context.whole(segment).chunks
+    return chunks if len(segment.text) <= PASTED else [*chunks[:2], *chunks[-1:]]
 
 
 def actions(context: PlanningContext, in_shell: bool = False) -> Candidates:
@@ -219,7 +252,10 @@ def work(context: PlanningContext) -> Candidates:
 def leftovers(context: PlanningContext) -> Candidates:
     """A large budget has room even for repeats and replaced views. Stable mode leaves that room to grow into."""
     segments = () if context.settings.stable else context.history.backwards()
-    return (context.whole(segment) for segment in segments if segment.kind != "call")
+    for segment in (segment for segment in segments if segment.kind != "call"):
+        is_commentary = segment.kind == "reply" and not context.dialogue.closes_turn(segment)
+        step = segment.step.segments if segment.step and is_commentary else []
+        yield context.whole(segment, *(s for s in step if s in context.history and s.kind != "reasoning"))
 
 
 def whole_or_excerpts(context: PlanningContext, segments: Iterable[Segment]) -> Candidates:

@@ -8,8 +8,10 @@ from acmctl.compaction.planning.chunks import Chunk, Outlines
 from acmctl.compaction.planning.history import History
 from acmctl.compaction.planning.settings import Hint, Settings
 from acmctl.signals.choices import chosen_options
+from acmctl.signals.harness import Passage
+from acmctl.signals.revisions import revising
 from acmctl.signals.roles import role_of
-from acmctl.trace.model import Segment
+from acmctl.trace.model import PROMPTS, Segment
 
 
 class Constraints:
@@ -61,6 +63,7 @@ class Constraints:
         segment, outline, needed = chunk.segment, self._outlines[chunk.segment], list(chunk.needs)
         if chunk.content and segment.kind in ("call", "result", "document"):  # old code stays only with its edit
             needed += [self._outlines[edit].head for edit in self._history.work.files.outdating(segment, chunk.content)]
+        needed += self.holding(*self._later_changes(chunk)) if chunk.content else []
         if (hint := self.hints.get(chunk)) and not hint.holds and chunk not in (outline.head, *outline.head.needs):
             needed += [other for other, new in self.hints.items() if new.holds and new.topic == hint.topic]
         if chunk is outline.head:
@@ -73,22 +76,50 @@ class Constraints:
         yield from history.thread.companions(segment, history.end)
         if segment.step and history.anchor and history.anchor.index < segment.index:
             yield history.anchor
+        if history.takes_turns and (reply := self._turn_before(segment)):
+            yield reply
         if segment.kind == "result":  # a record stays only with the actions that changed it
             yield from history.work.actions.changing(segment)
         if (failure := history.work.runs.failures.get(segment)) and failure.settled_by:
             yield failure.last.result
 
     def _context_of_request(self, segment: Segment) -> Iterator[Chunk]:
-        """A short answer needs its question, the option that it chose, and what came of it."""
+        """A short answer needs its question and what came of it. A question needs the option that was chosen."""
         if not (exchange := self._history.exchange_of.get(segment)) or not exchange.question:
             return
-        question, is_earlier = self._outlines[exchange.question[-1]], exchange is not self._history.dialogue.current
-        if self._history.takes_turns and (is_earlier or self._history.anchor in self._essential):
-            yield question.head
-        if is_earlier and exchange.is_short_answer:
-            yield from [question.head, *(self._outlines[reply].head for reply in exchange.answer[:1])]
-            options = chosen_options(exchange.question[-1].text, exchange.words)
-            yield from self._at(exchange.question[-1], [(0, start, end) for start, end in options])
+        if segment.kind == "reply":
+            yield from self._at(segment, [(0, *option) for option in chosen_options(segment.text, exchange.choice)])
+        elif exchange is not self._history.dialogue.current:
+            offers = [reply for reply in exchange.question if chosen_options(reply.text, exchange.choice)]
+            asked = [exchange.question[-1], *exchange.answer[:1]] if exchange.is_short_answer else []
+            yield from (self._outlines[reply].head for reply in offers + asked)
+
+    def _turn_before(self, segment: Segment) -> Segment | None:
+        """Where roles take turns, the reply that parts a message in the user's role from the one before it.
+
+        The last message can open the output alone, so it is the first that needs the reply between them.
+        """
+        history = self._history
+        last = next(reversed(history.reply_before.values()), None)
+        reply = history.reply_before.get(segment)
+        if not reply and segment.kind in PROMPTS and not segment.step:
+            return last
+        return reply if reply is not last or segment not in self._essential else None
+
+    def _later_changes(self, chunk: Chunk) -> Iterator[Passage]:
+        """What has since lifted or changed a rule in the chunk, or ended a mode that it announces."""
+        segment, history = chunk.segment, self._history
+        if segment.kind in ("user", "memory", "summary") or segment in history.work.rules:
+            yield from revising(segment, chunk.content, history.work.revisions)
+        change, is_uncut = history.in_force.mode_change, chunk is self._outlines[segment].head
+        if change and change.segment.index > segment.index:
+            notices = history.in_force.mode_notices.get(segment, ())
+            if any(is_uncut or chunk.overlaps(*notice[1:]) for notice in notices):
+                yield change
+
+    def holding(self, *passages: Passage) -> list[Chunk]:
+        """The chunks that hold the passages."""
+        return [chunk for one in passages for chunk in self._outlines[one.segment].at(one.text, one.start, one.end)]
 
     def _at(self, segment: Segment, stretches: list[tuple[int, int, int]]) -> list[Chunk]:
         return [chunk for stretch in stretches for chunk in self._outlines[segment].at(*stretch)]

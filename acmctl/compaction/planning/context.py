@@ -3,7 +3,8 @@
 from collections import defaultdict
 from functools import cached_property
 
-from acmctl.compaction.planning.chunks import Chunk, Outlines
+from acmctl.compaction.markers import quote_markers
+from acmctl.compaction.planning.chunks import MARKER_TOKENS, Chunk, Outlines
 from acmctl.compaction.planning.constraints import Constraints
 from acmctl.compaction.planning.history import History, size, within
 from acmctl.compaction.planning.selection import Candidate, Selection
@@ -37,6 +38,14 @@ class PlanningContext:
     def smallest(self, *segments: Segment, reason: str = "") -> Candidate:
         """The segments with all cut that may be."""
         return Candidate([self.outlines[segment].head for segment in segments], reason)
+
+    def quote(self, result: Segment, words: str) -> Candidate | None:
+        """Markers with the user's words, which can stand in place of their result. None where they cannot."""
+        if not (words and (anchor := self.history.anchor)) or self.constraints.why_barred(result):
+            return None
+        text = quote_markers(result.id, words)
+        quote = Chunk(anchor, text, text=-1, tokens=self.settings.tokenizer.count(text) + MARKER_TOKENS)
+        return Candidate([self.outlines[anchor].head, self.history.quotes[result].setdefault(words, quote)])
 
     def missing(self, segment: Segment) -> list[Chunk]:
         """The chunks of a segment that hold text and are not taken yet."""

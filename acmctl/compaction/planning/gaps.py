@@ -1,19 +1,9 @@
 """What the marker for dropped segments says of them, and the user's words that it carries in their place."""
 
-from dataclasses import dataclass, field
-
 from acmctl.compaction import markers
-from acmctl.compaction.planning.chunks import Chunk
 from acmctl.compaction.planning.history import History
 from acmctl.compaction.planning.selection import Selection
 from acmctl.trace.model import Segment
-
-
-@dataclass(eq=False, repr=False)
-class Quote(Chunk):
-    """Markers that hold the user's words from the result `source`, whose call cannot stay. No outline has it."""
-
-    source: Segment = field(kw_only=True)
 
 
 def marker_for(history: History, chosen: Selection, dropped: list[Segment]) -> str:
@@ -23,6 +13,6 @@ def marker_for(history: History, chosen: Selection, dropped: list[Segment]) -> s
     done = [name for segment in dropped if segment in actions for name in actions[segment]]
     asked = dialogue.current.request[0].index if dialogue.current.request else 0
     answered = any(s.kind == "reply" and s.index < asked and dialogue.closes_turn(s) for s in dropped)
-    quotes = {chunk.source: chunk.content for chunk in chosen.chunks if isinstance(chunk, Quote)}
-    quoted = [quotes[segment] for segment in dropped if segment in quotes]
+    quotes = (quote for segment in dropped if segment in history.quotes for quote in history.quotes[segment].values())
+    quoted = [quote.content for quote in quotes if quote in chosen.chunks]
     return "".join([markers.gap_marker(dropped, paths, answered, done), *quoted])

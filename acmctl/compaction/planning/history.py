@@ -1,17 +1,22 @@
 """What the planner knows of a conversation. It is kept up to date as that grows, so no plan reads all of it again."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from acmctl.compaction.planning.chunks import Chunk
 from acmctl.policy.compact import CompactPolicy, Pin, names_tool
 from acmctl.signals.actions import RULES_FILE, action
 from acmctl.signals.background import Background
-from acmctl.signals.dialogue import Dialogue, Exchange
+from acmctl.signals.dialogue import PASTED, Dialogue, Exchange
 from acmctl.signals.effects import ActionLog
 from acmctl.signals.files import FileLog
-from acmctl.signals.harness import is_stock_prompt
+from acmctl.signals.harness import Passage, is_stock_prompt, mid_turn_messages
+from acmctl.signals.in_force import InForce
 from acmctl.signals.plans import plan_calls
+from acmctl.signals.revisions import Revision, revisions_in
+from acmctl.signals.roles import role_of
 from acmctl.signals.runs import RunLog
 from acmctl.trace.model import INSTRUCTIONS, PROMPTS, Segment
 from acmctl.trace.thread import Thread, opener
@@ -19,6 +24,7 @@ from acmctl.trace.thread import Thread, opener
 REPEATABLE = 50  # tokens; a shorter text that comes again costs less than its marker
 SUBSTANTIAL = 30  # tokens; commentary that is shorter only announces the call beside it
 _LONG_TEXT = 1000  # tokens
+_OPENING = 100  # tokens of the first chunk of a result, with its marker
 _STANDING = ("system", "developer", "memory")
 
 Match = tuple[int, int, int]
@@ -27,19 +33,25 @@ Match = tuple[int, int, int]
 
 @dataclass
 class Work:
-    """What the calls have done."""
+    """What the calls have done, and which rules the user has changed."""
 
     actions: ActionLog
+    """The history feeds this one itself, since stable mode needs it before any plan."""
     runs: RunLog = field(default_factory=RunLog)
     files: FileLog = field(default_factory=FileLog)
     background: Background = field(default_factory=Background)
     plan_calls: list[Segment] = field(default_factory=list)
     rules: list[Segment] = field(default_factory=list)
     """Results that show a rules file."""
+    revisions: list[Revision] = field(default_factory=list)
 
     def add(self, segment: Segment) -> None:
         self.background.add(segment)
-        self.actions.add(segment)
+        if segment.kind == "user" or role_of(segment) in ("answer", "refusal"):
+            typed = [passage._replace(end=min(passage.end, PASTED)) for passage in Passage.all_of(segment)]
+        else:
+            typed = [passage for passage, _ in mid_turn_messages(segment) if not segment.by_agent]
+        self.revisions += [revision for passage in typed for revision in revisions_in(passage)]
         if plan_calls(segment):
             self.plan_calls.append(segment)
         if segment.kind == "result":
@@ -65,6 +77,7 @@ class History:
 
     def __init__(self, thread: Thread, policy: CompactPolicy) -> None:
         self.thread, self.end, self.dialogue = thread, 0, Dialogue()
+        self.in_force = InForce()
         self.instructions: list[Segment] = []
         self.memories: list[Segment] = []
         self.pinned: dict[Segment, list[Match] | None] = {}
@@ -74,11 +87,16 @@ class History:
         self.anchor: Segment | None = None
         """The user's first turn, which must come before any reply."""
         self.exchange_of: dict[Segment, Exchange] = {}
-        """Each exchange, by the first segment of its request."""
+        """Each exchange, by the first segment of its request, and by those of the reply that it answers."""
         self.takes_turns = True
         """Whether each of the user's messages but the first follows a reply, as some models' templates require."""
+        self.reply_before: dict[Segment, Segment] = {}
+        """The reply that each text in the user's role follows."""
+        self.quotes: dict[Segment, dict[str, Chunk]] = defaultdict(dict)
+        """Markers that can hold the user's words in place of a result. Each counts as a chunk of the anchor."""
         self.dialogue_tokens = 0
         """The size of all that was said, with a long text counted as its start."""
+        self._done_tokens = 0
         self._replied = False  # a log may open with a result, which is a step but no reply
         self._required: list[Segment] = []
         self._in_force: dict[str, Segment] = {}  # by their opening, so that a switch back to a mode is no repeat
@@ -123,6 +141,12 @@ class History:
         """What defines the task at hand, newest first."""
         return [segment for exchange in self.dialogue.task for segment in exchange.briefing][::-1]
 
+    @property
+    def held_tokens(self) -> int:
+        """About what it takes to keep the actions, the user's words in results, and what is in force."""
+        passages = [*self.in_force.mode, *(passage for one in self.in_force.standing() for passage in one)]
+        return self._done_tokens + sum(min(one.segment.tokens, len(one.words) // 4 + _OPENING) for one in passages)
+
     def asked(self, budget: int) -> Asked:
         current = self.dialogue.current
         system, request = self.instructions, current.request
@@ -142,12 +166,14 @@ class History:
     def _add(self, segment: Segment) -> None:
         self.dialogue.add(segment)
         if self.dialogue.current.request[:1] == [segment]:
-            self.exchange_of[segment] = self.dialogue.current
+            self.exchange_of |= dict.fromkeys([segment, *self.dialogue.current.question], self.dialogue.current)
         if segment.kind == "user" or (segment.kind == "reply" and segment.tokens > SUBSTANTIAL):
             self.dialogue_tokens += min(segment.tokens, _LONG_TEXT)
         if segment.kind in PROMPTS and not segment.parent and self.anchor:
             before = self.thread.segments[segment.index - 1]
             self.takes_turns &= before.kind == "reply" or (before.record is segment.record and not before.step)
+            if reply := before if before.kind == "reply" else self.reply_before.get(before):
+                self.reply_before[segment] = reply
         if segment.step:
             self._last_in_step = segment
             self._replied |= segment.by_agent
@@ -162,6 +188,13 @@ class History:
             else:
                 self._in_force[segment.text[:20]] = segment
                 (self.instructions if segment.kind in INSTRUCTIONS else self.memories).append(segment)
+        if segment not in self.repeats:
+            self.in_force.add(segment)
+        self._work.actions.add(segment)
+        if segment in self._work.actions.done and not action(segment).command:
+            self._done_tokens += size(filter(None, [segment.partner])) + min(segment.tokens, _OPENING)
+        elif role_of(segment) in ("answer", "refusal") or any(mid_turn_messages(segment)):
+            self._done_tokens += 2 * _OPENING
         pins = [pin for pin in self._pins if _applies(pin, segment)]
         if any(not pin.pattern for pin in pins):
             self.pinned[segment] = None

@@ -135,6 +135,7 @@ def level_for(history: History, settings: Settings) -> int:
     room -= newest if newest <= room else room // 2
     if settings.policy.strategy != "window":
         room -= int(min(size(history.briefing) + _OVERHEAD * bool(history.briefing), BRIEFING_SHARE * room))
+        room -= int(min(history.held_tokens, 0.4 * room))
         room -= int(min(dialogue, 0.9 * room))
         records = size(results_with_records(within(history.backwards(), budget)))
         room -= int(min(records, _RECORDS, 0.7 * room))

@@ -21,15 +21,17 @@ ESSENTIAL: Table = [
     Tier("the reply that the request answers", c.question),
     Tier("the newest step", c.whole_newest_step),
     Tier("the newest step", c.newest_step, 0.5),
+    Tier("in force", c.in_force, 0.5),
     Tier("the evidence for an active entry", c.ledger_evidence, 0.5),
     Tier("the provider holds its call open", c.open_calls, 0.5),
     Tier("what defines the task", c.briefing, BRIEFING_SHARE),
+    Tier("a rule that is in force", c.standing_rules, 0.15),
 ]
 """These may use the whole budget, even in stable mode. What has to be cut anyway leaves a share to what follows."""
 
 TIERS: Table = [
     Tier("a client's own instructions", c.boilerplate, 0.15),
-    Tier("typed by the user", c.users_words, 0.6),
+    Tier("typed by the user", c.users_words, 0.7),
     Tier("an action", c.actions, 0.8),
     Tier("it matches the focus", c.focus, 0.5),
     Tier("the only record of what came before", c.summaries, 0.4),

@@ -149,7 +149,8 @@ def test_a_fresh_read_that_fits_is_whole_each_time(sent):
 def test_a_gap_says_what_was_done_and_stands_where_it_is():
     edit = use("Edit", {"file_path": "/p/src/tax.py", "old_string": log("x", 40), "new_string": log("y", 40)}, "ok")
     history = say("user", TASK) + work("a", 2) + edit + say("assistant", "Moved. " * 300) + say("user", log("next", 9))
-    first, last = acmctl.compact(history, 210).messages
+    history += say("user", "Go.")  # roles that took turns would need the long reply between the requests
+    first, _, last = acmctl.compact(history, 220).messages
     assert first["content"].startswith(TASK)
     assert first["content"].endswith("[acm s2-s8: 4 steps left out; edited src/tax.py; answered]")
     assert last == history[-1]

@@ -71,6 +71,18 @@ def a_request_that_fits_stays_whole():
     return holds(request, sent([Say("user", request), *steps(3, 200)], 1500))
 
 
+@guards("in_force")
+def the_current_mode_stays():
+    mode = Say("user", "<system-reminder>\nPlan mode is active. Leave all as it is.\n</system-reminder>")
+    return "Leave all as it is" in sent([ASK, *steps(2), mode, *busy()], 1500)
+
+
+@guards("standing_rules")
+def the_rules_of_the_working_directory_stay():
+    rules = Say("user", "# AGENTS.md instructions for /srv/shop\n\nAmounts are whole cents.")
+    return "whole cents" in sent([rules, ASK, *busy()], 1500)
+
+
 @guards("question")
 def the_reply_that_a_short_request_answers_stays_whole():
     reply = prose("the plan", 50) + "\nShall I go on?"

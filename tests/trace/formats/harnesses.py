@@ -17,7 +17,17 @@ def _text(text, **fields):
     return [{**fields, "text": text}] if text else []
 
 
+class Arguments(dict):
+    """Arguments that name their tool. That of a plain dict is guessed."""
+
+    def __init__(self, given, tool):
+        super().__init__(given)
+        self.tool = tool
+
+
 def _tool(arguments, shell="shell"):
+    if getattr(arguments, "tool", "bash") != "bash":
+        return arguments.tool
     return "edit_file" if "old_string" in arguments else "read_file" if "path" in arguments else shell
 
 
@@ -63,6 +73,8 @@ def cline(turns, split=True):
             say(role, f"<attempt_completion>\n<result>\n{text}\n</result>\n</attempt_completion>")
         for _, arguments, output in runs:
             tool = _tool(arguments, "execute_command")
+            if not tool.endswith(("_file", "_command")):
+                tool, arguments = "use_mcp_tool", {"tool_name": tool, "arguments": json.dumps(arguments)}
             given = "".join(f"<{key}>{value}</{key}>\n" for key, value in arguments.items())
             say(role, f"{text}\n\n<{tool}>\n{given}</{tool}>")
             heading = f"[{tool} for '{next(iter(arguments.values()))}'] Result:"
