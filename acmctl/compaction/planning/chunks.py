@@ -120,7 +120,7 @@ class Outlines(dict[Segment, Outline]):
             is_whole = uncut[index] or is_path or len(text) <= _NEVER_CUT.get(segment.kind, SHORT)
             leads = (segment.tagged or segment.failed) and not index  # its first line says what it is
             marked, tags = signs.get(index, {}), _tags(segment, text)
-            fences = [] if is_whole else fences_in(text)
+            fences = [] if is_whole else fences_in(text, segment.kind in ("result", "document"))
             if index in trees and not is_whole:
                 own = _json_chunks(segment, text, index, trees[index], marked)
             else:

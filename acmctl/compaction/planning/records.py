@@ -1,7 +1,8 @@
 """The records that tools returned as JSON, from which an agent's next calls take their ids and amounts."""
 
-from collections import defaultdict
+import re
 from collections.abc import Iterator
+from itertools import takewhile
 
 from acmctl.compaction.jsontree import json_trees
 from acmctl.compaction.planning.chunks import Chunk
@@ -12,6 +13,12 @@ from acmctl.compaction.planning.scores import Features, best_first
 from acmctl.compaction.planning.selection import Candidate
 from acmctl.trace.model import Segment
 
+FIRST_RECORDS = 2000  # tokens
+_WITHOUT_IDS = 0.02  # what a record is worth that shows no new id, against 1 for each id
+_ID = re.compile(
+    r"(?!\d{4}-\d\d-\d\d(?:T|$))(?=.*\d.*\d|[A-Z\d]+$)[\w-]+"
+)  # a name with digits or in capitals, and no date
+
 
 def results_with_records(segments: list[Segment]) -> list[Segment]:
     """The JSON results, if they are most of what tools returned. In other work they are output like any other."""
@@ -21,25 +28,38 @@ def results_with_records(segments: list[Segment]) -> list[Segment]:
 
 
 def records(context: PlanningContext) -> Iterator[Candidate]:
-    """Records by the ids that they hold. An id counts once, and for more if it is under discussion."""
+    """Records by the ids in them that are not shown yet. Those under discussion, and their parts, come first.
+
+    An id that the current request names does not count as shown, because its record is what is asked for.
+    """
     results = [result for result in results_with_records(context.recent) if result not in context.replaced]
-    discussed: dict[str, float] = defaultdict(float)
-    for segment in context.recent if results else ():
-        for name in context.outlines[segment].names if segment.kind != "result" else ():
-            discussed[name] = max(discussed[name], context.fade(segment))
-    ids = {c: {name for name in c.names if _is_id(name)} for result in results for c in context.missing(result)}
-    shown: set[str] = set()
+    if not results:
+        return
+    discussed = {
+        name: context.fade(segment)
+        for segment in reversed(context.recent)
+        if segment.kind != "result"
+        for name in context.outlines[segment].names
+    }
+    chunks = [chunk for result in results for chunk in context.missing(result)]
+    shown = {name for chunk in context.selection.chunks for name in chunk.names}
+    shown.difference_update(*(context.outlines[segment].names for segment in context.asked.request))
 
     def score(chunk: Chunk) -> Features:
-        new = ids[chunk] - shown
-        return {
-            "": (0.02 + min(len(new), 2)) * context.fade(chunk.segment) * (1 + sum(discussed[n] for n in ids[chunk]))
-        }
+        new = min(len(_ids(chunk) - shown), 2) or _WITHOUT_IDS
+        mention = max((discussed.get(name, 0) for part in (chunk, *chunk.needs) for name in _ids(part)), default=0)
+        return {"": new * context.fade(chunk.segment) * (1 + 2 * mention)}
 
-    for candidate in best_first(context, ids, score):
+    for candidate in best_first(context, chunks, score):
         yield candidate
-        shown.update(*(ids[chunk] for chunk in candidate.chunks if chunk in context.selection.chunks))
+        shown.update(*(chunk.names for chunk in candidate.chunks if chunk in context.selection.chunks))
 
 
-def _is_id(name: str) -> bool:
-    return any(map(str.isdigit, name)) or name.isupper()
+def first_records(context: PlanningContext) -> Iterator[Candidate]:
+    """The few records that outrank the dialogue."""
+    limit = context.selection.used + FIRST_RECORDS
+    return takewhile(lambda _: context.selection.used < limit, records(context))
+
+
+def _ids(chunk: Chunk) -> set[str]:
+    return set(filter(_ID.fullmatch, chunk.names))

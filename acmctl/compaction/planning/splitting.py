@@ -13,6 +13,7 @@ from acmctl.trace.model import OVERLONG
 
 CHUNK = 300  # characters, about eight lines of code
 SHORT = 60  # characters; a marker in their place would save nothing
+_UNTRUSTED = re.compile("untrusted|external", re.IGNORECASE)
 _FENCE = re.compile(  # each kind starts with a fixed character, for which the search is quick
     r"\n(?P<code>`{3,}|~{3,})[^`\n]*(?=\n)"
     r"|\n(?P<banner>[^\w\n]{0,12}(?:(?:BEGIN|START|END)[ _])?[A-Z_ ]{0,30}UNTRUSTED\b[^\n]{0,80}|<<<\w[^\n]{0,80}>>>)"
@@ -67,8 +68,11 @@ def boundaries_in(text: str, signs: dict[int, Sign], first_line_apart: bool, apa
     return boundaries
 
 
-def fences_in(text: str) -> list[tuple[Stretch, Stretch]]:
-    """The two ends of each code fence, and of each wrapper such as marks outside text as untrusted."""
+def fences_in(text: str, is_from_outside: bool) -> list[tuple[Stretch, Stretch]]:
+    """The two ends of each code fence, and of each wrapper such as marks outside text as untrusted.
+
+    In a text from outside, any tag that opens a line may be such a wrapper. Elsewhere it has to say so.
+    """
     if not any(sign in text for sign in ("</", "```", "~~~", "END")):
         return []
     padded, pairs = f"\n{text}\n", []
@@ -83,7 +87,8 @@ def fences_in(text: str) -> list[tuple[Stretch, Stretch]]:
             name, closes = "a banner", bool(re.search(r"(?<![A-Z])END(?![A-Z])", match["banner"]))
         else:
             name, closes = match["tag"], bool(match["closes"])
-            if not (closes or padded[match.start() - 1] == "\n" or "untrusted" in match[0].lower()):
+            opens_line = padded[match.start() - 1] == "\n"
+            if not (closes or (is_from_outside and opens_line) or _UNTRUSTED.search(match[0])):
                 continue
         stretch = (match.start() - bool(match["tag"]), match.end() - 1)
         if not closes:

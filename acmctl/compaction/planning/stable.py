@@ -8,7 +8,7 @@ from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.chunks import Outlines
 from acmctl.compaction.planning.history import History, size, within
 from acmctl.compaction.planning.planner import plan
-from acmctl.compaction.planning.records import results_with_records
+from acmctl.compaction.planning.records import FIRST_RECORDS, results_with_records
 from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.table import BRIEFING_SHARE
 from acmctl.signals.roles import role_of
@@ -17,7 +17,6 @@ from acmctl.trace.thread import Thread
 
 _OVERHEAD = 100  # tokens for the first marker, and for what the newest step needs beside it
 _DIALOGUE_SHARE = 0.25  # the most that is set aside for the dialogue, of the room beside the essentials
-_RECORDS = 2000  # tokens; the most that is set aside for records, which a service agent cannot do without
 _PINNED = 150  # tokens of the lines around a match of a pin
 
 
@@ -138,5 +137,5 @@ def level_for(history: History, settings: Settings) -> int:
         room -= int(min(history.held_tokens, 0.4 * room))
         room -= int(min(dialogue, 0.9 * room))
         records = size(results_with_records(within(history.backwards(), budget)))
-        room -= int(min(records, _RECORDS, 0.7 * room))
+        room -= int(min(records, FIRST_RECORDS, 0.7 * room))
     return budget - int((1 - settings.policy.low_water) * room)
