@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from acmctl.compaction.jsontree import json_trees
+from acmctl.compaction.planning.candidates import users_words
 from acmctl.compaction.planning.chunks import Chunk
 from acmctl.compaction.planning.context import PlanningContext
 from acmctl.compaction.planning.history import size
@@ -59,6 +60,11 @@ def first_records(context: PlanningContext) -> Iterator[Candidate]:
     """The few records that outrank the dialogue."""
     limit = context.selection.used + FIRST_RECORDS
     return takewhile(lambda _: context.selection.used < limit, records(context))
+
+
+def customers_words(context: PlanningContext) -> Iterator[Candidate]:
+    """More of the user's words, where records would take the room that the dialogue has for them in other work."""
+    return users_words(context) if results_with_records(context.recent) else iter(())
 
 
 def _ids(chunk: Chunk) -> set[str]:
