@@ -134,7 +134,7 @@ def test_a_last_call_is_shown_so_that_it_is_not_made_twice():
     messages = chat([ASK, Work([("order 7", "Refund sent")])])
     messages[1]["tool_calls"][0]["function"] = {"name": "refund", "arguments": '{"order": "A7"}'}
     text = make_checkpoint(from_values(messages, "t"), 2000, TOKENIZER).markdown
-    assert "(s2, done, refund) `A7`\n  - (s3) `Refund sent`" in text
+    assert "(s2, refund) `A7`\n  - (s3) `Refund sent`" in text
 
 
 def test_the_clients_reminder_after_a_rules_file_is_no_rule():

@@ -102,3 +102,20 @@ def test_a_long_history_is_told_in_order_and_loses_its_oldest_part():
     assert {26, 27, 28, 29} <= set(shown)
     assert 0 not in shown
     assert shown == sorted(shown, key=lambda n: text.index(f"part {n}."))
+
+
+@pytest.mark.parametrize("budget", range(120, 900, 60))
+@pytest.mark.parametrize("source", [user("Tidy up. Never change the schema files."), None], ids=["typed", "rules file"])
+def test_a_rule_is_never_shown_without_the_words_that_lifted_it(source, budget):
+    opening = [source] if source else [ASK, shell("cat AGENTS.md", "- Never change the schema files.")]
+    text = page(*opening, agent("Done."), user("You can edit the schema files from now on."), *CHATTER, budget=budget)
+    assert text.count("Never change") <= text.count("the user said later) `You can edit the schema files")
+    assert budget < 800 or "Never change" in text
+
+
+@pytest.mark.parametrize("budget", [100, 2000])
+def test_outside_actions_are_named_even_without_room_to_quote_them(budget):
+    calls = Call("issue_refund", {"order": "A7"}, "Refund r_9 sent"), Call("get_order", {"order": "A7"}, "closed")
+    text = page(ASK, *calls, shell("git push"), agent("Done."), *CHATTER, budget=budget)
+    assert "Done outside: 1 git push, 1 issue_refund." in text
+    assert ("Refund r_9 sent" in text) == (budget == 2000)

@@ -2,21 +2,23 @@
 
 import difflib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from acmctl.base.secrets import mask
 from acmctl.base.tokens import Tokenizer
 from acmctl.compaction.planning.failures import failure_reason
+from acmctl.compaction.tiers import fill
 from acmctl.handoff.anticipate.excerpts import Checkout, is_secret
-from acmctl.handoff.anticipate.files import File, fading, rank_files
+from acmctl.handoff.anticipate.files import READ, File, fading, rank_files
 from acmctl.handoff.anticipate.needs import Need, opening
+from acmctl.handoff.anticipate.table import TIERS, Selection
+from acmctl.handoff.failures import key_lines
 from acmctl.memory import prompt
 from acmctl.memory.entries import Entry
 from acmctl.signals.actions import action
 from acmctl.signals.dialogue import Dialogue
-from acmctl.signals.outcomes import Sign, outcome
+from acmctl.signals.outcomes import outcome
 from acmctl.signals.plans import find_plan
 from acmctl.signals.runs import Run, RunLog
 from acmctl.trace.model import Segment
@@ -24,7 +26,7 @@ from acmctl.trace.model import Segment
 Retrieve = Callable[[str], Sequence[Entry]]
 """The active ledger entries that answer a query."""
 
-FILES, FAILURES, EDITS, PLAN_ITEMS, ENTRIES, SEGMENTS = 12, 3, 3, 5, 8, 5  # the most of each
+FILES, FEW = 12, 5  # the most files, and the most needs of any other kind
 
 
 def anticipate(
@@ -37,7 +39,7 @@ def anticipate(
     retrieve: Retrieve | None = None,
     lost: Callable[[Segment], bool] | None = None,
 ) -> tuple[list[Need], int]:
-    """The needs that fit, the likeliest first, and how many did not.
+    """Return the needs that fit, the likeliest first, and how many did not.
 
     `segments` are one conversation of an original, already counted. `root` is the folder in which the agent worked,
     and `lost` tells the segments that a compaction dropped or cut.
@@ -46,27 +48,25 @@ def anticipate(
     if not segments:
         return [], 0
     now, dialogue = segments[-1].turn, Dialogue(segments)
-    failures = RunLog(segments).unresolved(now - 10)[:FAILURES]
+    failures = RunLog(segments).unresolved(now - 10)[:FEW]
     ranked = rank_files(segments, dialogue, failures, root)
     files = ranked[:FILES] + [file for file in ranked[FILES:] if any(clue.failing for clue in file.clues)][:FILES]
     failing = [run for run in failures if not outcome(run.result).logged]  # a log's errors only lead to files
     needs = [_command(run, now) for run in failing] + [_file(file, checkout) for file in files]
     needs += _diffs(segments, failing[0]) if failing else []
-    for number, (call, item) in enumerate(islice(find_plan(segments).still_open(), PLAN_ITEMS)):
-        needs.append(Need("plan", opening(item, 1), "still open", call.id, fading(number, 2)))
+    for number, (call, item) in enumerate(islice(find_plan(segments).still_open(), FEW)):
+        needs.append(Need("plan", opening(item, 1), "still open", call.id, fading(number)))
     needs += _entries(retrieve, needs, dialogue) if retrieve else []
     needs += _readbacks(lost, files, failures) if lost else []
-    fitting = _fit(sorted(needs, key=lambda need: -need.score), budget, tokenizer)
-    return fitting, len(needs) - len(fitting)
+    needs.sort(key=lambda need: -need.score)
+    fill(selection := Selection(tokenizer), TIERS, needs, budget)
+    shown = [selection.shown[need] for need in needs if need in selection.shown]
+    return shown, len(needs) - len(shown)
 
 
 def _command(run: Run, now: int) -> Need:
-    lines: list[str] = []
-    for sign in (Sign.TEST, Sign.ERROR, Sign.TALLY):
-        distinct = dict.fromkeys(found.line for found in outcome(run.result).evidence if found.sign == sign)
-        lines += islice(distinct, 3)
     name, score = opening(run.command, 1).replace("\n", " "), 4 * fading(now - run.result.turn, 4)
-    return Need("command", name, failure_reason(run), run.result.id, score, opening("\n".join(lines), 8))
+    return Need("command", name, failure_reason(run), run.result.id, score, opening("\n".join(key_lines(run)), 8))
 
 
 def _file(file: File, checkout: Checkout | None) -> Need:
@@ -77,16 +77,16 @@ def _file(file: File, checkout: Checkout | None) -> Need:
 
 
 def _diffs(segments: list[Segment], failure: Run) -> Iterator[Need]:
-    """The newest edits that went through, as the trace records them."""
+    """Yield the newest edits that went through, as the trace records them."""
     calls = (s for s in reversed(segments) if s.kind == "call" and not (s.partner and outcome(s.partner).failed))
     edits = [call for call in calls if (action(call).added or action(call).removed) and action(call).paths]
-    for call in [call for call in edits if not any(map(is_secret, action(call).paths))][:EDITS]:
+    for call in [call for call in edits if not any(map(is_secret, action(call).paths))][:FEW]:
         done = action(call)
         old, new = (mask(text).splitlines()[:500] for text in (done.removed, done.added))
         lines = list(difflib.unified_diff(old, new, n=1, lineterm=""))[3:]
         text = opening("\n".join("…" if line.startswith("@@") else line for line in lines), 20)
         reason = f"changed {'before' if call.index < failure.result.index else 'since'} the failure"
-        yield Need("diff", mask(", ".join(done.paths)), reason, call.id, fading(segments[-1].turn - call.turn, 5), text)
+        yield Need("diff", mask(", ".join(done.paths)), reason, call.id, fading(segments[-1].turn - call.turn), text)
 
 
 def _entries(retrieve: Retrieve, needs: list[Need], dialogue: Dialogue) -> list[Need]:
@@ -100,32 +100,17 @@ def _entries(retrieve: Retrieve, needs: list[Need], dialogue: Dialogue) -> list[
         for entry in retrieve(query) if query.strip() else ():
             text = mask(prompt.line(entry).removeprefix("- "))
             found.setdefault(entry.id, Need("memory", entry.id, f"bears on {topic}", None, 0.9 * score, text))
-    return list(found.values())[:ENTRIES]
+    return list(found.values())[:FEW]
 
 
 def _readbacks(lost: Callable[[Segment], bool], files: list[File], failures: list[Run]) -> list[Need]:
     wanted = {run.result: (f"the whole output of `{opening(run.command, 1)[:60]}`", 1.0) for run in failures}
     for file in files:
-        views = [clue.segment for clue in file.clues if clue.reason == "read"]
+        views = [clue.segment for clue in file.clues if clue.reason == READ]
         if view := max(views, key=lambda segment: segment.index, default=None):
             wanted.setdefault(view.partner or view, (f"the last view of {file.path}", 0.8 * file.score))
     return [
         Need("segment", segment.id, f"{what}, which compaction cut or dropped", segment.id, score)
         for segment, (what, score) in wanted.items()
         if lost(segment)
-    ][:SEGMENTS]
-
-
-def _fit(needs: list[Need], budget: int, tokenizer: Tokenizer) -> list[Need]:
-    """Names and reasons come first, and texts take the room that is left. A ledger entry needs its text."""
-    chosen: dict[Need, Need] = {}
-
-    def offer(need: Need, form: Need) -> None:
-        if tokenizer.count("".join(shown.render() for shown in (chosen | {need: form}).values())) <= budget:
-            chosen[need] = form
-
-    for need in needs:
-        offer(need, need if need.kind == "memory" else replace(need, text=""))
-    for need in [need for need in chosen if need.text]:
-        offer(need, need)
-    return list(chosen.values())
+    ][:FEW]

@@ -16,13 +16,9 @@ from acmctl.signals.shell import UNKNOWN, resolve, split
 from acmctl.trace.jsontext import text_at
 from acmctl.trace.model import Segment, once
 
-_USES = {
-    "edit": (1.6, "edited"),
-    "write": (0.8, "written"),
-    "read": (1.1, "read"),
-    "search": (1.3, "searched"),
-    "run": (0.35, "named in a command"),
-}
+EDITED, READ, IN_OUTPUT = "edited", "read", "named in a tool's output"
+_USES = {"edit": (1.6, EDITED), "write": (0.8, "written"), "read": (1.1, READ), "search": (1.3, "searched")}
+_USES["run"] = (0.35, "named in a command")
 _SUFFIX = re.compile(
     r"\.(?:pyi?|ipynb|go|mod|rs|[cm]?[jt]sx?|vue|svelte|java|kt|scala|swift|rb|php|cs|[ch](?:pp)?|cc|exs?|lua|dart|zig|R"
     r"|sh|sql|proto|tf|html|s?css|mdx?|rst|txt|json|ya?ml|toml|ini|cfg|xml|gradle|csv)$"
@@ -33,9 +29,8 @@ _TEST_NAME = re.compile(r"\b[tT]est\w{2,}")
 _TEST_MARK = re.compile(r"^test_|(?:[._](?:test|spec)|Test)(?=\.\w+$)")
 _TASKS = {"make": "Makefile", "just": "justfile", "mise": "mise.toml", "mvn": "pom.xml", "tox": "tox.ini"}
 _TASKS |= dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "package.json")
-_MENTIONED = "named in a tool's output"
 _DIFF_SIDE = re.compile(r"^(diff --git|---|\+\+\+) [ab]/(\S+)(?: b/\S+)?", re.MULTILINE)
-_READ = 20_000  # characters of a text in which names are looked for
+_LONGEST = 20_000  # characters of a text in which names are looked for
 
 
 class Clue(NamedTuple):
@@ -61,6 +56,7 @@ class File:
 
 
 def rank_files(segments: list[Segment], dialogue: Dialogue, failures: list[Run], root: str) -> list[File]:
+    """Return the files that the conversation names, the likeliest to be needed first."""
     clues = [*_history(segments), *_spoken(segments, dialogue)]
     for run in failures:
         clues += [clue._replace(failing=bool(checks(run.command))) for clue in _failure(run, segments[-1].turn)]
@@ -91,7 +87,7 @@ def _placed(name: str, segment: Segment, root: str) -> str:
 
 @once
 def _folder(segment: Segment) -> str:
-    """Where a call's command ran, from the working directory."""
+    """Return where a call's command ran, from the working directory."""
     if segment.kind == "result" and segment.partner:
         return _folder(segment.partner)
     start = resolve(".", text_at(segment.arguments, "workdir") or ".")
@@ -102,7 +98,7 @@ def _folder(segment: Segment) -> str:
 
 def _can_be_found(file: File) -> bool:
     """A bare name that only stood in some output, such as a drawing of a tree, could be in any folder."""
-    return "/" in file.path or any(clue.reason != _MENTIONED for clue in file.clues)
+    return "/" in file.path or any(clue.reason != IN_OUTPUT for clue in file.clues)
 
 
 def _pair_with_tests(files: list[File], now: int) -> None:
@@ -112,16 +108,16 @@ def _pair_with_tests(files: list[File], now: int) -> None:
         families[_TEST_MARK.sub("", posixpath.basename(file.path))].append(file)
     for family in families.values():
         for file in family:
-            if edit := next((clue.segment for clue in file.clues if clue.reason == "edited"), None):
+            if edit := next((clue.segment for clue in file.clues if clue.reason == EDITED), None):
                 for other in family:
                     if posixpath.basename(other.path) != posixpath.basename(file.path):
-                        weight = 0.8 * fading(now - edit.turn, 2)
+                        weight = 0.8 * fading(now - edit.turn)
                         other.clues.append(Clue(other.path, weight, f"goes with {file.path}, which was edited", edit))
                         other.clues.sort(key=lambda clue: -clue.weight)
 
 
-def fading(steps: int, half: float) -> float:
-    """1 now, and a half after `half` steps."""
+def fading(steps: int, half: float = 2) -> float:
+    """Return 1 for the newest step, and a half for one that is `half` steps old."""
     return half / (half + steps)
 
 
@@ -143,7 +139,7 @@ def _spellings(weights: dict[str, float], used: set[str]) -> dict[str, str]:
 
 
 def _names(text: str) -> dict[str, int | None]:
-    """The files that a text names, each with the first line given for it."""
+    """Return the files that a text names, each with the first line given for it."""
     names: dict[str, int | None] = {}
     for match in PATH.finditer(text):
         if _SUFFIX.search(match[0]) and not _FOREIGN.search(match[0]) and not match[0].startswith("//"):
@@ -154,19 +150,19 @@ def _names(text: str) -> dict[str, int | None]:
 
 
 def _arguments(line: str) -> dict[str, int | None]:
-    """The files that a shell line names outside its comments, here-documents and `sed` scripts."""
+    """Return the files that a shell line names outside its comments, here-documents and `sed` scripts."""
     words = (
         word.partition("<<")[0]
         for command in split(line)
         for word in (*command.words, command.writes, command.appends)
         if not command.starts("sed") or PATH.fullmatch(word)
     )
-    return _names(" ".join(words)[:_READ])
+    return _names(" ".join(words)[:_LONGEST])
 
 
 @once
 def _named(segment: Segment) -> dict[str, int | None]:
-    return _names(_DIFF_SIDE.sub(r"\1 \2", segment.text[:_READ]))
+    return _names(_DIFF_SIDE.sub(r"\1 \2", segment.text[:_LONGEST]))
 
 
 def _history(segments: list[Segment]) -> Iterator[Clue]:
@@ -177,22 +173,20 @@ def _history(segments: list[Segment]) -> Iterator[Clue]:
             place = max(done.added.splitlines()[:20], key=len, default="").strip() or None
             for path in dict.fromkeys([*done.paths, *_arguments(done.command)]):
                 if _SUFFIX.search(path) or (path.strip() and path in _opened(segment)):
-                    yield Clue(path, weight * fading(age, 2), verb, segment, place)
+                    yield Clue(path, weight * fading(age), verb, segment, place)
         if segment.kind == "result" and age < 12 and done.verb != "plan":
             names = _named(segment)
             weight = {"search": 0.8, "run": 0.2, "other": 0.6}.get(done.verb, 0.1) * fading(age, 1)
-            reason = "found by a search" if done.verb == "search" else _MENTIONED
+            reason = "found by a search" if done.verb == "search" else IN_OUTPUT
             for path, line in names.items():
                 yield Clue(path, weight / len(names) ** 0.4, reason, segment, line)
 
 
 def _spoken(segments: list[Segment], dialogue: Dialogue) -> Iterator[Clue]:
     replies = [segment for segment in segments if segment.kind == "reply"]
-    earlier = [segment for exchange in dialogue.exchanges[:-1] for segment in exchange.request][::-1]
     sources = [(segment, 1.3, 6, "the request names it") for segment in reversed(dialogue.current.request)]
     sources += [(segment, 0.9, 2, "the last reply names it") for segment in replies[-1:]]
     sources += [(segment, 0.3, 3, "an earlier reply names it") for segment in replies[-6:-1]]
-    sources += [(segment, 0.4, 4, "an earlier request names it") for segment in earlier]
     sources += [(segment, 0.6, 6, "the summary names it") for segment in dialogue.summaries[-1:]]
     for segment, weight, half, reason in sources:
         names = _named(segment)
@@ -205,7 +199,7 @@ def _spoken(segments: list[Segment], dialogue: Dialogue) -> Iterator[Clue]:
 
 
 def _failure(run: Run, now: int) -> Iterator[Clue]:
-    weight = (0.8 if checks(run.command) else 0.4) * fading(now - run.result.turn, 2)
+    weight = 0.6 * fading(now - run.result.turn)
     seen: dict[tuple[str, object], Clue] = {}
     for evidence in outcome(run.result).evidence:
         test = _TEST_NAME.findall(PATH.sub("", evidence.line)) if evidence.sign == Sign.TEST else []

@@ -29,7 +29,7 @@ class Need:
 
 
 def opening(text: str, lines: int) -> str:
-    """The first lines, masked before they are cut, so that no half of a secret is left."""
+    """Return the first lines, masked before they are cut, so that no half of a secret is left."""
     whole = mask(text).splitlines()
     shown = [line if len(line) <= 200 else line[:200] + "…" for line in whole[:lines]]
     return "\n".join([*shown, "…"] if len(whole) > lines else shown)

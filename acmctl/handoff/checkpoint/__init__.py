@@ -1,20 +1,22 @@
-"""The state of a run for whoever takes it over, in quotes from its trace."""
+"""The state of a run for whoever takes it over, in quotes from its trace. table.py says what gets room."""
 
 from dataclasses import dataclass
 
+from acmctl.base.errors import AcmError
 from acmctl.base.tokens import Tokenizer
+from acmctl.compaction.tiers import fill
 from acmctl.handoff.checkpoint import constraints, work
 from acmctl.handoff.checkpoint.dialogue import conversation, statements
-from acmctl.handoff.checkpoint.fitting import fit
 from acmctl.handoff.checkpoint.identifiers import identifiers
 from acmctl.handoff.checkpoint.items import CheckpointItem, Passage
-from acmctl.handoff.checkpoint.page import CONVERSATION, HEADINGS, account, page
+from acmctl.handoff.checkpoint.page import HEADINGS, account, in_order, page
+from acmctl.handoff.checkpoint.selection import Selection
+from acmctl.handoff.checkpoint.table import TIERS
 from acmctl.signals.code_mode import unfolded
 from acmctl.signals.dialogue import Dialogue
 from acmctl.signals.memory_block import CLOSE, OPEN
 from acmctl.signals.runs import find_runs
 from acmctl.trace.conversation import main_episode
-from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
 
 __all__ = ["Checkpoint", "CheckpointItem", "find_items", "make_checkpoint"]
@@ -30,57 +32,50 @@ class Checkpoint:
 
 
 def find_items(trace: ParsedTrace) -> list[CheckpointItem]:
-    """All items, with no budget. Of many episodes it reads the last in which a tool ran."""
-    segments = _conversation(trace)[0]
-    return _items(_in_order(_passages(segments, Dialogue(segments))))
+    """Return all items, with no budget. Of many episodes it reads the last in which a tool ran."""
+    return [item for passage in in_order(_read(trace)[0]) for item in passage.items]
 
 
 def make_checkpoint(trace: ParsedTrace, budget: int, tokenizer: Tokenizer, *, tagged: bool = False) -> Checkpoint:
-    """`tagged` wraps the Markdown, within the budget, in the tags by which acmctl knows its own words again."""
-    segments, which = _conversation(trace)
-    dialogue = Dialogue(segments)
-    passages = _passages(segments, dialogue)
-    requests = sum(bool(exchange.request) for exchange in dialogue.exchanges)
-    lead = which + account(passages, requests, len({segment.step for segment in segments if segment.step}))
+    """Return the checkpoint that fits the budget. `tagged` adds the tags by which acmctl knows its own words again."""
+    (passages, lead), selection = _read(trace), Selection(tokenizer)
 
-    def write(shown: list[Passage], left_out: list[Passage]) -> str:
-        text = page(lead, _in_order(shown), left_out)
-        return f"{OPEN}\n{text}{CLOSE}\n" if tagged else text
+    def written() -> Checkpoint:
+        shown = in_order(selection.shown[passage] for passage in passages if passage in selection.shown)
+        left_out = [item for passage in passages if passage not in selection.shown for item in passage.items]
+        text, items = page(lead, shown, left_out), [item for passage in shown for item in passage.items]
+        return Checkpoint(items, f"{OPEN}\n{text}{CLOSE}\n" if tagged else text, len(left_out), lead)
 
-    shown, left_out = fit(passages, budget, tokenizer, write)
-    return Checkpoint(_items(_in_order(shown)), write(shown, left_out), len(_items(left_out)), lead)
-
-
-def _conversation(trace: ParsedTrace) -> tuple[list[Segment], str]:
-    """Its segments, and a sentence that says which episode that is."""
-    threads, number = [episode.thread.segments for episode in trace.episodes] or [[]], main_episode(trace)
-    which = f"Episode {number + 1} of {len(threads)}. " if len(threads) > 1 else ""
-    return threads[number], which
+    if (frame := tokenizer.count(written().markdown)) > budget:
+        raise AcmError(f"a budget of {budget} tokens holds no checkpoint. Give more than {frame}, such as 2k.")
+    fill(selection, TIERS, passages, budget - frame)
+    while tokenizer.count((checkpoint := written()).markdown) > budget:  # tokens do not add up exactly
+        selection.shown.popitem()
+    return checkpoint
 
 
-def _passages(segments: list[Segment], dialogue: Dialogue) -> list[Passage]:
-    direct = unfolded(segments)
-    runs, places = find_runs(direct), {segment.id: segment.index for segment in segments}
-    spoken = list(conversation(dialogue))
-    told = {item.segment_id for item in _items(spoken)}
-    orders = (*constraints.from_user(dialogue), *constraints.from_files(direct))
-    done = (*work.plan(segments), *work.files(runs), *work.results(runs), *work.last_calls(segments, runs))
-    rest = (*statements(dialogue, told), *work.running(segments), *identifiers(direct))
-    start = min((segment.index for segment in dialogue.task[0].request), default=0)
+def _read(trace: ParsedTrace) -> tuple[list[Passage], str]:
+    """Return all that could be shown of the main episode, and the sentences that sum it up."""
+    number, count = main_episode(trace), len(trace.episodes)
+    segments = trace.episodes[number].thread.segments if count else []
+    dialogue, direct = Dialogue(segments), unfolded(segments)
+    runs = find_runs(direct)
+    orders = [*constraints.from_user(dialogue), *constraints.from_files(direct)]
+    done = [*work.plan(segments), *work.running(segments), *work.calls(direct, runs), *work.files(runs)]
     distinct: dict[object, Passage] = {}
-    for passage in (*spoken, *orders, *done, *rest):
-        if items := tuple(item for item in passage.items if item.quote):
-            place = places[items[0].segment_id] if passage.section in CONVERSATION else 0
-            key = (passage.section, place, *(item.quote for item in items))
-            distinct.setdefault(key, passage._replace(items=items, place=place, at_hand=place >= start))
-    return list(distinct.values())
-
-
-def _in_order(passages: list[Passage]) -> list[Passage]:
-    """As on the page: the conversation, then the other sections."""
-    ranks = {section: rank for rank, section in enumerate(HEADINGS, 1)}
-    return sorted(passages, key=lambda passage: (ranks.get(passage.section, 0), passage.place))
-
-
-def _items(passages: list[Passage]) -> list[CheckpointItem]:
-    return [item for passage in passages for item in passage.items]
+    for passage in (
+        *conversation(dialogue),
+        *orders,
+        *done,
+        *work.results(runs),
+        *identifiers(direct),
+        *statements(dialogue),
+    ):
+        may_repeat = passage.section == "action" or passage.section not in HEADINGS
+        distinct.setdefault(
+            passage if may_repeat else (passage.section, *(item.quote for item in passage.items)), passage
+        )
+    passages = [passage for passage in distinct.values() if passage.items]
+    constraints.add_revisions(passages, dialogue, segments + direct)
+    which = f"Episode {number + 1} of {count}. " if count > 1 else ""
+    return passages, which + account(passages, dialogue, len({segment.step for segment in segments if segment.step}))

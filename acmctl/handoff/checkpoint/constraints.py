@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from acmctl.handoff.checkpoint.dialogue import sentences
 from acmctl.handoff.checkpoint.items import Passage, quoted
 from acmctl.scan.rules_files import find_rules
+from acmctl.signals import harness
 from acmctl.signals.actions import RULES_FILE, action, prints_file
 from acmctl.signals.dialogue import PASTED, Dialogue, asks
 from acmctl.signals.harness import is_slash_command, is_stock_prompt, without_notes
 from acmctl.signals.memory_block import without_memory
+from acmctl.signals.revisions import revising, revisions_in
 from acmctl.signals.rules import is_firm, sets_limit, standing_cue, standing_sentences
 from acmctl.signals.shell import split
 from acmctl.trace.model import INSTRUCTIONS, Segment
@@ -23,7 +25,7 @@ _LISTED = re.compile(r"^(?: *\d+[\t→])?[-*] .+\.$(?!\n(?: *\d+[\t→])?  +[^\d
 
 
 def from_user(dialogue: Dialogue) -> Iterator[Passage]:
-    """Newest first. What only limits one task, command or answer ends with it, unless the conversation opened so."""
+    """Yield the user's orders, newest first. A limit on one task ends with it, unless the conversation opened so."""
     exchanges, task = [exchange for exchange in dialogue.exchanges if exchange.request], dialogue.task
     for exchange in reversed(exchanges):
         for segment in reversed(exchange.typed):
@@ -37,13 +39,24 @@ def from_user(dialogue: Dialogue) -> Iterator[Passage]:
 
 
 def from_files(segments: list[Segment]) -> Iterator[Passage]:
-    """The firm and short ones first, and the system text's last. A client's stock prompt says nothing of this run."""
+    """Yield the rules of files, the firm and short ones first, then those of system text that is no stock prompt."""
     rules = [(s, quote, "rules") for s in reversed(segments) if _holds_rules(s) for quote in _rules(s)]
     rules.sort(key=lambda rule: (not is_firm(rule[1]), len(rule[1]) // 200))
     for segment in (s for s in segments if s.kind in INSTRUCTIONS and not is_stock_prompt(s.text)):
         rules += [(segment, one, "system") for one in sentences(segment) if is_firm(one)]
     for segment, quote, source in rules:
         yield Passage("rule", (quoted("constraint", segment, quote, source=source),))
+
+
+def add_revisions(passages: list[Passage], dialogue: Dialogue, segments: list[Segment]) -> None:
+    """Add to each passage that quotes a rule the user's later sentence that may lift or change it."""
+    typed = (text for exchange in dialogue.exchanges for one in exchange.typed for text in harness.Passage.all_of(one))
+    revisions = [one for text in typed for one in revisions_in(text._replace(end=min(text.end, PASTED)))]
+    by_id = {segment.id: segment for segment in segments}
+    for passage in passages:
+        orders = (item for item in passage.items if item.source not in ("agent", "tool"))
+        later = dict.fromkeys(one for item in orders for one in revising(by_id[item.segment_id], item.quote, revisions))
+        passage.items = [*passage.items, *(quoted("decision", one.segment, one.words, "revises") for one in later)]
 
 
 def _holds_rules(segment: Segment) -> bool:

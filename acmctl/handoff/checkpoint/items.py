@@ -1,7 +1,8 @@
 """An item is a quote from one segment. A passage is the items that are shown, or left out, together."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from acmctl.base.secrets import MASK, Secret, find_secrets, mask
 from acmctl.trace.model import INSTRUCTIONS, Segment, once
@@ -9,10 +10,9 @@ from acmctl.trace.model import INSTRUCTIONS, Segment, once
 ItemType = Literal[
     "goal", "request", "constraint", "decision", "plan", "file", "verification", "attempt", "identifier", "waiting"
 ]
-SectionName = Literal[
-    "request", "answered", "task", "goal", "summary", "earlier", "outcome", "choice", "progress", "report", "briefing",
-    "document", "constraint", "rule", "failure", "running", "waiting", "plan", "finished", "file", "passed", "attempt",
-    "decision", "identifier", "step", "folder", "logged",
+Section = Literal[
+    "request", "question", "task", "choice", "message", "briefing", "document", "running", "step", "action",
+    "constraint", "rule", "failure", "waiting", "plan", "finished", "file", "passed", "attempt", "logged", "identifier",
 ]  # fmt: skip
 
 
@@ -30,24 +30,30 @@ class CheckpointItem:
     """The quote is only part of its message or command."""
 
 
-class Passage(NamedTuple):
-    section: SectionName
-    items: tuple[CheckpointItem, ...]
+@dataclass(eq=False)
+class Passage:
+    section: Section
+    items: Sequence[CheckpointItem]
     """What it is about, then the evidence."""
     note: str = ""
     """Our own words, or the name of a tool."""
-    needs: str = ""
-    """The id of the message without which it would be misread."""
+    needs: "Passage | None" = None
+    """The message without which it would be misread."""
     place: int = 0
-    """Where it stands in the conversation."""
+    """Where a message stands in the conversation."""
     at_hand: bool = False
-    """It is part of the task at hand."""
+    """True for a message of the task at hand."""
+    worth: float = 0
+    """How much a message is likely to matter to the next agent. Other passages have 0, and are never cut."""
+
+    def __post_init__(self) -> None:
+        self.items = [item for item in self.items if item.quote]
 
 
 def quoted(
     type: ItemType, segment: Segment, quote: str, status: str | None = None, source: str = "", most: int | None = None
 ) -> CheckpointItem:
-    """Secrets are masked before the quote is cut to `most` characters, so that no part of one is left."""
+    """Return a quote as an item. It is masked before it is cut to `most` characters, so no part of a secret stays."""
     item = CheckpointItem(
         type, _masked(segment, quote.strip()), segment.id, segment.record.line, status, source or _who(segment)
     )
@@ -66,7 +72,7 @@ def _secrets(segment: Segment) -> list[Secret]:
 
 
 def _masked(segment: Segment, quote: str) -> str:
-    """What marks a value as secret may lie outside the quote, so the whole segment is searched."""
+    """Return the quote without secrets. What marks a value as one may lie elsewhere in the segment."""
     if _secrets(segment) and (start := segment.text.find(quote)) >= 0:
         for secret in reversed(_secrets(segment)):
             if secret.end > start and secret.start < start + len(quote):

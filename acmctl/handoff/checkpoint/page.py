@@ -2,22 +2,21 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby, pairwise
 
 from acmctl.base.units import plural
-from acmctl.handoff.checkpoint.items import CheckpointItem, Passage, SectionName
+from acmctl.handoff.checkpoint.items import CheckpointItem, Passage, Section
 from acmctl.memory.prompt import inline
+from acmctl.signals.dialogue import Dialogue
 
-CONVERSATION: tuple[SectionName, ...] = (
-    "request", "answered", "task", "goal", "summary", "earlier", "outcome", "choice", "progress", "report",
-)  # fmt: skip
-"""The sections that are told together, in the order in which they were said."""
 EARLIER, AT_HAND = "Earlier in the conversation", "The task at hand"
-HEADINGS: dict[SectionName, str] = {
+HEADINGS: dict[Section, str] = {
     "briefing": "What defines the task",
     "document": "Files that define the task",
     "running": "Started in the background, no end reported",
+    "action": "Done outside the workspace, newest first",
     "step": "Last calls, newest first",
     "constraint": "Constraints from the user",
     "rule": "Standing rules",
@@ -25,49 +24,54 @@ HEADINGS: dict[SectionName, str] = {
     "waiting": "Waiting for a person",
     "plan": "Plan",
     "finished": "Plan, done",
-    "folder": "Folder of the files",
     "file": "Files",
     "passed": "Checks that passed",
     "attempt": "Attempts that failed",
     "logged": "Errors seen in logs",
-    "decision": "Decisions",
     "identifier": "Ids and statuses",
 }
+"""The other sections are messages, which are told in the order in which they were said."""
 
 
 def heading(passage: Passage) -> str:
     return HEADINGS.get(passage.section) or (AT_HAND if passage.at_hand else EARLIER)
 
 
-def page(lead: str, passages: Sequence[Passage], left_out: Sequence[Passage]) -> str:
+def in_order(passages: Iterable[Passage]) -> list[Passage]:
+    """Return the passages as they stand on the page."""
+    titles = [EARLIER, AT_HAND, *HEADINGS.values()]
+    return sorted(passages, key=lambda passage: (titles.index(heading(passage)), passage.place))
+
+
+def page(lead: str, passages: Sequence[Passage], left_out: Sequence[CheckpointItem]) -> str:
     parts = [f"# Checkpoint\n\n{lead}"]
-    for title in (EARLIER, AT_HAND, *HEADINGS.values()):
-        if shown := [render(passage) for passage in passages if heading(passage) == title]:
-            parts.append("\n".join([f"## {title}", *shown]))
-    if missing := Counter(item.type for passage in left_out for item in passage.items):
+    parts += ["\n".join([f"## {title}", *map(render, shown)]) for title, shown in groupby(passages, heading)]
+    if missing := Counter(item.type for item in left_out):
         kinds = ", ".join(f"{count} {type}" for type, count in missing.most_common())
         parts.append(f"Left out for lack of room: {plural(missing.total(), 'item')} ({kinds}).")
     return "\n\n".join(parts) + "\n"
 
 
 def render(passage: Passage) -> str:
-    items = _joined(passage.items)
-    first, *evidence = items
+    """Return a passage as a list item, with its evidence below it. The two ends of a message make one quote."""
+    items: list[CheckpointItem] = []
+    for item in passage.items:
+        if items and item.cut and replace(items[-1], quote=item.quote) == item:
+            gap = "\n[…]\n" if "\n" in items[-1].quote + item.quote else " […] "
+            item = replace(item, quote=items.pop().quote + gap + item.quote)
+        items.append(item)
+    first = items[0]
     label = first.status if passage.section in ("file", "step") else first.source if passage.section == "rule" else ""
-    notes = ", ".join(filter(None, (first.segment_id, label, re.sub(r"[^\w ,.'-]", " ", passage.note))))
+    notes = ", ".join(filter(None, (first.segment_id, label, _label(passage))))
     lines = [f"- ({notes}){_code(first, '  ')}"]
-    for before, item in zip(items, evidence, strict=False):
-        source = "" if item.segment_id == before.segment_id else f" ({item.segment_id})"
-        lines.append(f"  -{source}{_code(item, '    ')}")
+    for before, item in pairwise(items):
+        source = item.segment_id + (", the user said later" if item.status == "revises" else "")
+        lines.append(f"  -{'' if source == before.segment_id else f' ({source})'}{_code(item, '    ')}")
     return "\n".join(lines)
 
 
-def _joined(items: Sequence[CheckpointItem]) -> Sequence[CheckpointItem]:
-    """The start and the end of one message as one quote."""
-    if len(items) == 2 and all(item.cut for item in items) and items[0].segment_id == items[1].segment_id:
-        gap = "\n[…]\n" if any("\n" in item.quote for item in items) else " […] "
-        return [replace(items[0], quote=gap.join(item.quote for item in items))]
-    return items
+def _label(passage: Passage) -> str:
+    return re.sub(r"[^\w ,.'-]", " ", passage.note)
 
 
 def _code(item: CheckpointItem, indent: str) -> str:
@@ -81,19 +85,22 @@ def _code(item: CheckpointItem, indent: str) -> str:
     return cut + "".join(f"\n{indent}{line}".rstrip(" ") for line in (fence, *lines, fence))
 
 
-def account(passages: Sequence[Passage], requests: int, steps: int) -> str:
-    """The run in a few sentences, from all its passages, shown or not."""
+def account(passages: Sequence[Passage], dialogue: Dialogue, steps: int) -> str:
+    """Return the run in a few sentences, from all its passages, shown or not."""
     count = Counter(passage.section for passage in passages)
-    changes = Counter(passage.items[0].status for passage in passages if passage.section == "file")
-    sentences = [f"{plural(requests, 'request')} in {plural(steps, 'step')}."]
-    if changes:
+    sentences = [
+        f"{plural(sum(bool(one.request) for one in dialogue.exchanges), 'request')} in {plural(steps, 'step')}."
+    ]
+    if changes := Counter(passage.items[0].status for passage in passages if passage.section == "file"):
         sentences.append("Files: " + ", ".join(f"{number} {status}" for status, number in changes.items()) + ".")
+    if actions := Counter(_label(passage) for passage in passages if passage.section == "action"):
+        sentences.append("Done outside: " + ", ".join(f"{number} {name}" for name, number in actions.items()) + ".")
     if count["passed"] or count["failure"]:
         sentences.append(f"Last results: {count['passed']} passed, {count['failure']} failing.")
     if count["plan"] or count["finished"]:
         sentences.append(f"Plan: {count['finished']} of {count['plan'] + count['finished']} marked done.")
     if count["running"]:
         sentences.append(f"In the background: {plural(count['running'], 'task')}.")
-    if count["request"] and not count["report"]:
+    if count["request"] and not dialogue.current.replies:
         sentences.append("The current request has no reply yet.")
     return " ".join(sentences)

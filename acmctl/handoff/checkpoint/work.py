@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from posixpath import commonpath, dirname
 
 from acmctl.base.secrets import mask
-from acmctl.compaction.planning.failures import VARIANT
-from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, SectionName, quoted
+from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, Section, quoted
+from acmctl.handoff.failures import key_lines
+from acmctl.policy import load_policy
 from acmctl.signals.actions import PATCH_HEADER, action
 from acmctl.signals.background import Background, started
+from acmctl.signals.effects import ActionLog
 from acmctl.signals.harness import reason_in
-from acmctl.signals.outcomes import Sign, outcome
+from acmctl.signals.outcomes import outcome
 from acmctl.signals.plans import find_plan
 from acmctl.signals.roles import role_of
 from acmctl.signals.runs import Run, RunLog, checks
@@ -19,10 +19,7 @@ from acmctl.signals.shell import UNKNOWN, Command, resolve, split, without_cd
 from acmctl.trace.jsontext import strings, text_at
 from acmctl.trace.model import Segment
 
-LONG_FOLDER = 20  # characters from which the files' common folder is named once
-
 _WRAPPING = re.compile(r"(?i)\s*$|</?\w+>|exit code")
-_EVIDENCE = {Sign.TEST: 2, Sign.ERROR: 2, Sign.TALLY: 1, Sign.FRAME: 1}
 _TALLY = re.compile(r"(?m)\b\d+ pass(?:ed|ing)?\b[^=\n\x1b]{0,60}|^All checks passed!|^Ran \d+ tests?|^test result: ok")
 _OUTSIDE = re.compile(r"^/tmp/|/\.claude/(?:plans|projects)/")
 _PATCH_STATUS = {"Update": "changed", "Add": "created", "Delete": "deleted"}
@@ -51,23 +48,12 @@ def files(runs: list[Run]) -> Iterator[Passage]:
             elif status == "created" and (path in read or (before and before.status == "changed")):
                 status = "changed"
             latest[path] = quoted("file", run.call, path, status)
-    items = list(reversed(latest.values()))
-    items.sort(key=_is_scratch)
-    rooted = [item for item in items if item.quote.startswith("/") and not _is_scratch(item)]
-    folder = commonpath([dirname(item.quote) for item in rooted]) + "/" if len(rooted) > 3 else ""
-    folder = folder if len(folder) > LONG_FOLDER else ""
-    if folder:
-        yield Passage("folder", (replace(rooted[0], quote=folder, status=None),))
-    for item in items:
-        yield Passage("file", (replace(item, quote=item.quote.removeprefix(folder)),))
-
-
-def _is_scratch(file: CheckpointItem) -> bool:
-    return bool(_OUTSIDE.search(file.quote)) or (file.status != "changed" and "/" not in file.quote)
+    newest_first = list(reversed(latest.values()))
+    return (Passage("file", [item]) for item in sorted(newest_first, key=lambda one: bool(_OUTSIDE.search(one.quote))))
 
 
 def running(segments: list[Segment]) -> Iterator[Passage]:
-    """Each task's id, with the command or the order that started it."""
+    """Yield each task's id, with the command or the order that started it."""
     for task, result in reversed(Background(segments).running.items()):
         call = result.partner or result
         order = action(call).command or text_at(call.arguments, "description") or max(call.texts, key=len, default="")
@@ -76,27 +62,33 @@ def running(segments: list[Segment]) -> Iterator[Passage]:
         yield Passage("running", (*named, what), mask(result.tool_name))
 
 
-def last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[Passage]:
-    """Where a run that was stopped in the middle stands."""
+def calls(segments: list[Segment], runs: list[Run]) -> Iterator[Passage]:
+    """Yield the calls that acted outside the workspace, and the last calls of a run that stopped in the middle."""
+    actions, run_of = ActionLog(load_policy("default").compact), {run.result: run for run in runs}
+    for segment in segments:
+        actions.add(segment)
+    for result, names in reversed(actions.done.items()):
+        run = run_of.get(result) or Run(result.partner or result, result, action(result).command, False)
+        yield Passage("action", _call_and_result(run, "done"), mask(" and ".join(dict.fromkeys(names))))
     last = next((segment for segment in reversed(segments) if segment.step), None)
-    if not last or last.kind not in ("call", "result"):
-        return
-    if last.kind == "call" and not last.partner:
-        yield Passage("step", (quoted("attempt", last, last.text, "open", most=200),), "no result yet")
-    for run in reversed(runs[-2:]):
-        status = "failed" if run.failed and not outcome(run.result).logged else "done"
-        lines = [line for line in "".join(run.result.texts[-1:]).splitlines() if not _WRAPPING.match(line)]
-        ending = [quoted("attempt", run.result, line, status, most=120) for line in lines[-1:]]
-        if role_of(run.result) == "refusal":
-            refusal = quoted("waiting", run.result, reason_in(run.result.text), "open", most=400)
-            yield Passage("waiting", (refusal,), mask(run.result.tool_name))
-        elif started(run.result) or role_of(run.result) == "answer":
+    if last and last.kind == "call" and not last.partner:
+        yield Passage("step", [quoted("attempt", last, last.text, "open", most=200)], "no result yet")
+    for run in reversed(runs[-2:]) if last and last.kind in ("call", "result") else ():
+        result, tool, role = run.result, mask(run.result.tool_name), role_of(run.result)
+        if role == "refusal":
+            yield Passage("waiting", [quoted("waiting", result, reason_in(result.text), "open", most=400)], tool)
+        elif role == "answer" or started(result) or result in actions.done or checks(run.command):
             continue
-        elif run.command and not checks(run.command):
-            yield Passage("step", (_command("attempt", run, status), *ending))
-        elif not run.command and action(run.result).verb == "other" and run.call.text.strip():
-            call = quoted("attempt", run.call, run.call.text, status, most=200)
-            yield Passage("step", (call, *ending), mask(run.result.tool_name))
+        elif run.command or action(result).verb == "other":
+            status = "failed" if run.failed and not outcome(result).logged else "done"
+            yield Passage("step", _call_and_result(run, status), "" if run.command else tool)
+
+
+def _call_and_result(run: Run, status: str) -> list[CheckpointItem]:
+    """Return a call with the last line that a command printed, or with the opening of any other result."""
+    text = "".join(run.result.texts[-1:]) if run.command else run.result.text
+    parts = [line for line in text.splitlines() if not _WRAPPING.match(line)][-1:] if run.command else [text]
+    return [_command("attempt", run, status), *(quoted("attempt", run.result, one, status, most=160) for one in parts)]
 
 
 def _changes(run: Run) -> list[tuple[str, str]]:
@@ -116,7 +108,7 @@ def _changes(run: Run) -> list[tuple[str, str]]:
 
 
 def _removed(command: Command) -> list[str]:
-    """The paths that an `rm` deletes, as it spells them, but for those that only the shell could tell."""
+    """Return the paths that an `rm` deletes, as it spells them, but for those that only the shell could tell."""
     skip = 2 if command.starts("git") else 1
     if command.words[skip - 1 : skip] != ("rm",) or command.after not in (";", "&&") or "--cached" in command.words:
         return []
@@ -144,11 +136,11 @@ def results(runs: list[Run]) -> Iterator[Passage]:
             evidence = (quoted("verification", run.result, line, "passed") for line in tally)
             yield Passage("passed", (_command("verification", run, "passed"), *evidence), note)
         elif outcome(run.result).logged:
-            errors = (quoted("attempt", run.result, line, "done", most=200) for line in _lines(run)[:2])
+            errors = (quoted("attempt", run.result, line, "done", most=200) for line in key_lines(run)[:2])
             yield Passage("logged", (_command("attempt", run, "done"), *errors))
-        elif run.failed and (run.result in others or _lines(run)):
+        elif run.failed and (run.result in others or key_lines(run)):
             printed = outcome(run.result).exit_code == 0
-            section: SectionName = "failure" if run.result in others and not printed else "attempt"
+            section: Section = "failure" if run.result in others and not printed else "attempt"
             yield Passage(section, _failure("attempt", run, 2), "exit code 0, but printed errors" if printed else "")
     for run in reversed(runs):
         text = run.result.text.strip()
@@ -159,21 +151,11 @@ def results(runs: list[Run]) -> Iterator[Passage]:
 
 def _command(type: ItemType, run: Run, status: str) -> CheckpointItem:
     command = without_cd(run.command) if len(run.command) > 120 else run.command
-    if command not in run.call.text:  # it was given as a list of words
+    if not command or command not in run.call.text:  # it is no shell line, or was given as a list of words
         command = run.call.text
     return quoted(type, run.call, command, status, most=200)
 
 
 def _failure(type: ItemType, run: Run, most: int) -> tuple[CheckpointItem, ...]:
-    lines = _lines(run)[:most] or [line for line in run.result.text.splitlines() if line.strip()][-2:]
+    lines = key_lines(run)[:most] or [line for line in run.result.text.splitlines() if line.strip()][-2:]
     return (_command(type, run, "failed"), *(quoted(type, run.result, line, "failed", most=200) for line in lines))
-
-
-def _lines(run: Run) -> list[str]:
-    """The last lines of each sort, as they stand in the output."""
-    lines: list[str] = []
-    for sign, most in _EVIDENCE.items():
-        found = [one for one in outcome(run.result).evidence if one.sign is sign and not one.line.startswith("___")]
-        for one in list({VARIANT.sub("", one.line): one for one in found}.values())[-most:]:
-            lines.append(run.result.texts[one.text][one.start :].splitlines()[0])
-    return lines
