@@ -14,7 +14,7 @@ import toktok
 from corpus import Message
 from evidence import Standing, Watch
 from hazards import Hazards
-from text import MARKER, argument_text, content, functions, text, typed_by_user
+from text import MARKER, argument_text, content, functions, parsed, part_of, text, typed_by_user
 
 Compactor = Callable[[list[Message]], list[Message]]
 
@@ -44,6 +44,23 @@ def _tokens(text: str) -> int:
 def size(message: Message) -> int:
     """Tokens that the model reads: text, tool names and arguments, and 4 for the message's frame."""
     return 4 + _tokens(content(message)) + sum(_tokens(f["name"]) + _tokens(f["arguments"]) for f in functions(message))
+
+
+class PromptCache:
+    """A provider's cache, which holds the messages that a request shares with the start of the one before."""
+
+    def __init__(self) -> None:
+        self.total: Counter[str] = Counter()
+        self._held: list[Message] = []
+
+    def send(self, messages: list[Message]) -> tuple[list[Message], int]:
+        """Count a request, and return a copy of it and its size."""
+        pairs = list(zip(messages, self._held, strict=False))
+        shared = next((i for i, (new, old) in enumerate(pairs) if new != old), len(pairs))
+        self._held = self._held[:shared] + deepcopy(messages[shared:])
+        cached, fresh = sum(map(size, messages[:shared])), sum(map(size, messages[shared:]))
+        self.total.update(all_requests=1, cached=cached, fresh=fresh)
+        return self._held, cached + fresh
 
 
 def _names(source: str) -> set[str]:
@@ -107,12 +124,19 @@ def _broken_pairs(sent: list[Message]) -> bool:
     return bool(waiting)
 
 
+def _cut_as_json(message: Message, results: dict[str, str]) -> bool:
+    """Whether this is a result that is its original's JSON, less whitespace or whole members."""
+    kept = parsed(content(message)) if message["role"] == "tool" else None
+    return kept is not None and part_of(kept, parsed(results.get(message["tool_call_id"], "")))
+
+
 def invented(sent: list[Message], history: list[Message]) -> int:
     """Stretches outside markers that are not lines of the history, or parts of its overlong lines, in its order."""
     original, position, count = "\n".join(map(text, history)), 0, 0
     whole = {line.strip() for line in original.splitlines()}
     overlong = "\n".join(line for line in whole if len(line) > 200)
-    for line in (line for message in sent for line in text(message).splitlines()):
+    results = {m["tool_call_id"]: content(m) for m in history if m["role"] == "tool"}
+    for line in (line for m in sent if not _cut_as_json(m, results) for line in text(m).splitlines()):
         for piece in filter(None, map(str.strip, MARKER.split(line))):
             fair = piece in whole or ((len(piece) >= 40 or MARKER.search(line)) and piece in overlong)
             found = original.find(piece, position) if fair else -1
@@ -120,12 +144,17 @@ def invented(sent: list[Message], history: list[Message]) -> int:
     return count
 
 
+def _same_json(result: str, original: str) -> bool:
+    return parsed(result) is not None and parsed(result) == parsed(original)
+
+
 def _unmarked(sent: list[Message], history: list[Message]) -> bool:
     """Whether a tool result was changed and does not say so, or nothing says that anything is missing."""
     results = {m["tool_call_id"]: content(m) for m in history if m["role"] == "tool"}
     changed = (m for m in sent if m["role"] == "tool" and content(m) != results.get(m["tool_call_id"]))
     silent = not any(MARKER.search(text(message)) for message in sent)
-    return silent or any(not MARKER.search(content(message)) for message in changed)
+    cut = (m for m in changed if not _same_json(content(m), results.get(m["tool_call_id"], "")))
+    return silent or any(not MARKER.search(content(message)) for message in cut)
 
 
 def losses(call: Request, history: list[Message], sent: list[Message], budget: int) -> Counter[str]:
@@ -159,31 +188,26 @@ def replay(
     `invented` and `touched` test acmctl's own promises, and mean nothing unless the compactor is `ours`.
     """
     total: Counter[str] = Counter()
-    before: list[Message] = []
+    provider = PromptCache()
     handed = deepcopy(messages)  # a contender that edits its input cannot change what it is scored against
     sizes, hazards = [size(message) for message in messages], Hazards(messages)
     for number, call in enumerate(calls):
         history = messages[: call.end]
         answer = compactor(handed[: call.end])
-        shared = next(
-            (i for i, (a, b) in enumerate(zip(answer, before, strict=False)) if a != b), min(len(answer), len(before))
-        )
-        sent = before[:shared] + deepcopy(answer[shared:])
-        cached, fresh = sum(map(size, sent[:shared])), sum(map(size, sent[shared:]))
-        total.update(all_requests=1, cached=cached, fresh=fresh)
-        before = sent
+        sent, tokens = provider.send(answer)
         if sum(sizes[: call.end]) <= 0.8 * budget:
             total["touched"] += sent != history
         elif sum(sizes[: call.end]) > budget:
-            total.update(requests=1, over=int(cached + fresh > budget))
+            total.update(requests=1, over=int(tokens > budget))
             total.update(invalid=int(_broken_pairs(sent)), touched=int(ours and _unmarked(sent, history)))
             total.update(losses(call, history, sent, budget))
             total.update(hazards.judge(sent, call.end))
             if ours and (number % 25 == 0 or call is calls[-1]):
                 total["invented"] += invented(sent, history)
     total["touched"] += handed != messages
-    return total
+    return total + provider.total
 
 
 def cost(total: Counter[str]) -> float:
-    return CACHE_READ * total["cached"] + CACHE_WRITE * total["fresh"]
+    """Return the mean input cost of a request, in tokens at full price."""
+    return (CACHE_READ * total["cached"] + CACHE_WRITE * total["fresh"]) / max(1, total["all_requests"])

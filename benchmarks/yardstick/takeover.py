@@ -18,9 +18,9 @@ from text import text
 Case = dict[str, Any]
 
 
-def cases(data: Path) -> list[Case]:
-    """The cases in `data`, with their files relative to it."""
-    file = data / "takeover" / "cases.jsonl"
+def cases(data: Path, name: str = "takeover/cases.jsonl") -> list[Case]:
+    """Return the cases in the file `name` of `data`. The sessions that they name are relative to `data` too."""
+    file = data / name
     if not file.is_file():
         raise SystemExit(f"{file}: no such file. benchmarks/yardstick/takeover.py describes it.")
     return [case | {"file": data / case["file"]} for case in map(json.loads, file.read_bytes().splitlines())]
