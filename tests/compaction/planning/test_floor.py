@@ -79,8 +79,8 @@ def the_current_mode_stays():
 
 @guards("standing_rules")
 def the_rules_of_the_working_directory_stay():
-    rules = Say("user", "# AGENTS.md instructions for /srv/shop\n\nAmounts are whole cents.")
-    return "whole cents" in sent([rules, ASK, *busy()], 1500)
+    rules = Say("user", "# AGENTS.md instructions for /srv/shop\n\n" + prose("whole cents", 10))
+    return holds(prose("whole cents", 10), sent([rules, ASK, *busy()], 2500))
 
 
 @guards("question")
