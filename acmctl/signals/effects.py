@@ -18,7 +18,7 @@ from acmctl.trace.model import Segment
 _HARNESS_TOOL = re.compile(
     r"todo_?(?:write|read)|\w+_todos?(?:_list)?|update_plan|(?:enter|exit)_?plan_?mode|plan_(?:enter|exit)"
     r"|task(?:create|update|stop|_tracker)|spawn_agent|send_input"
-    r"|team(?:create|delete)|(?-i:SendMessage)|schedulewakeup|report_intent|tool_suggest|shell|terminal"
+    r"|team(?:create|delete)|(?-i:SendMessage)|schedulewakeup|report_intent|tool_suggest|shell|terminal|workflow"
     r"|(?:execute_|run_)?(?:i?python|code)(?:_cell|_interpreter|_execution)?|exec|write_(?:stdin|bash)|bash\w*"
     r"|kill(?:shell|bash)|apply_patch|(?:multi|notebook)_?edit|(?:write|edit|create|delete|move)_(?:file|directory)"
     r"|attempt_completion|\w+_mode_respond|finish|final_answer|\w*task_complete|structuredoutput|lsp",

@@ -52,8 +52,8 @@ class InForce:
             opening = note.words[:_OPENING] if segment.kind == "result" or not segment.tool else _label(segment)
             if heading := _RULES_HEADING.search(note.words, 0, 3 * _OPENING):
                 self._add_rules(heading[1] or posixpath.join(heading[3] or "", heading[2]), note)
-            elif segment.kind == "memory" and (path := next(filter(RULES_FILE.search, segment.texts[:2]), None)):
-                self._add_rules(path, note)
+            elif segment.kind == "memory" and (file := next(filter(RULES_FILE.search, segment.texts[:2]), None)):
+                self._add_rules(file, note)
             elif segment.kind != "memory" and _MODE.search(opening):
                 self._add_mode(note, opening)
 

@@ -15,7 +15,7 @@ from acmctl.trace.model import Segment
 
 _CHANGE = re.compile(
     r"(?i)\b(?:instead|from now on|going forward|no longer|any ?more|after all|actually|change of plans?"
-    r"|changed my mind|on second thoughts?|switch to|(?:you|we) (?:can|may)|"
+    r"|changed my mind|on second thoughts?|switch to|(?:you|we) (?:can|may)(?! now continue)|"
     r"(?:is|are|it's) (?:now )?(?:fine|ok|okay|allowed))\b"
 )
 

@@ -112,7 +112,7 @@ def in_force(context: PlanningContext) -> Candidates:
 
 def standing_rules(context: PlanningContext) -> Candidates:
     """The rules of the folders that are being worked in, and the skill that was loaded last, each whole."""
-    for passages in context.history.in_force.standing():
+    for passages in () if context.policy.strategy == "window" else context.history.in_force.standing():
         yield Candidate([c for c in context.constraints.holding(*passages) if c not in context.constraints.outdated])
 
 
@@ -255,7 +255,8 @@ def leftovers(context: PlanningContext) -> Candidates:
     for segment in (segment for segment in segments if segment.kind != "call"):
         is_commentary = segment.kind == "reply" and not context.dialogue.closes_turn(segment)
         step = segment.step.segments if segment.step and is_commentary else []
-        yield context.whole(segment, *(s for s in step if s in context.history and s.kind != "reasoning"))
+        absent = (s for s in step if s in context.history and context.outlines[s].head not in context.selection.chunks)
+        yield context.whole(segment, *(s for s in absent if s.kind != "reasoning"))
 
 
 def whole_or_excerpts(context: PlanningContext, segments: Iterable[Segment]) -> Candidates:

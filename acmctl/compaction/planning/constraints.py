@@ -17,7 +17,7 @@ from acmctl.trace.model import PROMPTS, Segment
 class Constraints:
     def __init__(self, history: History, outlines: Outlines, settings: Settings) -> None:
         self._history, self._outlines, self._policy = history, outlines, settings.policy
-        self._now = history.last.turn
+        self._now, self._budget = history.last.turn, settings.budget
         current = history.dialogue.current
         question = current.question if current.is_terse else []
         self._essential = {*history.required, *history.instructions, *current.request, *question, *history.newest}
@@ -99,12 +99,16 @@ class Constraints:
 
         The last message can open the output alone, so it is the first that needs the reply between them.
         """
-        history = self._history
-        last = next(reversed(history.reply_before.values()), None)
-        reply = history.reply_before.get(segment)
-        if not reply and segment.kind in PROMPTS and not segment.step:
-            return last
-        return reply if reply is not last or segment not in self._essential else None
+        replies = self._history.reply_before
+        prompt, last = next(reversed(replies.items()), (None, None))
+        if reply := replies.get(segment):
+            return None if reply is last and prompt in self._essential else reply
+        is_first = segment.kind in PROMPTS and not segment.step
+        return last if is_first and last and prompt in self._essential and self._can_fit(last) else None
+
+    def _can_fit(self, segment: Segment) -> bool:
+        head = self._outlines[segment].head
+        return sum(chunk.tokens for chunk in [head, *head.needs]) <= self._budget / 2
 
     def _later_changes(self, chunk: Chunk) -> Iterator[Passage]:
         """What has since lifted or changed a rule in the chunk, or ended a mode that it announces."""
