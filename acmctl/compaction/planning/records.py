@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
 
 from acmctl.compaction.jsontree import json_trees
 from acmctl.compaction.planning.candidates import users_words
@@ -12,9 +11,10 @@ from acmctl.compaction.planning.history import size
 from acmctl.compaction.planning.json_cuts import shows_file
 from acmctl.compaction.planning.scores import Features, best_first
 from acmctl.compaction.planning.selection import Candidate
+from acmctl.signals.text import promises
 from acmctl.trace.model import Segment
 
-FIRST_RECORDS = 2000  # tokens
+FIRST_RECORDS = 2000  # tokens that outrank the dialogue; any further records count as work
 _WITHOUT_IDS = 0.02  # what a record is worth that shows no new id, against 1 for each id
 _ID = re.compile(
     r"(?!\d{4}-\d\d-\d\d(?:T|$))(?=.*\d.*\d|[A-Z\d]+$)[\w-]+"
@@ -51,20 +51,22 @@ def records(context: PlanningContext) -> Iterator[Candidate]:
         mention = max((discussed.get(name, 0) for part in (chunk, *chunk.needs) for name in _ids(part)), default=0)
         return {"": new * context.fade(chunk.segment) * (1 + 2 * mention)}
 
+    limit = context.selection.used + FIRST_RECORDS
     for candidate in best_first(context, chunks, score):
+        if context.selection.used >= limit:
+            return
         yield candidate
         shown.update(*(chunk.names for chunk in candidate.chunks if chunk in context.selection.chunks))
 
 
-def first_records(context: PlanningContext) -> Iterator[Candidate]:
-    """The few records that outrank the dialogue."""
-    limit = context.selection.used + FIRST_RECORDS
-    return takewhile(lambda _: context.selection.used < limit, records(context))
-
-
 def customers_words(context: PlanningContext) -> Iterator[Candidate]:
-    """More of the user's words, where records would take the room that the dialogue has for them in other work."""
-    return users_words(context) if results_with_records(context.recent) else iter(())
+    """What records must not crowd out: what the agent promised after it acted, and more of the user's words."""
+    if not results_with_records(context.recent):
+        return
+    after_actions = {result.turn + 1 for result in context.work.actions.done}
+    replies = (s for s in context.recent if s.kind == "reply" and s.turn in after_actions)
+    yield from (Candidate([c]) for reply in replies for c in context.missing(reply) if promises(c.content))
+    yield from users_words(context)
 
 
 def _ids(chunk: Chunk) -> set[str]:

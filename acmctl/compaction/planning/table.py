@@ -1,8 +1,8 @@
 """What a compaction keeps, most precious first. Each tier may use its share of the room that those before it left."""
 
 from acmctl.compaction.planning import candidates as c
+from acmctl.compaction.planning import records
 from acmctl.compaction.planning.context import PlanningContext
-from acmctl.compaction.planning.records import records
 from acmctl.compaction.planning.selection import Candidate
 from acmctl.compaction.tiers import Tier
 
@@ -36,7 +36,8 @@ TIERS: Table = [
     Tier("it matches the focus", c.focus, 0.5),
     Tier("the only record of what came before", c.summaries, 0.4),
     Tier("the state of the work", c.state_of_work, 0.35),
-    Tier("a record that a tool returned", records, 0.8),
+    Tier("said between the user and the agent", records.customers_words, 0.35),
+    Tier("a record that a tool returned", records.records),
     Tier("the dialogue", c.dialogue, 0.75),
     Tier("an action", c.publishing_commands, 0.7),
     Tier("a standing rule", c.rules, 0.2),
