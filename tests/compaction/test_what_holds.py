@@ -208,6 +208,12 @@ def test_a_choice_keeps_its_option(answer, turns):
     assert len(re.findall(r"Store \d+-1", text)) >= MARKER.sub("", text).splitlines().count(answer)
 
 
+def test_taking_turns_never_raises_the_smallest_budget():
+    image = [{"type": "image_url", "image_url": {"url": "https://example.org/a.png"}}]
+    messages = user("Compare them.") + reads(3) + reply("Send me the picture.") + user(image)
+    assert "Compare them." in shown(messages, 300)
+
+
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("stable", [False, True])
 def test_roles_that_took_turns_still_do(seed, stable):

@@ -104,11 +104,13 @@ class Constraints:
         if reply := replies.get(segment):
             return None if reply is last and prompt in self._essential else reply
         is_first = segment.kind in PROMPTS and not segment.step
-        return last if is_first and last and prompt in self._essential and self._can_fit(last) else None
+        return (
+            last if is_first and last and prompt and prompt in self._essential and self._can_fit(last, prompt) else None
+        )
 
-    def _can_fit(self, segment: Segment) -> bool:
-        head = self._outlines[segment].head
-        return sum(chunk.tokens for chunk in [head, *head.needs]) <= self._budget / 2
+    def _can_fit(self, *segments: Segment) -> bool:
+        heads = [self._outlines[segment].head for segment in segments]
+        return sum(chunk.tokens for head in heads for chunk in [head, *head.needs]) <= self._budget / 2
 
     def _later_changes(self, chunk: Chunk) -> Iterator[Passage]:
         """What has since lifted or changed a rule in the chunk, or ended a mode that it announces."""
