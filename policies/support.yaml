@@ -2,9 +2,6 @@
 extends: default
 
 compact:
-  # A case hardly ages: an order number from the first minute still matters in the last.
-  half_life: 60
-
   # A help article can be retrieved again. The cap is the most tokens kept of one.
   kinds:
     document: {cap: 400}
