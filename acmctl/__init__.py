@@ -7,10 +7,13 @@ from typing import TYPE_CHECKING, Any
 from acmctl.base.errors import AcmError, AlreadyCompactedError, BudgetError, LedgerWarning
 
 if TYPE_CHECKING:
+    from acmctl.analysis.bill import Bill, Spending
     from acmctl.analysis.inventory import Inventory
     from acmctl.analysis.replay import ReplayRow
+    from acmctl.api.billing import bill
     from acmctl.api.ledger import Ledger
     from acmctl.api.messages import Compactor, Result, compact
+    from acmctl.api.replaying import replay
     from acmctl.api.results import Anticipated, Compacted, Replayed, Shown, Verified
     from acmctl.api.scanning import Scanned, scan
     from acmctl.api.searching import Searched, search, show
@@ -40,6 +43,7 @@ __all__ = [
     "AlreadyCompactedError",
     "Anticipated",
     "Audit",
+    "Bill",
     "BudgetError",
     "Checked",
     "Checkpoint",
@@ -66,12 +70,15 @@ __all__ = [
     "Scanned",
     "Searched",
     "Shown",
+    "Spending",
     "Trace",
     "Verdict",
     "Verified",
     "Written",
     "__version__",
+    "bill",
     "compact",
+    "replay",
     "run_checks",
     "scan",
     "search",
@@ -81,6 +88,7 @@ __all__ = [
 _HOMES = {
     "Anticipated": "api.results",
     "Audit": "memory.audit",
+    "Bill": "analysis.bill",
     "Checked": "check.run",
     "Checkpoint": "handoff.checkpoint",
     "CheckpointItem": "handoff.checkpoint",
@@ -104,11 +112,14 @@ _HOMES = {
     "ScanFinding": "scan.findings",
     "Scanned": "api.scanning",
     "Shown": "api.results",
+    "Spending": "analysis.bill",
     "Trace": "api.trace",
     "Verdict": "scan.judges.protocol",
     "Verified": "api.results",
     "Written": "memory.writes",
+    "bill": "api.billing",
     "compact": "api.messages",
+    "replay": "api.replaying",
     "run_checks": "check.run",
     "search": "api.searching",
     "show": "api.searching",

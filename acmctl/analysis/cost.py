@@ -3,15 +3,39 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from acmctl.analysis.replay.prices import Price, Prices
 from acmctl.trace.formats.usage import Usage, recorded_usage
 from acmctl.trace.reader import ParsedTrace
 
-PARTS = ("input", "cache_read", "cache_write", "output")
+INPUT = ("input", "cache_read", "cache_write")
+PARTS = (*INPUT, "output")
 """They add up to the whole cost."""
 EXPIRED = "expired"
 """Tokens that were sent again because a pause outlasted the cache, and what that cost beyond reading them."""
+REREAD = "reread"
+"""Cache reads and expired tokens together, and all that they cost."""
+
+
+@dataclass(frozen=True)
+class Charge:
+    """What one request cost. The tokens and the dollars are given for each of `PARTS`, `EXPIRED` and `REREAD`."""
+
+    key: str
+    """It is the same in every file that holds the request, and empty if that cannot be known."""
+    time: datetime | None
+    model: str | None
+    subagent: bool
+    aside: bool
+    """It is a subagent's request that its parent's file logs without the subagent's history."""
+    tokens: dict[str, int]
+    dollars: dict[str, float | None]
+    project: str | None = None
+
+    def cost_of(self, *parts: str) -> float:
+        """Return the dollars of those parts that have a price."""
+        return sum(self.dollars[part] or 0 for part in parts)
 
 
 @dataclass(frozen=True)
@@ -28,18 +52,30 @@ class Cost:
 
 
 def costs(trace: ParsedTrace, prices: Prices) -> list[Cost]:
-    charges: dict[tuple[str | None, bool, str], list[tuple[int, float | None]]] = defaultdict(list)
+    groups = defaultdict(list)
+    for charge in charges_of(trace, prices):
+        groups[charge.model, charge.aside].append(charge)
+    return [
+        Cost(
+            *key,
+            part,
+            sum(charge.tokens[part] > 0 for charge in charges),
+            sum(charge.tokens[part] for charge in charges),
+            total([charge.dollars[part] for charge in charges]),
+        )
+        for key, charges in groups.items()
+        for part in (*PARTS, EXPIRED)
+    ]
+
+
+def charges_of(trace: ParsedTrace, prices: Prices) -> Iterator[Charge]:
+    """Yield a charge for each request whose usage the trace records."""
     for episode in trace.episodes:
         agents = defaultdict(list)
         for usage in recorded_usage(episode, trace.format):
             agents[usage.subagent].append(usage)
         for usages in agents.values():
-            for usage, part, tokens, dollars in _charges(usages, prices):
-                charges[usage.model, bool(usage.subagent), part].append((tokens, dollars))
-    return [
-        Cost(*key, sum(n > 0 for n, _ in rows), sum(n for n, _ in rows), total([dollars for _, dollars in rows]))
-        for key, rows in charges.items()
-    ]
+            yield from _charges(usages, prices, trace.format.is_subagent(episode))
 
 
 def total(dollars: Sequence[float | None]) -> float | None:
@@ -47,17 +83,12 @@ def total(dollars: Sequence[float | None]) -> float | None:
     return None if None in dollars else round(sum(filter(None, dollars)), 6)
 
 
-def input_cost(usage: Usage, price: Price) -> float:
-    """What its prompt cost, in tokens at the plain input price."""
-    return usage.input + price.read * usage.cache_read + _written(usage, price)
-
-
 def _written(usage: Usage, price: Price) -> float:
     return price.write * (usage.cache_write - usage.cache_write_1h) + price.for_an_hour().write * usage.cache_write_1h
 
 
-def _charges(usages: Sequence[Usage], prices: Prices) -> Iterator[tuple[Usage, str, int, float | None]]:
-    """The tokens and dollars in each part of each request of one agent."""
+def _charges(usages: Sequence[Usage], prices: Prices, subagent: bool) -> Iterator[Charge]:
+    """Yield the charges of one agent's requests."""
     before: Usage | None = None
     hourly = False
     for usage in usages:
@@ -68,12 +99,22 @@ def _charges(usages: Sequence[Usage], prices: Prices) -> Iterator[tuple[Usage, s
             lost = max(min(before.prompt, usage.prompt) - usage.cache_read, 0)
         uncached = usage.input + usage.cache_write
         paid = (usage.input + _written(usage, price)) / (uncached or 1)
-        for part, tokens, plain, rate in (
+        read = usage.cache_read * price.read
+        parts = (
             ("input", usage.input, usage.input, price.input),
-            ("cache_read", usage.cache_read, usage.cache_read * price.read, price.input),
+            ("cache_read", usage.cache_read, read, price.input),
             ("cache_write", usage.cache_write, _written(usage, price), price.input),
             ("output", usage.output, usage.output, price.output),
             (EXPIRED, lost, lost * (paid - price.read), price.input),
-        ):
-            yield usage, part, tokens, None if rate is None else plain * rate / 1e6
+            (REREAD, usage.cache_read + lost, read + lost * paid, price.input),
+        )
+        yield Charge(
+            key=usage.id and f"{usage.id} {usage.prompt}",  # some servers number their replies anew in each session
+            time=usage.time,
+            model=usage.model,
+            subagent=subagent or bool(usage.subagent),
+            aside=bool(usage.subagent),
+            tokens={part: tokens for part, tokens, _, _ in parts},
+            dollars={part: None if rate is None else plain * rate / 1e6 for part, _, plain, rate in parts},
+        )
         before, hourly = usage, bool(usage.cache_write_1h) if usage.cache_write else hourly

@@ -168,6 +168,11 @@ def take_inventory(
     )
 
 
+def current_context(trace: ParsedTrace, tokenizer: Tokenizer) -> Counter[str]:
+    """Return the tokens, by kind, that the client now sends of a counted session: its last summary and what follows."""
+    return _follow_harness(1, trace.episodes[0], trace.format, tokenizer)[0]
+
+
 def _tokens(segments: Sequence[Segment]) -> int:
     return sum(segment.tokens for segment in segments)
 

@@ -89,7 +89,7 @@ class Recipe:
             refuse_overwriting(to.by_option, [file])
             _save_session(file, beside, session.data, self.reports(compaction, whole, to, session.id), given.mode)
             resume = _resume_command(whole, bool(original), session.id)
-            return _result(compaction, given, whole, session.data, file, resume)
+            return _beside_the_client(_result(compaction, given, whole, session.data, file, resume), compaction, given)
         data = self.trace(compaction, whole, given, to.trace)
         write_files(({to.trace: data} if to.trace else {}) | self.reports(compaction, whole, to), given.mode)
         return _result(compaction, given, whole, data, to.trace, None)
@@ -155,6 +155,29 @@ def _result(
         resume=resume,
         warnings=tuple(compaction.warnings),
         _rows=lambda: [row for applied in compaction.episodes for row in all_rows(applied)],
+    )
+
+
+def _beside_the_client(result: Compacted, compaction: Compaction, given: TraceFile) -> Compacted:
+    """Return the result with the sizes before as the client now sends them, which an earlier compaction has cut."""
+    from acmctl.analysis.inventory import current_context
+
+    tokenizer, session = compaction.settings.tokenizer, compaction.trace
+    if is_output(given.trace.records):
+        session = given.trace
+        session.count(tokenizer)
+    sent = current_context(session, tokenizer)
+    after = {kind: tokens for kind, (_, tokens) in result.by_kind.items()}
+    kinds = dict.fromkeys([*(kind for kind, _ in sent.most_common()), *after])
+    grown = (
+        "the new session is larger than what the client now sends, since it starts again from the whole history of "
+        f"{result.tokens_before:,} tokens. Resume it for what the last compaction left out, or pass a smaller --budget"
+    )
+    return replace(
+        result,
+        tokens_before=sent.total(),
+        by_kind={kind: (sent[kind], after.get(kind, 0)) for kind in kinds},
+        warnings=(*result.warnings, grown) if result.tokens > sent.total() else result.warnings,
     )
 
 

@@ -21,6 +21,7 @@ class Compacted:
     """The output, in the input's format."""
     tokens: int
     tokens_before: int
+    """Of the whole original. For a new session, of what the client now sends."""
     by_kind: dict[str, tuple[int, int]]
     """Tokens before and after for each kind of segment, the largest first."""
     budget: int
@@ -99,7 +100,9 @@ class Replayed:
     """What compaction would have saved and lost."""
 
     rows: "tuple[ReplayRow, ...]"
-    """No compaction, then for each budget the sliding window and each policy."""
+    """As recorded, then for each budget the sliding window and each policy, and then the plugin."""
     notes: tuple[str, ...]
     """What the figures leave out."""
     warnings: tuple[str, ...]
+    recorded: bool = False
+    """The rows' dollars start from the recorded usage. Otherwise they are an estimate of the input alone."""

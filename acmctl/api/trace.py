@@ -197,17 +197,22 @@ class Trace:
 
     def replay(
         self,
-        budget: int | str | Sequence[int | str] = "+32k",
+        budget: int | str | Sequence[int | str] | None = None,
         policy: "PolicyChoice | Sequence[PolicyChoice]" = None,
         *,
+        at: int | str | None = None,
         prices: PathName | None = None,
         html: PathName | None = None,
         tokenizer: str = "auto",
     ) -> Replayed:
-        """What compaction would have saved and lost, request by request. Pass lists to compare budgets or policies."""
+        """What compaction would have saved and lost, request by request. Pass lists to compare budgets or policies.
+
+        Without `budget`, it prices the proxy's default. With `at`, it also prices the plugin, which compacts to
+        `budget` whenever the context reaches that size.
+        """
         from acmctl.api.replaying import Replayer, summed
 
-        replayer, page = Replayer.of(budget, policy, prices, tokenizer), optional_path(html, "html")
+        replayer, page = Replayer.of(budget, policy, prices, tokenizer, at), optional_path(html, "html")
         policies = policy if isinstance(policy, list | tuple) else [policy]
         refuse_overwriting({"--html": page}, _files(self._file or "/dev/stdin", prices, *policies))
         return summed([replayer.play(self._parsed())], page)

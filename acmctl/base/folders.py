@@ -19,6 +19,11 @@ class Cache(Enum):
         return user_cache_path("acmctl", appauthor=False) / self.value
 
 
+def proxies_folder() -> Path:
+    """Return the folder in which each running proxy leaves its address. It holds no conversation's text."""
+    return user_state_path("acmctl", appauthor=False) / "proxies"
+
+
 def recordings_folder() -> Path:
     """Return the folder under which the proxy records conversations by default."""
     return (user_state_path("acmctl", appauthor=False) / "recordings").resolve()

@@ -8,6 +8,9 @@ from acmctl.base.errors import AcmError
 _SIZE = re.compile(r"(\d{1,3}(?:[,_]\d{3}){1,4}|\d{1,15}(?:\.\d{1,6})?) ?([km]?)", re.IGNORECASE | re.ASCII)
 _SCALE = {"": 1, "k": 1_000, "m": 1_000_000}
 
+PROXY_BUDGET, PROXY_ROOM = 64_000, 48_000
+"""The proxy's default is the larger of this budget, and this much room above the system text and tool schemas."""
+
 
 def parse_size(size: int | str, what: str = "budget") -> int:
     """Tokens in `32k`, `1.5m`, `8000` or `32,000`. Always 1 or more."""
@@ -24,8 +27,12 @@ def parse_budget(size: str) -> tuple[int, int]:
     return (0, parse_size(size[1:], "the room in the budget")) if size.startswith("+") else (parse_size(size), 0)
 
 
+def money(dollars: float) -> str:
+    return f"${dollars:,.2f}"
+
+
 def dollars_saved(dollars: float) -> str:
-    return f"about ${abs(dollars):,.2f} {'saved' if dollars >= 0 else 'extra so far'}"
+    return f"about {money(abs(dollars))} {'saved' if dollars >= 0 else 'extra so far'}"
 
 
 def plural(count: int, noun: str) -> str:

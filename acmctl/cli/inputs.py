@@ -16,6 +16,10 @@ from acmctl.trace.reader import named_format
 
 TraceArgument = Annotated[str | None, Argument(metavar="[TRACE]", help="A trace file. Without one, or with -, stdin.")]
 Last = Annotated[bool, Option("--last", help="Take this directory's newest Claude Code or Codex session.")]
+Since = Annotated[
+    str | None, Option("--since", metavar="TIME", help="Requests since then, as in 7d, of this project's sessions.")
+]
+AllProjects = Annotated[bool, Option("--all", help="Take every project's Claude Code and Codex sessions.")]
 FormatOption = Annotated[str | None, Option("--format", metavar="F", help="The trace's format, if not as detected.")]
 PricesOption = Annotated[Path | None, Option("--prices", metavar="FILE", help="Prices that override the list prices.")]
 SkipBadLines = Annotated[bool, Option("--skip-bad-lines", help="Leave out lines that are not JSON, with a warning.")]
@@ -46,6 +50,11 @@ def open_trace(
     trace = Trace(source, format=format, skip_bad_lines=skip_bad_lines, name=None if source is argument else "<stdin>")
     warn(trace.warnings)
     return trace
+
+
+def refuse_last_with_period(last: bool) -> None:
+    if last:
+        raise AcmError("--last takes one session, and --since and --all choose many. Keep one of them.")
 
 
 def source_of(file: Path) -> tuple[Path | BinaryIO, str]:

@@ -16,9 +16,10 @@ from acmctl.api.trace import Trace
 from acmctl.base.units import plural
 from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
+from acmctl.cli.bill import note_unpriced, print_bill
 from acmctl.cli.options import Json
 from acmctl.cli.tables import Cell, Percentage, print_table
-from acmctl.cli.terminal import one_line, print_row, say, styled
+from acmctl.cli.terminal import one_line, print_row, say, styled, warn
 
 _GROWTH_POINTS = 5
 
@@ -30,6 +31,8 @@ def command(
     tokenizer: inputs.TokenizerOption = "auto",
     prices: inputs.PricesOption = None,
     last: inputs.Last = False,
+    since: inputs.Since = None,
+    all_projects: inputs.AllProjects = False,
     skip_bad_lines: inputs.SkipBadLines = False,
     json: Json = False,
     jobs: batches.Jobs = None,
@@ -37,12 +40,29 @@ def command(
 ) -> None:
     """Show where a trace's tokens are. It lists kinds, tools, the largest segments, repeats, growth and cost.
 
+    With --since or --all, it shows what sessions cost, by day, project and model.
+
     \b
     Examples:
       acmctl inspect trace.jsonl
       acmctl inspect traces/
       acmctl inspect --last --top 20 --json
+      acmctl inspect --since 7d --all
     """
+    if since is not None or all_projects:
+        from acmctl.api.billing import Period, summed_bill
+
+        inputs.refuse_last_with_period(last)
+        inputs.check_choices(format, tokenizer)
+        table, period = Prices(prices), Period.of(since, all_projects, bool(traces))
+        warn(period.warnings)
+        with batches.Batch("Adding up", jobs, scheduler) as batch:
+            batch.files = dict.fromkeys(period.projects, False)
+            batch.find(traces or [])
+            files = list(batch.results(partial(_charges, table, format, skip_bad_lines or not traces)))
+            print_bill(summed_bill(files, period), json)
+            say(f"Read {plural(batch.done, 'file')}.{batch.shortfall()}")
+        return
     if batches.is_batch(traces or [], last, scheduler):
         inputs.check_choices(format, tokenizer)
         Prices(prices)  # so that a bad file is one error, and not one for each trace
@@ -77,6 +97,12 @@ def _inspect(
     source, name = inputs.source_of(file)
     trace = Trace(source, format=format, skip_bad_lines=skip_bad_lines, name=name)
     return JobResult(trace.inspect(top=top, tokenizer=tokenizer, prices=prices), trace.warnings)
+
+
+def _charges(prices: Prices, format: str | None, skip_bad_lines: bool, file: Path) -> JobResult[list[cost.Charge]]:
+    from acmctl.api.billing import read_charges
+
+    return read_charges(prices, format, skip_bad_lines, inputs.source_of(file)[0])
 
 
 def _print_rows(inventories: Iterable[Inventory]) -> None:
@@ -134,8 +160,7 @@ def _print_costs(costs: list[cost.Cost]) -> None:
         groups[f"of that, caches that expired in {plural(pauses, 'pause')}"] = expired
     lines: list[list[Cell]] = [[name, *summed(rows)] for name, rows in groups.items()]
     print_table(["part", "tokens", "dollars"], lines, "Cost of the recorded usage")
-    if unpriced := sorted({row.model or "an unnamed model" for row in costs if row.dollars is None}):
-        say(one_line(f"note: dollars leave out what has no price: {', '.join(unpriced)}; --prices sets one"))
+    note_unpriced([row.model for row in costs if row.dollars is None])
 
 
 def _print_headline(inventory: Inventory) -> None:

@@ -12,7 +12,7 @@ from typer import Argument, Context, Exit, Option
 
 from acmctl.base import extras
 from acmctl.base.errors import AcmError
-from acmctl.base.units import dollars_saved, parse_budget, plural
+from acmctl.base.units import PROXY_BUDGET, PROXY_ROOM, dollars_saved, parse_budget, plural
 from acmctl.cli.inputs import TokenizerOption
 from acmctl.cli.options import PolicyOption
 from acmctl.cli.terminal import say, warn
@@ -21,8 +21,12 @@ from acmctl.policy import load_policy
 if TYPE_CHECKING:
     from acmctl.live.proxy.savings import Savings
 
-PORT, ROOM = 8477, 48_000
+PORT = 8477
 _MOST_HELD = 20
+_CLAUDE_CODE_LOSES = (
+    "behind a proxy, Claude Code fetches no server-managed settings and has no Remote Control. "
+    "To keep both, use `acmctl hook install` instead"
+)
 _REPEATED = ("budget", "upstream", "policy", "tokenizer", "shadow", "no_record")
 
 
@@ -37,7 +41,7 @@ def command(
             metavar="SIZE",
             help="Tokens in a request; +48k is room above the client's own text. The default is at least that.",
         ),
-    ] = "64k",
+    ] = f"{PROXY_BUDGET // 1000}k",
     upstream: Annotated[str | None, Option(metavar="URL", help="Else the client's, else the provider's.")] = None,
     port: Annotated[int | None, Option(metavar="N", min=0, max=65535, help=f"Else {PORT}, or a free one.")] = None,
     host: Annotated[str, Option(metavar="ADDRESS", help="The address to listen on.")] = "127.0.0.1",
@@ -59,14 +63,15 @@ def command(
     import asyncio
 
     from acmctl.live.proxy import launch, recording, retention
-    from acmctl.live.proxy.clients import client_of
+    from acmctl.live.proxy.clients import ClaudeCodeClient, client_of
     from acmctl.live.proxy.conversations import Conversations
     from acmctl.live.proxy.routes import Upstreams, is_loopback
     from acmctl.live.proxy.server import Proxy
+    from acmctl.live.proxy.status import announced
 
     (tokens, room), rules, agent = parse_budget(budget), load_policy(policy).compact, child or []
     given = [name for name in _REPEATED if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"]
-    room = room if "budget" in given else ROOM
+    room = room if "budget" in given else PROXY_ROOM
     if record and no_record:
         raise AcmError("--record and --no-record contradict each other. Keep one.")
     if agent:
@@ -74,6 +79,8 @@ def command(
     client = client_of(agent, os.environ)
     upstreams = Upstreams.at(upstream) if upstream else client.upstreams()
     warn(client.obstacles())
+    if isinstance(client, ClaudeCodeClient) and not client.obstacles():
+        say(f"note: {_CLAUDE_CODE_LOSES}")
     if not is_loopback(host):
         warn([f"--host {host} is not loopback: others may reach the proxy, and keys travel to it unencrypted"])
     if agent and not (record or no_record or shadow):
@@ -89,14 +96,14 @@ def command(
     async def serve() -> int:
         async with proxy.listening(host, (0 if agent else PORT) if port is None else port) as bound:
             address = launch.reached_at(host)
-            if agent:
-                variables = {recording.VARIABLE: str(recorder.folder)} if recorder else {}
-                return await launch.run_behind(agent[0], client, address, bound, variables)
-            url = launch.url_of(address, bound)
-            advice = f"Point a client at it with ANTHROPIC_BASE_URL={url} or OPENAI_BASE_URL={url}/v1"
-            advice += f' (Codex: openai_base_url = "{url}/v1" in its config.toml)'
-            await launch.until_stopped(lambda: say(f"Listening on {url}. {advice}"))
-            return 0
+            with announced(url := launch.url_of(address, bound)):
+                if agent:
+                    variables = {recording.VARIABLE: str(recorder.folder)} if recorder else {}
+                    return await launch.run_behind(agent[0], client, address, bound, variables)
+                advice = f"Point a client at it with ANTHROPIC_BASE_URL={url} or OPENAI_BASE_URL={url}/v1"
+                advice += f' (Codex: openai_base_url = "{url}/v1" in its config.toml). Note that {_CLAUDE_CODE_LOSES}.'
+                await launch.until_stopped(lambda: say(f"Listening on {url}. {advice}"))
+                return 0
 
     with _log(proxy.savings, held=bool(agent), interrupts=not client.shows_notices):
         code = asyncio.run(serve())

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from rich.cells import cell_len, set_cell_size
 
+from acmctl.base.units import money
 from acmctl.cli.terminal import one_line, styled
 
 _GAP = "  "
@@ -18,11 +19,15 @@ _EIGHTHS = " ▏▎▍▌▋▊▉"
 class Percentage(NamedTuple):
     """A percentage, with a bar on a terminal."""
 
-    part: int
-    whole: int
+    part: float
+    whole: float
 
 
-Cell = str | int | Percentage | None
+class Money(NamedTuple):
+    dollars: float
+
+
+Cell = str | int | Percentage | Money | None
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], title: str = "") -> None:
@@ -31,7 +36,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], title: 
     if not rows:
         return
     columns = list(zip(*rows, strict=True))
-    right = [any(isinstance(cell, int) for cell in column) for column in columns]
+    right = [any(isinstance(cell, int | Money) for cell in column) for column in columns]
     lines = [[_text(cell, terminal) for cell in row] for row in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     texts = [index for index, column in enumerate(columns) if any(isinstance(cell, str) for cell in column)]
@@ -51,6 +56,8 @@ def _text(cell: Cell, terminal: bool) -> str:
         share = cell.part / cell.whole if cell.whole else 0
         full, rest = divmod(round(share * _BAR * 8), 8)
         return f"{share:4.0%} {'█' * full + _EIGHTHS[rest] if terminal else ''}".rstrip()
+    if isinstance(cell, Money):
+        return money(cell.dollars)
     return f"{cell:,}" if isinstance(cell, int) else one_line(cell or "")
 
 

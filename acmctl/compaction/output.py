@@ -11,7 +11,9 @@ from acmctl.compaction import lineage
 from acmctl.compaction.engine import Compaction
 from acmctl.compaction.lineage import Header
 from acmctl.compaction.originals import Original
+from acmctl.signals.harness import unwrapped
 from acmctl.trace import jsontext
+from acmctl.trace.formats.titles import title_record
 from acmctl.trace.jsontext import DELETE, dumps
 
 
@@ -71,6 +73,10 @@ def new_session(compaction: Compaction, header: Header) -> NewSession:
     except ValueError as cause:
         raise AcmError(f"{trace.name}: {cause}. Pass -o FILE instead of --new-session.") from None
     data = trace_file(compaction, {**header, "session": session}, edits)
+    typed = (segment.text for segment in applied.episode.thread.segments if segment.kind == "user")
+    label, opening = f"[compacted to {applied.tokens / 1000:.3g}k]", unwrapped(next(typed, ""))
+    if trace.source and (title := title_record(applied.episode, trace.format, session, label, opening)):
+        data += dumps(title).encode() + trace.source.newline
     return NewSession(session, trace.format.session_file(kept, session), data)
 
 

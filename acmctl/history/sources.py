@@ -1,10 +1,11 @@
-"""Which files a search reads."""
+"""Which files a search or a bill reads."""
 
 import contextlib
 import fnmatch
 import os
 import re
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +14,16 @@ from acmctl.batch.discover import absolute, is_folder, is_stream, may_be_trace, 
 from acmctl.history.index import Index, stamp_of, with_index
 from acmctl.memory.projects import remote_name, remote_of
 from acmctl.memory.scopes import repository, working_tree
-from acmctl.trace.sessions import Start, client_files, client_folders, project_pattern, start_of, was_moved_to
+from acmctl.trace.sessions import (
+    Start,
+    client_files,
+    client_folders,
+    project_pattern,
+    start_of,
+    subagent_files,
+    was_moved_to,
+    written_at,
+)
 
 
 def files_to_search(paths: Sequence[Path], all_projects: bool, warnings: list[str]) -> dict[str, bool]:
@@ -34,6 +44,30 @@ def files_to_search(paths: Sequence[Path], all_projects: bool, warnings: list[st
     if not files:
         raise AcmError(f"{', '.join(map(str, paths))}: holds no .jsonl or .json file to search.")
     return files
+
+
+def files_worked_in(all_projects: bool, since: datetime | None, warnings: list[str]) -> dict[Path, str | None]:
+    """Return the clients' files that were written since a time, subagents' too, each with this project or None.
+
+    The oldest session comes first, and its subagents follow it. Finding none is an error.
+    """
+    here, families, starts, earliest = Path.cwd(), {}, {}, since.timestamp() * 1e9 if since else 0
+    for session in sorted(map(Path, client_files()), key=written_at):
+        family = [file for file in (session, *subagent_files(session)) if written_at(file) >= earliest]
+        if family and (start := _start(session, subagents=True)):
+            if not start.folder and fnmatch.fnmatchcase(session.parent.name, project_pattern(here)):
+                start = Start(str(here))  # a damaged opening must not take the session off the bill
+            families[str(session)], starts[str(session)] = family, start
+    sessions = list(starts) if all_projects else _of_project(here, starts, warnings)
+    if not sessions:
+        where = " and ".join(map(str, client_folders())) if all_projects else here
+        way_out = "set CLAUDE_CONFIG_DIR or CODEX_HOME" if all_projects else "pass --all"
+        raise AcmError(
+            f"{where}: no Claude Code or Codex session was worked in during that time. Give an earlier --since, "
+            f"{way_out}, or name the files."
+        )
+    project = None if all_projects else str(project_of(here))
+    return {file: project for session in sessions for file in families[session]}
 
 
 def project_of(folder: Path | str) -> Path:
@@ -65,13 +99,17 @@ def _starts(index: Index, files: list[str]) -> dict[str, Start]:
         if file in known and known[file][0] == stamp:
             found[file] = known[file]
             continue
-        try:
-            found[file] = stamp, _without_login(start_of(Path(file)))
-        except (OSError, ValueError):  # it is no project's, but `--all` reads it, and says what is wrong
-            found[file] = stamp, Start("")
+        found[file] = stamp, _start(Path(file))
     if found != known:
         index.keep_starts(found)
     return {file: start for file, (_, start) in found.items() if start}
+
+
+def _start(file: Path, subagents: bool = False) -> Start | None:
+    try:
+        return _without_login(start_of(file, subagents))
+    except (OSError, ValueError):  # it is no project's, but `--all` reads it, and says what is wrong
+        return Start("")
 
 
 def _without_login(start: Start | None) -> Start | None:

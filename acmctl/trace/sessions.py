@@ -47,16 +47,22 @@ def client_files() -> list[str]:
     return sorted(found)
 
 
-def start_of(file: Path) -> Start | None:
-    """Where the session in a client's file was started. None for a subagent's, or a file without a conversation.
+def subagent_files(session: Path) -> list[Path]:
+    """Return the files that Claude Code keeps for a session's subagents, in a folder that is named after it."""
+    return sorted((session.with_suffix("") / "subagents").rglob("agent-*.jsonl"))
 
+
+def start_of(file: Path, subagents: bool = False) -> Start | None:
+    """Where the session in a client's file was started. None for a file without a conversation.
+
+    It is also None for a subagent's file, unless `subagents` is set.
     Raises `OSError` if the file cannot be read, and `ValueError` if its opening is damaged or still being written.
     """
     if file.name.startswith("rollout-"):
         header = get(loads(_first_line(file)), "payload")
         start = Start(text_at(header, "cwd"), text_at(header, "git", "repository_url"))
-        return None if get(header, "source", "subagent") else start
-    if file.name.startswith("agent-"):
+        return None if get(header, "source", "subagent") and not subagents else start
+    if file.name.startswith("agent-") and not subagents:
         return None
     with file.open("rb") as lines:  # Claude Code also leaves files of only titles or snapshots
         first = loads(next((line for line in lines if b'"parentUuid"' in line), b"null"))
@@ -160,7 +166,7 @@ def _sessions(cwd: Path) -> Iterator[Path]:
     if named := os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME"):
         files.update((claude / named).glob("*.jsonl"))
     files.update(Path(folder, name) for folder, _, names in os.walk(codex) for name in _rollouts(set(names)))
-    for file in sorted(files, key=lambda file: (_written(file), file), reverse=True):
+    for file in sorted(files, key=lambda file: (written_at(file), file), reverse=True):
         with contextlib.suppress(OSError, ValueError):
             if (start := start_of(file)) and (
                 (start.folder and same_file(Path(start.folder), cwd)) or was_moved_to(cwd, file.parent.name, start)
@@ -187,7 +193,8 @@ def project_pattern(cwd: Path | str) -> str:
     return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}-*"
 
 
-def _written(file: Path) -> int:
+def written_at(file: Path) -> int:
+    """Return when the file was last written, in nanoseconds, or 0 if it is gone."""
     try:
         return file.stat().st_mtime_ns
     except OSError:

@@ -133,7 +133,7 @@ def test_a_replay_far_from_the_record_says_so():
     assert not any("rough" in note for note in Trace(save("t.jsonl", records)).replay().notes)
     for record in records[3::2]:
         record["message"]["usage"] |= {"input_tokens": 30_000}
-    assert any("below that of the recorded" in note for note in Trace(save("t.jsonl", records)).replay().notes)
+    assert any("rough for 1 of 1 trace" in note for note in Trace(save("t.jsonl", records)).replay().notes)
 
 
 def test_a_fixed_budget_holds_the_clients_prefix_too():

@@ -93,7 +93,7 @@ def test_since_and_last_take_this_directorys_sessions(acmctl, monkeypatch):
     assert "no Claude Code or Codex session" in acmctl("replay", "--since", "7d").err
     folder.mkdir(parents=True)
     shutil.copy(save(folder / "a.jsonl", claude_code(STORY)), folder / "b.jsonl")
-    assert "62 requests in 2 conversations" in acmctl("replay", "--since", "7d").out
+    assert "31 requests in 1 conversation" in acmctl("replay", "--since", "7d").out
     assert "31 requests in 1 conversation" in acmctl("replay", "--last").out
 
 

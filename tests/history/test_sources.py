@@ -119,7 +119,7 @@ def test_only_a_changed_file_is_opened_to_learn_its_project(shop, tmp_path, monk
     assert found() == {"ours", "second"}
     codex("second", tmp_path / "elsewhere")
     opened, start_of = [], sources.start_of
-    monkeypatch.setattr(sources, "start_of", lambda file: opened.append(file) or start_of(file))
+    monkeypatch.setattr(sources, "start_of", lambda file, _: opened.append(file) or start_of(file))
     assert found() == {"ours"} and opened == [file]
 
 

@@ -12,7 +12,10 @@ from tests.released.conftest import FILES_0_2
 from tests.released.surface import PARTS
 
 RELEASED = json.loads(Path(__file__).with_name("surface.json").read_bytes())
-RETIRED = {"/acmctl memory repair/options/--scope is gone": "`memory repair --scope`"}
+RETIRED = {
+    "/acmctl memory repair/options/--scope is gone": "`memory repair --scope`",
+    """/Trace/members/replay/budget/default was "'+32k'" and is 'None'""": "`replay` without `--budget`",
+}
 """What was broken on purpose, and the words by which the changelog gives the upgrade step."""
 
 

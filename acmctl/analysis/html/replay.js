@@ -3,7 +3,7 @@ const { rows, traces, conversations } = data;
 const longest = rows[0].tokens.length, whole = rows[0].totals;
 const percent = (share) => `${Math.round(100 * share)}%`;
 const brief = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 }).format;
-const nameOf = (row) => (row.budget ? `${row.name} at ${row.budget}` : row.name);
+const nameOf = (row) => (row.budget ? `${row.name} (${row.budget})` : row.name);
 
 // Steps of the golden angle never give a hue twice, and keep neighbours far apart.
 function paint(node, row) {
@@ -71,17 +71,29 @@ for (const row of rows) {
     row.budget,
     ...[totals.tokens_per_step, totals.cost_per_step].map(number),
     ...[whole.cost_per_step ? 1 - totals.cost_per_step / whole.cost_per_step : 0, totals.cache_hit].map(percent),
-    ...[totals.compactions, totals.quoted_dropped, totals.repeated_failures, totals.ms_per_step].map(number),
+    ...[totals.compactions, totals.quoted_dropped, totals.repeated_failures, totals.ms_per_step]
+      .map((count) => (count === null ? "not measured" : number(count))),
     ...(priced ? [totals.dollars_per_step.toFixed(4)] : []),
   ]));
   line.onmouseenter = toggle.control.onfocus = () => single(row);
   line.onmouseleave = toggle.control.onblur = () => single(null);
 }
 
+const money = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" }).format;
+const billed = rows.filter((row) => row.dollars !== null && row.method !== "window");
+fill(byId("totals"), {}, billed.map((row) => {
+  const change = `${percent(Math.abs(row.saved))} ${row.saved < 0 ? "more" : "less"}`;
+  const basis = data.recorded ? "at list prices" : "input alone, at list prices";
+  const lines = [html("p", {}, row.way), html("strong", {}, money(row.dollars))];
+  return paint(html("div", {}, [...lines, html("p", { class: "muted" }, row === rows[0] ? basis : change)]), row);
+}));
+byId("caveat").textContent = data.caveat;
+
 for (const remark of document.querySelectorAll(".many")) remark.hidden = conversations === 1;
+const size = `${plural(whole.requests, "request")} in ${plural(conversations, "conversation")}`;
 introduce(
-  `${plural(whole.requests, "request")} in ${plural(conversations, "conversation")}`,
-  traces.slice(0, 3).join(" · ") + (traces.length > 3 ? ` and ${number(traces.length - 3)} more` : ""),
+  billed.length ? `${money(rows[0].dollars)} for ${size}` : size,
+  traces.length > 3 ? plural(traces.length, "file") : traces.join(" · "),
   data.notes,
 );
 window.onresize = draw;

@@ -1,21 +1,27 @@
 """The page for a replay: each row's figures, request by request. It holds none of the traces' text."""
 
 from collections import defaultdict
+from itertools import groupby
 from statistics import fmean
 
 from acmctl.analysis.html.page import masked, page
 from acmctl.analysis.replay import ReplayRow
 
 
-def replay_page(rows: list[ReplayRow], notes: list[str]) -> bytes:
+def replay_page(rows: list[ReplayRow], recorded: bool, caveat: str, notes: list[str]) -> bytes:
     requests = rows[0].requests
     data = {
         "notes": notes,
+        "recorded": recorded,
+        "caveat": caveat,
         "traces": list(dict.fromkeys(request.trace for request in requests)),
         "conversations": len({(request.trace, request.episode) for request in requests}),
         "rows": [
             {
                 "name": row.label,
+                "way": row.way,
+                "dollars": row.dollars,
+                "saved": row.saved,
                 "method": row.method,
                 "budget": row.shown_budget,
                 "totals": vars(row.totals),
@@ -30,8 +36,9 @@ def replay_page(rows: list[ReplayRow], notes: list[str]) -> bytes:
 def _lines(row: ReplayRow) -> dict[str, list[float]]:
     """Conversations lie on top of each other: the mean size and the summed cost of their first requests, and so on."""
     numbered = defaultdict(list)
-    for request in row.requests:
-        numbered[request.number].append(request)
+    for _, requests in groupby(row.requests, lambda request: (request.trace, request.episode)):
+        for number, request in enumerate(requests):
+            numbered[number].append(request)
     groups = [numbered[number] for number in sorted(numbered)]
     return {
         "tokens": [round(fmean(request.tokens for request in group)) for group in groups],

@@ -1,8 +1,10 @@
 """The requests that a thread was built from, and what the model's answer to each drew from the history."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from itertools import accumulate
+from zlib import crc32
 
 from acmctl.signals.actions import action
 from acmctl.signals.runs import find_runs
@@ -45,6 +47,20 @@ def find_calls(thread: Thread) -> list[ModelCall]:
     if segments and not segments[-1].by_agent:
         calls.append(ModelCall(len(segments)))
     return calls
+
+
+def request_keys(thread: Thread, calls: Sequence[ModelCall]) -> Iterator[str]:
+    """Yield a key for each call that is the same in every fork of a session: its reply's id, or else its history."""
+    history, read = blake2b(digest_size=16), 0
+    for call in calls:
+        for segment in thread.segments[read : call.end + 1]:
+            history.update(f"{segment.call_id}\0{segment.text}\0".encode(errors="replace"))
+        read = call.end + 1
+        answer = thread.segments[call.end] if call.end < len(thread.segments) else None
+        if answer and answer.record.reply:
+            yield f"{answer.record.reply} {answer.call_id} {crc32(answer.text.encode(errors='replace'))}"
+        else:
+            yield history.hexdigest()
 
 
 def _actions(step: Step) -> Iterator[tuple[str, str]]:

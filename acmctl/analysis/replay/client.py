@@ -27,11 +27,15 @@ class RecordedClient:
     restarts: Sequence[Restart] = ()
 
 
-def client_of(episode: Episode, usages: Sequence[Usage]) -> RecordedClient:
-    """`usages` are the main agent's, and the episode has been counted."""
+def client_of(episode: Episode, usages: Sequence[Usage], resumed: Sequence[int] = ()) -> RecordedClient:
+    """`usages` are the main agent's, and the episode has been counted.
+
+    `resumed` has the numbers of records after which the client went on from a session that acmctl had compacted.
+    """
     if not usages:
         return RecordedClient()
     summaries = [record.number for record in episode.records if record.summarises and record.spent == SUPERSEDED]
+    summaries = sorted([*summaries, *resumed])
     opening = _unseen(episode, usages, -1, summaries[0] if summaries else None)
     prefix = opening.tokens if opening else 0
     parts = (_unseen(episode, usages, *part) for part in zip(summaries, [*summaries[1:], None], strict=False))

@@ -33,6 +33,9 @@ class ReplayedRequest:
     quoted_dropped: tuple[str, ...]
     repeated_failures: int
     over_budget: bool
+    time: datetime | None = None
+    key: str = ""
+    """It is the same in every fork of a client's session, and empty for other traces."""
 
 
 @dataclass(frozen=True)
@@ -47,39 +50,62 @@ class Totals:
     ms_per_step: float
     over_budget: int
     quoting_steps: int
-    quoted_dropped: int
-    repeated_failures: int
+    quoted_dropped: int | None
+    repeated_failures: int | None
+    """These two are None where the client compacted, since what its summaries lost is not measured."""
 
 
 @dataclass(frozen=True)
 class ReplayRow:
     """One way of handling the history, over all the traces."""
 
-    method: Literal["none", "window", "stable"]
+    method: Literal["none", "window", "stable", "plugin"]
     budget: int | None = None
     policy: str | None = None
     requests: list[ReplayedRequest] = field(default_factory=list, repr=False)
     on_top: bool = False
     """The budget is room on top of the system text and tool schemas."""
+    at_least: int | None = None
+    """The limit is never lower than this, as under the proxy's default."""
+    at: int | None = None
+    """The size of the context at which the plugin compacts."""
+    dollars: float | None = None
+    """What all the sessions would have cost this way. It is None if no model has a price."""
+    saved: float | None = None
+    """The share of the first row's `dollars` that this way saves."""
 
     @property
     def shown_budget(self) -> str:
-        return f"{'+' * self.on_top}{self.budget:,}" if self.budget else ""
+        if self.at_least:
+            return "default"
+        size = f"{'+' * self.on_top}{self.budget:,}" if self.budget else ""
+        return f"{size} at {self.at:,}" if self.at else size
 
     @property
     def label(self) -> str:
         """The method's name in a table."""
         if self.policy:
-            return f"acmctl, {self.policy}"
+            return f"{'plugin' if self.at else 'acmctl'}, {self.policy}"
         if self.method == "window":
             return "sliding window"
         return "client's compaction" if any(request.compacted for request in self.requests) else "no compaction"
+
+    @property
+    def way(self) -> str:
+        """The row's name beside its total, in terms of what a user would run."""
+        if not self.policy:
+            return "as recorded" if self.method == "none" else self.label
+        policy = "" if self.policy == "default" else f", policy {self.policy}"
+        if self.at:
+            return f"with the plugin, to {self.budget:,} at {self.at:,}{policy}"
+        return f"with the proxy{'' if self.at_least else f' at {self.shown_budget}'}{policy}"
 
     @property
     def totals(self) -> Totals:
         requests, steps = self.requests, len(self.requests) or 1
         tokens = sum(request.tokens for request in requests)
         dollars = [request.dollars for request in requests if request.dollars is not None]
+        measured = self.method != "none" or not any(request.compacted for request in requests)
         return Totals(
             requests=len(requests),
             tokens_per_step=round(tokens / steps),
@@ -90,8 +116,8 @@ class ReplayRow:
             ms_per_step=round(1000 * sum(request.seconds for request in requests) / steps, 1),
             over_budget=sum(request.over_budget for request in requests),
             quoting_steps=sum(request.quotes for request in requests),
-            quoted_dropped=sum(bool(request.quoted_dropped) for request in requests),
-            repeated_failures=sum(request.repeated_failures for request in requests),
+            quoted_dropped=sum(bool(request.quoted_dropped) for request in requests) if measured else None,
+            repeated_failures=sum(request.repeated_failures for request in requests) if measured else None,
         )
 
 
@@ -106,6 +132,7 @@ class Conversation:
     calls: Sequence[ModelCall]
     times: Sequence[datetime | None]
     """When each call was made."""
+    keys: Sequence[str]
     client: RecordedClient
     price: Callable[[int, datetime | None], Price]
     """Of a prompt of that size, at that time."""
@@ -152,5 +179,7 @@ def measure(conversation: Conversation, send: Sender, budget: int | None) -> Ite
             quoted_dropped=() if whole else tuple(sorted(quote for quote in call.quotes if quote not in seen)),
             repeated_failures=len(lacking),
             over_budget=budget is not None and tokens > budget,
+            time=time,
+            key=conversation.keys[number - 1],
         )
         before, end, used = sent, call.end, time or used

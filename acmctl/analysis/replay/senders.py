@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from copy import copy
 from itertools import accumulate
 from typing import NamedTuple
@@ -9,6 +10,9 @@ from typing import NamedTuple
 from acmctl.analysis.replay.client import Restart
 from acmctl.base.errors import BudgetError
 from acmctl.compaction.plan import Plan
+from acmctl.compaction.planning.chunks import Outlines
+from acmctl.compaction.planning.history import History
+from acmctl.compaction.planning.planner import plan
 from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.trace.containers import Episode
@@ -88,6 +92,27 @@ class Stable:
         if plan is not self.plan:
             self.plan, self._planned = plan, _pieces(plan)
         return self._planned + self._whole[plan.end : end]
+
+
+def compacting_at(episode: Episode, settings: Settings, size: int) -> Sender:
+    """The plugin: once the history reaches `size`, all of the original so far is compacted to the budget."""
+    pieces, thread = whole(episode), copy(episode.thread)
+    sums = [0, *accumulate(piece.tokens for piece in pieces)]
+    thread.segments = []
+    history, outlines = History(thread, settings.policy), Outlines()
+    kept, kept_tokens, start = list[SentText](), 0, 0
+
+    def send(end: int) -> list[SentText] | None:
+        nonlocal kept, kept_tokens, start
+        if kept_tokens + sums[end] - sums[start] >= size and sums[end] > settings.budget:
+            thread.segments += episode.thread.segments[len(thread.segments) : end]
+            history.grow(end)
+            with suppress(BudgetError):  # the request then counts as over the budget
+                chosen = plan(history, outlines, settings, settings.budget)
+                kept, kept_tokens, start = _pieces(chosen), chosen.tokens, end
+        return kept + pieces[start:end] if start else None
+
+    return send
 
 
 def _pieces(plan: Plan) -> list[SentText]:

@@ -24,6 +24,7 @@ from acmctl.signals.reading import READERS
 from acmctl.trace import jsontext
 from acmctl.trace.containers import Episode, is_one_array
 from acmctl.trace.faults import find_faults, new_faults
+from acmctl.trace.formats.titles import is_added_title
 from acmctl.trace.jsontext import DELETE, edited, get, splice
 from acmctl.trace.model import Record, Segment
 from acmctl.trace.reader import ParsedTrace, Reader
@@ -145,9 +146,10 @@ def _as_written(output: ParsedTrace, original: ParsedTrace, header: Header | Non
         output = reader.from_source(source, original.format.name)
     records = [record for episode in output.episodes for record in episode.records]
     written = max((index for index, record in enumerate(records, 1) if lineage.carried(record)), default=len(records))
-    if written == len(records) or not (output.source and header and header.get("session")):
+    added = [*filter(is_added_title, records[written - 1 : written]), *records[written:]]
+    if not (added and output.source and header and header.get("session")):
         return output, 0
-    data = output.source.write({record.path: DELETE for record in records[written:]})
+    data = output.source.write({record.path: DELETE for record in added})
     return reader.read_trace(data, output.name, output.format.name), len(records) - written
 
 

@@ -2,18 +2,22 @@
 
 import contextlib
 import http.client
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import msgspec
 
 from acmctl.base.errors import AcmError
+from acmctl.base.folders import proxies_folder
 from acmctl.live.proxy.routes import is_loopback
 
 STATUS, NOTICE = "/acmctl/status", "/acmctl/notice"
 """The paths that the proxy answers itself. The second is a Claude Code hook, which shows the user a warning."""
 _VARIABLES = ("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL")
 _PATIENCE = 5  # seconds
+_NO_ANSWER = (KeyError, OSError, ValueError, http.client.HTTPException, msgspec.DecodeError)
 
 
 class ProxyStatus(msgspec.Struct, frozen=True):
@@ -25,16 +29,55 @@ class ProxyStatus(msgspec.Struct, frozen=True):
     shadow: bool
 
 
-def current_status(environment: Mapping[str, str]) -> ProxyStatus:
-    """That of the proxy which a base URL names. Only this machine is asked, and so never a provider."""
+class Address(msgspec.Struct, frozen=True):
+    url: str
+    folder: str | None = None
+    """Where the proxy was started. It is None for the one that this shell runs behind."""
+
+
+@contextlib.contextmanager
+def announced(url: str) -> Iterator[None]:
+    """Leave the proxy's address where `status` finds it from any terminal. A proxy runs even if that fails."""
+    file = proxies_folder() / f"{os.getpid()}.json"
+    with contextlib.suppress(OSError, UnicodeError):
+        file.parent.mkdir(0o700, parents=True, exist_ok=True)
+        file.write_bytes(msgspec.json.encode(Address(url, str(Path.cwd()))))
+    try:
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            file.unlink()
+
+
+def running_proxies(environment: Mapping[str, str]) -> dict[Address, ProxyStatus]:
+    """Return the status of the proxy that a base URL names, or else of each one that the user is running.
+
+    Inside Claude Code only the first counts, or a status line would show another session's figures as its own.
+    """
     for name in _VARIABLES:
-        with contextlib.suppress(OSError, ValueError, http.client.HTTPException, msgspec.DecodeError):
-            url = urlsplit(environment.get(name, ""))
-            if url.scheme == "http" and url.hostname and is_loopback(url.hostname):
-                with contextlib.closing(http.client.HTTPConnection(url.hostname, url.port, _PATIENCE)) as connection:
-                    connection.request("GET", STATUS)
-                    return msgspec.json.decode(connection.getresponse().read(), type=ProxyStatus)
-    raise AcmError(
-        f"neither {' nor '.join(_VARIABLES)} names an acmctl proxy that runs on this machine. "
-        "Start the agent with `acmctl proxy -- COMMAND`."
-    )
+        with contextlib.suppress(*_NO_ANSWER):
+            return {Address(environment[name]): _ask(environment[name])}
+    found = {}
+    for file in [] if environment.get("CLAUDECODE") else sorted(proxies_folder().glob("*.json")):
+        with contextlib.suppress(*_NO_ANSWER):
+            address = msgspec.json.decode(file.read_bytes(), type=Address)
+            try:
+                found[address] = _ask(address.url)
+            except ConnectionRefusedError:  # it was killed
+                file.unlink()
+    if not found:
+        raise AcmError(
+            f"no acmctl proxy was found, and neither {' nor '.join(_VARIABLES)} names one on this machine. "
+            "Start the agent with `acmctl proxy -- COMMAND`."
+        )
+    return found
+
+
+def _ask(base: str) -> ProxyStatus:
+    """Only this machine is asked, and so never a provider."""
+    url = urlsplit(base)
+    if not (url.scheme == "http" and url.hostname and is_loopback(url.hostname)):
+        raise ValueError("not on this machine")
+    with contextlib.closing(http.client.HTTPConnection(url.hostname, url.port, _PATIENCE)) as connection:
+        connection.request("GET", STATUS)
+        return msgspec.json.decode(connection.getresponse().read(), type=ProxyStatus)

@@ -30,6 +30,8 @@ class Usage:
     """The part of `cache_write` that was to last an hour."""
     output: int
     subagent: str = ""
+    id: str = ""
+    """It is the same in every file that holds the request, and empty where the format has none."""
 
     @property
     def prompt(self) -> int:
@@ -102,7 +104,7 @@ def recorded_usage(episode: Episode, format: Format) -> list[Usage]:
     for identity, usage in _mentions(episode, format):
         first = found.setdefault(identity, usage)
         if usage.output > first.output:  # the count grows while a reply streams
-            found[identity] = replace(usage, record=first.record, time=first.time)
+            found[identity] = replace(usage, record=first.record, time=first.time, id=first.id)
     return list(found.values())
 
 
@@ -114,9 +116,10 @@ def time_of(record: Record) -> datetime | None:
 
 
 def _mentions(episode: Episode, format: Format) -> Iterator[tuple[object, Usage]]:
-    model = None
+    model, turn = None, ""
     for record in episode.records:
         model = text_at(record.value, "payload", "model") or model  # Codex names it once for each turn
+        turn = text_at(record.value, "payload", "turn_id") or turn  # a running total is unique only in its session
         for place in _PLACES.get(format.name, ()):
             reply = _at(record.value, place.reply)
             if not isinstance(counts := _at(reply, place.usage), dict):
@@ -128,8 +131,10 @@ def _mentions(episode: Episode, format: Format) -> Iterator[tuple[object, Usage]
             if read or write or output:  # otherwise a client or acmctl wrote it, only to state the context's size
                 named = text_at(reply, *place.model.split(".")) or model or episode.model
                 hour = min(write, _count(counts, names.write_1h))
-                usage = Usage(record, named, time_of(record), max(plain, 0), read, write, hour, output, _agent(record))
-                yield repr(identity) if (identity := _at(reply, place.id)) else record, usage
+                identity = repr(written) if (written := _at(reply, place.id)) else ""
+                tokens = max(plain, 0), read, write, hour, output
+                usage = Usage(record, named, time_of(record), *tokens, _agent(record), identity and turn + identity)
+                yield identity or record, usage
 
 
 def _agent(record: Record) -> str:
