@@ -18,6 +18,7 @@ from acmctl.compaction.lineage import Header, Part
 from acmctl.compaction.markers import first_sealed
 from acmctl.signals.reading import READERS, read_trace
 from acmctl.trace import packed
+from acmctl.trace.formats.claude_returned import returned_rows
 from acmctl.trace.formats.codex import HISTORY_BASE
 from acmctl.trace.jsontext import DELETE, Raw, dumps, get, text_at, throwaway
 from acmctl.trace.model import Record
@@ -119,7 +120,11 @@ def read_original(path: Path, format: str | None) -> ParsedTrace:
 
 
 def is_output(records: Sequence[Record]) -> bool:
-    return any(map(lineage.carried, records)) or bool(first_sealed(s for record in records for s in record.segments))
+    """True for what `compact` wrote. A session that the plugin compacted is the client's file, and is not."""
+    if any(map(lineage.carried, records)):
+        return True
+    returned = {row for rows in returned_rows(records).values() for row in rows}
+    return bool(first_sealed(s for record in records if record not in returned for s in record.segments))
 
 
 def refuse_own_output(records: Sequence[Record], name: str) -> None:

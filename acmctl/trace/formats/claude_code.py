@@ -9,6 +9,7 @@ from acmctl.trace.formats import parts
 from acmctl.trace.formats.anthropic import message_segments
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.claude_queue import QUEUE, REWOUND, queued_segments, settle_queue
+from acmctl.trace.formats.claude_returned import place_rows, repeated_rows
 from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, retire
 from acmctl.trace.jsontext import Edits, Path, get, text_at
 from acmctl.trace.model import Copy, Record, Segment
@@ -64,9 +65,13 @@ class ClaudeCode(Format):
             for record in records:
                 if get(record.value, "isSidechain"):
                     retire(record, "a subagent's own transcript, which the main agent never read")
-        tree = _tree(records)
+        repeated = self._repeated(records)
+        tree, rows = _tree(records, repeated), {row for block in repeated.values() for row in block}
+        for row in rows:
+            retire(row, SUPERSEDED)
+        tree.parents |= {record: tree.parents[parent] for record, parent in tree.parents.items() if parent in rows}
         _sort_commands(sent)
-        for record in tree.abandoned():
+        for record in tree.abandoned(repeated):
             retire(record, REWOUND)
         _retire_summaries(sent)
         settle_queue(records)
@@ -80,7 +85,7 @@ class ClaudeCode(Format):
         return next((model for model in named if model and model != "<synthetic>"), "claude")
 
     def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        tree = _tree(episode.records)
+        tree = _tree(episode.records, self._repeated(episode.records))
         links = tree.relink(kept)
         for record in episode.records:
             leaf = tree.by_id.get(text_at(record.value, "leafUuid"))
@@ -112,8 +117,11 @@ class ClaudeCode(Format):
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         return RecordTree(records, "uuid", "parentUuid").faults()
 
+    def _repeated(self, records: Sequence[Record]) -> dict[Record, list[Record]]:
+        return repeated_rows(records) if self.revision > 1 else {}
 
-def _tree(records: Sequence[Record]) -> RecordTree:
+
+def _tree(records: Sequence[Record], repeated: dict[Record, list[Record]]) -> RecordTree:
     """A boundary has no parent on disk. Here it continues from the record before it."""
     tree, previous = RecordTree(records, "uuid", "parentUuid"), None
     for record in tree.by_id.values():
@@ -121,6 +129,7 @@ def _tree(records: Sequence[Record]) -> RecordTree:
             named = tree.by_id.get(text_at(record.value, "logicalParentUuid"))
             tree.parents[record] = named if named and named.number < record.number else previous
         previous = record if not get(record.value, "isSidechain") or get(record.value, "agentId") else previous
+    place_rows(tree, repeated)
     return tree
 
 

@@ -60,15 +60,20 @@ class RecordTree:
                 edits[(*record.path, self.parent_key)] = parents.get(name)
         return edits
 
-    def abandoned(self) -> list[Record]:
+    def abandoned(self, restarts: Collection[Record] = ()) -> list[Record]:
         """What a rewind left behind: a typed message and all below it, once a later one starts from above it.
 
         The two need not be siblings: the rewind may have been made in a compaction, which lacked what lay between.
+        The conversation also goes on from each of `restarts`, as from a typed message.
         """
         children: dict[Record | None, list[Record]] = {}
         for record, parent in self.parents.items():
             children.setdefault(parent, []).append(record)
-        typed = {r: parent for r, parent in self.parents.items() if any(s.kind == "user" for s in r.segments)}
+        typed = {
+            record: parent
+            for record, parent in self.parents.items()
+            if record in restarts or any(segment.kind == "user" for segment in record.segments)
+        }
 
         def below(start: Record, stop: Collection[Record] = ()) -> list[Record]:
             branch = [start]

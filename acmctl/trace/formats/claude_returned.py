@@ -1,0 +1,90 @@
+"""The rows that a plugin returned to Claude Code in place of a summary.
+
+A session file keeps the originals, then a boundary, then those rows under new ids. A row that was returned unchanged
+names its original in `copyOf`. Any other was rebuilt from its text.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import pairwise, takewhile
+from typing import Any
+
+from acmctl.trace.formats.tree import RecordTree
+from acmctl.trace.jsontext import get, list_at, text_at
+from acmctl.trace.model import Record
+
+NOTE = re.compile(r"\[acm [^\]\n]*\]")
+
+
+def is_boundary(value: Any) -> bool:
+    return get(value, "subtype") == "compact_boundary"
+
+
+def returned_rows(records: Sequence[Record]) -> dict[Record, list[Record]]:
+    """Return the rows that follow each boundary at which a plugin compacted."""
+    boundaries = [place for place, record in enumerate(records) if is_boundary(record.value)]
+    found = {}
+    for start, end in pairwise([*boundaries, len(records)]):
+        linked = (record for record in records[start + 1 : end] if text_at(record.value, "uuid"))
+        if rows := list(takewhile(_was_returned, linked)):
+            found[records[start]] = rows
+    return found
+
+
+def repeated_rows(records: Sequence[Record]) -> dict[Record, list[Record]]:
+    """Return those of `returned_rows` whose originals are in the file. A fork starts with some that are not."""
+    first = next((record for record in records if get(record.value, "type") in ("user", "assistant")), None)
+    return {at: rows for at, rows in returned_rows(records).items() if first and first.number < at.number}
+
+
+def place_rows(tree: RecordTree, repeated: dict[Record, list[Record]]) -> None:
+    """Make each row's parent the place in the original from which a record that follows the row goes on.
+
+    That is the boundary, unless the user rewound to a prompt among the rows.
+    """
+    rows = {row for block in repeated.values() for row in block}
+    continued = {parent for record, parent in tree.parents.items() if record not in rows}
+    for boundary, block in repeated.items():
+        for row, following in pairwise([*block, None]):
+            prompt = following and row in continued and _original_prompt(following, block, tree, rows)
+            tree.parents[row] = tree.parents.get(prompt) if prompt else boundary
+
+
+def first_original(tree: RecordTree, record: Record) -> Record:
+    """Return the record of which this one is a copy, through any number of compactions, or else the record itself."""
+    while (source := tree.by_id.get(text_at(record.value, "copyOf"))) and source.number < record.number:
+        record = source
+    return record
+
+
+def text_of(value: Any) -> str:
+    """Return the text blocks of a record's message, joined."""
+    blocks = list_at(value, "message", "content")
+    return text_at(value, "message", "content") or "\n".join(filter(None, (text_at(b, "text") for b in blocks)))
+
+
+def _was_returned(record: Record) -> bool:
+    value = record.value
+    rebuilt_reply = get(value, "message", "model") == "<synthetic>" and not get(value, "isApiErrorMessage")
+    return bool(text_at(value, "copyOf")) or get(value, "rowSource") == "hook" or rebuilt_reply
+
+
+def _original_prompt(prompt: Record, block: list[Record], tree: RecordTree, rows: set[Record]) -> Record | None:
+    """Return the original of a returned prompt. A rebuilt one is known by its words and by the calls before it."""
+    if (copied := first_original(tree, prompt)) not in rows:
+        return copied
+    words = max((piece.strip() for piece in NOTE.split(text_of(prompt.value))), key=len)
+    calls = {call for row in block[: block.index(prompt)] for call in _call_ids(row)}
+    found = None
+    for record in takewhile(lambda record: record is not block[0], tree.by_id.values()):
+        if record in rows:
+            continue
+        if not calls.isdisjoint(_call_ids(record)):
+            found = None
+        elif not found and words and get(record.value, "type") == "user" and words in text_of(record.value):
+            found = record
+    return found
+
+
+def _call_ids(record: Record) -> Iterator[str]:
+    return filter(None, (text_at(block, "id") for block in list_at(record.value, "message", "content")))
