@@ -214,6 +214,8 @@ class Reply(NamedTuple):
     arguments: dict | str | None = None
     """A text for a custom tool."""
     thinking: str | None = None
+    parallel: tuple = ()
+    """Further calls, each a tool and its arguments. Only Messages sends them."""
 
 
 def _message(body, reply, number):
@@ -222,6 +224,8 @@ def _message(body, reply, number):
         blocks.insert(0, {"type": "thinking", "thinking": reply.thinking, "signature": sign(body, reply.thinking)})
     if reply.tool:
         blocks.append({"type": "tool_use", "id": f"toolu_{number}", "name": reply.tool, "input": reply.arguments or {}})
+    for place, (tool, arguments) in enumerate(reply.parallel):
+        blocks.append({"type": "tool_use", "id": f"toolu_{number}_{place}", "name": tool, "input": arguments})
     stop = {"stop_reason": "tool_use" if reply.tool else "end_turn", "stop_sequence": None}
     whole = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": body.get("model"), **stop}
     whole |= {"content": blocks, "usage": {"input_tokens": tokens(body), "output_tokens": 9}}
