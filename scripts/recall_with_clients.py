@@ -15,7 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -198,11 +198,12 @@ def own_compaction(terminal: Terminal) -> Iterator[str]:
         yield f"{command} sent {len(seen)} requests, and the history, cut, to {[one.target for one in long]}"
 
 
-RUNS = (recall, too_little_room, own_compaction)
+RUNS = {one.__name__: one for one in (recall, too_little_room, own_compaction)}
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+def main(description: str, runs: Mapping[str, Mapping[str, Callable[[Terminal], Iterator[str]]]]) -> int:
+    """Do the runs that are listed for each client, and return the exit code."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     for name in ("claude", "codex"):
         parser.add_argument(f"--{name}", type=Path, metavar="BIN", help=f"the client's binary, named {name}")
     parser.add_argument("--only", default="", metavar="WORD", help="the runs with this in their name")
@@ -210,25 +211,27 @@ def main() -> int:
     options = parser.parse_args()
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         parser.error("this can reach a network. Run it in a namespace that has only loopback, as --help shows.")
-    binaries = [binary.absolute() for binary in (options.claude, options.codex) if binary]
-    chosen = [(binary, one) for binary in binaries for one in RUNS if options.only in one.__name__]
+    binaries = {client: binary.absolute() for client in runs if (binary := getattr(options, client))}
+    chosen = [
+        (binary, *one) for client, binary in binaries.items() for one in runs[client].items() if options.only in one[0]
+    ]
     if not chosen:
         parser.error("nothing to run. Name a client with --claude or --codex.")
     failures = 0
     with tempfile.TemporaryDirectory() as scratch:
-        for binary, one in chosen:
+        for binary, name, one in chosen:
             home = Path(tempfile.mkdtemp(prefix="", dir=options.keep or scratch)).resolve()
             with in_thread(Upstream(Model()).listening()) as mock, terminal_for(home, binary, mock) as terminal:
                 try:
                     for outcome in one(terminal):
-                        print(f"{binary.name}, {one.__name__}: {outcome}", flush=True)
+                        print(f"{binary.name}, {name}: {outcome}", flush=True)
                     check(not mock.refused, f"{len(mock.refused)} requests got a 400: {mock.refused[:1]}")
                 except CheckError as error:
                     failures += 1
-                    print(f"{binary.name}, {one.__name__}: FAILED: {error}", flush=True)
+                    print(f"{binary.name}, {name}: FAILED: {error}", flush=True)
     print(f"{len(chosen) - failures} of {len(chosen)} runs passed")
     return 1 if failures else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(__doc__, {"claude": RUNS, "codex": RUNS}))

@@ -1,62 +1,57 @@
-"""acmctl's hooks in a settings file of Claude Code. Every other byte of the file stays as it is."""
+"""acmctl's hooks in a settings file of Claude Code or Codex. Every other byte of the file stays as it is."""
 
 import contextlib
 import json
 import re
-import shlex
-import sys
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import orjson
 
 from acmctl.base.errors import AcmError
 from acmctl.base.files import decode, read_bytes, write_files
+from acmctl.live.hooks.commands import ON_WINDOWS, Client, Place, hook_command
 from acmctl.trace import jsontext
 from acmctl.trace.jsontext import DELETE, Raw, get, list_at, splice, text_at
 from acmctl.trace.sessions import client_folders
 
-SettingsScope = Literal["local", "shared", "user"]
-
 EVENTS = ("SessionStart", "SessionEnd")
-TIMEOUT = 30  # seconds. Unless a hook names its own, the client ends it 1.5 seconds after the session
 
-_RUN = "acmctl hook run || exit 1"  # whatever goes wrong, even before acmctl starts, is never the blocking code 2
-_OURS = re.compile(rf"\b{re.escape(_RUN)}(?P<note> # keep (?P<kept>\w+))?$")
+_OPTIONS: dict[Client, dict[str, dict[str, int]]] = {
+    # Unless a hook names its own seconds, Claude Code ends it 1.5 seconds after the session.
+    "claude": {"SessionStart": {"timeout": 30}, "SessionEnd": {"timeout": 30}},
+    # Codex would cut a long context to its head and tail, and it grants the end of a session 3 seconds at most.
+    "codex": {"SessionStart": {"timeout": 30, "additionalContextLimit": 0}, "SessionEnd": {"timeout": 3}},
+}
+_OURS = re.compile(r"\bacmctl hook run(?: \|\| exit 1)?(?P<note> # keep (?P<kept>\w+))?$")
 """The note names what was there but empty before, so that `uninstall` leaves it."""
 
 
-def settings_file(place: SettingsScope, folder: Path) -> Path:
-    if place == "user":
-        return client_folders()[0].with_name("settings.json")
-    return folder / ".claude" / ("settings.json" if place == "shared" else "settings.local.json")
+def settings_file(client: Client, place: Place) -> Path:
+    """Return the file that holds the hooks. Codex has one file for a project, whether the team shares it or not."""
+    claude, codex = (folder.parent for folder in client_folders())
+    if client == "codex":
+        return (codex if place == "user" else Path(".codex")) / "hooks.json"
+    folder = claude if place == "user" else Path(".claude")
+    return folder / ("settings.local.json" if place == "local" else "settings.json")
 
 
-def hook_command(place: SettingsScope) -> str:
-    """A shared file can only name the usual places."""
-    if place == "shared":
-        return f'PATH="$PATH:$HOME/.local/bin:$CLAUDE_PROJECT_DIR/.venv/bin" {_RUN}'
-    return f"{own_python()} {_RUN}"
-
-
-def own_python() -> str:
-    """Return the words that run a module in this Python. `-P` keeps a project's modules from standing in for ours."""
-    return f"{shlex.quote(Path(sys.executable).as_posix())} -P -m"
-
-
-def install(file: Path, command: str) -> bool:
-    """Whether the file changed. Hooks that are there get the new command, and keep their other settings."""
+def install(client: Client, place: Place) -> bool:
+    """Return whether the file changed. Hooks that are there get the new command, and keep their other settings."""
+    file = settings_file(client, place)
     before = _read(file) if file.exists() else None
     text, original = before or "{}\n", _parsed(before) if before else None
     for event in EVENTS:
         found = _ours(_parsed(text), event)
         for path, match in found.items():
-            if match.string != (wanted := command + (match["note"] or "")):
-                text = _spliced(text, (*path, "command"), wanted)
+            for name, value in ({"args": None} | _command(client, place, match["note"] or "")).items():
+                if get(_parsed(text), *path, name) != value:
+                    text = _spliced(text, (*path, name), DELETE if value is None else value)
         if not found:
             containers = {"file": original, "hooks": get(original, "hooks"), event: get(original, "hooks", event)}
             note = "".join(f" # keep {name}" for name, value in containers.items() if value in ({}, []))
-            text = _added(text, event, {"hooks": [{"type": "command", "command": command + note, "timeout": TIMEOUT}]})
+            hook = {"type": "command", **_command(client, place, note), **_OPTIONS[client][event]}
+            text = _added(text, event, {"hooks": [hook]})
     if before is None:
         text = json.dumps(_parsed(text), indent=2, ensure_ascii=False) + "\n"
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -95,6 +90,12 @@ def is_installed(file: Path) -> bool:
         return False
 
 
+def _command(client: Client, place: Place, note: str) -> dict[str, Any]:
+    """Return the hook's command. The note is a shell comment, for which Windows may have no shell."""
+    fields = hook_command(client, place)
+    return fields if ON_WINDOWS else {"command": f"{fields['command']}{note}"}
+
+
 def _read(file: Path) -> str:
     text, way_out = decode(read_bytes(file), str(file)), "Nothing was changed. Fix the file and run this again."
     try:
@@ -125,7 +126,7 @@ def _ours(settings: Any, event: str) -> dict[jsontext.Path, re.Match[str]]:
         ("hooks", event, number, "hooks", index): match
         for number, group in enumerate(list_at(settings, "hooks", event))
         for index, hook in enumerate(list_at(group, "hooks"))
-        if (match := _OURS.search(text_at(hook, "command")))
+        if (match := _OURS.search(" ".join([text_at(hook, "command"), *map(str, list_at(hook, "args"))])))
     }
 
 

@@ -91,7 +91,8 @@ class ClaudeCodeClient(Client):
         return [f"{name} is set, so Claude Code will not use the proxy" for name in other_clouds(self.environment)]
 
     def let_read(self, pattern: Path) -> None:
-        folder = re.sub(r"[\\*?\[\]]", r"\\\g<0>", pattern.parent.as_posix().lstrip("/"))
+        folder = re.sub(r"^([A-Za-z]):", lambda drive: drive[1].lower(), pattern.parent.as_posix())  # C:/a is /c/a
+        folder = re.sub(r"[\\*?\[\]]", r"\\\g<0>", folder.lstrip("/"))
         self._append("permissions", "allow", f"Read(//{folder}/{pattern.name})")
 
     def fetch_notices(self) -> None:

@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 
 from acmctl import Ledger
+from acmctl.live.hooks import plugin_folder
+from acmctl.live.plugin import COMPACTED
 from tests.builders import Say, claude_code, save, steps
 
 LOCAL = Path(".claude/settings.local.json")
@@ -20,7 +22,8 @@ def scratch(acmctl, monkeypatch):
     for name in [name for name in os.environ if name.startswith("CLAUDE_")]:
         monkeypatch.delenv(name)
     monkeypatch.setenv("ACMCTL_USER", "ann")
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}")
+    monkeypatch.setattr(plugin_folder, "obstacle", lambda folder: "")  # it would start the real client
     Path(".git").mkdir()
 
 
@@ -117,17 +120,16 @@ def test_the_command_runs_off_the_path_from_an_awkward_folder(acmctl, monkeypatc
     assert LOCAL.read_text().count("$HOME") == LOCAL.read_text().count("hook run") == 2
     assert "db: postgres" in in_shell(LOCAL, call()).stdout
     odd.unlink()
-    assert in_shell(LOCAL, call()).returncode == 1
+    assert in_shell(LOCAL, call()).returncode not in (0, 2)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs /bin/sh")
-def test_the_shared_command_names_no_local_path_and_finds_the_projects_environment(acmctl):
+def test_the_shared_command_names_no_local_path(acmctl):
     acmctl("memory", "add", "db", "postgres")
     acmctl("hook", "install", "--shared")
     shared = Path(".claude/settings.json")
-    assert sys.prefix not in shared.read_text()
-    Path(".venv").symlink_to(sys.prefix)
-    assert "db: postgres" in in_shell(shared, call(), CLAUDE_PROJECT_DIR=str(Path.cwd())).stdout
+    assert not [file for file in Path(".claude").rglob("*.js*") if sys.prefix in file.read_text()]
+    assert "db: postgres" in in_shell(shared, call(), PATH=str(Path(sys.executable).parent)).stdout
 
 
 @pytest.mark.parametrize("source", ["startup", "resume", "clear"])
@@ -192,6 +194,17 @@ def test_rules_come_back_after_the_clients_compaction_even_with_a_damaged_ledger
     [reply] = acmctl("hook", "run", stdin=call(source="compact")).rows
     assert RULE in reply["hookSpecificOutput"]["additionalContext"]
     assert "ledger.jsonl" in reply["systemMessage"]
+
+
+def test_only_the_clients_own_summary_gets_a_checkpoint_and_a_notice(acmctl, monkeypatch):
+    session(Say("user", f"Fix the export. {RULE}"))
+    acmctl("hook", "install")
+    [reply] = acmctl("hook", "run", stdin=call(source="compact")).rows
+    assert RULE in reply["hookSpecificOutput"]["additionalContext"]
+    assert "its own summary" in reply["systemMessage"]
+    monkeypatch.setenv(COMPACTED, "1")
+    [reply] = acmctl("hook", "run", stdin=call(source="compact")).rows
+    assert reply == {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": block()}}
 
 
 @pytest.mark.parametrize(
