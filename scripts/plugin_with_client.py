@@ -171,7 +171,7 @@ def long_session(run: Run) -> Iterator[str]:
     run.compact(compacted, "step 150 row 123")
     terminal.order("rest")
     run.holds(RULE, ACTION, SKILL, FOLDER_RULE, "step 150 row 123 of")
-    check("<acmctl-checkpoint" not in text_of(model.last), "a checkpoint followed acmctl's own compaction")
+    check("# Checkpoint" not in text_of(model.last), "a checkpoint followed acmctl's own compaction")
     session, made = run.session, compactions(run.session)
     triggers = Counter(one["trigger"] for one in made)
     check(len(made) >= 5 and len(triggers) == 2, f"too few compactions: {triggers}")
@@ -251,7 +251,7 @@ def falling_back(run: Run) -> Iterator[str]:
         check(model.summaries == summaries + 1, "the client's summary did not run")
         run.holds("The model's own summary.", RULE)
         yield f"acmctl {how}: the user was told, the summary ran, and the checkpoint followed"
-    program.write_text(f'#!/bin/sh\nexec {run.venv}/bin/acmctl hook run\n')
+    program.write_text(f"#!/bin/sh\nexec {run.venv}/bin/acmctl hook run\n")
     terminal.order("work 8")
     run.compact("Compacted the conversation from")
     terminal.order("rest")

@@ -1,6 +1,8 @@
 """Compaction always starts from the original. This finds it again, given an output."""
 
+import contextlib
 import hashlib
+import mmap
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -18,7 +20,7 @@ from acmctl.compaction.lineage import Header, Part
 from acmctl.compaction.markers import first_sealed
 from acmctl.signals.reading import READERS, read_trace
 from acmctl.trace import packed
-from acmctl.trace.formats.claude_returned import returned_rows
+from acmctl.trace.formats.claude_returned import count_originals, opening_boundary, returned_rows
 from acmctl.trace.formats.codex import HISTORY_BASE
 from acmctl.trace.jsontext import DELETE, Raw, dumps, get, text_at, throwaway
 from acmctl.trace.model import Record
@@ -75,8 +77,10 @@ def find_original(trace: ParsedTrace, file: Path | None, given: Sequence[Path] =
 def _pieces(
     trace: ParsedTrace, file: Path | None, given: Sequence[Path], end: int, later: tuple[Path, ...] = ()
 ) -> list[OriginalPart]:
-    """What the first `end` records stand for. `later` are the rollouts that led here."""
+    """What the first `end` records stand for. `later` are the files that led here."""
     if not is_output(trace.records):
+        if forked := _before_fork(trace, file, given, later):
+            return [*forked, OriginalPart(file, trace, 0, end)]
         inherited = _inherited(trace, file, given, later)
         return [*inherited, OriginalPart(file, trace, 1, end - 1) if inherited else OriginalPart(file, trace, 0, end)]
     records = _listed(trace)
@@ -110,6 +114,31 @@ def _inherited(
     ordinals = [get(record.value, "ordinal") for record in _listed(base)]
     count = next((at for at, n in enumerate(ordinals) if at and isinstance(n, int) and n >= end), len(ordinals))
     return _pieces(base, place, given, count, (*later, place))
+
+
+def _before_fork(
+    trace: ParsedTrace, file: Path | None, given: Sequence[Path], later: tuple[Path, ...]
+) -> list[OriginalPart]:
+    """The originals of the plugin's rows with which a forked Claude Code session starts. They are in its parent."""
+    if not (file and (boundary := opening_boundary(_listed(trace)))):
+        return []
+    for place in sorted(set(file.parent.glob("*.jsonl")) - {file, *later}):
+        if not _holds(place, boundary):
+            continue
+        base = read_trace(read_bytes(place), str(place), trace.format.name, skip_bad_lines=True)
+        if count := count_originals(_listed(base), boundary):
+            return _pieces(base, place, given, count, (*later, file))
+    return []
+
+
+def _holds(file: Path, text: str) -> bool:
+    with (
+        contextlib.suppress(OSError, ValueError),  # an empty file cannot be mapped
+        file.open("rb") as stream,
+        mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data,
+    ):
+        return data.find(text.encode()) >= 0
+    return False
 
 
 def read_original(path: Path, format: str | None) -> ParsedTrace:

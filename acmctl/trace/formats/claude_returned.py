@@ -33,8 +33,20 @@ def returned_rows(records: Sequence[Record]) -> dict[Record, list[Record]]:
 
 def repeated_rows(records: Sequence[Record]) -> dict[Record, list[Record]]:
     """Return those of `returned_rows` whose originals are in the file. A fork starts with some that are not."""
-    first = next((record for record in records if get(record.value, "type") in ("user", "assistant")), None)
+    first = _first_message(records)
     return {at: rows for at, rows in returned_rows(records).items() if first and first.number < at.number}
+
+
+def opening_boundary(records: Sequence[Record]) -> str:
+    """Return the id of the boundary at which a fork starts with a plugin's rows. It is empty for any other session."""
+    first, boundary = _first_message(records), next(iter(returned_rows(records)), None)
+    return text_at(boundary.value, "uuid") if first and boundary and boundary.number < first.number else ""
+
+
+def count_originals(records: Sequence[Record], boundary: str) -> int:
+    """Return how many records come before the boundary with this id. It is 0 if none of them is a message."""
+    count = next((place for place, record in enumerate(records) if get(record.value, "uuid") == boundary), 0)
+    return count if _first_message(records[:count]) else 0
 
 
 def place_rows(tree: RecordTree, repeated: dict[Record, list[Record]]) -> None:
@@ -61,6 +73,10 @@ def text_of(value: Any) -> str:
     """Return the text blocks of a record's message, joined."""
     blocks = list_at(value, "message", "content")
     return text_at(value, "message", "content") or "\n".join(filter(None, (text_at(b, "text") for b in blocks)))
+
+
+def _first_message(records: Sequence[Record]) -> Record | None:
+    return next((record for record in records if get(record.value, "type") in ("user", "assistant")), None)
 
 
 def _was_returned(record: Record) -> bool:
