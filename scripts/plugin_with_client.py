@@ -221,7 +221,7 @@ def rewind(terminal: Terminal, prompt: str) -> None:
     for _ in range(20):
         terminal.tmux("send-keys", "Up")
         time.sleep(0.3)
-        if re.search(f"❯ .*{prompt}", terminal.wait_for("").string.rpartition("Rewind")[2]):  # noqa: RUF001
+        if re.search(f"❯ .*{prompt}", terminal.wait_for("").string.rpartition("Rewind")[2]):
             break
     terminal.tmux("send-keys", "Enter")
     terminal.wait_for("Restore conversation")
