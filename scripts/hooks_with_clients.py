@@ -80,7 +80,9 @@ def plugin(terminal: Terminal, flags: str) -> Iterator[str]:
     calls, sent = compact_in_claude_code(terminal)
     check(not calls and "[acm " in sent, "the plugin did not compact")
     check(CHECKPOINT not in sent, "a checkpoint followed the plugin's compaction")
-    check(sent.count(REMEMBERED) == sent.count(TYPED), "a rule was lost, or came twice")
+    check(
+        TYPED in sent and terminal.mock.seen[-1].raw.count(REMEMBERED.encode()) == 1, "a rule was lost, or came twice"
+    )
     yield "the plugin compacted, and no checkpoint followed"
     terminal.leave()
     check_ingested(terminal)
