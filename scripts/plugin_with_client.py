@@ -260,6 +260,29 @@ def falling_back(run: Run) -> Iterator[str]:
     yield "acmctl back: it compacted from the original"
 
 
+def at_a_prompt(run: Run) -> Iterator[str]:
+    """The context is too large already when the user types, or the provider says that it is."""
+    terminal = run.terminal
+    run.prepare("--at", "900k")
+    terminal.start("claude")
+    terminal.order(f"work 55. {RULE}")
+    terminal.leave()
+    run.acmctl("hook", "install", "--at", "80k")
+    terminal.start("claude --continue")
+    terminal.order("rest")
+    terminal.wait_for("Compacted the conversation from")
+    yield "a prompt set off a compaction, and was answered"
+    terminal.mock.limit = tokens(run.model.last) + 20_000
+    terminal.order("work 20")
+    refused = terminal.mock.refused
+    check(refused and all("too long" in fault for fault in refused), f"the provider's refusals were {refused}")
+    refused.clear()
+    run.holds(RULE, "Order 2: rest")
+    check(not run.model.summaries, "the model was asked for a summary")
+    check(len(run.acmctl("show", run.session, "--grep", "Order 2").splitlines()) == 1, "the prompt does not count once")
+    yield "after the provider's refusal of a long prompt, the turn went on"
+
+
 def speed(run: Run) -> Iterator[str]:
     """Each round resumes the same session, and takes the client's own measure of its /compact."""
     terminal, saved = run.terminal, run.terminal.home / "saved.jsonl"
@@ -284,7 +307,7 @@ def speed(run: Run) -> Iterator[str]:
     check(ours <= 2 * plain, "/compact took more than twice as long")
 
 
-RUNS = (long_session, falling_back, speed)
+RUNS = (long_session, falling_back, at_a_prompt, speed)
 
 
 def main() -> int:

@@ -26,7 +26,8 @@ def returned_rows(records: Sequence[Record]) -> dict[Record, list[Record]]:
     found = {}
     for start, end in pairwise([*boundaries, len(records)]):
         linked = (record for record in records[start + 1 : end] if text_at(record.value, "uuid"))
-        if rows := list(takewhile(_was_returned, linked)):
+        block = takewhile(lambda record: _was_returned(record) or get(record.value, "attachment"), linked)
+        if rows := list(filter(_was_returned, block)):  # the client puts attachments of its own among them
             found[records[start]] = rows
     return found
 

@@ -128,7 +128,8 @@ def _as_sent(value: Any) -> Any:
     if kind in ("user", "assistant") or is_boundary(value) or attachment == "queued_command":
         return value
     text = "\n".join(filter(None, (text_of({"message": part}) for part in list_at(value, "rendered"))))
-    if attachment and text and attachment not in _SENT_AGAIN:
+    sent_again = attachment in _SENT_AGAIN or get(value, "attachment", "hookEvent") == "SessionStart"
+    if attachment and text and not sent_again:
         return {**_links(value), "type": kind, "attachment": {"type": attachment, "content": text}}
     return _links(value)
 

@@ -82,7 +82,9 @@ class RecordTree:
                     branch += [child for child in children.get(record, ()) if child is not start]
             return branch
 
-        newest = next((record for record in reversed(self.by_id.values()) if record.segments), None)
+        newest = next(
+            (record for record in reversed(self.by_id.values()) if record.segments or record in restarts), None
+        )
         found: list[Record] = []
         for parent in dict.fromkeys(filter(None, typed.values())):
             last = [child for child in children[parent] if child in typed][-1]
