@@ -1,6 +1,6 @@
 """Lineage: one row for each segment, saying what became of it and why. docs/lineage.md specifies it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NotRequired, TypedDict
 
 from acmctl.compaction.apply import Applied
@@ -23,7 +23,7 @@ class Row(TypedDict):
     tokens_before: int
     tokens_after: int
     lines_kept: list[list[int]]
-    left_out: NotRequired[list[list[str | int]]]
+    left_out: NotRequired[list[list[str | int | list[int]]]]
     tool: NotRequired[str]
     entries: NotRequired[list[str]]
 
@@ -94,12 +94,28 @@ def _row(segment: Segment, applied: Applied) -> Row:
         lines_kept=_line_ranges(segment, decision.spans if decision else {}) if kept else [],
     )
     if decision and decision.left_out:
-        row["left_out"] = [[index, *path] for index, paths in decision.left_out.items() for path in paths]
+        row["left_out"] = _with_ranges((index, *path) for index, paths in decision.left_out.items() for path in paths)
     if segment.tool_name:
         row["tool"] = segment.tool_name
     if segment in plan.entries:
         row["entries"] = list(plan.entries[segment])
     return row
+
+
+def _with_ranges(paths: Iterable[tuple[str | int, ...]]) -> list[list[str | int | list[int]]]:
+    """The paths, with each run of an array's elements as one path that ends with its first and last index."""
+    joined: list[list[str | int | list[int]]] = []
+    first = 0
+    before: tuple[str | int, ...] = ()
+    for path in paths:
+        *array, last = path
+        if array and isinstance(last, int) and before == (*array, last - 1):
+            joined[-1][-1] = [first, last]
+        else:
+            joined.append([*path])
+            first = last if isinstance(last, int) else 0
+        before = path
+    return joined
 
 
 def _line_ranges(segment: Segment, spans: dict[int, list[Stretch]]) -> list[list[int]]:

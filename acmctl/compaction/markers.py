@@ -9,7 +9,7 @@ import hashlib
 import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from acmctl.base.units import plural
 from acmctl.trace.jsontext import loads, strings
@@ -60,13 +60,16 @@ def reply_marker(segment_id: str, lines: int, above: bool) -> str:
     return f"[acm {segment_id}: {plural(lines, 'line')} cut from the reply {'above' if above else 'below'}]"
 
 
-def gap_marker(dropped: Sequence[Segment], paths: Iterable[str], answered: bool, actions: Iterable[str] = ()) -> str:
+def gap_marker(
+    first: Segment, last: Segment, counts: Counter[str], paths: Iterable[str], answered: bool, actions: Iterable[str]
+) -> str:
     """The marker for dropped segments, which edited `paths` and may hold the answer to an earlier request.
 
     `actions` has a name for each action among them that succeeded. As many markers follow as it takes to count all.
     """
-    ids = dropped[0].id + (f"-{dropped[-1].id}" if len(dropped) > 1 else "")
-    contents, names = _contents(dropped), list(dict.fromkeys("/".join(path.split("/")[-2:]) for path in paths))
+    ids = first.id if first is last else f"{first.id}-{last.id}"
+    contents = " and ".join(plural(count, noun) for noun, count in counts.items())
+    names = list(dict.fromkeys("/".join(path.split("/")[-2:]) for path in dict.fromkeys(paths)))
     plain = list(filter(_PLAIN_PATH.fullmatch, names))
     for most in range(_MOST_PATHS, -1, -1):
         shown = plain[:most]
@@ -87,22 +90,6 @@ def quote_markers(segment_id: str, words: str) -> str:
     lines = words.replace("[", "(").replace("]", ")").splitlines()
     pieces = (piece for line in lines for piece in textwrap.wrap(line, _LONGEST_LINE, break_on_hyphens=False))
     return "".join(f"[acm {segment_id}: the user said: {piece}]" for piece in pieces)
-
-
-def _contents(dropped: Sequence[Segment]) -> str:
-    """What dropped segments come to: the user's messages, whole steps, and calls of steps that stay. Else notes."""
-    gone = set(dropped)
-    steps = {
-        step
-        for step in {segment.step for segment in dropped}
-        if step and all(segment in gone or segment.kind == "reasoning" for segment in step.segments)
-    }
-    counts = {
-        "user message": len({segment.record for segment in dropped if segment.kind == "user"}),
-        "step": len(steps),
-        "call": sum(segment.kind == "call" and segment.step not in steps for segment in dropped),
-    }
-    return " and ".join(plural(count, noun) for noun, count in counts.items() if count) or plural(len(dropped), "note")
 
 
 def starts_line(text: str, position: int) -> bool:

@@ -130,8 +130,10 @@ def test_stable_mode_sets_room_aside_for_records():
         (r'\\"price\\":100', r'\\"price\\":101'),
         (r',\\"price\\":100', ""),
         (r"\d+ values cut", "1 value cut"),
-        (r'"left_out": ?\[\[0, ?\d+\]', '"left_out":[[0,0]'),
+        (r'"left_out": ?\[\[0, ?(\d+|\[[\d, ]+\])\]', '"left_out":[[0,0]'),
         (r'"left_out": ?\[', '"left_out":[[0,"none"],'),
+        (r'"left_out": ?\[', '"left_out":[[0,[0,99999999999]],'),
+        (r'"left_out": ?\[', '"left_out":[[0,[1,2],[3]],'),
     ],
 )
 def test_verify_finds_json_that_was_changed_or_is_misreported(acmctl, old, new):
@@ -146,7 +148,14 @@ def test_lineage_names_what_was_left_out(acmctl):
     save("in.jsonl", chat(one_call(json.dumps({"lamps": LAMPS}))))
     row = acmctl("compact", "in.jsonl", "-b", 400).rows[-1]
     gone = [n for n, lamp in enumerate(LAMPS) if lamp not in json_in(row["content"])["lamps"]]
-    assert row["_acm"]["segments"][0]["left_out"] == [[0, "lamps", n] for n in gone]
+    assert gone == list(range(gone[0], gone[-1] + 1))
+    assert row["_acm"]["segments"][0]["left_out"] == [[0, "lamps", [gone[0], gone[-1]]]]
+
+
+def test_a_newest_result_that_fits_keeps_its_whitespace(acmctl):
+    result = json.dumps(LAMPS[:8], indent=2)
+    save("in.jsonl", chat([*one_call("no lamps here\n" * 900), *one_call(result)]))
+    assert acmctl("compact", "in.jsonl", "-b", 1000).rows[-1]["content"].startswith(result)
 
 
 @pytest.mark.parametrize(
@@ -167,3 +176,8 @@ def test_a_fence_keeps_both_ends_or_no_text(opening, close):
     for lines in showing:
         inside = [n for n, line in enumerate(lines) if line.startswith("inside:")]
         assert lines.index(opening) < inside[0] <= inside[-1] < lines.index(close)
+
+
+def test_the_newest_result_gives_its_whitespace_for_earlier_records():
+    turns = [*one_call(json.dumps(LAMPS[8:])), *one_call(json.dumps(LAMPS[:8], indent=2))]
+    assert compact(chat(turns), 700).messages[-1]["content"].startswith(json.dumps(LAMPS[:8], separators=(",", ":")))

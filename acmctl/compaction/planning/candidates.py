@@ -22,7 +22,7 @@ from acmctl.trace.model import Segment
 Candidates = Iterator[Candidate]
 _SMALLEST_STEP = 30  # tokens
 _LARGE_CALL = 0.15  # of the budget
-_FAINT = 0.04  # for each token; dialogue that is worth less waits until the work has had its share
+_FAINT = 0.02  # for each token; dialogue that is worth less waits until the work has had its share
 
 
 def required(context: PlanningContext) -> Candidates:
@@ -76,7 +76,8 @@ def whole_newest_step(context: PlanningContext) -> Candidates:
 
 
 def newest_step(context: PlanningContext) -> Candidates:
-    return whole_or_excerpts(context, _newest(context))
+    """A request that cannot fit has had its share, and a second would leave no room for what it is about."""
+    return whole_or_excerpts(context, [s for s in _newest(context) if s not in context.asked.request])
 
 
 def _newest(context: PlanningContext) -> list[Segment]:
@@ -144,18 +145,25 @@ def _ends(context: PlanningContext, segment: Segment) -> Sequence[Chunk]:
     return chunks if len(segment.text) <= PASTED else [*chunks[:2], *chunks[-1:]]
 
 
-def actions(context: PlanningContext, in_shell: bool = False) -> Candidates:
+def actions(context: PlanningContext) -> Candidates:
     """Calls that changed something outside the workspace, and then the openings of their results."""
-    done = (result for result in reversed(context.work.actions.done) if bool(action(result).command) == in_shell)
-    results = list(islice(done, context.settings.budget // _SMALLEST_STEP))
+    results = _newest_actions(context, in_shell=False)
     yield from map(context.smallest, results)
     kept = (result for result in results if context.outlines[result].head in context.selection.chunks)
     yield from (Candidate(context.outlines[result].whole[:2]) for result in kept)
 
 
 def publishing_commands(context: PlanningContext) -> Candidates:
-    """Commits, pushes and their like. A coding agent's replies tell of them, so they wait for the dialogue."""
-    return actions(context, in_shell=True)
+    """Commits, pushes and their like. A coding agent's replies tell of them, so they wait for the dialogue.
+
+    Each comes with the opening of its result. Without that it would say less than the marker that counts its success.
+    """
+    return (Candidate(context.outlines[result].whole[:2]) for result in _newest_actions(context, in_shell=True))
+
+
+def _newest_actions(context: PlanningContext, in_shell: bool) -> list[Segment]:
+    done = (result for result in reversed(context.work.actions.done) if bool(action(result).command) == in_shell)
+    return list(islice(done, context.settings.budget // _SMALLEST_STEP))
 
 
 def focus(context: PlanningContext) -> Candidates:

@@ -104,7 +104,7 @@ class Outlines(dict[Segment, Outline]):
             outline = self.with_markers(segment, segment.call_bodies)
         return self.setdefault(segment, outline)
 
-    def with_markers(self, segment: Segment, whole_bodies: int = 0) -> Outline:
+    def with_markers(self, segment: Segment, whole_bodies: int = 0, keeps_whitespace: bool = False) -> Outline:
         """The outline of a segment whose cuts are marked in place. Evidence of a failure gets chunks of its own."""
         signs: dict[int, dict[int, Sign]] = {}
         for line in outcome(segment).evidence if segment.kind == "result" else ():
@@ -137,7 +137,7 @@ class Outlines(dict[Segment, Outline]):
                     essential.append(chunk)
             chunks += own
         outline = _outline(segment, chunks, essential, marks_each_cut=not trees)
-        if trees and not shows_file(segment) and len(segment.text) > _NEVER_CUT["result"]:
+        if trees and not (keeps_whitespace or shows_file(segment)) and len(segment.text) > _NEVER_CUT["result"]:
             _discount_whitespace(outline, [segment.texts[index] for index in trees])
         return outline
 

@@ -3,16 +3,20 @@
 from collections import defaultdict
 from functools import cached_property
 
+from acmctl.compaction.jsontree import json_trees
 from acmctl.compaction.markers import quote_markers
 from acmctl.compaction.planning.chunks import MARKER_TOKENS, Chunk, Outlines
 from acmctl.compaction.planning.constraints import Constraints
 from acmctl.compaction.planning.history import History, size, within
+from acmctl.compaction.planning.json_cuts import shows_file
 from acmctl.compaction.planning.selection import Candidate, Selection
 from acmctl.compaction.planning.settings import Settings
 from acmctl.signals.actions import action
 from acmctl.trace.model import Segment
 
+FIRST_RECORDS = 2000  # tokens that outrank the dialogue; any further records count as work
 _HORIZON = 100_000  # tokens beyond the budget; older work is not looked at
+_MARKERS = 100  # tokens that the markers of the smallest plan take
 _SAME_VIEW = 0.8  # the share of its lines that a later view of a file must show to replace a view
 
 
@@ -24,8 +28,12 @@ class PlanningContext:
         self.recent = within(history.backwards(), settings.budget + _HORIZON)
         """The segments whose work is looked at, the newest first."""
         self.asked = history.asked(settings.budget)
-        self.cut_calls = self._calls_that_cannot_fit()
-        outlines.update((call, outlines.with_markers(call)) for call in self.cut_calls)
+        self.own_outlines = {call: outlines.with_markers(call) for call in self._calls_that_cannot_fit()} | {
+            result: outlines.with_markers(result, result.call_bodies, keeps_whitespace=True)
+            for result in self._json_that_fits_as_it_is()
+        }
+        """The outlines that hold for this plan alone."""
+        outlines.update(self.own_outlines)
         self.constraints = Constraints(history, outlines, settings)
         self.newest = [segment for segment in history.newest if not self.constraints.why_barred(segment)]
         self.selection = Selection(outlines, self.constraints, settings.tokenizer.ratio)
@@ -73,11 +81,27 @@ class PlanningContext:
                     later.append(segment)
         return replaced
 
+    def _json_that_fits_as_it_is(self) -> list[Segment]:
+        """The newest and the pinned JSON results, if their whitespace crowds out no essentials or records."""
+        history, asked = self.history, self.asked
+        pinned = (segment for segment, matches in history.pinned.items() if matches is None)
+        essential = {*history.required, *asked.system, *asked.request, *asked.question, *history.newest, *pinned}
+        records = size(result for result in results_with_records(self.recent) if result not in essential)
+        fits = size(essential) + min(records, FIRST_RECORDS) + _MARKERS <= self.settings.budget
+        return list(filter(json_trees, essential)) if fits else []
+
     def _calls_that_cannot_fit(self) -> list[Segment]:
         """The newest calls that must be cut. No other call ever is, because a model would copy the marker."""
         history = self.history
-        room = self.settings.budget - size(history.required) - 100
+        room = self.settings.budget - size(history.required) - _MARKERS
         asked = {*self.asked.system, *self.asked.request}.difference(history.required)
         room = max(room - size(asked), room // 8)
         calls = sorted((s for s in history.newest if s.kind == "call"), key=lambda call: call.tokens)
         return [call for call in calls if (room := room - call.tokens - 30) < 0 and not (call.signed or call.caller)]
+
+
+def results_with_records(segments: list[Segment]) -> list[Segment]:
+    """The JSON results, if they are most of what tools returned. In other work they are output like any other."""
+    results = [segment for segment in segments if segment.kind == "result"]
+    found = [result for result in results if json_trees(result) and not shows_file(result)]
+    return found if 2 * size(found) > size(results) else []

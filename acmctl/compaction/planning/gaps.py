@@ -1,18 +1,23 @@
 """What the marker for dropped segments says of them, and the user's words that it carries in their place."""
 
 from acmctl.compaction import markers
+from acmctl.compaction.planning.contents import Gap
 from acmctl.compaction.planning.history import History
 from acmctl.compaction.planning.selection import Selection
-from acmctl.trace.model import Segment
 
 
-def marker_for(history: History, chosen: Selection, dropped: list[Segment]) -> str:
-    """The markers that stand for the dropped segments."""
-    edits, actions, dialogue = history.work.files.edits, history.work.actions.done, history.dialogue
-    paths = [path for segment in reversed(dropped) if segment in edits for path in edits[segment]]
-    done = [name for segment in dropped if segment in actions for name in actions[segment]]
+def marker_for(history: History, chosen: Selection, gap: Gap) -> str:
+    """The markers that stand for a gap. It is empty if nothing but reasoning went."""
+    if gap.end - gap.start == len(gap.staying) or not (ends := gap.ends(history.contents.counted)):
+        return ""
+    work, dialogue = history.work, history.dialogue
+    paths = [path for call in reversed(gap.among(work.edits)) for path in work.files.edits[call]]
+    done = [name for result, names in work.actions.done.items() if result in gap for name in names]
     asked = dialogue.current.request[0].index if dialogue.current.request else 0
-    answered = any(s.kind == "reply" and s.index < asked and dialogue.closes_turn(s) for s in dropped)
-    quotes = (quote for segment in dropped if segment in history.quotes for quote in history.quotes[segment].values())
-    quoted = [quote.content for quote in quotes if quote in chosen.chunks]
-    return "".join([markers.gap_marker(dropped, paths, answered, done), *quoted])
+    replies = Gap(gap.start, min(gap.end, asked), gap.staying).among(history.contents.replies)
+    answered = any(map(dialogue.closes_turn, replies))
+    results = sorted(filter(gap.__contains__, history.quotes), key=lambda result: result.index)
+    quoted = [
+        quote.content for result in results for quote in history.quotes[result].values() if quote in chosen.chunks
+    ]
+    return "".join([markers.gap_marker(ends[0], ends[1], history.contents.of(gap), paths, answered, done), *quoted])

@@ -1,11 +1,13 @@
 """What the planner knows of a conversation. It is kept up to date as that grows, so no plan reads all of it again."""
 
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from acmctl.compaction.planning.chunks import Chunk
+from acmctl.compaction.planning.contents import Contents
 from acmctl.policy.compact import CompactPolicy, Pin, names_tool
 from acmctl.signals.actions import RULES_FILE, action
 from acmctl.signals.background import Background
@@ -40,6 +42,8 @@ class Work:
     runs: RunLog = field(default_factory=RunLog)
     files: FileLog = field(default_factory=FileLog)
     background: Background = field(default_factory=Background)
+    edits: list[Segment] = field(default_factory=list)
+    """The calls that changed files, in order."""
     plan_calls: list[Segment] = field(default_factory=list)
     rules: list[Segment] = field(default_factory=list)
     """Results that show a rules file."""
@@ -57,6 +61,8 @@ class Work:
         if segment.kind == "result":
             self.runs.add(segment)
             self.files.add(segment)
+            if (call := segment.partner or segment) in self.files.edits:
+                insort(self.edits, call, key=lambda edit: edit.index)
             if action(segment).verb == "read" and any(map(RULES_FILE.search, action(segment).paths)):
                 self.rules.append(segment)
 
@@ -77,7 +83,7 @@ class History:
 
     def __init__(self, thread: Thread, policy: CompactPolicy) -> None:
         self.thread, self.end, self.dialogue = thread, 0, Dialogue()
-        self.in_force = InForce()
+        self.in_force, self.contents = InForce(), Contents()
         self.instructions: list[Segment] = []
         self.memories: list[Segment] = []
         self.pinned: dict[Segment, list[Match] | None] = {}
@@ -143,9 +149,9 @@ class History:
 
     @property
     def held_tokens(self) -> int:
-        """About what it takes to keep the actions, the user's words in results, and what is in force."""
-        passages = [*self.in_force.mode, *(passage for one in self.in_force.standing() for passage in one)]
-        return self._done_tokens + sum(min(one.segment.tokens, len(one.words) // 4 + _OPENING) for one in passages)
+        """About what it takes to keep the actions, the user's words in results, and the current mode."""
+        mode = (min(one.segment.tokens, len(one.words) // 4 + _OPENING) for one in self.in_force.mode)
+        return self._done_tokens + sum(mode)
 
     def asked(self, budget: int) -> Asked:
         current = self.dialogue.current
@@ -165,6 +171,7 @@ class History:
 
     def _add(self, segment: Segment) -> None:
         self.dialogue.add(segment)
+        self.contents.add(segment)
         if self.dialogue.current.request[:1] == [segment]:
             self.exchange_of |= dict.fromkeys([segment, *self.dialogue.current.question], self.dialogue.current)
         if segment.kind == "user" or (segment.kind == "reply" and segment.tokens > SUBSTANTIAL):

@@ -10,6 +10,7 @@ from acmctl.compaction import markers
 from acmctl.compaction.jsontree import count_values, json_trees, without_whitespace
 from acmctl.compaction.plan import Decision, Plan, Stretch
 from acmctl.compaction.planning.chunks import Outline
+from acmctl.compaction.planning.contents import Gap
 from acmctl.compaction.planning.gaps import marker_for
 from acmctl.compaction.planning.history import History
 from acmctl.compaction.planning.json_cuts import json_edits
@@ -73,29 +74,31 @@ def _notes(history: History, chosen: Selection, plan: Plan, present: list[Segmen
     after: Notes = defaultdict(list)
     hosts = [segment for segment in present if segment in plan.kept and markers.has_room(segment)]
     ends = {host.step or host: host for host in hosts}.values()
-    places, segments = set(ends), history.thread.segments
+    places = set(ends)
     waiting: dict[Segment, int] = {}  # the lines that each reply has lost
-    dropped = segments[: present[0].index] if present else []
+    start, staying = 0, set[Segment]()  # of the gap that no marker has told of yet
 
-    def flush(notes: Notes, host: Segment) -> None:
-        told = [segment for segment in dropped if segment.kind != "reasoning"]
+    def flush(notes: Notes, host: Segment, end: int) -> None:
+        nonlocal start
+        gap = marker_for(history, chosen, Gap(start, end, staying))
         replies = [markers.reply_marker(reply.id, lost, reply.index < host.index) for reply, lost in waiting.items()]
-        if found := replies + ([marker_for(history, chosen, told)] if told else []):
+        if found := replies + ([gap] if gap else []):
             notes[host] += found
         waiting.clear()
-        dropped.clear()
+        staying.clear()
+        start = end
 
     for segment, following in pairwise([*present, None]):
         assert segment
         if segment.kind == "reply" and (spans := plan.kept[segment].spans):
             waiting[segment] = len(segment.text.splitlines()) - len(_spliced(segment.text, spans[0]).splitlines())
         if segment in places and not segment.step:
-            flush(before, segment)
-        dropped += segments[segment.index + 1 : following.index if following else plan.end]
+            flush(before, segment, segment.index)
+        staying.add(segment)
         if segment in places:
-            flush(after, segment)
+            flush(after, segment, following.index if following else plan.end)
     if hosts:
-        flush(after, hosts[-1])
+        flush(after, hosts[-1], plan.end)
     if hosts and not (before or after) and len(present) < plan.end:  # only reasoning went, which has no marker
         after[hosts[0]] = []
     return before, after

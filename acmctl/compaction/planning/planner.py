@@ -32,8 +32,8 @@ def plan(history: History, outlines: Outlines, settings: Settings, level: int) -
     try:
         chosen = _choose(context, level)
     finally:
-        for call in context.cut_calls:  # a later plan takes them whole or not at all
-            del outlines[call]
+        for segment in context.own_outlines:
+            del outlines[segment]
     if chosen.tokens > settings.budget:
         cause = f"a budget of {settings.budget:,} cannot hold {what_is_required(context)}"
         needed = min(chosen.tokens, size(history.backwards()))

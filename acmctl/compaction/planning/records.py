@@ -3,29 +3,18 @@
 import re
 from collections.abc import Iterator
 
-from acmctl.compaction.jsontree import json_trees
 from acmctl.compaction.planning.candidates import users_words
 from acmctl.compaction.planning.chunks import Chunk
-from acmctl.compaction.planning.context import PlanningContext
-from acmctl.compaction.planning.history import size
-from acmctl.compaction.planning.json_cuts import shows_file
+from acmctl.compaction.planning.context import FIRST_RECORDS, PlanningContext, results_with_records
 from acmctl.compaction.planning.scores import Features, best_first
 from acmctl.compaction.planning.selection import Candidate
 from acmctl.signals.text import promises
-from acmctl.trace.model import Segment
 
-FIRST_RECORDS = 2000  # tokens that outrank the dialogue; any further records count as work
+_MOST_IDS = 4  # that count in one record
 _WITHOUT_IDS = 0.02  # what a record is worth that shows no new id, against 1 for each id
 _ID = re.compile(
     r"(?!\d{4}-\d\d-\d\d(?:T|$))(?=.*\d.*\d|[A-Z\d]+$)[\w-]+"
 )  # a name with digits or in capitals, and no date
-
-
-def results_with_records(segments: list[Segment]) -> list[Segment]:
-    """The JSON results, if they are most of what tools returned. In other work they are output like any other."""
-    results = [segment for segment in segments if segment.kind == "result"]
-    found = [result for result in results if json_trees(result) and not shows_file(result)]
-    return found if 2 * size(found) > size(results) else []
 
 
 def records(context: PlanningContext) -> Iterator[Candidate]:
@@ -47,7 +36,7 @@ def records(context: PlanningContext) -> Iterator[Candidate]:
     shown.difference_update(*(context.outlines[segment].names for segment in context.asked.request))
 
     def score(chunk: Chunk) -> Features:
-        new = min(len(_ids(chunk) - shown), 2) or _WITHOUT_IDS
+        new = min(len(_ids(chunk) - shown), _MOST_IDS) or _WITHOUT_IDS
         mention = max((discussed.get(name, 0) for part in (chunk, *chunk.needs) for name in _ids(part)), default=0)
         return {"": new * context.fade(chunk.segment) * (1 + 2 * mention)}
 

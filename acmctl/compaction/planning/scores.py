@@ -19,7 +19,7 @@ Features = dict[str, float]
 
 REPLY, COMMENTARY = "a reply that closed a turn", "the agent's commentary"
 PASTED_TEXT, REPORT = "typed by the user", "a subagent's report"
-SPOKEN = {REPLY: 1.0, COMMENTARY: 1.5, PASTED_TEXT: 0.4, REPORT: 0.1}
+SPOKEN = {REPLY: 1.0, COMMENTARY: 1.5, PASTED_TEXT: 0.4, REPORT: 0.2}
 """What a token of each part of the dialogue is worth while it is new."""
 _AGEING = 0.7  # how quickly the dialogue loses its worth with each later exchange
 _FRESH_STEPS = 30  # after which it begins to lose its worth within an exchange

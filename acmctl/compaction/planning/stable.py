@@ -6,9 +6,9 @@ from acmctl.base.errors import BudgetError
 from acmctl.compaction.markers import has_room
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.chunks import Outlines
+from acmctl.compaction.planning.context import FIRST_RECORDS, results_with_records
 from acmctl.compaction.planning.history import History, size, within
 from acmctl.compaction.planning.planner import plan
-from acmctl.compaction.planning.records import FIRST_RECORDS, results_with_records
 from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.table import BRIEFING_SHARE
 from acmctl.signals.roles import role_of

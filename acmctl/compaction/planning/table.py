@@ -1,4 +1,10 @@
-"""What a compaction keeps, most precious first. Each tier may use its share of the room that those before it left."""
+"""What a compaction keeps, most precious first. Each tier may use its share of the room that those before it left.
+
+To add a tier, write a function in candidates.py that yields a `Candidate` for each thing to keep, and give it a row
+below. `PlanningContext` has what it may read, and makes candidates with `whole` and `smallest`. Partners, markers and
+the budget are seen to for it. tests/compaction/planning/test_floor.py then asks for a case that needs the row.
+In stable mode `TIERS` fill only up to `stable.level_for`, so a tier that must have room there adds its size to that.
+"""
 
 from acmctl.compaction.planning import candidates as c
 from acmctl.compaction.planning import records

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import msgspec
@@ -115,8 +116,10 @@ def _fault(row: Row, old: Record, new: Record | None, version: int) -> str | Non
 
 def _names_what_went(row: Row, segment: Segment, new: Record) -> bool:
     """True if each JSON text stands in the output less exactly the paths that the row gives for it."""
-    trees, paths = json_trees(segment), [tuple(path) for path in row.get("left_out", [])]
-    if not {(index, *path) for index, tree in trees.items() for path in _paths(tree)}.issuperset(paths):
+    trees = json_trees(segment)
+    known = {(index, *path) for index, tree in trees.items() for path in _paths(tree)}
+    paths = list(islice(_without_ranges(row.get("left_out", [])), len(known) + 1))
+    if len(paths) > len(known) or not known.issuperset(paths):
         return False
     values = [body.value for other in new.segments for body in other.bodies if isinstance(body.value, str)]
     for index, tree in trees.items():
@@ -124,6 +127,16 @@ def _names_what_went(row: Row, segment: Segment, new: Record) -> bool:
         if not any(remains_of(value, segment.texts[index], tree, left_out) for value in values):
             return False
     return True
+
+
+def _without_ranges(paths: list[list[Any]]) -> Iterator[Path]:
+    """Each path that a row names. One that is malformed comes as the empty path, which names nothing."""
+    for path in paths:
+        match path:
+            case [*array, [int(first), int(last)]] if first < last and list not in map(type, array):
+                yield from ((*array, index) for index in range(first, last + 1))
+            case _:
+                yield () if list in map(type, path) else tuple(path)
 
 
 def _paths(node: Node) -> Iterator[Path]:

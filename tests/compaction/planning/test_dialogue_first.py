@@ -5,7 +5,8 @@ import json
 import pytest
 
 import acmctl
-from tests.builders import MARKER, log
+from tests.builders import MARKER, Say, chat, log
+from tests.compaction.planning.sessions import prose
 
 TASK = "Move the invoices to the new tax tables."
 
@@ -163,3 +164,9 @@ def test_a_shortened_reply_keeps_its_first_line_and_its_question_and_the_next_me
     assert short.startswith("There are three ways")
     assert short.endswith("\nWhich one?")
     assert f"[acm s2: {202 - len(short.splitlines())} lines cut from the reply above]\n" in following
+
+
+def test_a_request_that_cannot_fit_leaves_room_for_what_it_is_about():
+    answer = prose("the cause", 20)
+    turns = [Say("user", "Why does it fail?"), Say("assistant", answer), Say("user", prose("the log", 900))]
+    assert answer in str(acmctl.Compactor(4000)(chat(turns)).messages).replace("\\n", "\n")

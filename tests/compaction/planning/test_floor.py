@@ -159,6 +159,16 @@ def the_records_that_were_looked_up_stay_before_the_talk():
     return sent([*anthropic([ASK]), *found, *anthropic(later)], 1000, list).count("by the aisle") == 20
 
 
+@guards("customers_words")
+def a_promise_after_an_action_stays_before_the_records():
+    seats = [{"id": f"SEAT{n}", "place": "by the aisle", "price": 40 + n} for n in range(80)]
+    found = call("list_seats", {}, {"content": json.dumps(seats)}, "list")
+    refunded = call("refund_ticket", {}, {"content": "done"}, "refund")
+    told = f"{prose('the refund', 2)}\n{prose('the bank', 2)} We will text you when it arrives.\n{prose('thanks', 2)}"
+    later = [Say("assistant", told), Say("user", prose("more", 5))]
+    return "We will text you" in sent([*anthropic([ASK]), *found, *refunded, *anthropic(later)], 600, list)
+
+
 @guards("dialogue")
 def the_last_answer_comes_before_the_work():
     answer = prose("the cause", 30)
