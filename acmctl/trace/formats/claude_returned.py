@@ -26,7 +26,7 @@ def returned_rows(records: Sequence[Record]) -> dict[Record, list[Record]]:
     found = {}
     for start, end in pairwise([*boundaries, len(records)]):
         linked = (record for record in records[start + 1 : end] if text_at(record.value, "uuid"))
-        block = takewhile(lambda record: _was_returned(record) or get(record.value, "attachment"), linked)
+        block = takewhile(lambda record: _was_returned(record) or get(record.value, "type") == "attachment", linked)
         if rows := list(filter(_was_returned, block)):  # the client puts attachments of its own among them
             found[records[start]] = rows
     return found
@@ -56,8 +56,11 @@ def place_rows(tree: RecordTree, repeated: dict[Record, list[Record]]) -> None:
     That is the boundary, unless the user rewound to a prompt among the rows.
     """
     rows = {row for block in repeated.values() for row in block}
-    continued = {parent for record, parent in tree.parents.items() if record not in rows}
+    continued = {parent: record for record, parent in tree.parents.items() if record not in rows}
     for boundary, block in repeated.items():
+        restart = continued.get(tree.parents.get(block[0]))  # it follows no row, if the rewind was to the first
+        if restart and (first := _original_prompt(block[0], block, tree, rows)):
+            tree.parents[restart] = tree.parents.get(first)
         for row, following in pairwise([*block, None]):
             prompt = following and row in continued and _original_prompt(following, block, tree, rows)
             tree.parents[row] = tree.parents.get(prompt) if prompt else boundary

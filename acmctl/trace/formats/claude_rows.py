@@ -37,8 +37,14 @@ class LiveSession:
         if not handles:
             raise AcmError("the conversation is empty.")
         self._held = [tree.by_id[handle] for handle in handles]
-        self._handles = {first_original(tree, row).number: row.value["uuid"] for row in self._held}
         self._behind = _hidden_records(records)
+        originals = {row: first_original(tree, row).number for row in self._held}
+        self._handles = {number: row.value["uuid"] for row, number in originals.items()}
+        self._riders = {
+            number: [first_original(tree, hidden) for hidden in self._behind[row.number]]
+            for row, number in originals.items()
+        }
+        """By an original's number, the originals of the hidden records that come back with its handle."""
 
     def values_held(self) -> list[Any]:
         """Return the records that the client holds now, as a session of their own."""
@@ -54,8 +60,9 @@ class LiveSession:
         last = [newest, *self._behind[newest.number]][-1].value
         links = {key: last[key] for key in ("isSidechain", "agentId") if key in last}
         boundary = {"type": "system", "subtype": "compact_boundary", "logicalParentUuid": last["uuid"]}
+        start = max((r.number for r in self._records if _is_first_prompt(r.value, last)), default=0)
         return [
-            *(_as_sent(record.value) for record in self._records),
+            *((_links if record.number < start else _as_sent)(record.value) for record in self._records),
             {**links, **boundary, "uuid": "boundary", "parentUuid": None},
             {**links, "uuid": "row", "parentUuid": "boundary", "rowSource": "hook"},
         ]
@@ -78,7 +85,7 @@ class LiveSession:
             for record in (record for record in step if record.number not in returned):
                 if self._can_return(record, records, kept, returned):
                     rows.append({"handle": self._handles[record.number]})
-                    for one in (record, *self._behind[record.number]):
+                    for one in (record, *self._riders[record.number]):
                         returned.add(one.number)
                         notes += _added_notes(records[one.number - 1].value, kept.get(one.number))
                 else:
@@ -97,7 +104,7 @@ class LiveSession:
             return False
         if any(block.get("type") not in _TEXT_BLOCKS for block in _all_blocks(kept[record.number])):
             return True  # an image or a loaded tool cannot be rebuilt
-        read = [record, *(hidden for hidden in self._behind[record.number] if hidden.segments)]
+        read = [record, *(hidden for hidden in self._riders[record.number] if hidden.segments)]
         return all(
             one.number in kept and _words(kept[one.number]) == _words(records[one.number - 1].value) for one in read
         )
@@ -118,6 +125,12 @@ def _hidden_records(records: Sequence[Record]) -> dict[int, list[Record]]:
     return behind
 
 
+def _is_first_prompt(value: Any, newest: Any) -> bool:
+    """True for a prompt that starts the conversation of `newest`. A rewind to the very start makes another."""
+    is_prompt = get(value, "type") == "user" and value.get("isSidechain") == newest.get("isSidechain")
+    return is_prompt and value.get("parentUuid", "") is None
+
+
 def _as_sent(value: Any) -> Any:
     """Return a record with only what can go back to the model. Thinking cannot, once the history has changed."""
     kind, attachment = get(value, "type"), text_at(value, "attachment", "type")
@@ -135,7 +148,9 @@ def _as_sent(value: Any) -> Any:
 
 
 def _links(value: Any) -> dict[str, Any]:
-    return {key: value[key] for key in _LINKS if key in value} if isinstance(value, dict) else {}
+    """Return a record that holds nothing, and has the place of this one."""
+    keys = (*_LINKS, "type") if get(value, "type") == "attachment" else _LINKS
+    return {key: value[key] for key in keys if key in value} if isinstance(value, dict) else {}
 
 
 def _place(record: Record) -> tuple[int, bool]:

@@ -33,8 +33,8 @@ class RecordTree:
         rooted: list[Record] = []  # a record whose ancestors all go continues the last of these
         seen: set[Record | None] = {None}
         for record in [record for record in self.by_id.values() if record in kept]:
-            parent = self.parents[record]
-            if parent and parent not in kept:
+            parent, named = self.parents[record], self.by_id.get(text_at(record.value, self.parent_key))
+            if any(one and one not in kept for one in (parent, named)):  # a format may have given it another parent
                 parent = self.ancestor(parent, kept) or (rooted[-1] if rooted else None)
                 edits[(*record.path, self.parent_key)] = parent.value[self.id_key] if parent else None
             if parent in seen:
