@@ -1,8 +1,7 @@
 """What a compaction keeps, most precious first. Each tier may use its share of the room that those before it left.
 
-To add a tier, write a function in candidates.py that yields a `Candidate` for each thing to keep, and give it a row
-below. `PlanningContext` has what it may read, and makes candidates with `whole` and `smallest`. Partners, markers and
-the budget are seen to for it. tests/compaction/planning/test_floor.py then asks for a case that needs the row.
+To add a tier, write a function in candidates.py, give it a row below and a case in the tests' test_floor.py. It reads a
+`PlanningContext` and yields a `Candidate` for each thing to keep. The loop sees to partners, markers and the budget.
 In stable mode `TIERS` fill only up to `stable.level_for`, so a tier that must have room there adds its size to that.
 """
 
