@@ -3,6 +3,7 @@ import { settings } from "./settings.mjs";
 
 const COMPACT_TIMEOUT_MS = 30_000;
 const TOOL_TIMEOUT_MS = 120_000; // the first search reads all of a project's sessions
+const REDRAW_MS = 300; // a line that is logged sooner stands above the rows, which the client draws again
 
 // Returns acmctl's answer. Throws if acmctl is missing, fails or takes too long.
 async function ask($, call, timeoutMs) {
@@ -43,7 +44,7 @@ async function compact($, e, next) {
     const live = new Map(e.messages.map((row) => [row.handle, row]));
     const messages = answer.rows.map((row) => live.get(row.handle) ?? row);
     await $.env.set("ACMCTL_COMPACTED", "1");
-    $.ui.log(answer.line);
+    $.clock.after(REDRAW_MS, () => $.ui.log(answer.line));
     return { messages };
   } catch (error) {
     $.ui.log(`Could not compact, so Claude Code's own summary runs: ${error.message}`);

@@ -61,8 +61,9 @@ class LiveSession:
         links = {key: last[key] for key in ("isSidechain", "agentId") if key in last}
         boundary = {"type": "system", "subtype": "compact_boundary", "logicalParentUuid": last["uuid"]}
         start = max((r.number for r in self._records if _is_first_prompt(r.value, last)), default=0)
+        values = [(_links if record.number < start else _as_sent)(record.value) for record in self._records]
         return [
-            *((_links if record.number < start else _as_sent)(record.value) for record in self._records),
+            *_without_repeats(values),
             {**links, **boundary, "uuid": "boundary", "parentUuid": None},
             {**links, "uuid": "row", "parentUuid": "boundary", "rowSource": "hook"},
         ]
@@ -145,6 +146,16 @@ def _as_sent(value: Any) -> Any:
     if attachment and text and not sent_again:
         return {**_links(value), "type": kind, "attachment": {"type": attachment, "content": text}}
     return _links(value)
+
+
+def _without_repeats(values: list[Any]) -> list[Any]:
+    """Keep only the newest of equal attachments. The client loads a folder's rules anew after each compaction."""
+    texts = [text_at(value, "attachment", "content") * (not get(value, "copyOf")) for value in values]
+    newest = {text: place for place, text in enumerate(texts)}
+    return [
+        _links(value) if text and newest[text] != place else value
+        for place, (value, text) in enumerate(zip(values, texts, strict=True))
+    ]
 
 
 def _links(value: Any) -> dict[str, Any]:

@@ -12,6 +12,7 @@ Date.now = () => now() + skipped;
 
 const $ = {
   session: { info: async () => ({ transcriptPath }) },
+  clock: { after: (ms, run) => run() },
   ui: { log: (line) => seen.lines.push(line) },
   env: { set: async (name, value) => ((seen.env[name] = value), {}) },
   tool: { register: async (tool) => seen.tools.push(tool.name) },

@@ -53,9 +53,9 @@ def test_a_skill_and_a_folders_rules_survive_once_and_what_the_client_sends_agai
     client.attach("skill_listing", "These skills exist.")
     client.call("Skill", {"skill": "report"}, "Launching skill: report")
     client.say("Base directory for this skill: /report\n\n" + "A heron signs it.\n" * 30 + "The end.", isMeta=True)
-    client.work(1)
-    client.attach("nested_memory", "Contents of /work/billing/CLAUDE.md:\n\nAmounts are in cents.")
-    for _ in range(2):
+    for _ in range(3):
+        client.work(1)
+        client.attach("nested_memory", "Contents of /work/billing/CLAUDE.md:\n\nAmounts are in cents.")
         client.work(45)
         client.compact()
         assert [client.sent.count(text) for text in ("A heron", "in cents", "skills exist")] == [30, 1, 0]
