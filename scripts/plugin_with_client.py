@@ -68,14 +68,16 @@ class Model:
         if order == "work" and self.taken[number] <= int(count):
             return self.step()
         if order == "delegate" and self.taken[number] == 1:
-            task = {"description": "Count", "prompt": "Count the stock.", "run_in_background": False}
+            task = {"description": "Count", "prompt": "Count the stock."}
             return Reply("Delegating.", "Agent", task)
         if order == "recall" and self.taken[number] == 1:
             self.wanted = next(row for at in range(5, 99) if (row := f"step {at} row 77 of the count") not in text)
             return Reply("Recalling.", RECALL, {"query": self.wanted.removesuffix(" the count")})
         if order == "search" and self.taken[number] == 1:
             return Reply("Searching.", SEARCH, {"query": "vendor folder"})
-        answer = text_of({"messages": body["messages"][-2:]})
+        answer = text_of({"messages": body["messages"][-3:]})
+        if order == "delegate" and not re.search("The stock is counted|I lost count", answer):
+            return Reply("Waiting for the subagent.")
         wanted = {"recall": self.wanted, "search": RULE, "delegate": "The stock is counted"}.get(order, "")
         return Reply(f"Finished {number}: {'got it' if wanted in answer else 'no luck'}.")
 
@@ -195,7 +197,7 @@ def long_session(run: Run) -> Iterator[str]:
             terminal.order("recall")
             run.holds(RULE, ACTION, SKILL)
         terminal.leave()
-        found = run.acmctl("show", run.session, "--grep", f"^{ACTION}$|^Step 200").splitlines()
+        found = run.acmctl("show", run.session, "--grep", f"^{ACTION}$|^Step 200[.]").splitlines()
         check(len(found) == 2, f"records of the {how} session do not count once: {found}")
         yield f"the session {how}"
 

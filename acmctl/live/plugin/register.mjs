@@ -5,6 +5,8 @@ const COMPACT_TIMEOUT_MS = 30_000;
 const TOOL_TIMEOUT_MS = 120_000; // the first search reads all of a project's sessions
 const REDRAW_MS = 300; // a line that is logged sooner stands above the rows, which the client draws again
 
+let summaries = 0; // those under way; a subagent's compaction meanwhile must not cost them their checkpoint
+
 // Returns acmctl's answer. Throws if acmctl is missing, fails or takes too long.
 async function ask($, call, timeoutMs) {
   const { transcriptPath } = await $.session.info();
@@ -43,13 +45,18 @@ async function compact($, e, next) {
     if (!answer.rows) return { skip: answer.line };
     const live = new Map(e.messages.map((row) => [row.handle, row]));
     const messages = answer.rows.map((row) => live.get(row.handle) ?? row);
-    await $.env.set("ACMCTL_COMPACTED", "1");
+    if (!summaries) await $.env.set("ACMCTL_COMPACTED", "1");
     $.clock.after(REDRAW_MS, () => $.ui.log(answer.line));
     return { messages };
   } catch (error) {
     $.ui.log(`Could not compact, so Claude Code's own summary runs: ${error.message}`);
+  }
+  summaries += 1;
+  try {
     await $.env.set("ACMCTL_COMPACTED", undefined);
-    return next(e);
+    return await next(e);
+  } finally {
+    summaries -= 1;
   }
 }
 

@@ -17,7 +17,7 @@ NOTE = re.compile(r"\[acm [^\]\n]*\]")
 
 
 def is_boundary(value: Any) -> bool:
-    return get(value, "subtype") == "compact_boundary"
+    return text_at(value, "subtype") == "compact_boundary"
 
 
 def returned_rows(records: Sequence[Record]) -> dict[Record, list[Record]]:
@@ -56,14 +56,16 @@ def place_rows(tree: RecordTree, repeated: dict[Record, list[Record]]) -> None:
     That is the boundary, unless the user rewound to a prompt among the rows.
     """
     rows = {row for block in repeated.values() for row in block}
-    continued = {parent: record for record, parent in tree.parents.items() if record not in rows}
+    continued: dict[Record | None, Record] = {
+        parent: record for record, parent in tree.parents.items() if record not in rows
+    }
     for boundary, block in repeated.items():
         restart = continued.get(tree.parents.get(block[0]))  # it follows no row, if the rewind was to the first
         if restart and (first := _original_prompt(block[0], block, tree, rows)):
-            tree.parents[restart] = tree.parents.get(first)
-        for row, following in pairwise([*block, None]):
-            prompt = following and row in continued and _original_prompt(following, block, tree, rows)
-            tree.parents[row] = tree.parents.get(prompt) if prompt else boundary
+            tree.parents[restart] = tree.parents[first]
+        for row, following in zip(block, [*block[1:], None], strict=True):
+            prompt = _original_prompt(following, block, tree, rows) if following and row in continued else None
+            tree.parents[row] = tree.parents[prompt] if prompt else boundary
 
 
 def first_original(tree: RecordTree, record: Record) -> Record:
