@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from acmctl.api.tracefile import read_file
+from acmctl.api.tracefile import TraceFile, read_file
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import Tokenizer, tokenizer_for
 from acmctl.compaction.engine import compact_trace
@@ -19,7 +19,6 @@ from acmctl.trace.formats.claude_code import ClaudeCode
 from acmctl.trace.formats.claude_rows import LiveSession, Row
 from acmctl.trace.formats.usage import recorded_usage
 from acmctl.trace.model import Segment, measure
-from acmctl.trace.reader import ParsedTrace
 
 WRITE_WAIT = 2.0  # seconds that the client may take to write its newest records
 _LEAST_FREED = 0.15  # of the client's context; with less, it would soon compact again, and then give up the turn
@@ -46,8 +45,9 @@ def compact_session(
     Raises `AcmError` where the client's own summary would serve better.
     """
     _wait_for(file, handles)
-    original = _read_original(file)
-    session = LiveSession(original.episodes[0].records, handles)
+    given = _read(file)
+    original = given.original().trace
+    session = LiveSession(original.episodes[0].records, given.trace.values, handles)
     trace = from_values(session.values_to_compact(), original.name, ClaudeCode.name)
     tokenizer = tokenizer_for("auto", trace.model)
     held = from_values(session.values_held(), original.name, ClaudeCode.name)
@@ -74,12 +74,12 @@ def compact_session(
 
 def recall_from_session(file: Path, query: str, recall_tool: str) -> str:
     """Return one page of the original text that `query` names or finds. Earlier recalls are not searched."""
-    records = _read_original(file).records
+    records = _read(file).original().trace.records
     return recall([r for r in records if all(segment.tool_name != recall_tool for segment in r.segments)], query)
 
 
-def _read_original(file: Path) -> ParsedTrace:
-    return read_file(file, ClaudeCode.name, skip_bad_lines=True).original().trace
+def _read(file: Path) -> TraceFile:
+    return read_file(file, ClaudeCode.name, skip_bad_lines=True)
 
 
 def _wait_for(file: Path, handles: Sequence[str]) -> None:

@@ -86,7 +86,7 @@ def _pieces(
     records = _listed(trace)
     if header := header_of(trace):
         pieces = recorded_pieces(header, trace.name, file, given)
-        written = max(index for index, record in enumerate(records, 1) if lineage.carried(record))
+        written = records.index(_carrying(records)[-1]) + 1
     elif given:
         first = read_original(given[0], None)
         pieces, written = as_it_stands(first, given[0]).pieces, written_records(trace, first)
@@ -150,10 +150,18 @@ def read_original(path: Path, format: str | None) -> ParsedTrace:
 
 def is_output(records: Sequence[Record]) -> bool:
     """True for what `compact` wrote. A session that the plugin compacted is the client's file, and is not."""
-    if any(map(lineage.carried, records)):
+    if _carrying(records):
         return True
     returned = {row for rows in returned_rows(records).values() for row in rows}
     return bool(first_sealed(s for record in records if record not in returned for s in record.segments))
+
+
+def _carrying(records: Sequence[Record]) -> list[Record]:
+    """The records that acmctl wrote with lineage, without the copies that Claude Code made of them for the plugin."""
+    if not (carrying := list(filter(lineage.carried, records))):
+        return []
+    copies = {row for at, rows in returned_rows(records).items() if not lineage.carried(at) for row in rows}
+    return [record for record in carrying if record not in copies]
 
 
 def refuse_own_output(records: Sequence[Record], name: str) -> None:
@@ -167,7 +175,7 @@ def refuse_own_output(records: Sequence[Record], name: str) -> None:
 
 
 def header_of(trace: ParsedTrace) -> Header | None:
-    found = (lineage.carried(record) or {} for record in trace.records)
+    found = (lineage.carried(record) or {} for record in _carrying(trace.records))
     return next((read_header(carried, trace.name) for carried in found if "version" in carried), None)
 
 

@@ -28,9 +28,12 @@ _TEXT_BLOCKS = ("text", "tool_use", "tool_result")
 
 
 class LiveSession:
-    """A session's records, of which the client now holds the rows with these `handles`."""
+    """A session's original `records`, and the rows with these `handles`, which the client holds now.
 
-    def __init__(self, records: Sequence[Record], handles: Sequence[str]) -> None:
+    `written` is the client's own file. Its text differs from the original where `compact --new-session` made it.
+    """
+
+    def __init__(self, records: Sequence[Record], written: Sequence[Any], handles: Sequence[str]) -> None:
         self._records, tree = records, RecordTree(records, "uuid", "parentUuid")
         if missing := sum(handle not in tree.by_id for handle in handles):
             raise AcmError(f"the session's file lacks {missing} of the conversation's {len(handles)} messages.")
@@ -39,7 +42,12 @@ class LiveSession:
         self._held = [tree.by_id[handle] for handle in handles]
         self._behind = _hidden_records(records)
         originals = {row: first_original(tree, row).number for row in self._held}
-        self._handles = {number: row.value["uuid"] for row, number in originals.items()}
+        self._written = {text_at(value, "uuid"): value for value in written}
+        self._handles = {
+            number: row.value["uuid"]
+            for row, number in originals.items()
+            if _content(self._written.get(row.value["uuid"])) == _content(records[number - 1].value)
+        }
         self._riders = {
             number: [first_original(tree, hidden) for hidden in self._behind[row.number]]
             for row, number in originals.items()
@@ -48,8 +56,8 @@ class LiveSession:
 
     def values_held(self) -> list[Any]:
         """Return the records that the client holds now, as a session of their own."""
-        held = (record for row in self._held for record in (row, *self._behind[row.number]))
-        return [{**_as_sent(record.value), "parentUuid": None} for record in held]
+        held = (record.value["uuid"] for row in self._held for record in (row, *self._behind[row.number]))
+        return [{**_as_sent(self._written[uuid]), "parentUuid": None} for uuid in held if uuid in self._written]
 
     def values_to_compact(self) -> list[Any]:
         """Return the whole history as the model would read it again. Each record keeps its number.
@@ -107,7 +115,7 @@ class LiveSession:
             return True  # an image or a loaded tool cannot be rebuilt
         read = [record, *(hidden for hidden in self._riders[record.number] if hidden.segments)]
         return all(
-            one.number in kept and _words(kept[one.number]) == _words(records[one.number - 1].value) for one in read
+            one.number in kept and _content(kept[one.number]) == _content(records[one.number - 1].value) for one in read
         )
 
 
@@ -170,8 +178,8 @@ def _place(record: Record) -> tuple[int, bool]:
     return (first.step.segments[0].record.number if first.step else record.number), not first.by_agent
 
 
-def _words(value: Any) -> Any:
-    return get(value, "message") or get(value, "attachment")
+def _content(value: Any) -> Any:
+    return get(value, "message", "content") or get(value, "attachment")
 
 
 def _blocks(content: Any) -> list[dict[str, Any]]:
@@ -188,10 +196,10 @@ def _all_blocks(value: Any) -> Iterator[dict[str, Any]]:
 
 def _added_notes(old: Any, new: Any) -> list[str]:
     """Return the markers that a record gained. They get a row of their own where the record stays as it was."""
-    if new is None or _words(new) == _words(old):
+    if new is None or _content(new) == _content(old):
         return []
-    known = set(NOTE.findall("\n".join(text for _, text in strings(_words(old)))))
-    return [note for _, text in strings(_words(new)) for note in NOTE.findall(text) if note not in known]
+    known = set(NOTE.findall("\n".join(text for _, text in strings(_content(old)))))
+    return [note for _, text in strings(_content(new)) for note in NOTE.findall(text) if note not in known]
 
 
 def _has_content(row: Row) -> bool:

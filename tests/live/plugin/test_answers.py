@@ -1,3 +1,4 @@
+import json
 import re
 
 import pytest
@@ -159,6 +160,18 @@ def test_a_fork_finds_its_originals_and_is_read_without_them(client):
     client.work(20)
     assert "rows" in client.compact()
     assert RULE in client.sent
+
+
+def test_a_session_that_compact_wrote_is_compacted_from_its_original(client, tmp_path):
+    client.work(30)
+    small = tmp_path / "sessions" / "small.jsonl"
+    assert run(["compact", str(client.file), "--budget", "6k", "-o", str(small)]) == 0
+    client.file, client.held = small, [json.loads(line) for line in small.read_text().splitlines()]
+    for steps in (33, 36):
+        client.work(3)
+        client.compact(12_000)
+        assert [text for text in texts(small) if text.startswith("Step")] == [f"Step {n + 1}." for n in range(steps)]
+        assert client.sent.count("[acm v2") == 1
 
 
 def test_every_command_reads_a_session_that_the_plugin_compacted(client):
