@@ -23,6 +23,8 @@ class ScanFinding:
     """A store's ids, the older first."""
     replacement: str | None = None
     """What `--fix` writes in place of `subject`. Set only where git shows that the name has moved."""
+    cause: str | None = None
+    """The full hash of the commit that ended the claim. None if no commit did, as when the change is uncommitted."""
 
     def to_json(self) -> dict[str, Any]:
         return {**vars(self), "ids": list(self.ids)}
