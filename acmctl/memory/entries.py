@@ -63,6 +63,12 @@ class Evidence(Value):
     segment: str | None
     quote: str | None
 
+    @property
+    def line(self) -> int | None:
+        """The line of `file`, if the evidence names one. The ledger's format stores it as the segment `line N`."""
+        match = re.fullmatch(r"line (\d{1,9})", self.segment or "")
+        return int(match[1]) if match else None
+
 
 @dataclass(frozen=True)
 class Revocation(Value):

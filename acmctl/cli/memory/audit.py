@@ -90,15 +90,9 @@ def audit(
 
 def _placed(finding: "AuditFinding", ledger: Path | str) -> Finding:
     """The finding at the line of a rules file that states one of its entries, or else at the top of the ledger."""
-    places = [
-        (CallerDefaults(ledger, Path.cwd()).home / evidence.file, int(line))
-        for entry in finding.entries
-        for evidence in reversed(entry.evidence)
-        if evidence.file
-        and evidence.file in entry.rules_files
-        and (line := (evidence.segment or "").removeprefix("line ")).isdecimal()
-    ]
-    file, number = places[0] if places else (ledger, 1)
+    file, number = ledger, 1
+    if place := finding.place:
+        file, number = CallerDefaults(ledger, Path.cwd()).home / place[0], place[1]
     entries = [f"{entry.id}  {shared.statement(entry.key, entry.value)}" for entry in finding.entries[:MOST_ENTRIES]]
     message = "\n".join([finding.message, *entries, *finding.commands[:MOST_ENTRIES]])
     return Finding(finding.type, _shown(file), number, message, finding.level)

@@ -10,13 +10,15 @@ from typing import Any, Literal
 from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.base.units import plural
-from acmctl.memory.audit import judging, similar
+from acmctl.memory.audit import judging
 from acmctl.memory.audit.conflicts import open_conflicts, removal, waiting_candidates
+from acmctl.memory.audit.contradictions import disagreements
+from acmctl.memory.audit.duplicates import duplicates
 from acmctl.memory.audit.workspace import CheckoutEvidence, Workspace
 from acmctl.memory.entries import CONFLICT, Entry, Value, has_value
 from acmctl.memory.events import Event, Quote, Scope
 from acmctl.memory.scopes import CallerDefaults, format_scope, within
-from acmctl.memory.state import PRESENT, State, View, derive
+from acmctl.memory.state import PRESENT, View, derive
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.locations import open_store
 from acmctl.memory.storage.protocol import EventStore, Index
@@ -45,6 +47,15 @@ class AuditFinding(Value):
     @property
     def level(self) -> Literal["error", "note"]:
         return "error" if self.type in ("conflict", "stale") else "note"
+
+    @property
+    def place(self) -> tuple[str, int] | None:
+        """The rules file and the line that state one of its entries, if there is one."""
+        for entry in self.entries:
+            for evidence in reversed(entry.evidence):
+                if evidence.file and evidence.file in entry.rules_files and evidence.line:
+                    return evidence.file, evidence.line
+        return None
 
     def to_json(self) -> dict[str, Any]:
         return {"level": self.level, "key": self.entries[0].key, "scope": self.entries[0].scope, **super().to_json()}
@@ -89,7 +100,7 @@ def run_audit(
     options = [] if store.location == open_store(None).location else ["--ledger", str(store.location)]
 
     def look(events: list[Event]) -> _Auditor:
-        return _Auditor(derive(events, policy, now(), view), policy, scope, workspace, options)
+        return _Auditor(events, view, policy, scope, workspace, options)
 
     store.require()
     fixed: list[Effect] = []
@@ -112,19 +123,26 @@ def run_audit(
 
 
 class _Auditor:
-    """Looks at one state. `options` are added to each command, so that it reaches the same ledger."""
+    """Looks at the events' state. `options` are added to each command, so that it reaches the same ledger."""
 
     def __init__(
-        self, state: State, policy: MemoryPolicy, scope: Scope, workspace: Workspace | None, options: Sequence[str]
+        self,
+        events: list[Event],
+        view: View,
+        policy: MemoryPolicy,
+        scope: Scope,
+        workspace: Workspace | None,
+        options: Sequence[str],
     ) -> None:
-        self.state, self._policy, self._scope, self._options = state, policy, scope, options
-        self._entries = [entry for entry in state.entries if within(scope, entry.scope)]
+        self.state = derive(events, policy, now(), view)
+        self._events, self._policy, self._scope, self._options = events, policy, scope, options
+        self._entries = [entry for entry in self.state.entries if within(scope, entry.scope)]
         self.active = [entry for entry in self._entries if entry.status == "active"]
         self._seen = workspace.look(self.active) if workspace else {}
         self._drop = removal(policy)
 
     def audit(self, fixed: list[Effect], judged: int = 0) -> Audit:
-        found = [*self._conflicts(), *self._stale(), *self._settled(), *self._similar()]
+        found = [*self._conflicts(), *self._stale(), *self._settled(), *self._duplicates(), *self._contradictions()]
         found.sort(key=lambda finding: (finding.level, finding.type, finding.entries[0].key))
         waiting = sum(1 for _ in waiting_candidates(self.state, self._policy, self._scope))
         return Audit(found, fixed, len(self.active), waiting, judged)
@@ -180,20 +198,19 @@ class _Auditor:
                 if self.state.now - at <= LATELY:
                     yield AuditFinding("settled", f"replaced on {at:%Y-%m-%d}", (old, new))
 
-    def _similar(self) -> Iterator[AuditFinding]:
-        for group in similar.duplicates(self.active):
+    def _duplicates(self) -> Iterator[AuditFinding]:
+        for group in duplicates(self.active):
             yield AuditFinding("duplicate", "these seem to say the same", tuple(group), self._others("archive", group))
-        for group in similar.contradictions(self.active):
-            if any(entry.id in group[0].conflicts_with for entry in group):
-                continue  # a judge has made an open conflict of it
-            if files := similar.disagreeing_files(group):
-                yield AuditFinding(
-                    "conflict", f"{' and '.join(files)} disagree", tuple(group), self._commands(self._drop, group)
-                )
+
+    def _contradictions(self) -> Iterator[AuditFinding]:
+        for older, newer, reason, files in disagreements(self.active[::-1], self._events):
+            pair = [newer, older]
+            if files:
+                message = f"{' and '.join(files)} disagree: {reason}"
+                yield AuditFinding("conflict", message, tuple(pair), self._commands(self._drop, pair))
             else:
-                yield AuditFinding(
-                    "contradiction", "these seem to disagree", tuple(group), self._others(self._drop, group)
-                )
+                message = f"these seem to disagree: {reason}"
+                yield AuditFinding("contradiction", message, tuple(pair), self._others(self._drop, pair))
 
     def _against(self, entry: Entry) -> list[CheckoutEvidence]:
         """What the checkout shows against the entry, except what the ledger already holds as an open conflict."""

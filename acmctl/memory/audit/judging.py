@@ -6,46 +6,53 @@ from datetime import datetime
 
 from acmctl.base.errors import LedgerWarning
 from acmctl.base.times import TICK, now
+from acmctl.memory.audit.contradictions import as_memories, entries_of
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event
-from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import format_scope
 from acmctl.memory.storage import tags
 from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.writes import command_event
+from acmctl.scan.contradictions import questions_for
 from acmctl.scan.judges.protocol import NamedJudge, TextPair, Verdict
 from acmctl.scan.judges.verdicts import OnProgress, verdicts
-from acmctl.scan.pairs import pick_pairs
 
 EntryPair = tuple[Entry, Entry]
 """The older, then the newer."""
-_LONGEST_ASKED = 4000  # characters of one entry
 
 
-def unasked_pairs(entries: list[Entry], events: Iterable[Event], judge: NamedJudge) -> list[EntryPair]:
-    """The pairs worth asking about, without those that this judge has answered or that any has found to clash.
+def unasked_pairs(entries: list[Entry], events: Iterable[Event], judge: NamedJudge) -> list[tuple[EntryPair, TextPair]]:
+    """Return the pairs worth asking about, without those that this judge has answered or that any has found to clash.
 
-    `entries` come oldest first.
+    `entries` come oldest first. What `rules` finds in rules files is left out too, since every audit reports that.
     """
     known = {
         frozenset([event.entry, event.newer])
         for event in events
         if event.type == "verdict" and (event.contradicts or event.actor == judge.name)
     }
-    scopes = [(format_scope(entry.scope), entry.applies_to) for entry in entries]
-    picked = pick_pairs([*map(_text, entries)], scopes, judge, lambda text: warnings.warn(text, LedgerWarning, 2))
-    pairs = ((entries[one], entries[other]) for one, other in picked)
-    return [(old, new) for old, new in pairs if {old.id, new.id} not in known and new.id not in old.conflicts_with]
+    by_id = {entry.id: entry for entry in entries}
+    pairs = []
+    for question in questions_for([as_memories(entries)], judge, lambda text: warnings.warn(text, LedgerWarning, 2)):
+        older, newer = entries_of(question, by_id)
+        is_reported = judge.name == "rules" and older.rules_files and newer.rules_files
+        is_known = {older.id, newer.id} in known or newer.id in older.conflicts_with
+        if older is not newer and not is_reported and not is_known:
+            pairs.append(((older, newer), question.texts))
+    return pairs
 
 
 def record_verdicts(
-    store: EventStore, pairs: list[EntryPair], judge: NamedJudge, progress: OnProgress | None, dry_run: bool
+    store: EventStore,
+    pairs: list[tuple[EntryPair, TextPair]],
+    judge: NamedJudge,
+    progress: OnProgress | None,
+    dry_run: bool,
 ) -> list[Event]:
     """Ask, with the ledger unlocked. The verdicts that came before a failure or an interruption are recorded too."""
     events: list[Event] = []
     try:
-        answers = verdicts(judge, [TextPair(_text(older), _text(newer)) for older, newer in pairs], progress)
-        for pair, verdict in zip(pairs, answers, strict=True):
+        answers = verdicts(judge, [texts for _, texts in pairs], progress)
+        for (pair, _), verdict in zip(pairs, answers, strict=True):
             if verdict.contradicts or judge.name != "rules":  # its silence is no opinion, and costs nothing again
                 events.append(_event(pair, verdict, judge.name))
     finally:
@@ -81,7 +88,3 @@ def _event(pair: EntryPair, verdict: Verdict, judge: str) -> Event:
 def _after(pair: EntryPair) -> datetime:
     """Now, or later if another machine's clock has dated an entry ahead."""
     return max(now(), *(entry.confirmed_at + TICK for entry in pair))
-
-
-def _text(entry: Entry) -> str:
-    return (entry.value if is_unkeyed(entry.key) else f"{entry.key}: {entry.value}")[:_LONGEST_ASKED]

@@ -34,7 +34,7 @@ class ModelCommand:
 
     def __init__(self, name: str) -> None:
         try:
-            words = shlex.split(name.removeprefix(PREFIX))
+            words = split_command(name.removeprefix(PREFIX), windows=sys.platform == "win32")
         except ValueError as error:
             raise JudgeError(f"the judge's command cannot be read ({error}). Check its quotes.") from None
         if not words:
@@ -119,9 +119,16 @@ class ModelCommand:
             return _tail(out)
 
 
+def split_command(command: str, *, windows: bool) -> list[str]:
+    """Return the words of a command line. On Windows a backslash separates folders, and escapes nothing."""
+    lexer = shlex.shlex(command, posix=True)
+    lexer.whitespace_split, lexer.commenters, lexer.escape = True, "", "" if windows else "\\"
+    return list(lexer)
+
+
 def _absolute(word: str) -> str:
     """A bare word, such as `run`, is no file's name even if a file has it."""
-    return os.path.abspath(word) if re.search(r"[./]", word) and os.path.isfile(word) else word  # noqa: PTH100, PTH113
+    return os.path.abspath(word) if re.search(r"[./\\]", word) and os.path.isfile(word) else word  # noqa: PTH100, PTH113
 
 
 def _timeout() -> float:

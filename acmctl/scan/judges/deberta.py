@@ -1,6 +1,6 @@
 """Runs a DeBERTa-v3-base classifier (He et al., 2021) on NumPy.
 
-The model has no ONNX build. Its usual runtime is gigabytes of PyTorch, and needs an older `tokenizers` than we do.
+The model's usual runtime is gigabytes of PyTorch, and needs an older `tokenizers` than we do.
 """
 
 from collections.abc import Mapping, Sequence

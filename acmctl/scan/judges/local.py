@@ -48,8 +48,8 @@ def local_judge() -> NamedJudge:
                 chance = min(forth[pair], back.get(pair, 0))
                 yield Verdict(True, f"a score of {chance:.3f}") if chance >= SURE else Verdict(False)
 
-    # Farther neighbours bring it more false findings than true ones.
-    return NamedJudge("local", decide, f"{folder or MODEL} {SURE} {_MOST_TOKENS}", reach=1)
+    # Farther neighbours bring it more false findings than true ones, and it takes two unlike orders for rivals.
+    return NamedJudge("local", decide, f"{folder or MODEL} {SURE} {_MOST_TOKENS}", reach=1, reads_rules_files=False)
 
 
 @cache

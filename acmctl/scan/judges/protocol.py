@@ -50,6 +50,8 @@ class NamedJudge:
     """False if it only compares words, so that pairs which share none are not worth picking."""
     reach: int = 5
     """The most pairs that it is asked about, for each memory."""
+    reads_rules_files: bool = True
+    """False if it is never asked about a statement of a rules file."""
 
 
 def stands_in(quote: str, source: str) -> bool:

@@ -24,7 +24,14 @@ _RIVALS = (
 RIVALRY = {word: group for group in _RIVALS for word in group.split()}
 """Words of which a statement picks one, each with its group."""
 
-_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!;](?: |$)")
+_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)([.!;])(?: |$)")
+_PRONOUN = re.compile(r"(?i)(?:it|its|they|their|(?:this|that|these|those) (?:is|are|do|does|must|should|can))\b")
+_NEGATING_AFFIX = re.compile(r"\b(?:(?:non|anti|un|no)-|non )\w+|\b\w+-(?:free|less)\b")
+_ONE_CASE = re.compile(
+    r"(?:(?:always|must|we) )?(?:check|test|verify|cover|try|exercise|handle|support|accept)s? "
+    r"(?!(?:with|using|via) [a-z]+$|runner|framework|.*(?::|\b(?:is|are|must|should|uses?|runs?|only)\b))"
+)
+"""An order to check or handle a value, which does not rule out doing so for another."""
 _ASIDE = re.compile(r"(?:, | \(| [—–-] | (?:and|but) )(?:not|never|no)\b.*|,? (?:instead of|rather than|because)\b.*")
 _HEDGE = re.compile(r"\?|\b(?:also|too|another|either|or|may|might|could|sometimes|was|were|did|had|used to|e\.g)\b")
 _CONDITION = re.compile(r"\b(?:if|unless|when|whenever|except|until|before|after|without|only|while|for|outside)\b")
@@ -76,10 +83,15 @@ class _Said(NamedTuple):
     topics: dict[str, str]
     frame: tuple[tuple[str, ...], ...]
     """The word before its first amount, and all that follows that."""
+    is_one_case: bool
+    antecedent: str = ""
+    """How its statement opens, if the sentence takes its subject from there."""
 
 
 def judge(older: str, newer: str, /) -> Verdict:
     for one, other in product(_read(older), _read(newer)):
+        if one.antecedent and other.antecedent and one.antecedent != other.antecedent:
+            continue
         for clash in (_topics_clash, _picks_clash, _denial, _replacement):
             if reason := clash(one, other):
                 return Verdict(True, reason, one.text, other.text)
@@ -94,6 +106,8 @@ def _topics_clash(one: _Said, other: _Said) -> str:
 def _picks_clash(one: _Said, other: _Said) -> str:
     """The same sentence but for one choice. Two, as in "tabs of 8" and "spaces of 2", may be two subjects."""
     if one.denied or other.denied or (one.conditions ^ other.conditions) - {"for", "after"}:
+        return ""
+    if one.is_one_case and other.is_one_case:
         return ""
     if not (_same_subject(one.stems, other.stems) or _reworded(one, other)):
         return ""
@@ -154,8 +168,16 @@ def _replacement(older: _Said, newer: _Said) -> str:
 
 @lru_cache(maxsize=4096)
 def _read(text: str) -> tuple[_Said, ...]:
-    sentences = (one for one in _SENTENCE_END.split(" ".join(text.split())) if 0 < len(one) <= LONGEST)
-    return tuple(said for sentence in islice(sentences, _MOST_SENTENCES) for said in _parse(sentence))
+    """Return the statement's sentences. A pronoun, a nested item and what follows a label depend on its opening."""
+    parts = _SENTENCE_END.split(" ".join(text.split()))
+    label, colon, _ = parts[0].partition(": ")
+    opening = (label if colon else " ".join(label.split()[:3])).casefold()
+    found = []
+    for sentence, mark in islice(zip(parts[::2], ["", *parts[1::2]], strict=True), _MOST_SENTENCES):
+        if 0 < len(sentence) <= LONGEST:
+            depends = mark == ";" or (mark and (colon or _PRONOUN.match(sentence)))
+            found += [said._replace(antecedent=opening if depends else "") for said in _parse(sentence)]
+    return tuple(found)
 
 
 def _parse(sentence: str) -> Iterator[_Said]:
@@ -170,6 +192,7 @@ def _parse(sentence: str) -> Iterator[_Said]:
     if _HEDGE.search(text):
         return
     text = re.sub(r"\b(camel|snake|kebab|pascal)[ _-]case", r"\1case", re.sub(r"\bpostgres\b", "postgresql", text))
+    text = _NEGATING_AFFIX.sub(lambda match: re.sub("[- ]", "", match[0]), text)  # "non-root" does not say "root"
     text, denials = _DENIAL.subn(" ", text)
     if not _LABEL.search(text):
         picks += [("amount", _amount(number) + plus) for number, plus in _NUMBER.findall(text)]
@@ -180,7 +203,8 @@ def _parse(sentence: str) -> Iterator[_Said]:
     stems = Stemmer("english", 0).stemWords([_PERIODS.get(word, word) for word in found if word not in RIVALRY])
     if denials < 2:
         conditions = frozenset(_CONDITION.findall(text))
-        yield _Said(sentence, tuple(stems), tuple(picks), bool(denials), conditions, topics, frame)
+        is_one_case = bool(_ONE_CASE.match(text))
+        yield _Said(sentence, tuple(stems), tuple(picks), bool(denials), conditions, topics, frame, is_one_case)
 
 
 def _amount(number: str) -> str:

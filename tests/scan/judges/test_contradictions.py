@@ -56,3 +56,21 @@ def test_a_store_gives_notes_within_one_user_the_older_id_first(acmctl):
 def test_a_fact_that_came_back_outdates_the_one_between(acmctl):
     done = acmctl("memory", "scan", export(ann=["Lives in Turin", "Lives in Oslo", "Lives in Turin"]), "--json")
     assert clashing(done) == [("ann1", "ann2")]
+
+
+def test_a_negating_prefix_agrees_with_a_ban(scan):
+    files = {"AGENTS.md": "- Never deploy with an admin token.\n", "CLAUDE.md": "- Deploy with a non-admin token.\n"}
+    assert scan(files) == (0, [])
+
+
+def test_a_list_of_cases_to_test_is_no_choice(scan):
+    assert scan({"AGENTS.md": "For a new setting:\n\n- Test it enabled\n- Test it disabled\n"}) == (0, [])
+
+
+@pytest.mark.parametrize("subject", ["They", "Entries"])
+def test_a_nested_item_speaks_of_its_parent(scan, subject):
+    text = (
+        f"- Disk caches\n  - Are large\n  - {subject} survive a restart\n"
+        f"- Memory caches\n  - Are small\n  - {subject} do not survive a restart\n"
+    )
+    assert scan({"AGENTS.md": text}) == (0, [])

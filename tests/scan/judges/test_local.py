@@ -47,3 +47,12 @@ def test_a_missing_extra_is_named(acmctl, monkeypatch):
     done = acmctl("memory", "scan", export(ann=["Sails a boat"]), "--judge", "local")
     assert done.code == 2
     assert "'.[local]'" in done.err
+
+
+def test_rules_files_are_left_to_the_rules_judge(model, acmctl, monkeypatch, tmp_path):
+    monkeypatch.setenv("ACMCTL_JUDGE_MODEL", "nowhere")  # asking the model would fail
+    (tmp_path / "AGENTS.md").write_text("- Always indent with tabs.\n- Always indent with spaces.\n")
+    acmctl("ingest", "AGENTS.md")
+    for command in ("scan", "audit"):
+        done = acmctl("memory", command, "--json", "--judge", "local")
+        assert (done.code, [row["type"] for row in done.rows]) == (0, ["contradiction"])

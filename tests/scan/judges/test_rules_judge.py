@@ -6,6 +6,9 @@ from acmctl.scan.judges.protocol import stands_in
 from acmctl.scan.judges.rules import judge
 
 CLASH = [
+    ("Test with jest", "Test with vitest"),
+    ("Test timeout is 30 seconds", "Test timeout is 60 seconds"),
+    ("Use a non-root user", "Never use a non-root user"),
     ("Always squash commits before merging.", "Never squash commits before merging."),
     ("Plays the cello in an amateur orchestra", "No longer plays the cello"),
     ("User likes jazz", "User dislikes jazz"),
@@ -29,6 +32,11 @@ CLASH = [
     ("Be kind. Telemetry is enabled.", "Telemetry is disabled. Ask first."),
 ]
 BOTH_HOLD = [
+    ("Never use blocking calls", "Use non blocking calls"),
+    ("Do not use locks", "Use lock-free queues"),
+    ("Test on Node 20", "Test on Node 22"),
+    ("Drafts are private. They expire.", "Posts are kept. They do not expire."),
+    ("Shop: built with Vue. The port is 3000.", "Admin: built with Vue. The port is 4000."),
     ("Use Node 22.", "Use Node 22.4.1"),
     ("Requires Python 3.10+", "Runs Python 3.12"),
     ("Python 3.11 is supported", "Python 3.12 is supported"),

@@ -1,0 +1,62 @@
+"""Hands the ledger's entries to the scan's detector of contradictions, as the statements that they came from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from acmctl.memory.entries import Entry
+from acmctl.memory.events import Event
+from acmctl.memory.prompt import is_unkeyed
+from acmctl.scan.contradictions import Question, find_contradictions
+from acmctl.scan.judges import resolve_judge
+from acmctl.scan.memories import Memory
+from acmctl.scan.statements import statements
+
+
+class Disagreement(NamedTuple):
+    """Two entries that cannot both hold."""
+
+    older: Entry
+    newer: Entry
+    reason: str
+    files: tuple[str, ...]
+    """The two rules files that disagree. Empty unless each entry comes from a different file."""
+
+
+def disagreements(entries: Sequence[Entry], events: Iterable[Event]) -> Iterator[Disagreement]:
+    """Yield what the judge `rules` finds among sentences, given oldest first, unless the ledger records the clash."""
+    by_id = {entry.id: entry for entry in entries if is_unkeyed(entry.key) or entry.rules_files}
+    recorded = {frozenset([event.entry, event.newer]) for event in events if event.contradicts}
+    for question, verdict in find_contradictions([as_memories(by_id.values())], resolve_judge("rules")):
+        older, newer = entries_of(question, by_id)
+        if older is not newer and {older.id, newer.id} not in recorded and newer.id not in older.conflicts_with:
+            files = sorted([question.older.file, question.newer.file]) if question.is_between_files else []
+            yield Disagreement(older, newer, verdict.reason, tuple(files))
+
+
+def entries_of(question: Question, by_id: dict[str, Entry]) -> tuple[Entry, Entry]:
+    """Return the older and the newer entry that a question is about."""
+    return by_id[question.older.id or ""], by_id[question.newer.id or ""]
+
+
+def as_memories(entries: Iterable[Entry]) -> list[Memory]:
+    """Return a memory for each file that states an entry, and one without a file for any other entry."""
+    memories = []
+    for entry in entries:
+        text = entry.value if is_unkeyed(entry.key) else f"{entry.key}: {entry.value}"
+        scope = tuple(sorted(entry.scope.items()))
+        memory = Memory(text, "", 1, scope, entry.applies_to, entry.id, entry.confirmed_at)
+        if entry.source == "agent_inference":
+            memory = replace(memory, author="agent")
+        quotes = {evidence.file: evidence.quote or "" for evidence in entry.evidence}
+        memories += [_as_stated(memory, entry, file, quotes.get(file, "")) for file in entry.rules_files] or [memory]
+    return memories
+
+
+def _as_stated(memory: Memory, entry: Entry, file: str, quote: str) -> Memory:
+    """Return the memory in its file's own words. An entry's value has its heading in front, or is only a choice."""
+    text = next((statement.text for statement in statements(quote)), "")
+    if text and (entry.value.endswith(f": {text}") or not is_unkeyed(entry.key)):
+        context = entry.value.removesuffix(f": {text}") if is_unkeyed(entry.key) else ""
+        return replace(memory, file=file, text=text, context=context)
+    return replace(memory, file=file)
