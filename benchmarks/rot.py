@@ -40,7 +40,7 @@ def ctxlint(program: str, folder: Path) -> Iterator[Reported]:
 
 def run(folder: Path, *words: str) -> str:
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
-    if done.returncode not in (0, 1):
+    if done.returncode not in (0, 1) and not done.stdout:
         sys.exit(f"{' '.join(words)} failed: {done.stderr}")
     return done.stdout
 

@@ -2,13 +2,16 @@
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 _NO_DRIVERS = ("--no-textconv", "--no-ext-diff")
 _COMMANDS: dict[str, tuple[str, ...]] = {
     "blame": ("--no-textconv",),
+    "cat-file": (),
     "check-ignore": (),
     "config": (),
+    "diff-index": (*_NO_DRIVERS, "--ignore-submodules=all"),
     "grep": ("--no-textconv", "--no-recurse-submodules"),
     "init": ("--template=",),
     "log": (*_NO_DRIVERS, "--no-show-signature", "--submodule=short"),
@@ -18,7 +21,7 @@ _COMMANDS: dict[str, tuple[str, ...]] = {
     "status": ("--ignore-submodules=all",),  # a submodule has filters of its own
 }
 """The commands that may be run, each with the options that keep it from starting other programs."""
-_FILTERING = ("blame", "ls-files", "status")  # these may pass a working file through its filter
+_FILTERING = ("blame", "diff-index", "ls-files", "status")  # these may pass a working file through its filter
 _SETTINGS = (
     "core.fsmonitor=",
     f"core.hooksPath={os.devnull}",
@@ -67,4 +70,9 @@ def output(folder: Path, command: str, *arguments: str, timeout: float | None = 
 
 def names(listing: bytes | None) -> list[str]:
     """The names in the output of a command that was given `-z`."""
-    return [os.fsdecode(name) for name in (listing or b"").split(b"\0") if name]
+    return [decode(name) for name in (listing or b"").split(b"\0") if name]
+
+
+def decode(printed: bytes) -> str:
+    """Return git's output as text, whatever its bytes. On Windows, `os.fsdecode` raises unless they are UTF-8."""
+    return printed.decode(sys.getfilesystemencoding(), "surrogateescape")

@@ -4,7 +4,8 @@ import os
 import re
 import textwrap
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,11 @@ from acmctl.base import git
 
 DEEPEST = 20_000  # commits that remove files
 SLOWEST = 60  # seconds for one question to git
+PROSE = (".md", ".mdx", ".mdc", ".rst", ".adoc", ".cursorrules", ".clinerules", ".windsurfrules", ".jsonl")
+"""Files that talk about code, and so prove nothing about it. JSON Lines hold logs, transcripts and issues."""
+_MOST_PATHS = 200  # on one command line
+_PATCH = ("-p", "-U0", "--text", "--no-color", "--src-prefix=a/")
+_OLD_PATH = re.compile(r"^--- a/([^\t\n]+)", re.MULTILINE)
 _FORMAT = "--format=%x01%H %ct %cs %s"
 
 
@@ -38,12 +44,50 @@ class GitHistory:
     def __init__(self, root: Path, has_git: bool) -> None:
         self._root, self._has_git = root, has_git
         self.failure = ""
-        """Why git was given up on, if it was."""
+        """The first question that git could not answer, if there was one."""
+        self._answers: dict[tuple[str, ...], bytes] = {}
         self._logs: dict[tuple[str, ...], list[tuple[Commit, str]]] = {}
+
+    @property
+    def blind_spot(self) -> str:
+        """What kept the checks so far from seeing everything, and the way out. Empty if nothing did."""
+        if self.shallow:
+            return (
+                "The clone is shallow, which hides its history. "
+                "Run `git fetch --unshallow`, or in GitHub Actions check out with `fetch-depth: 0`."
+            )
+        if self.failure and self._git("config", "--get-regexp", r"^remote\..*\.promisor$"):
+            return "The clone is partial, and lacks history that the scan needs. Clone again without `--filter`."
+        if self.failure:
+            return f"{self.failure.rstrip('.')}. Mend that, and scan again."
+        if self.left_out:
+            return "The checkout is sparse, so some files were not scanned. Run `git sparse-checkout disable`."
+        return ""
 
     @cached_property
     def shallow(self) -> bool:
         return self._git("rev-parse", "--is-shallow-repository").strip() == b"true"
+
+    @cached_property
+    def head(self) -> Commit | None:
+        """None before the first commit."""
+        log = self._log("-1")
+        return log[0][0] if log else None
+
+    @cached_property
+    def _has_commits(self) -> bool:
+        return bool(self._git("rev-parse", "--quiet", "--verify", "HEAD"))
+
+    @cached_property
+    def listing(self) -> list[str]:
+        """The files that git tracks or would track, each behind a status letter and a space."""
+        return git.names(self._git("ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard"))
+
+    @cached_property
+    def left_out(self) -> frozenset[str]:
+        """The tracked files that a sparse checkout does not hold."""
+        skipped = (entry[2:] for entry in self.listing if entry[0] == "S")
+        return frozenset(path for path in skipped if not os.path.lexists(self._root / path))
 
     @cached_property
     def uncommitted(self) -> dict[str, str | None]:
@@ -79,24 +123,113 @@ class GitHistory:
         fields = log[0][1].split("\0") if log else []
         return dict(zip(fields[1::3], fields[2::3], strict=False))
 
-    def writings(self, file: str, name: str) -> list[Commit]:
-        """The commits that wrote a line with the name into the file, the oldest first."""
-        line = re.compile(rf"^\+(?!\+\+ ).*?(?<!\w){re.escape(name)}(?!\w)", re.MULTILINE)
-        log = self._log("--follow", "--root", "-p", "-U0", "--no-color", "--", f":(literal){file}")
-        return [commit for commit, patch in reversed(log) if name in patch and line.search(patch)]
+    def files(self, commit: Commit) -> list[str]:
+        return git.names(self._git("ls-tree", "-z", "-r", "--name-only", commit.id))
+
+    def holds(self, commit: Commit, path: str) -> bool:
+        """True if the commit has the file or folder."""
+        return bool(self._git("ls-tree", "--name-only", commit.id, "--", f":(literal){path}"))
+
+    def content(self, commit: Commit, path: str) -> bytes:
+        """Return the bytes of a file that the commit has."""
+        return self._git("cat-file", "blob", f"{commit.id}:{path}")
+
+    def changes(self, since: Commit, pathspecs: Sequence[str]) -> list[Commit]:
+        """Return the later commits that changed those files, the oldest first."""
+        log = self._log("--topo-order", "--reverse", f"{since.id}..HEAD", "--", *pathspecs)
+        return [commit for commit, _ in log]
+
+    def precedes(self, one: Commit, other: Commit) -> bool:
+        """True if `one` does not yet include the changes of `other`."""
+        return not other.id or bool(self._log("-1", f"{one.id}..{other.id}", "--"))
+
+    def writings(self, file: str, name: str, line: str) -> list[Commit]:
+        """Return the commits that wrote the line, or an earlier wording of it with the name, the oldest first.
+
+        The line is followed into the file that it was moved from. Another sentence with the name does not count.
+        """
+        whole = _whole_word(name)
+        wordings = [_words(line.replace(name, " "))]
+
+        def has_line(patch: str, sign: str) -> bool:
+            rows = (row for row in patch.split("\n") if name in row and row[0] == sign and row[:3] != sign * 3)
+            others = (_words(row.replace(name, " ")) for row in rows if whole.search(row))
+            alike = [words for words in others if any(_is_rewording(words, known) for known in wordings)]
+            wordings.extend(words for words in alike if words not in wordings)
+            return bool(alike)
+
+        def written(path: str, start: str) -> list[Commit]:
+            log = self._log("--follow", "--root", *_PATCH, start, "--", f":(literal){path}")
+            patches = ((commit, patch.replace("\0", "")) for commit, patch in log)  # UTF-16 pads each letter
+            return [commit for commit, patch in patches if name in patch and has_line(patch, "+")]
+
+        found = written(file, "HEAD")
+        if found:
+            prose = (f"*{end}" for end in PROSE if end != ".jsonl")
+            for _, patches in self._log(
+                "--no-walk", "--no-renames", "--diff-filter=DMT", *_PATCH, found[-1].id, "--", *prose
+            ):
+                for patch in patches.split("\ndiff --git "):
+                    if name in patch and has_line(patch, "-") and (source := _OLD_PATH.search(patch)):
+                        return [*found, *written(source[1], f"{found[-1].id}^")][::-1]
+        return found[::-1]
 
     def at(self, moment: float) -> Commit | None:
         """The newest commit of that time."""
         log = self._log("-1", "--first-parent", f"--until=@{int(min(moment, time.time()))} +0000")
         return log[0][0] if log else None
 
-    def grep(self, commit: Commit, words: list[str], skip: tuple[str, ...]) -> Iterator[tuple[str, str]]:
-        """Each file and line that held one of the words at the commit, except in files whose names end as in `skip`."""
-        search = ("-z", "-I", "-w", "-E", "--no-color", "--no-line-number", "--no-column", "-e", "|".join(words))
-        found = self._git("grep", *search, commit.id, "--", *(f":(exclude,icase)*{end}" for end in skip))
-        for row in os.fsdecode(found).split("\n")[:-1]:
+    def loss_of_words(
+        self, written: Mapping[str, Sequence[Commit]], counts: Callable[[str, str], bool] = lambda word, line: True
+    ) -> dict[str, tuple[str, Commit]]:
+        """Return, for each word that the code held at one of its commits, a file that held it and the commit that
+        took its last use away. The words must be absent now. `counts` says whether a line of code shows the word.
+        """
+        due: defaultdict[Commit, set[str]] = defaultdict(set)
+        for word, commits in written.items():
+            for commit in commits:
+                due[commit].add(word)
+        lost: dict[str, tuple[str, Commit]] = {}
+        searched: defaultdict[Commit, set[str]] = defaultdict(set)
+        while due:
+            commit = min(due, key=lambda commit: commit.time)
+            words = due.pop(commit) - searched[commit]
+            words = {word for word in words if word not in lost or lost[word][1] == commit}
+            searched[commit] |= words
+            for word, lines in self.grep(commit, words).items():
+                shown = [file for file, line in lines if word in lost or counts(word, line)]
+                if not shown:
+                    continue
+                files = [f":(literal){file}" for file in dict.fromkeys(file for file, _ in lines)][:_MOST_PATHS]
+                pattern = f"(^|[^[:alnum:]_]){_escape(word)}([^[:alnum:]_]|$)"
+                log = self._log(
+                    "-1", "--no-renames", "--pickaxe-regex", f"-S{pattern}", f"{commit.id}..HEAD", "--", *files
+                )
+                loss = log[0][0] if log else UNCOMMITTED
+                lost[word] = min(shown, key=is_test), loss
+                if loss.id:
+                    due[loss].add(word)  # by then it may have spread to other files
+        return lost
+
+    def grep(self, commit: Commit, words: Iterable[str]) -> dict[str, list[tuple[str, str]]]:
+        """Return each file and line of code that held a word at the commit. The working tree must lack the words."""
+        patterns = {word: _whole_word(word) for word in sorted(words)}
+        if not patterns:
+            return {}
+        changed = git.names(self._git("diff-index", "-z", "--name-only", "--diff-filter=a", commit.id, "--"))
+        code = [f":(literal){path}" for path in (*changed, *self.left_out) if not path.lower().endswith(PROSE)]
+        if not code:
+            return {}
+        places = code if len(code) <= _MOST_PATHS else [f":(exclude,icase)*{end}" for end in PROSE]
+        options = ("-z", "-I", "-w", "-E", "--no-color", "--no-line-number", "--no-column")
+        printed = self._git("grep", *options, "-e", "|".join(map(_escape, patterns)), commit.id, "--", *places)
+        found = defaultdict(list)
+        for row in git.decode(printed).split("\n")[:-1]:
             place, _, line = row.partition("\0")
-            yield place.partition(":")[2], line
+            for word, pattern in patterns.items():
+                if word in line and pattern.search(line):
+                    found[word].append((place.partition(":")[2], line))
+        return found
 
     def last_loss(self, pattern: str, *pathspecs: str) -> Commit | None:
         """The last commit that took text out of those files, if any did. `pattern` is a POSIX regular expression."""
@@ -107,19 +240,52 @@ class GitHistory:
         """Each commit, with what the arguments make git print for it."""
         if arguments not in self._logs:
             self._logs[arguments] = []
-            printed = os.fsdecode(self._git("log", _FORMAT, "--no-follow", *arguments))
+            printed = git.decode(self._git("log", _FORMAT, "--no-follow", *arguments)) if self._has_commits else ""
             parts = re.split(r"\x01([0-9a-f]{40,64}) (\d+) (\S+) ([^\n\0]*)\0?\n*", printed)
             for at in range(1, len(parts), 5):
                 name, seconds, day, subject, rest = parts[at : at + 5]
-                subject = os.fsencode(subject).decode(errors="replace")
+                subject = subject.encode(errors="replace").decode()
                 self._logs[arguments].append((Commit(name, int(seconds), day, subject), rest))
         return self._logs[arguments]
 
     def _git(self, command: str, *arguments: str) -> bytes:
-        if not self._has_git or self.failure:
-            return b""
-        try:
-            return git.run(self._root, command, *arguments, timeout=SLOWEST).stdout
-        except OSError as error:
-            self.failure = str(error)
-            return b""
+        """Return what git prints. A failure is noted, since the answer may then lack something."""
+        question = (command, *arguments)
+        if self._has_git and question not in self._answers:
+            try:
+                done = git.run(self._root, *question, timeout=SLOWEST)
+            except OSError as error:
+                self.failure, self._has_git = self.failure or str(error), False
+                return b""
+            # Status 1 without a complaint means that nothing matched. Grep goes on after a file that it cannot read.
+            if done.returncode not in (0, 1) or (done.stderr and (done.returncode or b"error:" in done.stderr)):
+                self.failure = self.failure or describe_failure(command, done.stderr)
+            self._answers[question] = done.stdout
+        return self._answers.get(question, b"")
+
+
+def describe_failure(command: str, stderr: bytes) -> str:
+    reason = stderr.decode(errors="replace").strip().partition("\n")[0]
+    return f"git {command} failed ({reason or 'it gave no reason'})"
+
+
+def is_test(file: str) -> bool:
+    return bool(re.search(r"(?i)(?:^|[/._])(?:tests?|spec|mocks?)[/._]", file))
+
+
+def _whole_word(word: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")
+
+
+def _escape(word: str) -> str:
+    """Return the POSIX regular expression that matches the word."""
+    return re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", word)
+
+
+def _words(line: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W\d]+", line.lower()))
+
+
+def _is_rewording(one: frozenset[str], other: frozenset[str]) -> bool:
+    """True if two lines share half of the words of the shorter one."""
+    return len(one & other) * 2 >= min(len(one), len(other))

@@ -1,12 +1,13 @@
 """Lines of memory as the checks see them, and whether a line says that a name exists."""
 
+import bisect
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from acmctl.scan.checkout.history import Commit
+from acmctl.scan.checkout.history import UNCOMMITTED, Commit
 from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.memories import MemoryFile, MemoryLine
@@ -38,6 +39,7 @@ _BAN = re.compile(
     r"(?i)(?:(?:\b(?:never|not|don't|avoid|no)\**(?: (?:use|using|call|run|add|create|commit|import))?|"
     r"\b(?:instead of|rather than)(?: \w+ing)?)(?: the| an?| any)?[\s*`_,/]*(?:or[\s`_]*)?|❌.*)$"
 )
+_NEGATION = re.compile(r"(?i)\b(?:never|not|no|avoid|instead of|rather than)\b|n['\u2019]t\b")
 _PLACEHOLDER = re.compile(
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:foo|bar|my|your|some|specific|xxx+|example|(?:file)?name|path|file|feature|new|x)"
     r"(?![a-z])"
@@ -80,9 +82,30 @@ class MemoryPassage:
         return [self.text] if self.line.block == "code" else _SPAN.findall(self.text)
 
     def writings(self, name: str, checkout: CheckoutTree) -> list[Commit]:
-        """The commits at which the name was written into the file, the oldest first."""
-        known = checkout.history.writings(self.path, name) if self.path else []
+        """The commits at which the line was written with the name in it, the oldest first."""
+        known = checkout.history.writings(self.path, name, self.line.text) if self.path else []
         return known or list(filter(None, [checkout.history.at(self.changed_at)]))
+
+    def ended(
+        self, name: str, checkout: CheckoutTree, holds: Callable[[CheckoutTree], bool], *pathspecs: str
+    ) -> Commit | None:
+        """Return the commit that ended a claim which is false now. None if it was not true when the line was written.
+
+        `name` stands in the line, `holds` says whether the claim is true of a tree, and the files that `pathspecs`
+        match decide it.
+        """
+        writings = self.writings(name, checkout)
+        start = next((one for one in (*writings[-1:], *writings[:1]) if holds(checkout.at(one))), None)
+        if start is None or checkout.history.head is None:
+            return None
+        if holds(checkout.at(checkout.history.head)):
+            cause = UNCOMMITTED
+        else:
+            changes = checkout.history.changes(start, pathspecs) or [checkout.history.head]
+            cause = changes[
+                bisect.bisect(changes, False, hi=len(changes) - 1, key=lambda one: not holds(checkout.at(one)))
+            ]
+        return cause if self.is_outdated_by(cause) else None
 
     def is_outdated_by(self, removal: Commit) -> bool:
         return self.committed_after is None or (bool(removal.id) and removal.time > self.committed_after)
@@ -104,6 +127,23 @@ class MemoryPassage:
         """True if the name is plainly meant to exist: it is no example, plan or product."""
         words = " ".join((*self._around(name), self._lead))
         return not (self.disowns(name) or is_placeholder(name) or self.illustrates(name) or _UNSURE.search(words))
+
+    def negates(self, name: str) -> bool:
+        """True if the name follows a negation in its sentence, or in the line that introduces its list."""
+        return bool(_NEGATION.search(f"{_CLAUSE_END.split(self._lead)[-1]} {self._around(name)[0]}"))
+
+    def stale(
+        self,
+        type: Literal["missing", "outdated"],
+        subject: str,
+        message: str,
+        evidence: str,
+        cause: Commit,
+        replacement: str | None = None,
+    ) -> ScanFinding:
+        """Return the error for a claim that `cause` ended."""
+        place = self.file, self.line.number
+        return ScanFinding(type, "error", *place, message, evidence, subject, (), replacement, cause=cause.id or None)
 
     def missing(
         self, name: str, message: str, evidence: str, level: Literal["error", "note"], replacement: str | None = None

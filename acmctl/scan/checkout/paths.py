@@ -1,5 +1,6 @@
 """Paths and links that lead nowhere, and where their files went."""
 
+import itertools
 import os
 import posixpath
 import re
@@ -7,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from acmctl.scan.checkout import manifests
-from acmctl.scan.checkout.mentions import MemoryPassage, is_placeholder, passages_of, unproved
-from acmctl.scan.checkout.tree import CheckoutTree
+from acmctl.scan.checkout.mentions import MemoryPassage, passages_of, unproved
+from acmctl.scan.checkout.tree import CheckoutTree, PathSet
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.memories import MemoryFile
 
@@ -17,6 +18,9 @@ _PATH = re.compile(r"(?:\.\.?/)*/?(?:(?:[\w.@+-]+|\[[\w.]+\])/)*[\w.+-]*")
 _FILE = re.compile(r"(?:^|/)[\w.+-]*\.[A-Za-z]\w{0,11}$")
 _DATA = re.compile(r"(?:^|/)\.[^/]*$|\.(?:jsonl?|ya?ml|toml|ini|txt|csv|log|db|lock|html|xml)$")
 _NUMBERED = re.compile(r"\d{3}\.\w+$")
+_SPACED = re.compile(r"[`\"]([\w.][\w./()&+-]*(?: [\w./()&+-]+){1,8})[`\"]")
+_MODULE = re.compile(r"(?<![\w./-])[a-z_]\w+(?:\.[A-Za-z_]\w*)+(?![\w/-])")
+_MODULE_ENDS = ("", ".py", ".pyi", ".pyx", ".java", ".kt", ".scala")
 _EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
 
 
@@ -30,6 +34,7 @@ def stale_paths(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> It
                 if not (passage.line.tree_path and (passage.file, folder) in gone and checkout.paths.ending(name)):
                     yield finding
                 gone.add((passage.file, path))
+        yield from _stale_modules(passage, checkout)
 
 
 def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[ScanFinding]:
@@ -55,13 +60,25 @@ def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
             new = new and os.path.relpath(checkout.root / new, start).replace(os.sep, "/")
             message = f"the {'import' if link.imported else 'link'} {link.written} leads nowhere"
             evidence = evidence or f"there is no {path or link.target}"
-            yield ScanFinding("missing", "error", file.name, link.line, message, evidence, link.written, (), new)
+            removal = checkout.history.removal(path) if path else None
+            if new and passage and not (path and _was_there(passage, link.written, [path], checkout)):
+                new = None  # the link never led there
+            place, cause = (file.name, link.line), (removal and removal.id) or None
+            yield ScanFinding("missing", "error", *place, message, evidence, link.written, (), new, cause=cause)
 
 
 def _mentions(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[tuple[str, str]]:
     """Each path of the line, as written and as meant. An entry of a drawn tree is meant with its folders."""
     drawn = (passage.line.tree_path or "").rstrip("/")
-    for word in dict.fromkeys(_WORD.findall(re.sub(r"\]\([^)]*\)|\*\*(?![/.*])", " ", passage.text))):
+    text = passage.text
+    for written in _SPACED.findall(text):
+        path = written.removeprefix("./").strip("/")
+        if ("/" in written or _FILE.search(path.rpartition(" ")[2])) and (
+            checkout.paths.ending(path) or checkout.removed.ending(path)
+        ):
+            text = text.replace(written, " ")
+            yield written, path
+    for word in dict.fromkeys(_WORD.findall(re.sub(r"\]\([^)]*\)|\*\*(?![/.*])", " ", text))):
         written = re.sub(r"/\*[*/]*(?:\.\w+)?$", "/", word.rstrip(".")).strip("[]")
         path = written.removeprefix("./").strip("/")
         if not re.search(r"\w", path) or not _PATH.fullmatch(written) or "..." in written:
@@ -92,15 +109,18 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
         was.sort(key=lambda old: not old.startswith(passage.folders[0]))
     if not was:
         return None if namesakes else _never_seen(passage, written, places, checkout)
-    old, removal = was[0], checkout.history.removal(was[0])
+    if passage.disowns(written) or (passage.negates(written) and passage.illustrates(written)):
+        return None
+    old = _was_there(passage, written, was, checkout)
+    if old is None:
+        return None if namesakes else _never_seen(passage, written, places, checkout)
+    removal = checkout.history.removal(old)
     if removal is None or not passage.is_outdated_by(removal):
         return None
-    if passage.disowns(written) or any(map(checkout.ignores, {old, *places})):
+    if any(map(checkout.ignores, {old, *places})) or _is_generated(old, checkout):
         return None
     # With a namesake in the tree, a line that was edited since may well mean that one.
-    writings = passage.writings(written, checkout)
-    outlived = bool(writings) and removal.time >= writings[-1 if namesakes else 0].time
-    if not outlived and (namesakes or not _is_specific(path, old in places) or is_placeholder(path)):
+    if namesakes and not checkout.history.holds(passage.writings(written, checkout)[-1], old):
         return None
     if (_DATA.search(path) or path.isalnum()) and checkout.spells(path):
         return None  # the program makes it, or looks for it in its users' folders
@@ -110,14 +130,56 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
         return None
     evidence, new = _fate(old, checkout)
     replacement = new and _respell(written, old, new, drawn=bool(passage.line.tree_path))
-    return passage.missing(written, f"{written} is gone", evidence, "error", replacement)
+    if passage.negates(written):
+        replacement = None  # the new name might turn a ban against the very place that is now right
+    return passage.stale("missing", written, f"{written} is gone", evidence, removal, replacement)
 
 
-def _is_specific(path: str, exact: bool) -> bool:
-    """True if the path is unlikely to match an old one by chance."""
-    if "/" in path:
-        return exact or bool(_FILE.search(path)) or path.count("/") > 1
-    return bool(_FILE.search(path) and re.search(r"\w[_-]\w|[a-z][A-Z]", path)) and not _DATA.search(path)
+def _was_there(passage: MemoryPassage, written: str, paths: Sequence[str], checkout: CheckoutTree) -> str | None:
+    """Return the first of the paths that existed when the line was written."""
+    writings = passage.writings(written, checkout)
+    commits = dict.fromkeys((*writings[:1], *writings[-1:]))
+    return next((path for path in paths[:20] for commit in commits if checkout.history.holds(commit, path)), None)
+
+
+def _is_generated(folder: str, checkout: CheckoutTree) -> bool:
+    """True if git now ignores the files that the folder lost last."""
+    removal = checkout.history.removal(folder)
+    lost = (
+        file
+        for file, commit in checkout.history.removals.items()
+        if file.startswith(f"{folder}/") and commit == removal
+    )
+    files = list(itertools.islice(lost, 5))
+    return bool(files) and all(map(checkout.ignores, files))
+
+
+def _stale_modules(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFinding]:
+    """Yield the dotted modules, such as `shop.tax.rates`, whose file or folder is gone."""
+    for written in dict.fromkeys(name for code in passage.code for name in _MODULE.findall(code)):
+        parts = written.split(".")
+        if not checkout.paths.ending(parts[0]):
+            continue
+        # The first part that is no file or folder is either gone or a member of the module before it.
+        stems = ("/".join(parts[:depth]) for depth in range(2, len(parts) + 1))
+        stem = next((stem for stem in stems if not _module_paths(stem, checkout.paths)), "")
+        was = _module_paths(stem, checkout.removed) if stem else []
+        if not was or passage.disowns(written) or not (old := _was_there(passage, written, was, checkout)):
+            continue
+        package, name = posixpath.split(posixpath.splitext(old)[0])
+        parent = checkout.text(f"{package}/__init__.py") + checkout.text(f"{package}.py")
+        if re.search(rf"\b{re.escape(name)}\b", parent) or checkout.ignores(old):
+            continue
+        # `options.cache` is more often a member of a variable than a folder.
+        if not (stem.count("/") > 1 or old.endswith(".py") or f"{old}/__init__.py" in checkout.removed):
+            continue
+        if (removal := checkout.history.removal(old)) and passage.is_outdated_by(removal):
+            module = stem.replace("/", ".")
+            yield passage.stale("missing", module, f"the module {module} is gone", _fate(old, checkout)[0], removal)
+
+
+def _module_paths(stem: str, paths: PathSet) -> list[str]:
+    return [path for end in _MODULE_ENDS for path in paths.ending(stem + end)]
 
 
 def _never_seen(passage: MemoryPassage, written: str, places: list[str], checkout: CheckoutTree) -> ScanFinding | None:
@@ -130,7 +192,13 @@ def _never_seen(passage: MemoryPassage, written: str, places: list[str], checkou
         return None
     if not passage.asserts(written) or any(map(checkout.ignores, places)):
         return None
-    return passage.missing(written, f"{written} does not exist", unproved(checkout), "note")
+    if removal := next(filter(None, map(checkout.history.removal, places)), None):
+        evidence = f"it was removed in {removal}, and git does not show that the line is older"
+    elif written.endswith((".h", ".hpp")) and checkout.spells(written):
+        return None  # the code includes it, so a dependency has it
+    else:
+        evidence = unproved(checkout)
+    return passage.missing(written, f"{written} does not exist", evidence, "note")
 
 
 def _fate(path: str, checkout: CheckoutTree) -> tuple[str, str | None]:

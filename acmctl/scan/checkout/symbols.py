@@ -1,12 +1,11 @@
 """Identifiers that the code held when their line was written, and holds no more."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from acmctl.scan.checkout.history import UNCOMMITTED, Commit
+from acmctl.scan.checkout.history import Commit, is_test
 from acmctl.scan.checkout.mentions import MemoryPassage
-from acmctl.scan.checkout.tree import PROSE, CheckoutTree
+from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 
 _IDENTIFIER = re.compile(r"(?<![\w/<{$*-])[A-Za-z_]\w{3,79}(?![\w/*>-]|\.[a-z]{1,4}\b(?!\()|\{)", re.ASCII)
@@ -15,8 +14,8 @@ _CODE_LIKE = re.compile(r"^[a-z]+[A-Z][a-z]|_|[a-z][A-Z][a-z]+[A-Z]")  # unlike 
 _COMMENT = re.compile(r"\s*(?://|/?\*|#\s)")
 _DECLARES = r"(?:^\s*|\b(?<!new )(?<!extends )(?<!instanceof )\w+ +|[)\]>] )(?:{0})\b"
 _LOCAL = re.compile(r"\b(?:const|let|var|function|def) +([a-z]\w*)|(\w+) *:=")
-_TEST = re.compile(r"(?i)(?:^|[/._])(?:tests?|spec|mocks?)[/._]")
-_MOST_FILES = 20
+_PARAMETERS = re.compile(r"\b(?:function|def|fn|func)\b[^(]*\(([^)]*)|\(([^()]*)\)(?:: [^=]+)? *=>")
+_BOLD = re.compile(r"\*\*([\w.:()]+)\*\*")
 
 _Mention = tuple[MemoryPassage, str]
 
@@ -26,42 +25,25 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
         return
     mentions = list(_mentions(passages))
     lacking = checkout.lacking(name for _, name in mentions)
-    due: defaultdict[Commit, list[_Mention]] = defaultdict(list)
+    written: dict[str, list[Commit]] = {}
+    claims = []
     for passage, name in mentions:
         if name in lacking and not passage.disowns(name):
             writings = passage.writings(name, checkout)
-            for commit in {*writings[:1], *writings[-1:]}:  # a line may come before its code
-                due[commit].append((passage, name))
-    proofs: dict[str, tuple[str, Commit]] = {}
-    for commit in sorted(due, key=lambda commit: commit.time):
-        if names := {name for _, name in due[commit]}.difference(proofs):
-            proofs |= _proofs(names, commit, checkout)
-        for passage, name in due[commit]:
-            if name not in proofs or not passage.is_outdated_by(proofs[name][1]):
-                continue
-            # What a listing shares only with a test is more often a coincidence than a reference.
-            if not (passage.line.block == "code" and _is_fixture(name, proofs[name][0])):
-                evidence = "it was in {} until {}".format(*proofs[name])
-                yield passage.missing(name, f"{name} is no longer in the code", evidence, "error")
-
-
-def _proofs(names: set[str], commit: Commit, checkout: CheckoutTree) -> dict[str, tuple[str, Commit]]:
-    """For each name that the code held at the commit, where it stood and until when."""
-    holders: defaultdict[str, dict[str, None]] = defaultdict(dict)
-    for file, line in checkout.history.grep(commit, sorted(names), PROSE):
-        for name in names.intersection(re.findall(r"\w+", line)):
-            if _is_own(name, line):
-                holders[name][file] = None
-    proofs = {}
-    for name, files in holders.items():
-        removal = checkout.history.last_loss(name, *(f":(literal){file}" for file in list(files)[:_MOST_FILES]))
-        removal = removal if removal and removal.time >= commit.time and removal != commit else UNCOMMITTED
-        proofs[name] = min(files, key=lambda file: bool(_TEST.search(file))), removal
-    return proofs
-
-
-def _is_fixture(name: str, file: str) -> bool:
-    return bool(_TEST.search(file)) and not name.lower().startswith("test")
+            claims.append((passage, name, writings))
+            written.setdefault(name, []).extend({*writings[:1], *writings[-1:]})
+    lost = checkout.history.loss_of_words(written, _is_own)
+    for passage, name, writings in claims:
+        if name not in lost or not writings:
+            continue
+        file, cause = lost[name]
+        # Another line with the name may have given the proof, while this one came after the loss.
+        if not checkout.history.precedes(writings[0], cause) or not passage.is_outdated_by(cause):
+            continue
+        # What a listing shares only with a test is more often a coincidence than a reference.
+        if not (passage.line.block == "code" and is_test(file) and not name.lower().startswith("test")):
+            evidence = f"it was in {file} until {cause}"
+            yield passage.stale("missing", name, f"{name} is no longer in the code", evidence, cause)
 
 
 def _is_own(name: str, line: str) -> bool:
@@ -72,9 +54,12 @@ def _is_own(name: str, line: str) -> bool:
 
 
 def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
-    """A file's listings count once for each name, and not for the variables and functions that they declare."""
+    """Yield each name with its line. A file's listings count once for a name, and not for one that they declare."""
     code = [passage for passage in passages if passage.line.block == "code"]
     listed = {(passage.file, one or other) for passage in code for one, other in _LOCAL.findall(passage.text)}
+    for passage in code:
+        parameters = " ".join(map("".join, _PARAMETERS.findall(passage.text)))
+        listed.update((passage.file, name) for name in re.findall(r"\b[a-z_]\w*", parameters))
     for passage in passages:
         for name in _symbols(passage):
             if passage.line.block != "code":
@@ -85,6 +70,6 @@ def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
 
 
 def _symbols(passage: MemoryPassage) -> list[str]:
-    marked = " ".join(passage.code) if passage.line.block != "code" else ""
-    names = dict.fromkeys(_IDENTIFIER.findall(passage.text))
+    marked = " ".join((*passage.code, *_BOLD.findall(passage.text))) if passage.line.block != "code" else ""
+    names = dict.fromkeys(_IDENTIFIER.findall(_BOLD.sub(r" \1 ", passage.text)))
     return [name for name in names if _COMPOUND.search(name) and (name in marked or _CODE_LIKE.search(name))]

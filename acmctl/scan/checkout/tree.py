@@ -3,6 +3,7 @@
 import contextlib
 import os
 import posixpath
+import stat
 import string
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -10,11 +11,9 @@ from functools import cached_property
 from pathlib import Path
 
 from acmctl.base import git
-from acmctl.scan.checkout.history import GitHistory
+from acmctl.scan.checkout.history import PROSE, Commit, GitHistory, describe_failure
 
 LARGEST_FILE = 5_000_000  # bytes
-PROSE = (".md", ".mdx", ".mdc", ".rst", ".adoc", ".cursorrules", ".clinerules", ".windsurfrules", ".jsonl")
-"""Files that talk about code, and so prove nothing about it. JSON Lines hold logs, transcripts and issues."""
 _BLANKS = bytes(byte if chr(byte) in string.ascii_letters + string.digits + "_" else 32 for byte in range(256))
 _INSTALLED = {"node_modules", "venv", "__pycache__", "target", ".git", ".venv", ".tox", ".cache"}
 
@@ -44,18 +43,27 @@ class CheckoutTree:
 
     def __init__(self, folder: Path) -> None:
         top = git.output(folder, "rev-parse", "--show-toplevel")
-        self.root = (Path(os.fsdecode(top.rstrip(b"\r\n"))) if top else folder).resolve()
+        self.root = (Path(git.decode(top.rstrip(b"\r\n"))) if top else folder).resolve()
         self.has_git = bool(top)
         self.history = GitHistory(self.root, self.has_git)
         self._texts: dict[str, str] = {}
+        self._past: dict[Commit, PastTree] = {}
+        if not top and any((above / ".git").exists() for above in (self.root, *self.root.parents)):
+            try:
+                self.history.failure = describe_failure("rev-parse", git.run(folder, "rev-parse").stderr)
+            except OSError as error:
+                self.history.failure = f"git could not be run ({error})"
+
+    def at(self, commit: Commit) -> "PastTree":
+        """Return the files as they were at a commit."""
+        return self._past.setdefault(commit, PastTree(self, commit))
 
     @cached_property
     def files(self) -> frozenset[str]:
         """Without those that git ignores."""
-        if not self.has_git:
+        if not self.history.listing and (self.history.failure or not self.has_git):
             return frozenset(self._walk())
-        listing = git.output(self.root, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        return frozenset(name.rstrip("/") for name in git.names(listing)).difference(self.history.uncommitted)
+        return frozenset(entry[2:].rstrip("/") for entry in self.history.listing).difference(self.history.uncommitted)
 
     @cached_property
     def paths(self) -> PathSet:
@@ -83,6 +91,8 @@ class CheckoutTree:
     def text(self, path: str) -> str:
         """Empty if the file cannot be read."""
         if path not in self._texts:
+            if path in self.history.left_out and self.history.head:
+                return self.at(self.history.head).text(path)
             inside = self.relative(self.root / path) is not None
             self._texts[path] = self._bytes(path).decode("utf-8-sig", "replace") if inside else ""
         return self._texts[path]
@@ -90,28 +100,33 @@ class CheckoutTree:
     def lacking(self, words: Iterable[str]) -> set[str]:
         """Those of the words that stand in no file's code or name."""
         left = {word.encode() for word in words}
-        left.difference_update(os.fsencode(" ".join(self.files)).translate(_BLANKS).split())
+        left.difference_update(" ".join(self.files).encode(errors="replace").translate(_BLANKS).split())
         for code in self._code():
             if not left:
                 break
             if len(left) > 8 or any(word in code for word in left):  # for a few words, a search is quicker
                 left.difference_update(left.intersection(code.translate(_BLANKS).split()))
-        return {word.decode() for word in left}
+        lacking = {word.decode() for word in left}
+        if self.history.left_out and self.history.head:
+            lacking.difference_update(self.history.grep(self.history.head, lacking))
+            return set() if self.history.failure else lacking
+        return lacking
 
     def spells(self, name: str) -> bool:
-        """True if code holds the name at the end of a string, as it does for a file that it reads or writes."""
-        ends = [f"{name}{quote}".encode() for quote in "\"'"]
+        """True if code ends a string or an include with the name, as it does for a file that it uses."""
+        ends = [f"{name}{quote}".encode() for quote in "\"'>"]
         return any(end in code for code in self._code() for end in ends)
 
     def _code(self) -> Iterator[bytes]:
         for path in sorted(self.files):
-            if not path.lower().endswith(PROSE) and not (self.root / path).is_symlink():
-                yield self._bytes(path)
+            if not path.lower().endswith(PROSE):
+                yield self._bytes(path, follow_link=False)
 
-    def _bytes(self, path: str) -> bytes:
+    def _bytes(self, path: str, follow_link: bool = True) -> bytes:
         file = self.root / path
-        with contextlib.suppress(OSError):
-            if file.is_file() and file.stat().st_size <= LARGEST_FILE:
+        with contextlib.suppress(OSError, ValueError):
+            status = file.stat(follow_symlinks=follow_link)
+            if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE:
                 with file.open("rb") as stream:
                     start = stream.read(8000)
                     return b"" if b"\0" in start else start + stream.read()
@@ -121,3 +136,24 @@ class CheckoutTree:
         for folder, folders, names in os.walk(self.root):
             folders[:] = [name for name in folders if name not in _INSTALLED]
             yield from (Path(folder, name).relative_to(self.root).as_posix() for name in names)
+
+
+class PastTree(CheckoutTree):
+    """A checkout's files at a commit, so that a check of the present can be asked of the past."""
+
+    def __init__(self, present: CheckoutTree, commit: Commit) -> None:
+        self.root, self.has_git, self.history = present.root, True, present.history
+        self._past, self._commit = present._past, commit
+
+    @cached_property
+    def files(self) -> frozenset[str]:
+        return frozenset(self.history.files(self._commit))
+
+    def may_hold(self, path: str) -> bool:
+        return path in self.paths
+
+    def text(self, path: str) -> str:
+        return self._bytes(path).decode("utf-8-sig", "replace")
+
+    def _bytes(self, path: str, follow_link: bool = True) -> bytes:
+        return self.history.content(self._commit, path) if path in self.files else b""
