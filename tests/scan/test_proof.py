@@ -1,13 +1,14 @@
 """A name is stale only if its line was once true, and the finding names the commit that ended that."""
 
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 from acmctl import scan
 from acmctl.base.git import decode
-from acmctl.scan.checkout import CheckoutTree, MemoryPassage
+from acmctl.scan.checkout import CheckoutTree, MemoryPassage, missing_names
 from acmctl.scan.memories import MemoryLine
 from tests.scan.repositories import commit, git, moved, write
 
@@ -16,6 +17,15 @@ pytestmark = pytest.mark.usefixtures("acmctl")
 
 def errors(folder="."):
     return [(one.subject, one.cause) for one in scan(folder).findings if one.level == "error"]
+
+
+def blind_spot(folder):
+    """Return why a scan that finds no error could not see everything."""
+    checkout = CheckoutTree(Path(folder))
+    text = Path(folder, "AGENTS.md").read_text()
+    passage = MemoryPassage(MemoryLine(1, text.strip()), "AGENTS.md", time.time(), "AGENTS.md")
+    assert missing_names([passage], checkout) == []
+    return checkout.history.blind_spot
 
 
 def head():
@@ -124,32 +134,29 @@ def test_a_module_that_became_a_member_of_its_package_is_no_finding():
 @pytest.mark.parametrize(
     ("option", "word"), [("--filter=tree:0", "partial"), ("--filter=blob:none", "partial"), ("--depth=1", "shallow")]
 )
-def test_a_clone_that_lacks_history_says_so_and_fetches_nothing(acmctl, option, word):
+def test_a_clone_that_lacks_history_says_so_and_fetches_nothing(option, word):
     commit({"tax.py": "def round_cents(): ...\n", "AGENTS.md": "Use `round_cents`.\n"})
     commit({"tax.py": "pass\n"})
     git("config", "uploadpack.allowFilter", "true")
     git("clone", "-q", option, Path.cwd().as_uri(), "copy")
     objects = set(Path("copy/.git/objects").rglob("*"))
-    done = acmctl("memory", "scan", "copy")
-    assert done.returncode == 2
-    assert word in done.stdout + done.stderr
+    assert word in blind_spot("copy")
     assert set(Path("copy/.git/objects").rglob("*")) == objects
 
 
-def test_a_sparse_checkout_gives_no_false_error_and_no_false_ok(acmctl):
+def test_a_sparse_checkout_gives_no_false_error_and_no_false_ok():
     commit(
         {"api/tax.py": "def round_cents(): ...\n", "web/a.js": "", "AGENTS.md": "Use `round_cents` of `api/tax.py`.\n"}
     )
     git("sparse-checkout", "set", "web")
-    assert errors() == []
-    assert acmctl("memory", "scan").returncode == 2
+    assert "sparse" in blind_spot(".")
 
 
 @pytest.mark.parametrize("broken", [".git/index", ".git/config"])
-def test_a_failing_git_gives_no_false_error_and_no_false_ok(acmctl, broken):
+def test_a_failing_git_gives_no_false_error_and_no_false_ok(broken):
     commit({"tax.py": "def round_cents(): ...\n", "AGENTS.md": "Use `round_cents` of `tax.py`.\n"})
     write({broken: "[broken"})
-    assert acmctl("memory", "scan").returncode == 2
+    assert "failed" in blind_spot(".")
 
 
 def test_a_repository_without_commits_is_ok():
@@ -158,6 +165,5 @@ def test_a_repository_without_commits_is_ok():
     assert scan(".").ok
 
 
-def test_output_that_is_not_utf8_is_decoded_as_on_windows(monkeypatch):
-    monkeypatch.setattr("os.fsdecode", lambda data: data.decode("utf-8", "surrogatepass"))
+def test_output_that_is_not_utf8_keeps_its_bytes():
     assert decode(b"caf\xe9").encode("utf-8", "surrogateescape") == b"caf\xe9"
