@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from acmctl.signals.memory_block import MEMORY_BLOCK
 from acmctl.signals.sentences import plain
 
 if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
 
@@ -53,12 +55,18 @@ def statements(text: str) -> Iterator[Statement]:
     return _blocks(_parse(visible(text)), "", "")
 
 
+@cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark").enable("table")
+
+
 def _parse(source: str) -> "SyntaxTreeNode":
     """The syntax tree without emphasis, which can nest without limit. An item's bold first line becomes its label."""
-    from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
-    blocks = MarkdownIt("commonmark").enable("table").parse(_BOLD_LINE.sub(r"\1:", source))
+    blocks = _parser().parse(_BOLD_LINE.sub(r"\1:", source))
     for block in blocks:
         for token in (block, *(block.children or ())):
             token.children = token.children and [child for child in token.children if not child.nesting]

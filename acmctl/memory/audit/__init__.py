@@ -135,7 +135,8 @@ class _Auditor:
         options: Sequence[str],
     ) -> None:
         self.state = derive(events, policy, now(), view)
-        self._events, self._policy, self._scope, self._options = events, policy, scope, options
+        self._events = list(filter(view.sees, events))
+        self._policy, self._scope, self._options = policy, scope, options
         self._entries = [entry for entry in self.state.entries if within(scope, entry.scope)]
         self.active = [entry for entry in self._entries if entry.status == "active"]
         self._seen = workspace.look(self.active) if workspace else {}

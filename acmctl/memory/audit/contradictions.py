@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from acmctl.memory.entries import Entry
+from acmctl.memory.entries import Entry, Evidence
 from acmctl.memory.events import Event
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.scan.contradictions import Question, find_contradictions
 from acmctl.scan.judges import resolve_judge
-from acmctl.scan.memories import Memory
+from acmctl.scan.memories import Author, Memory
 from acmctl.scan.statements import statements
 
 
@@ -41,22 +41,35 @@ def entries_of(question: Question, by_id: dict[str, Entry]) -> tuple[Entry, Entr
 
 def as_memories(entries: Iterable[Entry]) -> list[Memory]:
     """Return a memory for each file that states an entry, and one without a file for any other entry."""
+    found = [(entry, memory) for entry in entries for memory in _memories_of(entry)]
+    headings = {(memory.file, memory.line): memory.context for entry, memory in found if is_unkeyed(entry.key)}
     memories = []
-    for entry in entries:
-        text = entry.value if is_unkeyed(entry.key) else f"{entry.key}: {entry.value}"
-        scope = tuple(sorted(entry.scope.items()))
-        memory = Memory(text, "", 1, scope, entry.applies_to, entry.id, entry.confirmed_at)
-        if entry.source == "agent_inference":
-            memory = replace(memory, author="agent")
-        quotes = {evidence.file: evidence.quote or "" for evidence in entry.evidence}
-        memories += [_as_stated(memory, entry, file, quotes.get(file, "")) for file in entry.rules_files] or [memory]
+    for entry, memory in found:
+        if memory.file and not is_unkeyed(entry.key):
+            # A keyed rule is stored without its heading. It shares that of an adjacent line, or else stands apart.
+            near = ((memory.file, memory.line + step) for step in (0, 1, -1))
+            memories.append(replace(memory, context=next((headings[at] for at in near if at in headings), entry.key)))
+        else:
+            memories.append(memory)
     return memories
 
 
-def _as_stated(memory: Memory, entry: Entry, file: str, quote: str) -> Memory:
+def _memories_of(entry: Entry) -> list[Memory]:
+    text = entry.value if is_unkeyed(entry.key) else f"{entry.key}: {entry.value}"
+    author: Author = "agent" if entry.source == "agent_inference" else "user"
+    scope = tuple(sorted(entry.scope.items()))
+    memory = Memory(text, "", 1, scope, entry.applies_to, entry.id, entry.confirmed_at, author)
+    newest = {evidence.file: evidence for evidence in entry.evidence}
+    return [_as_stated(replace(memory, file=file), entry, newest.get(file)) for file in entry.rules_files] or [memory]
+
+
+def _as_stated(memory: Memory, entry: Entry, evidence: Evidence | None) -> Memory:
     """Return the memory in its file's own words. An entry's value has its heading in front, or is only a choice."""
-    text = next((statement.text for statement in statements(quote)), "")
-    if text and (entry.value.endswith(f": {text}") or not is_unkeyed(entry.key)):
-        context = entry.value.removesuffix(f": {text}") if is_unkeyed(entry.key) else ""
-        return replace(memory, file=file, text=text, context=context)
-    return replace(memory, file=file)
+    if not (evidence and evidence.quote and evidence.line):
+        return memory
+    text = next((statement.text for statement in statements(evidence.quote)), memory.text)
+    if not is_unkeyed(entry.key):
+        return replace(memory, line=evidence.line, text=text)
+    if entry.value.endswith(f": {text}"):
+        return replace(memory, line=evidence.line, text=text, context=entry.value.removesuffix(f": {text}"))
+    return replace(memory, line=evidence.line)

@@ -7,6 +7,8 @@ CASES = {
     "one file": ({"AGENTS.md": JEST + VITEST}, ["note"]),
     "under a heading": ({"AGENTS.md": f"## Testing\n\n{JEST}{VITEST}"}, ["note"]),
     "a known topic": ({"AGENTS.md": "- Use npm.\n- Use pnpm.\n"}, ["note"]),
+    "a known topic under a heading": ({"AGENTS.md": "## Setup\n\n- Use npm.\n- Use pnpm.\n"}, ["note"]),
+    "a known topic for two subjects": ({"AGENTS.md": "## Shop\n- Use npm.\n## Admin\n- Use pnpm.\n"}, []),
     "a file and its copy": ({"AGENTS.md": JEST + VITEST, "CLAUDE.md": JEST + VITEST}, ["note"]),
     "two files": ({"AGENTS.md": f"# Guide\n\n{JEST}", "CLAUDE.md": f"# Checks\n\n{VITEST}"}, ["error"]),
     "two subjects": ({"AGENTS.md": f"## Shop\n\n{JEST}\n## Admin\n\n{VITEST}"}, []),
@@ -37,3 +39,10 @@ def test_a_pair_that_a_person_kept_is_not_reported_again(ledger):
     [conflict] = ledger.audit(judge="rules").findings
     ledger.confirm([entry.id for entry in conflict.entries])
     assert ledger.audit().findings == []
+
+
+def test_a_later_verdict_does_not_hide_a_past_contradiction(ledger):
+    ledger.add("note.00000001", "Indent with tabs", at="2025-01-01")
+    ledger.add("note.00000002", "Indent with spaces", at="2025-01-02")
+    ledger.audit(judge="rules")
+    assert [finding.type for finding in ledger.audit(as_of="2025-01-03").findings] == ["contradiction"]
