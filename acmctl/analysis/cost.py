@@ -1,7 +1,7 @@
 """What a session cost at list prices, from the usage that it recorded."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -51,19 +51,20 @@ class Cost:
     dollars: float | None
 
 
-def costs(trace: ParsedTrace, prices: Prices) -> list[Cost]:
+def costs(charges: Iterable[Charge]) -> list[Cost]:
+    """Return the charges summed by model and part, with those of subagents apart."""
     groups = defaultdict(list)
-    for charge in charges_of(trace, prices):
+    for charge in charges:
         groups[charge.model, charge.aside].append(charge)
     return [
         Cost(
             *key,
             part,
-            sum(charge.tokens[part] > 0 for charge in charges),
-            sum(charge.tokens[part] for charge in charges),
-            total([charge.dollars[part] for charge in charges]),
+            sum(charge.tokens[part] > 0 for charge in group),
+            sum(charge.tokens[part] for charge in group),
+            total([charge.dollars[part] for charge in group]),
         )
-        for key, charges in groups.items()
+        for key, group in groups.items()
         for part in (*PARTS, EXPIRED)
     ]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from acmctl.analysis.cost import Cost, costs
+from acmctl.analysis.cost import Charge, Cost, charges_of, costs
 from acmctl.analysis.replay.prices import Prices
 from acmctl.base.secrets import mask
 from acmctl.base.tokens import Tokenizer
@@ -115,8 +115,13 @@ class Inventory:
     """Of all repeats, listed or not."""
     tokenizer: str
     """How tokens were counted, in words."""
-    costs: list[Cost]
-    """Empty unless the trace records usage."""
+    charges: list[Charge]
+    """What each request cost. It is empty unless the trace records usage."""
+
+    @property
+    def costs(self) -> list[Cost]:
+        """The charges summed by model and part."""
+        return costs(self.charges)
 
 
 def take_inventory(
@@ -164,7 +169,7 @@ def take_inventory(
         compactions,
         sum(repeat.repeated_tokens for repeat in repeats),
         tokenizer.label,
-        costs(trace, prices or Prices()),
+        list(charges_of(trace, prices or Prices())),
     )
 
 

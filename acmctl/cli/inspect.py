@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from acmctl.analysis import cost
+from acmctl.analysis.bill import counted_once
 from acmctl.analysis.inventory import Inventory
 from acmctl.analysis.replay.prices import Prices
 from acmctl.api.trace import Trace
@@ -140,7 +141,8 @@ def _print_many(inventories: list[Inventory], top: int) -> None:
     print_table(["trace", "format", "steps", "tokens"], rows, "By trace")
     for noun, counts in (("kind", kinds.most_common()), ("tool", tools.most_common(top))):
         print_table([noun, "tokens", "share"], ([name, n, Percentage(n, whole)] for name, n in counts), f"By {noun}")
-    _print_costs([row for inventory in inventories for row in inventory.costs])
+    charges = counted_once([inventory.charges for inventory in inventories], since=None)
+    _print_costs(cost.costs(charge for own in charges for charge in own))
 
 
 def _print_costs(costs: list[cost.Cost]) -> None:

@@ -39,6 +39,13 @@ def test_a_request_counts_once_however_many_forks_hold_it(acmctl):
     assert acmctl("inspect", *EVER).out.startswith(f"${total.dollars:.2f} for 24 requests")
 
 
+def test_a_folders_cost_counts_what_forks_share_once(acmctl):
+    keep(session()[:9])
+    fork = keep(session(), "fork")
+    costs = [acmctl("inspect", path).out.partition("Cost of the recorded usage")[2] for path in (fork, fork.parent)]
+    assert "total" in costs[0] and costs[0] == costs[1]
+
+
 def test_only_requests_since_that_time_count():
     records = session(pause=3 * DAY)
     keep(records)

@@ -171,7 +171,8 @@ def test_a_checks_limits_hold_for_the_text_alone(acmctl):
 
 def test_inspect_prints_costs_under_the_users_prices(acmctl):
     Path("p.yaml").write_text('models: {"claude-*": {input: 0, output: 1000, write: 1, read: 1}}')
-    save("a.jsonl", session(pause=600)), save("b.jsonl", session()), save("plain.jsonl", chat(STORY))
+    other = json.loads(json.dumps(session()).replace('"msg_', '"other_'))
+    save("a.jsonl", session(pause=600)), save("b.jsonl", other), save("plain.jsonl", chat(STORY))
     assert "expired in 1 pause" in acmctl("inspect", "a.jsonl").out
     assert "Cost" not in acmctl("inspect", "plain.jsonl").out
     rows = acmctl("inspect", "a.jsonl", "--prices", "p.yaml", "--json").rows
