@@ -100,6 +100,8 @@ class ActionLog:
         server, _, name = tool.rpartition("__")
         if not tool or (server in ("", "developer") and (_HARNESS_TOOL.fullmatch(name) or is_conversation_tool(name))):
             return False
+        if name == "recall":  # alone it reads a memory, while `recall_message` acts
+            return False
         words = [re.sub("[_-]", "", word.lower()) for word in _WORD.findall(name)]
         if not any(map(_CHANGES.fullmatch, words)) and verb in ("run", "edit", "write"):
             return False

@@ -22,7 +22,9 @@ def test_a_tool_acts_unless_it_is_known_to_read(tool):
     assert done(tool) == [tool]
 
 
-@pytest.mark.parametrize("tool", ["get_refund", "mcp__chat__chat_list_rooms", "order_status", "TodoWrite", "Agent"])
+@pytest.mark.parametrize(
+    "tool", ["get_refund", "mcp__chat__chat_list_rooms", "order_status", "mcp__acmctl__recall", "TodoWrite", "Agent"]
+)
 def test_a_name_can_show_that_a_tool_does_not_act(tool):
     assert done(tool) == []
 
