@@ -162,7 +162,7 @@ def compactions(file: Path) -> list[dict[str, Any]]:
 
 
 def long_session(run: Run) -> Iterator[str]:
-    terminal, model, compacted = run.terminal, run.model, "Compacted the conversation from"
+    terminal, model, compacted = run.terminal, run.model, "(Compacted|Rebuilt) the conversation from"
     run.prepare("--budget", "16k", "--at", "80k")
     terminal.start("claude")
     terminal.order(f"work 70. {RULE}")
@@ -193,7 +193,7 @@ def long_session(run: Run) -> Iterator[str]:
         run.holds(RULE, ACTION, SKILL, FOLDER_RULE)
         check(0.9 < tokens(model.last["messages"]) / size < 1.3, f"the {how} session has another size")
         if option:
-            run.compact(compacted)
+            run.compact(compacted, "the release")
             terminal.order("recall")
             run.holds(RULE, ACTION, SKILL)
         terminal.leave()
@@ -203,7 +203,7 @@ def long_session(run: Run) -> Iterator[str]:
 
     terminal.start(f"claude --resume {session.stem}")
     rewind(terminal, "Order 4: work")
-    run.compact(compacted)
+    run.compact(compacted, "the release")
     terminal.order("rest")
     run.holds(RULE, ACTION, "Order 3: work")
     check(not re.search("Order [4-8]:|Step 200", text_of(model.last)), "what was rewound came back")

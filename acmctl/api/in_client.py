@@ -28,7 +28,7 @@ _SKILL_SHARE = 0.25  # of the budget
 @dataclass(frozen=True)
 class SessionCompaction:
     rows: list[Row] | None
-    """What the conversation becomes. None if it stays as it is, because all of it fits the budget."""
+    """What the conversation becomes. None if it stays as it is, because there is nothing to free."""
     original: int
     """The tokens of the whole history."""
     before: int
@@ -42,6 +42,7 @@ def compact_session(
 ) -> SessionCompaction:
     """Compact a session from its original. `handles` name the rows that the client holds now.
 
+    A manual compaction makes the conversation larger only to bring back what a `focus` asks for.
     Raises `AcmError` where the client's own summary would serve better.
     """
     _wait_for(file, handles)
@@ -66,7 +67,7 @@ def compact_session(
         context = next((usage.prompt for usage in reversed(usages) if not usage.subagent), before)
         if before - after < _LEAST_FREED * context:
             raise AcmError(f"acmctl could free only {before - after:,} of the context's {context:,} tokens.")
-    elif whole <= min(budget, before):
+    elif whole <= min(budget, before) or (before <= min(budget, after) and not focus):
         return SessionCompaction(None, whole, before, before)
     rows = session.rows(applied.episode.records, applied.edits, image_marker)
     return SessionCompaction(rows, whole, before, after, compaction.losses)

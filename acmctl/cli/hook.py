@@ -14,7 +14,7 @@ from acmctl.base.units import parse_size
 from acmctl.cli.terminal import say, write
 from acmctl.live.hooks import plugin_folder, settings
 from acmctl.live.hooks.commands import Client, Place, program_for
-from acmctl.live.plugin import plugin_files
+from acmctl.live.plugin import installed_sizes, plugin_files
 
 HELP = """Run acmctl inside Claude Code or Codex: compaction without a summary, and memory from session to session.
 
@@ -34,7 +34,9 @@ User = Annotated[bool, Option("--user", help="For all your projects.")]
 Budget = Annotated[
     str | None, Option("--budget", metavar="SIZE", help=f"Tokens that a compaction keeps.  [default: {DEFAULT_BUDGET}]")
 ]
-At = Annotated[str | None, Option("--at", metavar="SIZE", help="Compact at this size, and not when Claude Code would.")]
+At = Annotated[
+    str | None, Option("--at", metavar="SIZE", help="Compact at this size, or with `auto` when Claude Code would.")
+]
 
 
 @command.command()
@@ -49,8 +51,7 @@ def install(
     """
     place, warnings = _place(shared, user), []
     if client == "claude":
-        tokens = parse_size(DEFAULT_BUDGET if budget is None else budget, "--budget")
-        warnings = _install_in_claude_code(place, tokens, None if at is None else parse_size(at, "--at"))
+        warnings = _install_in_claude_code(place, *_sizes(place, budget, at))
     elif budget is not None or at is not None:
         raise AcmError("Codex lets no hook compact. Leave out --budget and --at, or use `acmctl proxy -- codex`.")
     else:
@@ -105,6 +106,13 @@ def run(context: Context) -> None:
         cause = error if isinstance(error, AcmError | OSError) else f"{type(error).__name__}: {error}"
         say(f"error: acmctl hook run: {cause}")
         raise Exit(1) from None
+
+
+def _sizes(place: Place, budget: str | None, at: str | None) -> tuple[int, int | None]:
+    """Return the two sizes in tokens. One that is left out stays as it was installed."""
+    old_budget, old_at = installed_sizes(plugin_folder.plugin_folder(place))
+    tokens = (old_budget or parse_size(DEFAULT_BUDGET)) if budget is None else parse_size(budget, "--budget")
+    return tokens, old_at if at is None else None if at == "auto" else parse_size(at, "--at")
 
 
 def _install_in_claude_code(place: Place, budget: int, at: int | None) -> list[str]:

@@ -30,7 +30,7 @@ def answer(data: bytes) -> str:
         if event == "SessionStart":
             from acmctl.live.hooks.starting import start
 
-            by_plugin = client == "claude" and os.environ.get(plugin.COMPACTED)
+            by_plugin = client == "claude" and os.environ.get(plugin.COMPACTED) == "1"
             summarised = bool(path) and text_at(call, "source") == "compact" and not by_plugin
             return start(client, text_at(call, "session_id"), transcript, summarised)
         if event == "SessionEnd":

@@ -1,5 +1,6 @@
 """What a session is given as it starts: the memory, and a checkpoint after the client's own summary."""
 
+import os
 import shlex
 import shutil
 from collections import Counter
@@ -11,6 +12,7 @@ from acmctl.base.errors import AcmError
 from acmctl.live.hooks import plugin_folder
 from acmctl.live.hooks.commands import Client, Place, own_program
 from acmctl.live.hooks.rules_files import loaded_by_claude_code, loaded_by_codex
+from acmctl.live.plugin import COMPACTED
 from acmctl.memory import prompt
 from acmctl.memory.retrieval.deleted_rules import has_lost_its_files
 from acmctl.memory.retrieval.standing import standing_ids
@@ -20,8 +22,8 @@ LIMIT = 10_000  # of a longer text, the client shows the model only a preview
 MEMORY_SHARE, CONSTRAINTS_SHARE = 2_500, 6_000  # what a checkpoint leaves to memory, and to its constraints
 
 _NO_BUDGET = 10**9
-_OWN_SUMMARY = (
-    "Claude Code wrote its own summary, since acmctl's plugin did not compact. `acmctl hook install` checks it."
+_NOT_LOADED = (
+    "Claude Code wrote its own summary, since it did not load acmctl's plugin. `acmctl hook install` checks it."
 )
 
 
@@ -42,8 +44,8 @@ def start(client: Client, session: str, transcript: Path, summarised: bool) -> s
         lines = _remembered(client, session, transcript)
     except (AcmError, OSError) as error:
         notices.append(f"acmctl added no memory: {error}")
-    if summarised and client == "claude" and _has_plugin():
-        notices.append(_OWN_SUMMARY)
+    if summarised and client == "claude" and _has_plugin() and COMPACTED not in os.environ:
+        notices.append(_NOT_LOADED)
     if summarised:
         from acmctl.api.resuming import session_checkpoint
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 
 from acmctl import __version__
 from acmctl.base.errors import AcmError
@@ -11,8 +12,9 @@ NAME = "acmctl"
 EVENTS = ("PluginCompact", "PluginTool")
 """The values of `hook_event_name` that the plugin sends."""
 COMPACTED = "ACMCTL_COMPACTED"
-"""The plugin sets this variable in the client while the newest compaction is acmctl's, and not a summary."""
+"""The plugin sets this variable in the client: to 1 while the newest compaction is acmctl's, and otherwise to 0."""
 
+_SETTINGS_FILE, _EXPORT = "hooks/settings.mjs", "export const settings = "
 _RESERVE = 33_000  # the client compacts when its window has this many tokens left
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 100_000, 1_000_000
 _TOOLS = {
@@ -48,8 +50,17 @@ def plugin_files(commands: Sequence[Sequence[str]], budget: int, at: int | None)
         ".claude-plugin/plugin.json": f"{json.dumps(manifest, indent=2)}\n".encode(),
         "hooks/hooks.json": b'{"modules": ["./register.mjs"]}\n',
         "hooks/register.mjs": files(__name__).joinpath("register.mjs").read_bytes(),
-        "hooks/settings.mjs": f"export const settings = {json.dumps(settings, indent=2)};\n".encode(),
+        _SETTINGS_FILE: f"{_EXPORT}{json.dumps(settings, indent=2)};\n".encode(),
     }
+
+
+def installed_sizes(folder: Path) -> tuple[int | None, int | None]:
+    """Return the `budget` and the `at` of the plugin in this folder. Both are None if it has no readable settings."""
+    try:
+        settings = json.loads((folder / _SETTINGS_FILE).read_text("utf-8").removeprefix(_EXPORT).rstrip(";\n"))
+        return int(settings["budget"]), settings["window"] and settings["window"] - _RESERVE
+    except (OSError, ValueError, LookupError, TypeError):
+        return None, None
 
 
 def _window(at: int, budget: int) -> int:

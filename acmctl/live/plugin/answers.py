@@ -28,10 +28,11 @@ def _compact(call: Any) -> dict[str, object]:
     handles = [text_at(handle) for handle in list_at(call, "handles")]
     done = in_client.compact_session(_session(call), handles, budget, text_at(call, "focus"), automatic, _RECALL)
     if done.rows is None:
-        return {"line": f"Nothing to compact: all {done.original:,} tokens fit acmctl's budget of {budget:,}."}
+        return {"line": f"Nothing to compact: the conversation's {done.before:,} tokens fit the budget of {budget:,}."}
     whose = "a subagent's" if text_at(call, "agent_id") else "the"
+    verb = "Rebuilt" if done.after > done.before else "Compacted"
     line = (
-        f"Compacted {whose} conversation from {done.before:,} to {done.after:,} tokens. "
+        f"{verb} {whose} conversation from {done.before:,} to {done.after:,} tokens. "
         f"All {done.original:,} of the original can be recalled."
     )
     return {"rows": done.rows, "line": inert(" ".join([line, *(f"Warning: {text}." for text in done.warnings)]))}

@@ -53,7 +53,7 @@ async function compact($, e, next) {
   }
   summaries += 1;
   try {
-    await $.env.set("ACMCTL_COMPACTED", undefined);
+    await $.env.set("ACMCTL_COMPACTED", "0");
     return await next(e);
   } finally {
     summaries -= 1;
@@ -75,7 +75,7 @@ export function register(on) {
   on("tool.call", { tool: "mcp__acmctl__recall" }, ($, e) => callTool($, e, "recall"));
   on("tool.call", { tool: "mcp__acmctl__search" }, ($, e) => callTool($, e, "search"));
   on("session.start", async ($, e, next) => {
-    await $.env.set("ACMCTL_COMPACTED", undefined); // a client that was started from another inherits it
+    await $.env.set("ACMCTL_COMPACTED", "0"); // a client that was started from another inherits it
     if (settings.window) {
       const set = await $.env.set("CLAUDE_CODE_AUTO_COMPACT_WINDOW", String(settings.window));
       if (set?.deny) $.ui.log(`--at has no effect in this session: ${set.deny}`);

@@ -149,11 +149,21 @@ def _as_sent(value: Any) -> Any:
             return _links(value)
     if kind in ("user", "assistant") or is_boundary(value) or attachment == "queued_command":
         return value
-    text = "\n".join(filter(None, (text_of({"message": part}) for part in list_at(value, "rendered"))))
+    text = _attached_text(value)
     sent_again = attachment in _SENT_AGAIN or get(value, "attachment", "hookEvent") == "SessionStart"
     if attachment and text and not sent_again:
         return {**_links(value), "type": kind, "attachment": {"type": attachment, "content": text}}
     return _links(value)
+
+
+def _attached_text(value: Any) -> str:
+    """Return what the model read of an attachment. Older clients did not record that, but only a file's own text."""
+    if rendered := list_at(value, "rendered"):
+        return "\n".join(filter(None, (text_of({"message": part}) for part in rendered)))
+    content = get(value, "attachment", "content")
+    path = text_at(content, "path") or text_at(content, "file", "filePath")
+    text = text_at(content, "content") or text_at(content, "file", "content")
+    return f"<system-reminder>\nContents of {path}:\n\n{text}\n</system-reminder>" if path and text else ""
 
 
 def _without_repeats(values: list[Any]) -> list[Any]:

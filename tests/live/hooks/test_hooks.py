@@ -202,6 +202,9 @@ def test_only_the_clients_own_summary_gets_a_checkpoint_and_a_notice(acmctl, mon
     [reply] = acmctl("hook", "run", stdin=call(source="compact")).rows
     assert RULE in reply["hookSpecificOutput"]["additionalContext"]
     assert "its own summary" in reply["systemMessage"]
+    monkeypatch.setenv(COMPACTED, "0")  # the plugin has said why, or the summary is the rewind menu's
+    [loaded] = acmctl("hook", "run", stdin=call(source="compact")).rows
+    assert loaded == {"hookSpecificOutput": reply["hookSpecificOutput"]}
     monkeypatch.setenv(COMPACTED, "1")
     [reply] = acmctl("hook", "run", stdin=call(source="compact")).rows
     assert reply == {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": block()}}

@@ -54,6 +54,15 @@ def test_a_size_that_cannot_be_had_is_refused_before_anything_is_written(acmctl,
     assert not tree()
 
 
+def test_installing_again_keeps_the_sizes_that_are_left_out(acmctl):
+    acmctl("hook", "install", "--budget", "41k", "--at", "150k")
+    assert "at about 150,000 tokens keep 41,000" in acmctl("hook", "install").err
+    assert "at about 150,000 tokens keep 20,000" in acmctl("hook", "install", "--budget", "20k").err
+    assert "compaction keep 20,000" in acmctl("hook", "install", "--at", "auto").err
+    (PLUGIN / "hooks/settings.mjs").write_text("<<<<<<< HEAD")
+    assert "compaction keep 32,000" in acmctl("hook", "install").err
+
+
 def test_a_users_folder_of_the_same_name_is_left_alone(acmctl):
     PLUGIN.mkdir(parents=True)
     (PLUGIN / "SKILL.md").write_text("Mine.")

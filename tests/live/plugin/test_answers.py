@@ -62,6 +62,29 @@ def test_a_skill_and_a_folders_rules_survive_once_and_what_the_client_sends_agai
         assert [client.sent.count(text) for text in ("A heron", "in cents", "skills exist")] == [30, 1, 0]
 
 
+@pytest.mark.parametrize(
+    ("kind", "content"),
+    [
+        ("nested_memory", {"path": "/work/billing/CLAUDE.md", "type": "Project", "content": "Amounts are in cents."}),
+        ("file", {"type": "text", "file": {"filePath": "/work/billing/notes.md", "content": "Amounts are in cents."}}),
+    ],
+)
+def test_a_file_that_an_older_client_attached_is_carried_over(client, kind, content):
+    client.work(30)
+    client.call("Bash", {"command": "./count all"}, "a row of the count\n" * 3000)
+    client.write(type="attachment", attachment={"type": kind, "content": content})
+    client.work(1)
+    assert json.dumps(client.compact()["rows"]).count("Amounts are in cents.") == 1
+
+
+def test_a_small_conversation_grows_only_for_a_focus(client):
+    client.work(40)
+    client.compact(2000)
+    assert client.compact(8000)["line"].startswith("Nothing to compact")
+    assert client.compact(8000, focus="step 3 row 33")["line"].startswith("Rebuilt the conversation")
+    assert "step 3 row 33 " in client.sent
+
+
 def test_what_a_hook_adds_at_each_start_does_not_pile_up(client):
     client.work(20)
     for _ in range(3):
@@ -124,7 +147,7 @@ def test_what_was_rewound_does_not_come_back(client, typed_again, compacted):
     if typed_again:
         client.say("Now paint it blue.")
     for _ in range(2):
-        client.compact()
+        client.compact(focus="paint")
         assert "paint it red" not in client.sent
         assert "Step 40." not in texts(client.file)
         assert "Step 20." in texts(client.file)
@@ -169,7 +192,7 @@ def test_a_session_that_compact_wrote_is_compacted_from_its_original(client, tmp
     client.file, client.held = small, [json.loads(line) for line in small.read_text().splitlines()]
     for steps in (33, 36):
         client.work(3)
-        client.compact(12_000)
+        client.compact(12_000, focus="billing")
         assert [text for text in texts(small) if text.startswith("Step")] == [f"Step {n + 1}." for n in range(steps)]
         assert client.sent.count("[acm v2") == 1
 

@@ -67,7 +67,7 @@ def test_the_summary_runs_and_the_user_is_told_if_acmctl_does_not_answer(client,
 def test_a_summary_after_a_compaction_gets_its_checkpoint(client):
     seen = fire(client, compaction(client), compaction(client, agentId="unknown"))
     assert seen["results"][1] == "the client's own"
-    assert seen["env"] == {}
+    assert seen["env"] == {COMPACTED: "0"}
 
 
 def test_no_summary_is_made_ahead_of_time_or_for_a_session_that_fits(client):
@@ -79,7 +79,8 @@ def test_the_start_adds_the_tools_and_moves_the_point_of_compaction(client):
     recall = {"tool": "mcp__acmctl__recall", "query": "step 3 row 33"}
     search = {"tool": "mcp__acmctl__search", "query": ""}
     seen = fire(client, ("session.start", {}), ("tool.call", recall), ("tool.call", search), at=100_000)
-    assert (seen["tools"], seen["env"]) == (["recall", "search"], {"CLAUDE_CODE_AUTO_COMPACT_WINDOW": "133000"})
+    assert seen["tools"] == ["recall", "search"]
+    assert seen["env"] == {COMPACTED: "0", "CLAUDE_CODE_AUTO_COMPACT_WINDOW": "133000"}
     assert "step 3 row 33 of the count" in seen["results"][1]["result"]
     assert "no word to search for" in seen["results"][2]["deny"]
 
