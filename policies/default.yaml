@@ -128,3 +128,11 @@ memory:
   #     command: '^make deploy'
   # Also: value (else the group `value`, else the whole match), tool, kind, scope and confidence.
   rules: []
+
+scan:
+  # Files that `memory scan` leaves out, as patterns of a .gitignore at the repository's root. Dependencies, test
+  # fixtures and installed skills are left out already. A pattern such as '!vendor/' brings them back.
+  exclude: []
+
+  # Types of finding that are not reported: missing, outdated, contradiction, duplicate, secret or oversize.
+  exclude_types: []

@@ -1,20 +1,27 @@
 """A scan of memory where it lies: in a repository's files, a client's folder, or another store's export."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 
 from acmctl.api.paths import PathName, as_paths
+from acmctl.base.errors import AcmError
 from acmctl.base.secrets import mask
+from acmctl.policy import PolicyChoice, load_policy
+from acmctl.policy.scan import ScanPolicy
 from acmctl.scan import hygiene
-from acmctl.scan.checkout import CheckoutTree, find_stale
+from acmctl.scan.changes import Changes
+from acmctl.scan.checkout import CheckoutTree
 from acmctl.scan.contradictions import contradictions
-from acmctl.scan.discovery import Discovery, Project, shown
+from acmctl.scan.discovery import Discovery, shown
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.fixes import apply_fixes
 from acmctl.scan.judges import resolve_judge
 from acmctl.scan.judges.protocol import Judge, JudgeError
 from acmctl.scan.judges.verdicts import OnProgress
+from acmctl.scan.memories import Memory
+from acmctl.scan.projects import check_project
 
 
 @dataclass(frozen=True)
@@ -27,52 +34,84 @@ class Scanned:
     memories: int
     """How many statements and records the files hold."""
     warnings: tuple[str, ...] = ()
-    """What the scan could not see: history that is not at hand, or a file that it found and could not read."""
+    """What the scan left out, such as a file that it found and could not read."""
     unread: tuple[str, ...] = ()
     """For each path that was named and could not be read, why; and why the judge left pairs without a verdict."""
     fixed: tuple[ScanFinding, ...] = ()
     diff: str = ""
     """What `fix` changed."""
+    unseen: tuple[str, ...] = ()
+    """Why stale names may have been missed: a shallow, partial or sparse clone, or a git that failed."""
 
     @property
     def ok(self) -> bool:
-        """True if every path was read, and there are only notes."""
-        return not self.unread and all(finding.level == "note" for finding in self.findings)
+        """True if every path and its history could be read, and there are only notes."""
+        return not (self.unread or self.unseen) and all(finding.level == "note" for finding in self.findings)
 
 
 def scan(
     paths: PathName | Iterable[PathName] | None = None,
     *,
+    since: str | None = None,
+    policy: PolicyChoice = None,
     fix: bool = False,
     judge: str | Judge = "rules",
     progress: OnProgress | None = None,
 ) -> Scanned:
     """Find what is stale or contradictory in the memory at `paths`, or else in that of the current repository.
 
+    With `since`, a branch or commit, only what the changes since its merge base broke or brought in is reported.
     Only `fix` writes: it rewrites the names that git shows to have moved. `judge` finds the contradictions: `rules`,
     `local`, `cmd:COMMAND` or a callable.
     """
     chosen = resolve_judge(judge)
-    found = Discovery()
+
+    @cache
+    def policy_at(root: Path) -> ScanPolicy:
+        return (load_policy(None, root) if policy is None else load_policy(policy)).scan
+
+    found = Discovery(lambda root: policy_at(root).exclude)
     if paths is None:
         found.add_repository(Path())
     for path in () if paths is None else as_paths(paths, "paths"):
         found.add(path)
+    if since is not None and found.stores:
+        raise AcmError(f"--since compares commits, and {next(iter(found.stores))} is an export. Scan it without.")
     projects = [project for project in found.projects.values() if project.files]
     files = [file for project in projects for file in project.files.values()]
     findings: list[ScanFinding] = []
+    unseen: list[str] = []
+    judge_errors: list[str] = []
+
+    def conflicts(groups: Sequence[Sequence[Memory]], excluded: Collection[str]) -> Iterator[ScanFinding]:
+        if "contradiction" not in excluded and not judge_errors:
+            try:
+                yield from contradictions(groups, chosen, found.warnings.append, progress)
+            except JudgeError as error:
+                judge_errors.append(str(error))
+
     for project in projects:
-        checkout = CheckoutTree(project.root)
-        findings += _check_project(project, checkout)
-        found.warnings += _hidden_history(project, checkout)
-    for memories in found.stores.values():
-        findings += [*hygiene.secrets_in_store(memories), *hygiene.duplicates_in_store(memories)]
-    groups = [[memory for file in project.files.values() for memory in file.memories] for project in projects]
-    try:
-        for finding in contradictions([*groups, *found.stores.values()], chosen, found.warnings.append, progress):
-            findings.append(finding)
-    except JudgeError as error:
-        found.errors.append(str(error))
+        checkout, excluded = CheckoutTree(project.root), policy_at(project.root).exclude_types
+        changes = None if since is None else Changes(checkout.root, since)
+        own = check_project(project, checkout, changes, partial(conflicts, excluded=excluded))
+        findings += (finding for finding in own if finding.type not in excluded)
+        where = "this folder" if (name := shown(project.root)) == "." else name
+        if not project.is_checkout:
+            found.warnings.append(
+                f"{where} is in no checkout, so the names in it were not checked. Run the scan in its repository."
+            )
+        elif checkout.history.blind_spot:
+            unseen.append(f"could not check all of {where}. {checkout.history.blind_spot}")
+        elif not checkout.has_git:
+            found.warnings.append(
+                f"git knows no history of {where}, so a missing name cannot be proved stale, and is a note at most."
+            )
+    if found.stores:
+        excluded = policy_at(Path()).exclude_types
+        own = list(conflicts(list(found.stores.values()), excluded))
+        for memories in found.stores.values():
+            own += [*hygiene.secrets_in_store(memories), *hygiene.duplicates_in_store(memories)]
+        findings += (finding for finding in own if finding.type not in excluded)
     fixed, diff = apply_fixes(files, findings) if fix else ([], "")
     left = sorted(set(findings).difference(fixed), key=_order)
     return Scanned(
@@ -80,35 +119,11 @@ def scan(
         (*(file.name for file in files), *found.stores),
         sum(len(file.memories) for file in files) + sum(map(len, found.stores.values())),
         tuple(dict.fromkeys(found.warnings)),
-        tuple(found.errors),
+        (*found.errors, *judge_errors),
         tuple(fixed),
         diff,
+        tuple(unseen),
     )
-
-
-def _check_project(project: Project, checkout: CheckoutTree) -> Iterator[ScanFinding]:
-    files = list(project.files.values())
-    # Notes that lie apart from their project speak of files that are not at hand. Only their links can be checked.
-    yield from find_stale(files if project.is_checkout else [replace(file, lines=()) for file in files], checkout)
-    for file in files:
-        yield from hygiene.secrets_in_file(file)
-    yield from hygiene.duplicates_in_files(files)
-    yield from hygiene.oversize(files)
-
-
-def _hidden_history(project: Project, checkout: CheckoutTree) -> Iterator[str]:
-    where = "this folder" if (name := shown(project.root)) == "." else name
-    if not project.is_checkout:
-        yield f"{where} is in no checkout, so the names in it were not checked. Run the scan in its repository."
-    elif not checkout.has_git:
-        yield f"git knows no history of {where}, so a missing name cannot be proved stale, and is a note at most."
-    elif checkout.history.failure:
-        yield f"{checkout.history.failure} in {where}, so stale names may be missed. Scan again, or in a smaller clone."
-    elif checkout.history.shallow:
-        yield (
-            f"{where} is a shallow clone, so names removed before its first commit are notes at most. "
-            "Run `git fetch --unshallow`, or in GitHub Actions check out with `fetch-depth: 0`."
-        )
 
 
 def _order(finding: ScanFinding) -> tuple[bool, str, int, str, str]:

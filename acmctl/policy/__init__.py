@@ -1,4 +1,4 @@
-"""Policies: one YAML file with `extends:` and a section for each half of acmctl. A policy is data and runs no code."""
+"""Policies: one YAML file with `extends:` and sections for compaction, memory and scans. It runs no code."""
 
 import os
 import warnings
@@ -13,6 +13,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.yamlfile import Keys, Section, Tree, read_yaml, suggest
 from acmctl.policy.compact import CompactPolicy, Weights
 from acmctl.policy.memory import MemoryPolicy
+from acmctl.policy.scan import ScanPolicy
 
 PROJECT_POLICY = Path(".acmctl", "policy.yaml")
 _LONGEST_CHAIN = 32
@@ -25,6 +26,7 @@ BUNDLED = _PACKAGE / "policies" if (_PACKAGE / "policies").is_dir() else _PACKAG
 class Sections(Section, frozen=True):
     compact: CompactPolicy
     memory: MemoryPolicy
+    scan: ScanPolicy
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Policy:
     name: str
     compact: CompactPolicy
     memory: MemoryPolicy
+    scan: ScanPolicy
     tree: Tree
 
 
@@ -72,7 +75,7 @@ def _policy(name: str, tree: Tree) -> Policy:
         if getattr(sections.compact.weights, weight) is not None:
             place = tree.origin(("compact", "weights", weight))
             warnings.warn(f"{place}: the weight `{weight}` no longer has an effect. Remove it.", stacklevel=1)
-    return Policy(name, sections.compact, sections.memory, tree)
+    return Policy(name, sections.compact, sections.memory, sections.scan, tree)
 
 
 def _resolve(choice: str, folder: Path, chain: tuple[Path, ...], asker: str) -> Tree:

@@ -21,6 +21,10 @@ _PLACES = {
 _PLACE = re.compile(
     rf"(?P<folder>(?:[^/]+/)*?)(?:{'|'.join(f'(?P<{name}>{place})' for name, place in _PLACES.items())})"
 )
+_TASK_FILE = re.compile(
+    r"(?:[^/]+/)*?\.(?:(?:claude|agents|codex|cursor|gemini|github|opencode)/(?:skills|commands|agents)/.+"
+    r"|github/prompts/.+\.prompt)\.md"
+)
 FOLDERS = {".claude", ".gemini", ".cursor", ".github", ".clinerules", "memory-bank", "rules"}
 """Clients read these even where git ignores them."""
 _BANK = re.compile(r"(?:projectbrief|(?:product|active|tech)context|systempatterns)\.md")
@@ -35,9 +39,23 @@ def place_of(path: str) -> tuple[str, str] | None:
     return (str(match.lastgroup), match["folder"]) if match else None
 
 
+def is_task_file(path: str) -> bool:
+    """Return True if the path from a repository's root is that of a skill's, a command's or an agent's text."""
+    return bool(_TASK_FILE.fullmatch(path))
+
+
+def names_a_publisher(skill: Path) -> bool:
+    """Return True if the front matter of a SKILL.md gives a licence or a source, as that of a published skill does."""
+    fields = _front_matter(_opening(skill))
+    nested = fields.get("metadata")
+    keys = {*fields, *(nested if isinstance(nested, dict) else ())}
+    return not keys.isdisjoint(("license", "source", "homepage", "repository", "github-repo"))
+
+
 def holds_rules(folder: str) -> bool:
-    """True if a client loads files from the folder at this path from a repository's root, or from its `rules`."""
-    return any(place_of(f"{folder}/{name}") for name in ("a.instructions.md", "rules/a.md"))
+    """True if a client loads files from the folder at this path from a repository's root, or from one in it."""
+    paths = [f"{folder}/{name}" for name in ("a.instructions.md", "rules/a.md", "skills/a.md")]
+    return any(map(place_of, paths)) or any(map(is_task_file, paths))
 
 
 def deepest_import(client: str) -> int:

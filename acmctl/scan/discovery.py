@@ -3,14 +3,15 @@
 import contextlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8, decode, read_text
-from acmctl.scan.clients import FOLDERS, deepest_import, holds_rules, is_notes_folder, place_of
+from acmctl.scan.clients import FOLDERS, deepest_import, holds_rules, is_notes_folder, is_task_file, place_of
+from acmctl.scan.exclusions import Exclusions
 from acmctl.scan.memories import Memory, MemoryFile
 from acmctl.scan.memory_files import read_memory_file
 from acmctl.scan.stores import is_export, read_export
@@ -18,8 +19,6 @@ from acmctl.trace.jsontext import text_at
 from acmctl.trace.sessions import client_folders, project_pattern
 
 LARGEST = 1_000_000  # bytes of a memory file
-_OTHERS = {".git", ".venv", "venv", "node_modules", "vendor", "third_party", "testdata", "fixtures", "__fixtures__"}
-"""Folders that hold other projects' files."""
 
 
 @dataclass
@@ -30,10 +29,14 @@ class Project:
     is_checkout: bool = True
     """False for a folder of notes, whose project is not at hand."""
     files: dict[Path, MemoryFile] = field(default_factory=dict)
+    task_files: set[Path] = field(default_factory=set)
+    """Those of the files that are skills, commands or agents. A client loads them for one task, not as rules."""
 
 
 @dataclass
 class Discovery:
+    excluded: Callable[[Path], Sequence[str]] = lambda root: ()
+    """Returns the policy's patterns for the project at a root."""
     projects: dict[Path, Project] = field(default_factory=dict)
     stores: dict[str, list[Memory]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -58,7 +61,11 @@ class Discovery:
                 self.stores[shown(path)] = read_export(path, shown(path))
             else:
                 project = self._project(path.parent)
-                place = place_of(Path(os.path.relpath(path, project.root)).as_posix())
+                relative = Path(os.path.relpath(path, project.root)).as_posix()
+                if is_task_file(relative):
+                    self._read_task_file(path, project)
+                    return
+                place = place_of(relative)
                 client, folder = place or ("claude" if is_notes_folder(path.parent) else "", "")
                 self._read(path, project, path.parent if not project.is_checkout else project.root, client, folder)
         except AcmError as error:
@@ -82,17 +89,38 @@ class Discovery:
         project = self._project(folder)
         if is_notes_folder(folder) and (folder != project.root or not project.is_checkout):
             self._add_notes(folder, project)
-        for path in self._walk(folder, project.root):
-            if place := place_of(Path(os.path.relpath(path, project.root)).as_posix()):
+        exclusions, before, task_files = Exclusions(project.root, self.excluded(project.root)), set(project.files), []
+        for path in self._walk(folder, project.root, exclusions):
+            relative = Path(os.path.relpath(path, project.root)).as_posix()
+            if exclusions.has_file(path):
+                continue
+            if is_task_file(relative):
+                task_files.append(path)
+            elif place := place_of(relative):
                 self._try(path, project, project.root, *place)
+        for path in task_files:  # last, since one that a rules file imports counts as rules
+            try:
+                self._read_task_file(path, project)
+            except AcmError as error:
+                self.warnings.append(f"{error} It was left out.")
+        for path in filter(exclusions.has_file, set(project.files) - before):  # reached by an import or a link
+            del project.files[path]
 
-    def _walk(self, folder: Path, root: Path) -> Iterator[Path]:
+    def _read_task_file(self, path: Path, project: Project) -> None:
+        real = _resolved_within(path, project.root)
+        if real not in project.files:
+            project.files[real] = read_memory_file(real, shown(real), _text(real, shown(path)), project.root)
+            project.task_files.add(real)
+
+    def _walk(self, folder: Path, root: Path, exclusions: Exclusions) -> Iterator[Path]:
         """The files below a folder, even ignored ones such as CLAUDE.local.md. Not those in ignored folders."""
         ignored, followed = _ignored(folder), set()
         for top, folders, files in os.walk(folder, followlinks=True):
             here = Path(top)
             yield from (here / name for name in sorted(files) if name.endswith((".md", ".mdc", ".txt", "rules")))
-            below = [here / name for name in sorted(folders) if name not in _OTHERS]
+            below = [
+                here / name for name in sorted(folders) if name != ".git" and not exclusions.has_folder(here / name)
+            ]
             folders.clear()
             for path in (path for path in below if path not in ignored and not os.path.lexists(path / ".git")):
                 if not path.is_symlink():
@@ -122,9 +150,7 @@ class Discovery:
         self, path: Path, project: Project, within: Path, client: str, folder: str, chain: tuple[MemoryFile, ...] = ()
     ) -> None:
         """Read a file and what it imports, each once, and none outside `within`. `chain` are its importers."""
-        real = Path(os.path.realpath(path))
-        if not real.is_relative_to(within):
-            raise AcmError.at(shown(path), None, f"leads out of {within}. Name it on the command line to include it.")
+        real = _resolved_within(path, within)
         known = project.files.get(real)
         if known and client in known.clients:
             return
@@ -167,7 +193,7 @@ def auto_memory(root: Path) -> Path:
         if chosen := text_at(json.loads(read_text(projects.with_name("settings.json"))), "autoMemoryDirectory"):
             return Path(os.path.expanduser(chosen))  # noqa: PTH111
     if (root / ".git").is_file() and (common := git.output(root, "rev-parse", "--git-common-dir")):
-        shared = (root / os.fsdecode(common.strip())).resolve()
+        shared = (root / git.decode(common.strip())).resolve()
         root = shared.parent if shared.name == ".git" else root
     if name := os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME"):
         return projects / name / "memory"
@@ -180,6 +206,13 @@ def shown(path: Path) -> str:
     here = Path.cwd().resolve()
     near = path.is_relative_to(checkout_root(here) or here)
     return Path(os.path.relpath(path, here) if near else path).as_posix()
+
+
+def _resolved_within(path: Path, within: Path) -> Path:
+    real = Path(os.path.realpath(path))
+    if not real.is_relative_to(within):
+        raise AcmError.at(shown(path), None, f"leads out of {within}. Name it on the command line to include it.")
+    return real
 
 
 def _ignored(folder: Path) -> set[Path]:

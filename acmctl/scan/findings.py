@@ -1,16 +1,18 @@
 """What a scan finds."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from acmctl.base.findings import Finding
+from acmctl.policy.scan import FindingType
 
 
 @dataclass(frozen=True)
 class ScanFinding:
     """A problem at a line of a memory file or store, with its proof."""
 
-    type: Literal["missing", "outdated", "contradiction", "duplicate", "secret", "oversize"]
+    type: FindingType
     level: Literal["error", "note"]
     file: str
     line: int
@@ -32,3 +34,11 @@ class ScanFinding:
     def as_finding(self) -> Finding:
         """The form that reports take."""
         return Finding(self.type, self.file, self.line, f"{self.message}\n{self.evidence}".strip(), self.level)
+
+
+def group_by_cause(findings: Iterable[ScanFinding]) -> list[list[ScanFinding]]:
+    """Return the findings in their order, with those of one level that one commit caused in one group."""
+    groups: dict[object, list[ScanFinding]] = {}
+    for number, finding in enumerate(findings):
+        groups.setdefault((finding.cause, finding.level) if finding.cause else number, []).append(finding)
+    return list(groups.values())

@@ -1,11 +1,13 @@
 """What is wrong with memory in itself: secrets, repeats, and text beyond what a client loads."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import accumulate
+from typing import Literal
 
-from acmctl.base.secrets import find_secrets, mask
+from acmctl.base.secrets import Secret, find_secrets, mask
 from acmctl.base.units import plural
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.lines import read_lines, silenced
@@ -16,6 +18,8 @@ from acmctl.signals.rules import is_order, rule_key
 CODEX_BYTES = 32 * 1024
 INDEX_LINES, INDEX_BYTES = 200, 25_000
 SHORTEST_REPEAT = 6  # words; shorter lines recur in a file for good reasons
+_DUMMY = re.compile(r"(?i)(?<![a-z0-9])(?:dummy|fake|mock|stub)(?![a-z])")
+_LOOPBACK = re.compile(r"\blocalhost\b|\b127\.0\.0\.1\b|\[::1\]")
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
@@ -26,10 +30,11 @@ def secrets_in_file(file: MemoryFile) -> Iterator[ScanFinding]:
     starts = [0, *accumulate(map(len, split_lines(file.text)[:-1]))]
     for secret in secrets:
         line = bisect_right(starts, secret.start)
-        if line not in quiet and _is_credential(file.text[secret.start : secret.end], secret.what):
+        if line not in quiet and _is_credential(secret, file.text):
             quiet.add(line)  # one finding for a line
+            level: Literal["error", "note"] = "note" if _is_for_localhost(secret, file.text) else "error"
             evidence = f"{mask(file.text[starts[line - 1] : secret.start]).lstrip()[-80:]}[masked]"
-            yield ScanFinding("secret", "error", file.name, line, f"holds {secret.what}", evidence)
+            yield ScanFinding("secret", level, file.name, line, f"holds {secret.what}", evidence)
 
 
 def secrets_in_store(memories: Iterable[Memory]) -> Iterator[ScanFinding]:
@@ -88,11 +93,20 @@ def _cut(file: MemoryFile, size: int, lines: int | None, limit: str) -> Iterator
         yield ScanFinding("oversize", "note", file.name, loaded + 1, message, evidence)
 
 
-def _is_credential(value: str, what: str) -> bool:
+def _is_credential(secret: Secret, text: str) -> bool:
     """Masking errs on the safe side, but an error must be true: `postgres:postgres@` and `my-token` are examples."""
-    by_context = what in ("a password in a URL", "a value whose name marks it as secret", "a credential in a header")
+    value = text[secret.start : secret.end]
+    if _DUMMY.search(value):
+        return False
     example = any(word in value.lower() for word in ("test", "pass", "secret", "token", "dev", "local", "1234", "abc"))
-    return not by_context or (len(value) >= 8 and not example and any(map(str.isdigit, value)))
+    return not secret.by_place or (len(value) >= 8 and not example and any(map(str.isdigit, value)))
+
+
+def _is_for_localhost(secret: Secret, text: str) -> bool:
+    """Return True if a value of no known shape has a loopback address in its line, or in a paragraph about a mock."""
+    before, after = text[max(0, secret.start - 500) : secret.start], text[secret.end : secret.end + 500]
+    line, paragraph = (f"{before.rpartition(end)[2]} {after.partition(end)[0]}" for end in ("\n", "\n\n"))
+    return secret.by_place and bool(_LOOPBACK.search(paragraph if _DUMMY.search(paragraph) else line))
 
 
 def _repeat(original: Memory, again: Memory) -> ScanFinding:

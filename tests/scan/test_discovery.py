@@ -32,7 +32,7 @@ def notes_folder():
 
 
 def test_each_clients_files_are_found_and_no_others():
-    others = ["README.md", ".claude/commands/a.md", "node_modules/a/CLAUDE.md", "build/AGENTS.md", "sub/CLAUDE.md"]
+    others = ["README.md", ".claude/notes/a.md", "node_modules/a/CLAUDE.md", "build/AGENTS.md", "sub/CLAUDE.md"]
     commit({".gitignore": "CLAUDE.local.md\n.claude/\nbuild/\n"})
     write(dict.fromkeys([*LOADED, *others, "sub/.git/HEAD"], RULE))
     assert sorted(scan().files) == sorted(LOADED)
@@ -127,15 +127,15 @@ def test_without_git_a_missing_name_is_a_note(acmctl, monkeypatch, installed):
         moved({"CLAUDE.md": STALE})
         monkeypatch.setenv("PATH", "")
     done = acmctl("memory", "scan", "--json")
-    assert (done.code, [row["level"] for row in done.rows]) == (0, ["note"])
-    assert "git knows no history" in done.err
+    assert (done.code, [row["level"] for row in done.rows]) == (0 if installed else 2, ["note"])
+    assert ("git knows no history" if installed else "git could not be run") in done.err
 
 
 def test_a_shallow_clone_is_named(acmctl):
     moved({"CLAUDE.md": STALE})
     git("clone", "-q", "--depth", "1", Path.cwd().as_uri(), "clone")
     done = acmctl("memory", "scan", "clone", "--json")
-    assert (done.code, [row["level"] for row in done.rows]) == (0, ["note"])
+    assert (done.code, [row["level"] for row in done.rows]) == (2, ["note"])
     assert "fetch-depth: 0" in done.err
 
 

@@ -10,13 +10,15 @@ from acmctl.base.secrets.tokens import find_tokens
 
 __all__ = ["MASK", "Secret", "find_secrets", "mask", "names_a_secret"]
 
-_FINDERS = (find_tokens, *(sign.find for sign in (*SHAPES, *PLACES)), find_kubernetes_values)
+_BY_SHAPE = (find_tokens, *(sign.find for sign in SHAPES))
+_BY_PLACE = (*(sign.find for sign in PLACES), find_kubernetes_values)
 
 
 def find_secrets(text: str) -> Iterator[Secret]:
     """In order, and never overlapping."""
     end, lower = 0, text.encode("ascii", "replace").lower().decode()  # `str.lower` can change the length
-    found = (secret for find in _FINDERS for secret in find(text, lower))
+    found = [secret for find in _BY_SHAPE for secret in find(text, lower)]
+    found += (secret._replace(by_place=True) for find in _BY_PLACE for secret in find(text, lower))
     for secret in sorted(found, key=lambda secret: (secret.start, -secret.end)):
         if secret.end > end:
             yield secret._replace(start=max(secret.start, end))

@@ -20,6 +20,8 @@ class Secret(NamedTuple):
     what: str
     start: int
     end: int
+    by_place: bool = False
+    """True if only its place marks it, as after `password=`. False if the value has a known shape."""
 
 
 def is_filled_in(value: str) -> bool:

@@ -1,6 +1,6 @@
 """acmctl memory scan"""
 
-from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +10,14 @@ from acmctl.base.escaping import safe
 from acmctl.base.units import plural
 from acmctl.cli import reporting
 from acmctl.cli.memory import shared
-from acmctl.cli.options import Json
+from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, say, styled, warn
 from acmctl.scan.judges import VARIABLE
 
 if TYPE_CHECKING:
     from acmctl.api.scanning import Scanned
+    from acmctl.base.findings import Finding
     from acmctl.scan.findings import ScanFinding
 
 MOST_NOTES = 20
@@ -27,10 +28,14 @@ def scan(
         list[Path] | None,
         Argument(metavar="[PATH]...", help="Memory files, folders or a mem0 export. Else this repository's memory."),
     ] = None,
+    since: Annotated[
+        str | None, Option(metavar="REF", help="Report only what the changes since this branch or commit caused.")
+    ] = None,
     fix: Annotated[bool, Option("--fix", help="Rewrite the names that have moved, and print the diff.")] = False,
     judge: Annotated[
         str, Option(metavar="J", envvar=VARIABLE, help="Finds contradictions: rules, local or cmd:COMMAND.")
     ] = "rules",
+    policy: PolicyOption = None,
     fail_on: reporting.FailOn = "error",
     report: reporting.Report = None,
     json: Json = False,
@@ -40,50 +45,69 @@ def scan(
     \b
     Examples:
       acmctl memory scan
+      acmctl memory scan --since origin/main
       acmctl memory scan --fix
       acmctl memory scan mem0-export.json --judge local
     """
     from acmctl.api import scanning
+    from acmctl.scan.findings import group_by_cause
 
     reporting.refuse_both(json, report)
     with counting("Judging") as progress:
-        result = scanning.scan(paths or None, fix=fix, judge=judge, progress=progress)
-    held_back = 0
+        result = scanning.scan(paths or None, since=since, policy=policy, fix=fix, judge=judge, progress=progress)
+    groups, held_back = group_by_cause(result.findings), 0
     if result.diff:
         (say if json or report else print)(safe(result.diff).removesuffix("\n"))
     if report:
-        findings = [finding.as_finding() for finding in result.findings]
-        reporting.print_report(report, "memory scan", result.files, findings, fail_on)
+        reporting.print_report(report, "memory scan", result.files, list(map(_as_one, groups)), fail_on)
     elif json:
         shared.print_json(finding.to_json() for finding in result.findings)
     else:
-        notes = sum(finding.level == "note" for finding in result.findings)
+        notes = sum(group[0].level == "note" for group in groups)
         held_back = max(0, notes - MOST_NOTES) if fail_on == "error" else 0
-        for finding in result.findings[: len(result.findings) - held_back]:
-            _print(finding)
+        for group in groups[: len(groups) - held_back]:
+            _print(group)
     warn(result.warnings)
-    for cause in result.unread:
+    for cause in (*result.unread, *result.unseen):
         say(f"error: {cause}")
     if result.files:
-        say(_summary(result, held_back))
+        more = f" The first {MOST_NOTES} notes are shown; --json has all." if held_back else ""
+        say(_summary(result, groups, since) + more)
     elif not result.unread:
         say("No memory files found, such as CLAUDE.md, AGENTS.md or .cursor/rules. Name a file to have it scanned.")
-    raise Exit(2 if result.unread else int(reporting.fails((one.level for one in result.findings), fail_on)))
+    levels = {finding.level for finding in result.findings}
+    incomplete = result.unread or (result.unseen and "error" not in levels)
+    raise Exit(2 if incomplete else int(reporting.fails(levels, fail_on)))
 
 
-def _print(finding: "ScanFinding") -> None:
-    label = styled(finding.type, "red") if finding.level == "error" else styled(f"note: {finding.type}", "dim")
-    print(f"{styled(one_line(f'{finding.file}:{finding.line}'), 'bold')}: {label}: {one_line(finding.message, 300)}")
-    if finding.evidence:
-        print(f"    {styled(one_line(finding.evidence, 400), 'dim')}", flush=True)
+def _print(group: "list[ScanFinding]") -> None:
+    first = group[0]
+    label = styled(first.type, "red") if first.level == "error" else styled(f"note: {first.type}", "dim")
+    print(f"{styled(one_line(f'{first.file}:{first.line}'), 'bold')}: {label}: {one_line(first.message, 300)}")
+    for row in filter(None, [first.evidence, *_same_cause(group)]):
+        print(f"    {styled(one_line(row, 400), 'dim')}", flush=True)
 
 
-def _summary(result: "Scanned", held_back: int) -> str:
-    levels = Counter(finding.level for finding in result.findings)
-    counts = [plural(levels[level], level) for level in ("error", "note") if levels[level]]
-    counts += ["incomplete"] if result.unread else [] if counts else ["ok"]
+def _as_one(group: "list[ScanFinding]") -> "Finding":
+    first = group[0].as_finding()
+    return replace(first, message="\n".join([first.message, *_same_cause(group)]))
+
+
+def _same_cause(group: "list[ScanFinding]") -> list[str]:
+    return [f"same commit: {one.file}:{one.line}: {one.message}" for one in group[1:]]
+
+
+def _summary(result: "Scanned", groups: "list[list[ScanFinding]]", since: str | None) -> str:
+    counts = []
+    for level in ("error", "note"):
+        if sizes := [len(group) for group in groups if group[0].level == level]:
+            counts.append(plural(len(sizes), level) + (f" in {sum(sizes):,} places" if max(sizes) > 1 else ""))
+    counts += ["incomplete"] if result.unread or result.unseen else [] if counts else ["ok"]
     counts += [f"{len(result.fixed):,} fixed"] if result.fixed else []
-    text = f"scanned {plural(result.memories, 'memory')} in {plural(len(result.files), 'file')}: {', '.join(counts)}."
+    text = f"scanned {plural(result.memories, 'memory')} in {plural(len(result.files), 'file')}"
+    text += f"{'' if since is None else f' for changes since {one_line(since)}'}: {', '.join(counts)}."
     if movable := sum(bool(finding.replacement) for finding in result.findings):
         text += f" --fix rewrites {plural(movable, 'moved name')}."
-    return text + (f" The first {MOST_NOTES} notes are shown; --json has all." if held_back else "")
+    if result.ok and not result.findings:
+        text += " No name or version was proved stale. What the text says of behaviour is not checked."
+    return text
