@@ -124,6 +124,18 @@ def test_bold_names_dotted_modules_and_paths_with_spaces_are_checked(file, line,
     assert errors() == [(subject, head())]
 
 
+def test_a_link_from_the_root_is_followed_from_the_root():
+    moved({"web/AGENTS.md": "See [rates](/src/tax.py), [main](/src/main.py) and [mine](/Users/ann/notes.md).\n"})
+    assert [(one.subject, one.replacement) for one in scan(".").findings] == [("/src/tax.py", "/src/levy.py")]
+
+
+def test_a_line_that_was_copied_keeps_its_history():
+    moved({"CLAUDE.md": "Rates are in `src/tax.py`.\n"})
+    cause = head()
+    commit({"AGENTS.md": "Rates are in `src/tax.py`.\n"})
+    assert errors() == [("src/tax.py", cause)] * 2
+
+
 def test_a_module_that_became_a_member_of_its_package_is_no_finding():
     commit({"shop/tax.py": "rate = 1\n", "shop/__init__.py": "", "AGENTS.md": "Use `shop.tax`.\n"})
     write({"shop/__init__.py": "from . import levy as tax\n"})

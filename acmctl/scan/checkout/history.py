@@ -3,6 +3,7 @@
 import os
 import re
 import textwrap
+import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -16,6 +17,8 @@ DEEPEST = 20_000  # commits that remove files
 SLOWEST = 60  # seconds for one question to git
 PROSE = (".md", ".mdx", ".mdc", ".rst", ".adoc", ".cursorrules", ".clinerules", ".windsurfrules", ".jsonl")
 """Files that talk about code, and so prove nothing about it. JSON Lines hold logs, transcripts and issues."""
+_NOTES = ("*.md", "*.mdc", "*.cursorrules", "*.clinerules", "*.windsurfrules")
+_RULES = ("*AGENTS.md", "*CLAUDE.md", "*GEMINI.md", "*instructions.md", *_NOTES[1:])
 _MOST_PATHS = 200  # on one command line
 _PATCH = ("-p", "-U0", "--text", "--no-color", "--src-prefix=a/")
 _OLD_PATH = re.compile(r"^--- a/([^\t\n]+)", re.MULTILINE)
@@ -46,6 +49,7 @@ class GitHistory:
         self.failure = ""
         """The first question that git could not answer, if there was one."""
         self._answers: dict[tuple[str, ...], bytes] = {}
+        self._asking: dict[tuple[str, ...], threading.Lock] = {}
         self._logs: dict[tuple[str, ...], list[tuple[Commit, str]]] = {}
 
     @property
@@ -146,33 +150,43 @@ class GitHistory:
     def writings(self, file: str, name: str, line: str) -> list[Commit]:
         """Return the commits that wrote the line, or an earlier wording of it with the name, the oldest first.
 
-        The line is followed into the file that it was moved from. Another sentence with the name does not count.
+        The line is followed into the file that it was moved or copied from. Other sentences with the name do not count.
         """
         whole = _whole_word(name)
         wordings = [_words(line.replace(name, " "))]
 
-        def has_line(patch: str, sign: str) -> bool:
-            rows = (row for row in patch.split("\n") if name in row and row[0] == sign and row[:3] != sign * 3)
-            others = (_words(row.replace(name, " ")) for row in rows if whole.search(row))
-            alike = [words for words in others if any(_is_rewording(words, known) for known in wordings)]
-            wordings.extend(words for words in alike if words not in wordings)
-            return bool(alike)
+        def rewordings(patch: str, sign: str) -> list[str]:
+            rows = [row[1:] for row in patch.split("\n") if name in row and row[0] == sign and row[:3] != sign * 3]
+            words = {row: _words(row.replace(name, " ")) for row in rows if whole.search(row)}
+            alike = [row for row in words if any(_is_rewording(words[row], known) for known in wordings)]
+            wordings.extend(words[row] for row in alike if words[row] not in wordings)
+            return alike
 
-        def written(path: str, start: str) -> list[Commit]:
-            log = self._log("--follow", "--root", *_PATCH, start, "--", f":(literal){path}")
-            patches = ((commit, patch.replace("\0", "")) for commit, patch in log)  # UTF-16 pads each letter
-            return [commit for commit, patch in patches if name in patch and has_line(patch, "+")]
-
-        found = written(file, "HEAD")
-        if found:
-            prose = (f"*{end}" for end in PROSE if end != ".jsonl")
-            for _, patches in self._log(
-                "--no-walk", "--no-renames", "--diff-filter=DMT", *_PATCH, found[-1].id, "--", *prose
-            ):
-                for patch in patches.split("\ndiff --git "):
-                    if name in patch and has_line(patch, "-") and (source := _OLD_PATH.search(patch)):
-                        return [*found, *written(source[1], f"{found[-1].id}^")][::-1]
+        found: list[Commit] = []
+        path, start = file, "HEAD"
+        while path:
+            oldest = ""
+            for commit, patch in self._log("--root", "--no-renames", *_PATCH, start, "--", f":(literal){path}"):
+                text = patch.replace("\0", "")  # UTF-16 pads each letter
+                if name in text and (rows := rewordings(text, "+")):
+                    found.append(commit)
+                    oldest = rows[0].strip()
+            if not oldest or not (parent := self._log("-1", "--first-parent", "--skip=1", found[-1].id, "--")):
+                break
+            start = parent[0][0].id
+            log = self._log("--no-walk", "--no-renames", "--diff-filter=DMT", *_PATCH, found[-1].id, "--", *_NOTES)
+            patches = (patch for _, all_files in log for patch in all_files.split("\ndiff --git ") if name in patch)
+            moved = (old[1] for patch in patches if rewordings(patch, "-") and (old := _OLD_PATH.search(patch)))
+            path = next(moved, "") or self._copied_from(oldest, start)
         return found[::-1]
+
+    def _copied_from(self, line: str, commit_id: str) -> str:
+        """Return a rules file that held the very line at the commit, or an empty text."""
+        printed = self._git(
+            "grep", "-z", "-I", "--no-color", "--no-line-number", "--no-column", "-e", ".", commit_id, "--", *_RULES
+        )
+        rows = (row.partition("\0") for row in git.decode(printed).split("\n") if line in row)
+        return next((place.partition(":")[2] for place, _, text in rows if text.strip() == line), "")
 
     def at(self, moment: float) -> Commit | None:
         """The newest commit of that time."""
@@ -239,28 +253,30 @@ class GitHistory:
     def _log(self, *arguments: str) -> list[tuple[Commit, str]]:
         """Each commit, with what the arguments make git print for it."""
         if arguments not in self._logs:
-            self._logs[arguments] = []
+            log = []
             printed = git.decode(self._git("log", _FORMAT, "--no-follow", *arguments)) if self._has_commits else ""
             parts = re.split(r"\x01([0-9a-f]{40,64}) (\d+) (\S+) ([^\n\0]*)\0?\n*", printed)
             for at in range(1, len(parts), 5):
                 name, seconds, day, subject, rest = parts[at : at + 5]
                 subject = subject.encode(errors="replace").decode()
-                self._logs[arguments].append((Commit(name, int(seconds), day, subject), rest))
+                log.append((Commit(name, int(seconds), day, subject), rest))
+            self._logs[arguments] = log
         return self._logs[arguments]
 
     def _git(self, command: str, *arguments: str) -> bytes:
         """Return what git prints. A failure is noted, since the answer may then lack something."""
         question = (command, *arguments)
-        if self._has_git and question not in self._answers:
-            try:
-                done = git.run(self._root, *question, timeout=SLOWEST)
-            except OSError as error:
-                self.failure, self._has_git = self.failure or str(error), False
-                return b""
-            # Status 1 without a complaint means that nothing matched. Grep goes on after a file that it cannot read.
-            if done.returncode not in (0, 1) or (done.stderr and (done.returncode or b"error:" in done.stderr)):
-                self.failure = self.failure or describe_failure(command, done.stderr)
-            self._answers[question] = done.stdout
+        with self._asking.setdefault(question, threading.Lock()):  # checks run side by side, and ask the same
+            if self._has_git and question not in self._answers:
+                try:
+                    done = git.run(self._root, *question, timeout=SLOWEST)
+                except OSError as error:
+                    self.failure, self._has_git = self.failure or str(error), False
+                    return b""
+                # Status 1 without a complaint means that nothing matched. Grep goes on after a file that it cannot read.
+                if done.returncode not in (0, 1) or (done.stderr and (done.returncode or b"error:" in done.stderr)):
+                    self.failure = self.failure or describe_failure(command, done.stderr)
+                self._answers[question] = done.stdout
         return self._answers.get(question, b"")
 
 
