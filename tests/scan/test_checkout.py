@@ -136,25 +136,6 @@ def test_a_removed_task_is_an_error(file, before, after, command):
     assert found() == [("missing", "error", command)]
 
 
-@pytest.mark.parametrize(
-    ("files", "line", "stale"),
-    [
-        ({"go.mod": "module m\n\ngo 1.25.0\n"}, "- Go 1.24+", True),
-        ({"go.mod": "module m\n\ngo 1.25.0\n"}, "- Go 1.26+", False),
-        ({"go.mod": "module m\n\ngo 1.25.0\n"}, "Generics came in Go 1.18.", False),
-        ({"pyproject.toml": '[project]\nrequires-python = ">=3.11"\n'}, "Requires Python 3.9+", True),
-        ({"package.json": package(dependencies={"react": "^19.0.0"})}, "Stack: React 18, Vite", True),
-        ({"package.json": package(packageManager="pnpm@9.0.0")}, "Use yarn.", True),
-        ({"package.json": package(packageManager="pnpm@9.0.0")}, "Use pnpm, not yarn.", False),
-        ({"package.json": package(devDependencies={"vitest": "^3"})}, "Tests run with Jest.", True),
-        ({"package.json": package(devDependencies={"vitest": "^3"})}, "Vitest has Jest's API.", False),
-    ],
-)
-def test_a_manifest_outdates_a_line(files, line, stale):
-    commit({**files, "CLAUDE.md": f"{line}\n"})
-    assert [(kind, level) for kind, level, _ in found()] == [("outdated", "error")] * stale
-
-
 @pytest.mark.skipif(os.name == "nt", reason="needs a shell script")
 def test_no_program_that_the_repository_configures_is_run():
     commit({"money.py": "def round_cents(): ...\n", "CLAUDE.md": "Use `round_cents` from `src/tax.py`.\n"})

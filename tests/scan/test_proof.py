@@ -1,14 +1,13 @@
 """A name is stale only if its line was once true, and the finding names the commit that ended that."""
 
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
 
 from acmctl import scan
 from acmctl.base.git import decode
-from acmctl.scan.checkout import CheckoutTree, MemoryPassage, missing_names
+from acmctl.scan.checkout import CheckoutTree, MemoryPassage
 from acmctl.scan.memories import MemoryLine
 from tests.scan.repositories import commit, git, moved, write
 
@@ -21,11 +20,10 @@ def errors(folder="."):
 
 def blind_spot(folder):
     """Return why a scan that finds no error could not see everything."""
-    checkout = CheckoutTree(Path(folder))
-    text = Path(folder, "AGENTS.md").read_text()
-    passage = MemoryPassage(MemoryLine(1, text.strip()), "AGENTS.md", time.time(), "AGENTS.md")
-    assert missing_names([passage], checkout) == []
-    return checkout.history.blind_spot
+    scanned = scan(folder)
+    assert not scanned.ok
+    assert all(finding.level == "note" for finding in scanned.findings)
+    return " ".join(scanned.unread)
 
 
 def head():

@@ -267,17 +267,20 @@ class GitHistory:
         """Return what git prints. A failure is noted, since the answer may then lack something."""
         question = (command, *arguments)
         with self._asking.setdefault(question, threading.Lock()):  # checks run side by side, and ask the same
-            if self._has_git and question not in self._answers:
-                try:
-                    done = git.run(self._root, *question, timeout=SLOWEST)
-                except OSError as error:
-                    self.failure, self._has_git = self.failure or str(error), False
-                    return b""
-                # Status 1 without a complaint means that nothing matched. Grep goes on after a file that it cannot read.
-                if done.returncode not in (0, 1) or (done.stderr and (done.returncode or b"error:" in done.stderr)):
-                    self.failure = self.failure or describe_failure(command, done.stderr)
-                self._answers[question] = done.stdout
-        return self._answers.get(question, b"")
+            if question not in self._answers:
+                self._answers[question] = self._run(command, *arguments) if self._has_git else b""
+        return self._answers[question]
+
+    def _run(self, command: str, *arguments: str) -> bytes:
+        try:
+            done = git.run(self._root, command, *arguments, timeout=SLOWEST)
+        except OSError as error:
+            self.failure, self._has_git = self.failure or str(error), False
+            return b""
+        # Status 1 without a complaint means that nothing matched. Grep goes on after a file that it cannot read.
+        if done.returncode not in (0, 1) or (done.stderr and (done.returncode or b"error:" in done.stderr)):
+            self.failure = self.failure or describe_failure(command, done.stderr)
+        return done.stdout
 
 
 def describe_failure(command: str, stderr: bytes) -> str:

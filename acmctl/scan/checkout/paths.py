@@ -21,23 +21,6 @@ _NUMBERED = re.compile(r"\d{3}\.\w+$")
 _SPACED = re.compile(r"[`\"]([\w.][\w./()&+-]*(?: [\w./()&+-]+){1,8})[`\"]")
 _MODULE = re.compile(r"(?<![\w./-])[a-z_]\w+(?:\.[A-Za-z_]\w*)+(?![\w/-])")
 _MODULE_ENDS = ("", ".py", ".pyi", ".pyx", ".java", ".kt", ".scala")
-_SYSTEM_FOLDERS = (
-    "Users",
-    "Volumes",
-    "Applications",
-    "Library",
-    "private",
-    "home",
-    "root",
-    "mnt",
-    "opt",
-    "tmp",
-    "usr",
-    "var",
-    "etc",
-    "workspace",
-    "workspaces",
-)
 _EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
 
 
@@ -61,9 +44,6 @@ def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
             path = checkout.relative(link.target)
             if os.path.lexists(link.target):
                 continue
-            rooted = path is None and not link.imported and _is_from_root(link.written)
-            if rooted:
-                path = posixpath.normpath(link.target.as_posix().removeprefix(link.target.drive)).strip("/")
             # Beyond the checkout lie other machines' files and a forge's pages, but for a memory folder's own.
             if path is None and link.target.parent != file.path.parent:
                 continue
@@ -77,7 +57,10 @@ def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
             passage = passages.get(link.line)
             if not (evidence or link.imported) and passage and passage.illustrates(link.written):
                 continue
-            new = new and (f"/{new}" if rooted else os.path.relpath(checkout.root / new, start).replace(os.sep, "/"))
+            if new and link.written.startswith("/"):
+                new = f"/{new}"
+            elif new:
+                new = os.path.relpath(checkout.root / new, start).replace(os.sep, "/")
             message = f"the {'import' if link.imported else 'link'} {link.written} leads nowhere"
             evidence = evidence or f"there is no {path or link.target}"
             removal = checkout.history.removal(path) if path else None
@@ -85,12 +68,6 @@ def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
                 new = None  # the link never led there
             place, cause = (file.name, link.line), (removal and removal.id) or None
             yield ScanFinding("missing", "error", *place, message, evidence, link.written, (), new, cause=cause)
-
-
-def _is_from_root(link: str) -> bool:
-    """True for a link that a forge follows from the repository's root, as opposed to a path on someone's machine."""
-    top = link.removeprefix("/").partition("/")[0]
-    return link.startswith("/") and bool(top) and top not in _SYSTEM_FOLDERS
 
 
 def _mentions(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[tuple[str, str]]:

@@ -101,7 +101,7 @@ class CheckoutTree:
         """Those of the words that stand in no file's code or name."""
         left = {word.encode() for word in words}
         left.difference_update(" ".join(self.files).encode(errors="replace").translate(_BLANKS).split())
-        for code in self._code():
+        for code in self.code():
             if not left:
                 break
             if len(left) > 8 or any(word in code for word in left):  # for a few words, a search is quicker
@@ -115,9 +115,10 @@ class CheckoutTree:
     def spells(self, name: str) -> bool:
         """True if code ends a string or an include with the name, as it does for a file that it uses."""
         ends = [f"{name}{quote}".encode() for quote in "\"'>"]
-        return any(end in code for code in self._code() for end in ends)
+        return any(end in code for code in self.code() for end in ends)
 
-    def _code(self) -> Iterator[bytes]:
+    def code(self) -> Iterator[bytes]:
+        """Yield the content of each file that is not prose."""
         for path in sorted(self.files):
             if not path.lower().endswith(PROSE):
                 yield self._bytes(path, follow_link=False)
