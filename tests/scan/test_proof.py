@@ -23,7 +23,7 @@ def blind_spot(folder):
     scanned = scan(folder)
     assert not scanned.ok
     assert all(finding.level == "note" for finding in scanned.findings)
-    return " ".join(scanned.unread)
+    return " ".join(scanned.unseen)
 
 
 def head():
@@ -132,6 +132,13 @@ def test_a_line_that_was_copied_keeps_its_history():
     cause = head()
     commit({"AGENTS.md": "Rates are in `src/tax.py`.\n"})
     assert errors() == [("src/tax.py", cause)] * 2
+
+
+def test_what_only_a_fixture_or_a_test_shared_with_the_line_is_no_error():
+    files = {"tests/refs/origin/main": "1\n", "tests/run.sh": "unset GIT_PAGER\n"}
+    commit({**files, "AGENTS.md": "Rebase on `origin/main`, with `GIT_PAGER` empty.\n"})
+    remove(*files)
+    assert errors() == []
 
 
 def test_a_module_that_became_a_member_of_its_package_is_no_finding():

@@ -109,6 +109,8 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
     was = [place for place in places if place in checkout.removed]
     if not was and not namesakes and not written.startswith("/"):
         was = checkout.removed.ending(path)
+        if not _FILE.search(path):  # a file without an extension matches by chance, as a fixture's `origin/main` does
+            was = [old for old in was if old not in checkout.history.removals]
         was.sort(key=lambda old: not old.startswith(passage.folders[0]))
     if not was:
         return None if namesakes else _never_seen(passage, written, places, checkout)

@@ -40,8 +40,9 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
         # Another line with the name may have given the proof, while this one came after the loss.
         if not checkout.history.precedes(writings[0], cause) or not passage.is_outdated_by(cause):
             continue
-        # What a listing shares only with a test is more often a coincidence than a reference.
-        if not (passage.line.block == "code" and is_test(file) and not name.lower().startswith("test")):
+        # A test sets other programs' variables, and what it shares with a listing is often a coincidence.
+        coincidence = is_test(file) and (name.isupper() or passage.line.block == "code")
+        if not coincidence or name.lower().startswith("test"):
             evidence = f"it was in {file} until {cause}"
             yield passage.stale("missing", name, f"{name} is no longer in the code", evidence, cause)
 
