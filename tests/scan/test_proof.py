@@ -1,5 +1,6 @@
 """A name is stale only if its line was once true, and the finding names the commit that ended that."""
 
+import os
 import subprocess
 from pathlib import Path
 
@@ -141,6 +142,18 @@ def test_what_only_a_fixture_or_a_test_shared_with_the_line_is_no_error():
     assert errors() == []
 
 
+def test_a_note_outside_git_may_name_a_file_that_was_committed_after_it(monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "@1700000000 +0000")
+    commit({"src/main.py": "pass\n"})
+    monkeypatch.delenv("GIT_COMMITTER_DATE")
+    commit({"src/tax.py": "RATE = 19\n"})
+    remove("src/tax.py")
+    write({"AGENTS.md": "Rates are in `src/tax.py`.\n"})
+    assert errors() == []
+    os.utime("AGENTS.md", (1700000100, 1700000100))
+    assert errors() == [("src/tax.py", head())]
+
+
 def test_a_module_that_became_a_member_of_its_package_is_no_finding():
     commit({"shop/tax.py": "rate = 1\n", "shop/__init__.py": "", "AGENTS.md": "Use `shop.tax`.\n"})
     write({"shop/__init__.py": "from . import levy as tax\n"})
@@ -184,3 +197,8 @@ def test_a_repository_without_commits_is_ok():
 
 def test_output_that_is_not_utf8_keeps_its_bytes():
     assert decode(b"caf\xe9").encode("utf-8", "surrogateescape") == b"caf\xe9"
+
+
+def test_a_link_to_the_top_of_the_repository_is_checked_like_a_deeper_one():
+    commit({"tools/a.sh": "", "AGENTS.md": "See [the tools](/tools) and [the guide](/guide).\n"})
+    assert errors() == [("/guide", None)]

@@ -83,8 +83,11 @@ class MemoryPassage:
 
     def writings(self, name: str, checkout: CheckoutTree) -> list[Commit]:
         """The commits at which the line was written with the name in it, the oldest first."""
-        known = checkout.history.writings(self.path, name, self.line.text) if self.path else []
-        return known or list(filter(None, [checkout.history.at(self.changed_at)]))
+        return self.committed_writings(name, checkout) or list(filter(None, [checkout.history.at(self.changed_at)]))
+
+    def committed_writings(self, name: str, checkout: CheckoutTree) -> list[Commit]:
+        """Return the commits that wrote the line. There are none for a line that git does not know."""
+        return checkout.history.writings(self.path, name, self.line.text) if self.path else []
 
     def ended(
         self, name: str, checkout: CheckoutTree, holds: Callable[[CheckoutTree], bool], *pathspecs: str

@@ -143,6 +143,10 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
 def _was_there(passage: MemoryPassage, written: str, paths: Sequence[str], checkout: CheckoutTree) -> str | None:
     """Return the first of the paths that existed when the line was written."""
     writings = passage.writings(written, checkout)
+    if writings and not passage.committed_writings(written, checkout):
+        # A note outside git may name a file that was committed only afterwards, so the later removal is the proof.
+        removals = ((path, checkout.history.removal(path)) for path in paths[:20])
+        return next((path for path, end in removals if end and checkout.history.precedes(writings[0], end)), None)
     commits = dict.fromkeys((*writings[:1], *writings[-1:]))
     return next((path for path in paths[:20] for commit in commits if checkout.history.holds(commit, path)), None)
 
