@@ -8,6 +8,7 @@ Each label's commit changed the code and mended the line at once. The line is pu
 import argparse
 import csv
 import json
+import subprocess
 import sys
 import tempfile
 import time
@@ -15,14 +16,29 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from rot import check_out, run
+
+def git(folder: Path, *arguments: str, given: str = "") -> str:
+    words = ["git", "-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com", *arguments]
+    return subprocess.run(words, cwd=folder, input=given, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def clone(source: Path, commits: list[str], folder: Path) -> None:
+    """Clone into the empty folder. Files that the source lacks, as a mirror may its largest, count as empty."""
+    git(folder, "clone", "--quiet", "--shared", "--no-checkout", str(source.resolve()), ".")
+    empty = git(folder, "hash-object", "-w", "--stdin").strip()
+    objects = git(folder, "rev-list", "--objects", "--quiet", "--missing=print", *commits).split()
+    git(folder, "update-ref", "--stdin", given="".join(f"create refs/replace/{one[1:]} {empty}\n" for one in objects))
+    git(folder, "pack-refs", "--all")
 
 
 def scan(folder: Path, *options: str) -> tuple[list[dict[str, Any]], float]:
     """Return the scan's findings, and the seconds that it took."""
     start = time.perf_counter()
-    printed = run(folder, sys.executable, "-m", "acmctl", "memory", "scan", ".", "--json", *options)
-    return list(map(json.loads, printed.splitlines())), time.perf_counter() - start
+    words = [sys.executable, "-m", "acmctl", "memory", "scan", ".", "--json", *options]
+    done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
+    if done.returncode not in (0, 1):
+        sys.exit(done.stderr)
+    return list(map(json.loads, done.stdout.splitlines())), time.perf_counter() - start
 
 
 def identity(row: dict[str, Any], folder: Path) -> tuple[str, ...]:
@@ -35,16 +51,15 @@ def identity(row: dict[str, Any], folder: Path) -> tuple[str, ...]:
     )
 
 
-def measure(label: dict[str, str], clones: Path, folder: Path) -> Counter[str]:
+def measure(label: dict[str, str], folder: Path) -> Counter[str]:
     base, file = label["before_commit"], folder / label["file"]
-    check_out(clones / label["repo"].replace("/", "+"), base, folder)
+    git(folder, "checkout", "--quiet", "--force", "--detach", base)
     unmended = file.read_bytes()
     at_base, full_seconds = scan(folder)
     old = {identity(row, folder) for row in at_base if row["level"] == "error"}
-    run(folder, "git", "reset", "--quiet", "--hard", label["fix_commit"])
+    git(folder, "checkout", "--quiet", "--force", "--detach", label["fix_commit"])
     file.write_bytes(unmended)
-    author = ("-c", "user.name=benchmark", "-c", "user.email=benchmark@example.com")
-    run(folder, "git", *author, "commit", "--quiet", "--amend", "--no-edit", "--allow-empty", "--", str(file.resolve()))
+    git(folder, "commit", "--quiet", "--amend", "--no-edit", "--allow-empty", "--", str(file.resolve()))
     rows, seconds = scan(folder, "--since", base)
     errors = [row for row in rows if row["level"] == "error"]
     at_label = [row for row in errors if (folder / row["file"]).samefile(file) and row["line"] == int(label["line"])]
@@ -65,9 +80,13 @@ def main() -> None:
     parser.add_argument("--clones", type=Path, required=True, help="holds a full clone OWNER+NAME of each repository")
     options = parser.parse_args()
     total: Counter[str] = Counter()
-    for label in csv.DictReader(options.labels.read_text("utf-8").splitlines(), delimiter="\t"):
+    labels = list(csv.DictReader(options.labels.read_text("utf-8").splitlines(), delimiter="\t"))
+    for repo in dict.fromkeys(label["repo"] for label in labels):
+        own = [label for label in labels if label["repo"] == repo]
         with tempfile.TemporaryDirectory() as folder:
-            total.update(measure(label, options.clones, Path(folder)))
+            clone(options.clones / repo.replace("/", "+"), [label["fix_commit"] for label in own], Path(folder))
+            for label in own:
+                total.update(measure(label, Path(folder)))
     print("\n| Found as errors | Errors | Errors at the base | Of those, reported again |\n|--:|--:|--:|--:|")
     print(f"| {total['found']} of {total['labels']} | {total['errors']} | {total['old']} | {total['repeated']} |")
 
