@@ -1,6 +1,7 @@
 """Scan commits that made a line of a rules file stale, as a pull request's check would. docs/benchmarks.md has more.
 
 python benchmarks/since.py --labels rot-same-commit.tsv --clones FOLDER
+python benchmarks/since.py --time vercel+ai --baseline PROGRAM --clones FOLDER
 
 Each label's commit changed the code and mended the line at once. The line is put back here, as if that was forgotten.
 """
@@ -8,6 +9,7 @@ Each label's commit changed the code and mended the line at once. The line is pu
 import argparse
 import csv
 import json
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,6 +17,8 @@ import time
 from collections import Counter
 from pathlib import Path
 from typing import Any
+
+TIMED_COMMITS = 7
 
 
 def git(folder: Path, *arguments: str, given: str = "") -> str:
@@ -31,10 +35,11 @@ def clone(source: Path, commits: list[str], folder: Path) -> None:
     git(folder, "pack-refs", "--all")
 
 
-def scan(folder: Path, *options: str) -> tuple[list[dict[str, Any]], float]:
+def scan(folder: Path, *options: str, program: str = "") -> tuple[list[dict[str, Any]], float]:
     """Return the scan's findings, and the seconds that it took."""
     start = time.perf_counter()
-    words = [sys.executable, "-m", "acmctl", "memory", "scan", ".", "--json", *options]
+    command = [program] if program else [sys.executable, "-m", "acmctl"]
+    words = [*command, "memory", "scan", ".", "--json", *options]
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
     if done.returncode not in (0, 1):
         sys.exit(done.stderr)
@@ -59,7 +64,9 @@ def measure(label: dict[str, str], folder: Path) -> Counter[str]:
     old = {identity(row, folder) for row in at_base if row["level"] == "error"}
     git(folder, "checkout", "--quiet", "--force", "--detach", label["fix_commit"])
     file.write_bytes(unmended)
-    git(folder, "commit", "--quiet", "--amend", "--no-edit", "--allow-empty", "--", str(file.resolve()))
+    git(folder, "add", "--force", "--", str(file.resolve()))
+    tree = git(folder, "write-tree", "--missing-ok").strip()
+    git(folder, "update-ref", "HEAD", git(folder, "commit-tree", tree, "-p", base, "-m", "The change").strip())
     rows, seconds = scan(folder, "--since", base)
     errors = [row for row in rows if row["level"] == "error"]
     at_label = [row for row in errors if (folder / row["file"]).samefile(file) and row["line"] == int(label["line"])]
@@ -74,11 +81,34 @@ def measure(label: dict[str, str], folder: Path) -> Counter[str]:
     return Counter(found=int(found), labels=1, errors=len(errors), repeated=repeated, old=len(old))
 
 
+def compare_speed(source: Path, baseline: str) -> None:
+    """Print the median seconds, over a repository's last commits, of --since and of a full scan by each program."""
+    seconds = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        clone(source, ["HEAD"], folder)
+        for commit in git(folder, "rev-list", "--first-parent", "-n", str(TIMED_COMMITS), "HEAD").split():
+            git(folder, "checkout", "--quiet", "--force", "--detach", commit)
+            time.sleep(1)  # git reads again each file that is as new as its index
+            git(folder, "status", "--short")
+            seconds.append((scan(folder, "--since", "HEAD~1")[1], scan(folder)[1], scan(folder, program=baseline)[1]))
+            print(commit[:8], *(f"{one:.2f}" for one in seconds[-1]), flush=True)
+    since, full, old = map(statistics.median, zip(*seconds, strict=True))
+    print(f"--since {since:.2f} s: {since / full:.2f} of a full scan, {since / old:.2f} of the baseline's")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--labels", type=Path, required=True, help="as for rot.py, with fix_commit")
+    parser.add_argument("--labels", type=Path, help="as for rot.py, with fix_commit")
     parser.add_argument("--clones", type=Path, required=True, help="holds a full clone OWNER+NAME of each repository")
+    parser.add_argument("--time", metavar="OWNER+NAME", help="time this repository's last commits instead")
+    parser.add_argument("--baseline", default="", help="with --time, the acmctl program of another version")
     options = parser.parse_args()
+    if options.time:
+        compare_speed(options.clones / options.time, options.baseline)
+        return
+    if not options.labels:
+        parser.error("give --labels or --time")
     total: Counter[str] = Counter()
     labels = list(csv.DictReader(options.labels.read_text("utf-8").splitlines(), delimiter="\t"))
     for repo in dict.fromkeys(label["repo"] for label in labels):

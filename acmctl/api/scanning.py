@@ -70,13 +70,25 @@ def scan(
     def policy_at(root: Path) -> ScanPolicy:
         return (load_policy(None, root) if policy is None else load_policy(policy)).scan
 
-    found = Discovery(lambda root: policy_at(root).exclude)
+    checkout_at = cache(CheckoutTree)
+
+    @cache
+    def changes_at(root: Path) -> Changes | None:
+        return None if since is None else Changes(checkout_at(root), since)
+
+    def is_wanted(root: Path, path: Path, text: str) -> bool:
+        changes = changes_at(root)
+        return changes is None or changes.may_concern(path, text)
+
+    found = Discovery(lambda root: policy_at(root).exclude, is_wanted)
     if paths is None:
         found.add_repository(Path())
     for path in () if paths is None else as_paths(paths, "paths"):
         found.add(path)
     if since is not None and found.stores:
         raise AcmError(f"--since compares commits, and {next(iter(found.stores))} is an export. Scan it without.")
+    for root in found.projects:
+        changes_at(root)  # a base that git does not know ends the scan, even where no file could be read
     projects = [project for project in found.projects.values() if project.files]
     files = [file for project in projects for file in project.files.values()]
     findings: list[ScanFinding] = []
@@ -91,9 +103,8 @@ def scan(
                 judge_errors.append(str(error))
 
     for project in projects:
-        checkout, excluded = CheckoutTree(project.root), policy_at(project.root).exclude_types
-        changes = None if since is None else Changes(checkout.root, since)
-        own = check_project(project, checkout, changes, partial(conflicts, excluded=excluded))
+        checkout, excluded = checkout_at(project.root), policy_at(project.root).exclude_types
+        own = check_project(project, checkout, changes_at(project.root), partial(conflicts, excluded=excluded))
         findings += (finding for finding in own if finding.type not in excluded)
         where = "this folder" if (name := shown(project.root)) == "." else name
         if not project.is_checkout:

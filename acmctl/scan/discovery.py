@@ -37,6 +37,8 @@ class Project:
 class Discovery:
     excluded: Callable[[Path], Sequence[str]] = lambda root: ()
     """Returns the policy's patterns for the project at a root."""
+    is_wanted: Callable[[Path, Path, str], bool] = lambda root, path, text: True
+    """Returns False for a skill, command or agent that need not be parsed."""
     projects: dict[Path, Project] = field(default_factory=dict)
     stores: dict[str, list[Memory]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -109,7 +111,11 @@ class Discovery:
     def _read_task_file(self, path: Path, project: Project) -> None:
         real = _resolved_within(path, project.root)
         if real not in project.files:
-            project.files[real] = read_memory_file(real, shown(real), _text(real, shown(path)), project.root)
+            name, text = shown(real), _text(real, shown(path))
+            wanted = self.is_wanted(project.root, real, text)
+            project.files[real] = (
+                read_memory_file(real, name, text, project.root) if wanted else MemoryFile(real, name, text)
+            )
             project.task_files.add(real)
 
     def _walk(self, folder: Path, root: Path, exclusions: Exclusions) -> Iterator[Path]:

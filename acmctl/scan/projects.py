@@ -55,4 +55,4 @@ def _newly_stale(files: Sequence[MemoryFile], checkout: CheckoutTree, changes: C
 
     # A line can depend on the rest of its file, so a file with a finding in its narrowed form is checked again whole.
     suspects = {finding.file for finding in caused_in(map(changes.narrowed, files))}
-    return caused_in(by_name[name] for name in sorted(suspects))
+    return caused_in(by_name[name] for name in sorted(suspects)) if suspects else []
