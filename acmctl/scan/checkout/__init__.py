@@ -3,12 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from acmctl.scan.checkout.globs import dead_globs
+from acmctl.scan.checkout.literals import stale_literals
+from acmctl.scan.checkout.manifests import Manifests
 from acmctl.scan.checkout.mentions import MemoryPassage, passages_of
 from acmctl.scan.checkout.paths import dead_links, stale_paths
 from acmctl.scan.checkout.symbols import stale_symbols
 from acmctl.scan.checkout.tasks import stale_tasks
 from acmctl.scan.checkout.toolchain import outdated_tools
 from acmctl.scan.checkout.tree import CheckoutTree
+from acmctl.scan.checkout.versions import stale_versions
 from acmctl.scan.findings import ScanFinding
 from acmctl.scan.memories import MemoryFile
 
@@ -18,7 +22,15 @@ __all__ = ["CheckoutTree", "MemoryPassage", "find_stale", "missing_names"]
 def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[ScanFinding]:
     """The `missing` and `outdated` findings of the files, by file and line."""
     passages = [passage for file in files for passage in passages_of(file, checkout)]
-    found = [*dead_links(files, checkout), *missing_names(passages, checkout), *outdated_tools(passages, checkout)]
+    manifests = Manifests(checkout)
+    found = [
+        *dead_links(files, checkout),
+        *dead_globs(files, checkout),
+        *missing_names(passages, checkout),
+        *stale_versions(passages, manifests),
+        *outdated_tools(passages, manifests),
+        *stale_literals(passages, checkout),
+    ]
     return sorted(_once(found), key=lambda finding: (finding.file, finding.line))
 
 

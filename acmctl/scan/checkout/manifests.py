@@ -1,11 +1,13 @@
 """What a checkout's manifests declare: its package manager and its packages."""
 
-import contextlib
 import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
-import orjson
-
+from acmctl.scan.checkout.declarations import declared, is_lock, is_manifest, parsed
 from acmctl.scan.checkout.tree import CheckoutTree
 
 LOCKS = {
@@ -15,14 +17,49 @@ LOCKS = {
     "bun.lock": "bun",
     "bun.lockb": "bun",
 }
+_NOT_THE_PROJECT = re.compile(
+    r"(?i)(?:^|/)_*(?:examples?|samples?|fixtures?|testdata|templates?|vendor|third.party)_*/"
+)
+
+
+class Manifests:
+    """The project's own manifests as they are now. They are read at the first question."""
+
+    def __init__(self, checkout: CheckoutTree) -> None:
+        self.checkout = checkout
+
+    @cached_property
+    def paths(self) -> list[str]:
+        """Every manifest but the lock files, which are large and are read only to settle a doubt."""
+        found = filter(is_manifest, self.checkout.files)
+        return sorted(path for path in found if not is_lock(path) and not _NOT_THE_PROJECT.search(path))
+
+    @cached_property
+    def names(self) -> dict[str, dict[str, list[str]]]:
+        """For each declared name, the manifests that declare it and their versions."""
+        names: defaultdict[str, dict[str, list[str]]] = defaultdict(dict)
+        for path in self.paths:
+            for name, versions in declared(path, self.checkout.text(path)).items():
+                names[name][path] = versions
+        return names
+
+    def declaring(self, name: str) -> dict[str, list[str]]:
+        return self.names.get(name, {})
+
+    def locking(self, name: str, beside: Iterable[str]) -> dict[str, list[str]]:
+        """Return the lock files beside those manifests, or at the root, that hold the name, with its versions."""
+        folders = {folder for path in beside for folder in ("", posixpath.dirname(path))}
+        locks = (path for path in self._locks if posixpath.dirname(path) in folders)
+        return {path: found for path in locks if (found := declared(path, self.checkout.text(path)).get(name))}
+
+    @cached_property
+    def _locks(self) -> list[str]:
+        return sorted(path for path in self.checkout.files if is_lock(path) and is_manifest(path))
 
 
 def package(checkout: CheckoutTree, path: str) -> dict[str, Any]:
     """A package.json. Empty if it is missing or broken."""
-    with contextlib.suppress(orjson.JSONDecodeError):
-        if isinstance(fields := orjson.loads(checkout.text(path)), dict):
-            return fields
-    return {}
+    return parsed(path, checkout.text(path))
 
 
 def section(checkout: CheckoutTree, path: str, *names: str) -> dict[str, Any]:

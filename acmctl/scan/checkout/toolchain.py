@@ -1,120 +1,71 @@
-"""Versions, package managers and test runners that the checkout's manifests contradict."""
+"""Package managers and test runners that the project has left."""
 
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from acmctl.scan.checkout import manifests
+from acmctl.scan.checkout.declarations import declared
 from acmctl.scan.checkout.mentions import MemoryPassage
 from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 from acmctl.signals.sentences import plain
 from acmctl.signals.topics import find_topics
 
-_NUMBER = r"(\d+(?:\.\d+){0,2})"
-_LANGUAGES = {
-    "go": [("go.mod", rf"^go {_NUMBER}")],
-    "python": [("pyproject.toml", rf"^(?:requires-)?python *= *[\"'][>=~^ ]+{_NUMBER}")],
-    "rust": [("Cargo.toml", rf'^rust-version *= *"{_NUMBER}'), ("rust-toolchain.toml", rf'^channel *= *"{_NUMBER}')],
-    "node": [("package.json", rf'"node" *: *"[>=~^ v]*{_NUMBER}'), (".nvmrc", rf"\Av?{_NUMBER}")],
-}
-"""For each language, the files that give its lowest version. The first that does so counts."""
-_ALIASES = {"golang": "go", "msrv": "rust", "angular": "@angular/core", "tailwind": "tailwindcss"}
-_VERSION = re.compile(
-    r"(?i)(?<![\w/.-])(?P<name>[a-z][a-z-]{1,30}?)(?:\.?js| css)?(?:[*` ]+version)?[*`:|(@ ]+(?:>= ?|≥ ?|[v^~])?"
-    rf"{_NUMBER}(?:\.x)?(?:\+|(?=[*`]*(?:\s*$|\s*[,;(|):]|\.\s|\.$| [-–—+/] |[-–]\d+\.\d|"
-    r" (?:or|and|with|is|for|required|minimum|lts|app|application|project|frontend|backend)\b)))"
-)
-_OF_A_FEATURE = re.compile(r"(?i)(?:\b(?:since|from|in|on|before|until|than|of|for|to)|[(<]) *$")
 _RUNNERS = ("jest", "vitest", "mocha", "ava", "jasmine", "karma")
 _RUNNER = re.compile(rf"(?i)(?<![\w/.@-])(?:{'|'.join(_RUNNERS)})(?![\w/-]|\.\w)")
 _MANAGER = re.compile(r"(?:^\s*|[$&] )(npm|pnpm|yarn|bun) (?:run [\w:-]+|test\b|(?:install|ci)(?=\s*(?:$|[#&])))")
 
 
-def outdated_tools(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
-    packages = {path: manifests.dependencies(checkout, path) for path in checkout.paths.ending("package.json")}
+def outdated_tools(passages: Sequence[MemoryPassage], declarations: manifests.Manifests) -> Iterator[ScanFinding]:
     told: set[tuple[str, str]] = set()
     for passage in passages:
-        yield from _versions(passage, checkout, packages)
-        for finding in (*_managers(passage, checkout), *_runners(passage, checkout, packages)):
+        for finding in (*_managers(passage, declarations.checkout), *_runners(passage, declarations)):
             if (finding.file, finding.message) not in told:  # one change of tool is one finding in a file
                 told.add((finding.file, finding.message))
                 yield finding
 
 
-def _outdated(passage: MemoryPassage, subject: str, message: str, evidence: str) -> ScanFinding:
-    return ScanFinding("outdated", "error", passage.file, passage.line.number, message, evidence, subject)
-
-
-def _versions(
-    passage: MemoryPassage, checkout: CheckoutTree, packages: dict[str, dict[str, str]]
-) -> Iterator[ScanFinding]:
-    """Versions below the lowest that the manifests allow. A higher one may be what the team runs."""
-    for match in _VERSION.finditer(passage.text):
-        name = _ALIASES.get(match["name"].lower(), match["name"].lower())
-        if name in _LANGUAGES:
-            lowest = _language_version(name, passage, checkout)
-        else:
-            lowest = _package_version(name, passage, packages)
-        if lowest is None or _OF_A_FEATURE.search(passage.text[: match.start()]) or passage.disowns(match[0]):
-            continue
-        stated = _numbers(match[2])[:2]
-        if stated < _numbers(lowest[0])[: len(stated)]:
-            message = f"{match['name']} {match[2]} is older than the checkout allows"
-            yield _outdated(passage, match[0], message, f"{lowest[1]} asks for {lowest[0]}")
-
-
-def _language_version(name: str, passage: MemoryPassage, checkout: CheckoutTree) -> tuple[str, str] | None:
-    """From the nearest manifest above the line. Failing that, the lowest of those elsewhere."""
-    versions = [
-        (found[1], path)
-        for file, pattern in _LANGUAGES[name]
-        for path in checkout.paths.ending(file)
-        if (found := re.search(pattern, checkout.text(path), re.MULTILINE))
-    ]
-    near = (version for folder in passage.folders for version in versions if posixpath.dirname(version[1]) == folder)
-    return next(near, None) or min(versions, key=lambda version: _numbers(version[0]), default=None)
-
-
-def _package_version(name: str, passage: MemoryPassage, packages: dict[str, dict[str, str]]) -> tuple[str, str] | None:
-    ranges = ((re.match(rf"[>=~^ ]*{_NUMBER}", str(needs.get(name))), path) for path, needs in packages.items())
-    versions = [(found[1], path) for found, path in ranges if found]
-    near = [version for version in versions if posixpath.dirname(version[1]) == passage.folders[0]]
-    return min(near or versions, key=lambda version: _numbers(version[0]), default=None)
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(part) for part in version.split(".")]
-
-
 def _managers(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFinding]:
-    """A manager that the line prescribes, or whose commands it gives though git shows the project to have left it."""
+    """Yield a finding for each manager that the line prescribes, or gives a command of, and the project lacks."""
     if not re.search(r"(?i)npm|yarn|bun", passage.text):
         return
     topics = find_topics(plain(passage.text).lstrip("-* ")) if passage.line.block == "prose" else []
     chosen = [topic.value for topic in topics if topic.key == "repo.package_manager"]
-    for name in {*chosen, *(name for code in passage.code for name in _MANAGER.findall(code))}:
+    now = next(filter(None, (manifests.package_manager(checkout, folder) for folder in passage.folders)), None)
+    for name in sorted({*chosen, *(name for code in passage.code for name in _MANAGER.findall(code))}):
         locks = [lock for lock, manager in manifests.LOCKS.items() if manager == name]
-        now = next(filter(None, (manifests.package_manager(checkout, folder) for folder in passage.folders)), None)
         if not locks or not now or now[0] == name or any(map(checkout.paths.ending, locks)) or passage.disowns(name):
             continue
-        old = (posixpath.join(folder, lock) for folder in passage.folders for lock in locks)
-        left = max((commit.time for commit in map(checkout.history.removal, old) if commit), default=-1)
-        # A command that was written after the change is meant as it stands.
-        commands = [match[0].lstrip("$& \t") for code in passage.code for match in _MANAGER.finditer(code)]
-        writings = (passage.writings(command, checkout) for command in commands if command.startswith(name))
-        if name in chosen or (left >= 0 and any(commits and commits[-1].time <= left for commits in writings)):
-            yield _outdated(passage, name, f"the package manager is {now[0]}, not {name}", now[1])
+        files = [
+            f":(literal){posixpath.join(one, file)}" for one in passage.folders for file in ("package.json", *locks)
+        ]
+        message = f"the package manager is {now[0]}, not {name}"
+        if cause := passage.ended(name, checkout, partial(_is_managed_by, name, passage.folders), *files):
+            yield passage.stale("outdated", name, message, f"{now[1]}; the project left {name} in {cause}", cause)
+        elif name in chosen:
+            yield ScanFinding("outdated", "note", passage.file, passage.line.number, message, now[1], name)
 
 
-def _runners(
-    passage: MemoryPassage, checkout: CheckoutTree, packages: dict[str, dict[str, str]]
-) -> Iterator[ScanFinding]:
+def _is_managed_by(name: str, folders: list[str], tree: CheckoutTree) -> bool:
+    return any((found := manifests.package_manager(tree, folder)) and found[0] == name for folder in folders)
+
+
+def _runners(passage: MemoryPassage, declarations: manifests.Manifests) -> Iterator[ScanFinding]:
     for written in _RUNNER.findall(passage.text):
-        used = {runner: path for path, needs in packages.items() for runner in _RUNNERS if runner in needs}
         name = written.lower()
+        used = {runner: list(paths) for runner in _RUNNERS if (paths := declarations.declaring(runner))}
         if len(used) != 1 or name in used or passage.disowns(written):
             continue
-        [(runner, path)] = used.items()
-        if runner not in passage.text.lower():  # a line that names both compares them
-            yield _outdated(passage, written, f"the test runner is {runner}, not {name}", f"{path} depends on {runner}")
+        [(runner, paths)] = used.items()
+        if runner in passage.text.lower():  # a line that names both compares them
+            continue
+        files = (f":(literal){path}" for path in paths)
+        if cause := passage.ended(written, declarations.checkout, partial(_is_declared, name, paths), *files):
+            evidence = f"{paths[0]} depends on {runner}; {name} was dropped in {cause}"
+            yield passage.stale("outdated", written, f"the test runner is {runner}, not {name}", evidence, cause)
+
+
+def _is_declared(name: str, paths: list[str], tree: CheckoutTree) -> bool:
+    return any(name in declared(path, tree.text(path)) for path in paths)

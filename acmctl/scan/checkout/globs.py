@@ -1,0 +1,57 @@
+"""Globs in a rule's front matter that matched files when they were written, and match none now."""
+
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from acmctl.scan.checkout.mentions import MemoryPassage
+from acmctl.scan.checkout.tree import CheckoutTree
+from acmctl.scan.clients import globs_of
+from acmctl.scan.findings import ScanFinding
+from acmctl.scan.memories import MemoryFile, MemoryLine
+from acmctl.scan.statements import split_lines
+
+_TOKEN = re.compile(r"\*\*+/?|\{[^{}]*\}|\[[^\[\]]+\]|.")
+
+
+def dead_globs(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+    for file in files:
+        globs = [glob for glob in globs_of(file.text) if not glob.startswith("!")]
+        path = checkout.relative(file.path) if globs else None
+        for glob in globs if path else ():
+            matches = _matcher(glob)
+            if any(map(matches, checkout.files)):
+                continue
+            rows = (MemoryLine(number, row) for number, row in enumerate(split_lines(file.text), 1) if glob in row)
+            if (line := next(rows, None)) and "acmctl: ignore" not in line.text:
+                passage = MemoryPassage(line, file.name, file.path.stat().st_mtime, path)
+                yield from _dead(glob, passage, checkout)
+
+
+def _dead(glob: str, passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFinding]:
+    matches = _matcher(glob)
+    last = next(filter(matches, checkout.history.removals), None)
+    if last is None or checkout.ignores(last):
+        return
+    if any(any(map(matches, checkout.at(commit).files)) for commit in passage.writings(glob, checkout)):
+        cause, message = checkout.history.removals[last], f"{glob} matches no file, so it no longer loads the rule"
+        yield passage.stale("missing", glob, message, f"its last match, {last}, was removed in {cause}", cause)
+
+
+def _matcher(glob: str) -> Callable[[str], object]:
+    """Return a test for paths. Clients differ on where a glob starts, so it may start in any folder."""
+    return re.compile(rf"(?:^|/){_translated(posixpath.normpath(glob).lstrip('/'))}(?:/|$)").search
+
+
+def _translated(glob: str) -> str:
+    return "".join(map(_pattern, _TOKEN.findall(glob)))
+
+
+def _pattern(token: str) -> str:
+    if token.startswith("**"):
+        return "(?:.*/)?" if token.endswith("/") else ".*"
+    if token.startswith("{") and token.endswith("}"):
+        return f"(?:{'|'.join(_translated(part.strip()) for part in token[1:-1].split(','))})"
+    if token.startswith("[") and token.endswith("]"):  # a set of characters, or a folder such as [id]
+        return f"(?:[^/]|{re.escape(token)})"
+    return {"*": "[^/]*", "?": "[^/]"}.get(token, re.escape(token))
