@@ -97,7 +97,7 @@ def _mentions(passage: MemoryPassage) -> Iterator[_Mention]:
     yield from (_Mention(passage, "flag", match[0]) for match in _FLAG.finditer(text))
     yield from (_Mention(passage, "command", name) for name in _COMMAND.findall(marked))
     for name in () if is_code else _PACKAGE.findall(text):
-        if not name.islower() or "/" in name or name in marked:
+        if (not name.islower() or "/" in name or name in marked) and f"{name}'s" not in text:
             yield _Mention(passage, "dependency", name)
 
 
@@ -107,7 +107,7 @@ def _absent(words: set[str], checkout: CheckoutTree) -> set[str]:
 
     left = {word.encode() for word in words}
     searched: list[bytes] = []
-    for code in itertools.chain(["\n".join(checkout.files).encode(errors="replace")], checkout.code()):
+    for code in itertools.chain(["\n".join(checkout.files).encode(errors="replace")], checkout._code()):
         if not left:
             break
         if not searched or len(left) < len(searched) * 0.8:  # words that were found would only slow the search

@@ -118,17 +118,14 @@ def _missing(
             return
     else:
         certain = tool in ("make", "just") and not any(_OPEN_ENDED.search(checkout.text(path)) for path in files)
-    if elsewhere:
-        sources = [path for path in files if posixpath.dirname(path) in passage.folders]
-    else:
-        sources = _former_files(runner, name, passage, checkout)
+    near = [path for path in files if posixpath.dirname(path) in passage.folders]
+    sources = near if elsewhere else _former_files(runner, name, passage, checkout)
     message, holds = f"{runner.lacks} {name}", partial(_is_defined, runner, name, sources)
     if sources and (cause := passage.ended(name, checkout, holds, *(f":(literal){path}" for path in sources))):
         evidence = f"it was removed in {cause}" + "; only other folders have it" * elsewhere
         yield passage.stale("missing", command, message, evidence, cause)
-    elif certain and not elsewhere and passage.asserts(command):
-        if any(posixpath.dirname(file) in passage.folders for file in files):
-            yield passage.missing(command, message, unproved(checkout), "note")
+    elif certain and near and not elsewhere and passage.asserts(command):
+        yield passage.missing(command, message, unproved(checkout), "note")
 
 
 def _former_files(runner: _Runner, name: str, passage: MemoryPassage, checkout: CheckoutTree) -> list[str]:
