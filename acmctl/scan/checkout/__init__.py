@@ -29,7 +29,7 @@ def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[Scan
         *missing_names(passages, checkout),
         *stale_versions(passages, manifests),
         *outdated_tools(passages, manifests),
-        *stale_literals(passages, checkout),
+        *stale_literals(passages, manifests),
     ]
     return sorted(_once(found), key=lambda finding: (finding.file, finding.line))
 

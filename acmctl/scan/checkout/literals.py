@@ -1,6 +1,7 @@
 """Flags, commands and dependencies that the project defined when their line was written, and now spells nowhere."""
 
 import itertools
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,12 +10,15 @@ from typing import Literal
 
 from acmctl.scan.checkout.declarations import canonical, declared, is_lock
 from acmctl.scan.checkout.history import Commit, is_test
+from acmctl.scan.checkout.manifests import Manifests
 from acmctl.scan.checkout.mentions import MemoryPassage
 from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
 
 _FLAG = re.compile(r"(?<![\w(-])--([a-z][A-Za-z0-9]*(?:-[a-z0-9]+)*)(?![\w*{<-])")
-_COMMAND = re.compile(r"(?<![\w./:@$-])[a-z][a-z0-9]*(?:[:-][a-z0-9]+)+(?![\w/*{<-]|[.:]\S)")
+_COMMAND = re.compile(r"^[\s$]*(?:[a-z./][\w./-]* ){0,3}?([a-z][a-z0-9]*(?:[:-][a-z0-9]+)+)(?=$| )")
+"""A program or subcommand of several words. A single word is found somewhere in any code."""
+_SHELLS = ("", "sh", "bash", "shell", "zsh", "console", "powershell")
 _PACKAGE = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w-]{2,}(?:[./][\w-]+)*")
 _MARKED = re.compile(r"`([^`]+)`|\*\*([^*]+)\*\*")
 
@@ -59,15 +63,17 @@ class _Mention:
         return bool(re.search(_DEFINITIONS[self.kind].replace("NAME", names), text, re.MULTILINE))
 
 
-def stale_literals(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def stale_literals(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[ScanFinding]:
+    checkout = manifests.checkout
     if not checkout.has_git:
         return
     mentions = [mention for passage in passages for mention in dict.fromkeys(_mentions(passage))]
     absent = _absent({mention.word for mention in mentions}, checkout)
+    mentions = _worth_asking([mention for mention in mentions if mention.word in absent], manifests)
     due: defaultdict[Commit, list[_Mention]] = defaultdict(list)
     for mention in mentions:
         passage, written = mention.passage, mention.written
-        if mention.word in absent and not passage.disowns(written) and not passage.negates(written):
+        if not passage.disowns(written) and not passage.negates(written):
             for commit in passage.writings(written, checkout)[-1:]:
                 due[commit].append(mention)
     for commit, waiting in due.items():
@@ -75,6 +81,18 @@ def stale_literals(passages: Sequence[MemoryPassage], checkout: CheckoutTree) ->
         for mention in waiting:
             places = sorted({(file, word) for word in mention.spellings for file, _ in lines.get(word, [])})
             yield from _removed(mention, commit, places, checkout)
+
+
+def _worth_asking(mentions: list[_Mention], manifests: Manifests) -> list[_Mention]:
+    """Leave out the supposed dependencies that no manifest above their line ever lost, which is nearly all."""
+    checkout = manifests.checkout
+    folders = {folder for one in mentions if one.kind == "dependency" for folder in one.passage.folders}
+    paths = [path for path in manifests.paths if posixpath.dirname(path) in folders]
+    if not paths or not checkout.history.head:
+        return [mention for mention in mentions if mention.kind != "dependency"]
+    committed = (checkout.at(checkout.history.head).text(path) for path in paths)
+    former = "\n".join((checkout.history.removed_lines(paths), *committed)).lower()
+    return [mention for mention in mentions if mention.kind != "dependency" or mention.word in former]
 
 
 def _removed(
@@ -93,9 +111,11 @@ def _removed(
 
 def _mentions(passage: MemoryPassage) -> Iterator[_Mention]:
     text, is_code = passage.text, passage.line.block == "code"
-    marked = text if is_code else " ".join(one or other for one, other in _MARKED.findall(text))
+    if is_code and passage.line.language not in _SHELLS:
+        return
+    marked = [text] if is_code else [one or other for one, other in _MARKED.findall(text)]
     yield from (_Mention(passage, "flag", match[0]) for match in _FLAG.finditer(text))
-    yield from (_Mention(passage, "command", name) for name in _COMMAND.findall(marked))
+    yield from (_Mention(passage, "command", name) for code in marked for name in _COMMAND.findall(code))
     for name in () if is_code else _PACKAGE.findall(text):
         if (not name.islower() or "/" in name or name in marked) and f"{name}'s" not in text:
             yield _Mention(passage, "dependency", name)
