@@ -55,8 +55,8 @@ def test_a_version_is_outdated_by_the_commit_that_changed_it(file, text, old, ne
     assert '"Upgrade"' in finding.evidence
 
 
-@pytest.mark.parametrize("line", ["Node.js 18", "`toSorted` is safe (Safari 16+, Node 20+).", "**Also: React 16.8+**"])
-def test_a_version_that_was_never_the_projects_is_no_finding(line):
+@pytest.mark.parametrize("line", ["`toSorted` is safe (Safari 16+, Node 20+).", "**Also: React 16.8+**"])
+def test_a_version_that_dates_a_feature_is_no_finding(line):
     commit({"package.json": '{"engines": {"node": "22"}, "dependencies": {"react": "19"}}', "AGENTS.md": line})
     assert found() == []
 
@@ -75,6 +75,11 @@ def test_a_line_that_an_upgrade_leaves_true_is_no_finding(line):
     commit({"package.json": NODE % "18", "AGENTS.md": line})
     commit({"package.json": NODE % "22"})
     assert found() == []
+
+
+def test_a_version_that_was_wrong_from_the_start_is_a_note():
+    commit({"package.json": NODE % "22", "AGENTS.md": "Node.js 18"})
+    assert found() == [("outdated", "note")]
 
 
 def test_a_version_that_another_package_still_uses_is_no_finding():

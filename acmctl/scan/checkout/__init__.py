@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 from acmctl.scan.checkout.globs import dead_globs
 from acmctl.scan.checkout.literals import stale_literals
@@ -23,14 +25,18 @@ def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[Scan
     """The `missing` and `outdated` findings of the files, by file and line."""
     passages = [passage for file in files for passage in passages_of(file, checkout)]
     manifests = Manifests(checkout)
-    found = [
-        *dead_links(files, checkout),
-        *dead_globs(files, checkout),
-        *missing_names(passages, checkout),
-        *stale_versions(passages, manifests),
-        *outdated_tools(passages, manifests),
-        *stale_literals(passages, manifests),
+    checks = [
+        dead_links(files, checkout),
+        stale_paths(passages, checkout),
+        stale_tasks(passages, checkout),
+        stale_symbols(passages, checkout),
+        stale_literals(passages, manifests),
+        stale_versions(passages, manifests),
+        outdated_tools(passages, manifests),
+        dead_globs(files, checkout),
     ]
+    with ThreadPoolExecutor(4) as pool:  # the checks spend most of their time waiting for git
+        found = list(chain.from_iterable(pool.map(list, checks)))
     return sorted(_once(found), key=lambda finding: (finding.file, finding.line))
 
 

@@ -91,7 +91,8 @@ def _worth_asking(mentions: list[_Mention], manifests: Manifests) -> list[_Menti
     if not paths or not checkout.history.head:
         return [mention for mention in mentions if mention.kind != "dependency"]
     committed = (checkout.at(checkout.history.head).text(path) for path in paths)
-    former = "\n".join((checkout.history.removed_lines(paths), *committed)).lower()
+    log = checkout.history._log("-p", "-U0", "--no-color", "--", *(f":(literal){path}" for path in paths))
+    former = "\n".join((*(patch for _, patch in log), *committed)).lower()
     return [mention for mention in mentions if mention.kind != "dependency" or mention.word in former]
 
 
@@ -127,7 +128,7 @@ def _absent(words: set[str], checkout: CheckoutTree) -> set[str]:
 
     left = {word.encode() for word in words}
     searched: list[bytes] = []
-    for code in itertools.chain(["\n".join(checkout.files).encode(errors="replace")], checkout._code()):
+    for code in itertools.chain(["\n".join(checkout.files).encode(errors="replace")], checkout.code()):
         if not left:
             break
         if not searched or len(left) < len(searched) * 0.8:  # words that were found would only slow the search

@@ -108,6 +108,12 @@ def _outdated(
         name = "the project's version" if claim.name == PROJECT else claim.name
         message = f"{name} is now {sources[path][0]}, not {claim.number}"
         yield passage.stale("outdated", claim.written, message, f"{path} agreed until {cause}", cause)
+    elif claim.name != PROJECT and passage.asserts(claim.written):
+        path, [now, *_] = next(iter(sources.items()))
+        if _numbers(claim.number) < _numbers(now)[: claim.number.count(".") + 1]:
+            message = f"{claim.name} {claim.number} is older than the checkout's"
+            place, evidence = (passage.file, passage.line.number), f"{path} gives {now}"
+            yield ScanFinding("outdated", "note", *place, message, evidence, claim.written)
 
 
 def _numbers(version: str) -> list[int]:
