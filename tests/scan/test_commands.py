@@ -79,3 +79,17 @@ def test_a_glob_that_a_move_left_without_files_is_an_error(glob, dead):
     git("mv", "api", "service")
     commit({})
     assert [(one.subject, one.line) for one in scan(".").findings] == [(glob, 3)] * dead
+
+
+def test_a_line_speaks_for_the_packages_of_its_own_folder():
+    commit({"a/requirements.txt": "celery\n", "b/requirements.txt": "celery\n", "a/AGENTS.md": "Jobs run on Celery."})
+    commit({"b/requirements.txt": ""})
+    assert errors() == []
+    commit({"a/requirements.txt": "", "b/requirements.txt": "celery\n"})
+    assert errors() == ["Celery"]
+
+
+def test_a_guide_to_leaving_a_package_is_no_error():
+    commit({"requirements.txt": "celery\n", "AGENTS.md": "Help with migrating each job from Celery to plain threads."})
+    commit({"requirements.txt": ""})
+    assert errors() == []

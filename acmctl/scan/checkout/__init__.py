@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
+from acmctl.scan.checkout.dependencies import dropped_dependencies
 from acmctl.scan.checkout.globs import dead_globs
 from acmctl.scan.checkout.literals import stale_literals
 from acmctl.scan.checkout.manifests import Manifests
@@ -30,13 +31,14 @@ def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[Scan
         stale_paths(passages, checkout),
         stale_tasks(passages, checkout),
         stale_symbols(passages, checkout),
-        stale_literals(passages, manifests),
+        stale_literals(passages, checkout),
         stale_versions(passages, manifests),
         outdated_tools(passages, manifests),
+        dropped_dependencies(passages, manifests),
         dead_globs(files, checkout),
     ]
     with ThreadPoolExecutor(4) as pool:  # the checks spend most of their time waiting for git
-        found = list(chain.from_iterable(pool.map(list, checks)))
+        found: list[ScanFinding] = list(chain.from_iterable(pool.map(list, checks)))
     return sorted(_once(found), key=lambda finding: (finding.file, finding.line))
 
 

@@ -81,3 +81,8 @@ def package_manager(checkout: CheckoutTree, folder: str = "") -> tuple[str, str]
     locks = {manager: name for name, manager in LOCKS.items() if checkout.may_hold(posixpath.join(folder, name))}
     manager = next(iter(locks), "")
     return (manager, f"the only lock file is {locks[manager]}") if len(locks) == 1 else None
+
+
+def declares(name: str, paths: Iterable[str], checkout: CheckoutTree) -> bool:
+    """True if one of the manifests declares the name, as a package or as a part of one such as its owner."""
+    return any(name in (one, *one.split("/")) for path in paths for one in declared(path, checkout.text(path)))

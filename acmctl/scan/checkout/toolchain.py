@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from acmctl.scan.checkout import manifests
-from acmctl.scan.checkout.declarations import declared
 from acmctl.scan.checkout.mentions import MemoryPassage
 from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.findings import ScanFinding
@@ -55,17 +54,13 @@ def _is_managed_by(name: str, folders: list[str], tree: CheckoutTree) -> bool:
 def _runners(passage: MemoryPassage, declarations: manifests.Manifests) -> Iterator[ScanFinding]:
     for written in _RUNNER.findall(passage.text):
         name = written.lower()
-        used = {runner: list(paths) for runner in _RUNNERS if (paths := declarations.declaring(runner))}
+        used = {runner: list(found) for runner in _RUNNERS if (found := declarations.declaring(runner))}
         if len(used) != 1 or name in used or passage.disowns(written):
             continue
         [(runner, paths)] = used.items()
         if runner in passage.text.lower():  # a line that names both compares them
             continue
         files = (f":(literal){path}" for path in paths)
-        if cause := passage.ended(written, declarations.checkout, partial(_is_declared, name, paths), *files):
+        if cause := passage.ended(written, declarations.checkout, partial(manifests.declares, name, paths), *files):
             evidence = f"{paths[0]} depends on {runner}; {name} was dropped in {cause}"
             yield passage.stale("outdated", written, f"the test runner is {runner}, not {name}", evidence, cause)
-
-
-def _is_declared(name: str, paths: list[str], tree: CheckoutTree) -> bool:
-    return any(name in declared(path, tree.text(path)) for path in paths)
