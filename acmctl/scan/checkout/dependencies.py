@@ -34,10 +34,10 @@ def _dropped(
     named: list[tuple[MemoryPassage, str]], folder: str, paths: list[str], manifests: Manifests
 ) -> Iterator[ScanFinding]:
     checkout = manifests.checkout
-    absent = unspelled({_word(name) for _, name in named}, checkout, folder)
-    former = _former_text(paths, checkout) if absent else ""
+    former = _former_text(paths, checkout) if named else ""
+    absent = unspelled({word for word in {_word(name) for _, name in named} if word in former}, checkout, folder)
     for passage, name in named:
-        if _word(name) not in absent or _word(name) not in former or declares(canonical(name), paths, checkout):
+        if _word(name) not in absent or declares(canonical(name), paths, checkout):
             continue
         if not passage.asserts(name) or passage.negates(name) or _MIGRATION.search(passage.line.paragraph):
             continue
@@ -59,5 +59,6 @@ def _word(name: str) -> str:
 
 def _former_text(paths: list[str], checkout: CheckoutTree) -> str:
     """Return all that the manifests ever held, so that one question to git rules out nearly every word."""
-    log = checkout.history._log("--root", "-p", "-U0", "--no-color", "--", *(f":(literal){path}" for path in paths))
-    return "".join(patch for _, patch in log).lower()
+    head = checkout.history.head
+    committed = [checkout.at(head).text(path) for path in paths] if head else []
+    return "\n".join((checkout.history.removed_lines(paths), *committed)).lower()
