@@ -56,6 +56,14 @@ def identity(row: dict[str, Any], folder: Path) -> tuple[str, ...]:
     )
 
 
+def finds(label: dict[str, str], rows: list[dict[str, Any]], folder: Path) -> bool:
+    """Return True if an error stands at the label's line, and its subject and the label's token overlap."""
+    at_line = [row for row in rows if row["level"] == "error" and row["subject"] and row["line"] == int(label["line"])]
+    subjects = [row["subject"].lower() for row in at_line if (folder / row["file"]).samefile(folder / label["file"])]
+    token = label["token"].lower().strip("/")
+    return any(token.removeprefix("v") in subject or subject.strip("/") in token for subject in subjects)
+
+
 def measure(label: dict[str, str], folder: Path) -> Counter[str]:
     base, file = label["before_commit"], folder / label["file"]
     git(folder, "checkout", "--quiet", "--force", "--detach", base)
@@ -69,12 +77,10 @@ def measure(label: dict[str, str], folder: Path) -> Counter[str]:
     git(folder, "update-ref", "HEAD", git(folder, "commit-tree", tree, "-p", base, "-m", "The change").strip())
     rows, seconds = scan(folder, "--since", base)
     errors = [row for row in rows if row["level"] == "error"]
-    at_label = [row for row in errors if (folder / row["file"]).samefile(file) and row["line"] == int(label["line"])]
-    token, subjects = label["token"].lower().strip("/"), [(row["subject"] or "\0").lower() for row in at_label]
-    found = any(token.lstrip("v") in subject or subject.strip("/") in token for subject in subjects)
+    found, found_by_full = (finds(label, some, folder) for some in (rows, scan(folder)[0]))
     repeated = sum(identity(row, folder) in old for row in errors)
     print(
-        f"{label['repo']} {label['token']}: {'found' if found else 'missed'} {subjects}, {len(errors)} errors, "
+        f"{label['repo']} {label['token']}: found {found} (by a full scan {found_by_full}), {len(errors)} errors, "
         f"{repeated} of the base's {len(old)}, {seconds:.1f} s against {full_seconds:.1f} s",
         flush=True,
     )
