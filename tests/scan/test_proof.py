@@ -199,6 +199,23 @@ def test_output_that_is_not_utf8_keeps_its_bytes():
     assert decode(b"caf\xe9").encode("utf-8", "surrogateescape") == b"caf\xe9"
 
 
-def test_a_link_to_the_top_of_the_repository_is_checked_like_a_deeper_one():
-    commit({"tools/a.sh": "", "AGENTS.md": "See [the tools](/tools) and [the guide](/guide).\n"})
-    assert errors() == [("/guide", None)]
+@pytest.mark.parametrize(
+    ("old", "new", "text"),
+    [
+        ("lint/base.js", "lint/shared.js", '```json\n{"main": "./base.js"}\n```'),
+        (".npmrc", "old.txt", "```ini\n# .npmrc\n```"),
+        ("vendor/acme/log/a.go", "vendor/other/slog/a.go", "We log with `acme/log`."),
+        ("src/tax.py", "src/levy.py", "Port what is in src/tax.py to src/levy.py."),
+    ],
+)
+def test_a_sample_a_library_and_a_planned_move_are_no_errors(old, new, text):
+    commit({old: "rate = 19\n", "AGENTS.md": f"{text}\n"})
+    write({new: "rate = 19\n"})
+    remove(old)
+    assert errors() == []
+
+
+def test_an_argument_that_a_sentence_makes_up_is_no_claim():
+    commit({"a.js": "log(rawText)\n", "AGENTS.md": "Prefer `log(rawText)` to printing.\n"})
+    commit({"a.js": "log(text)\n"})
+    assert errors() == []

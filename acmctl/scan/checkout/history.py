@@ -143,6 +143,11 @@ class GitHistory:
         log = self._log("--topo-order", "--reverse", f"{since.id}..HEAD", "--", *pathspecs)
         return [commit for commit, _ in log]
 
+    def removed_lines(self, paths: Iterable[str]) -> str:
+        """Return every line that a commit took out of those files."""
+        log = self._log("--no-renames", "--diff-filter=DM", *_PATCH, "--", *(f":(literal){path}" for path in paths))
+        return "\n".join(row for _, patch in log for row in patch.split("\n") if row.startswith("-"))
+
     def precedes(self, one: Commit, other: Commit) -> bool:
         """True if `one` does not yet include the changes of `other`."""
         return not other.id or bool(self._log("-1", f"{one.id}..{other.id}", "--"))

@@ -21,6 +21,8 @@ _NUMBERED = re.compile(r"\d{3}\.\w+$")
 _SPACED = re.compile(r"[`\"]([\w.][\w./()&+-]*(?: [\w./()&+-]+){1,8})[`\"]")
 _MODULE = re.compile(r"(?<![\w./-])[a-z_]\w+(?:\.[A-Za-z_]\w*)+(?![\w/-])")
 _MODULE_ENDS = ("", ".py", ".pyi", ".pyx", ".java", ".kt", ".scala")
+_VENDORED = re.compile(r"(?:^|/)(?:vendor|third[_-]party|node_modules)/")
+_COMMAND_LANGUAGES = ("", "text", "sh", "bash", "zsh", "shell", "console", "powershell")
 _EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
 
 
@@ -103,12 +105,18 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
     places = [place for place in places if not place.startswith("..")]
     if not places or any(map(checkout.may_hold, places)):
         return None
+    if (
+        _is_sample(passage)
+        and written.removeprefix("./") == posixpath.basename(path)
+        and (written != path or _DATA.search(path))
+    ):
+        return None  # it belongs to the project that the listing imagines
     namesakes = checkout.paths.ending(path)
     if namesakes and "/" not in path:
         return None
     was = [place for place in places if place in checkout.removed]
     if not was and not namesakes and not written.startswith("/"):
-        was = checkout.removed.ending(path)
+        was = [old for old in checkout.removed.ending(path) if not _VENDORED.search(old.removesuffix(path))]
         if not _FILE.search(path):  # a file without an extension matches by chance, as a fixture's `origin/main` does
             was = [old for old in was if old not in checkout.history.removals]
         was.sort(key=lambda old: not old.startswith(passage.folders[0]))
@@ -135,9 +143,17 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
         return None
     evidence, new = _fate(old, checkout)
     replacement = new and _respell(written, old, new, drawn=bool(passage.line.tree_path))
+    if replacement in (word.rstrip(".") for word in _WORD.findall(passage.text)):
+        return None  # a line with both names tells of the move
     if passage.negates(written):
         replacement = None  # the new name might turn a ban against the very place that is now right
     return passage.stale("missing", written, f"{written} is gone", evidence, removal, replacement)
+
+
+def _is_sample(passage: MemoryPassage) -> bool:
+    """True in a listing of code or settings, as opposed to commands or a drawn tree."""
+    line = passage.line
+    return line.block == "code" and not line.tree_path and line.language not in _COMMAND_LANGUAGES
 
 
 def _was_there(passage: MemoryPassage, written: str, paths: Sequence[str], checkout: CheckoutTree) -> str | None:

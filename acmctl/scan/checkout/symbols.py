@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from acmctl.scan.checkout.history import Commit, is_test
 from acmctl.scan.checkout.mentions import MemoryPassage
@@ -15,6 +16,7 @@ _COMMENT = re.compile(r"\s*(?://|/?\*|#\s)")
 _DECLARES = r"(?:^\s*|\b(?<!new )(?<!extends )(?<!instanceof )\w+ +|[)\]>] )(?:{0})\b"
 _LOCAL = re.compile(r"\b(?:const|let|var|function|def) +([a-z]\w*)|(\w+) *:=")
 _PARAMETERS = re.compile(r"\b(?:function|def|fn|func)\b[^(]*\(([^)]*)|\(([^()]*)\)(?:: [^=]+)? *=>")
+_ARGUMENTS = re.compile(r"(?<=\w)\([a-z]\w*(?:, [a-z]\w*)*\)")  # a sentence makes these up to show a call
 _BOLD = re.compile(r"\*\*([\w.:()]+)\*\*")
 
 _Mention = tuple[MemoryPassage, str]
@@ -25,13 +27,12 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
         return
     mentions = list(_mentions(passages))
     lacking = checkout.lacking(name for _, name in mentions)
+    absent = [(passage, name) for passage, name in mentions if name in lacking and not passage.disowns(name)]
+    with ThreadPoolExecutor(4) as pool:  # each memory file costs git a walk through the history
+        claims = list(pool.map(lambda one: (*one, one[0].writings(one[1], checkout)), absent))
     written: dict[str, list[Commit]] = {}
-    claims = []
-    for passage, name in mentions:
-        if name in lacking and not passage.disowns(name):
-            writings = passage.writings(name, checkout)
-            claims.append((passage, name, writings))
-            written.setdefault(name, []).extend({*writings[:1], *writings[-1:]})
+    for _, name, writings in claims:
+        written.setdefault(name, []).extend({*writings[:1], *writings[-1:]})
     lost = checkout.history.loss_of_words(written, _is_own)
     for passage, name, writings in claims:
         if name not in lost or not writings:
@@ -72,5 +73,6 @@ def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
 
 def _symbols(passage: MemoryPassage) -> list[str]:
     marked = " ".join((*passage.code, *_BOLD.findall(passage.text))) if passage.line.block != "code" else ""
-    names = dict.fromkeys(_IDENTIFIER.findall(_BOLD.sub(r" \1 ", passage.text)))
+    text = _BOLD.sub(r" \1 ", passage.text)
+    names = dict.fromkeys(_IDENTIFIER.findall(text if passage.line.block == "code" else _ARGUMENTS.sub("()", text)))
     return [name for name in names if _COMPOUND.search(name) and (name in marked or _CODE_LIKE.search(name))]
