@@ -1,5 +1,7 @@
 """Flags, commands, tasks, dependencies and globs that a later commit took away."""
 
+from pathlib import Path
+
 import pytest
 
 from acmctl import scan
@@ -70,13 +72,14 @@ def test_a_task_that_became_a_script_of_mise_is_no_error():
         ("api/tax/**/*.py", True),
         ("api/{tax,fees}/*.py", True),
         ("**/*.py", False),
-        ("tax/**", False),
+        ("*.py", False),
         ("api/planned/**", False),
     ],
 )
 def test_a_glob_that_a_move_left_without_files_is_an_error(glob, dead):
     commit({"api/tax/rate.py": "RATE = 19\n", ".claude/rules/tax.md": f'---\npaths:\n  - "{glob}"\n---\nUse cents.\n'})
-    git("mv", "api", "service")
+    Path("apps").mkdir()
+    git("mv", "api", "apps/api")
     commit({})
     assert [(one.subject, one.line) for one in scan(".").findings] == [(glob, 3)] * dead
 

@@ -123,3 +123,10 @@ def test_a_change_of_tool_outdates_a_line(before, after, line, stale):
 def test_a_package_manager_that_the_project_never_had_is_a_note():
     commit({"package.json": '{"packageManager": "pnpm@9.0.0"}', "CLAUDE.md": "Use yarn.\n"})
     assert found() == [("outdated", "note")]
+
+
+def test_a_version_that_came_true_after_its_line_can_be_outdated_too():
+    commit({".nvmrc": "22\n", "AGENTS.md": "Node 20"})
+    commit({".nvmrc": "20\n"})
+    commit({".nvmrc": "24\n"})
+    assert found() == [("outdated", "error")]

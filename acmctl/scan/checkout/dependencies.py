@@ -59,5 +59,6 @@ def _word(name: str) -> str:
 
 def _former_text(paths: list[str], checkout: CheckoutTree) -> str:
     """Return all that the manifests ever held, so that one question to git rules out nearly every word."""
-    log = checkout.history._log("--root", "-p", "-U0", "--no-color", "--", *(f":(literal){path}" for path in paths))
-    return "".join(patch for _, patch in log).lower()
+    head = checkout.history.head
+    committed = [checkout.at(head).text(path) for path in paths] if head else []
+    return "\n".join((checkout.history.removed_lines(paths), *committed)).lower()

@@ -19,9 +19,6 @@ def dead_globs(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
         globs = [glob for glob in globs_of(file.text) if not glob.startswith("!")]
         path = checkout.relative(file.path) if globs else None
         for glob in globs if path else ():
-            matches = _matcher(glob)
-            if any(map(matches, checkout.files)):
-                continue
             rows = (MemoryLine(number, row) for number, row in enumerate(split_lines(file.text), 1) if glob in row)
             if (line := next(rows, None)) and "acmctl: ignore" not in line.text:
                 passage = MemoryPassage(line, file.name, file.path.stat().st_mtime, path)
@@ -29,7 +26,9 @@ def dead_globs(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
 
 
 def _dead(glob: str, passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFinding]:
-    matches = _matcher(glob)
+    matches = _matcher(glob, passage.folders)
+    if any(map(matches, checkout.files)):
+        return
     last = next(filter(matches, checkout.history.removals), None)
     if last is None or checkout.ignores(last):
         return
@@ -38,9 +37,11 @@ def _dead(glob: str, passage: MemoryPassage, checkout: CheckoutTree) -> Iterator
         yield passage.stale("missing", glob, message, f"its last match, {last}, was removed in {cause}", cause)
 
 
-def _matcher(glob: str) -> Callable[[str], object]:
-    """Return a test for paths. Clients differ on where a glob starts, so it may start in any folder."""
-    return re.compile(rf"(?:^|/){_translated(posixpath.normpath(glob).lstrip('/'))}(?:/|$)").search
+def _matcher(glob: str, folders: list[str]) -> Callable[[str], object]:
+    """Return a test for paths. A glob starts in a folder above its rule, or anywhere if it is one name."""
+    glob = posixpath.normpath(glob).lstrip("/")
+    starts = "|".join(re.escape(posixpath.join(folder, "")) for folder in folders) if "/" in glob else ".*/|"
+    return re.compile(rf"(?:{starts}){_translated(glob)}(?:/|$)").match
 
 
 def _translated(glob: str) -> str:

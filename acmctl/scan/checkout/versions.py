@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from acmctl.scan.checkout.declarations import PROJECT, canonical, declared
 from acmctl.scan.checkout.manifests import Manifests
@@ -101,10 +101,14 @@ def _outdated(
         versions = ((path, declared(path, tree.text(path)).get(claim.name, [])) for path in sources)
         return next((path for path, found in versions if claim.is_allowed(found)), None)
 
-    files = (f":(literal){path}" for path in sources)
-    if cause := passage.ended(claim.written, checkout, lambda tree: bool(giving(tree)), *files):
-        then = (giving(checkout.at(commit)) for commit in passage.writings(claim.written, checkout))
-        path = next(filter(None, then))
+    files, writings = [f":(literal){path}" for path in sources], passage.writings(claim.written, checkout)
+    cause = passage.ended(claim.written, checkout, lambda tree: bool(giving(tree)), *files)
+    path = next(filter(None, (giving(checkout.at(commit)) for commit in writings)), None) if cause else None
+    if not cause and writings:  # a line may come before the manifest that makes it true
+        cause = checkout.history.last_loss(claim.number.replace(".", r"\."), *files)
+        if cause and checkout.history.precedes(writings[0], cause):
+            path = giving(checkout.at(replace(cause, id=f"{cause.id}^")))
+    if cause and path:
         name = "the project's version" if claim.name == PROJECT else claim.name
         message = f"{name} is now {sources[path][0]}, not {claim.number}"
         yield passage.stale("outdated", claim.written, message, f"{path} agreed until {cause}", cause)
