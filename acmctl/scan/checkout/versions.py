@@ -105,7 +105,7 @@ def _outdated(
     cause = passage.ended(claim.written, checkout, lambda tree: bool(giving(tree)), *files)
     path = next(filter(None, (giving(checkout.at(commit)) for commit in writings)), None) if cause else None
     if not cause and writings:  # a line may come before the manifest that makes it true
-        cause = checkout.history.last_loss(claim.number.replace(".", r"\."), *files)
+        cause = checkout.history.last_loss(f"(^v?|[^0-9.v]){re.escape(claim.number)}([^0-9]|$)", *files)
         if cause and checkout.history.precedes(writings[0], cause):
             path = giving(checkout.at(replace(cause, id=f"{cause.id}^")))
     if cause and path:
