@@ -219,3 +219,17 @@ def test_an_argument_that_a_sentence_makes_up_is_no_claim():
     commit({"a.js": "log(rawText)\n", "AGENTS.md": "Prefer `log(rawText)` to printing.\n"})
     commit({"a.js": "log(text)\n"})
     assert errors() == []
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        ("a.js", "Write flags in camel case, e.g. `isDraft`."),
+        ("a.js", "An example of a good test:\n\n```js\nassert(post.isDraft)\n```"),
+        (".github/workflows/a.yml", "Run `gh pr view --json isDraft`."),
+    ],
+)
+def test_a_symbol_of_an_example_or_of_a_tool_is_no_error(file, text):
+    commit({file: "isDraft\n", "AGENTS.md": f"{text}\n"})
+    remove(file)
+    assert errors() == []

@@ -126,6 +126,12 @@ class MemoryPassage:
         """True if the name is given as an example."""
         return bool(_EXAMPLE.search(self._around(name)[0]))
 
+    @property
+    def shows_example(self) -> bool:
+        """True in a listing of code that is introduced as an example."""
+        introduction = " ".join((*self.line.headings[-1:], self._lead))
+        return self.line.block == "code" and bool(_EXAMPLE.search(introduction))
+
     def asserts(self, name: str) -> bool:
         """True if the name is plainly meant to exist: it is no example, plan or product."""
         words = " ".join((*self._around(name), self._lead))

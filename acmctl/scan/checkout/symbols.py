@@ -41,11 +41,21 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
         # Another line with the name may have given the proof, while this one came after the loss.
         if not checkout.history.precedes(writings[0], cause) or not passage.is_outdated_by(cause):
             continue
-        # A test sets other programs' variables, and what it shares with a listing is often a coincidence.
-        coincidence = is_test(file) and (name.isupper() or passage.line.block == "code")
-        if not coincidence or name.lower().startswith("test"):
-            evidence = f"it was in {file} until {cause}"
-            yield passage.stale("missing", name, f"{name} is no longer in the code", evidence, cause)
+        if _is_coincidence(passage, name, file):
+            continue
+        message, evidence = f"{name} is no longer in the code", f"it was in {file} until {cause}"
+        if passage.illustrates(name) or passage.shows_example:
+            yield passage.missing(name, message, evidence, "note")  # an example of a style holds with any name
+        else:
+            yield passage.stale("missing", name, message, evidence, cause)
+
+
+def _is_coincidence(passage: MemoryPassage, name: str, file: str) -> bool:
+    """True if the line and the file that held the name probably both took it from elsewhere."""
+    if file.startswith(".github/"):
+        return not name.isupper()  # a workflow defines variables, and its other names are those of its tools
+    # A test sets other programs' variables, and makes up names as a listing does.
+    return is_test(file) and (name.isupper() or passage.line.block == "code") and not name.lower().startswith("test")
 
 
 def _is_own(name: str, line: str) -> bool:
