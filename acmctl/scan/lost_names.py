@@ -9,8 +9,8 @@ from acmctl.scan.checkout.history import PROSE
 from acmctl.scan.checkout.tree import CheckoutTree
 from acmctl.scan.diffs import FileDiff
 
-_NAME = re.compile(r"[A-Za-z_]\w*(?:[-:]\w+)*")
-_WORD = re.compile(r"[A-Za-z_]\w*")
+_NAME = re.compile(r"[^\W\d]\w*(?:[-:]\w+)*")
+_WORD = re.compile(r"[^\W\d]\w*")
 _VERSION = re.compile(r"\d+(?:\.\d+){0,2}")
 _LIST_NUMBER = re.compile(r"^[\s#]*\d+[.)] ")
 _SET_APART = re.compile(r"`[^`]+`|\*\*[^*]+\*\*|(?<!\S)\S*(?:[\d_/]|\w[.-]\w|[A-Za-z][A-Z]|--\w)\S*")
