@@ -17,6 +17,8 @@ _THIRD_PARTY_FOLDERS = {
     *("vendor", "vendored", "_vendor", "third_party", "third-party", "thirdparty", "3rdparty"),
     *("testdata", "fixtures", "__fixtures__"),
 }
+_SAMPLE_FOLDERS = {"evals", "examples", "templates", "assets"}
+"""In a skill, these hold made-up input and output, which says nothing of the project."""
 
 
 class Exclusions:
@@ -32,6 +34,8 @@ class Exclusions:
     def has_folder(self, path: Path) -> bool:
         if (excluded := self._policy_excludes(path, "/")) is not None:
             return excluded
+        if path.name in _SAMPLE_FOLDERS and (path.parent / "SKILL.md").is_file():
+            return True
         return path.name in _THIRD_PARTY_FOLDERS or (path.parent.name == "skills" and self._is_installed_skill(path))
 
     def _policy_excludes(self, path: Path, ending: str) -> bool | None:

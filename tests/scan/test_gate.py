@@ -138,6 +138,19 @@ def test_the_projects_own_skills_commands_and_agents_are_read(acmctl, name):
     assert [one for one in found(acmctl) if "error" in one] == [(name, 1, "missing", "error")]
 
 
+def test_a_skills_samples_are_left_out(acmctl):
+    moved({".claude/skills/a/SKILL.md": "", ".claude/skills/a/evals/files/b.md": RULES})
+    assert found(acmctl) == []
+
+
+def test_a_name_in_another_script_is_followed_too(acmctl):
+    commit({"CLAUDE.md": "- Rates are in `src/税率.py`.\n", "src/税率.py": "RATE = 19\n", "src/main.py": ""})
+    git("branch", "base")
+    Path("src/税率.py").unlink()
+    commit({})
+    assert lines_since_base(acmctl) == [1]
+
+
 def test_a_skill_may_differ_from_the_rules(acmctl):
     commit({"CLAUDE.md": "- Never squash commits.\n", ".claude/commands/tidy.md": "- Always squash commits.\n"})
     assert found(acmctl) == []
