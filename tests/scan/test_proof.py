@@ -203,6 +203,7 @@ def test_output_that_is_not_utf8_keeps_its_bytes():
     ("old", "new", "text"),
     [
         ("lint/base.js", "lint/shared.js", '```json\n{"main": "./base.js"}\n```'),
+        ("db/support.go", "db/setup.go", "Create shared code in `support.go`."),
         (".npmrc", "old.txt", "```ini\n# .npmrc\n```"),
         ("vendor/acme/log/a.go", "vendor/other/slog/a.go", "We log with `acme/log`."),
         ("src/tax.py", "src/levy.py", "Port what is in src/tax.py to src/levy.py."),

@@ -39,6 +39,7 @@ _BAN = re.compile(
     r"(?i)(?:(?:\b(?:never|not|don't|avoid|no)\**(?: (?:use|using|call|run|add|create|commit|import))?|"
     r"\b(?:instead of|rather than)(?: \w+ing)?)(?: the| an?| any)?[\s*`_,/]*(?:or[\s`_]*)?|❌.*)$"
 )
+_MAKING = re.compile(r"(?i)\b(?:create|name)\b")
 _NEGATION = re.compile(r"(?i)\b(?:never|not|no|avoid|instead of|rather than)\b|n['\u2019]t\b")
 _PLACEHOLDER = re.compile(
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:foo|bar|my|your|some|specific|xxx+|example|(?:file)?name|path|file|feature|new|x)"
@@ -136,6 +137,10 @@ class MemoryPassage:
         """True if the name is plainly meant to exist: it is no example, plan or product."""
         words = " ".join((*self._around(name), self._lead))
         return not (self.disowns(name) or is_placeholder(name) or self.illustrates(name) or _UNSURE.search(words))
+
+    def proposes(self, name: str) -> bool:
+        """True if the line gives the name as an example, or tells the reader to make something of that name."""
+        return self.illustrates(name) or bool(_MAKING.search(self._around(name)[0]))
 
     def negates(self, name: str) -> bool:
         """True if the name follows a negation in its sentence, or in the line that introduces its list."""

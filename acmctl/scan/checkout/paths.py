@@ -137,7 +137,7 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
         return None
     if (_DATA.search(path) or path.isalnum()) and checkout.spells(path):
         return None  # the program makes it, or looks for it in its users' folders
-    if "/" not in path and old not in places and (passage.illustrates(written) or _NUMBERED.search(path)):
+    if "/" not in path and old not in places and (passage.proposes(written) or _NUMBERED.search(path)):
         return None  # it shows how to name a file
     if written == manifests.package(checkout, "package.json").get("name"):
         return None
