@@ -41,7 +41,7 @@ def growths(records: list[Record]) -> Iterator[tuple[str, Growth]]:
             requests.setdefault(record.reply, (index, text_at(record.value, "message", "model"), used))
     for (start, model, before), (end, following, after) in pairwise(requests.values()):
         added = [segment for record in records[start:end] for segment in record.segments]
-        unknown = any(s.signed for s in added) or any(record.summarises for record in records[start:end])
+        unknown = any(s.signed for s in added) or any(record.is_compaction_boundary for record in records[start:end])
         if unknown or model != following or "claude" not in model or after <= before:
             continue
         tokenizer, frames = tokenizer_for("auto", model), FRAME * len(added)

@@ -134,7 +134,10 @@ def rounds(sandbox: Sandbox, budget: str) -> None:
         prompts.append(f"Round {number}: count to 900 twice.")
         requests = sandbox.work(session, prompts[-1])
         added = read(file).records[len(compacted.records) :]
-        check(added and not any(record.summarises for record in added), "the client compacted, or wrote elsewhere")
+        check(
+            added and not any(record.is_compaction_boundary for record in added),
+            "the client compacted, or wrote elsewhere",
+        )
         figures = check_requests(compacted, requests, "anthropic" if sandbox.is_claude else "responses")
         check(all(prompt in json.dumps(requests[0]) for prompt in prompts), "an earlier round's prompt is missing")
         sandbox.acmctl("verify", "--last")

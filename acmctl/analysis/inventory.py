@@ -230,14 +230,14 @@ def _follow_harness(
     found: list[HarnessCompaction] = []
     step = 0
     for record in episode.all_records:
-        if record.summarises and record.spent in ("", SUPERSEDED):
+        if record.is_compaction_boundary and record.drop_reason in ("", SUPERSEDED):
             before, context = context.total(), Counter({kind: context[kind] for kind in _RESENT})
             found.append(HarnessCompaction(number, record.line, step, before, context.total()))
         for segment in record.segments:
             context[segment.kind] += segment.tokens
             step = segment.turn
         summary = _tokens([segment for segment in record.segments if segment.source == "summary"])
-        if record.spent == SUPERSEDED:
+        if record.drop_reason == SUPERSEDED:
             summary = sum(measure(tokenizer, format.segments(Record(record.number, record.path, record.value))))
             context["summary"] += summary
         if summary and found and found[-1].step == step:

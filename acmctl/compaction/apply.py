@@ -28,9 +28,9 @@ class Applied:
 
     def why_removed(self, record: Record) -> str:
         """For bookkeeping. Other records have their reasons in the plan."""
-        if record.owner and not record.spent and _is_forfeit(record, self.plan):
+        if record.owner and not record.drop_reason and _is_forfeit(record, self.plan):
             return f"bookkeeping of s{record.owner.number}, which was cut or dropped"
-        return record.spent or "a copy of text that was cut or dropped"
+        return record.drop_reason or "a copy of text that was cut or dropped"
 
     def mended(self, format: Format) -> "Applied":
         """With the further edits that keep the format's links and cache marks valid."""
@@ -84,7 +84,7 @@ class Applied:
 def apply(episode: Episode, format: Format, plan: Plan) -> Applied:
     """A plan that decides nothing changes nothing, unless the harness's own summary has to go."""
     records = episode.all_records
-    if not plan.end and not any(record.summarises and record.spent for record in records):
+    if not plan.end and not any(record.is_compaction_boundary and record.drop_reason for record in records):
         return Applied(episode, plan, {})
     edits: dict[Path, Any] = {record.path: DELETE for record in records if _is_forfeit(record, plan)}
     staying = [record for record in records if record.path not in edits]
@@ -107,9 +107,11 @@ def _lost_lines(episode: Episode, plan: Plan, copies: Iterable[Any] | None) -> L
 
 
 def _is_forfeit(record: Record, plan: Plan) -> bool:
-    """Whether it goes whatever it holds: it is spent, all its segments are dropped, or its owner is not whole."""
+    """True if it has a drop reason, all its segments are dropped, or its owner is not whole."""
     emptied = record.segments and not record.essential and not any(map(plan.keeps, record.segments))
-    return bool(record.spent or emptied or (record.owner and not all(map(plan.keeps_whole, record.owner.segments))))
+    return bool(
+        record.drop_reason or emptied or (record.owner and not all(map(plan.keeps_whole, record.owner.segments)))
+    )
 
 
 def _goes_with_text(copy: Copy, record: Record, plan: Plan) -> bool:

@@ -4,7 +4,7 @@ import re
 from typing import Any, NamedTuple
 
 from acmctl.trace.jsontext import Path, loads, members, skip_blank
-from acmctl.trace.model import Segment, once
+from acmctl.trace.model import Segment, cached_on_segment
 
 SMALL = 400  # characters without whitespace; a value up to this size stays or goes whole
 _STRING_OR_BLANK = re.compile(r'("(?:[^"\\]++|\\.)*+")|[ \t\r\n]+', re.DOTALL)
@@ -35,7 +35,7 @@ def parse(text: str) -> Node | None:
         return None
 
 
-@once
+@cached_on_segment
 def json_trees(segment: Segment) -> dict[int, Node]:
     """The tree of each text of a result that is JSON, by the text's place in the segment."""
     if segment.kind != "result" or segment.signed or segment.by_agent:

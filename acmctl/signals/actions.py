@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from acmctl.signals.code_mode import script_calls
 from acmctl.signals.shell import Command, split, without_cd
 from acmctl.trace.jsontext import strings, text_at
-from acmctl.trace.model import Segment, once
+from acmctl.trace.model import Segment, cached_on_segment
 
 Verb = Literal["run", "read", "search", "edit", "write", "plan", "other"]
 
@@ -67,7 +67,7 @@ class Action(NamedTuple):
     """Text that stands in the file after an edit."""
 
 
-@once
+@cached_on_segment
 def action(segment: Segment) -> Action:
     """What a call does. Given a result, what its call did."""
     if segment.kind == "result" and segment.partner:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from acmctl.signals.javascript import ScriptCall, calls_in
 from acmctl.trace.jsontext import get, loads, strings, text_at
-from acmctl.trace.model import Body, Segment, once
+from acmctl.trace.model import Body, Segment, cached_on_segment
 
 _HEADER = re.compile(
     r"Script (?:completed|(?P<failed>failed|terminated)|running with cell ID (?P<cell>\S+))\n.*\nOutput:\n?"
@@ -44,7 +44,7 @@ class ScriptOutput(NamedTuple):
         return self.cell or next((one.session for one in self.printed if one.session), "")
 
 
-@once
+@cached_on_segment
 def script_calls(call: Segment) -> Sequence[ScriptCall]:
     """The calls in a script. Empty for any other segment."""
     return calls_in(call.arguments) if call.tool == "exec" and isinstance(call.arguments, str) else ()
@@ -67,7 +67,7 @@ def script_output(result: Segment) -> ScriptOutput | None:
     return _output(result) if result.kind == "result" and result.tool_name in ("exec", "wait") else None
 
 
-@once
+@cached_on_segment
 def _output(result: Segment) -> ScriptOutput | None:
     texts = [body.value for body in result.bodies if isinstance(body.value, str)]
     if not (header := _HEADER.match(texts[0]) if texts else None):

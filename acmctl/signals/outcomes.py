@@ -8,7 +8,7 @@ from acmctl.signals.actions import action, prints_file, script_actions
 from acmctl.signals.code_mode import script_calls, script_output
 from acmctl.signals.shell import split
 from acmctl.trace.jsontext import get
-from acmctl.trace.model import Segment, once
+from acmctl.trace.model import Segment, cached_on_segment
 
 
 class Sign(IntEnum):
@@ -83,7 +83,7 @@ class Outcome(NamedTuple):
     """The failure is one that a log tells of. The command that showed the log worked."""
 
 
-@once
+@cached_on_segment
 def outcome(result: Segment) -> Outcome:
     """A run that prints failures has failed, whatever its exit code: most are piped through `tail`."""
     code, evidence = result.exit_code, []

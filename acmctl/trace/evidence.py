@@ -115,7 +115,7 @@ def _account(unread: Sequence[_Unread], whole: int) -> str:
 def _unread(record: Record, lists: set[Path], format: Format, keeps_unknown: bool) -> Iterator[_Unread]:
     """`lists` are the paths in the file that hold records."""
     value, segments = record.value, record.segments
-    if record.spent or record.owner or (isinstance(value, dict) and is_memory_write(value)):
+    if record.drop_reason or record.owner or (isinstance(value, dict) and is_memory_write(value)):
         return
     for segment in segments:
         if part := _foreign(segment, get(value, *segment.path), format, keeps_unknown):

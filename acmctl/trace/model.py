@@ -60,12 +60,12 @@ class Segment:
     arguments: Any = None
     failed: bool = False
     exit_code: int | None = None
-    flat: int = 0
+    extra_tokens: int = 0
     """Tokens that have no text, such as those of an image."""
     by_agent: bool = False
     signed: bool = False
     """It is kept as it is or dropped, never cut."""
-    binds: bool = False
+    keep_with_reply: bool = False
     """Its whole reply stays or goes with it. For a result, that is the `reply` of its record."""
     required: bool = False
     """The provider needs it whole."""
@@ -113,7 +113,7 @@ class Segment:
     loader: "Segment | None" = None
     """The last segment before this call that loaded its tool."""
     memo: dict[Any, Any] = field(default_factory=dict)
-    """The answers of `once` functions. Clearing it changes no result."""
+    """The answers of functions under `cached_on_segment`. Clearing it changes no result."""
 
     def __repr__(self) -> str:
         return f"<{self.kind} {self.id if hasattr(self, 'record') else self.path}>"
@@ -178,9 +178,9 @@ class Record:
     copies: Sequence[Copy] = ()
     owner: "Record | None" = None
     """Bookkeeping stays only while its owner stays whole."""
-    spent: str = ""
+    drop_reason: str = ""
     """Why any compaction removes it."""
-    summarises: bool = False
+    is_compaction_boundary: bool = False
     """It marks a place where the harness compacted."""
     essential: bool = False
     """The file needs it, even with all its segments dropped."""
@@ -205,12 +205,12 @@ def measure(tokenizer: Tokenizer, segments: Sequence[Segment], texts: Sequence[M
         FRAME
         + count
         + (next(names) + tokenizer.call if segment.kind == "call" else 0)
-        + (max(segment.flat, tokenizer.image) if segment.kind == "image" else segment.flat)
+        + (max(segment.extra_tokens, tokenizer.image) if segment.kind == "image" else segment.extra_tokens)
         for segment, count in zip(segments, counts, strict=False)
     ]
 
 
-def once(function: Callable[[Segment], T]) -> Callable[[Segment], T]:
+def cached_on_segment(function: Callable[[Segment], T]) -> Callable[[Segment], T]:
     """Keep a function's answer on the segment, so that a growing history is analysed only once."""
 
     @wraps(function)

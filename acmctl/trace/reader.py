@@ -64,7 +64,7 @@ def count(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
         for segment, tokens in zip(batch, measure(tokenizer, batch), strict=True):
             is_blank = segment.kind == "reasoning" and not segment.signed and segment.text == BLANK_REASONING
             segment.tokens = 0 if is_blank else tokens
-            segment.overhead = FRAME + segment.flat + (tokenizer.call if segment.kind == "call" else 0)
+            segment.overhead = FRAME + segment.extra_tokens + (tokenizer.call if segment.kind == "call" else 0)
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Thread:
             segment.record, segment.index = record, len(self.segments)
             self._pair(segment)
             self._find_origins(segment)
-            if segment.by_agent or segment.binds:
+            if segment.by_agent or segment.keep_with_reply:
                 segment.step = self._step_for(segment)
             elif segment.parent:
                 segment.step = segment.parent.step
@@ -64,7 +64,7 @@ class Thread:
             if not (other := self._early.pop(segment.call_id, None)):
                 waiting = self._calls.setdefault(segment.call_id, [])
                 if (
-                    segment.binds
+                    segment.keep_with_reply
                     and not segment.call_id
                     and waiting
                     and waiting[0].record.reply != segment.record.reply
@@ -120,8 +120,10 @@ class Thread:
         if segment.step:
             step = [other for other in segment.step.segments if other.index < end]
             reply = [other for other in step if other.by_agent]
-            if any(other.binds for other in reply):
-                yield from (other for other in step if other.binds or (other.by_agent and not _is_thinking(other)))
+            if any(other.keep_with_reply for other in reply):
+                yield from (
+                    other for other in step if other.keep_with_reply or (other.by_agent and not _is_thinking(other))
+                )
             elif segment.kind == "reasoning" or (segment.kind == "result" and not segment.partner):
                 yield next((other for other in reversed(reply) if other.kind != "reasoning"), None)
             elif segment.kind == "reply" or (self.takes_turns and segment.kind in ("other", "image")):
@@ -143,7 +145,7 @@ class Thread:
         """Whether results part it from the next reply. One that binds needs them before any other step."""
         later = (self.segments[index].step for index in range(reply[-1].index + 1, end))
         return any(other.partner for other in reply) and (
-            not reply[-1].binds or next(filter(None, later), None) is reply[-1].step
+            not reply[-1].keep_with_reply or next(filter(None, later), None) is reply[-1].step
         )
 
     def _prompt_after(self, last: Segment, end: int) -> Segment | None:

@@ -34,7 +34,11 @@ def client_of(episode: Episode, usages: Sequence[Usage], resumed: Sequence[int] 
     """
     if not usages:
         return RecordedClient()
-    summaries = [record.number for record in episode.records if record.summarises and record.spent == SUPERSEDED]
+    summaries = [
+        record.number
+        for record in episode.records
+        if record.is_compaction_boundary and record.drop_reason == SUPERSEDED
+    ]
     summaries = sorted([*summaries, *resumed])
     opening = _unseen(episode, usages, -1, summaries[0] if summaries else None)
     prefix = opening.tokens if opening else 0

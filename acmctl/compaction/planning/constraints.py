@@ -38,7 +38,11 @@ class Constraints:
 
     def cap(self, segment: Segment) -> float:
         """The most tokens that may be kept of a segment."""
-        if segment in self._essential or segment in self._history.pinned or (segment.binds and segment.by_agent):
+        if (
+            segment in self._essential
+            or segment in self._history.pinned
+            or (segment.keep_with_reply and segment.by_agent)
+        ):
             return inf
         cap = self._policy.limit(segment.kind, segment.tool_name).cap
         return cap.tokens if cap else inf
@@ -47,7 +51,11 @@ class Constraints:
         """The reason for which nothing of a segment may be taken. It is empty if there is none."""
         if self._is_void(segment):
             return "signed thinking, which holds only for the history that it followed"
-        if segment in self._essential or segment in self._history.pinned or (segment.binds and segment.by_agent):
+        if (
+            segment in self._essential
+            or segment in self._history.pinned
+            or (segment.keep_with_reply and segment.by_agent)
+        ):
             return ""
         if role_of(segment) == "pointer":
             return "it only points at an earlier read"
@@ -131,5 +139,5 @@ class Constraints:
         return [chunk for stretch in stretches for chunk in self._outlines[segment].at(*stretch)]
 
     def _is_void(self, segment: Segment) -> bool:
-        signed = segment.kind == "reasoning" and segment.signed and not segment.binds
+        signed = segment.kind == "reasoning" and segment.signed and not segment.keep_with_reply
         return signed and (segment not in self._essential or self._history.thread.voids_thinking)

@@ -106,11 +106,11 @@ class StablePlanner:
         plan = self._plan
         if not plan.end:
             return False
-        joins = segment.step.segments[:1] if segment.step and (segment.by_agent or segment.binds) else []
+        joins = segment.step.segments[:1] if segment.step and (segment.by_agent or segment.keep_with_reply) else []
         if any(origin and not plan.keeps(origin) for origin in (segment.caller, segment.loader)):
             return True
         needed = [segment.partner, *joins]
-        if any(s and not plan.keeps(s) and (s.binds or s.kind in ("call", "result")) for s in needed):
+        if any(s and not plan.keeps(s) and (s.keep_with_reply or s.kind in ("call", "result")) for s in needed):
             return True
         if role_of(segment) == "pointer":
             self._history.grow(segment.index + 1)

@@ -206,7 +206,7 @@ class _Comparison:
 
     def _records(self, new: Episode, old: Episode, account: Account | None) -> Iterator[Breach]:
         # What is no object cannot carry a row that says it was kept.
-        kept = [r for r in old.records if r.number in self.kept or not (isinstance(r.value, dict) or r.spent)]
+        kept = [r for r in old.records if r.number in self.kept or not (isinstance(r.value, dict) or r.drop_reason)]
         hinted = align(new.records, kept, self.leeway)
         if len(hinted) == len(new.records):
             self.sources |= hinted
@@ -255,12 +255,12 @@ class _Comparison:
         before, after = ([s.text for s in one.thread.segments] for one in (old, new))
         lost = LostLines(chain(*copies.values()), before, chain(after, _only_without_whitespace(new, old)))
         for source, record in kept.items():
-            if source.summarises and source.spent:
+            if source.is_compaction_boundary and source.drop_reason:
                 yield "original", record, "a harness summary is kept although the records behind it are there"
             if any(map(lost.found_in, copies[source])):
                 yield "valid", record, "text that was cut or dropped survives in a bookkeeping copy"
         for source in old.records:
-            if source not in kept and not (source.segments or source.spent or source.owner or source.copies):
+            if source not in kept and not (source.segments or source.drop_reason or source.owner or source.copies):
                 yield "valid", None, f"record s{source.number} of the original, which is carried along, is missing"
 
     def _respelled(self) -> Iterator[Breach]:

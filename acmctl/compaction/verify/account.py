@@ -37,7 +37,8 @@ class Account:
         """
         news, olds = self._new.records, self._old.records
         needed = [
-            any(s.kind != "reasoning" and s not in self._in_gaps for s in old.segments if not old.spent) for old in olds
+            any(s.kind != "reasoning" and s not in self._in_gaps for s in old.segments if not old.drop_reason)
+            for old in olds
         ]
         trails: list[Trail] = [(len(olds), None)]
         for new in reversed(news):

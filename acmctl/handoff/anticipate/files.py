@@ -14,7 +14,7 @@ from acmctl.signals.plans import find_plan
 from acmctl.signals.runs import Run, checks
 from acmctl.signals.shell import UNKNOWN, resolve, split
 from acmctl.trace.jsontext import text_at
-from acmctl.trace.model import Segment, once
+from acmctl.trace.model import Segment, cached_on_segment
 
 EDITED, READ, IN_OUTPUT = "edited", "read", "named in a tool's output"
 _USES = {"edit": (1.6, EDITED), "write": (0.8, "written"), "read": (1.1, READ), "search": (1.3, "searched")}
@@ -85,7 +85,7 @@ def _placed(name: str, segment: Segment, root: str) -> str:
     return posixpath.normpath(posixpath.join(folder, name))
 
 
-@once
+@cached_on_segment
 def _folder(segment: Segment) -> str:
     """Return where a call's command ran, from the working directory."""
     if segment.kind == "result" and segment.partner:
@@ -160,7 +160,7 @@ def _arguments(line: str) -> dict[str, int | None]:
     return _names(" ".join(words)[:_LONGEST])
 
 
-@once
+@cached_on_segment
 def _named(segment: Segment) -> dict[str, int | None]:
     return _names(_DIFF_SIDE.sub(r"\1 \2", segment.text[:_LONGEST]))
 

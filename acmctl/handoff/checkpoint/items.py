@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from acmctl.base.secrets import MASK, Secret, find_secrets, mask
-from acmctl.trace.model import INSTRUCTIONS, Segment, once
+from acmctl.trace.model import INSTRUCTIONS, Segment, cached_on_segment
 
 ItemType = Literal[
     "goal", "request", "constraint", "decision", "plan", "file", "verification", "attempt", "identifier", "waiting"
@@ -66,7 +66,7 @@ def _who(segment: Segment) -> str:
     return "system" if segment.kind in INSTRUCTIONS else "agent" if segment.by_agent else "tool"
 
 
-@once
+@cached_on_segment
 def _secrets(segment: Segment) -> list[Secret]:
     return list(find_secrets(segment.text))
 

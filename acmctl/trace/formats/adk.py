@@ -27,10 +27,10 @@ class Adk(Gemini):
 
     def segments(self, record: Record) -> list[Segment]:
         event = record.value
-        record.summarises = bool(get(event, "actions", "compaction"))
+        record.is_compaction_boundary = bool(get(event, "actions", "compaction"))
         if get(event, "partial"):
-            record.spent = "a piece of a reply that a later event has whole"
-        found = [] if record.spent or not list_at(event, "content", "parts") else super().segments(record)
+            record.drop_reason = "a piece of a reply that a later event has whole"
+        found = [] if record.drop_reason or not list_at(event, "content", "parts") else super().segments(record)
         for segment in found if text_at(event, "author") != "user" else ():
             segment.kind = "harness" if segment.kind == "user" else segment.kind
         return found

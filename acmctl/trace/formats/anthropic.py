@@ -55,7 +55,9 @@ class Anthropic(Format):
             tools = (tool for at in parts.in_request("tools") for tool in list_at(wrapper, *at))
             deferred = {text_at(tool, "name"): tool for tool in tools if get(tool, "defer_loading")}
             for segment in loaders:  # the provider puts the definition where the reference stands
-                segment.flat += sum(len(dumps(deferred[name])) // 4 for name in segment.loads if name in deferred)
+                segment.extra_tokens += sum(
+                    len(dumps(deferred[name])) // 4 for name in segment.loads if name in deferred
+                )
 
     def model(self, episode: Episode) -> str | None:
         named = (text_at(r.value, "modelInfo", "id") or text_at(r.value, "model") for r in reversed(episode.records))
@@ -121,7 +123,7 @@ def message_segments(path: Path, message: Any, user: Kind = "user") -> list[Segm
         return parts.content(kind, path, message.get("content"))
     found = [segment for i, block in enumerate(message["content"]) for segment in _block(kind, (*path, i), block)]
     for segment in found:
-        segment.binds = segment.by_agent and segment.kind == "other"  # a server tool's call and result
+        segment.keep_with_reply = segment.by_agent and segment.kind == "other"  # a server tool's call and result
     return found
 
 

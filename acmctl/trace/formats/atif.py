@@ -47,7 +47,7 @@ class Atif(Format):
 
     def relate(self, episode: Episode) -> None:
         for record in episode.records:
-            record.summarises |= {segment.kind for segment in record.segments} == {"summary"}
+            record.is_compaction_boundary |= {segment.kind for segment in record.segments} == {"summary"}
         retire_summaries(episode.records)
 
     def is_subagent(self, episode: Episode) -> bool:

@@ -42,14 +42,14 @@ class ClaudeCode(Format):
     def segments(self, record: Record) -> list[Segment]:
         value, kind = record.value, text_at(record.value, "type")
         if kind in _REQUEST_LOGS or text_at(value, "attachment", "type") in _REQUEST_LOGS:
-            record.spent = "the client's copy of an earlier request"
+            record.drop_reason = "the client's copy of an earlier request"
             return []
         if kind == "attachment":
             return _attachment(record)
         if kind == QUEUE and self.revision > 1:
             return queued_segments(record)
         if kind not in ("user", "assistant"):
-            record.summarises = get(value, "subtype") in ("compact_boundary", "microcompact_boundary")
+            record.is_compaction_boundary = get(value, "subtype") in ("compact_boundary", "microcompact_boundary")
             return []
         record.copies = [Copy((key,)) for key in _COPIES if value.get(key)]
         record.reply = text_at(value, "message", "id") or None
@@ -125,7 +125,7 @@ def _tree(records: Sequence[Record], repeated: dict[Record, list[Record]]) -> Re
     """A boundary has no parent on disk. Here it continues from the record before it."""
     tree, previous = RecordTree(records, "uuid", "parentUuid"), None
     for record in tree.by_id.values():
-        if record.summarises and not tree.parents[record]:
+        if record.is_compaction_boundary and not tree.parents[record]:
             named = tree.by_id.get(text_at(record.value, "logicalParentUuid"))
             tree.parents[record] = named if named and named.number < record.number else previous
         previous = record if not get(record.value, "isSidechain") or get(record.value, "agentId") else previous
@@ -145,7 +145,7 @@ def _chain(kept: Sequence[Record]) -> dict[Path, Any]:
     return {
         (*record.path, "parentUuid"): parent
         for record, parent in zip(linked, [None, *(record.value["uuid"] for record in linked)], strict=False)
-        if record.value["parentUuid"] != parent and not record.summarises
+        if record.value["parentUuid"] != parent and not record.is_compaction_boundary
     }
 
 
@@ -174,7 +174,7 @@ def _attachment(record: Record) -> list[Segment]:
         "memory" if kind in _MEMORY_ATTACHMENTS else "document" if kind in _DOCUMENT_ATTACHMENTS else "harness"
     )
     if get(attachment, "content", "type") == "image":
-        return [Segment("other", (), signed=True, flat=parts.ANTHROPIC_IMAGE)]
+        return [Segment("other", (), signed=True, extra_tokens=parts.ANTHROPIC_IMAGE)]
     body = parts.structure(("attachment",), attachment)
     texts = [(path, text) for path, text in body.texts if path[-1] != "type"]  # the client needs these as they are
     return [Segment(speaker, (), [body._replace(texts=texts)], tool=kind)]
@@ -199,8 +199,8 @@ def _retire_summaries(records: Sequence[Record]) -> None:
     past = False
     for record in records:
         if get(record.value, "subtype") == "microcompact_boundary":
-            record.spent = "the harness's note of results to clear, which are still in the file"
-        elif past and (record.summarises or get(record.value, "isCompactSummary")):
+            record.drop_reason = "the harness's note of results to clear, which are still in the file"
+        elif past and (record.is_compaction_boundary or get(record.value, "isCompactSummary")):
             retire(record, SUPERSEDED)
         past |= bool(record.segments) and get(record.value, "type") != "attachment"
 
@@ -213,13 +213,13 @@ def _find_owners(records: Sequence[Record], tree: RecordTree) -> None:
         value, kind = record.value, text_at(record.value, "type")
         if record.segments:
             previous = record
-        elif record.spent:
+        elif record.drop_reason:
             continue
         elif kind in _SETTINGS and last[kind] is not record:
-            record.spent = "replaced by a later record of its type"
+            record.drop_reason = "replaced by a later record of its type"
         elif kind == "last-prompt":
             record.copies = [Copy(("lastPrompt",), False)] if "lastPrompt" in value else []
-        elif kind in _OF_A_STEP and not record.summarises:
+        elif kind in _OF_A_STEP and not record.is_compaction_boundary:
             named = tree.by_id.get(text_at(value, "messageId") or text_at(value, "leafUuid"))
             record.owner = results.get(text_at(value, "parentToolUseID")) or (
                 named if named and named.segments else previous

@@ -35,7 +35,7 @@ def settle_queue(records: Sequence[Record]) -> None:
         if text_at(record.value, "type") != QUEUE:
             prompts = [s for s in record.segments if s.kind in ("user", "harness")] if waiting else []
             _retire_found(waiting, _text(prompts), "the queue's copy of a later message")
-            rewound = bool(record.spent) if record.segments or record.spent == REWOUND else rewound
+            rewound = bool(record.drop_reason) if record.segments or record.drop_reason == REWOUND else rewound
         elif get(record.value, "operation") == "popAll":
             _retire_found(waiting, text_at(record.value, "content"), "taken back before it was sent")
         elif not (typed := _text([segment for segment in record.segments if segment.kind == "user"])):

@@ -33,16 +33,16 @@ class Cline(Format):
     def segments(self, record: Record) -> list[Segment]:
         message, record.reply = record.value, record
         if get(message, "isTruncationMarker"):
-            record.spent = "the harness's note of records that are still in the file"
+            record.drop_reason = "the harness's note of records that are still in the file"
             return []
         if get(message, "type") == "reasoning":
             return [parts.opaque("reasoning", (), message, "reply")]
         found = parts.content("reasoning", ("reasoning_content",), text_at(message, "reasoning_content"))
         if details := list_at(message, "reasoning_details"):
             found.append(parts.opaque("reasoning", ("reasoning_details",), details, "reply"))
-        record.summarises = bool(get(message, "isSummary"))
+        record.is_compaction_boundary = bool(get(message, "isSummary"))
         for segment in message_segments((), message):
-            if record.summarises and segment.kind in ("user", "reply"):
+            if record.is_compaction_boundary and segment.kind in ("user", "reply"):
                 segment.kind, segment.source, segment.by_agent = "summary", "summary", False
             elif get(message, *segment.path, "type") == "reasoning":
                 segment.kind = "reasoning"

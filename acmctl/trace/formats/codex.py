@@ -48,7 +48,7 @@ class Codex(Format):
             case "response_item" if get(payload, "type") != "ghost_snapshot":
                 return item_segments(("payload",), payload)
             case "compacted":
-                record.summarises = True
+                record.is_compaction_boundary = True
                 return _summary(payload)
         return []
 
@@ -59,7 +59,7 @@ class Codex(Format):
             record.essential = False
         past = False
         for index, record in enumerate(records):
-            if past and (record.summarises or get(record.value, "payload", "type") == "context_compacted"):
+            if past and (record.is_compaction_boundary or get(record.value, "payload", "type") == "context_compacted"):
                 retire(record, SUPERSEDED)
             elif get(record.value, "payload", "type") == "thread_rolled_back":
                 _roll_back(records[: index + 1], get(record.value, "payload", "num_turns"))
@@ -125,7 +125,7 @@ def _find_owners(records: Sequence[Record]) -> None:
     """An event belongs to the call that it names, else to the neighbour whose text it repeats."""
     spoken = [record for record in records if record.segments and not record.essential]
     results = {s.call_id: record for record in spoken for s in record.segments if s.kind == "result"}
-    contexts = [record for record in records if get(record.value, "type") == "turn_context" and not record.spent]
+    contexts = [record for record in records if get(record.value, "type") == "turn_context" and not record.drop_reason]
     passed = 0
     for record in records if spoken else ():
         kind, payload = get(record.value, "type"), get(record.value, "payload")

@@ -30,7 +30,7 @@ class CopilotCli(Format):
     def segments(self, record: Record) -> list[Segment]:
         data, record.reply = get(record.value, "data"), record
         if get(record.value, "agentId") or get(data, "parentToolCallId"):
-            record.spent = "a subagent's own transcript, which the main agent never read"
+            record.drop_reason = "a subagent's own transcript, which the main agent never read"
             return []
         match text_at(record.value, "type"):
             case "system.notification":
@@ -42,7 +42,7 @@ class CopilotCli(Format):
             case "assistant.message":
                 return _reply(record, data)
             case "session.compaction_complete" if summary := text_at(data, "summaryContent"):
-                record.summarises = True
+                record.is_compaction_boundary = True
                 return [parts.summary(("data", "summaryContent"), summary)]
             case "tool.execution_complete":
                 failed = get(data, "success") is False
@@ -50,7 +50,7 @@ class CopilotCli(Format):
                 copies = (*(("result", key) for key in _SHOWN), ("toolTelemetry",), ("toolDescription",))
                 record.copies = [Copy(("data", *path)) for path in copies if get(data, *path)]
                 found = parts.result((), ("data", *inner), get(data, "toolCallId"), get(data, *inner), failed)
-                found[0].flat += parts.ANTHROPIC_IMAGE * len(list_at(data, "result", "binaryResultsForLlm"))
+                found[0].extra_tokens += parts.ANTHROPIC_IMAGE * len(list_at(data, "result", "binaryResultsForLlm"))
                 return found
             case kind if kind.startswith(_FOR_THE_CLIENT) and kind != "session.start":
                 record.copies = [Copy((), False)]
@@ -103,7 +103,7 @@ def _prompt(record: Record, data: Any) -> list[Segment]:
     found = parts.content(kind, ("data", "content"), get(data, "content"))
     record.copies = [Copy(("data", "transformedContent"))] if sent else []
     for segment in found[:1]:
-        segment.flat = _WRAPPING_TOKENS
+        segment.extra_tokens = _WRAPPING_TOKENS
     return found
 
 

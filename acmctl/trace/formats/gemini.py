@@ -82,7 +82,7 @@ def _join_steps(records: Sequence[Record]) -> None:
         if _by_model(before) and (_by_model(record) or _count(record, "result")):
             record.reply = before.reply
             for segment in record.segments:
-                segment.binds |= segment.kind == "result"
+                segment.keep_with_reply |= segment.kind == "result"
 
 
 def read_parts(path: Path, listed: list[Any], by_model: bool) -> list[Segment]:
@@ -103,7 +103,7 @@ def answer(path: Path, call_id: Any, listed: dict[Path, Any]) -> Segment:
     bodies = []
     for place, part in listed.items():
         key = next((key for key in _RESPONSES if isinstance(get(part, key), dict)), None)
-        found.flat += IMAGE * sum(map(is_media, [part, *list_at(part, key or "", "parts")]))
+        found.extra_tokens += IMAGE * sum(map(is_media, [part, *list_at(part, key or "", "parts")]))
         if key and (response := part[key].get("response")) is not None:
             bodies.append(parts.structure((*place, key, "response"), response))
             found.failed |= bool(get(response, "error"))
@@ -121,14 +121,14 @@ def _part(path: Path, part: Any, by_model: bool) -> Segment:
         if isinstance(get(part, key), dict):
             return answer(path, part[key].get("id"), {path: part})
     if is_media(part):
-        return Segment("image", path, signed=True, flat=IMAGE, by_agent=by_model)
+        return Segment("image", path, signed=True, extra_tokens=IMAGE, by_agent=by_model)
     return parts.block("reasoning" if get(part, "thought") else "reply" if by_model else "user", path, part)
 
 
 def _signed(segment: Segment, part: Any) -> Segment:
     """A signature holds the model's thinking, encrypted, and must go back in its part as that came."""
     if signature := text_at(part, "thoughtSignature") or text_at(part, "thought_signature"):
-        segment.signed, segment.flat = True, segment.flat + len(signature) // 4
+        segment.signed, segment.extra_tokens = True, segment.extra_tokens + len(signature) // 4
     return segment
 
 

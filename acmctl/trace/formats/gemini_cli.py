@@ -41,7 +41,7 @@ class GeminiCli(Format):
 
     def segments(self, record: Record) -> list[Segment]:
         message, record.reply = record.value, record
-        if record.spent or get(message, "type") not in ("user", *_AGENTS):
+        if record.drop_reason or get(message, "type") not in ("user", *_AGENTS):
             return []
         by_model, content = message["type"] in _AGENTS, message.get("content")
         if isinstance(content, list):
@@ -65,13 +65,13 @@ class GeminiCli(Format):
             copies += [Copy((*path, key)) for key in ("resultDisplay", "description") if get(call, key)]
         record.copies = copies
         for segment in results:  # an entry of `toolCalls` that stayed alone would be read as a call
-            segment.binds = True
+            segment.keep_with_reply = True
         return parts.as_one(found) + results
 
     def relate(self, episode: Episode) -> None:
         """A message is written again each time that it grows, and a result again as the user's next message."""
         current: dict[str, Record] = {}
-        for record in (record for record in episode.records if not record.spent):
+        for record in (record for record in episode.records if not record.drop_reason):
             if target := text_at(record.value, "$rewindTo"):
                 names = list(current)
                 for undone in [*map(current.pop, names[names.index(target) if target in current else 0 :]), record]:
@@ -87,7 +87,7 @@ class GeminiCli(Format):
             elif again := [s for s in record.segments if s.kind == "result" and s.call_id in answered]:
                 record.segments = [segment for segment in record.segments if segment not in again]
                 record.copies = [*record.copies, *(Copy(segment.path, False) for segment in again)]
-                record.spent = "" if record.segments else "a copy of the results that their call's record holds"
+                record.drop_reason = "" if record.segments else "a copy of the results that their call's record holds"
 
     def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         """A result's second copy goes in any compaction, since it would be read once the first had gone."""

@@ -31,7 +31,7 @@ class Goose(Format):
         if not (role := parts.role(message)):
             return []
         if get(message, "metadata", "agentVisible") is False:
-            record.spent = "hidden from the model"
+            record.drop_reason = "hidden from the model"
             return []
         hidden = get(message, "metadata", "userVisible") is False
         kind: Kind = "reply" if role == "assistant" else "user" if role == "user" and not hidden else "harness"

@@ -58,7 +58,9 @@ class LangChain(Format):
                 signature = text_at(block, "signature") or text_at(block, "data")
                 found.append(parts.thinking(segment.path, text_at(block, "thinking"), signature))
             else:
-                segment.binds = segment.by_agent and segment.kind == "other"  # reasoning items and server tools
+                segment.keep_with_reply = (
+                    segment.by_agent and segment.kind == "other"
+                )  # reasoning items and server tools
                 segment.kind = "reasoning" if get(block, "type") == "reasoning" else segment.kind
                 segment.source = "summary" if kind == "summary" else segment.source
                 found.append(segment)
@@ -103,5 +105,5 @@ def _reasoning(path: Path, message: dict[str, Any]) -> list[Segment]:
     found = parts.content("reasoning", (*path, "reasoning_content"), text_at(extra, "reasoning_content"))
     if isinstance(item := get(extra, "reasoning"), dict):
         found.append(parts.opaque("reasoning", (*path, "reasoning"), item, "reply"))
-        found[-1].binds = True
+        found[-1].keep_with_reply = True
     return found

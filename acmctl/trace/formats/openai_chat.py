@@ -109,7 +109,7 @@ def read_call(path: Path, call: Any) -> Segment:
     if tool is None:  # LangChain's spelling
         inner, tool = ("args",) if get(call, "args") is not None else ("arguments",), get(call, "name")
     found = parts.call(path, inner, tool, get(call, "id"), get(call, *inner))
-    found.binds = bool(get(call, "extra_content"))  # Gemini signs only the first of parallel calls
+    found.keep_with_reply = bool(get(call, "extra_content"))  # Gemini signs only the first of parallel calls
     return found
 
 

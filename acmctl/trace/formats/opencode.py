@@ -31,7 +31,7 @@ class Opencode(Format):
         copies = [Copy(_CHANGES, False)] if get(message, *_CHANGES, "diffs") else []
         for index, part in enumerate(list_at(message, "parts")):
             path, kind = ("parts", index), text_at(part, "type")
-            record.summarises |= kind == "compaction"
+            record.is_compaction_boundary |= kind == "compaction"
             steps += [[]] if kind == "step-start" else []
             if get(part, "ignored"):
                 copies.append(Copy(path, False))
@@ -42,7 +42,7 @@ class Opencode(Format):
                 copies += [Copy((*path, "state", "metadata", key)) for key in keys]
         record.copies, found = copies, parts.in_steps(steps)
         if speaker == "reply" and get(message, "info", "summary") is True:
-            record.summarises = True
+            record.is_compaction_boundary = True
             return [Segment("summary", (), [b for s in found if s.kind == "reply" for b in s.bodies], source="summary")]
         return found
 
@@ -59,7 +59,7 @@ def _part(path: Path, part: Any, kind: Kind) -> list[Segment]:
             return _tool(path, part)
         case "reasoning":
             thought = parts.reasoning(path, part, get(part, "metadata"))
-            return [thought] if thought.text or thought.flat or thought.binds else []
+            return [thought] if thought.text or thought.extra_tokens or thought.keep_with_reply else []
         case "text" | "" if "" in (part, get(part, "text")):
             return []
         case "file" if text_at(part, "mime") in ("text/plain", "application/x-directory"):
@@ -81,7 +81,7 @@ def _tool(path: Path, part: dict[str, Any]) -> list[Segment]:
         return [call]
     result = parts.result((*path, "state", key), (), call_id, text_at(state, key), key == "error")[0]
     result.exit_code = code if type(code := get(state, "metadata", "exit")) is int else None
-    result.flat += sum(
+    result.extra_tokens += sum(
         price_of(text_at(file, "mime"), get(file, "url")).tokens for file in list_at(state, "attachments")
     )
     return parts.paired(call, result)

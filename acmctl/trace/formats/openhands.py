@@ -41,7 +41,7 @@ class OpenHands(Format):
         record.reply = text_at(event, *_RESPONSE, "id") or record
         copies = [Copy(("message",)), Copy((*_RESPONSE, "choices"), of_own_text=bool(action))]
         if action == "condensation":
-            record.summarises = True
+            record.is_compaction_boundary = True
             found = [parts.summary(("args", "summary"), text)] if (text := text_at(event, "args", "summary")) else []
         elif action:
             found = _action(action, event)
@@ -82,12 +82,12 @@ def _action(action: str, event: dict[str, Any]) -> list[Segment]:
         speaker: Kind = "system" if action == "system" else "user" if event.get("source") == "user" else "reply"
         said = parts.content(speaker, ("args", "content"), get(event, "args", "content"))
         for segment in said[:1]:  # a marker cannot stand in a list of addresses, so images stay with their text
-            segment.flat = parts.ANTHROPIC_IMAGE * len(list_at(event, "args", "image_urls"))
+            segment.extra_tokens = parts.ANTHROPIC_IMAGE * len(list_at(event, "args", "image_urls"))
         return [*parts.schemas(event, ("args", "tools")), *said]
     tool = text_at(event, "tool_call_metadata", "function_name") or action
     call = parts.call((), ("args",), tool, event.get("id"), event.get("args"))
     call.call_id = None if action == "finish" else call.call_id
-    call.binds = True  # OpenHands leaves out a reply unless each of its calls has a result
+    call.keep_with_reply = True  # OpenHands leaves out a reply unless each of its calls has a result
     return [call]
 
 

@@ -55,7 +55,7 @@ class OpenHandsSdk(Format):
             found = parts.result((), inner, event.get("tool_call_id"), get(event, *inner), failed)
             found[0].exit_code = code if type(code := fields.get("exit_code")) is int and code >= 0 else None
             return found
-        record.summarises = kind == "Condensation"
+        record.is_compaction_boundary = kind == "Condensation"
         record.copies = [Copy((), False)] if kind.endswith("Event") or kind.startswith("Condensation") else []
         return []
 

@@ -60,7 +60,7 @@ def opaque(kind: Kind, path: Path, value: Any, speaker: Kind = "user") -> Segmen
     segment, shown = Segment(kind, path, signed=True, by_agent=speaker == "reply"), dumps(value)
     for text, cost in encoded_in(value):
         shown = shown.replace(dumps(text)[1:-1], "", 1)
-        segment.flat, segment.warning = segment.flat + cost.tokens, segment.warning or cost.warning
+        segment.extra_tokens, segment.warning = segment.extra_tokens + cost.tokens, segment.warning or cost.warning
     segment.bodies = [plain(path, shown)]
     return segment
 
@@ -74,12 +74,12 @@ def directive(kind: Kind, path: Path, value: Any, speaker: Kind = "user") -> Seg
 
 def media(path: Path, value: Any) -> Segment | None:
     cost = price(value)
-    return Segment("image", path, signed=True, flat=cost.tokens, warning=cost.warning) if cost else None
+    return Segment("image", path, signed=True, extra_tokens=cost.tokens, warning=cost.warning) if cost else None
 
 
 def attachment(path: Path, media_type: str, data: Any, by_agent: bool = False) -> Segment:
     cost = price_of(media_type, data)
-    return Segment("image", path, signed=True, flat=cost.tokens, warning=cost.warning, by_agent=by_agent)
+    return Segment("image", path, signed=True, extra_tokens=cost.tokens, warning=cost.warning, by_agent=by_agent)
 
 
 def reasoning(path: Path, part: Any, providers: Any) -> Segment:
@@ -87,7 +87,7 @@ def reasoning(path: Path, part: Any, providers: Any) -> Segment:
     seals = {str(at[-1]): text for at, text in strings(providers)}
     seal = next((text for key, text in seals.items() if key != "itemId"), "")
     thought = thinking(path, text_at(part, "text") or text_at(part, "reasoning"), seal)
-    thought.binds = "itemId" in seals  # a Responses reasoning item
+    thought.keep_with_reply = "itemId" in seals  # a Responses reasoning item
     return thought
 
 
@@ -99,7 +99,7 @@ def summary(path: Path, text: str) -> Segment:
 def thinking(path: Path, text: str, signature: str) -> Segment:
     """Anthropic's thinking. Where the text is withheld, the signature holds it encrypted."""
     flat = 0 if text else len(signature) // 4
-    return Segment("reasoning", path, [plain(path, text)], by_agent=True, signed=True, flat=flat)
+    return Segment("reasoning", path, [plain(path, text)], by_agent=True, signed=True, extra_tokens=flat)
 
 
 def call(path: Path, inner: Path, tool: Any, call_id: Any, arguments: Any) -> Segment:
@@ -132,10 +132,12 @@ def result(
         elif listed and text_at(item, "type") in WHOLE - {"search_result"}:  # a marker in one would be refused
             whole = opaque("other", where, item)
             bodies += whole.bodies
-            flat, signed = flat + whole.flat, True
+            flat, signed = flat + whole.extra_tokens, True
         elif item is not None:
             bodies.append(_output(where, item))
-    answer = Segment("result", path, bodies, call_id=identifier(call_id), failed=failed, flat=flat, signed=signed)
+    answer = Segment(
+        "result", path, bodies, call_id=identifier(call_id), failed=failed, extra_tokens=flat, signed=signed
+    )
     for image in images:
         image.parent = answer
     return [answer, *images]
@@ -151,7 +153,7 @@ def as_one(segments: list[Segment]) -> list[Segment]:
     """Where a reply with calls cannot be taken apart, all of it stays or goes."""
     if any(segment.kind == "call" for segment in segments):
         for segment in segments:
-            segment.binds = segment.by_agent
+            segment.keep_with_reply = segment.by_agent
     return segments
 
 

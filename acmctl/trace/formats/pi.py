@@ -29,7 +29,7 @@ class Pi(Format):
         value, message = record.value, get(record.value, "message")
         record.reply = record
         if text_at(value, "type") in ("compaction", "branch_summary"):
-            record.summarises = value["type"] == "compaction"
+            record.is_compaction_boundary = value["type"] == "compaction"
             return [Segment("summary", (), [parts.structure(("summary",), value.get("summary"))], source="summary")]
         if get(value, "type") == "custom_message":
             return parts.content("harness", ("content",), value.get("content"))
@@ -41,7 +41,7 @@ class Pi(Format):
                 failed = bool(message.get("isError"))
                 return parts.result((), _CONTENT, message.get("toolCallId"), message.get("content"), failed)
             case "bashExecution" if message.get("excludeFromContext"):
-                record.spent = "a command whose output the user kept from the model"
+                record.drop_reason = "a command whose output the user kept from the model"
                 return []
             case "branchSummary" | "compactionSummary":
                 return [parts.summary(("message", "summary"), text_at(message, "summary"))]
@@ -51,7 +51,7 @@ class Pi(Format):
             case "assistant" if isinstance(message.get("content"), list):
                 blocks = [((*_CONTENT, index), block) for index, block in enumerate(list_at(message, "content"))]
                 record.copies = [Copy((*path, "partialJson")) for path, block in blocks if get(block, "partialJson")]
-                record.spent = "" if blocks else "an empty reply"
+                record.drop_reason = "" if blocks else "an empty reply"
                 return [_block(path, block) for path, block in blocks]
         kinds: dict[str, Kind] = {"user": "user", "assistant": "reply"}
         return parts.content(kinds.get(message["role"], "harness"), _CONTENT, message.get("content"))
@@ -63,10 +63,10 @@ class Pi(Format):
         past = False
         for record in episode.records:
             kind = text_at(record.value, "type")
-            if past and record.summarises:
+            if past and record.is_compaction_boundary:
                 retire(record, SUPERSEDED)
             elif kind in _SETTINGS and last[kind] is not record:
-                record.spent = "replaced by a later record of its type"
+                record.drop_reason = "replaced by a later record of its type"
             past |= bool(record.segments)
 
     def model(self, episode: Episode) -> str | None:
@@ -89,6 +89,6 @@ def _block(path: Path, block: Any) -> Segment:
         return parts.call(path, ("arguments",), block.get("name"), block.get("id"), block.get("arguments"))
     if get(block, "type") == "thinking":
         segment = parts.thinking(path, text_at(block, "thinking"), text_at(block, "thinkingSignature"))
-        segment.binds = text_at(block, "thinkingSignature").startswith("{")  # a Responses reasoning item
+        segment.keep_with_reply = text_at(block, "thinkingSignature").startswith("{")  # a Responses reasoning item
         return segment
     return parts.block("reply", path, block)

@@ -77,14 +77,14 @@ def _part(path: Path, part: Any, by_agent: bool) -> list[Segment]:
         return [_filled(Segment(_TEXTS[kind], path, by_agent=kind == "text"), content)] if content else []
     if kind == "thinking":
         thought = parts.thinking(path, text_at(part, "content"), text_at(part, "signature"))
-        thought.binds = text_at(part, "id").startswith("rs_")  # a Responses reasoning item
+        thought.keep_with_reply = text_at(part, "id").startswith("rs_")  # a Responses reasoning item
         return [thought]
     if kind == "file":
         return [parts.attachment(path, text_at(content, "media_type"), get(content, "data"), by_agent)]
     if kind in _STAY or kind.endswith("-delta"):
         return [parts.directive("other", path, part, speaker)]
     other = parts.opaque("other", path, part, speaker)
-    other.binds = by_agent  # a call that the provider ran, and its result
+    other.keep_with_reply = by_agent  # a call that the provider ran, and its result
     return [other]
 
 
@@ -100,5 +100,5 @@ def _filled(segment: Segment, content: Any) -> Segment:
         elif kind not in _ITEMS:
             segment.bodies = [*segment.bodies, parts.structure((*path, index), item)]
         elif kind != "cache-point":
-            segment.flat += price_of(text_at(item, "media_type") or kind, item.get("data")).tokens
+            segment.extra_tokens += price_of(text_at(item, "media_type") or kind, item.get("data")).tokens
     return segment

@@ -29,7 +29,7 @@ class Qwen(Format):
         value, subtype = record.value, text_at(record.value, "subtype")
         record.reply = text_at(value, "uuid") or record  # one that was written in pieces has its id on each
         if get(value, "type") == "system":
-            record.summarises, record.copies = subtype == "chat_compression", [Copy((), False)]
+            record.is_compaction_boundary, record.copies = subtype == "chat_compression", [Copy((), False)]
             return []
         record.copies = [Copy(path) for path in _COPIES if get(value, *path)]
         by_model = get(value, "type") == "assistant"

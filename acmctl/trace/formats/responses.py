@@ -86,7 +86,7 @@ def item_segments(path: Path, item: Any) -> list[Segment]:
         texts = [text_at(part, "text") for key in ("summary", "content") for part in list_at(item, key)]
         flat = len(text_at(item, "encrypted_content")) // 4
         bodies = [parts.plain(path, "\n".join(texts))]
-        return [Segment("reasoning", path, bodies, flat=flat, by_agent=True, signed=True, binds=True)]
+        return [Segment("reasoning", path, bodies, extra_tokens=flat, by_agent=True, signed=True, keep_with_reply=True)]
     if kind in ("function_call", "custom_tool_call"):
         key = "arguments" if kind == "function_call" else "input"
         call = parts.call(path, (key,), item.get("name"), item.get("call_id"), item.get(key))
@@ -103,7 +103,7 @@ def _whole(path: Path, item: dict[str, Any], kind: str) -> Segment:
     """Built-in tools and future items are kept or dropped whole, in pairs where they have a call id."""
     asks = kind.endswith(("_call", "_request")) or kind == "program"
     if picture := parts.media(path, item.get("output")):
-        segment = Segment("result", path, signed=True, flat=picture.flat)
+        segment = Segment("result", path, signed=True, extra_tokens=picture.extra_tokens)
     else:
         segment = parts.opaque("other", path, item, "reply" if asks else "user")
     if asks:

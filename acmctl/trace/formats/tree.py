@@ -113,11 +113,11 @@ def retire_summaries(records: Sequence[Record]) -> None:
     """A summary stays only where nothing that it could stand for comes before it."""
     past = False
     for record in records:
-        if past and record.summarises:
+        if past and record.is_compaction_boundary:
             retire(record, SUPERSEDED)
         past |= any(segment.by_agent for segment in record.segments)
 
 
 def retire(record: Record, reason: str) -> None:
     """Mark a record as one that the model does not read and that any compaction removes."""
-    record.segments, record.spent = [], reason
+    record.segments, record.drop_reason = [], reason

@@ -139,7 +139,7 @@ def _mentions(episode: Episode, format: Format) -> Iterator[tuple[object, Usage]
 
 def _agent(record: Record) -> str:
     """The subagent whose reply a record of its parent's file holds."""
-    aside = get(record.value, "isSidechain") and record.spent
+    aside = get(record.value, "isSidechain") and record.drop_reason
     return text_at(record.value, "data", "agentId") or ((text_at(record.value, "agentId") or "?") if aside else "")
 
 

@@ -15,7 +15,7 @@ def test_all_that_the_model_reads_of_a_request_is_found():
     body = {"instructions": "Be brief", "text": {"format": {"schema": {"type": "object"}}}, "input": [ASK, *STEP]}
     segments = from_values([body], "t").segments
     assert " ".join(segment.kind for segment in segments) == "schemas system user reasoning call result"
-    assert segments[3].flat == 10 and segments[4].partner is segments[5]
+    assert segments[3].extra_tokens == 10 and segments[4].partner is segments[5]
 
 
 def test_each_rollout_is_cut_and_keeps_no_copy(acmctl):
