@@ -157,3 +157,23 @@ def test_links_lead_to_headings(page):
     for name, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#([^)]+)", page.read_text("utf-8")):
         headings = re.findall(r"^#+ (.*)", (page.parent / (name or page.name)).read_text("utf-8"), re.MULTILINE)
         assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], name
+
+
+def test_help_lists_each_command_once_under_its_job(acmctl):
+    jobs = acmctl("--help").out.partition("Show this message and exit.")[2].strip().split("\n\n")
+    listed = {job.partition(":")[0]: re.findall(r"^  (\w+(?: \w+)?)  +\S", job, re.MULTILINE) for job in jobs}
+    assert [(job, names[0]) for job, names in listed.items()] == [
+        ("Use it with Claude Code or Codex", "hook"),
+        ("Put it in your own agent", "compact"),
+        ("Keep a repository's rules true in CI", "memory scan"),
+        ("Run memory for a service", "ingest"),
+        ("Settings and file formats", "policy"),
+    ]
+    assert sorted(name for names in listed.values() for name in names) == sorted([*COMMANDS, "memory scan"])
+    assert "..." not in "".join(jobs)
+
+
+def test_a_command_imports_no_other_command():
+    code = "import sys; from acmctl.cli import run; run(['policy', '--help']); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert [name for name in COMMANDS if f"acmctl.cli.{name}" in loaded] == ["policy"]

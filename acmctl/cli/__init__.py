@@ -13,32 +13,25 @@ from acmctl import __version__
 from acmctl.base.errors import AcmError, LedgerWarning, bug_report
 from acmctl.cli.terminal import abandon, say
 
-COMMANDS = (
-    "compact",
-    "inspect",
-    "show",
-    "verify",
-    "checkpoint",
-    "anticipate",
-    "search",
-    "ingest",
-    "memory",
-    "check",
-    "replay",
-    "proxy",
-    "status",
-    "hook",
-    "mcp",
-    "policy",
-    "schema",
-)
+COMMANDS_BY_JOB = {
+    "Use it with Claude Code or Codex": ("hook", "search", "proxy", "status", "replay"),
+    "Put it in your own agent": ("compact", "show", "inspect", "verify", "checkpoint", "anticipate", "mcp"),
+    "Keep a repository's rules true in CI": ("memory scan", "check"),
+    "Run memory for a service": ("ingest", "memory"),
+    "Settings and file formats": ("policy", "schema"),
+}
+"""The sections of `--help`, each with its everyday commands first."""
+
+COMMANDS = tuple(name for names in COMMANDS_BY_JOB.values() for name in names if " " not in name)
 """Each is a module here with a `command`: a function, or a Typer for a family. Only the one that is run is imported."""
 
 HELP = """Keep an AI agent's context clean: compact its traces, and look after what it remembers.
 
 \b
-Example:
+Examples:
+  acmctl hook install
   acmctl compact trace.jsonl --budget 32k -o small.jsonl
+  acmctl memory scan
 """
 
 
@@ -91,7 +84,9 @@ def _dispatch(arguments: list[str]) -> int:
         return 0
     import typer
 
-    app = typer.Typer(help=HELP, add_completion=False, rich_markup_mode=None, no_args_is_help=True)
+    from acmctl.cli.overview import GroupedByJob
+
+    app = typer.Typer(cls=GroupedByJob, help=HELP, add_completion=False, rich_markup_mode=None, no_args_is_help=True)
 
     @app.callback()
     def options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
