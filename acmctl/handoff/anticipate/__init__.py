@@ -10,7 +10,7 @@ from acmctl.base.tokens import Tokenizer
 from acmctl.compaction.planning.failures import failure_reason
 from acmctl.compaction.tiers import fill
 from acmctl.handoff.anticipate.excerpts import Checkout, is_secret
-from acmctl.handoff.anticipate.files import READ, File, fading, rank_files
+from acmctl.handoff.anticipate.files import ClueKind, File, fading, rank_files
 from acmctl.handoff.anticipate.needs import Need, opening
 from acmctl.handoff.anticipate.table import TIERS, Selection
 from acmctl.handoff.failures import key_lines
@@ -106,7 +106,7 @@ def _entries(retrieve: Retrieve, needs: list[Need], dialogue: Dialogue) -> list[
 def _readbacks(lost: Callable[[Segment], bool], files: list[File], failures: list[Run]) -> list[Need]:
     wanted = {run.result: (f"the whole output of `{opening(run.command, 1)[:60]}`", 1.0) for run in failures}
     for file in files:
-        views = [clue.segment for clue in file.clues if clue.reason == READ]
+        views = [clue.segment for clue in file.clues if clue.kind is ClueKind.READ]
         if view := max(views, key=lambda segment: segment.index, default=None):
             wanted.setdefault(view.partner or view, (f"the last view of {file.path}", 0.8 * file.score))
     return [
