@@ -17,7 +17,7 @@ from acmctl.trace.reader import BLANK_REASONING, ParsedTrace
 
 
 def is_verbatim(new: str, old: str) -> bool:
-    """Whether `new` is `old` with stretches replaced by markers, each cut on a line end or in an overlong line."""
+    """True if `new` is `old` with parts replaced by markers, each cut at a line end or in an overlong line."""
     if new == old:
         return True
     first, *pieces = MARKER.split(new)
@@ -28,7 +28,7 @@ def is_verbatim(new: str, old: str) -> bool:
         return False
     position = len(first)
     for number, piece in enumerate(pieces, 1):
-        places = (_find(old, form, position, number == len(pieces)) for form in _forms(piece))
+        places = (_end_of_piece(old, form, position, number == len(pieces)) for form in _line_break_variants(piece))
         found = [place for place in places if place is not None]
         if not found:
             return False
@@ -37,13 +37,13 @@ def is_verbatim(new: str, old: str) -> bool:
 
 
 def is_shortened(new: str, old: str) -> bool:
-    """True if `new` is `old` without some of its lines. A reply is cut so, as it may hold no marker."""
+    """True if `new` is `old` without some of its lines. Replies are cut this way, as they may hold no marker."""
     lines = iter(old.splitlines(keepends=True))
     return bool(new) and all(line in lines for line in new.splitlines(keepends=True))
 
 
-def _forms(piece: str) -> list[str]:
-    """A piece with and without the line ends that set markers off."""
+def _line_break_variants(piece: str) -> list[str]:
+    """Return the piece with and without the line breaks that separate it from the markers around it."""
     return list(
         dict.fromkeys(
             [piece, piece.removeprefix("\n"), piece.removeprefix("\n").removesuffix("\n"), piece.removesuffix("\n")]
@@ -51,8 +51,8 @@ def _forms(piece: str) -> list[str]:
     )
 
 
-def _find(old: str, piece: str, position: int, last: bool) -> int | None:
-    """Where `piece` ends at its first fair place in `old`. The last piece ends the text."""
+def _end_of_piece(old: str, piece: str, position: int, last: bool) -> int | None:
+    """Return where the first match of `piece` between allowed cuts ends, or None. The `last` piece must end `old`."""
     if not piece:
         return position
     start = len(old) - len(piece) if last else old.find(piece, position)
@@ -64,6 +64,7 @@ def _find(old: str, piece: str, position: int, last: bool) -> int | None:
 
 
 def _may_cut(text: str, position: int) -> bool:
+    """True if a cut may fall here: at a line boundary, in an overlong line, or beside a quoted marker."""
     if position == len(text) or starts_line(text, position):
         return True
     before, after = text[max(position - OVERLONG - 1, 0) : position], text[position : position + OVERLONG + 1]
@@ -84,7 +85,7 @@ class Leeway(NamedTuple):
 
 
 class Reduction:
-    """What a compaction may do to one record."""
+    """Decides whether a value could be what compaction made of one record."""
 
     def __init__(self, record: Record, leeway: Leeway) -> None:
         self.record, self.strict = record, leeway.strict
@@ -99,10 +100,11 @@ class Reduction:
         self.read = {path[:end] for path in [*self.segments, *self.bodies] for end in range(len(path) + 1)}
 
     def allows(self, new: Any) -> bool:
+        """True if compaction could have turned the record's value into `new`."""
         return self._allows(new, self.record.value, ())
 
     def counterparts(self, new: Any, may_go: Collection[Segment], gone: Collection[Segment]) -> dict[Path, Any]:
-        """For each path to a segment or a body, its value in `new`, which this allows.
+        """Return the value in `new` for each path to a segment or a body of the record. `allows(new)` must be true.
 
         Where blocks are alike, a reading in which `gone` is missing, and nothing but what `may_go`, comes first.
         """
@@ -115,13 +117,18 @@ class Reduction:
             elif isinstance(new, list) and isinstance(old, list) and path not in self.bodies:
                 new = _without_moved_mark(new, old)
                 whole = range(len(old)) if len(new) == len(old) else None
-                places = whole or self._told_places(new, old, path, may_go, gone) or self._places(new, old, path)
+                places = (
+                    whole
+                    or self._indexes_by_markers(new, old, path, may_go, gone)
+                    or self._earliest_indexes(new, old, path)
+                )
                 pending += [(item, old[place], (*path, place)) for item, place in zip(new, places, strict=True)]
         return found
 
-    def _told_places(
+    def _indexes_by_markers(
         self, new: list[Any], old: list[Any], path: Path, may_go: Collection[Segment], gone: Collection[Segment]
     ) -> tuple[int, ...]:
+        """Return the index in `old` of each item of `new` such that the markers are true, or () if there is no way."""
         ways: dict[int, tuple[int, ...]] = {0: ()}  # by their length
         for place, item in enumerate(old):
             segment = self.segments.get((*path, place))
@@ -130,7 +137,8 @@ class Reduction:
             ways = taken if segment and segment.kind != "reasoning" and segment not in may_go else ways | taken
         return ways.get(len(new), ())
 
-    def _places(self, new: list[Any], old: list[Any], path: Path) -> list[int]:
+    def _earliest_indexes(self, new: list[Any], old: list[Any], path: Path) -> list[int]:
+        """Return, for each item of `new` in turn, the earliest index in `old` that it could have come from."""
         places: list[int] = []
         for place, item in enumerate(old):
             if len(places) < len(new) and self._allows(new[len(places)], item, (*path, place)):
@@ -138,6 +146,7 @@ class Reduction:
         return places
 
     def _allows(self, new: Any, old: Any, path: Path) -> bool:
+        """True if compaction could have turned `old`, the value at `path`, into `new`."""
         if new == old or path in self.free or (path and path[-1] in CACHE_MARKS) or (new != new and old != old):  # NaN
             return True
         if new in (None, "") and path and (path in self.segments or path in self.lists or path in self.copies):
@@ -148,7 +157,7 @@ class Reduction:
             if path in self.trees and isinstance(new, str) and remains_of(new, old, self.trees[path]):
                 return True
             shortened = path in self.replies and isinstance(new, str) and is_shortened(new, old)
-            return shortened or _cut_from(new, old, self.bodies[path].encoded)
+            return shortened or _is_cut_from(new, old, self.bodies[path].encoded)
         if path in self.segments and self.segments[path].kind == "image":
             return bool(text := text_at(new, "text")) and not MARKER.sub("", text)
         signed = any(path[:end] in self.segments and self.segments[path[:end]].signed for end in range(len(path) + 1))
@@ -158,7 +167,7 @@ class Reduction:
             return all(
                 self._allows(new[key], old.get(key, _ABSENT), (*path, key))
                 if key in new
-                else self._may_go((*path, key))
+                else self._may_be_removed((*path, key))
                 for key in {**old, **new}
             )
         if isinstance(new, list) and isinstance(old, list):
@@ -166,12 +175,13 @@ class Reduction:
             for index, item in enumerate(old):
                 if taken < len(new) and self._allows(new[taken], item, (*path, index)):
                     taken += 1
-                elif not self._may_go((*path, index)):
+                elif not self._may_be_removed((*path, index)):
                     return False
             return taken == len(new)
         return False
 
-    def _may_go(self, path: Path) -> bool:
+    def _may_be_removed(self, path: Path) -> bool:
+        """True if compaction may remove the value at `path`."""
         unread = not self.strict and path not in self.read
         return (
             unread
@@ -184,41 +194,41 @@ _ABSENT = object()
 
 
 def trees_by_path(segment: Segment) -> dict[Path, Node]:
-    """The tree of each body of a result that is JSON, by the body's path in its record."""
+    """Return the tree of each JSON body of a result, by the body's path in its record."""
     paths = [body.path for body in segment.bodies for _ in body.texts]
     return {paths[index]: tree for index, tree in json_trees(segment).items()}
 
 
 def _without_moved_mark(new: list[Any], old: list[Any]) -> list[Any]:
-    """The blocks of a message, less a cache point that has moved to its end from a dropped message."""
+    """Return a message's blocks without a cache point that was moved to its end from a dropped message."""
     return new[:-1] if new and old and is_cache_point(new[-1]) and not is_cache_point(old[-1]) else new
 
 
-def _cut_from(new: Any, old: Any, encoded: bool = False) -> bool:
-    """JSON keeps its shape and its keys; only its strings are cut."""
+def _is_cut_from(new: Any, old: Any, encoded: bool = False) -> bool:
+    """True if `new` has the shape and keys of `old`, and differs only by marked cuts in its strings."""
     if encoded:
         try:
-            return isinstance(new, str) and _cut_from(loads(new), loads(old))
+            return isinstance(new, str) and _is_cut_from(loads(new), loads(old))
         except ValueError:
             return False
     if isinstance(old, str):
         return isinstance(new, str) and is_verbatim(new, old)
     if isinstance(old, dict):
-        return isinstance(new, dict) and list(new) == list(old) and all(_cut_from(new[key], old[key]) for key in old)
+        return isinstance(new, dict) and list(new) == list(old) and all(_is_cut_from(new[key], old[key]) for key in old)
     if isinstance(old, list):
-        return isinstance(new, list) and len(new) == len(old) and all(map(_cut_from, new, old))
+        return isinstance(new, list) and len(new) == len(old) and all(map(_is_cut_from, new, old))
     return bool(new == old or (new != new and old != old))
 
 
 def is_alike(new: Record, old: Record) -> bool:
-    """A quick test that most records fail which are not the source of `new`."""
+    """True if `new` might come from `old`, judging by ids, role and type. It is a quick test before the full one."""
     keys = ("uuid", "role", "type", "tool_call_id", "call_id")
     same = all(text_at(old.value, k) == (text := text_at(new.value, k)) or "[acm " in text for k in keys)
     return same and bool(old.segments or not new.segments)
 
 
 def next_source(new: Record, candidates: list[Record], start: int, leeway: Leeway) -> int | None:
-    """The place of the first candidate from `start` on that `new` can be a compaction of."""
+    """Return the index of the first candidate from `start` on that `new` could have come from, or None."""
     for index in range(start, len(candidates)):
         if is_alike(new, candidates[index]) and Reduction(candidates[index], leeway).allows(new.value):
             return index
@@ -226,7 +236,7 @@ def next_source(new: Record, candidates: list[Record], start: int, leeway: Leewa
 
 
 def align(news: list[Record], olds: list[Record], leeway: Leeway) -> dict[Record, Record]:
-    """The source of each of `news`, up to the first that has none."""
+    """Return the source in `olds` of each record in `news`, stopping at the first record that has none."""
     sources, position = {}, 0
     for record in news:
         index = next_source(record, olds, position, leeway)
@@ -237,7 +247,7 @@ def align(news: list[Record], olds: list[Record], leeway: Leeway) -> dict[Record
 
 
 def written_records(output: ParsedTrace, original: ParsedTrace) -> int:
-    """How many records of an output without lineage acmctl wrote. Any after them were appended since."""
+    """Return how many records of an output without lineage acmctl wrote. Any after them were appended later."""
     olds = [record for episode in original.episodes for record in episode.records]
     news = [record for episode in output.episodes for record in episode.records]
     written = len(align(news, olds, Leeway(output.format.links)))

@@ -17,23 +17,24 @@ from acmctl.trace.reader import BLANK_REASONING
 
 @dataclass
 class Applied:
-    """One episode's plan, and what it comes to."""
+    """One episode's plan, with the edits of the records that carry it out."""
 
     episode: Episode
     plan: Plan
     edits: dict[Path, Any]
 
     def keeps(self, record: Record) -> bool:
+        """True if the record stays in the output."""
         return self.edits.get(record.path) is not DELETE
 
     def why_removed(self, record: Record) -> str:
-        """For bookkeeping. Other records have their reasons in the plan."""
-        if record.owner and not record.drop_reason and _is_forfeit(record, self.plan):
+        """Return the reason why a bookkeeping record was removed. Other records have their reasons in the plan."""
+        if record.owner and not record.drop_reason and _should_drop_record(record, self.plan):
             return f"bookkeeping of s{record.owner.number}, which was cut or dropped"
         return record.drop_reason or "a copy of text that was cut or dropped"
 
     def mended(self, format: Format) -> "Applied":
-        """With the further edits that keep the format's links and cache marks valid."""
+        """Return this with the further edits that keep the format's links and cache marks valid."""
         kept = set(filter(self.keeps, self.episode.all_records))
         if not self.edits:
             return self
@@ -46,31 +47,35 @@ class Applied:
 
     @property
     def tokens(self) -> int:
+        """Return the size of the output, including the segments that were added after the plan was made."""
         return self.plan.tokens + sum(segment.tokens for segment in self.episode.thread.segments[self.plan.end :])
 
     def extend(self, added: list[Record], format: Format) -> None:
         """Add the edits of records that have joined the episode since the plan. Only what they repeat needs any."""
         if self.edits and (pruned := format.prune(self.episode, added, self.edits)):
-            for edits in (self.edits, self._remains[2]):
+            for edits in (self.edits, self._kept_records[2]):
                 edits |= pruned
         for record in added:
             if self.plan.end and any(has_lines(get(record.value, *copy.path)) for copy in record.copies):
                 own = _record_edits(record, format, self.plan, self._lost)
                 own = {(*record.path, *path): value for path, value in own.items()}
                 own |= format.mend(self.episode, {record}, own) if own else {}
-                for edits in (self.edits, self._remains[2]):
+                for edits in (self.edits, self._kept_records[2]):
                     edits |= own
 
     def sent(self, request: dict[str, Any], key: str) -> dict[str, Any]:
-        """The edited request, with the messages under `key` by their former places. Dropped ones take no time."""
-        places, known, edits = self._remains
+        """Return the edited request, in which `key` maps each kept message's original index to that message.
+
+        Dropped messages are never visited, so they cost no time.
+        """
+        places, known, edits = self._kept_records
         history = request[key]
         staying = {place: history[place] for place in (*places, *range(known, len(history)))}
         return dict(edited([{**request, key: staying}], edits)[0])
 
     @cached_property
-    def _remains(self) -> tuple[list[int], int, dict[Path, Any]]:
-        """The places of the records that stay, the number of all, and the edits that remove no record."""
+    def _kept_records(self) -> tuple[list[int], int, dict[Path, Any]]:
+        """Return the indexes of the kept records, the number of all records, and the edits that remove no record."""
         records = self.episode.records
         gone = {record.path for record in records if not self.keeps(record)}
         places = [place for place, record in enumerate(records) if record.path not in gone]
@@ -82,13 +87,16 @@ class Applied:
 
 
 def apply(episode: Episode, format: Format, plan: Plan) -> Applied:
-    """A plan that decides nothing changes nothing, unless the harness's own summary has to go."""
+    """Return the plan with the edits that carry it out.
+
+    A plan that covers no segment gives no edits, unless the harness's own summary has to be removed.
+    """
     records = episode.all_records
     if not plan.end and not any(record.is_compaction_boundary and record.drop_reason for record in records):
         return Applied(episode, plan, {})
-    edits: dict[Path, Any] = {record.path: DELETE for record in records if _is_forfeit(record, plan)}
+    edits: dict[Path, Any] = {record.path: DELETE for record in records if _should_drop_record(record, plan)}
     staying = [record for record in records if record.path not in edits]
-    copies = (get(r.value, *copy.path) for r in staying for copy in r.copies if not _goes_with_text(copy, r, plan))
+    copies = (get(r.value, *copy.path) for r in staying for copy in r.copies if not _should_drop_copy(copy, r, plan))
     lost = _lost_lines(episode, plan, copies)
     for record in staying:
         own = _record_edits(record, format, plan, lost)
@@ -97,35 +105,40 @@ def apply(episode: Episode, format: Format, plan: Plan) -> Applied:
 
 
 def _lost_lines(episode: Episode, plan: Plan, copies: Iterable[Any] | None) -> LostLines:
-    """Judged by what was decided alone, so that later records change no earlier one."""
+    """Return the lines that the plan cuts or drops.
+
+    Only the segments that the plan covers count, so that later records never change an earlier one.
+    """
     decided = episode.thread.segments[: plan.end]
     return LostLines(
         copies,
         (segment.text for segment in decided if not plan.keeps_whole(segment)),
-        (text for segment in decided if plan.keeps(segment) for text in _texts(segment, plan)),
+        (text for segment in decided if plan.keeps(segment) for text in _texts_after_cuts(segment, plan)),
     )
 
 
-def _is_forfeit(record: Record, plan: Plan) -> bool:
-    """True if it has a drop reason, all its segments are dropped, or its owner is not whole."""
+def _should_drop_record(record: Record, plan: Plan) -> bool:
+    """True if the record has a drop reason, all its segments are dropped, or its owner is cut or dropped."""
     emptied = record.segments and not record.essential and not any(map(plan.keeps, record.segments))
     return bool(
         record.drop_reason or emptied or (record.owner and not all(map(plan.keeps_whole, record.owner.segments)))
     )
 
 
-def _goes_with_text(copy: Copy, record: Record, plan: Plan) -> bool:
+def _should_drop_copy(copy: Copy, record: Record, plan: Plan) -> bool:
     """True if the copy's text is cut, or is a prompt that gains a marker: a client may send the copy in its place."""
     marked = any(s.kind != "result" and s in plan.kept and plan.kept[s].texts for s in record.segments)
     return copy.of_own_text and (marked or not all(map(plan.keeps_whole, record.segments)))
 
 
-def _texts(segment: Segment, plan: Plan) -> list[str]:
+def _texts_after_cuts(segment: Segment, plan: Plan) -> list[str]:
+    """Return the segment's texts as they will stand in the output."""
     new = plan.kept[segment].texts if segment in plan.kept else {}
     return [new.get(index, text) for index, text in enumerate(segment.texts)]
 
 
 def _record_edits(record: Record, format: Format, plan: Plan, lost: LostLines) -> dict[Path, Any]:
+    """Return the edits that the plan makes inside one record, by their paths in that record."""
     edits: dict[Path, Any] = {}
     dropped = []
     for segment in record.segments:
@@ -139,19 +152,22 @@ def _record_edits(record: Record, format: Format, plan: Plan, lost: LostLines) -
                     edits[body.path] = body.rewritten(texts)
                 else:
                     edits |= {(*body.path, *path): text for path, text in texts.items()}
-    edits |= _removals(record, dropped)
+    edits |= _removal_edits(record, dropped)
     if any(segment.kind == "call" and plan.keeps(segment) for segment in record.segments):
         # DeepSeek and Moonshot refuse a call whose message has an empty reasoning field.
         unsigned = (s for s in record.segments if s.kind == "reasoning" and not s.signed)  # a blank is no signature
         edits |= {s.path: BLANK_REASONING for s in unsigned if edits.get(s.path) == ""}
     for copy in record.copies:
-        if _goes_with_text(copy, record, plan) or lost.found_in(get(record.value, *copy.path)):
+        if _should_drop_copy(copy, record, plan) or lost.found_in(get(record.value, *copy.path)):
             edits[copy.path] = DELETE
     return edits
 
 
-def _removals(record: Record, paths: list[Path]) -> dict[Path, Any]:
-    """Providers refuse an empty list where they take a missing one, and want `content` to be there if only as null."""
+def _removal_edits(record: Record, paths: list[Path]) -> dict[Path, Any]:
+    """Return the edits that remove these paths from the record in a way that providers accept.
+
+    Providers refuse an empty list but accept a missing one. They need `content` to be present, even as null.
+    """
     whole = set(paths)
     paths = [path for path in paths if not any(path[:end] in whole for end in range(1, len(path)))]
     counts = Counter(path[:-1] for path in paths if path and isinstance(path[-1], int))

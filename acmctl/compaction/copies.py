@@ -23,14 +23,16 @@ class LostLines:
         self._lines = {line for text in (before if missing else ()) for line in lines_in(text) & missing}
 
     def found_in(self, copy: Any) -> bool:
+        """True if the copy holds a line that the output has lost."""
         return bool(self._lines) and not self._lines.isdisjoint(_lines_of(copy))
 
 
 def has_lines(copy: Any) -> bool:
+    """True if the copy holds any line of text that a compaction could lose."""
     return bool(_lines_of(copy))
 
 
 def _lines_of(value: Any) -> frozenset[str]:
-    """Names of places, such as a working directory, are no text: they have no space or line end in them."""
+    """Return the lines of text in a value, leaving out single words and the working directory."""
     texts = [text for path, text in strings(value) if (" " in text or "\n" in text) and path[-1:] != ("cwd",)]
     return lines_in("\n".join(texts))

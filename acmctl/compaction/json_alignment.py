@@ -13,6 +13,8 @@ _CUT = re.compile(r"\[acm s[\d.]+: (\d[\d,]{0,15}) characters cut\]")
 
 
 class Remains(NamedTuple):
+    """What is left of a JSON result after cuts."""
+
     json: str
     """It is empty if nothing is left."""
     markers: str
@@ -20,7 +22,7 @@ class Remains(NamedTuple):
 
 
 def remains_of(new: str, old: str, tree: Node, left_out: Collection[Path] | None = None) -> Remains | None:
-    """The JSON and the markers in `new`, or None unless that JSON is a part of `old`, whose tree is given.
+    """Return the JSON and the markers in `new`, or None unless that JSON is a part of `old`, whose tree is given.
 
     With `left_out`, exactly those paths must be missing.
     """

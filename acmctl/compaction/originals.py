@@ -40,23 +40,25 @@ class OriginalPart:
 
     @property
     def records(self) -> list[Record]:
-        return _listed(self.trace)[self.start : self.start + self.count]
+        return _episode_records(self.trace)[self.start : self.start + self.count]
 
     def digest(self) -> str:
-        """Of the records' values, so that it outlives a change of encoding, line ends or indentation."""
+        """Return the SHA-256 of the records' values, which a change of encoding or whitespace does not affect."""
         digest, large = hashlib.sha256(), self.trace.source and len(self.trace.source.text) > packed.LARGE
         for record in self.records:
             digest.update(dumps(throwaway(record.value) if large else record.value).encode() + b"\n")
         return digest.hexdigest()
 
     def part(self, folder: Path) -> Part:
-        """Its entry in the lineage of an output that lies in `folder`."""
-        path = _relative(self.file, folder) if self.file else None
+        """Return this part's entry in the lineage of an output that lies in `folder`."""
+        path = _relative_path(self.file, folder) if self.file else None
         return Part(path=path, start=self.start, records=self.count, sha256=self.digest())
 
 
 @dataclass(frozen=True)
 class Original:
+    """A whole uncompacted history, and the parts of files from which it was joined."""
+
     trace: ParsedTrace
     pieces: list[OriginalPart]
 
@@ -66,27 +68,31 @@ class Original:
 
 
 def as_it_stands(trace: ParsedTrace, file: Path | None) -> Original:
-    return Original(trace, [OriginalPart(file, trace, 0, len(_listed(trace)))])
+    """Return the trace as its own original, without looking for an earlier one."""
+    return Original(trace, [OriginalPart(file, trace, 0, len(_episode_records(trace)))])
 
 
 def find_original(trace: ParsedTrace, file: Path | None, given: Sequence[Path] = ()) -> Original:
-    """All that `trace` stands for: itself, or the original of an output with the records appended to that output."""
-    return join(_pieces(trace, file, given, len(_listed(trace))))
+    """Return the uncompacted history behind `trace`.
+
+    That is the trace itself or, for an output, its original followed by the records appended to the output.
+    """
+    return join(_original_parts(trace, file, given, len(_episode_records(trace))))
 
 
-def _pieces(
+def _original_parts(
     trace: ParsedTrace, file: Path | None, given: Sequence[Path], end: int, later: tuple[Path, ...] = ()
 ) -> list[OriginalPart]:
-    """What the first `end` records stand for. `later` are the files that led here."""
+    """Return the parts of the original behind the first `end` records. `later` are the files already visited."""
     if not is_output(trace.records):
-        if forked := _before_fork(trace, file, given, later):
+        if forked := _parts_before_claude_fork(trace, file, given, later):
             return [*forked, OriginalPart(file, trace, 0, end)]
-        inherited = _inherited(trace, file, given, later)
+        inherited = _parts_before_codex_fork(trace, file, given, later)
         return [*inherited, OriginalPart(file, trace, 1, end - 1) if inherited else OriginalPart(file, trace, 0, end)]
-    records = _listed(trace)
+    records = _episode_records(trace)
     if header := header_of(trace):
         pieces = recorded_pieces(header, trace.name, file, given)
-        written = records.index(_carrying(records)[-1]) + 1
+        written = records.index(_records_with_lineage(records)[-1]) + 1
     elif given:
         first = read_original(given[0], None)
         pieces, written = as_it_stands(first, given[0]).pieces, written_records(trace, first)
@@ -102,36 +108,37 @@ def _pieces(
     return pieces + ([OriginalPart(file, trace, written, end - written)] if written < end else [])
 
 
-def _inherited(
+def _parts_before_codex_fork(
     trace: ParsedTrace, file: Path | None, given: Sequence[Path], later: tuple[Path, ...]
 ) -> list[OriginalPart]:
-    """The records in other rollouts from which a forked or rewound Codex session goes on."""
+    """Return the parts of other rollouts that a forked or rewound Codex session continues."""
     pointer = get(trace.values, 0, *HISTORY_BASE)
     rollout, end = text_at(pointer, "thread_id"), get(pointer, "end_ordinal_exclusive")
     if not (isinstance(end, int) and (place := find_rollout(rollout, file))) or place in later:
         return []  # reading warned of a missing one
     base = read_trace(read_bytes(place), str(place), trace.format.name, skip_bad_lines=True)
-    ordinals = [get(record.value, "ordinal") for record in _listed(base)]
+    ordinals = [get(record.value, "ordinal") for record in _episode_records(base)]
     count = next((at for at, n in enumerate(ordinals) if at and isinstance(n, int) and n >= end), len(ordinals))
-    return _pieces(base, place, given, count, (*later, place))
+    return _original_parts(base, place, given, count, (*later, place))
 
 
-def _before_fork(
+def _parts_before_claude_fork(
     trace: ParsedTrace, file: Path | None, given: Sequence[Path], later: tuple[Path, ...]
 ) -> list[OriginalPart]:
-    """The originals of the plugin's rows with which a forked Claude Code session starts. They are in its parent."""
-    if not (file and (boundary := opening_boundary(_listed(trace)))):
+    """Return the parts of the parent session behind the compacted rows that start a forked Claude Code session."""
+    if not (file and (boundary := opening_boundary(_episode_records(trace)))):
         return []
     for place in sorted(set(file.parent.glob("*.jsonl")) - {file, *later}):
-        if not _holds(place, boundary):
+        if not _file_contains(place, boundary):
             continue
         base = read_trace(read_bytes(place), str(place), trace.format.name, skip_bad_lines=True)
-        if count := count_originals(_listed(base), boundary):
-            return _pieces(base, place, given, count, (*later, file))
+        if count := count_originals(_episode_records(base), boundary):
+            return _original_parts(base, place, given, count, (*later, file))
     return []
 
 
-def _holds(file: Path, text: str) -> bool:
+def _file_contains(file: Path, text: str) -> bool:
+    """True if the file can be read and contains the text."""
     with (
         contextlib.suppress(OSError, ValueError),  # an empty file cannot be mapped
         file.open("rb") as stream,
@@ -142,6 +149,7 @@ def _holds(file: Path, text: str) -> bool:
 
 
 def read_original(path: Path, format: str | None) -> ParsedTrace:
+    """Return the trace in a file. Raise `AlreadyCompactedError` if acmctl wrote that file."""
     trace = read_trace(read_bytes(path), str(path), format, skip_bad_lines=True)
     if is_output(trace.records):
         raise AlreadyCompactedError.at(path, None, "is itself acmctl's output. Name the file that it was made from.")
@@ -150,14 +158,14 @@ def read_original(path: Path, format: str | None) -> ParsedTrace:
 
 def is_output(records: Sequence[Record]) -> bool:
     """True for what `compact` wrote. A session that the plugin compacted is the client's file, and is not."""
-    if _carrying(records):
+    if _records_with_lineage(records):
         return True
     returned = {row for rows in returned_rows(records).values() for row in rows}
     return bool(first_sealed(s for record in records if record not in returned for s in record.segments))
 
 
-def _carrying(records: Sequence[Record]) -> list[Record]:
-    """The records that acmctl wrote with lineage, without the copies that Claude Code made of them for the plugin."""
+def _records_with_lineage(records: Sequence[Record]) -> list[Record]:
+    """Return the records that acmctl wrote with lineage, without the copies that Claude Code made for the plugin."""
     if not (carrying := list(filter(lineage.carried, records))):
         return []
     copies = {row for at, rows in returned_rows(records).items() if not lineage.carried(at) for row in rows}
@@ -165,6 +173,7 @@ def _carrying(records: Sequence[Record]) -> list[Record]:
 
 
 def refuse_own_output(records: Sequence[Record], name: str) -> None:
+    """Raise `AlreadyCompactedError` if the records are acmctl's own output."""
     if is_output(records):
         raise AlreadyCompactedError.at(
             name,
@@ -175,11 +184,13 @@ def refuse_own_output(records: Sequence[Record], name: str) -> None:
 
 
 def header_of(trace: ParsedTrace) -> Header | None:
-    found = (lineage.carried(record) or {} for record in _carrying(trace.records))
+    """Return the lineage header that the trace carries, or None."""
+    found = (lineage.carried(record) or {} for record in _records_with_lineage(trace.records))
     return next((read_header(carried, trace.name) for carried in found if "version" in carried), None)
 
 
 def read_header(fields: dict[str, Any], name: str) -> Header:
+    """Return the fields as a lineage header. Raise `AcmError` if they are damaged or from a newer release."""
     if isinstance(fields.get("version"), int) and fields["version"] > lineage.VERSION:
         raise AcmError.at(
             name, None, f"has lineage of version {fields['version']}, from a newer acmctl. Upgrade acmctl."
@@ -196,7 +207,9 @@ def read_header(fields: dict[str, Any], name: str) -> Header:
 def recorded_pieces(
     header: Header, name: str, file: Path | None, given: Sequence[Path], reader: Reader | None = None
 ) -> list[OriginalPart]:
-    """Each part is looked for in `given`, at its recorded path, and beside the output. Its hash decides.
+    """Return the parts of the original that the header lists, each confirmed by its hash.
+
+    Each part is looked for in `given`, at its recorded path, and beside the output.
 
     Without a `reader`, it is read by the newest one that finds the records which were hashed.
     """
@@ -236,12 +249,12 @@ def recorded_pieces(
 
 
 def join(pieces: list[OriginalPart]) -> Original:
-    """One trace of all the pieces, in the container of the first. Records keep their bytes and their lines."""
+    """Return one original made of all the pieces, in the container of the first. Records keep their bytes and lines."""
     base, *later = pieces
-    surplus = _listed(base.trace)[base.count :]
+    surplus = _episode_records(base.trace)[base.count :]
     if not later and not surplus:
         return Original(base.trace, pieces)
-    *home, last = _listed(base.trace)[-1].path
+    *home, last = _episode_records(base.trace)[-1].path
     if not base.trace.source or not isinstance(last, int) or (later and len(base.trace.episodes) > 1):
         raise AlreadyCompactedError.at(
             pieces[-1].trace.name,
@@ -255,25 +268,30 @@ def join(pieces: list[OriginalPart]) -> Original:
         if episode.wrapper and set(episode.records) <= set(surplus)
     ]
     edits: dict[tuple[str | int, ...], Any] = {record.path: DELETE for record in [*surplus, *grown]}
-    texts = [text for piece in later for text in _texts(piece)]
+    texts = [text for piece in later for text in _source_texts(piece)]
     edits |= {(*home, index): Raw(text) for index, text in enumerate(texts, last + 1)}
     reader = READERS[base.trace.format.revision]
     trace = reader.from_source(parse(base.trace.source.write(edits), base.trace.name), base.trace.format.name)
-    for joined, record in zip(_listed(trace), (record for piece in pieces for record in piece.records), strict=True):
+    for joined, record in zip(
+        _episode_records(trace), (record for piece in pieces for record in piece.records), strict=True
+    ):
         joined.line = record.line
     return Original(trace, pieces)
 
 
-def _texts(piece: OriginalPart) -> Iterable[str]:
+def _source_texts(piece: OriginalPart) -> Iterable[str]:
+    """Return the text of each record of the piece, exactly as it stands in its file."""
     places = piece.trace.source.locate(record.path for record in piece.records) if piece.trace.source else ()
     return (place.text for place in places)
 
 
-def _listed(trace: ParsedTrace) -> list[Record]:
+def _episode_records(trace: ParsedTrace) -> list[Record]:
+    """Return the records of all episodes in order, without the wrappers around them."""
     return [record for episode in trace.episodes for record in episode.records]
 
 
-def _relative(file: Path, folder: Path) -> str:
+def _relative_path(file: Path, folder: Path) -> str:
+    """Return the file's path from `folder`, or its absolute path if it is on another drive."""
     try:
         return Path(os.path.relpath(file.resolve(), folder.resolve())).as_posix()
     except ValueError:  # another drive

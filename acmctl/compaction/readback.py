@@ -12,11 +12,15 @@ _RANGE = re.compile(rf"{_ID}(?:-{_ID})?", re.IGNORECASE | re.ASCII)
 
 
 def is_id(word: str) -> bool:
+    """True if the word is a segment id or a range of them, such as `s42.1` or `s10-s40`."""
     return bool(_RANGE.fullmatch(word))
 
 
 def look_up(history: Sequence[Record], wanted: str, name: str) -> list[Segment | Record]:
-    """`s42` is all of a record, `s42.1` one block, and `s10-s40` all that the model reads from one to the other."""
+    """Return the segments that an id or a range names, or the records if they hold no segments.
+
+    `s42` is all of a record, `s42.1` is one block, and `s10-s40` is everything from one to the other.
+    """
     if not (match := _RANGE.fullmatch(wanted)):
         raise AcmError(f"{wanted!r} is not a segment id. Write it like s42, s42.1 or s10-s40.")
     first = (int(match[1]), int(match[2] or 0))
@@ -37,7 +41,7 @@ def look_up(history: Sequence[Record], wanted: str, name: str) -> list[Segment |
 
 
 def segments_in(history: Sequence[Record], ids: Sequence[str], name: str = "") -> list[Segment]:
-    """The segments with these ids, each once. Without ids, all."""
+    """Return the segments with these ids, each once, or all segments if no id is given."""
     if not ids:
         return [segment for record in history for segment in record.segments]
     parts = dict.fromkeys(part for wanted in ids for part in look_up(history, wanted, name))
@@ -45,7 +49,7 @@ def segments_in(history: Sequence[Record], ids: Sequence[str], name: str = "") -
 
 
 def original_text(found: Segment | Record) -> str:
-    """Its texts in order, as lineage numbers their lines. Bookkeeping is shown as JSON."""
+    """Return a segment's text as lineage numbers its lines, or a bookkeeping record as JSON."""
     if isinstance(found, Record):
         return dumps(found.value)
     return found.text if found.texts else found.seen() or f"({found.kind}, without text)"

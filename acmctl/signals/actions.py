@@ -21,7 +21,7 @@ RULES_FILE = re.compile(
 )
 """The paths of files that hold standing rules for an agent."""
 
-_WEIGHTIEST_FIRST = ("edit", "write", "run", "search", "read", "other", "plan")
+_VERBS_BY_PRIORITY = ("edit", "write", "run", "search", "read", "other", "plan")
 _COMMAND_KEYS = ("command", "cmd", "commands", "keystrokes")
 _PATH_KEYS = (
     "file_path",
@@ -58,6 +58,8 @@ _EDITOR_CALL = re.compile(r"print\(file_editor\(\*\*(\{.*\})\)\)", re.DOTALL)
 
 
 class Action(NamedTuple):
+    """What a call does, with the command, the files and the text involved."""
+
     verb: Verb
     command: str = ""
     paths: tuple[str, ...] = ()
@@ -69,24 +71,25 @@ class Action(NamedTuple):
 
 @cached_on_segment
 def action(segment: Segment) -> Action:
-    """What a call does. Given a result, what its call did."""
+    """Return what a call does or, given a result, what its call did."""
     if segment.kind == "result" and segment.partner:
         return action(segment.partner)
     if segment.kind == "result" and segment.step and not segment.arguments:  # the command was written as text
         fenced = _FENCE.search("\n".join(other.text for other in segment.step.segments if other.kind == "reply"))
-        return _shell(fenced[1].strip()) if fenced else Action("run")
+        return _shell_action(fenced[1].strip()) if fenced else Action("run")
     if segment.kind not in ("call", "result"):
         return Action("other")
     actions = script_actions(segment)
-    return _together(actions) if actions else _tool(segment.tool, _arguments(segment.arguments))
+    return _combine_actions(actions) if actions else _tool_action(segment.tool, _arguments(segment.arguments))
 
 
 def script_actions(call: Segment) -> list[Action]:
-    """What each call in a script does."""
-    return [_tool(inner.tool, _arguments(inner.arguments)) for inner in script_calls(call)]
+    """Return the action of each call in a script."""
+    return [_tool_action(inner.tool, _arguments(inner.arguments)) for inner in script_calls(call)]
 
 
 def is_plan_tool(tool: str) -> bool:
+    """True if the tool's name is that of a plan or to-do list tool."""
     return bool(_PLAN_TOOL.search(tool))
 
 
@@ -102,14 +105,14 @@ def searches(command: Command) -> bool:
 
 
 def publications(line: str) -> list[str]:
-    """The commands of a shell line that outlast the session or that others see, by such names as `git push`."""
+    """Return the names, such as `git push`, of the commands in a line whose effects last or are seen by others."""
     found = (_PUBLISHES.match(" ".join(command.words[:12])) for command in split(line))
     return [match[match.lastindex or 0] for match in found if match]
 
 
-def _together(actions: list[Action]) -> Action:
-    """What a script does: the weightiest verb of its calls, and their commands as the lines of one."""
-    verb = min((done.verb for done in actions), key=_WEIGHTIEST_FIRST.index)
+def _combine_actions(actions: list[Action]) -> Action:
+    """Return one action for a script, with the most significant verb of its calls and all their commands."""
+    verb = min((done.verb for done in actions), key=_VERBS_BY_PRIORITY.index)
     paths = dict.fromkeys(path for done in actions if done.verb == verb for path in done.paths)
     texts = zip(*((done.command, done.removed, done.added) for done in actions), strict=True)
     command, removed, added = ("\n".join(filter(None, some)) for some in texts)
@@ -117,14 +120,18 @@ def _together(actions: list[Action]) -> Action:
 
 
 def _arguments(given: Any) -> dict[str, Any]:
-    """Early OpenHands logs hold an editor's arguments only in the Python code that it ran."""
+    """Return a call's arguments as a dictionary.
+
+    Early OpenHands logs hold an editor's arguments only in the Python code that it ran.
+    """
     if code := _EDITOR_CALL.fullmatch(text_at(given, "translated_ipython_code")):
         with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
             given = {key: value for key, value in dict(ast.literal_eval(code[1])).items() if isinstance(value, str)}
     return given if isinstance(given, dict) else {"input": given}
 
 
-def _tool(tool: str, arguments: dict[str, Any]) -> Action:
+def _tool_action(tool: str, arguments: dict[str, Any]) -> Action:
+    """Return what a call does, judging by the tool's name and its arguments."""
     if is_plan_tool(tool):
         return Action("plan")
     named = [(str(path[-1]), text) for path, text in strings(arguments)]
@@ -137,7 +144,7 @@ def _tool(tool: str, arguments: dict[str, Any]) -> Action:
     command = next((arguments[key] for key in _COMMAND_KEYS if arguments.get(key)), None)
     if command and not (paths and isinstance(command, str) and command.isidentifier()):  # an editor's own verb
         words = [text for _, text in strings(command)]
-        return _shell(words[-1] if words[1:2] in (["-c"], ["-lc"]) else " ".join(words))
+        return _shell_action(words[-1] if words[1:2] in (["-c"], ["-lc"]) else " ".join(words))
     removed, added = ("\n".join(text for key, text in named if key in keys) for keys in (_OLD_KEYS, _NEW_KEYS))
     if blocks := [block for key, text in named if key == "diff" for block in _REPLACEMENT.findall(text)]:
         removed, added = ("".join(texts) for texts in zip(*blocks, strict=True))
@@ -148,28 +155,29 @@ def _tool(tool: str, arguments: dict[str, Any]) -> Action:
     return Action("read" if paths else "other", "", paths)
 
 
-def _shell(line: str) -> Action:
-    """What a shell line does, going by its first command that is no `cd`."""
+def _shell_action(line: str) -> Action:
+    """Return what a shell line does, judging by its first command other than `cd`."""
     first = next((command for command in split(line) if not command.starts("cd")), None)
     paths = tuple(dict.fromkeys(PATH.findall(without_cd(line).partition("\n")[0][:1000])))
     if not first or first.after == "?":
         return Action("run", line, paths)
-    if first.heredoc is not None and (file := _written(first)) and "$" not in file:
+    if first.heredoc is not None and (file := _overwritten_file(first)) and "$" not in file:
         return Action("write", line, (file,), "", first.heredoc)
     if prints_file(first) and paths and not paths[0].endswith((".log", ".out", ".output")):
         return Action("read", line, paths)
-    if _edits(first):
-        words = (word for command in split(line) if _edits(command) for word in command.operands())
+    if _edits_in_place(first):
+        words = (word for command in split(line) if _edits_in_place(command) for word in command.operands())
         return Action("edit", line, tuple(dict.fromkeys(filter(PATH.fullmatch, words))))
     return Action("search" if searches(first) else "run", line, paths)
 
 
-def _edits(command: Command) -> bool:
+def _edits_in_place(command: Command) -> bool:
+    """True if the command is `sed -i`."""
     return command.starts("sed") and "".join(command.words[1:2]).startswith("-i")
 
 
-def _written(command: Command) -> str:
-    """The file that `cat` or `tee` replaces with its input."""
+def _overwritten_file(command: Command) -> str:
+    """Return the file that `cat` or `tee` replaces with its input, or an empty string."""
     if command.starts("tee") and len(command.words) == 2:
         return command.words[1]
     return command.writes if command.words in (("cat",), ("tee",)) else ""

@@ -14,18 +14,20 @@ _STARTED = re.compile(
     re.MULTILINE,
 )
 """The end of a `silent` task is reported only if the agent asks."""
-_LASTING = re.compile(r"\b(?:serve|server|runserver|watch|start|up|uvicorn|nohup|tail -f)\b|(?:run|npm|yarn|bun) dev\b")
+_LONG_RUNNING_COMMAND = re.compile(
+    r"\b(?:serve|server|runserver|watch|start|up|uvicorn|nohup|tail -f)\b|(?:run|npm|yarn|bun) dev\b"
+)
 _ENDED = re.compile(
     r'<status>(?:completed|failed|killed|stopped)|Process exited|"(?:completed|errored|shutdown|previous_status)"'
     r"|Successfully (?:stopped|killed)|Unknown process id|No (?:shell|task) found"
 )
-_OPENING = 1000  # characters in which a harness says how things stand
-_PATIENCE = 10  # steps in which an agent asks after a task that it still waits for
-_MOST = 50  # older tasks have been forgotten by the agent too
+_HEADER_LENGTH = 1000  # characters in which a harness says how things stand
+_MAX_IDLE_STEPS = 10  # steps in which an agent asks after a task that it still waits for
+_MAX_TASKS = 50  # older tasks have been forgotten by the agent too
 
 
 class Background:
-    """Reads a conversation as it grows."""
+    """Tracks the background tasks that are still running as a conversation grows."""
 
     def __init__(self, segments: Iterable[Segment] = ()) -> None:
         self.running: dict[str, Segment] = {}
@@ -35,6 +37,7 @@ class Background:
             self.add(segment)
 
     def add(self, segment: Segment) -> None:
+        """Record the task that this segment starts, or forget the tasks that it reports as ended."""
         if segment.kind == "user":
             self._forget_abandoned(segment.turn)
         if segment.kind not in ("result", "harness"):
@@ -50,9 +53,9 @@ class Background:
         text = segment.text
         if segment.kind == "result" and (task := started(segment)):
             self._start(task["id"], segment, bool(task["silent"]))
-        elif self.running and _ENDED.search(text, 0, _OPENING):
-            asked = self._named(segment.partner.seen()) if segment.partner else []
-            for name in asked if len(asked) == 1 else self._named(text if asked else text[:_OPENING]):
+        elif self.running and _ENDED.search(text, 0, _HEADER_LENGTH):
+            asked = self._tasks_named_in(segment.partner.seen()) if segment.partner else []
+            for name in asked if len(asked) == 1 else self._tasks_named_in(text if asked else text[:_HEADER_LENGTH]):
                 del self.running[name]
 
     def _add_script(self, result: Segment, running: str) -> None:
@@ -63,22 +66,23 @@ class Background:
 
     def _start(self, task: str, result: Segment, silent: bool) -> None:
         work = action(self.running.setdefault(task, result))
-        if silent and not _LASTING.search(work.command[:_OPENING]):
+        if silent and not _LONG_RUNNING_COMMAND.search(work.command[:_HEADER_LENGTH]):
             self._silent[task] = result.turn
-        if len(self.running) > _MOST:
+        if len(self.running) > _MAX_TASKS:
             del self.running[next(iter(self.running))]
 
     def _forget_abandoned(self, turn: int) -> None:
-        """A command that outlasts its first wait, and that the agent leaves for good, ends unreported."""
-        for task in [task for task, seen in self._silent.items() if turn - seen > _PATIENCE]:
+        """Forget the commands that the agent has stopped asking about, because their end is never reported."""
+        for task in [task for task, seen in self._silent.items() if turn - seen > _MAX_IDLE_STEPS]:
             del self._silent[task]
             self.running.pop(task, None)
 
-    def _named(self, text: str) -> list[str]:
+    def _tasks_named_in(self, text: str) -> list[str]:
+        """Return the ids of the running tasks that the text mentions."""
         return [task for task in self.running if task in text and re.search(rf"\b{re.escape(task)}\b", text)]
 
 
 def started(result: Segment) -> re.Match[str] | None:
-    """The words by which a result says that its work goes on, with the group `id`."""
-    task = _STARTED.search(result.text, 0, _OPENING)
+    """Return the match, with the group `id`, in which a result says that its work continues, or None."""
+    task = _STARTED.search(result.text, 0, _HEADER_LENGTH)
     return None if task and "Process exited" in result.text[: task.start()] else task  # the command printed them

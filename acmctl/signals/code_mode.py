@@ -14,7 +14,7 @@ _HEADER = re.compile(
     r"Script (?:completed|(?P<failed>failed|terminated)|running with cell ID (?P<cell>\S+))\n.*\nOutput:\n?"
 )
 _ERROR = "Script error:\n"
-_SILENT = ("apply_patch", "update_plan")  # they return `{}`, or throw
+_TOOLS_WITHOUT_OUTPUT = ("apply_patch", "update_plan")  # they return `{}`, or throw
 
 
 class Printed(NamedTuple):
@@ -27,6 +27,8 @@ class Printed(NamedTuple):
 
 
 class ScriptOutput(NamedTuple):
+    """What a script printed, and whether it failed or is still running."""
+
     printed: list[Printed]
     error: str
     """Why it stopped early, if it did."""
@@ -35,40 +37,41 @@ class ScriptOutput(NamedTuple):
 
     @property
     def exit_code(self) -> int | None:
-        """That of the first command that failed."""
+        """Return the exit code of the first command that failed, 0 if none did, or None if no code was printed."""
         return max((one.exit_code for one in self.printed if one.exit_code is not None), key=bool, default=None)
 
     @property
     def running(self) -> str:
-        """The id by which the agent asks for the rest."""
+        """Return the id of the script or command that is still running, or an empty string."""
         return self.cell or next((one.session for one in self.printed if one.session), "")
 
 
 @cached_on_segment
 def script_calls(call: Segment) -> Sequence[ScriptCall]:
-    """The calls in a script. Empty for any other segment."""
+    """Return the calls in a script, or nothing if the segment is not a script."""
     return calls_in(call.arguments) if call.tool == "exec" and isinstance(call.arguments, str) else ()
 
 
 def tool_calls(call: Segment) -> Sequence[ScriptCall]:
-    """The calls in a script, or else the call itself."""
+    """Return the calls in a script, or else the call itself."""
     return script_calls(call) or [ScriptCall(call.tool, call.arguments)]
 
 
 def polled(result: Segment) -> str:
-    """The id of the running command or script that the result's call asked after."""
+    """Return the id of the running command or script whose output the result's call asked for, or an empty string."""
     calls = tool_calls(result.partner) if result.partner else ()
     ids = (get(call.arguments, key) for call in calls for key in ("session_id", "cell_id"))
     return str(next(filter(None, ids), ""))
 
 
 def script_output(result: Segment) -> ScriptOutput | None:
-    """What came of a script, or of a wait for one. None for any other segment."""
-    return _output(result) if result.kind == "result" and result.tool_name in ("exec", "wait") else None
+    """Return the parsed result of a script or of a wait for one, or None for any other segment."""
+    return _parse_script_output(result) if result.kind == "result" and result.tool_name in ("exec", "wait") else None
 
 
 @cached_on_segment
-def _output(result: Segment) -> ScriptOutput | None:
+def _parse_script_output(result: Segment) -> ScriptOutput | None:
+    """Return the parsed result, or None if it does not start with a script's header."""
     texts = [body.value for body in result.bodies if isinstance(body.value, str)]
     if not (header := _HEADER.match(texts[0]) if texts else None):
         return None
@@ -76,11 +79,12 @@ def _output(result: Segment) -> ScriptOutput | None:
     error = header[0].partition("\n")[0] if header["failed"] else ""
     if error and _ERROR in texts[-1]:
         texts[-1], _, error = texts[-1].rpartition(_ERROR)
-    printed = [one for text in texts if text not in ("", "{}") for one in _printed(text)]
+    printed = [one for text in texts if text not in ("", "{}") for one in _parse_printed(text)]
     return ScriptOutput(printed, error, header["cell"] or "")
 
 
-def _printed(text: str) -> list[Printed]:
+def _parse_printed(text: str) -> list[Printed]:
+    """Return the command results in a printed text, or else the text itself as one item."""
     with contextlib.suppress(ValueError, RecursionError):
         if '"wall_time_seconds"' in text and (results := list(_command_results(loads(text)))):
             return results
@@ -88,7 +92,7 @@ def _printed(text: str) -> list[Printed]:
 
 
 def _command_results(value: Any) -> Iterator[Printed]:
-    """A script may print them in a list, under names, or as `Promise.allSettled` wraps them."""
+    """Yield the command results in a JSON value: in a list, under names, or as `Promise.allSettled` wraps them."""
     if get(value, "wall_time_seconds") is not None:
         code = value.get("exit_code")
         yield Printed(
@@ -109,6 +113,7 @@ class ScriptUnfolder:
         self._running: dict[str, tuple[Segment, list[Printed]]] = {}
 
     def results(self, result: Segment) -> list[Segment]:
+        """Return one result for each call of a finished script, none for a running one, or else the segment itself."""
         if not (result.partner and (output := script_output(result))):
             return [result]
         waited = self._running.pop(polled(result), None) if result.tool_name == "wait" else None
@@ -116,52 +121,60 @@ class ScriptUnfolder:
         if output.cell:
             self._running[output.cell] = script, earlier + output.printed
             return []
-        paired = _paired(list(script_calls(script)), earlier + output.printed, output.error)
-        return [_direct(script, result, *pair) for pair in paired] or [result]
+        paired = _pair_calls_with_output(list(script_calls(script)), earlier + output.printed, output.error)
+        return [_as_direct_result(script, result, *pair) for pair in paired] or [result]
 
 
 def unfolded(segments: Iterable[Segment]) -> list[Segment]:
-    """The segments, with each result as `ScriptUnfolder` gives it."""
+    """Return the segments, with each script's result replaced by the results of the calls in that script."""
     unfolder = ScriptUnfolder()
     return [one for segment in segments for one in unfolder.results(segment)]
 
 
-def _paired(calls: list[ScriptCall], printed: list[Printed], error: str) -> Iterator[tuple[ScriptCall, Printed, bool]]:
-    """Each call that is known to have run, with its output, and whether it threw."""
+def _pair_calls_with_output(
+    calls: list[ScriptCall], printed: list[Printed], error: str
+) -> Iterator[tuple[ScriptCall, Printed, bool]]:
+    """Yield each call that is known to have run, with its output and whether it threw."""
     whole = [one for one in printed if one.exit_code is not None or one.session]
-    printed = whole if len(whole) == len(_speaking(calls)) > 0 else printed  # without the headings between them
+    printed = (
+        whole if len(whole) == len(_indexes_with_output(calls)) > 0 else printed
+    )  # without the headings between them
     thrower = next((index for index, call in enumerate(calls) if call.tool in error), None)
     culprit = ScriptCall("exec", None) if thrower is None else calls[thrower]
     if error:
-        calls = calls[: max(_speaking(calls)[: len(printed)], default=-1) + 1 if thrower is None else thrower]
-    all_spoke = len(_speaking(calls)) == len(printed)
-    calls = [call for call in calls if call.certain or (all_spoke and call.tool not in _SILENT)]
-    speaking = _speaking(calls)
-    outputs = dict(zip(speaking, printed, strict=False)) if len(speaking) == len(printed) else {}
+        calls = calls[
+            : max(_indexes_with_output(calls)[: len(printed)], default=-1) + 1 if thrower is None else thrower
+        ]
+    all_printed = len(_indexes_with_output(calls)) == len(printed)
+    calls = [call for call in calls if call.certain or (all_printed and call.tool not in _TOOLS_WITHOUT_OUTPUT)]
+    with_output = _indexes_with_output(calls)
+    outputs = dict(zip(with_output, printed, strict=False)) if len(with_output) == len(printed) else {}
     for index, call in enumerate(calls):
-        if index in outputs or index not in speaking:
+        if index in outputs or index not in with_output:
             yield call, outputs.get(index, Printed("")), False
-        elif index == speaking[-1]:  # their outputs cannot be told apart
+        elif index == with_output[-1]:  # their outputs cannot be told apart
             both = ScriptOutput(printed, "", "")
             text = "\n".join(one.text for one in printed)
-            yield _as_one([calls[at] for at in speaking]), Printed(text, both.exit_code, both.running), False
+            yield _merge_calls([calls[at] for at in with_output]), Printed(text, both.exit_code, both.running), False
     if error:
         yield culprit, Printed(error), True
 
 
-def _speaking(calls: list[ScriptCall]) -> list[int]:
-    return [index for index, call in enumerate(calls) if call.tool not in _SILENT]
+def _indexes_with_output(calls: list[ScriptCall]) -> list[int]:
+    """Return the indexes of the calls whose tools return output."""
+    return [index for index, call in enumerate(calls) if call.tool not in _TOOLS_WITHOUT_OUTPUT]
 
 
-def _as_one(calls: list[ScriptCall]) -> ScriptCall:
-    """Commands that ran in one folder are as the lines of one command."""
+def _merge_calls(calls: list[ScriptCall]) -> ScriptCall:
+    """Return one call that stands for all. Commands that ran in one folder become the lines of one command."""
     commands = [text_at(call.arguments, "cmd") for call in calls]
     if all(commands) and len({text_at(call.arguments, "workdir") for call in calls}) == 1:
         return calls[0]._replace(arguments={**calls[0].arguments, "cmd": "\n".join(commands)})
     return calls[0] if len(calls) == 1 else ScriptCall("exec", None)
 
 
-def _direct(script: Segment, whole: Segment, made: ScriptCall, output: Printed, threw: bool) -> Segment:
+def _as_direct_result(script: Segment, whole: Segment, made: ScriptCall, output: Printed, threw: bool) -> Segment:
+    """Return the result, with its call as partner, that `made` would have had outside a script."""
     call, result = copy(script), copy(whole)
     call.tool, call.arguments, call.partner, call.memo = made.tool, made.arguments, result, {}
     call.bodies = script.bodies if made.arguments is None else [Body((), made.arguments, list(strings(made.arguments)))]

@@ -27,7 +27,7 @@ _OPTION = re.compile(r"\s*(?:$|</\w+>\s*$|[-*•] |\**\(?\w{1,2}[.)]\** )")
 
 @dataclass(eq=False)
 class Exchange:
-    """A request, and what came of it until the next. Each list is in the order of the trace."""
+    """A request and all that followed it until the next one. Each list is in the order of the trace."""
 
     request: list[Segment]
     """All that was typed in one go. Empty for what comes before the first request."""
@@ -46,13 +46,13 @@ class Exchange:
 
     @property
     def typed(self) -> list[Segment]:
-        """The request, without the text that the client expands a slash command to."""
+        """Return the request without the text that the client expands a slash command to."""
         pairs = zip(self.request, [None, *self.request], strict=False)
         return [segment for segment, before in pairs if not (before and is_slash_command(before.text))]
 
     @property
     def words(self) -> str:
-        """The shortest text that was typed, which leaves out what a client added. Empty for a slash command."""
+        """Return the request's shortest text, which leaves out a client's additions, or "" for a slash command."""
         texts = [segment.text for segment in self.request]
         return "" if any(map(is_slash_command, texts)) else min(map(unwrapped, texts), key=len, default="").strip()
 
@@ -68,7 +68,7 @@ class Exchange:
 
     @property
     def choice(self) -> str:
-        """The words that may pick one of the options in `question`. A longer answer does that at its start."""
+        """Return the words of the request that may pick an option in `question`: all of it, or its start if long."""
         opening = self.words[: NUDGE + 1].rpartition(" ")[0]
         return self.words if self.is_terse else opening if self.question and asks(self.question[-1].text) else ""
 
@@ -79,7 +79,7 @@ class Exchange:
 
 
 class Dialogue:
-    """Reads a conversation as it grows, one segment at a time."""
+    """Groups a conversation into exchanges as it grows, one segment at a time."""
 
     def __init__(self, segments: Iterable[Segment] = ()) -> None:
         self.exchanges = [Exchange([])]
@@ -99,7 +99,7 @@ class Dialogue:
 
     @property
     def task(self) -> list[Exchange]:
-        """The exchanges of the task at hand, from the one that set it to the current one."""
+        """Return the exchanges of the current task, from the one that set it to the newest."""
         recent = self.exchanges[-_LONGEST_TASK:]
         return recent[max((place for place, one in enumerate(recent) if not one.continues), default=0) :]
 
@@ -108,6 +108,7 @@ class Dialogue:
         return reply.step not in self._working
 
     def add(self, segment: Segment) -> None:
+        """Add the next segment to the current exchange, or start a new exchange with it."""
         last, self._last = self._last, segment
         if segment.kind in ("call", "result"):
             self._working.add(segment.step)
@@ -127,7 +128,7 @@ class Dialogue:
             if self.current.request and segment.turn == self.current.request[0].turn and not segment.step:
                 self.current.briefing.append(segment)
         elif segment.kind in ("result", "harness"):
-            self._add_other(segment)
+            self._add_result_or_note(segment)
 
     def _add_request(self, segment: Segment) -> None:
         if not self.current.request or self.current.request[0].turn != segment.turn:
@@ -149,7 +150,8 @@ class Dialogue:
                 self._closing, self._before = [], self.current.answer
             self.current.answer = self._closing = [*self._closing, reply]
 
-    def _add_other(self, segment: Segment) -> None:
+    def _add_result_or_note(self, segment: Segment) -> None:
+        """Add a result or a harness's note to the current exchange, according to its role."""
         current, role = self.current, role_of(segment)
         current.interjections += mid_turn_messages(segment)
         if role in ("answer", "refusal"):
@@ -166,6 +168,7 @@ class Dialogue:
                 self._closing = self.exchanges.pop().question
 
     def _shows_named_document(self, result: Segment) -> bool:
+        """True if the result shows a document that the user recently named."""
         paths = files_read(result, tuple(self._named)[-20:]) if self._named else ()
         return any(path.replace("\\", "/").rpartition("/")[2] in self._named for path in paths)
 
@@ -176,7 +179,10 @@ def asks(reply: str) -> bool:
 
 
 def closing_start(reply: str) -> int | None:
-    """Where the end that a reply needs starts: its question, or the tags that close it. A model copies open ones."""
+    """Return where a reply's final question or closing tags start, or None if it has neither.
+
+    That ending has to be kept, because a model imitates tags that are left open.
+    """
     if (question := question_start(reply)) is not None:
         return question
     tags = _END_TAGS.search(reply, max(len(reply) - 200, 0))
@@ -184,7 +190,7 @@ def closing_start(reply: str) -> int | None:
 
 
 def question_start(reply: str) -> int | None:
-    """Where the line of the question on which a reply ends starts. A list of options may follow it."""
+    """Return where the line of a reply's final question starts, or None. A list of options may follow that line."""
     start, found = len(reply), None
     for line in reversed(reply.splitlines(keepends=True)):
         start -= len(line)

@@ -16,7 +16,7 @@ TELLING = 30  # characters of a line that is unlikely to stand in another file t
 
 
 class FileLog:
-    """Reads a conversation as it grows. An edit counts once its result shows that it went through."""
+    """Tracks the files that a conversation reads and changes. An edit counts once its result shows success."""
 
     def __init__(self) -> None:
         self.edits: dict[Segment, tuple[str, ...]] = {}
@@ -30,6 +30,7 @@ class FileLog:
         self._reads: dict[str, Segment] = {}
 
     def add(self, result: Segment) -> None:
+        """Record the reads and changes of files that this result reports."""
         done = action(result)
         for path in done.paths:
             if (key := self.key(path)) not in (known := self._paths[basename(key)]):
@@ -53,14 +54,14 @@ class FileLog:
                 self._changes[self.key(path)].append((call, removed if done.verb == "edit" else None))
 
     def key(self, path: str) -> str:
-        """The spelling under which a file was first seen. A path is the same as a longer one that ends in it."""
+        """Return the path under which a file was first seen. A path equals a longer one that ends in it."""
         path = normpath(path.replace("\\", "/"))
         known = self._paths.get(basename(path), [])
         alike = (old for old in known if old.endswith(f"/{path}") or path.endswith(f"/{old}"))
         return path if path in known else next(alike, path)
 
     def outdating(self, segment: Segment, text: str) -> Iterator[Segment]:
-        """The later calls that took out of a file what `text`, a part of the segment, shows of it."""
+        """Yield the later calls that removed from a file what `text`, a part of the segment, shows of it."""
         if self.removed:
             edits = map(self.removed.get, lines_in(text, TELLING))
             yield from (edit for edit in edits if edit and edit.index > segment.index)

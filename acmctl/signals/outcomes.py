@@ -68,6 +68,8 @@ _WIDTH = 300  # characters of a line that are looked at
 
 
 class FailureLine(NamedTuple):
+    """A line of output that is evidence of a failure."""
+
     sign: Sign
     text: int
     """Which of the segment's texts holds it."""
@@ -76,6 +78,8 @@ class FailureLine(NamedTuple):
 
 
 class Outcome(NamedTuple):
+    """Whether a call failed, with its exit code and the lines that show the failure."""
+
     failed: bool
     exit_code: int | None
     evidence: tuple[FailureLine, ...] = ()
@@ -85,7 +89,10 @@ class Outcome(NamedTuple):
 
 @cached_on_segment
 def outcome(result: Segment) -> Outcome:
-    """A run that prints failures has failed, whatever its exit code: most are piped through `tail`."""
+    """Return how the call behind a result ended.
+
+    A run that prints failures has failed whatever its exit code, because most runs are piped through `tail`.
+    """
     code, evidence = result.exit_code, []
     verb = action(result).verb
     for index, text in enumerate(result.texts):
@@ -101,8 +108,8 @@ def outcome(result: Segment) -> Outcome:
         flagged
         or verb == "run"
         or (verb == "other" and code is not None)
-        or _polls(result)
-        or (script and _script_runs(result))
+        or _is_poll_result(result)
+        or (script and _script_ran_program(result))
     ):
         evidence += [found for index, text in enumerate(result.texts) for found in find_evidence(text, index)]
     printed = any(Sign.EXIT < found.sign < Sign.FRAME for found in evidence)
@@ -114,7 +121,7 @@ def outcome(result: Segment) -> Outcome:
 
 
 def _exit_field(result: Segment) -> int | None:
-    """The code in a result that is an object, or an object's JSON."""
+    """Return the exit code in a result that is an object or an object's JSON, or None."""
     for body in result.bodies[result.call_bodies :]:
         if body.encoded and (wrapped := _WRAPPED_EXIT.search(body.value[-200:])):
             return int(wrapped[1])
@@ -126,6 +133,7 @@ def _exit_field(result: Segment) -> int | None:
 
 
 def find_evidence(text: str, index: int = 0) -> list[FailureLine]:
+    """Return the lines of a text that show a failure. `index` is the text's index in its segment."""
     lines = text.splitlines(keepends=True)
     shown = "\n" + "\n".join([line[:_WIDTH].rstrip() for line in lines])
     shown = _COLOUR.sub("", shown) if "\x1b" in shown else shown
@@ -151,13 +159,13 @@ def _shows_log(line: str) -> bool:
     return shows and all(command.after == "|" and command.words[0] in _FILTERS for command in rest)
 
 
-def _polls(result: Segment) -> bool:
-    """Whether it fetches the output of a command that was started earlier."""
+def _is_poll_result(result: Segment) -> bool:
+    """True if the result holds output of a command that was started earlier."""
     return result.tool_name in ("write_stdin", "BashOutput", "TaskOutput", "read_bash")
 
 
-def _script_runs(result: Segment) -> bool:
-    """Whether it holds the output of a program, whatever else the script did."""
+def _script_ran_program(result: Segment) -> bool:
+    """True if a script's result holds the output of a program, whatever else the script did."""
     calls = script_calls(result.partner) if result.partner else ()
     runs = any(done.verb == "run" for done in script_actions(result.partner)) if result.partner else False
     return runs or result.tool_name == "wait" or any(call.tool == "write_stdin" for call in calls)

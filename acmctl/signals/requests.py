@@ -100,14 +100,14 @@ class Gist(NamedTuple):
 
     @property
     def subject(self) -> set[str]:
-        """The terms that say something by themselves."""
+        """Return the terms that mean something by themselves."""
         return set(self.terms) - (_VAGUE - _MEANINGFUL_VERBS)
 
     @property
     def phrases(self) -> set[tuple[str, ...]]:
-        """Each two terms that stand close together and tell something, in alphabetical order."""
+        """Return each meaningful pair of terms that stand close together, with the two in alphabetical order."""
         near = ((one, other) for n, one in enumerate(self.terms) for other in self.terms[n + 1 : n + 4])
-        return {tuple(sorted(pair)) for pair in near if _tells(*pair)}
+        return {tuple(sorted(pair)) for pair in near if _is_meaningful_pair(*pair)}
 
 
 def requests_in(text: str) -> Iterator[Request]:
@@ -122,6 +122,7 @@ def requests_in(text: str) -> Iterator[Request]:
 
 
 def gist_of(clause: str) -> Gist:
+    """Return the clause in a form that can be compared, with synonyms unified and words reduced to stems."""
     text = plain(clause)
     for wording, usual in _SYNONYMS.items():
         text = re.sub(wording, usual, text, flags=re.IGNORECASE)
@@ -130,16 +131,18 @@ def gist_of(clause: str) -> Gist:
 
 
 def is_about_workflow(*stems: str) -> bool:
+    """True if any stem names a step that every change goes through, such as a commit or a review."""
     return not _WORKFLOW.isdisjoint(stems)
 
 
-def _tells(one: str, other: str) -> bool:
+def _is_meaningful_pair(one: str, other: str) -> bool:
+    """True if at most one of the two terms is vague, and that one is a meaningful verb."""
     vague = {one, other} & _VAGUE
     return len(vague) < 2 and vague <= _MEANINGFUL_VERBS
 
 
 def _is_request(clause: str) -> bool:
-    """True for an order in English. In other languages, only coming back tells an order from other words."""
+    """True for a general order in English, or a clause with non-ASCII letters, which only repetition can judge."""
     if _ONE_CASE.search(clause) or _QUESTION.match(clause) or (_CHORE.match(clause) and not _MANNER.search(clause)):
         return False
     return bool(_ASKS.match(clause)) or any(letter.isalpha() and not letter.isascii() for letter in clause)
@@ -158,4 +161,5 @@ def _parts(sentence: str) -> Iterator[str]:
 
 
 def _without_lead_in(part: str) -> str:
+    """Return the clause without opening words such as "ok, can you please"."""
     return _LEAD_IN.sub("", part, count=1).strip(" ,;:.!?")

@@ -104,7 +104,7 @@ def is_ban(text: str) -> bool:
 
 
 def without_quotations(sentence: str) -> str:
-    """The sentence with nothing between its quotation marks, since those words are someone else's."""
+    """Return the sentence with nothing between its quotation marks, since those words are someone else's."""
     return _QUOTED.sub('""', sentence)
 
 
@@ -124,28 +124,28 @@ def announces_bans(heading: str) -> bool:
 
 
 def typed_kind(sentence: str) -> EntryKind:
-    """The kind of a typed rule: a preference, unless it is firm or negative."""
+    """Return the kind of a typed rule: a constraint if it is firm or negative, and otherwise a preference."""
     return "constraint" if is_firm(sentence) or _NEGATIVE.search(sentence) else "preference"
 
 
 def written_kind(text: str) -> EntryKind:
-    """The kind of a rule in a rules file: a constraint, unless it is softened."""
+    """Return the kind of a rule in a rules file: a preference if it is softened, and otherwise a constraint."""
     return "preference" if _SOFT.search(text) else "constraint"
 
 
 def standing_sentences(text: str) -> list[str]:
-    """The sentences of a typed message that may hold beyond it, weak cues too, verbatim and each once."""
+    """Return the sentences of a typed message that may be lasting rules, verbatim and each once."""
     sentences = own_sentences(without_memory(text))
     return list(dict.fromkeys(one for one in sentences if standing_cue(one) or own_topics(one)))
 
 
 def own_topics(sentence: str) -> list[Topic]:
-    """The topics of a sentence, outside its quotation marks."""
+    """Return the topics that a sentence names outside its quotation marks."""
     return find_topics(without_quotations(sentence))
 
 
 def standing_cue(sentence: str) -> Literal["strong", "weak", ""]:
-    """How clearly a typed sentence says that it holds from now on. Most orders are meant once."""
+    """Return how clearly a typed sentence says that it holds from now on: "strong", "weak" or ""."""
     text = plain(without_quotations(sentence))
     if len(text.split()) < 3 or _FOR_NOW.search(text):
         return ""
@@ -162,6 +162,6 @@ def points_at_the_moment(sentence: str) -> bool:
 
 
 def rule_key(text: str, prefix: str = "rule.") -> str:
-    """The key of a sentence without a known topic. Case, spacing, emphasis and a full stop make no difference."""
+    """Return the key of a rule without a known topic. Case, spacing, emphasis and a full stop do not affect it."""
     normal = plain(unicodedata.normalize("NFKC", text)).casefold().rstrip(".!")
     return prefix + hashlib.sha256(normal.encode(errors="replace")).hexdigest()[:12]

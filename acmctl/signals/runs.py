@@ -39,6 +39,8 @@ class Check(NamedTuple):
 
 @dataclass(eq=False)
 class Run:
+    """A call that has ended, with its result."""
+
     call: Segment
     """What holds the command. A poll for late output is not it."""
     result: Segment
@@ -49,7 +51,7 @@ class Run:
 
     @property
     def last(self) -> "Run":
-        """The run that has the last word on this one: itself, or the end of the line of those that settled it."""
+        """Return the latest run in the chain of `settled_by`, or this run if nothing settled it."""
         run = self
         while run.settled_by:
             run = run.settled_by
@@ -57,14 +59,14 @@ class Run:
 
     @property
     def key(self) -> object:
-        """Equal for runs of the same thing."""
+        """Return a value that is equal for runs of the same command, or of the same tool on the same files."""
         if self.command:
-            return checks(self.command) or _bare(self.command)
+            return checks(self.command) or _essential_commands(self.command)
         return self.result.tool_name, action(self.call if self.call.kind == "call" else self.result).paths
 
 
 class RunLog:
-    """Reads the results of a conversation as it grows."""
+    """Collects the runs and failures of a conversation as it grows."""
 
     def __init__(self, segments: Iterable[Segment] = ()) -> None:
         self.runs: list[Run] = []
@@ -78,12 +80,13 @@ class RunLog:
                 self.add(segment)
 
     def add(self, result: Segment) -> None:
+        """Record the run that this result ends, and mark the earlier failures that it settles."""
         origin, unsettled = self._started.get(polled(result), result), self._unsettled
-        if running := _still_running(result):
+        if running := _running_id(result):
             self._started[running] = origin
             if not outcome(result).failed:
                 return
-        run = Run(_caller(origin), result, action(origin).command, outcome(result).failed)
+        run = Run(_segment_with_command(origin), result, action(origin).command, outcome(result).failed)
         self.runs.append(run)
         if not (run.failed or unsettled):
             return
@@ -97,7 +100,9 @@ class RunLog:
                 unsettled.pop(earlier).settled_by = run
 
     def unresolved(self, since: float) -> list[Run]:
-        """Failed checks, however old, newest first. Then the last other commands that failed after the step `since`.
+        """Return all unresolved failed checks, newest first, then up to three other failed commands.
+
+        Of the other commands, all but the newest must have failed in the step `since` or later.
 
         A one-off command is seldom run again, so its failure would otherwise stay unresolved for ever.
         """
@@ -109,17 +114,18 @@ class RunLog:
 
 
 def find_runs(segments: Iterable[Segment]) -> list[Run]:
-    """Every call that has ended, in order. A failure without `settled_by` is unresolved."""
+    """Return every call that has ended, in order. A failure without `settled_by` is unresolved."""
     return RunLog(segments).runs
 
 
 @lru_cache(maxsize=4096)
 def checks(line: str) -> tuple[Check, ...]:
-    """The test, build and lint commands of a shell line, those in a `bash -c` too."""
-    return tuple(check for command in split(line) for check in _checks(command))
+    """Return the test, build and lint commands of a shell line, including those inside `bash -c`."""
+    return tuple(check for command in split(line) for check in _checks_in_command(command))
 
 
-def _checks(command: Command) -> tuple[Check, ...]:
+def _checks_in_command(command: Command) -> tuple[Check, ...]:
+    """Return the checks that one command runs."""
     if command.words[0] in _MENTIONS or prints_file(command) or searches(command):
         return ()
     for program, option, script in zip(command.words, command.words[1:], command.words[2:], strict=False):
@@ -135,8 +141,8 @@ def _checks(command: Command) -> tuple[Check, ...]:
     return (Check(match["task"] or purpose, match[purpose], targets, purpose == "tasks"),)
 
 
-def _bare(line: str) -> object:
-    """A line's commands without `cd`, and without a `head` or `tail` that only shortens the output."""
+def _essential_commands(line: str) -> object:
+    """Return a line's commands without `cd`, and without a `head` or `tail` that only shortens the output."""
     return (
         tuple(
             (command.words, command.writes, command.appends, command.heredoc)
@@ -147,20 +153,21 @@ def _bare(line: str) -> object:
     )
 
 
-def _still_running(result: Segment) -> str:
-    """The id of the command or script that had not ended."""
+def _running_id(result: Segment) -> str:
+    """Return the id of the command or script that the result says is still running, or an empty string."""
     if script := script_output(result):
         return script.running
     return running[1] if result.texts and (running := _STARTED.search(result.texts[0], 0, 400)) else ""
 
 
-def _caller(result: Segment) -> Segment:
+def _segment_with_command(result: Segment) -> Segment:
+    """Return the segment that holds a result's command: its call, or else its step's reply, or else itself."""
     replies = [other for other in result.step.segments if other.kind == "reply"] if result.step else []
     return result.partner or (replies[-1] if replies else result)
 
 
 def _covers(passed: Run, failure: Run) -> bool:
-    """Whether a passing run took in all that failed."""
+    """True if the run that passed checked everything that the failed run did."""
     later, earlier = checks(passed.command), checks(failure.command)
     if passed.call is failure.call or not earlier:
         return False
@@ -173,6 +180,7 @@ def _covers(passed: Run, failure: Run) -> bool:
 
 
 def _includes(later: Check, earlier: Check, failed_tests: list[str]) -> bool:
+    """True if the later check has the earlier one's targets among its own, or runs all its failed tests again."""
     if later.runner != earlier.runner and not (later.general and later.purpose == earlier.purpose):
         return False
     wider = all(any(target in old for old in earlier.targets) for target in later.targets)  # also with no targets

@@ -40,9 +40,11 @@ class Body(NamedTuple):
 
     @property
     def plain(self) -> bool:
+        """True if the value is an ordinary string, and neither a structure nor JSON in a string."""
         return isinstance(self.value, str) and not self.encoded
 
     def rewritten(self, texts: Mapping[Path, str]) -> Any:
+        """Return the value with the strings at the given paths replaced."""
         return splice(self.value, texts) if self.encoded else edited(self.value, texts)
 
 
@@ -52,7 +54,7 @@ class Segment:
 
     kind: Kind
     path: Path
-    """What is removed from the record when the segment is dropped."""
+    """The path of the value that is removed from the record when the segment is dropped."""
     bodies: Sequence[Body] = ()
     tool: str = ""
     call_id: str | None = None
@@ -76,14 +78,14 @@ class Segment:
     call_bodies: int = 0
     """How many of its first bodies the model wrote, where a log holds a call and its result as one."""
     also: tuple[Path, ...] = ()
-    """What else is removed with it, where it spans several blocks."""
+    """The further paths that are removed with the segment, if it spans several blocks."""
     reply: int = 0
     """Which reply of its record it belongs to, where that holds several."""
     source: str = "original"
     parent: "Segment | None" = None
     """The result that an image stands in."""
     repeats: "Segment | None" = None
-    """The segment whose text it holds again. That one bears the cost, and stays while this one does."""
+    """The segment whose text it holds again. The tokens count for that one, which stays if this one does."""
     loads: tuple[str, ...] = ()
     """The tools that it makes known to the model."""
     own_id: str = ""
@@ -92,11 +94,11 @@ class Segment:
     stays_open: bool = False
     """Further results may follow under its call id."""
     warning: str = ""
-    """What the user should know of how it was read."""
+    """A warning for the user about how the segment was read."""
 
     # Set when the segment joins a thread.
     block: int = 0
-    """Its place in its record, from 1, where that has several."""
+    """The segment's position in its record, counted from 1. It is 0 if the record has no other segment."""
     index: int = 0
     turn: int = 0
     """The number of steps begun so far."""
@@ -106,10 +108,11 @@ class Segment:
     record: "Record" = field(init=False)
     step: "Step | None" = None
     partner: "Segment | None" = None
+    """The result of this call, or the call of this result."""
     caller: "Segment | None" = None
     """The call that it names by id, other than its partner: the program that made it, or what it further answers."""
     dependents: Sequence["Segment"] = ()
-    """Those whose `caller` it is. They stay or go with it."""
+    """The segments whose `caller` this is. They are kept or dropped together with it."""
     loader: "Segment | None" = None
     """The last segment before this call that loaded its tool."""
     memo: dict[Any, Any] = field(default_factory=dict)
@@ -120,23 +123,26 @@ class Segment:
 
     @property
     def id(self) -> str:
+        """Return the id that markers and lineage use, such as `s42`, or `s42.1` in a record of several segments."""
         return f"s{self.record.number}.{self.block}" if self.block else f"s{self.record.number}"
 
     @property
     def texts(self) -> list[str]:
+        """Return the strings in the segment that may be cut, in order."""
         return [text for body in self.bodies for _, text in body.texts]
 
     @property
     def text(self) -> str:
+        """Return all of `texts`, joined by line breaks."""
         return "\n".join(self.texts)
 
     @property
     def tool_name(self) -> str:
-        """The tool of a call, or of the call that a result answers."""
+        """Return the name of the tool that this call uses, or that produced this result."""
         return self.tool or (self.partner.tool if self.partner else "")
 
     def changes(self, texts: Mapping[int, str]) -> list[tuple[Body, dict[Path, str]]]:
-        """New texts, given by their place in `self.texts`, sorted into their bodies."""
+        """Return each body with its replacement texts by path. `texts` gives them by their index in `self.texts`."""
         changes, first = [], 0
         for body in self.bodies:
             changes.append((body, {path: texts[i] for i, (path, _) in enumerate(body.texts, first) if i in texts}))
@@ -144,7 +150,7 @@ class Segment:
         return changes
 
     def seen(self, texts: Mapping[int, str] | None = None) -> str:
-        """What the model reads, with `texts` in place of the original ones."""
+        """Return the segment as the model reads it, with `texts` in place of the original strings."""
         if texts:
             values = [body.rewritten(new) if new else body.value for body, new in self.changes(texts)]
         else:
@@ -160,7 +166,7 @@ class Step:
 
 
 class Copy(NamedTuple):
-    """A field in which a harness repeats text that the model reads. It goes when that text does."""
+    """A field in which a harness repeats text that the model reads. It is removed if that text is cut or dropped."""
 
     path: Path
     of_own_text: bool = True
@@ -177,9 +183,9 @@ class Record:
     segments: list[Segment] = field(default_factory=list)
     copies: Sequence[Copy] = ()
     owner: "Record | None" = None
-    """Bookkeeping stays only while its owner stays whole."""
+    """The record that this bookkeeping describes. It is removed if that record is cut or dropped."""
     drop_reason: str = ""
-    """Why any compaction removes it."""
+    """The reason why every compaction removes this record, or an empty string if it may stay."""
     is_compaction_boundary: bool = False
     """It marks a place where the harness compacted."""
     essential: bool = False
@@ -192,7 +198,7 @@ class Record:
 
 
 def measure(tokenizer: Tokenizer, segments: Sequence[Segment], texts: Sequence[Mapping[int, str]] = ()) -> list[int]:
-    """Tokens of each segment, with `texts` in place of its own where given."""
+    """Return the number of tokens in each segment, with `texts` in place of its own strings where given."""
     seen = [segment.seen(texts[i] if texts else None) for i, segment in enumerate(segments)]
     for index, segment in enumerate(segments):
         if segment.repeats:
@@ -211,7 +217,7 @@ def measure(tokenizer: Tokenizer, segments: Sequence[Segment], texts: Sequence[M
 
 
 def cached_on_segment(function: Callable[[Segment], T]) -> Callable[[Segment], T]:
-    """Keep a function's answer on the segment, so that a growing history is analysed only once."""
+    """Return `function` with its answer cached on the segment, so that a growing history is analysed only once."""
 
     @wraps(function)
     def remembered(segment: Segment) -> T:

@@ -6,7 +6,7 @@ from acmctl.trace.model import INSTRUCTIONS, PROMPTS, Record, Segment, Step
 
 
 class Thread:
-    """Grows one record at a time."""
+    """The segments of one conversation, linked into steps and pairs as records are added."""
 
     def __init__(self, alternates: bool = False, voids_thinking: bool = False, takes_turns: bool = False) -> None:
         self.alternates = alternates
@@ -27,11 +27,12 @@ class Thread:
         self._open: dict[str | None, Segment] = {}
 
     def add(self, record: Record) -> None:
+        """Append the record's segments, and link each to its step, its partner and its caller."""
         for block, segment in enumerate(record.segments, 1):
             segment.block = block if len(record.segments) > 1 else 0
             segment.record, segment.index = record, len(self.segments)
-            self._pair(segment)
-            self._find_origins(segment)
+            self._pair_call_and_result(segment)
+            self._link_loader_and_caller(segment)
             if segment.by_agent or segment.keep_with_reply:
                 segment.step = self._step_for(segment)
             elif segment.parent:
@@ -51,7 +52,8 @@ class Thread:
             segment.turn = len(self.steps)
             self.segments.append(segment)
 
-    def _pair(self, segment: Segment) -> None:
+    def _pair_call_and_result(self, segment: Segment) -> None:
+        """Make a call and its result each other's `partner`, whichever of the two comes first."""
         if segment.call_id is None:
             self._calls.pop("", None)
             return
@@ -82,7 +84,8 @@ class Thread:
         if segment.stays_open and (call := segment if segment.kind == "call" else other):
             self._open[segment.call_id] = call
 
-    def _find_origins(self, segment: Segment) -> None:
+    def _link_loader_and_caller(self, segment: Segment) -> None:
+        """Link the segment to the one that loaded its tool, and to the call that made it."""
         if segment.kind == "call":
             segment.loader = self._loaders.get(segment.tool)
         if caller := segment.caller or self._callers.get(segment.caller_id):
@@ -93,6 +96,7 @@ class Thread:
             self._callers[segment.own_id] = segment
 
     def _step_for(self, segment: Segment) -> Step:
+        """Return the step of the segment's reply, starting a new step if the reply is new."""
         reply, last = segment.record.reply, self.segments[-1] if self.segments else None
         reply = (reply, segment.reply) if segment.reply else reply
         if reply in self._replies:
@@ -105,7 +109,10 @@ class Thread:
         return self.steps[-1]
 
     def companions(self, segment: Segment, end: int) -> Iterator[Segment]:
-        """Which of the first `end` segments a request needs, if only as a marker, for `segment` to be valid there."""
+        """Return those of the first `end` segments that a valid request must hold if it holds `segment`.
+
+        A marker may stand in for their text.
+        """
         return (other for other in self._companions(segment, end) if other and other.index < end)
 
     def _companions(self, segment: Segment, end: int) -> Iterator[Segment | None]:
@@ -122,14 +129,16 @@ class Thread:
             reply = [other for other in step if other.by_agent]
             if any(other.keep_with_reply for other in reply):
                 yield from (
-                    other for other in step if other.keep_with_reply or (other.by_agent and not _is_thinking(other))
+                    other
+                    for other in step
+                    if other.keep_with_reply or (other.by_agent and not _is_signed_reasoning(other))
                 )
             elif segment.kind == "reasoning" or (segment.kind == "result" and not segment.partner):
                 yield next((other for other in reversed(reply) if other.kind != "reasoning"), None)
             elif segment.kind == "reply" or (self.takes_turns and segment.kind in ("other", "image")):
                 # "Now the fix:" alone would read as work left undone
                 yield min((other for other in reply if other.kind == "call"), key=lambda s: s.tokens, default=None)
-            if segment.by_agent and not self._is_answered(reply, end):
+            if segment.by_agent and not self._is_separated_by_results(reply, end):
                 # Two replies in a row would read as one, so what separates them stays.
                 yield from (other for other in step if other.kind == "result")
                 yield self._prompt_after(reply[-1], end)
@@ -141,14 +150,18 @@ class Thread:
             yield next((other for other in before if other.kind not in INSTRUCTIONS and other.kind != "schemas"), None)
             yield next((other for other in after if other.by_agent and other.kind != "reasoning"), None)
 
-    def _is_answered(self, reply: list[Segment], end: int) -> bool:
-        """Whether results part it from the next reply. One that binds needs them before any other step."""
+    def _is_separated_by_results(self, reply: list[Segment], end: int) -> bool:
+        """True if tool results separate this reply from the next one.
+
+        If the reply must be kept as a whole, its results have to come before any other step.
+        """
         later = (self.segments[index].step for index in range(reply[-1].index + 1, end))
         return any(other.partner for other in reply) and (
             not reply[-1].keep_with_reply or next(filter(None, later), None) is reply[-1].step
         )
 
     def _prompt_after(self, last: Segment, end: int) -> Segment | None:
+        """Return the segment that stands for the user's turn between `last` and the next step, or None."""
         prompts = []
         for index in range(last.index + 1, end):
             if self.segments[index].step:
@@ -157,7 +170,7 @@ class Thread:
         return opener(prompts) or next((other for other in prompts if other.kind == "other"), None)
 
     def settled(self, end: int) -> bool:
-        """Whether a request could be sent after the first `end` segments: no reply is half written or unanswered."""
+        """True if a request could be sent after the first `end` segments: no reply is half written or unanswered."""
         last = self.segments[end - 1]
         if last is not last.record.segments[-1] or last.kind == "reasoning":
             return False
@@ -167,12 +180,12 @@ class Thread:
         )
 
 
-def _is_thinking(segment: Segment) -> bool:
+def _is_signed_reasoning(segment: Segment) -> bool:
     """True for signed reasoning, which a changed history may void although the rest of its reply stays."""
     return segment.kind == "reasoning" and segment.signed
 
 
 def opener(segments: list[Segment]) -> Segment | None:
-    """The segment that best stands for a user's turn: what was typed, else whatever came first in that role."""
+    """Return the segment that best stands for a user's turn: what was typed, or else the first in that role."""
     prompts = [segment for segment in segments if segment.kind in PROMPTS and not segment.parent]
     return min(prompts, key=lambda segment: (segment.kind != "user", segment.kind == "image"), default=None)

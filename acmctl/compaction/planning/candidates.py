@@ -22,11 +22,11 @@ from acmctl.trace.model import Segment
 Candidates = Iterator[Candidate]
 _SMALLEST_STEP = 30  # tokens
 _LARGE_CALL = 0.15  # of the budget
-_FAINT = 0.02  # for each token; dialogue that is worth less waits until the work has had its share
+_MIN_VALUE_PER_TOKEN = 0.02  # for each token; dialogue that is worth less waits until the work has had its share
 
 
 def required(context: PlanningContext) -> Candidates:
-    """What stays whatever it costs."""
+    """Yield what is kept at any cost: required and pinned text, and the shortest form of the current request."""
     history, reasons = context.history, {"schemas": "tool schemas", "system": "system text"}
     for segment in history.required:
         yield Candidate(context.outlines[segment].whole, reasons.get(segment.kind, ""))
@@ -40,25 +40,29 @@ def required(context: PlanningContext) -> Candidates:
 
 
 def newest_calls(context: PlanningContext) -> Candidates:
-    """A call that is still to be answered must be there when its result comes."""
+    """Yield the shortest form of the newest calls and results, so that a result that comes later finds its call."""
     for segment in context.newest:
         if segment.kind in ("call", "result") or (segment.kind == "reasoning" and segment.signed):
             yield context.smallest(segment)
 
 
 def request(context: PlanningContext) -> Candidates:
+    """Yield the current request whole, or its best excerpts."""
     return whole_or_excerpts(context, context.asked.request[::-1])
 
 
 def whole_request(context: PlanningContext) -> Candidates:
+    """Yield the whole current request as one candidate."""
     yield context.whole(*context.asked.request)
 
 
 def system_text(context: PlanningContext) -> Candidates:
+    """Yield the system text whole, or its best excerpts."""
     return whole_or_excerpts(context, context.asked.system)
 
 
 def whole_system_text(context: PlanningContext) -> Candidates:
+    """Yield the whole system text as one candidate."""
     yield context.whole(*context.asked.system)
 
 
@@ -67,27 +71,30 @@ def boilerplate(context: PlanningContext) -> Candidates:
 
 
 def question(context: PlanningContext) -> Candidates:
+    """Yield the reply that the current request answers, whole or in excerpts."""
     return whole_or_excerpts(context, context.asked.question)
 
 
 def whole_newest_step(context: PlanningContext) -> Candidates:
-    """Text that a harness injects after the step does not count as part of it."""
-    yield context.whole(*(segment for segment in _newest(context) if segment.step))
+    """Yield the newest step as one candidate, without text that a harness injected after it."""
+    yield context.whole(*(segment for segment in _newest_with_earlier_reads(context) if segment.step))
 
 
 def newest_step(context: PlanningContext) -> Candidates:
-    """A request that cannot fit has had its share, and a second would leave no room for what it is about."""
-    return whole_or_excerpts(context, [s for s in _newest(context) if s not in context.asked.request])
+    """Yield the newest step whole or in excerpts, without the request, which has already had its share."""
+    return whole_or_excerpts(
+        context, [s for s in _newest_with_earlier_reads(context) if s not in context.asked.request]
+    )
 
 
-def _newest(context: PlanningContext) -> list[Segment]:
-    """The newest step, and the earlier reads at which its results point."""
+def _newest_with_earlier_reads(context: PlanningContext) -> list[Segment]:
+    """Return the segments of the newest step, and the earlier reads to which its results refer."""
     targets = context.work.files.targets
     return [*context.newest, *(targets[segment] for segment in context.newest if segment in targets)]
 
 
 def ledger_evidence(context: PlanningContext) -> Candidates:
-    """The evidence of active entries. That of keys whose old values stand in the history too comes first."""
+    """Yield the evidence of active ledger entries, first for keys whose old values are also in the history."""
     hints = context.constraints.hints
     changed = {hint.topic for hint in hints.values() if not hint.holds}
     for chunk in sorted((c for c in hints if hints[c].holds), key=lambda chunk: hints[chunk].topic not in changed):
@@ -95,38 +102,40 @@ def ledger_evidence(context: PlanningContext) -> Candidates:
 
 
 def open_calls(context: PlanningContext) -> Candidates:
+    """Yield the shortest form of each result whose call the provider is still running, newest first."""
     return (
         context.smallest(result) for result in reversed(context.work.background.running.values()) if result.stays_open
     )
 
 
 def briefing(context: PlanningContext) -> Candidates:
+    """Yield what defines the task, such as attachments and the approved plan, whole or in excerpts."""
     segments = [] if context.policy.strategy == "window" else context.history.briefing
     return whole_or_excerpts(context, [segment for segment in segments if segment not in context.replaced])
 
 
 def in_force(context: PlanningContext) -> Candidates:
-    """The current mode, and what the user has said since the request."""
+    """Yield the current mode, and what the user has said since the request."""
     yield Candidate(context.constraints.holding(*context.history.in_force.mode), "the current mode")
     yield from _said_in_mid_turn(context, context.dialogue.current)
 
 
 def standing_rules(context: PlanningContext) -> Candidates:
-    """The rules of the folders that are being worked in, and the skill that was loaded last, each whole."""
+    """Yield the rules of the folders being worked in, and the skill that was loaded last, each whole."""
     for passages in () if context.policy.strategy == "window" else context.history.in_force.standing():
         yield Candidate([c for c in context.constraints.holding(*passages) if c not in context.constraints.outdated])
 
 
 def users_words(context: PlanningContext) -> Candidates:
-    """What the user typed and decided."""
-    for _, exchange in _exchanges(context):
+    """Yield what the user typed and decided: in the first exchange, and then from the newest backwards."""
+    for _, exchange in _exchanges_with_age(context):
         yield from _said_in_mid_turn(context, exchange)
-        yield from (Candidate(_ends(context, segment)) for segment in reversed(exchange.typed))
+        yield from (Candidate(_whole_or_both_ends(context, segment)) for segment in reversed(exchange.typed))
 
 
 def _said_in_mid_turn(context: PlanningContext, exchange: Exchange) -> Candidates:
-    """Answers, refusals and interjections. Markers quote those whose call is large, or does not fit."""
-    said = [(result, _ends(context, result), users_words_in(result)) for result in exchange.decisions]
+    """Yield the user's answers, refusals and interjections. A marker quotes those whose call is too large."""
+    said = [(result, _whole_or_both_ends(context, result), users_words_in(result)) for result in exchange.decisions]
     for passage, words in exchange.interjections:
         # Others' text could imitate one, and a marker may stand on the user's side. An edit's result holds none.
         is_own = action(passage.segment).verb in ("edit", "write", "plan")
@@ -139,14 +148,14 @@ def _said_in_mid_turn(context: PlanningContext, exchange: Exchange) -> Candidate
             yield quote
 
 
-def _ends(context: PlanningContext, segment: Segment) -> Sequence[Chunk]:
-    """All of a segment, or only the two ends of a long one."""
+def _whole_or_both_ends(context: PlanningContext, segment: Segment) -> Sequence[Chunk]:
+    """Return all chunks of a segment, or only those at the two ends of a long one."""
     chunks = context.whole(segment).chunks
     return chunks if len(segment.text) <= PASTED else [*chunks[:2], *chunks[-1:]]
 
 
 def actions(context: PlanningContext) -> Candidates:
-    """Calls that changed something outside the workspace, and then the openings of their results."""
+    """Yield the calls that changed something outside the workspace, and then the starts of their results."""
     results = _newest_actions(context, in_shell=False)
     yield from map(context.smallest, results)
     kept = (result for result in results if context.outlines[result].head in context.selection.chunks)
@@ -154,7 +163,7 @@ def actions(context: PlanningContext) -> Candidates:
 
 
 def publishing_commands(context: PlanningContext) -> Candidates:
-    """Commits, pushes and their like. A coding agent's replies tell of them, so they wait for the dialogue.
+    """Yield commits, pushes and similar commands. They rank below the dialogue, which usually reports them.
 
     Each comes with the opening of its result. Without that it would say less than the marker that counts its success.
     """
@@ -162,12 +171,13 @@ def publishing_commands(context: PlanningContext) -> Candidates:
 
 
 def _newest_actions(context: PlanningContext, in_shell: bool) -> list[Segment]:
+    """Return the results of the newest outside actions: shell commands if `in_shell`, and otherwise other tools."""
     done = (result for result in reversed(context.work.actions.done) if bool(action(result).command) == in_shell)
     return list(islice(done, context.settings.budget // _SMALLEST_STEP))
 
 
 def focus(context: PlanningContext) -> Candidates:
-    """The chunks of the whole history that match the words of `--focus` best."""
+    """Yield the chunks of the whole history that match the words of `--focus`, best first."""
     if not (terms := query_terms(context.settings.focus)):
         return
     texts = {segment: spaced_terms(segment.text) for segment in context.history.backwards()}
@@ -178,11 +188,11 @@ def focus(context: PlanningContext) -> Candidates:
     yield from best_first(context, chunks, lambda chunk: {"": matches[chunk] ** 2 * chunk.tokens})
 
 
-def dialogue(context: PlanningContext, least_worth: float = _FAINT) -> Candidates:
-    """The replies, commentary, pasted text and subagents' reports."""
+def dialogue(context: PlanningContext, least_worth: float = _MIN_VALUE_PER_TOKEN) -> Candidates:
+    """Return the chunks of replies, commentary, pasted text and subagents' reports, best first."""
     features: dict[Chunk, Features] = {}
-    for ago, exchange in _exchanges(context):
-        for segment, part in _spoken(context, exchange):
+    for ago, exchange in _exchanges_with_age(context):
+        for segment, part in _dialogue_parts(context, exchange):
             for chunk in () if segment in context.replaced else context.missing(segment):
                 if (worth := dialogue_score(context, chunk, part, ago)) > least_worth * chunk.tokens:
                     features[chunk] = {part: worth}
@@ -190,11 +200,12 @@ def dialogue(context: PlanningContext, least_worth: float = _FAINT) -> Candidate
 
 
 def rest_of_dialogue(context: PlanningContext) -> Candidates:
+    """Return the chunks of dialogue that are still missing, however low they score."""
     return dialogue(context, least_worth=0)
 
 
-def _exchanges(context: PlanningContext) -> Iterator[tuple[int, Exchange]]:
-    """The first exchange, then the newest for as long as their typed words could find room. Each comes with its age."""
+def _exchanges_with_age(context: PlanningContext) -> Iterator[tuple[int, Exchange]]:
+    """Yield the first exchange, then the newest ones while their requests could fit, each after its age."""
     exchanges, room = context.dialogue.exchanges, context.settings.budget
     first = next((exchange for exchange in exchanges if exchange.request), exchanges[0])
     yield len(exchanges) - 1 - exchanges.index(first), first
@@ -205,8 +216,8 @@ def _exchanges(context: PlanningContext) -> Iterator[tuple[int, Exchange]]:
             return
 
 
-def _spoken(context: PlanningContext, exchange: Exchange) -> Iterator[tuple[Segment, str]]:
-    """The parts of an exchange, each with what it is. Of a very long one, only the newest replies and reports."""
+def _dialogue_parts(context: PlanningContext, exchange: Exchange) -> Iterator[tuple[Segment, str]]:
+    """Yield an exchange's segments with what each is. A very long one gives only its newest replies and reports."""
     yield from ((segment, scores.PASTED_TEXT) for segment in exchange.request + exchange.decisions)
     for reply in exchange.replies[:-200:-1]:
         yield reply, scores.REPLY if context.dialogue.closes_turn(reply) else scores.COMMENTARY
@@ -214,11 +225,12 @@ def _spoken(context: PlanningContext, exchange: Exchange) -> Iterator[tuple[Segm
 
 
 def summaries(context: PlanningContext) -> Candidates:
+    """Yield the harness's summaries, newest first, whole or in excerpts."""
     return whole_or_excerpts(context, context.dialogue.summaries[::-1])
 
 
 def state_of_work(context: PlanningContext) -> Candidates:
-    """The open plan, unresolved failures, and tasks that still run."""
+    """Yield the open plan, the tasks that are still running, and the evidence of unresolved failures."""
     for call in find_plan(context.work.plan_calls).calls:
         yield context.whole(call, reason="the current plan")
     for task, result in reversed(context.work.background.running.items()):
@@ -230,17 +242,19 @@ def state_of_work(context: PlanningContext) -> Candidates:
 
 
 def rules(context: PlanningContext) -> Candidates:
-    """The parts of rules files and injected memory that state a rule."""
+    """Return the chunks of rules files and injected memory that state a firm rule."""
     sources = [s for s in context.history.memories + context.work.rules[-8:] if s not in context.replaced]
     chunks = [chunk for segment in sources for chunk in context.missing(segment) if is_firm(chunk.content)]
     return best_first(context, chunks, lambda _: {"": 1})
 
 
 def recent_images(context: PlanningContext) -> Candidates:
+    """Return the images of the last three steps."""
     return (context.whole(s) for s in context.recent if s.kind == "image" and s.turn >= context.now - 2)
 
 
 def newest_steps(context: PlanningContext) -> Candidates:
+    """Yield each recent step as one candidate, newest first."""
     with_reasoning = context.policy.strategy == "window"
     for _, step in groupby(context.recent, lambda segment: segment.turn):
         wanted = (
@@ -250,7 +264,7 @@ def newest_steps(context: PlanningContext) -> Candidates:
 
 
 def work(context: PlanningContext) -> Candidates:
-    """Calls, results and a harness's notes, by what the next calls may need of them."""
+    """Return the chunks of calls, results and harness notes, ranked by how much the next calls may need them."""
     replaced = context.replaced
     unwanted = {*context.history.repeats, *replaced, *(view.partner for view in replaced)}
     wanted = (s for s in context.recent if s not in unwanted and s.kind not in ("reply", "reasoning", "user"))
@@ -258,7 +272,7 @@ def work(context: PlanningContext) -> Candidates:
 
 
 def leftovers(context: PlanningContext) -> Candidates:
-    """A large budget has room even for repeats and replaced views. Stable mode leaves that room to grow into."""
+    """Yield all else, even repeats, to fill a large budget. Stable mode yields nothing, to leave room to grow."""
     segments = () if context.settings.stable else context.history.backwards()
     for segment in (segment for segment in segments if segment.kind != "call"):
         is_commentary = segment.kind == "reply" and not context.dialogue.closes_turn(segment)
@@ -268,7 +282,7 @@ def leftovers(context: PlanningContext) -> Candidates:
 
 
 def whole_or_excerpts(context: PlanningContext, segments: Iterable[Segment]) -> Candidates:
-    """Each segment whole, and then the best chunks of those that did not fit."""
+    """Yield each segment whole, and then the best chunks of those that did not fit."""
     segments = list(segments)
     yield from map(context.whole, segments)
     chunks = [chunk for segment in segments for chunk in context.missing(segment)]

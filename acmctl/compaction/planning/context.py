@@ -39,16 +39,16 @@ class PlanningContext:
         self.selection = Selection(outlines, self.constraints, settings.tokenizer.ratio)
 
     def whole(self, *segments: Segment, reason: str = "") -> Candidate:
-        """All of the segments, apart from lines that the ledger has revoked."""
+        """Return a candidate with all of the segments, apart from lines that the ledger has revoked."""
         chunks = (chunk for segment in segments for chunk in self.outlines[segment].whole)
         return Candidate([chunk for chunk in chunks if chunk not in self.constraints.outdated], reason)
 
     def smallest(self, *segments: Segment, reason: str = "") -> Candidate:
-        """The segments with all cut that may be."""
+        """Return a candidate that keeps the segments but cuts all that may be cut from them."""
         return Candidate([self.outlines[segment].head for segment in segments], reason)
 
     def quote(self, result: Segment, words: str) -> Candidate | None:
-        """Markers with the user's words, which can stand in place of their result. None where they cannot."""
+        """Return a candidate whose markers quote the user's words in place of their result, if that is possible."""
         if not (words and (anchor := self.history.anchor)) or self.constraints.why_barred(result):
             return None
         text = quote_markers(result.id, words)
@@ -56,16 +56,16 @@ class PlanningContext:
         return Candidate([self.outlines[anchor].head, self.history.quotes[result].setdefault(words, quote)])
 
     def missing(self, segment: Segment) -> list[Chunk]:
-        """The chunks of a segment that hold text and are not taken yet."""
+        """Return the chunks of a segment that hold text and are not selected yet."""
         return [chunk for chunk in self.outlines[segment].whole if chunk.content and chunk not in self.selection.chunks]
 
     def fade(self, segment: Segment) -> float:
-        """1 for the newest step, and a half for one that is the policy's half-life old."""
+        """Return a weight for the segment's age: 1 in the newest step, halved with each half-life of the policy."""
         return float(0.5 ** ((self.now - segment.turn) / self.policy.half_life))
 
     @cached_property
     def replaced(self) -> dict[Segment, Segment]:
-        """Each recent text of which a later one shows nearly all again, with that later one."""
+        """Return each recent segment that a later one repeats almost entirely, mapped to that later one."""
         replaced: dict[Segment, Segment] = {}
         copies: dict[tuple[str, ...], Segment] = {}
         views: dict[str, list[Segment]] = defaultdict(list)
@@ -82,7 +82,7 @@ class PlanningContext:
         return replaced
 
     def _json_that_fits_as_it_is(self) -> list[Segment]:
-        """The newest and the pinned JSON results, if their whitespace crowds out no essentials or records."""
+        """Return the essential JSON results if there is room to keep their whitespace too, and otherwise none."""
         history, asked = self.history, self.asked
         pinned = (segment for segment, matches in history.pinned.items() if matches is None)
         essential = {*history.required, *asked.system, *asked.request, *asked.question, *history.newest, *pinned}
@@ -91,7 +91,7 @@ class PlanningContext:
         return list(filter(json_trees, essential)) if fits else []
 
     def _calls_that_cannot_fit(self) -> list[Segment]:
-        """The newest calls that must be cut. No other call ever is, because a model would copy the marker."""
+        """Return the newest calls that must be cut. No other call ever is, because a model would copy the marker."""
         history = self.history
         room = self.settings.budget - size(history.required) - _MARKERS
         asked = {*self.asked.system, *self.asked.request}.difference(history.required)
@@ -101,7 +101,7 @@ class PlanningContext:
 
 
 def results_with_records(segments: list[Segment]) -> list[Segment]:
-    """The JSON results, if they are most of what tools returned. In other work they are output like any other."""
+    """Return the JSON results if they make up most of what tools returned, and otherwise none."""
     results = [segment for segment in segments if segment.kind == "result"]
     found = [result for result in results if json_trees(result) and not shows_file(result)]
     return found if 2 * size(found) > size(results) else []

@@ -35,14 +35,17 @@ class Selection:
         self._turns: Counter[int] = Counter()
 
     def take(self, candidate: Candidate, reason: str, limit: float) -> bool:
-        """Add the candidate and all that it needs, if that is allowed and fits. With no limit, nothing is barred."""
+        """Add the candidate and all that it needs, and return True, if that is allowed and fits within `limit`.
+
+        With an infinite limit, everything is allowed.
+        """
         if (
             sum(chunk.tokens for chunk in candidate.chunks if chunk not in self.chunks)
             > limit - self.used + self._marker
         ):
             return False
-        added = self._with_needs(candidate.chunks)
-        tokens = self._tokens(added)
+        added = self._with_dependencies(candidate.chunks)
+        tokens = self._added_tokens(added)
         if limit < inf and added and (self.used + tokens > limit or not self._is_allowed(added)):
             return False
         self.taken.append(Taken(candidate._replace(reason=candidate.reason or reason), added, tokens))
@@ -66,11 +69,11 @@ class Selection:
             self._turns.subtract(chunk.segment.turn for chunk in last.added)
 
     def cost(self, chunks: Iterable[Chunk]) -> float:
-        """The tokens that taking the chunks would add."""
-        return self._tokens(self._with_needs(chunks))
+        """Return the tokens that taking the chunks would add."""
+        return self._added_tokens(self._with_dependencies(chunks))
 
     def reasons(self) -> dict[Segment, str]:
-        """Each segment of which anything is kept, with the reason for which it was first asked for."""
+        """Return each segment of which anything is kept, with the reason why it was first selected."""
         needed: dict[Segment, str] = {}
         asked: dict[Segment, str] = {}
         for candidate, added, _ in reversed(self.taken):
@@ -78,7 +81,8 @@ class Selection:
             asked |= {chunk.segment: candidate.reason for chunk in candidate.chunks}
         return needed | asked
 
-    def _with_needs(self, chunks: Iterable[Chunk]) -> list[Chunk]:
+    def _with_dependencies(self, chunks: Iterable[Chunk]) -> list[Chunk]:
+        """Return the chunks and all that they need, directly or not, without those already selected."""
         found = [chunk for chunk in dict.fromkeys(chunks) if chunk not in self.chunks]
         seen = set(found)
         for chunk in found:
@@ -89,21 +93,23 @@ class Selection:
         return found
 
     def _is_allowed(self, added: list[Chunk]) -> bool:
+        """True if adding the chunks keeps nothing barred or outdated, and takes no segment over its cap."""
         constraints = self._constraints
         for segment in {chunk.segment for chunk in added}:
             if constraints.why_barred(segment) and (segment.step or segment is added[0].segment):
                 return False
             if (cap := constraints.cap(segment)) < segment.tokens:
                 kept = self.chunks.union(added).intersection(self.outlines[segment].whole)
-                if sum(chunk.tokens for chunk in kept) + self._marker * self._cuts(kept) > cap:
+                if sum(chunk.tokens for chunk in kept) + self._marker * self._estimate_cuts(kept) > cap:
                     return False
         return constraints.outdated.isdisjoint(added)
 
-    def _cuts(self, kept: set[Chunk]) -> int:
+    def _estimate_cuts(self, kept: set[Chunk]) -> int:
+        """Return about how many cuts a segment has if only these chunks of it are kept."""
         return 1 + sum(other not in kept for chunk in kept for other in chunk.neighbours) // 2
 
-    def _tokens(self, added: list[Chunk]) -> float:
-        """What the chunks add: their own tokens, and the markers that they cause or make needless."""
+    def _added_tokens(self, added: list[Chunk]) -> float:
+        """Return the tokens that the chunks add: their own, plus the markers they cause, less those they replace."""
         markers, seen = 0.0, set[Chunk]()
         for chunk in added:
             outline = self.outlines[chunk.segment]

@@ -37,6 +37,8 @@ _NO_LINEAGE: jsontext.Edits = {(lineage.KEY,): DELETE}
 
 @dataclass
 class Verification:
+    """The findings and figures from checking one output."""
+
     findings: list[Finding]
     tokens: int
     """Of the largest episode."""
@@ -56,14 +58,18 @@ def verify(
     tokenizer: str | None = None,
     excused: Sequence[str] = (),
 ) -> Verification:
-    """`budget` and `tokenizer` default to those that the lineage records. `excused` faults are not reported.
+    """Return the result of checking an output against its original.
+
+    `budget` and `tokenizer` default to those that the lineage records. `excused` faults are not reported.
 
     An output holds if it is true of its original as today's release reads that, or as an earlier one did.
     """
     results, errors = [], []
     for reader in READERS.values():
         try:
-            results.append(_verify(reader, output, file, originals, lineage_path, budget, tokenizer, excused))
+            results.append(
+                _verify_with_reader(reader, output, file, originals, lineage_path, budget, tokenizer, excused)
+            )
         except AcmError as error:
             errors.append(error)
             continue
@@ -74,7 +80,7 @@ def verify(
     return results[-1] if not results[-1].findings else results[0]
 
 
-def _verify(
+def _verify_with_reader(
     reader: Reader,
     output: ParsedTrace,
     file: Path | None,
@@ -84,6 +90,7 @@ def _verify(
     tokenizer: str | None,
     excused: Sequence[str],
 ) -> Verification:
+    """Return the result of the check when the original is read as one revision of the reader reads it."""
     listed = _read_rows(lineage_path) if lineage_path else []
     carried, as_recorded = header_of(output), not (budget or tokenizer)
     header = carried or (read_header(listed[0].fields, listed[0].file) if listed else None)
@@ -98,7 +105,7 @@ def _verify(
         raise AcmError.at(
             output.name, None, "holds no lineage. Pass --original and --budget, or the file that --lineage wrote."
         )
-    output, appended = _as_written(output, original, header)
+    output, appended = _without_appended_records(output, original, header)
     counter = tokenizer_for(tokenizer or "auto", original.model)
     output.count(counter)
     original.count(counter)
@@ -115,11 +122,11 @@ def _verify(
         findings += rows.untrue_rows(claims, original, comparison.sources, version)
         findings += rows.rows_not_carried(output, comparison.sources) if carried else ()
         findings += rows.rows_not_listed(listed, original) if listed else ()
-    return Verification(findings, max(map(_tokens, output.episodes)), budget, len(listed or claims), appended)
+    return Verification(findings, max(map(_total_tokens, output.episodes)), budget, len(listed or claims), appended)
 
 
 def _marked_version(output: ParsedTrace) -> int:
-    """The version that a bare output's first marker shows. One of version 1 shows none."""
+    """Return the version that the markers of an output without lineage show. Version 1 markers show no number."""
     seals = filter(None, map(sealed_marker, output.segments))
     version = max((int(v[1]) if (v := re.match(r"\[acm v(\d+)", seal)) else 1 for seal in seals), default=VERSION)
     if version > VERSION:
@@ -128,14 +135,17 @@ def _marked_version(output: ParsedTrace) -> int:
 
 
 def _read_rows(path: Path) -> list[ClaimedRow]:
+    """Return the rows of a file that `--lineage` wrote."""
     rows = parse(read_bytes(path), str(path)).values
     if not (rows and isinstance(rows[0], dict)):
         raise AcmError.at(path, 1, "is not a lineage row. Name the file that --lineage wrote.")
     return [ClaimedRow(str(path), line, row) for line, row in enumerate(rows, 1)]
 
 
-def _as_written(output: ParsedTrace, original: ParsedTrace, header: Header | None) -> tuple[ParsedTrace, int]:
-    """The output without the records that a resumed session has added since, and their number."""
+def _without_appended_records(
+    output: ParsedTrace, original: ParsedTrace, header: Header | None
+) -> tuple[ParsedTrace, int]:
+    """Return the output without the records that a resumed session has added, and the number of those."""
     if not output.source:
         return output, 0
     reader, source = READERS[original.format.revision], output.source
@@ -153,18 +163,19 @@ def _as_written(output: ParsedTrace, original: ParsedTrace, header: Header | Non
     return reader.read_trace(data, output.name, output.format.name), len(records) - written
 
 
-def _tokens(episode: Episode) -> int:
+def _total_tokens(episode: Episode) -> int:
     return sum(segment.tokens for segment in episode.thread.segments)
 
 
 def _over_budget(output: ParsedTrace, budget: int, tokenizer: str) -> Iterator[Breach]:
+    """Yield a breach for each episode that has more tokens than the budget."""
     for episode in output.episodes:
-        if (tokens := _tokens(episode)) > budget and not episode.remote:
+        if (tokens := _total_tokens(episode)) > budget and not episode.remote:
             yield "budget", episode.wrapper, f"{tokens:,} tokens ({tokenizer}) are over the budget of {budget:,}"
 
 
 class _Comparison:
-    """Whether an output is verbatim, made from the original, and valid."""
+    """Checks that an output is verbatim, made from the original, and valid."""
 
     def __init__(
         self,
@@ -184,27 +195,34 @@ class _Comparison:
         """For each record of the output, the one that it came from. `breaches` fills it."""
 
     def breaches(self) -> Iterator[Breach]:
-        if _container(self.output) != _container(self.original):
+        """Yield every rule that the output breaks, and fill `sources` on the way."""
+        if _container_shape(self.output) != _container_shape(self.original):
             yield "valid", None, f"its format or container is not that of {self.original.name}"
         if is_output(self.original.records) and not self.as_original:
             yield "original", None, f"{self.original.name} is itself a compaction, not an original"
         for new, old in zip(self.output.episodes, self.original.episodes, strict=False):
             account = Account(new, old, self.leeway) if self.version > 1 else None
-            found = [*self._wrapper(new, old), *self._records(new, old, account), *self._rules(new, old)]
-            found += self._bookkeeping(new, old)
+            found = [
+                *self._check_wrapper(new, old),
+                *self._check_records(new, old, account),
+                *self._check_provider_rules(new, old),
+            ]
+            found += self._check_bookkeeping(new, old)
             found = found or list(_unmarked_loss(new, old))
             if account and not found:
                 found = [("marker", record, how) for record, how in account.faults(self.sources)]
             yield from found
-        yield from self._respelled()
+        yield from self._check_unchanged_bytes()
 
-    def _wrapper(self, new: Episode, old: Episode) -> Iterator[Breach]:
+    def _check_wrapper(self, new: Episode, old: Episode) -> Iterator[Breach]:
+        """Yield a breach if the object around the episode's records changed in a way that compaction may not."""
         if new.wrapper and old.wrapper:
             places = (record.path[len(old.wrapper.path) :] for record in old.records)
             lists = {place[:-1] if isinstance(place[-1], int) else place for place in places}
-            yield from self._match([new.wrapper], [old.wrapper], self.leeway._replace(free=tuple(lists)))
+            yield from self._match_in_order([new.wrapper], [old.wrapper], self.leeway._replace(free=tuple(lists)))
 
-    def _records(self, new: Episode, old: Episode, account: Account | None) -> Iterator[Breach]:
+    def _check_records(self, new: Episode, old: Episode, account: Account | None) -> Iterator[Breach]:
+        """Find the source of each record, and yield a breach for each that has none or was changed wrongly."""
         # What is no object cannot carry a row that says it was kept.
         kept = [r for r in old.records if r.number in self.kept or not (isinstance(r.value, dict) or r.drop_reason)]
         hinted = align(new.records, kept, self.leeway)
@@ -213,9 +231,10 @@ class _Comparison:
         elif account and (told := account.sources()):
             self.sources |= told
         else:
-            yield from self._match(new.records, old.records, self.leeway)
+            yield from self._match_in_order(new.records, old.records, self.leeway)
 
-    def _match(self, news: list[Record], olds: list[Record], leeway: Leeway) -> Iterator[Breach]:
+    def _match_in_order(self, news: list[Record], olds: list[Record], leeway: Leeway) -> Iterator[Breach]:
+        """Match each record to the next source that fits, and yield a breach where none fits exactly."""
         position = 0
         for record in news:
             index = next_source(record, olds, position, leeway)
@@ -227,18 +246,19 @@ class _Comparison:
                 yield "valid", record, f"fields that the model does not read differ from s{olds[index].number}"
             self.sources[record], position = olds[index], index + 1
 
-    def _rules(self, new: Episode, old: Episode) -> Iterator[Breach]:
+    def _check_provider_rules(self, new: Episode, old: Episode) -> Iterator[Breach]:
+        """Yield a breach for each rule of the provider that the output breaks and the original does not."""
         format = self.original.format
         for fault in new_faults(find_faults(old, format), find_faults(new, format)):
             if fault.what not in self.excused:
                 yield "valid", fault.record, f"{fault.what}, which the original does not have"
-        for call in _uprooted(new, old) if self.version > 1 else ():
+        for call in _calls_missing_their_loader(new, old) if self.version > 1 else ():
             yield (
                 "valid",
                 call.record,
                 f"a call to {call.tool} without what loaded its tool, or the program that made it",
             )
-        for segment in _parted(new, old) if self.version > 1 else ():
+        for segment in _calls_missing_dependents(new, old) if self.version > 1 else ():
             yield "valid", segment.record, "a call without all that names it by its id"
         # Version 1 could drop what is of an unknown type, which is all that has a warning and is required.
         needed = [s for s in old.thread.segments if s.required and (self.version > 1 or not s.warning)]
@@ -247,13 +267,15 @@ class _Comparison:
             if segment.seen() not in present:
                 yield "valid", new.wrapper, f"{segment.id} ({segment.kind}), which the provider needs whole, is not"
 
-    def _bookkeeping(self, new: Episode, old: Episode) -> Iterator[Breach]:
+    def _check_bookkeeping(self, new: Episode, old: Episode) -> Iterator[Breach]:
+        """Yield a breach for bookkeeping that is wrongly missing or kept, or that still holds removed text."""
         kept = {self.sources[record]: record for record in new.all_records if record in self.sources}
         copies = {
-            source: [get(_bare(record), *at) for at in _copies(record, source)] for source, record in kept.items()
+            source: [get(_without_lineage(record), *at) for at in _copy_paths(record, source)]
+            for source, record in kept.items()
         }
         before, after = ([s.text for s in one.thread.segments] for one in (old, new))
-        lost = LostLines(chain(*copies.values()), before, chain(after, _only_without_whitespace(new, old)))
+        lost = LostLines(chain(*copies.values()), before, chain(after, _minified_json_texts(new, old)))
         for source, record in kept.items():
             if source.is_compaction_boundary and source.drop_reason:
                 yield "original", record, "a harness summary is kept although the records behind it are there"
@@ -263,11 +285,11 @@ class _Comparison:
             if source not in kept and not (source.segments or source.drop_reason or source.owner or source.copies):
                 yield "valid", None, f"record s{source.number} of the original, which is carried along, is missing"
 
-    def _respelled(self) -> Iterator[Breach]:
-        """Records whose value is unchanged keep their bytes too."""
+    def _check_unchanged_bytes(self) -> Iterator[Breach]:
+        """Yield a breach for each record whose value is unchanged but whose bytes differ beyond whitespace."""
         if not (self.output.source and self.original.source):
             return
-        same = [new for new, old in self.sources.items() if not new.essential and _bare(new) == old.value]
+        same = [new for new, old in self.sources.items() if not new.essential and _without_lineage(new) == old.value]
         news = self.output.source.locate(record.path for record in same)
         olds = self.original.source.locate(self.sources[record].path for record in same)
         for record, new, old in zip(same, news, olds, strict=True):
@@ -276,14 +298,15 @@ class _Comparison:
                 yield "valid", record, f"it was not cut, yet its bytes differ from s{self.sources[record].number}"
 
 
-def _only_without_whitespace(new: Episode, old: Episode) -> Iterator[str]:
-    """The JSON texts of the original that the output holds in full, but for their whitespace."""
+def _minified_json_texts(new: Episode, old: Episode) -> Iterator[str]:
+    """Return the JSON texts of the original that the output holds in full, apart from their whitespace."""
     lines = {line for segment in new.thread.segments if segment.kind == "result" for line in segment.seen().split("\n")}
     texts = (segment.texts[index] for segment in old.thread.segments for index in json_trees(segment))
     return (text for text in texts if without_whitespace(text) in lines)
 
 
 def _unmarked_loss(new: Episode, old: Episode) -> Iterator[Breach]:
+    """Yield a breach if text is missing and no marker with a true hash says so."""
     after, before = new.thread.segments, old.thread.segments
     if (
         any(map(has_room, after))
@@ -293,8 +316,8 @@ def _unmarked_loss(new: Episode, old: Episode) -> Iterator[Breach]:
         yield "verbatim", new.wrapper, "text is missing, and no first marker with a true hash says so"
 
 
-def _uprooted(new: Episode, old: Episode) -> Iterator[Segment]:
-    """The calls that had a loader or a caller in the original, and have lost it."""
+def _calls_missing_their_loader(new: Episode, old: Episode) -> Iterator[Segment]:
+    """Yield the calls that had a loader or a caller in the original, and have lost it."""
     had = {(s.call_id, s.tool): (bool(s.loader), bool(s.caller)) for s in old.thread.segments if s.kind == "call"}
     for call in (segment for segment in new.thread.segments if segment.kind == "call"):
         loaded, called = had.get((call.call_id, call.tool), (False, False))
@@ -302,23 +325,28 @@ def _uprooted(new: Episode, old: Episode) -> Iterator[Segment]:
             yield call
 
 
-def _parted(new: Episode, old: Episode) -> Iterator[Segment]:
-    """The calls that have lost a further result, or a call that they made."""
+def _calls_missing_dependents(new: Episode, old: Episode) -> Iterator[Segment]:
+    """Return the calls that have lost a further result, or a call that they made."""
     had = {s.own_id or s.call_id: len(s.dependents) for s in old.thread.segments if s.dependents}
     calls = (segment for segment in new.thread.segments if segment.own_id or segment.kind == "call")
     kept = {call.own_id or call.call_id: call for call in sorted(calls, key=lambda call: len(call.dependents))}
     return (call for key, call in kept.items() if len(call.dependents) < had.get(key, 0))
 
 
-def _copies(record: Record, source: Record) -> set[tuple[str | int, ...]]:
-    """The paths to its copies. A place in a list moves when earlier items go, so only the output can name that."""
+def _copy_paths(record: Record, source: Record) -> set[tuple[str | int, ...]]:
+    """Return the paths of the copies in an output's record.
+
+    An index in a list changes when earlier items are removed, so paths with an index come from the output alone.
+    """
     fixed = (copy for copy in source.copies if all(isinstance(key, str) for key in copy.path))
     return {copy.path for copy in (*fixed, *record.copies)}
 
 
-def _bare(record: Record) -> object:
+def _without_lineage(record: Record) -> object:
+    """Return the record's value without its lineage."""
     return edited(record.value, _NO_LINEAGE) if isinstance(record.value, dict) else record.value
 
 
-def _container(trace: ParsedTrace) -> object:
+def _container_shape(trace: ParsedTrace) -> object:
+    """Return a value that is equal for traces with the same format and the same layout of episodes."""
     return trace.format, len(trace.episodes), is_one_array(trace.values), bool(trace.episodes[0].wrapper)

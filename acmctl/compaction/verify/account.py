@@ -24,13 +24,13 @@ class Account:
         self._newest = next((segment.step for segment in reversed(segments) if segment.step), None)
         quoted = {marker[0] for marker in _markers_of(segments)}
         said = [marker for marker in _markers_of(new.thread.segments) if marker[0] not in quoted]
-        ranges = [self._range(marker) for marker in said if marker.re is forms.GAP]
+        ranges = [self._segments_in_gap(marker) for marker in said if marker.re is forms.GAP]
         self._named = {marker["id"] for marker in said if marker.re in (forms.CUT, forms.REPLY)}
         self._in_gaps = {segment for one in ranges for segment in one if segment.id not in self._named}
         self._ends = {segment for one in ranges for segment in one[:1] + one[-1:]}
 
     def sources(self) -> dict[Record, Record] | None:
-        """The source of each record, such that all that the markers do not give as missing is there. None if none is.
+        """Return a source for each output record such that the markers explain all that is missing, or None.
 
         Records may be alike, and a gap's range may hold some that stay. Those stand just before the marker, so of
         several sources the latest is taken.
@@ -47,7 +47,7 @@ class Account:
             for trail in trails:
                 for place in range(trail[0] - 1, -1, -1) if trail[0] <= tried else ():
                     tried = place
-                    if self._fits(new, olds[place]):
+                    if self._could_come_from(new, olds[place]):
                         longer.append((place, trail))
                     if needed[place]:
                         break
@@ -61,7 +61,7 @@ class Account:
         return found
 
     def faults(self, sources: dict[Record, Record]) -> Iterator[tuple[Record | None, str]]:
-        """Each way in which the account is false or not full, with the record of the output where there is one."""
+        """Yield each way in which the markers are false or incomplete, with the output's record where there is one."""
         changes = {new: self._changes(new, sources[new]) for new in self._new.all_records if new.segments}
         if found := [(new, fault) for new, one in changes.items() for fault in one.faults]:
             yield from found
@@ -76,7 +76,7 @@ class Account:
             if marker.re is forms.REPLY and (lines := shortened.pop(marker["id"], 0)) != forms.number(marker["count"]):
                 yield new, f"{marker[0]} is not true: the number of lines cut is {lines}"
             if marker.re is forms.GAP:
-                dropped = [segment for segment in self._range(marker) if missing.pop(segment, True) is None]
+                dropped = [segment for segment in self._segments_in_gap(marker) if missing.pop(segment, True) is None]
                 yield from (
                     (new, f"{marker[0]} is not true: {how}") for how in gaps.untruths(marker, dropped, last_prompt)
                 )
@@ -87,15 +87,18 @@ class Account:
                 more = f" with {len(missing) - 1} more" * (len(missing) > 1)
                 yield following, f"{first.id} ({first.kind}) is missing{more}, and no marker says so"
 
-    def _range(self, marker: re.Match[str]) -> list[Segment]:
+    def _segments_in_gap(self, marker: re.Match[str]) -> list[Segment]:
+        """Return the segments of the original in the range that a gap marker names."""
         first, last = self._by_id.get(marker["first"]), self._by_id.get(marker["last"] or marker["first"])
         return self._segments[first.index : last.index + 1] if first and last else []
 
     def _changes(self, new: Record, old: Record) -> Changes:
+        """Return how the output's record `new` differs from its source `old`."""
         values = Reduction(old, self._leeway).counterparts(new.value, self._in_gaps, self._ends)
         return changes_to(old, values, self._newest, self._leeway.keeps_json)
 
-    def _fits(self, new: Record, old: Record) -> bool:
+    def _could_come_from(self, new: Record, old: Record) -> bool:
+        """True if `new` could be a compaction of `old` without any marker being false."""
         if not (is_alike(new, old) and Reduction(old, self._leeway).allows(new.value)):
             return False
         changes = self._changes(new, old)
@@ -112,10 +115,12 @@ class Account:
 
 
 def _markers_of(segments: list[Segment]) -> Iterator[re.Match[str]]:
+    """Yield every marker in the texts of these segments."""
     return (marker for segment in segments for text in segment.texts for marker in forms.markers_in(text))
 
 
 def _faults_of_notice(markers: list[tuple[Record, re.Match[str]]]) -> Iterator[tuple[Record, str]]:
+    """Yield a fault if the notice that explains the markers is missing, has a wrong hash, or is repeated."""
     notices = [new for new, marker in markers if marker.re is forms.NOTICE]
     if markers and not (notices and any(map(sealed_marker, notices[0].segments))):
         yield markers[0][0], "no first marker with a true hash says what the markers are"

@@ -28,7 +28,7 @@ class Changes:
 
 
 def changes_to(source: Record, values: dict[Path, Any], newest: Step | None, keeps_json: bool) -> Changes:
-    """The changes that `values`, the output's value for each path of the source, come to."""
+    """Return how a record differs from `source`. `values` holds the output's value for each path of the source."""
     changes = Changes()
     for segment in source.segments:
         value, old = values.get(segment.path), get(source.value, *segment.path)
@@ -37,7 +37,7 @@ def changes_to(source: Record, values: dict[Path, Any], newest: Step | None, kee
             continue
         changes.present.append(segment)
         if segment.kind == "image" and text_at(value, "text") != text_at(old, "text"):
-            _read_placeholder(segment, text_at(value, "text"), changes)
+            _check_image_marker(segment, text_at(value, "text"), changes)
         for place, body in enumerate(() if segment.signed else segment.bodies):
             if (new := values.get(body.path)) in (None, "", get(source.value, *body.path)):
                 continue
@@ -49,17 +49,18 @@ def changes_to(source: Record, values: dict[Path, Any], newest: Step | None, kee
             if tree := trees_by_path(segment).get(body.path):
                 remains = remains_of(new, body.value, tree)
                 if remains and (keeps_json or remains.json or _counts_values(remains)):
-                    _read_json(segment, remains, body.value, changes)
+                    _check_json_cuts(segment, remains, body.value, changes)
                     continue
                 if keeps_json:
                     changes.faults.append(f"{segment.id} is JSON, and was not cut as JSON")
             new = loads(new) if body.encoded else new
             for path, text in body.texts:
-                _read_text(segment, get(new, *path), text, "" if body.encoded else "\n", changes)
+                _check_text_cuts(segment, get(new, *path), text, "" if body.encoded else "\n", changes)
     return changes
 
 
-def _read_placeholder(image: Segment, text: str, changes: Changes) -> None:
+def _check_image_marker(image: Segment, text: str, changes: Changes) -> None:
+    """Add the markers that replace an image to `changes`, and a fault if they are not the expected ones."""
     found = forms.markers_in(text)
     changes.markers += found
     if "".join(m[0] for m in found if m.re is forms.NOTICE) + f"[acm {image.id}: image left out]" != text:
@@ -67,11 +68,12 @@ def _read_placeholder(image: Segment, text: str, changes: Changes) -> None:
 
 
 def _counts_values(remains: Remains) -> bool:
+    """True if a marker outside the JSON gives a number of values that were cut."""
     return any(marker.re is forms.CUT and marker["unit"] == "value" for marker in forms.markers_in(remains.markers))
 
 
-def _read_json(segment: Segment, remains: Remains, old: str, changes: Changes) -> None:
-    """The markers outside the JSON must count the values that went, and those in its strings name the segment."""
+def _check_json_cuts(segment: Segment, remains: Remains, old: str, changes: Changes) -> None:
+    """Add the markers of a cut JSON result to `changes`, and a fault if they miscount or name another segment."""
     outside = forms.markers_in(remains.markers)
     inside = [marker for marker in forms.markers_in(remains.json) if marker[0] not in old]
     changes.markers += outside + inside
@@ -84,8 +86,8 @@ def _read_json(segment: Segment, remains: Remains, old: str, changes: Changes) -
         changes.faults.append(f"{alien} is not a marker that acmctl writes here")
 
 
-def _read_text(segment: Segment, new: str, old: str, line_end: str, changes: Changes) -> None:
-    """Follow both texts, passing over as much of `old` as each marker says. They must end together."""
+def _check_text_cuts(segment: Segment, new: str, old: str, line_end: str, changes: Changes) -> None:
+    """Add the markers in `new` to `changes`, and a fault unless they account exactly for what `old` lost."""
     read = position = 0  # in `new`, and in `old`
     for marker in forms.markers_in(new) if new != old else ():
         if marker.start() < read or old.startswith(new[read : marker.end()], position):
@@ -117,7 +119,7 @@ def _read_text(segment: Segment, new: str, old: str, line_end: str, changes: Cha
 
 
 def _end_of_cut(old: str, start: int, marker: re.Match[str]) -> int | None:
-    """Where the stretch ends that a marker says was cut. None if the text has no such stretch."""
+    """Return the position in `old` where the cut that a marker describes ends, or None if it cannot be true."""
     count = forms.number(marker["count"])
     if marker["unit"] == "value":
         return None

@@ -19,7 +19,7 @@ from acmctl.trace.reader import BLANK_REASONING, ParsedTrace
 
 
 class ClaimedRow(NamedTuple):
-    """What is given as a row, and where."""
+    """A lineage row that has not been checked yet, with the file and line where it stands."""
 
     file: str
     line: int
@@ -31,12 +31,13 @@ class ClaimedRow(NamedTuple):
 
     @property
     def number(self) -> int | None:
-        """Of the record that it speaks of."""
+        """Return the number of the record that the row describes, or None if its id is malformed."""
         match = re.match(r"s(\d{1,12})", self.segment_id)
         return int(match[1]) if match else None
 
 
 def carried_claims(file: str, records: Iterable[Record]) -> list[ClaimedRow]:
+    """Return the lineage rows that are stored in these records."""
     return [
         ClaimedRow(file, record.line, row)
         for record in records
@@ -45,11 +46,12 @@ def carried_claims(file: str, records: Iterable[Record]) -> list[ClaimedRow]:
 
 
 def kept_numbers(claims: Iterable[ClaimedRow]) -> set[int | None]:
+    """Return the numbers of the records that the rows say were kept."""
     return {claim.number for claim in claims if get(claim.fields, "kept") is True}
 
 
 def tokens_of(claims: Iterable[ClaimedRow], episode: Episode) -> int:
-    """The tokens that the rows say are left of an episode of the original."""
+    """Return the number of tokens that the rows say are left of an episode of the original."""
     said = {claim.segment_id: get(claim.fields, "tokens_after") for claim in claims}
     return sum(tokens for segment in episode.thread.segments if isinstance(tokens := said.get(segment.id), int))
 
@@ -57,7 +59,7 @@ def tokens_of(claims: Iterable[ClaimedRow], episode: Episode) -> int:
 def untrue_rows(
     claims: Iterable[ClaimedRow], original: ParsedTrace, sources: dict[Record, Record], version: int
 ) -> Iterator[Finding]:
-    """`sources` gives, for each record of the output, the one that it came from.
+    """Yield a finding for each row that is malformed or false. `sources` maps output records to original ones.
 
     Kinds and tokens are checked only from version 2: an earlier release read and counted some segments otherwise.
     """
@@ -70,33 +72,37 @@ def untrue_rows(
             yield Finding("lineage", claim.file, claim.line, f"a row is malformed ({error})")
             continue
         old = None if claim.number is None else olds.get(claim.number)
-        if not old or claim.segment_id not in _ids(old):
+        if not old or claim.segment_id not in _row_ids(old):
             yield Finding("lineage", claim.file, claim.line, f"the original has no segment {claim.segment_id}")
-        elif fault := _fault(row, old, news.get(old), version):
+        elif fault := _fault_of_row(row, old, news.get(old), version):
             yield Finding("lineage", claim.file, claim.line, f"{claim.segment_id} {fault}")
 
 
 def rows_not_carried(output: ParsedTrace, sources: dict[Record, Record]) -> Iterator[Finding]:
+    """Yield a finding for each record of the output that lacks a row for one of its source's segments."""
     for record in (record for episode in output.episodes for record in episode.records):
         own = {claim.segment_id for claim in carried_claims(output.name, [record])}
-        if isinstance(record.value, dict) and not own.issuperset(_ids(sources[record])):
+        if isinstance(record.value, dict) and not own.issuperset(_row_ids(sources[record])):
             yield Finding(
                 "lineage", output.name, record.line, f"it does not carry the rows of s{sources[record].number}"
             )
 
 
 def rows_not_listed(claims: list[ClaimedRow], original: ParsedTrace) -> Iterator[Finding]:
+    """Yield one finding if the lineage file has no row for some segments of the original."""
     listed = {claim.segment_id for claim in claims}
     records = (record for record in original.records if record.segments or not record.essential)
-    if missing := [name for record in records for name in _ids(record) if name not in listed]:
+    if missing := [name for record in records for name in _row_ids(record) if name not in listed]:
         yield Finding("lineage", claims[0].file, 1, f"no row for {len(missing)} of the segments, first {missing[0]}")
 
 
-def _ids(record: Record) -> list[str]:
+def _row_ids(record: Record) -> list[str]:
+    """Return the ids that need a row: those of the record's segments, or its own if it has none."""
     return [segment.id for segment in record.segments] or [f"s{record.number}"]
 
 
-def _fault(row: Row, old: Record, new: Record | None, version: int) -> str | None:
+def _fault_of_row(row: Row, old: Record, new: Record | None, version: int) -> str | None:
+    """Return what is false in the row, or None. `new` is what became of the record `old`, if it was kept."""
     segment = next((segment for segment in old.segments if segment.id == row["segment_id"]), None)
     actual = (segment.kind, segment.source, segment.tokens) if segment else ("bookkeeping", "original", 0)
     if (said := (row["kind"], row["source"], row["tokens_before"])) != actual and version > 1:
@@ -109,16 +115,16 @@ def _fault(row: Row, old: Record, new: Record | None, version: int) -> str | Non
         return _fault_of_dropped(row, segment, old, new)
     if not new:
         return "is said to be kept, but is missing"
-    if segment and version > 2 and not _names_what_went(row, segment, new):
+    if segment and version > 2 and not _lists_removed_json_paths(row, segment, new):
         return "has not lost the members and elements that its row names"
     return _fault_of_kept(row, segment, new, version > 1) if segment else None
 
 
-def _names_what_went(row: Row, segment: Segment, new: Record) -> bool:
+def _lists_removed_json_paths(row: Row, segment: Segment, new: Record) -> bool:
     """True if each JSON text stands in the output less exactly the paths that the row gives for it."""
     trees = json_trees(segment)
-    known = {(index, *path) for index, tree in trees.items() for path in _paths(tree)}
-    paths = list(islice(_without_ranges(row.get("left_out", [])), len(known) + 1))
+    known = {(index, *path) for index, tree in trees.items() for path in _all_paths(tree)}
+    paths = list(islice(_expand_ranges(row.get("left_out", [])), len(known) + 1))
     if len(paths) > len(known) or not known.issuperset(paths):
         return False
     values = [body.value for other in new.segments for body in other.bodies if isinstance(body.value, str)]
@@ -129,8 +135,8 @@ def _names_what_went(row: Row, segment: Segment, new: Record) -> bool:
     return True
 
 
-def _without_ranges(paths: list[list[Any]]) -> Iterator[Path]:
-    """Each path that a row names. One that is malformed comes as the empty path, which names nothing."""
+def _expand_ranges(paths: list[list[Any]]) -> Iterator[Path]:
+    """Yield each path that a row names, with index ranges expanded. A malformed one is yielded as the empty path."""
     for path in paths:
         match path:
             case [*array, [int(first), int(last)]] if first < last and list not in map(type, array):
@@ -139,13 +145,15 @@ def _without_ranges(paths: list[list[Any]]) -> Iterator[Path]:
                 yield () if list in map(type, path) else tuple(path)
 
 
-def _paths(node: Node) -> Iterator[Path]:
+def _all_paths(node: Node) -> Iterator[Path]:
+    """Yield the path of the node and of everything under it."""
     yield node.path
     for child in node.children:
-        yield from _paths(child)
+        yield from _all_paths(child)
 
 
 def _fault_of_dropped(row: Row, segment: Segment | None, old: Record, new: Record | None) -> str | None:
+    """Return what is false in a row that says its segment was dropped, or None."""
     if segment and segment.kind == "image":  # a marker may stand in its place
         return None
     if new and sum(s.kind != "reasoning" or s.text != BLANK_REASONING for s in new.segments) == len(old.segments):
@@ -154,17 +162,22 @@ def _fault_of_dropped(row: Row, segment: Segment | None, old: Record, new: Recor
 
 
 def _fault_of_kept(row: Row, segment: Segment, new: Record, counted_alike: bool) -> str | None:
+    """Return what is false in a row that says its segment was kept, or None."""
     lines = segment.text.split("\n")
     if not all(len(pair) == 2 and 1 <= pair[0] <= pair[1] <= len(lines) for pair in row["lines_kept"]):
         return "does not have the lines that its row names"
     said = [line for first, last in row["lines_kept"] for line in lines[first - 1 : last]]
     shown = "\n".join(other.text for other in new.segments)
     in_json = {line for i in json_trees(segment) if "left_out" in row for line in segment.texts[i].split("\n")}
-    if not all(line in in_json or _stands_in(line, shown) for line in said):
+    if not all(line in in_json or _line_is_kept(line, shown) for line in said):
         return "lacks lines that its row says were kept"
     if row["action"] == "keep" and segment.texts and len(said) < len(segment.text.rstrip("\n").split("\n")):
         return "is said to be whole, but its row lists only some of its lines"
-    if row["action"] == "cut" and "[acm " not in shown and _twins(segment, new) >= _twins(segment, segment.record):
+    if (
+        row["action"] == "cut"
+        and "[acm " not in shown
+        and _count_same_text(segment, new) >= _count_same_text(segment, segment.record)
+    ):
         return "is said to be cut, but is whole"
     holds_image = any(other.kind == "image" for other in segment.record.segments)  # its marker joins the text
     if counted_alike and not holds_image and all(other.tokens != row["tokens_after"] for other in new.segments):
@@ -172,11 +185,12 @@ def _fault_of_kept(row: Row, segment: Segment, new: Record, counted_alike: bool)
     return None
 
 
-def _twins(segment: Segment, record: Record) -> int:
+def _count_same_text(segment: Segment, record: Record) -> int:
+    """Return how many segments of the record have the same texts as `segment`."""
     return sum(other.texts == segment.texts for other in record.segments)
 
 
-def _stands_in(line: str, text: str) -> bool:
-    """A line that may be cut inside counts as kept if any of it is."""
+def _line_is_kept(line: str, text: str) -> bool:
+    """True if the line is in the text, or is one that may be cut inside and so cannot be checked here."""
     divisible = len(line) > OVERLONG or len(line.splitlines()) > 1
     return divisible or line.strip() in text or dumps(line)[1:-1] in text
