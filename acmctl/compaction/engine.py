@@ -18,12 +18,15 @@ from acmctl.trace.reader import ParsedTrace
 
 @dataclass
 class Compaction:
+    """A trace, with the plan and the edits for each of its episodes."""
+
     trace: ParsedTrace
     settings: Settings
     episodes: list[Applied]
 
     @property
     def edits(self) -> Edits:
+        """Return the edits of all episodes, by their paths in the trace."""
         if len(self.episodes) == 1:  # a long trace has an edit for nearly every record, so they are not copied
             return self.episodes[0].edits
         return {path: value for applied in self.episodes for path, value in applied.edits.items()}
@@ -34,7 +37,7 @@ class Compaction:
 
     @property
     def losses(self) -> list[str]:
-        """Warnings of what was lost that should not have been."""
+        """Return warnings about what was lost but should not have been."""
         found = [warning for applied in self.episodes for warning in applied.plan.warnings]
         if len(found) > 4:
             found[3:] = [f"and {plural(len(found) - 3, 'more warning')} like these in other episodes"]
@@ -47,7 +50,7 @@ class Compaction:
 
     @property
     def input_faults(self) -> list[str]:
-        """Warnings of the input's own faults, each with its file and line."""
+        """Return warnings about the input's own faults, each with its file and line."""
         found = []
         faults: dict[str, list[int]] = {}
         for episode in self.trace.episodes:
@@ -60,12 +63,15 @@ class Compaction:
 
 
 def compact_trace(trace: ParsedTrace, settings: Settings) -> Compaction:
-    """Raises `BudgetError`, with the smallest budget that works for every episode, if one of them cannot fit."""
+    """Return the checked compaction of a trace.
+
+    If an episode cannot fit, raise `BudgetError` with the smallest budget that works for all of them.
+    """
     trace.count(settings.tokenizer)
     episodes, refusals = [], []
     for episode in trace.episodes:
         try:
-            episodes.append(apply(episode, trace.format, _plan(episode, settings)).mended(trace.format))
+            episodes.append(apply(episode, trace.format, _plan_episode(episode, settings)).mended(trace.format))
         except BudgetError as error:
             refusals.append(error)
     if refusals:
@@ -77,7 +83,8 @@ def compact_trace(trace: ParsedTrace, settings: Settings) -> Compaction:
     return compaction
 
 
-def _plan(episode: Episode, settings: Settings) -> Plan:
+def _plan_episode(episode: Episode, settings: Settings) -> Plan:
+    """Return the plan for an episode. It is empty if the episode fits, or if the provider holds its history."""
     segments = episode.thread.segments
     if episode.remote or sum(segment.tokens for segment in segments) <= settings.budget:
         return Plan()
@@ -86,7 +93,8 @@ def _plan(episode: Episode, settings: Settings) -> Plan:
     return plan_whole(episode.thread, settings)
 
 
-def _read_back(compaction: Compaction) -> ParsedTrace:
+def _parse_output(compaction: Compaction) -> ParsedTrace:
+    """Return the output parsed as a trace, as a later reader of the file would see it."""
     trace = compaction.trace
     kept = (record for applied in compaction.episodes for record in applied.episode.records if applied.keeps(record))
     marks: Edits = {(*record.path, LINEAGE): True for record in kept if isinstance(record.value, dict)}
@@ -101,9 +109,12 @@ def _read_back(compaction: Compaction) -> ParsedTrace:
 
 
 def check(compaction: Compaction) -> None:
-    """Read the output back before anyone else does. Unless the input is malformed, a failure is a bug in acmctl."""
+    """Raise an error if the output is over the budget or has a fault that the input lacks.
+
+    Unless the input is malformed, such an error is a bug in acmctl.
+    """
     trace, settings = compaction.trace, compaction.settings
-    output = _read_back(compaction)
+    output = _parse_output(compaction)
     output.count(settings.tokenizer)
     for before, after in zip(trace.episodes, output.episodes, strict=False):
         tokens = sum(segment.tokens for segment in after.thread.segments)

@@ -50,11 +50,12 @@ class IncrementalCompactor:
 
     @property
     def system_tokens(self) -> int:
-        """The tokens of the preamble, and of the later system text that is kept whole."""
+        """Return the tokens of the preamble and of the later system text that is kept whole."""
         return self.preamble + self._later_system
 
     @property
     def budget(self) -> int:
+        """Return the budget in force, raised if necessary to leave `room` beside the system text."""
         if not self._room:
             return self._least
         later = self._later_system
@@ -62,12 +63,12 @@ class IncrementalCompactor:
         return max(self._least, self.preamble + later + self._room)
 
     def advance(self, request: Request) -> Applied:
-        """The plan and edits for a request. The paths of the edits start with 0, which stands for the request."""
+        """Return the plan and edits for a request. Each edit's path starts with 0, which stands for the request."""
         state, self._state = self._state, None  # after an error, start afresh
         if not state or (added := state[0].extend(request)) is None:
             grown = GrowingRequest(READER, request, self._format, self._fixed_preamble, self._key)
             self.tokens = 0
-            self._admit(added := grown.trace.records)
+            self._check_and_count(added := grown.trace.records)
             opening = takewhile(lambda segment: not segment.by_agent, grown.episode.thread.segments)
             preamble = [s for s in opening if s.kind == "schemas" or s.kind in INSTRUCTIONS]
             self.preamble, self._later_system, state = sum(s.tokens for s in preamble), 0, None
@@ -76,7 +77,7 @@ class IncrementalCompactor:
                 segment.required = True
         else:
             grown = state[0]
-            self._admit(added)
+            self._check_and_count(added)
         if self._whole_system:
             self._protect_later_system([segment for record in added for segment in record.segments])
         if not state or self.budget != self._settings.budget:
@@ -99,14 +100,15 @@ class IncrementalCompactor:
         return applied
 
     def is_continued_by(self, request: Request) -> bool:
-        """Whether the request starts with all that was seen."""
+        """True if the request starts with all the messages seen so far."""
         return self._state is not None and self._state[0].is_continued_by(request)
 
     def study_next(self) -> bool:
-        """Analyse one more segment ahead of the compaction that will need it. False when none is left."""
+        """Analyse one more segment ahead of the compaction that will need it. Return False if none was left."""
         return self._state is not None and self._state[1].study_next()
 
     def _protect_later_system(self, segments: list[Segment]) -> None:
+        """Mark new system text as required, unless it has been repeated too often."""
         for segment in segments:
             if segment.kind not in INSTRUCTIONS or segment.required:
                 continue
@@ -117,7 +119,8 @@ class IncrementalCompactor:
                 segment.required = True
                 self._later_system += segment.tokens
 
-    def _admit(self, records: list[Record]) -> None:
+    def _check_and_count(self, records: list[Record]) -> None:
+        """Add the new records' tokens to the total, after refusing them if they are acmctl's own output."""
         if not self._as_original:
             refuse_own_output(records, "messages")
         segments = [segment for record in records for segment in record.segments]

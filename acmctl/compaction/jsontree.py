@@ -24,20 +24,20 @@ class Node(NamedTuple):
 
 
 def parse(text: str) -> Node | None:
-    """The tree of a JSON object or array. None for any other text, and where a path would name two members."""
+    """Return the tree of a JSON object or array, or None for other text or if a path would name two members."""
     if not _OPENING.match(text):
         return None
     try:
         loads(text)
         start = skip_blank(text, 0)
-        return _node(text, (), start, start, len(text.rstrip()))
+        return _build_node(text, (), start, start, len(text.rstrip()))
     except ValueError:
         return None
 
 
 @cached_on_segment
 def json_trees(segment: Segment) -> dict[int, Node]:
-    """The tree of each text of a result that is JSON, by the text's place in the segment."""
+    """Return the tree of each JSON text in a result, by the text's index in the segment."""
     if segment.kind != "result" or segment.signed or segment.by_agent:
         return {}
     texts = [(number, body, text) for number, body in enumerate(segment.bodies) for _, text in body.texts]
@@ -49,21 +49,22 @@ def json_trees(segment: Segment) -> dict[int, Node]:
 
 
 def without_whitespace(text: str) -> str:
-    """JSON text without the whitespace between its tokens. Numbers and escapes keep their spelling."""
+    """Return JSON text without the whitespace between its tokens. Numbers and escapes keep their spelling."""
     return "".join(filter(None, _STRING_OR_BLANK.split(text)))
 
 
 def count_values(value: Any) -> int:
-    """The number of strings, numbers, literals and empty containers in a value."""
+    """Return the number of strings, numbers, literals and empty containers in a value."""
     if isinstance(value, dict | list) and value:
         return sum(map(count_values, value.values() if isinstance(value, dict) else value))
     return 1
 
 
-def _node(text: str, path: Path, start: int, value: int, end: int) -> Node:
+def _build_node(text: str, path: Path, start: int, value: int, end: int) -> Node:
+    """Return the node for a value in the text, with children only if the value is large."""
     is_large = end - value > SMALL and len(without_whitespace(text[value:end])) > SMALL
     inside = members(text, value) if is_large and text[value] in "[{" else []
     if len({member.key for member in inside}) < len(inside):
         raise ValueError("two members have one key")
-    children = [_node(text, (*path, member.key), member.start, member.value, member.end) for member in inside]
+    children = [_build_node(text, (*path, member.key), member.start, member.value, member.end) for member in inside]
     return Node(path, start, value, end, children, is_large and text[value] == '"')

@@ -49,8 +49,9 @@ class Header(TypedDict):
 
 
 def rows_of(record: Record, applied: Applied) -> list[Row]:
+    """Return a row for each segment of the record, or a single row if the record is bookkeeping."""
     if record.segments:
-        return [_row(segment, applied) for segment in record.segments]
+        return [_segment_row(segment, applied) for segment in record.segments]
     reason = None if applied.keeps(record) else applied.why_removed(record)
     return [
         Row(
@@ -69,12 +70,14 @@ def rows_of(record: Record, applied: Applied) -> list[Row]:
 
 
 def all_rows(applied: Applied) -> Iterator[Row]:
+    """Yield the rows of every record in the episode, kept or not."""
     for record in applied.episode.all_records:
         if record.segments or record is not applied.episode.wrapper:
             yield from rows_of(record, applied)
 
 
-def _row(segment: Segment, applied: Applied) -> Row:
+def _segment_row(segment: Segment, applied: Applied) -> Row:
+    """Return the row that says what became of the segment and why."""
     plan = applied.plan
     kept, decision = plan.keeps(segment), plan.kept.get(segment) or plan.placeholders.get(segment)
     if not kept:
@@ -103,7 +106,7 @@ def _row(segment: Segment, applied: Applied) -> Row:
 
 
 def _with_ranges(paths: Iterable[tuple[str | int, ...]]) -> list[list[str | int | list[int]]]:
-    """The paths, with each run of an array's elements as one path that ends with its first and last index."""
+    """Return the paths, with consecutive array elements merged into one path that ends in `[first, last]`."""
     joined: list[list[str | int | list[int]]] = []
     first = 0
     before: tuple[str | int, ...] = ()
@@ -119,7 +122,7 @@ def _with_ranges(paths: Iterable[tuple[str | int, ...]]) -> list[list[str | int 
 
 
 def _line_ranges(segment: Segment, spans: dict[int, list[Stretch]]) -> list[list[int]]:
-    """First and last lines, from 1, in the segment's texts joined by line ends. A line cut inside counts as kept."""
+    """Return the kept lines of a segment as `[first, last]` pairs, from 1. A line that is cut inside counts as kept."""
     ranges: list[list[int]] = []
     first = 1
     for index, text in enumerate(texts := segment.texts):
@@ -136,6 +139,6 @@ def _line_ranges(segment: Segment, spans: dict[int, list[Stretch]]) -> list[list
 
 
 def carried(record: Record) -> dict[str, Any] | None:
-    """The lineage that an output record carries."""
+    """Return the lineage stored in a record of an output, or None."""
     found = record.value.get(KEY) if isinstance(record.value, dict) else None
     return found if isinstance(found, dict) else None

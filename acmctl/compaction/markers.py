@@ -27,11 +27,11 @@ _PLAIN_PATH = re.compile(r"[\w.@+/-]{1,50}")  # a file's name is anyone's text, 
 _MOST_PATHS = 3
 _LONGEST_NAME = 64  # characters of a tool's name
 _LONGEST_LINE = 160  # characters of a tally or a quotation in one marker
-_HOSTS = ("user", "harness", "result", "summary", "memory", "document")
+_KINDS_THAT_TAKE_MARKERS = ("user", "harness", "result", "summary", "memory", "document")
 
 
 def notice(read_back: str, brief: bool = False) -> str:
-    """The first marker, which waits for `seal`. `read_back` says how to get text back, or is empty.
+    """Return the first marker of an output, still without its hash. `read_back` says how to get text back, if at all.
 
     A long `read_back` gets a marker of its own. One that no marker can hold is not offered.
     """
@@ -45,25 +45,26 @@ def notice(read_back: str, brief: bool = False) -> str:
 
 
 def cut_marker(segment_id: str, text: str, start: int, end: int) -> str:
-    """The marker that stands in place of a stretch of `text`."""
+    """Return the marker that replaces `text[start:end]`, which counts lines if it can and otherwise characters."""
     if starts_line(text, start) and (end == len(text) or starts_line(text, end)):
         return f"[acm {segment_id}: {plural(len(text[start:end].splitlines()), 'line')} cut]"
     return f"[acm {segment_id}: {end - start:,} characters cut]"
 
 
 def image_marker(segment_id: str) -> str:
+    """Return the marker that replaces an image."""
     return f"[acm {segment_id}: image left out]"
 
 
 def reply_marker(segment_id: str, lines: int, above: bool) -> str:
-    """The marker for lines that a reply has lost. It follows the reply, unless nothing there has room for it."""
+    """Return the marker for lines cut from a reply. `above` says that the reply comes before the marker."""
     return f"[acm {segment_id}: {plural(lines, 'line')} cut from the reply {'above' if above else 'below'}]"
 
 
 def gap_marker(
     first: Segment, last: Segment, counts: Counter[str], paths: Iterable[str], answered: bool, actions: Iterable[str]
 ) -> str:
-    """The marker for dropped segments, which edited `paths` and may hold the answer to an earlier request.
+    """Return the marker for dropped segments, which edited `paths` and may hold the answer to an earlier request.
 
     `actions` has a name for each action among them that succeeded. As many markers follow as it takes to count all.
     """
@@ -86,23 +87,28 @@ def gap_marker(
 
 
 def quote_markers(segment_id: str, words: str) -> str:
-    """Markers that hold the user's words from a dropped result. No marker can hold `]`, so brackets become round."""
+    """Return markers that quote the user's words from a dropped result. Square brackets become round ones."""
     lines = words.replace("[", "(").replace("]", ")").splitlines()
     pieces = (piece for line in lines for piece in textwrap.wrap(line, _LONGEST_LINE, break_on_hyphens=False))
     return "".join(f"[acm {segment_id}: the user said: {piece}]" for piece in pieces)
 
 
 def starts_line(text: str, position: int) -> bool:
+    """True if the position is at the start of the text or just after a line break."""
     return position == 0 or text[position - 1] in _LINE_ENDS
 
 
 def has_room(segment: Segment) -> bool:
     """True if a marker for other segments may be added to this one, which the model must not have written."""
-    return segment.kind in _HOSTS and not (segment.signed or segment.by_agent) and host_text(segment) is not None
+    return (
+        segment.kind in _KINDS_THAT_TAKE_MARKERS
+        and not (segment.signed or segment.by_agent)
+        and host_text(segment) is not None
+    )
 
 
 def host_text(segment: Segment) -> int | None:
-    """The place of the text that such a marker joins: the last that is plain, else the longest."""
+    """Return the index of the text that a marker would join: the last plain one, else the longest, else None."""
     places, first = [], 0
     for number, body in enumerate(segment.bodies):
         if number >= segment.call_bodies and not (body.encoded and len(body.value) <= OVERLONG):
@@ -114,26 +120,29 @@ def host_text(segment: Segment) -> int | None:
 
 
 def seal(text: str, call_id: str | None) -> str:
-    """Fill in the hash of the notice, which stands in `text`."""
+    """Return the text with the hash filled in to the notice that it holds."""
     return text.replace(_UNSEALED, f" #{_hash(text.replace(_UNSEALED, ']', 1), call_id)}]", 1)
 
 
 def first_sealed(segments: Iterable[Segment]) -> Segment | None:
-    """The segment that shows a history to be acmctl's output, of any version."""
+    """Return the first segment with a correctly hashed marker, which proves that acmctl wrote it, or None."""
     return next((segment for segment in segments if sealed_marker(segment)), None)
 
 
 def sealed_marker(segment: Segment) -> str | None:
-    """The segment's marker with a true seal, if it has one."""
-    for text in _readings(segment):
+    """Return the segment's marker whose hash is correct, or None."""
+    for text in _texts_to_check(segment):
         for match in _SEALED.finditer(text):
             if match[1][2:] == _hash(text[: match.start(1)] + text[match.end(1) :], segment.call_id):
                 return match[0]
     return None
 
 
-def _readings(segment: Segment) -> Iterator[str]:
-    """Its texts that hold markers. JSON in a string may be read as one text or as many, and a cut can change which."""
+def _texts_to_check(segment: Segment) -> Iterator[str]:
+    """Yield each text of the segment that a marker's hash may have been made from.
+
+    JSON in a string may be read as one text or as many, and a cut can change which.
+    """
     for body in segment.bodies:
         texts = [text for _, text in body.texts if "[acm " in text]
         yield from texts
@@ -145,4 +154,5 @@ def _readings(segment: Segment) -> Iterator[str]:
 
 
 def _hash(text: str, call_id: str | None) -> str:
+    """Return the six hexadecimal digits that tie a notice to its text and its call id."""
     return hashlib.sha256(f"{call_id or ''}\n{text.strip()}".encode("utf-8", "replace")).hexdigest()[:6]

@@ -24,7 +24,7 @@ class NewSession(NamedTuple):
 
 
 def header_for(compaction: Compaction, original: Original, folder: Path, as_original: bool = False) -> Header:
-    """`folder` is where the file that carries it will lie."""
+    """Return the lineage header for an output that will be written in `folder`."""
     settings = compaction.settings
     header = Header(
         version=lineage.VERSION,
@@ -40,7 +40,7 @@ def header_for(compaction: Compaction, original: Original, folder: Path, as_orig
 
 
 def lineage_edits(compaction: Compaction, header: Header | None) -> jsontext.Edits:
-    """Put its rows on each record that stays, and the header on the first. Without a header, take lineage off."""
+    """Return edits that add rows to each kept record and the header to the first. Without a header they remove both."""
     edits: dict[jsontext.Path, Any] = {}
     for applied in compaction.episodes:
         wrapper = applied.episode.wrapper
@@ -57,12 +57,13 @@ def lineage_edits(compaction: Compaction, header: Header | None) -> jsontext.Edi
 
 
 def trace_file(compaction: Compaction, header: Header | None, further: jsontext.Edits | None = None) -> bytes:
+    """Return the bytes of the compacted trace, with lineage if a header is given, and with the `further` edits."""
     assert compaction.trace.source
     return compaction.trace.source.write(compaction.edits, further or {}, lineage_edits(compaction, header))
 
 
 def new_session(compaction: Compaction, header: Header) -> NewSession:
-    """The output as a session of its own. Its id is a hash of all else in it."""
+    """Return the output as a session of its own, whose id is a hash of its content."""
     trace, applied = compaction.trace, compaction.episodes[0]
     kept = list(filter(applied.keeps, applied.episode.records))
     session = str(uuid.UUID(bytes=hashlib.sha256(trace_file(compaction, header)).digest()[:16], version=4))
@@ -81,6 +82,6 @@ def new_session(compaction: Compaction, header: Header) -> NewSession:
 
 
 def lineage_file(compaction: Compaction, header: Header) -> bytes:
-    """JSON Lines, one row on each. The first also holds the header's fields."""
+    """Return the lineage as JSON Lines, one row on each line. The first line also holds the header's fields."""
     rows: Iterator[Any] = (row for applied in compaction.episodes for row in lineage.all_rows(applied))
     return "".join(f"{dumps(row if index else {**row, **header})}\n" for index, row in enumerate(rows)).encode()

@@ -45,16 +45,19 @@ class Plan:
 
     @cached_property
     def cut_step(self) -> Step | None:
-        """The step with a call that holds a marker. That may only be the newest."""
+        """Return the step in which a call was cut, or None. Only the newest step can have such a call."""
         last = reversed(self.kept.items())
         return next((segment.step for segment, kept in last if kept.spans and segment.kind == "call"), None)
 
     def tokens_of(self, segment: Segment) -> int:
+        """Return the tokens that the segment, or the marker that replaces an image, takes in the output."""
         decision = self.kept.get(segment) or self.placeholders.get(segment)
         return decision.tokens if decision else segment.tokens * self.keeps(segment)
 
     def keeps(self, segment: Segment) -> bool:
+        """True if any of the segment stays in the output."""
         return segment.index >= self.end or segment in self.kept
 
     def keeps_whole(self, segment: Segment) -> bool:
+        """True if the segment stays and none of its text is cut."""
         return segment.index >= self.end or (segment in self.kept and not self.kept[segment].spans)

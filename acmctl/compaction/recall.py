@@ -42,25 +42,25 @@ _LONGEST_QUERY = 500  # characters
 
 
 def command_offer(command: str) -> str:
-    """The sentence that offers an `acmctl show` command, if there is one and a marker can hold it."""
+    """Return the sentence that offers an `acmctl show` command, or "" if there is none or no marker can hold it."""
     offers = (f"To get it back: {command} ID (or --grep PATTERN)", f"Run: {command} ID")
     return next((offer for offer in offers if command and offer.isprintable() and offer in notice(offer)), "")
 
 
 def file_offer(path: str) -> str:
-    """The sentence that offers a file of `searchable_text`, if a marker can hold it."""
+    """Return the sentence that offers a file of `searchable_text`, or "" if no marker can hold it."""
     offer = f"To get it back, grep or read {path} (each line starts with its id)"
     return offer if offer.isprintable() and offer in notice(offer) else ""
 
 
 def searchable_text(segments: Sequence[Segment]) -> bytes:
-    """Every line of the segments after its id, for a model's own tools to search."""
+    """Return every line of the segments after its id, for a model's own tools to search."""
     lines = (f"{s.id} {s.kind}: {line}\n" for s in segments for line in original_text(s).split("\n"))
     return "".join(lines).replace("\0", "\\0").encode("utf-8", "backslashreplace")  # with a NUL, grep prints no lines
 
 
 def recall(records: Sequence[Record], query: str) -> str:
-    """One page of the answer to a query, which may end in "page 2". A fault in the query is answered, not raised."""
+    """Return one page of the answer to a query, which may end in "page 2". A bad query gets its error as the answer."""
     query, page = str(query).strip(), 1
     if asked := _PAGED.fullmatch(query):
         query, page = asked[1], int(asked[2])
@@ -71,16 +71,16 @@ def recall(records: Sequence[Record], query: str) -> str:
 
 
 def answer(records: Sequence[Record], query: str) -> list[str]:
-    """The segments that a query names, as a marker spells them, or else the lines that it finds."""
+    """Return the text of the segments that a query names by id, or else the lines that match it."""
     if not 0 < len(query := query.strip()) <= _LONGEST_QUERY:
         raise AcmError(f"Give ids such as s42 or s10-s40, or words to find, in at most {_LONGEST_QUERY} characters.")
     if read := _READ.fullmatch(query):
-        parts = [part for wanted in _listed(read[1]) for part in look_up(records, wanted, "the history")]
+        parts = [part for wanted in _split_ids(read[1]) for part in look_up(records, wanted, "the history")]
         return [line for part in dict.fromkeys(parts) for line in (_title(part), original_text(part))]
     # Earlier recalls would echo the query and repeat what they found.
     segments = [segment for segment in segments_in(records, ()) if segment.tool_name != TOOL_NAME]
     if not (found := matching_lines(segments, query)) and (narrowed := _NARROWED.fullmatch(query)):
-        query, segments = narrowed[1], segments_in(records, _listed(narrowed[2]), "the history")
+        query, segments = narrowed[1], segments_in(records, _split_ids(narrowed[2]), "the history")
         found = matching_lines(segments, query)
     if found:
         lines = list(map(str, found))
@@ -95,7 +95,7 @@ def answer(records: Sequence[Record], query: str) -> list[str]:
 
 
 def paged(lines: list[str], page: int, query: str = "") -> list[str]:
-    """One page of the lines, and how to ask for the next. That repeats `query`, where the page is a part of it."""
+    """Return one page of the lines, followed by how to ask for the next. That request repeats `query`, if given."""
     text = "\n".join(lines).encode("utf-8", "backslashreplace").decode()
     starts = [0]
     while len(text) - starts[-1] > PAGE:
@@ -111,11 +111,13 @@ def paged(lines: list[str], page: int, query: str = "") -> list[str]:
     return [text[starts[page - 1] : [*starts, None][page]], f"(page {page} of {len(starts)}{more}{narrow})"]
 
 
-def _listed(ids: str) -> list[str]:
+def _split_ids(ids: str) -> list[str]:
+    """Return each id once, from a list that is separated by commas or spaces."""
     return list(dict.fromkeys(ids.replace(",", " ").split()))
 
 
 def _title(part: Segment | Record) -> str:
+    """Return the heading that is shown above a recalled segment or record."""
     if isinstance(part, Record):
         return f"--- s{part.number} bookkeeping"
     return f"--- {part.id} {part.kind} {' '.join(part.tool_name.split())}".rstrip()

@@ -15,10 +15,10 @@ from acmctl.base.words import query_terms, spaced_terms
 from acmctl.trace.model import Segment
 
 WIDTH = 300  # characters shown of a line
-_PACE = 1e-6  # seconds for a character, beyond `SECONDS`
+_SECONDS_PER_CHARACTER = 1e-6  # seconds for a character, beyond `SECONDS`
 _CLOSEST = 15  # lines
 _PIECE = re.compile(r"[\w+#]{1,100}")  # short enough for an excerpt to show all of it
-_SPOKEN = {"user": 2.0, "reply": 1.3}  # a question in plain words is mostly about the dialogue
+_KIND_WEIGHTS = {"user": 2.0, "reply": 1.3}  # a question in plain words is mostly about the dialogue
 
 
 class MatchingLine(NamedTuple):
@@ -31,7 +31,7 @@ class MatchingLine(NamedTuple):
 
 
 def matching_lines(segments: Sequence[Segment], query: str) -> list[MatchingLine]:
-    """The lines that hold `query` as it stands or as a regular expression, in any case and in order."""
+    """Return, in order, the lines that match `query` literally or as a regular expression, ignoring case."""
     if not query:
         raise AcmError("the pattern is empty. Give a word or a regular expression.")
     literal, pattern = re.compile(re.escape(query), re.IGNORECASE), None
@@ -41,7 +41,7 @@ def matching_lines(segments: Sequence[Segment], query: str) -> list[MatchingLine
     found, deadline = [], time.process_time() + SECONDS
     for segment in segments:
         text = segment.text
-        deadline += _PACE * len(text)
+        deadline += _SECONDS_PER_CHARACTER * len(text)
         for line in text.splitlines() if pattern or literal.search(text) else ():
             match = literal.search(line)
             if not match and pattern:
@@ -54,7 +54,7 @@ def matching_lines(segments: Sequence[Segment], query: str) -> list[MatchingLine
 
 
 def closest_lines(segments: Sequence[Segment], query: str) -> list[MatchingLine]:
-    """The lines with the most and the rarest of the query's words. Of equal lines, only the newest."""
+    """Return the lines with the most and the rarest of the query's words. Of equal lines, only the newest is given."""
     lines = {line.strip(): segment for segment in segments for line in segment.text.splitlines()}
     wanted = query_terms(query)
     held = {line: found for line in lines if (found := _terms_in(line, wanted))}
@@ -71,7 +71,7 @@ def closest_lines(segments: Sequence[Segment], query: str) -> list[MatchingLine]
     def score(line: str) -> float:
         """Only the words that its excerpt shows count, or a huge line would always win."""
         shown = held[line] if len(line) <= WIDTH else _terms_in(excerpt(line), held[line])
-        return sum(weights[term] for term in shown) * _SPOKEN.get(lines[line].kind, 1)
+        return sum(weights[term] for term in shown) * _KIND_WEIGHTS.get(lines[line].kind, 1)
 
     return [MatchingLine(lines[line], excerpt(line)) for line in heapq.nlargest(_CLOSEST, held, score)]
 
@@ -82,5 +82,6 @@ def _terms_in(line: str, wanted: list[str]) -> list[str]:
 
 
 def _excerpt(line: str, position: int) -> str:
+    """Return at most `WIDTH` characters of the line around a position, with an ellipsis where it is cut."""
     start = max(0, min(position - WIDTH // 3, len(line) - WIDTH))
     return "…" * (start > 0) + line[start : start + WIDTH] + "…" * (start + WIDTH < len(line))

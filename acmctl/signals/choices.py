@@ -12,7 +12,7 @@ _NAMED = re.compile(
 
 
 def chosen_options(reply: str, answer: str) -> list[tuple[int, int]]:
-    """Where each option that `answer` picks starts and ends in `reply`. Of lists with like labels, the last counts."""
+    """Return the range in `reply` of each option that `answer` picks. If lists share labels, the last one counts."""
     starts = list(_OPTION.finditer(reply))
     options = {}
     for option, following in zip(starts, [*starts[1:], None], strict=False):

@@ -45,7 +45,7 @@ _CODE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])\S{4,}")
 
 
 class ActionLog:
-    """Reads a conversation as it grows. A tool is taken to act unless it is known to only read."""
+    """Collects the calls that changed something outside the workspace. A tool counts unless known to only read."""
 
     def __init__(self, policy: CompactPolicy) -> None:
         self.done: dict[Segment, list[str]] = {}
@@ -55,12 +55,13 @@ class ActionLog:
         self._by_id: dict[str, list[Segment]] = defaultdict(list)
 
     def add(self, segment: Segment) -> None:
+        """Record a result if its call was a successful action, or learn from tool schemas which tools only read."""
         if segment.kind == "schemas" and "readOnlyHint" in segment.seen():
             with contextlib.suppress(ValueError, RecursionError):
-                self._read_only.update(_annotations(loads(segment.seen())))
-        elif segment.kind == "result" and (names := self._names(segment)) and _succeeded(segment):
+                self._read_only.update(_read_only_hints(loads(segment.seen())))
+        elif segment.kind == "result" and (names := self._action_names(segment)) and _succeeded(segment):
             self.done[segment] = names
-            for name in _ids(_tool_call(segment)[1]):
+            for name in _record_ids(_tool_call(segment)[1]):
                 self._by_id[name].append(segment)
 
     def changing(self, result: Segment) -> Iterator[Segment]:
@@ -69,33 +70,33 @@ class ActionLog:
             named = dict.fromkeys(_ID.findall(f"{(result.partner or result).seen()} {result.seen()}"))
             yield from (done for name in named for done in self._by_id.get(name, ()) if done.index > result.index)
 
-    def _names(self, result: Segment) -> list[str]:
-        """What the call did outside the workspace. Empty if it did nothing there."""
+    def _action_names(self, result: Segment) -> list[str]:
+        """Return the names of what the call did outside the workspace, if anything."""
         call, done = result.partner or result, action(result)
         tool, arguments = _tool_call(result)
-        if self._declared(tool) is False:
+        if self._declared_to_act(tool) is False:
             return []
         if scripted := script_calls(call):
             return publications(done.command) + [
-                c.tool for c in scripted if self._acts(c.tool, "other" if "__" in c.tool else "run")
+                c.tool for c in scripted if self._tool_acts(c.tool, "other" if "__" in c.tool else "run")
             ]
-        if self._acts(tool, "run" if done.command else done.verb):
+        if self._tool_acts(tool, "run" if done.command else done.verb):
             return [tool]
         if done.command or done.paths:
             return publications(done.command)
         requests = (_WRITING_REQUEST.match(text) for _, text in strings(arguments))
         return [f"{tool} {found[found.lastindex or 0]}" for found in requests if found][:1]
 
-    def _declared(self, tool: str) -> bool | None:
-        """Whether the policy, or else the tool's MCP annotations, say that it acts. None if neither says."""
+    def _declared_to_act(self, tool: str) -> bool | None:
+        """Return whether the policy, or else the tool's MCP annotations, say that it acts, or None if neither says."""
         if (acts := self._policy.acts(tool)) is not None:
             return acts
         read_only = self._read_only.get(tool, self._read_only.get(tool.rpartition("__")[2]))
         return None if read_only is None else not read_only
 
-    def _acts(self, tool: str, verb: str) -> bool:
-        """`verb` is what its arguments suggest: `run` for those of a shell, `edit` or `write` for an editor's."""
-        if (declared := self._declared(tool)) is not None:
+    def _tool_acts(self, tool: str, verb: str) -> bool:
+        """True if the tool changes something outside the workspace. `verb` is what its arguments suggest it does."""
+        if (declared := self._declared_to_act(tool)) is not None:
             return declared
         server, _, name = tool.rpartition("__")
         if not tool or (server in ("", "developer") and (_HARNESS_TOOL.fullmatch(name) or is_conversation_tool(name))):
@@ -115,7 +116,7 @@ class ActionLog:
 
 
 def _tool_call(result: Segment) -> tuple[str, Any]:
-    """The tool and the arguments of a result's call. Cline calls every MCP tool through one of its own."""
+    """Return the tool and the arguments of a result's call, looking inside Cline's wrapper for MCP tools."""
     call = result.partner or result
     if call.tool == "use_mcp_tool":
         with contextlib.suppress(ValueError, RecursionError):
@@ -124,6 +125,7 @@ def _tool_call(result: Segment) -> tuple[str, Any]:
 
 
 def _succeeded(result: Segment) -> bool:
+    """True if the result shows neither a refusal nor a failure of its call."""
     if role_of(result) == "refusal" or result.failed or outcome(result).exit_code:
         return False
     if action(result).command:  # the tests that ran beside a push may have failed
@@ -133,17 +135,17 @@ def _succeeded(result: Segment) -> bool:
     return not (outcome(result).failed or _DECLINED.match(answer, heading_length(answer)))
 
 
-def _annotations(value: Any) -> Iterator[tuple[str, bool]]:
+def _read_only_hints(value: Any) -> Iterator[tuple[str, bool]]:
     """Yield each tool that has MCP's `readOnlyHint`, with its value."""
     if isinstance(hint := get(value, "annotations", "readOnlyHint"), bool):
         yield text_at(value, "name") or text_at(value, "function", "name"), hint
     elif isinstance(value, dict | list):
         for inner in value.values() if isinstance(value, dict) else value:
-            yield from _annotations(inner)
+            yield from _read_only_hints(inner)
 
 
-def _ids(arguments: Any) -> set[str]:
-    """The arguments that say which record is meant, going by their keys or by their mix of letters and digits."""
+def _record_ids(arguments: Any) -> set[str]:
+    """Return the arguments that identify a record, judging by their keys or by their mix of letters and digits."""
     given = arguments.items() if isinstance(arguments, dict) else ()
     values = ((key, str(one)) for key, value in given for one in (value if isinstance(value, list) else [value]))
     named = (text.lstrip("#") for key, text in values if len(text) < 80 and (_ID_KEY.search(key) or _CODE.match(text)))

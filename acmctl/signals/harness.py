@@ -72,7 +72,7 @@ _TAIL = 8000  # characters at the end of a result, in which a harness may have a
 
 
 class Passage(NamedTuple):
-    """A stretch of one of a segment's texts."""
+    """A range of characters in one of a segment's texts."""
 
     segment: Segment
     text: int
@@ -81,6 +81,7 @@ class Passage(NamedTuple):
 
     @classmethod
     def all_of(cls, segment: Segment) -> list["Passage"]:
+        """Return one passage for the whole of each text in the segment."""
         return [cls(segment, index, 0, len(text)) for index, text in enumerate(segment.texts)]
 
     @property
@@ -104,7 +105,7 @@ def mid_turn_messages(segment: Segment) -> Iterator[tuple[Passage, str]]:
 
 
 def speaker_of(text: str) -> Kind | None:
-    """What a text in the user's role is, going by its opening. None if the person typed it."""
+    """Return what a text in the user's role really is, judging by its start, or None if the person typed it."""
     if (match := _SPEAKER.match(text)) and not _REMINDERS.match(text):
         return next(speaker for speaker in _SPEAKERS if speaker == match.lastgroup)
     return None
@@ -121,40 +122,41 @@ def is_placeholder(reply: str) -> bool:
 
 
 def is_slash_command(text: str) -> bool:
+    """True if the text is a client's record of a slash command that the user typed."""
     return bool(_COMMAND.match(text))
 
 
 def command_words(text: str) -> list[str]:
-    """The name of a slash command, then its arguments if it has any."""
+    """Return the name of a slash command, followed by its arguments if it has any."""
     parts = dict(_COMMAND_PARTS.findall(text))
     return [words for part in ("name", "args") if (words := parts.get(part, "").strip())]
 
 
 def without_notes(text: str) -> str:
-    """A typed message or a file's text, without what the client put before and after it."""
+    """Return a typed message or a file's text without what the client put before and after it."""
     text = text[before.end() :] if (before := _REMINDERS.match(text)) else text
     return _CLIENT_NOTES.sub("", unwrapped(text).strip()).strip()
 
 
 def unwrapped(text: str) -> str:
-    """What was typed, where a client puts it in tags."""
+    """Return what was typed, without the tags that some clients put around it."""
     wrapped = _WRAPPED.search(text) if text.startswith(_WRAPPER_OPENS) or text.endswith("</user_query>") else None
     return wrapped[2].strip() if wrapped else text
 
 
 def answer_in(result: str) -> str:
-    """The user's answer in the result of a question tool."""
+    """Return the user's answer from the result of a question tool."""
     return _AFTER_USER.split(_BEFORE_ANSWER.sub("", without_notes(result)))[0]
 
 
 def reason_in(refusal: str) -> str:
-    """Why the user refused a call. Where no reason is marked, the harness's words up to its orders to the model."""
+    """Return why the user refused a call or, if no reason is marked, the harness's own words about the refusal."""
     reason = _BEFORE_REASON.split(without_notes(refusal), maxsplit=1)[-1]
     return _AFTER_USER.split(reason)[0].partition(" The tool use was rejected (")[0].strip()
 
 
 def stated_reason(refusal: str) -> str:
-    """`reason_in`, or nothing where the user gave no reason."""
+    """Return the reason that the user gave for a refusal, or an empty string if they gave none."""
     return reason_in(refusal) if _BEFORE_REASON.search(refusal, 0, 400) else ""
 
 
@@ -169,12 +171,12 @@ def is_command_output(text: str) -> bool:
 
 
 def heading_length(result: str) -> int:
-    """The number of characters by which a text in the user's role announces that it is a tool's result."""
+    """Return the length of the heading that marks a text in the user's role as a tool's result, or 0."""
     heading = _OPENING_HEADING.match(result)
     return heading.end() if heading else 0
 
 
 def header_length(output: str) -> int:
-    """The number of characters that the harness put before what a command printed."""
+    """Return the number of characters that the harness put before what a command printed."""
     header = _RUN_HEADER.match(output, 0, 2000)
     return header.end() if header else 0

@@ -23,7 +23,7 @@ _SETTINGS_FOLDER = re.compile(r"(?:^|/)\.\w+/rules(?:/.*)?$")
 
 
 class InForce:
-    """Reads a conversation as it grows."""
+    """Tracks the current mode, the rules of folders and the last skill as a conversation grows."""
 
     def __init__(self) -> None:
         self.mode: list[Passage] = []
@@ -36,6 +36,7 @@ class InForce:
         self._calls: deque[Segment] = deque(maxlen=_RECENT_CALLS)
 
     def add(self, segment: Segment) -> None:
+        """Record any mode, rules file or skill that the next segment brings or ends."""
         if segment.kind == "call" or segment.arguments:
             self._calls.append(segment)
         if segment.by_agent:
@@ -58,12 +59,12 @@ class InForce:
                 self._add_mode(note, opening)
 
     def standing(self) -> list[list[Passage]]:
-        """The rules of each folder that is being worked in, the newest first, and then a skill that is recent."""
+        """Return the rules of each folder that is being worked in, newest first, and then the last skill if recent."""
         named = " ".join(call.text[:500] for call in self._calls).replace("\\", "/")
         rules = [
             [passage]
             for path, passage in reversed(self._rules.items())
-            if not passage.segment.turn or re.search(rf"(?<![\w-]){re.escape(_folder(path))}(?![\w.-])", named)
+            if not passage.segment.turn or re.search(rf"(?<![\w-]){re.escape(_governed_folder(path))}(?![\w.-])", named)
         ]
         oldest = self._calls[0].index if len(self._calls) == _RECENT_CALLS else 0
         return [*rules, [passage for passage in self._skill if passage.segment.index >= oldest]]
@@ -87,12 +88,12 @@ def _notes(segment: Segment) -> Iterator[Passage]:
 
 
 def _label(attachment: Segment) -> str:
-    """The type of a note that a log holds as fields, with those that are single words."""
+    """Return the type of a note that a log holds as fields, followed by those fields that are single words."""
     return " ".join([attachment.tool, *(text for text in attachment.texts if text.isalpha())])
 
 
-def _folder(path: str) -> str:
-    """The name of the folder whose rules a file holds. Empty for the working directory."""
+def _governed_folder(path: str) -> str:
+    """Return the name of the folder that a rules file applies to, or "" for the working directory."""
     return posixpath.basename(_SETTINGS_FOLDER.sub("", posixpath.dirname(posixpath.normpath(path.replace("\\", "/")))))
 
 

@@ -23,7 +23,7 @@ class ScriptCall(NamedTuple):
 
 
 def calls_in(script: str) -> list[ScriptCall]:
-    """Each `tools.NAME(...)`, in order. One in a loop over a literal list comes once for each element."""
+    """Return each `tools.NAME(...)` call in order. A call in a loop over a literal list is given for each element."""
     from tree_sitter import Parser
 
     root, reader = Parser(_language()).parse(script.encode(errors="replace")).root_node, _ScriptReader()
@@ -48,7 +48,7 @@ class _ScriptReader:
         self._visits = 0
 
     def value(self, node: "Node | None", certain: bool) -> Any:
-        """The value of a literal, or of a name that was given one. The calls on the way are noted."""
+        """Return the value of a literal or of a name bound to one, or None. Record any tool calls on the way."""
         self._visits += 1
         if node is None or self._visits > _MOST_NODES:
             return None
@@ -116,12 +116,14 @@ class _ScriptReader:
         return None
 
     def _loop(self, name: "Node | None", elements: Any, body: "Node | None", certain: bool) -> None:
+        """Read a loop's body once for each element, or once as uncertain if the elements are unknown."""
         known = isinstance(elements, list)
         for element in elements if known else [None]:
             self._bind(name, element)
             self.value(body, certain and known)
 
     def _bind(self, pattern: "Node | None", value: Any) -> None:
+        """Assign the value to a name, or its parts to the names in a destructuring pattern."""
         if pattern and pattern.type == "array_pattern":
             for index, name in enumerate(_children(pattern)):
                 self._bind(name, value[index] if isinstance(value, list) and index < len(value) else None)
@@ -129,11 +131,11 @@ class _ScriptReader:
             for name in _children(pattern):
                 self._bind(name, value.get(_text(name)) if isinstance(value, dict) else None)
         else:
-            self._names[_text(pattern)] = value if _fits(value) else None
+            self._names[_text(pattern)] = value if _is_small_enough(value) else None
 
 
-def _fits(value: Any) -> bool:
-    """False for a value that names have doubled again and again."""
+def _is_small_enough(value: Any) -> bool:
+    """True if the value has fewer than 2,000 parts. A script can double a value again and again."""
     waiting = [value]
     for _ in range(2000):
         if not waiting:
@@ -152,6 +154,7 @@ def _text(node: "Node | None") -> str:
 
 
 def _joined(pieces: list[Any]) -> str:
+    """Return the pieces as one string, with a placeholder for each unknown piece or for an overlong result."""
     texts = [str(piece) if isinstance(piece, str | int) else _UNKNOWN for piece in pieces]
     return "".join(texts) if sum(map(len, texts)) <= _LONGEST else _UNKNOWN
 

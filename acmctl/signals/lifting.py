@@ -46,13 +46,15 @@ _FILLER = frozenset(
 
 
 class Lift(NamedTuple):
+    """A sentence in which the user withdraws a rule."""
+
     sentence: str
     lifts: Lifts
     subject: str
     """The words that say which rule. Empty for the rule that was stated last, as in "forget that rule"."""
 
     def covers(self, rule: str) -> bool:
-        """True if it lifts the rule that is worded so. To allow a part of what a rule forbids lifts nothing."""
+        """True if this withdraws the given rule. Allowing only a part of what a rule forbids does not withdraw it."""
         named, ruled = subject_terms(self.subject), subject_terms(rule)
         if not named or not named <= ruled:
             return False
@@ -82,5 +84,5 @@ def lifts_in(text: str) -> Iterator[Lift]:
 
 
 def subject_terms(text: str) -> set[str]:
-    """The stems of the words that say what a rule is about."""
+    """Return the stems of the words that say what a rule is about."""
     return set(terms(" ".join(telling_words(plain(text))))) - _FILLER

@@ -47,7 +47,7 @@ class TodoList(NamedTuple):
     """Those that an agent needs to go on with it, newest first."""
 
     def still_open(self) -> Iterator[tuple[Segment, str]]:
-        """The words of each open item, with their call. Of a plan in prose, the unticked items of its lists."""
+        """Yield the call and the text of each open item. For a plan in prose, these are its unticked list items."""
         for item in self.items:
             if item.status == "written":
                 yield from ((item.call, words) for words in _UNTICKED.findall(item.texts[0]))
@@ -56,13 +56,13 @@ class TodoList(NamedTuple):
 
 
 def plan_calls(segment: Segment) -> list[ScriptCall]:
-    """The calls to a planning tool that a segment is, or that its script makes."""
+    """Return the calls to a planning tool that a segment makes, directly or in its script."""
     calls = tool_calls(segment) if segment.arguments else ()
     return [c for c in calls if c.arguments and (is_plan_tool(c.tool) or text_at(c.arguments, "task_progress"))]
 
 
 def find_plan(segments: Iterable[Segment]) -> TodoList:
-    """Of a whole plan and a list of tasks, the one that was touched last."""
+    """Return the agent's current plan: the last one written whole or its list of tasks, whichever changed last."""
     whole: tuple[Segment, Any] | None = None
     tasks: dict[str, PlanItem] = {}
     for call, made in ((segment, made) for segment in segments for made in plan_calls(segment)):
@@ -84,6 +84,7 @@ def find_plan(segments: Iterable[Segment]) -> TodoList:
 
 
 def _items(call: Segment, arguments: Any) -> list[PlanItem]:
+    """Return the items of a plan that one call wrote whole."""
     plan = next(filter(None, (get(arguments, key) for key in _LIST_KEYS)), arguments)
     plan = plan["content"] if isinstance(plan, dict) and list(plan) == ["content"] else plan
     if isinstance(plan, str):

@@ -46,7 +46,7 @@ _ROLES: dict[str | None, Role] = {role: role for role in _TOOLS}
 
 
 def role_of(segment: Segment) -> Role | None:
-    """The role of a result or of a harness's note. None for most."""
+    """Return the special role of a result or of a harness's note, or None, as most have none."""
     if segment.kind not in ("result", "harness"):
         return None
     texts = (
@@ -69,7 +69,7 @@ def role_of(segment: Segment) -> Role | None:
 
 
 def users_words_in(decision: Segment) -> str:
-    """What the user wrote in an answer or a refusal. Empty if they gave no reason."""
+    """Return what the user wrote in an answer or a refusal, or an empty string if they gave no reason."""
     text = "\n".join(decision.texts[sum(len(body.texts) for body in decision.bodies[: decision.call_bodies]) :])
     return stated_reason(text) if role_of(decision) == "refusal" else answer_in(text)
 
@@ -80,7 +80,7 @@ def is_conversation_tool(tool: str) -> bool:
 
 
 def files_read(result: Segment, names: tuple[str, ...]) -> tuple[str, ...]:
-    """The files that a result shows, if its call holds one of `names`. That test spares most calls an analysis."""
+    """Return the files that a result shows, if its call mentions one of `names`. That quick test skips most calls."""
     call = (result.partner or result).text[:1000]
     if result.failed or not any(name in call for name in names):
         return ()

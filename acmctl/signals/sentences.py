@@ -23,13 +23,13 @@ _LINK = re.compile(r"\[([^\[\]]{1,200})\]\([^()\s]{0,500}\)")
 
 
 def plain(text: str) -> str:
-    """The text on one line, without Markdown's marks."""
+    """Return the text on one line, without Markdown's formatting."""
     return " ".join(re.sub(r"[`*]", "", _LINK.sub(r"\1", text)).replace("’", "'").split())
 
 
 def own_lines(text: str) -> Iterator[str]:
-    """The author's own lines: no code, quotation or tagged block, and nothing after "the log says:"."""
-    for line in _unwrapped(_untagged(_FENCED.sub("\n", _WRAPPER.sub("\n", text)))):
+    """Yield the author's own lines: no code, quotation or tagged block, and nothing after "the log says:"."""
+    for line in _unwrap_lines(_without_tagged_blocks(_FENCED.sub("\n", _WRAPPER.sub("\n", text)))):
         if not _PASTED_LINE.match(line):
             yield line
             if _INTRODUCES_PASTE.search(line[-200:]):
@@ -37,12 +37,12 @@ def own_lines(text: str) -> Iterator[str]:
 
 
 def own_sentences(text: str) -> Iterator[str]:
-    """The statements in the author's own lines."""
+    """Return the statements in the author's own lines, leaving out questions and introductions."""
     return (sentence for sentence in all_own_sentences(text) if not sentence.endswith(("?", ":", ";", "{")))
 
 
 def all_own_sentences(text: str) -> Iterator[str]:
-    """The sentences in the author's own lines, questions too."""
+    """Yield the sentences in the author's own lines, including questions."""
     for line in own_lines(text):
         sentences = _SENTENCE_END.split(_BULLET.sub("", line).strip())
         yield from (sentence for sentence in sentences if 0 < len(sentence) <= LONGEST)
@@ -53,11 +53,11 @@ def is_cut_off(sentence: str) -> bool:
     return bool(_UNFINISHED.search(sentence))
 
 
-def _unwrapped(text: str) -> Iterator[str]:
-    """The lines, with those of a hard-wrapped sentence joined."""
+def _unwrap_lines(text: str) -> Iterator[str]:
+    """Yield the lines of the text, with those of a hard-wrapped sentence joined."""
     held: list[str] = []
     for line in text.splitlines():
-        if held and not _runs_on(held[-1].rstrip(), line):
+        if held and not _is_wrapped(held[-1].rstrip(), line):
             yield _joined(held)
             held = []
         held.append(line)
@@ -68,8 +68,11 @@ def _joined(lines: list[str]) -> str:
     return " ".join([lines[0].rstrip(), *map(str.strip, lines[1:])]) if lines[1:] else lines[0]
 
 
-def _runs_on(line: str, following: str) -> bool:
-    """People also type one thought a line, in lower case. A wrapped line is full, and begins or ends a sentence."""
+def _is_wrapped(line: str, following: str) -> bool:
+    """True if `following` continues the sentence in `line`.
+
+    People also type one thought on each line, in lower case. A wrapped line is full, and begins or ends a sentence.
+    """
     if _PASTED_LINE.match(line) or _BULLET.match(following) or not following.strip():
         return False
     full = len(line) in _WRAP_WIDTHS and (line[-1].isalnum() or line[-1] == ",")
@@ -77,7 +80,8 @@ def _runs_on(line: str, following: str) -> bool:
     return is_cut_off(line) or (full and written_out and following.lstrip()[0].islower())
 
 
-def _untagged(text: str) -> str:
+def _without_tagged_blocks(text: str) -> str:
+    """Return the text without the blocks that stand between an opening and a closing tag."""
     tags = list(_TAG.finditer(text))
     ends = {tag[2]: tag.end() for tag in tags if tag[1]}
     kept, position = [], 0

@@ -52,21 +52,23 @@ class Command(NamedTuple):
     heredoc: str | None = None
 
     def starts(self, *words: str) -> bool:
+        """True if the command begins with these words."""
         return self.words[: len(words)] == words
 
     def operands(self, skip: int = 1) -> list[str]:
+        """Return the words that are not options, after the first `skip` words."""
         return [word for word in self.words[skip:] if not word.startswith("-")]
 
 
 def resolve(folder: str, path: str) -> str:
-    """Where a path leads. `UNKNOWN` if only the shell could tell."""
+    """Return where a path leads from a folder, or `UNKNOWN` if only the shell could tell."""
     if not path or path[0] in "~-" or re.search(r"[$`*?{\n]|\[.*-.*\]", path) or len(path) > _LONGEST_WORD:
         return UNKNOWN
     return posixpath.normpath(posixpath.join(folder, path))
 
 
 def split(line: str, folder: str = ".") -> list[Command]:
-    """The commands up to the first thing that cannot be read, such as an open quote."""
+    """Return the simple commands of a shell line, up to the first thing that cannot be read, such as an open quote."""
     commands = _parse(line).commands if line else ()
     if folder == ".":
         return list(commands)
@@ -74,7 +76,7 @@ def split(line: str, folder: str = ".") -> list[Command]:
 
 
 def without_cd(line: str) -> str:
-    """The text of a line after the `cd` commands and comments that open it."""
+    """Return the text of a line after the `cd` commands and comments at its start."""
     return line[_parse(line).start :] if line else ""
 
 
@@ -94,6 +96,7 @@ def _bash() -> "Language":
 
 @lru_cache(maxsize=8192)
 def _parse(line: str) -> _Script:
+    """Return the commands of a line, each with its folder, and where the opening `cd` commands end."""
     source = line.encode(errors="surrogatepass")
     commands: list[Command] = []
     words: list[str] = []
@@ -118,7 +121,7 @@ def _parse(line: str) -> _Script:
                 command = Command(
                     tuple(words), folder, "?" if depth else after, files.get(">", ""), files.get(">>", "")
                 )
-                commands.append(_placed(command))
+                commands.append(_apply_folder_option(command))
             if kind == "body" and fed < len(commands):
                 commands[fed] = commands[fed]._replace(heredoc=text)
             elif kind == "(":
@@ -132,10 +135,10 @@ def _parse(line: str) -> _Script:
 
 
 def _tokens(source: bytes) -> Iterator[tuple[str, str, int]]:
-    """The kind, text and offset of each token of the syntax tree, up to its first error.
+    """Yield the kind, text and offset of each token of the syntax tree, up to its first error.
 
-    Commands are rebuilt from these because the grammar nests some wrongly: it hangs a redirection on a whole list,
-    and lets a pipeline of three run on into the next line.
+    Commands are rebuilt from these because the grammar nests some wrongly: it hangs a redirection on a whole list, and
+    lets a pipeline of three run on into the next line.
     """
     from tree_sitter import Parser
 
@@ -180,8 +183,8 @@ def _tokens(source: bytes) -> Iterator[tuple[str, str, int]]:
     yield "joint", ";", end
 
 
-def _placed(command: Command) -> Command:
-    """The command with an option such as `git -C` turned into its folder."""
+def _apply_folder_option(command: Command) -> Command:
+    """Return the command with an option such as `git -C` turned into its folder."""
     words = command.words
     if (option := _FOLDER_OPTIONS.get(words[0])) in words[1:-1]:
         at = words.index(str(option))
@@ -191,6 +194,7 @@ def _placed(command: Command) -> Command:
 
 
 def _unquoted(word: str) -> str:
+    """Return the word without shell quoting, unless it is very long or its quotes are unbalanced."""
     if len(word) > _LONGEST_WORD or not re.search(r"""['"\\]""", word):
         return word
     try:

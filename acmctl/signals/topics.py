@@ -17,7 +17,7 @@ class Topic(NamedTuple):
 
 
 def _word(choices: str) -> str:
-    """One of the choices, not part of a longer name. A Korean particle may follow."""
+    """Return a pattern for one of the choices as a whole word. A Korean particle may follow it."""
     return rf"(?<![a-z0-9_./-])(?P<value>{choices})(?![a-z0-9_/-]|\.[a-z0-9])"
 
 
@@ -115,7 +115,7 @@ _FILLER = re.compile(
 
 
 def find_topics(sentence: str) -> list[Topic]:
-    """What the sentence affirms without a condition. A key for which it gives two values is left out."""
+    """Return the topics that the sentence affirms without a condition, leaving out a key given two values."""
     text = plain(sentence)
     if len(text) > LONGEST or _LIMITED.search(text):
         return []

@@ -24,6 +24,8 @@ _NEVER_CUT = {"user": TERSE, "result": 160}  # characters; such a result only sa
 
 @dataclass(eq=False, repr=False)
 class Chunk:
+    """A piece of a segment's text that is kept or cut as a whole."""
+
     segment: Segment
     content: str
     text: int = 0
@@ -44,20 +46,23 @@ class Chunk:
 
     @cached_property
     def lines(self) -> frozenset[str]:
-        """Its lines of some substance, without line numbers and indentation."""
+        """Return the chunk's longer lines, without line numbers and indentation."""
         return lines_in(self.content)
 
     @cached_property
     def fields(self) -> int:
-        """The number of ids, statuses and amounts in it."""
+        """Return the number of ids, statuses and amounts in the chunk."""
         return count_fields(self.content)
 
     def overlaps(self, text: int, start: int, end: int) -> bool:
+        """True if the chunk shares a character with the range from `start` to `end` in the text of that index."""
         return text == self.text and self.start < end and start < self.start + len(self.content)
 
 
 @dataclass(eq=False)
 class Outline:
+    """The chunks into which one segment is divided."""
+
     head: Chunk
     """Stands for the segment at its smallest. It holds all the text of one that cannot be cut."""
     chunks: list[Chunk]
@@ -68,6 +73,7 @@ class Outline:
 
     @cached_property
     def whole(self) -> list[Chunk]:
+        """Return all the chunks that it takes to keep the segment whole, the head first."""
         return [self.head, *self.chunks]
 
     @cached_property
@@ -79,7 +85,7 @@ class Outline:
         return frozenset().union(*(chunk.lines for chunk in self.whole))
 
     def at(self, text: int, start: int, end: int) -> list[Chunk]:
-        """The chunks that hold a stretch of one of the segment's texts."""
+        """Return the chunks that overlap a range in one of the segment's texts, or else the head."""
         return [chunk for chunk in self.chunks if chunk.overlaps(text, start, end)] or [self.head]
 
 
@@ -97,15 +103,15 @@ class Outlines(dict[Segment, Outline]):
             places = pairwise(prose_boundaries(text, self._apart.get((segment, 0), [])))
             chunks = [Chunk(segment, text[start:end], 0, start) for start, end in places]
             essential = [chunk for chunk in chunks if chunk.start in (0, closing_start(text))]
-            outline = _outline(segment, chunks, essential, marks_each_cut=False)
+            outline = _link_chunks(segment, chunks, essential, marks_each_cut=False)
         elif segment.by_agent or segment.signed:  # what the model wrote can hold no marker
-            outline = _outline(segment, [], [])
+            outline = _link_chunks(segment, [], [])
         else:
             outline = self.with_markers(segment, segment.call_bodies)
         return self.setdefault(segment, outline)
 
     def with_markers(self, segment: Segment, whole_bodies: int = 0, keeps_whitespace: bool = False) -> Outline:
-        """The outline of a segment whose cuts are marked in place. Evidence of a failure gets chunks of its own."""
+        """Return an outline for a segment whose cuts are marked in place. Lines of a failure get their own chunks."""
         signs: dict[int, dict[int, Sign]] = {}
         for line in outcome(segment).evidence if segment.kind == "result" else ():
             signs.setdefault(line.text, {}).setdefault(line.start, line.sign)
@@ -119,7 +125,7 @@ class Outlines(dict[Segment, Outline]):
             is_path = bool(segment.arguments) and text in action(segment).paths
             is_whole = uncut[index] or is_path or len(text) <= _NEVER_CUT.get(segment.kind, SHORT)
             leads = (segment.tagged or segment.failed) and not index  # its first line says what it is
-            marked, tags = signs.get(index, {}), _tags(segment, text)
+            marked, tags = signs.get(index, {}), _xml_call_tags(segment, text)
             fences = [] if is_whole else fences_in(text, segment.kind in ("result", "document"))
             if index in trees and not is_whole:
                 own = _json_chunks(segment, text, index, trees[index], marked)
@@ -136,14 +142,14 @@ class Outlines(dict[Segment, Outline]):
                 if is_whole or holds_tag or (leads and chunk is own[0]) or chunk.sign is Sign.EXIT:
                     essential.append(chunk)
             chunks += own
-        outline = _outline(segment, chunks, essential, marks_each_cut=not trees)
+        outline = _link_chunks(segment, chunks, essential, marks_each_cut=not trees)
         if trees and not (keeps_whitespace or shows_file(segment)) and len(segment.text) > _NEVER_CUT["result"]:
             _discount_whitespace(outline, [segment.texts[index] for index in trees])
         return outline
 
 
 def _json_chunks(segment: Segment, text: str, index: int, tree: Node, signs: dict[int, Sign]) -> list[Chunk]:
-    """Whole members and elements, and pieces of long strings. Each needs the ids of the records that it is part of."""
+    """Return the chunks of a JSON text. Each depends on the chunks with the ids of the records that contain it."""
     pieces = dict(json_pieces(text, tree))
     chunks = {(start, end): Chunk(segment, text[start:end], index, start) for start, end in pieces}
     for stretch, labels in pieces.items():
@@ -178,8 +184,8 @@ def _discount_whitespace(outline: Outline, texts: list[str]) -> None:
     outline.loses_whitespace = saved > 0
 
 
-def _outline(segment: Segment, chunks: list[Chunk], essential: list[Chunk], marks_each_cut: bool = True) -> Outline:
-    """Links the chunks, and shares the segment's tokens among them. One that would hardly shrink is not cut."""
+def _link_chunks(segment: Segment, chunks: list[Chunk], essential: list[Chunk], marks_each_cut: bool = True) -> Outline:
+    """Return an outline of the linked chunks with their tokens. A segment that would barely shrink is not cut."""
     if len(essential) == len(chunks):
         return Outline(Chunk(segment, segment.text, tokens=segment.tokens), [])
     rate = (segment.tokens - segment.overhead) / max(len(segment.seen()), 1)
@@ -197,13 +203,13 @@ def _outline(segment: Segment, chunks: list[Chunk], essential: list[Chunk], mark
     return Outline(head, chunks, marks_each_cut)
 
 
-def _tags(segment: Segment, text: str) -> list[Stretch]:
-    """Where a call that is written in XML opens and closes. Without that it would be a reply."""
+def _xml_call_tags(segment: Segment, text: str) -> list[Stretch]:
+    """Return where the tags of a call written in XML stand. Without them it would be read as a reply."""
     written = segment.kind == "call" and not segment.call_id
     return [tag.span() for tag in re.finditer(f"</?{re.escape(segment.tool)}>", text)] if written else []
 
 
 def _is_prose(reply: Segment) -> bool:
-    """False for a reply that is itself a call, as in agents that write their commands as text."""
+    """True for a reply of plain text that is not itself a command, as it is in agents without tool calls."""
     plain = not reply.signed and len(reply.bodies) == 1 and reply.bodies[0].plain
     return plain and not (reply.step and any(s.kind == "result" and s.call_id is None for s in reply.step.segments))

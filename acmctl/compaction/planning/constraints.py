@@ -25,8 +25,8 @@ class Constraints:
         self.pinned = [
             chunk
             for segment, matches in history.pinned.items()
-            if not self._is_void(segment)
-            for chunk in (outlines[segment].whole if matches is None else self._at(segment, matches))
+            if not self._is_unusable_reasoning(segment)
+            for chunk in (outlines[segment].whole if matches is None else self._chunks_at(segment, matches))
         ]
         self.hints: dict[Chunk, Hint] = {}
         """What the ledger says of each chunk. One with active evidence holds, even with revoked evidence too."""
@@ -37,7 +37,7 @@ class Constraints:
         """Chunks that may not be taken, because they show only a revoked value."""
 
     def cap(self, segment: Segment) -> float:
-        """The most tokens that may be kept of a segment."""
+        """Return the most tokens that may be kept of a segment."""
         if (
             segment in self._essential
             or segment in self._history.pinned
@@ -48,8 +48,8 @@ class Constraints:
         return cap.tokens if cap else inf
 
     def _why_barred(self, segment: Segment) -> str:
-        """The reason for which nothing of a segment may be taken. It is empty if there is none."""
-        if self._is_void(segment):
+        """Return the reason why nothing of a segment may be kept, or an empty string if there is none."""
+        if self._is_unusable_reasoning(segment):
             return "signed thinking, which holds only for the history that it followed"
         if (
             segment in self._essential
@@ -67,7 +67,7 @@ class Constraints:
         return ""
 
     def _needs(self, chunk: Chunk) -> list[Chunk]:
-        """The chunks that must stay with this one, for the output to be valid and not to mislead."""
+        """Return the chunks that must stay with this one, so that the output is valid and does not mislead."""
         segment, outline, needed = chunk.segment, self._outlines[chunk.segment], list(chunk.needs)
         if chunk.content and segment.kind in ("call", "result", "document"):  # old code stays only with its edit
             needed += [self._outlines[edit].head for edit in self._history.work.files.outdating(segment, chunk.content)]
@@ -80,11 +80,12 @@ class Constraints:
         return needed
 
     def _companions(self, segment: Segment) -> Iterator[Segment]:
+        """Yield the segments that must stay, if only in their shortest form, when this one stays."""
         history = self._history
         yield from history.thread.companions(segment, history.end)
         if segment.step and history.anchor and history.anchor.index < segment.index:
             yield history.anchor
-        if history.takes_turns and (reply := self._turn_before(segment)):
+        if history.takes_turns and (reply := self._separating_reply(segment)):
             yield reply
         if segment.kind == "result":  # a record stays only with the actions that changed it
             yield from history.work.actions.changing(segment)
@@ -92,18 +93,20 @@ class Constraints:
             yield failure.last.result
 
     def _context_of_request(self, segment: Segment) -> Iterator[Chunk]:
-        """A short answer needs its question and what came of it. A question needs the option that was chosen."""
+        """Yield the question and the outcome that a short answer needs, or the chosen option that a question needs."""
         if not (exchange := self._history.exchange_of.get(segment)) or not exchange.question:
             return
         if segment.kind == "reply":
-            yield from self._at(segment, [(0, *option) for option in chosen_options(segment.text, exchange.choice)])
+            yield from self._chunks_at(
+                segment, [(0, *option) for option in chosen_options(segment.text, exchange.choice)]
+            )
         elif exchange is not self._history.dialogue.current:
             offers = [reply for reply in exchange.question if chosen_options(reply.text, exchange.choice)]
             asked = [exchange.question[-1], *exchange.answer[:1]] if exchange.is_short_answer else []
             yield from (self._outlines[reply].head for reply in offers + asked)
 
-    def _turn_before(self, segment: Segment) -> Segment | None:
-        """Where roles take turns, the reply that parts a message in the user's role from the one before it.
+    def _separating_reply(self, segment: Segment) -> Segment | None:
+        """Return the reply that must stay so that two messages in the user's role do not follow each other, or None.
 
         The last message can open the output alone, so it is the first that needs the reply between them.
         """
@@ -117,11 +120,12 @@ class Constraints:
         )
 
     def _can_fit(self, *segments: Segment) -> bool:
+        """True if the shortest forms of the segments take at most half of the budget."""
         heads = [self._outlines[segment].head for segment in segments]
         return sum(chunk.tokens for head in heads for chunk in [head, *head.needs]) <= self._budget / 2
 
     def _later_changes(self, chunk: Chunk) -> Iterator[Passage]:
-        """What has since lifted or changed a rule in the chunk, or ended a mode that it announces."""
+        """Yield the later passages that lift or change a rule in the chunk, or end a mode that it announces."""
         segment, history = chunk.segment, self._history
         if segment.kind in ("user", "memory", "summary") or segment in history.work.rules:
             yield from revising(segment, chunk.content, history.work.revisions)
@@ -132,12 +136,14 @@ class Constraints:
                 yield change
 
     def holding(self, *passages: Passage) -> list[Chunk]:
-        """The chunks that hold the passages."""
+        """Return the chunks that hold the passages."""
         return [chunk for one in passages for chunk in self._outlines[one.segment].at(one.text, one.start, one.end)]
 
-    def _at(self, segment: Segment, stretches: list[tuple[int, int, int]]) -> list[Chunk]:
+    def _chunks_at(self, segment: Segment, stretches: list[tuple[int, int, int]]) -> list[Chunk]:
+        """Return the segment's chunks in these ranges, each given as a text's index, a start and an end."""
         return [chunk for stretch in stretches for chunk in self._outlines[segment].at(*stretch)]
 
-    def _is_void(self, segment: Segment) -> bool:
+    def _is_unusable_reasoning(self, segment: Segment) -> bool:
+        """True for signed reasoning that is not kept once the history before it has changed."""
         signed = segment.kind == "reasoning" and segment.signed and not segment.keep_with_reply
         return signed and (segment not in self._essential or self._history.thread.voids_thinking)

@@ -20,26 +20,29 @@ class Gap:
         return self.start <= segment.index < self.end and segment not in self.staying
 
     def among(self, segments: list[Segment]) -> list[Segment]:
-        """Those of the segments, which are in order, that are in the gap."""
-        return [segment for segment in map(segments.__getitem__, self._places(segments)) if segment not in self.staying]
+        """Return those of the segments that are in the gap. The list must be in the thread's order."""
+        return [
+            segment for segment in map(segments.__getitem__, self._index_range(segments)) if segment not in self.staying
+        ]
 
     def count(self, segments: list[Segment]) -> int:
-        """The number of segments that `among` would return."""
-        places = self._places(segments)
+        """Return the number of segments that `among` would return."""
+        places = self._index_range(segments)
         return len(places) - sum(segments[i : i + 1] == [s] for s in self.staying for i in [_place(segments, s.index)])
 
     def ends(self, segments: list[Segment]) -> list[Segment]:
-        """The first and the last segment that `among` would return, if there are any."""
-        places = self._places(segments)
+        """Return the first and the last segment that `among` would return, or nothing if there are none."""
+        places = self._index_range(segments)
         inwards = (filter(self.__contains__, map(segments.__getitem__, way)) for way in (places, places[::-1]))
         return [end for found in inwards if (end := next(found, None))]
 
-    def _places(self, segments: list[Segment]) -> range:
+    def _index_range(self, segments: list[Segment]) -> range:
+        """Return the indexes in the list of the segments between `start` and `end`."""
         return range(_place(segments, self.start), _place(segments, self.end))
 
 
 class Contents:
-    """A conversation's segments by what a marker counts them as. It says nothing of reasoning."""
+    """A conversation's segments, sorted by what a marker counts them as. Reasoning is not counted."""
 
     def __init__(self) -> None:
         self.counted: list[Segment] = []
@@ -65,7 +68,7 @@ class Contents:
             self.in_steps.append(segment)
 
     def of(self, gap: Gap) -> Counter[str]:
-        """What a gap comes to: the user's messages, whole steps, and calls of steps that stay. Else notes."""
+        """Return how many user messages, whole steps and further calls a gap holds, or else how many notes."""
         counts = Counter({"user message": len({s.record for s in gap.among(self.typed)})})
         counts["step"] = gap.count(self._openers)
         at_edges = {segment.step for segment in (*gap.ends(self.in_steps), *gap.staying) if segment.step}

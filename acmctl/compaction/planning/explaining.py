@@ -9,6 +9,7 @@ from acmctl.trace.model import Segment
 
 
 def why_dropped(context: PlanningContext, segment: Segment) -> str:
+    """Return the reason, in words for the user, why the plan drops a segment."""
     constraints, partner = context.constraints, segment.partner
     if barred := constraints.why_barred(segment):
         return barred
@@ -35,6 +36,7 @@ def why_dropped(context: PlanningContext, segment: Segment) -> str:
 
 
 def warnings(context: PlanningContext, plan: Plan) -> Iterator[str]:
+    """Yield a warning for each kind of important text that did not fit whole."""
     current = context.dialogue.current
     earlier = [] if context.policy.strategy == "window" else context.dialogue.exchanges[:-1]
     precious = {
@@ -53,6 +55,7 @@ def warnings(context: PlanningContext, plan: Plan) -> Iterator[str]:
 
 
 def what_is_required(context: PlanningContext) -> str:
+    """Return a phrase that names what may not be cut, for the error that says the budget is too small."""
     names = {"schemas": "the tool schemas", "summary": "the provider's own summary", "system": "the system text"}
     parts = [names.get(segment.kind, "what the provider needs") for segment in context.history.required]
     parts += ["the calls of a running program" for s in context.history.newest if s.kind == "call" and s.caller]

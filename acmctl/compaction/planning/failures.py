@@ -11,7 +11,7 @@ VARIANT = re.compile(r"\[[^\]\n]*\]|\d+|\s+|_{3,}")  # what tells the cases of o
 
 
 def key_evidence(run: Run, outlines: Outlines) -> list[Chunk]:
-    """One line of each sort, then a second of each, and so on. The command comes along with its result."""
+    """Return the chunks that best show a failure: one line of each kind, then a second of each, and so on."""
     ranked: list[tuple[int, Chunk]] = []
     for sign, most in KEY_LINES.items():
         chunks = [chunk for chunk in outlines[run.result].chunks if chunk.sign is sign]
@@ -24,6 +24,7 @@ def key_evidence(run: Run, outlines: Outlines) -> list[Chunk]:
 
 
 def failure_reason(run: Run) -> str:
+    """Return the reason, in words for the user, for keeping the output of a failed run."""
     if outcome(run.result).logged:
         return "errors in a log"
     if run.settled_by:

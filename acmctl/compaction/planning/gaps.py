@@ -7,7 +7,7 @@ from acmctl.compaction.planning.selection import Selection
 
 
 def marker_for(history: History, chosen: Selection, gap: Gap) -> str:
-    """The markers that stand for a gap. It is empty if nothing but reasoning went."""
+    """Return the markers that replace a gap, or an empty string if only reasoning was dropped."""
     if gap.end - gap.start == len(gap.staying) or not (ends := gap.ends(history.contents.counted)):
         return ""
     work, dialogue = history.work, history.dialogue

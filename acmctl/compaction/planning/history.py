@@ -50,6 +50,7 @@ class Work:
     revisions: list[Revision] = field(default_factory=list)
 
     def add(self, segment: Segment) -> None:
+        """Record what the next segment shows about runs, files, plans, background tasks and changed rules."""
         self.background.add(segment)
         if segment.kind == "user" or role_of(segment) in ("answer", "refusal"):
             typed = [passage._replace(end=min(passage.end, PASTED)) for passage in Passage.all_of(segment)]
@@ -79,7 +80,7 @@ class Asked(NamedTuple):
 
 
 class History:
-    """The first `end` segments of a thread."""
+    """What the planner knows about the first `end` segments of a thread."""
 
     def __init__(self, thread: Thread, policy: CompactPolicy) -> None:
         self.thread, self.end, self.dialogue = thread, 0, Dialogue()
@@ -110,13 +111,14 @@ class History:
         self._last_in_step: Segment | None = None
 
     def grow(self, end: int) -> None:
+        """Take in the thread's further segments, up to `end`."""
         for segment in self.thread.segments[self.end : end]:
             self._add(segment)
         self.end = max(self.end, end)
 
     @property
     def work(self) -> Work:
-        """This takes far longer than all else, so it is brought up to date only when it is asked for."""
+        """Return what the calls have done. That is slow to find, so it is brought up to date only on request."""
         while self._worked < self.end:
             self._work.add(self.thread.segments[self._worked])
             self._worked += 1
@@ -128,13 +130,13 @@ class History:
 
     @property
     def required(self) -> list[Segment]:
-        """What the provider needs whole. Of its own summaries, that is the newest."""
+        """Return the segments that the provider needs whole. Of its own summaries, only the newest is needed."""
         summaries = [segment for segment in self._required if segment.kind == "summary"]
         return [segment for segment in self._required if segment not in summaries[:-1]]
 
     @property
     def newest(self) -> list[Segment]:
-        """The last step and what follows it. A reply that the user has since answered is no longer in progress."""
+        """Return the last step and what follows it. A final reply that the user has since answered is left out."""
         if not (last := self._last_in_step) or not last.step:
             return [segment for segment in self.last.record.segments if segment.index < self.end]
         step = [segment for segment in last.step.segments if segment.index < self.end]
@@ -144,16 +146,17 @@ class History:
 
     @property
     def briefing(self) -> list[Segment]:
-        """What defines the task at hand, newest first."""
+        """Return the segments that define the current task, newest first."""
         return [segment for exchange in self.dialogue.task for segment in exchange.briefing][::-1]
 
     @property
     def held_tokens(self) -> int:
-        """About what it takes to keep the actions, the user's words in results, and the current mode."""
+        """Return about how many tokens it takes to keep the actions, the user's words in results, and the mode."""
         mode = (min(one.segment.tokens, len(one.words) // 4 + _OPENING) for one in self.in_force.mode)
         return self._done_tokens + sum(mode)
 
     def asked(self, budget: int) -> Asked:
+        """Return the current instructions and request, with stock text set apart if they exceed half of the budget."""
         current = self.dialogue.current
         system, request = self.instructions, current.request
         if size(system) > budget / 2:
@@ -167,6 +170,7 @@ class History:
         return segment.index < self.end and self.thread.segments[segment.index] is segment
 
     def backwards(self) -> Iterator[Segment]:
+        """Return the segments from the newest to the oldest."""
         return map(self.thread.segments.__getitem__, range(self.end - 1, -1, -1))
 
     def _add(self, segment: Segment) -> None:
@@ -202,15 +206,15 @@ class History:
             self._done_tokens += size(filter(None, [segment.partner])) + min(segment.tokens, _OPENING)
         elif role_of(segment) in ("answer", "refusal") or any(mid_turn_messages(segment)):
             self._done_tokens += 2 * _OPENING
-        pins = [pin for pin in self._pins if _applies(pin, segment)]
+        pins = [pin for pin in self._pins if _pin_applies(pin, segment)]
         if any(not pin.pattern for pin in pins):
             self.pinned[segment] = None
-        elif matches := [match for pin in pins for match in _matches(pin, segment)]:
+        elif matches := [match for pin in pins for match in _pin_matches(pin, segment)]:
             self.pinned[segment] = matches
 
 
 def within(segments: Iterable[Segment], tokens: float) -> list[Segment]:
-    """The first segments, up to the one that takes them over `tokens`."""
+    """Return the first segments, up to and including the one that takes their total over `tokens`."""
     first = []
     for segment in segments:
         first.append(segment)
@@ -220,13 +224,16 @@ def within(segments: Iterable[Segment], tokens: float) -> list[Segment]:
 
 
 def size(segments: Iterable[Segment]) -> int:
+    """Return the total tokens of the segments."""
     return sum(segment.tokens for segment in segments)
 
 
-def _applies(pin: Pin, segment: Segment) -> bool:
+def _pin_applies(pin: Pin, segment: Segment) -> bool:
+    """True if the segment has the kind and the tool that the pin asks for."""
     return pin.kind in (None, segment.kind) and (not pin.tool or names_tool(pin.tool, segment.tool_name))
 
 
-def _matches(pin: Pin, segment: Segment) -> Iterator[Match]:
+def _pin_matches(pin: Pin, segment: Segment) -> Iterator[Match]:
+    """Yield where the pin's pattern matches in the segment's texts."""
     for index, text in enumerate(segment.texts):
         yield from ((index, match.start(), match.end()) for match in (pin.pattern.matches(text) if pin.pattern else ()))

@@ -28,26 +28,35 @@ def shows_file(segment: Segment) -> bool:
 def json_pieces(
     text: str, node: Node, labels: tuple[Stretch, ...] = ()
 ) -> Iterator[tuple[Stretch, tuple[Stretch, ...]]]:
-    """The stretches that stay or go whole, in order. Each comes with those that say whose fields it holds."""
+    """Yield each range of a JSON text that is kept or cut whole, with the ranges that identify its record."""
     if node.is_long_string:
         yield from ((piece.span(), labels) for piece in _PIECE.finditer(text, node.value + 1, node.end - 1))
         return
     runs: list[list[Node]] = []  # short neighbours go together
     for child in node.children or [node]:
-        if runs and _is_whole(child) and _is_whole(runs[-1][0]) and child.end - runs[-1][0].start < 2 * SHORT:
+        if (
+            runs
+            and _is_indivisible(child)
+            and _is_indivisible(runs[-1][0])
+            and child.end - runs[-1][0].start < 2 * SHORT
+        ):
             runs[-1].append(child)
         else:
             runs.append([child])
     if text[node.value] == "{" and node.children:
-        fields = [(run, child) for run in runs for child in run if _is_whole(child) and text[child.value] not in "[{"]
+        fields = [
+            (run, child) for run in runs for child in run if _is_indivisible(child) and text[child.value] not in "[{"
+        ]
         naming = [run for run, child in fields if _ID_KEY.search(str(child.path[-1]))] or [r for r, _ in fields[:1]]
         labels += tuple((run[0].start, run[-1].end) for run in naming[:2])
     for run in runs:
-        yield from [((run[0].start, run[-1].end), labels)] if _is_whole(run[0]) else json_pieces(text, run[0], labels)
+        yield from (
+            [((run[0].start, run[-1].end), labels)] if _is_indivisible(run[0]) else json_pieces(text, run[0], labels)
+        )
 
 
 def json_edits(segment: Segment, text: str, node: Node, kept: list[Stretch]) -> Iterator[tuple[Path, object]]:
-    """The edits that leave only the kept stretches: members to delete, and long strings with markers in them."""
+    """Yield the edits that leave only the kept ranges: members to delete, and long strings with markers in them."""
     first = bisect_right(kept, node.start, key=lambda stretch: stretch[1])
     if first == len(kept) or kept[first][0] >= node.end:
         yield node.path, DELETE
@@ -64,5 +73,6 @@ def json_edits(segment: Segment, text: str, node: Node, kept: list[Stretch]) -> 
             yield from json_edits(segment, text, child, kept)
 
 
-def _is_whole(node: Node) -> bool:
+def _is_indivisible(node: Node) -> bool:
+    """True if the node can only be kept or removed as a whole."""
     return not (node.children or node.is_long_string)

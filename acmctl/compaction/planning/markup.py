@@ -22,27 +22,29 @@ Notes = dict[Segment, list[str]]
 
 
 def draw_up(history: History, chosen: Selection, tokenizer: Tokenizer, notice: str) -> Plan:
-    """The plan for a choice. `notice` goes before the first marker."""
+    """Return the plan for the selected chunks, with markers and exact tokens. `notice` goes before the first marker."""
     plan = Plan(history.end)
     for segment, reason in sorted(chosen.reasons().items(), key=lambda kept: kept[0].index):
-        plan.kept[segment] = Decision(reason, segment.tokens, _spans(chosen.outlines[segment], chosen))
+        plan.kept[segment] = Decision(reason, segment.tokens, _kept_ranges(chosen.outlines[segment], chosen))
     for record in {segment.record: None for segment in plan.kept}:
         for image in filter(_is_image_block, record.segments):
             if image not in plan.kept and (not image.parent or image.parent in plan.kept):
                 plan.placeholders[image] = Decision("", 0)
     present = sorted([*plan.kept, *plan.placeholders], key=lambda segment: segment.index)
-    before, after = _notes(history, chosen, plan, present)
-    pen = _Pen(notice)
+    before, after = _place_markers(history, chosen, plan, present)
+    writer = _MarkerWriter(notice)
     for segment in present:
         if decision := plan.placeholders.get(segment):
-            text = pen.mark(markers.image_marker(segment.id))
-            decision.texts[0] = pen.finish(text, segment.parent.call_id if segment.parent else None)
+            text = writer.mark(markers.image_marker(segment.id))
+            decision.texts[0] = writer.finish(text, segment.parent.call_id if segment.parent else None)
             decision.tokens = FRAME + tokenizer.count(decision.texts[0])
             continue
-        decision, squeezes = plan.kept[segment], chosen.outlines[segment].loses_whitespace
-        if decision.spans or squeezes or segment in before or segment in after:
-            _write(segment, decision, before.get(segment, []), after.get(segment, []), pen, squeezes)
-    plan.unmarked = not pen.has_written and (len(present) < plan.end or any(d.spans for d in plan.kept.values()))
+        decision, strips_whitespace = plan.kept[segment], chosen.outlines[segment].loses_whitespace
+        if decision.spans or strips_whitespace or segment in before or segment in after:
+            _write_cut_texts(
+                segment, decision, before.get(segment, []), after.get(segment, []), writer, strips_whitespace
+            )
+    plan.unmarked = not writer.has_written and (len(present) < plan.end or any(d.spans for d in plan.kept.values()))
     changed = {segment: decision for segment, decision in plan.kept.items() if decision.texts}
     counts = measure(tokenizer, list(changed), [decision.texts for decision in changed.values()])
     for decision, tokens in zip(changed.values(), counts, strict=True):
@@ -55,7 +57,8 @@ def _is_image_block(segment: Segment) -> bool:
     return segment.kind == "image" and not segment.by_agent and bool(segment.path) and isinstance(segment.path[-1], int)
 
 
-def _spans(outline: Outline, chosen: Selection) -> dict[int, list[Stretch]]:
+def _kept_ranges(outline: Outline, chosen: Selection) -> dict[int, list[Stretch]]:
+    """Return the ranges that are kept of each text that is cut, by the text's index."""
     spans: dict[int, list[Stretch]] = {}
     for index, group in groupby(outline.chunks, lambda chunk: chunk.text):
         runs = [(kept, list(run)) for kept, run in groupby(group, chosen.chunks.__contains__)]
@@ -64,11 +67,11 @@ def _spans(outline: Outline, chosen: Selection) -> dict[int, list[Stretch]]:
     return spans
 
 
-def _notes(history: History, chosen: Selection, plan: Plan, present: list[Segment]) -> tuple[Notes, Notes]:
-    """The markers for gaps and for shortened replies, by the segments that they open and that they end.
+def _place_markers(history: History, chosen: Selection, plan: Plan, present: list[Segment]) -> tuple[Notes, Notes]:
+    """Return the markers for gaps and shortened replies, to put before and to put after each segment.
 
-    One stands at the end of the text before its gap if the model did not write that, and else at the next such text.
-    A step's own gaps wait for its last result, since a call and its result leave one gap each.
+    One stands at the end of the text before its gap if the model did not write that, and else at the next such text. A
+    step's own gaps wait for its last result, since a call and its result leave one gap each.
     """
     before: Notes = defaultdict(list)
     after: Notes = defaultdict(list)
@@ -91,7 +94,7 @@ def _notes(history: History, chosen: Selection, plan: Plan, present: list[Segmen
     for segment, following in pairwise([*present, None]):
         assert segment
         if segment.kind == "reply" and (spans := plan.kept[segment].spans):
-            waiting[segment] = len(segment.text.splitlines()) - len(_spliced(segment.text, spans[0]).splitlines())
+            waiting[segment] = len(segment.text.splitlines()) - len(_join_ranges(segment.text, spans[0]).splitlines())
         if segment in places and not segment.step:
             flush(before, segment, segment.index)
         staying.add(segment)
@@ -104,49 +107,57 @@ def _notes(history: History, chosen: Selection, plan: Plan, present: list[Segmen
     return before, after
 
 
-class _Pen:
+class _MarkerWriter:
     """Puts the notice before the first marker, and seals it."""
 
     def __init__(self, notice: str) -> None:
         self._notice, self._unsealed, self.has_written = notice, False, False
 
     def mark(self, *written: str) -> str:
+        """Return the markers joined, with the notice in front if they are the first of the output."""
         if self.has_written:
             return "".join(written)
         self.has_written = self._unsealed = True
         return "".join([self._notice, *written])
 
     def finish(self, text: str, call_id: str | None) -> str:
+        """Return the text, with the notice's hash filled in if the notice was just written."""
         unsealed, self._unsealed = self._unsealed, False
         return markers.seal(text, call_id) if unsealed else text
 
 
-def _write(
-    segment: Segment, decision: Decision, before: list[str], after: list[str], pen: _Pen, squeezes: bool
+def _write_cut_texts(
+    segment: Segment,
+    decision: Decision,
+    before: list[str],
+    after: list[str],
+    writer: _MarkerWriter,
+    strips_whitespace: bool,
 ) -> None:
+    """Store in `decision` the segment's new texts, with their cuts and markers."""
     if segment.kind == "reply":
-        decision.texts[0] = _spliced(segment.text, decision.spans[0])
+        decision.texts[0] = _join_ranges(segment.text, decision.spans[0])
         return
     noted = before or after or not decision.spans
     host = markers.host_text(segment) if noted else None
     escaped = [body.encoded for body in segment.bodies for _ in body.texts]  # a line end would be new text there
     for index, old in enumerate(segment.texts):
         text, line_end = old, "" if escaped[index] else "\n"
-        opening = pen.mark(*before) + line_end if before and index == host else ""
+        opening = writer.mark(*before) + line_end if before and index == host else ""
         notes = after if index == host else []
-        if is_json := index in json_trees(segment) and (squeezes or index in decision.spans):
+        if is_json := index in json_trees(segment) and (strips_whitespace or index in decision.spans):
             text, cut = _cut_json(segment, index, decision)
-            text, notes = without_whitespace(text) if squeezes else text, cut + notes
+            text, notes = without_whitespace(text) if strips_whitespace else text, cut + notes
         elif index in decision.spans:
-            text = "".join(_pieces(segment.id, text, decision.spans[index], pen))
-        if notes or ((is_json or index == host) and not pen.has_written):
-            text += ("" if markers.starts_line(text, len(text)) else line_end) + pen.mark(*notes)
+            text = "".join(_pieces_with_markers(segment.id, text, decision.spans[index], writer))
+        if notes or ((is_json or index == host) and not writer.has_written):
+            text += ("" if markers.starts_line(text, len(text)) else line_end) + writer.mark(*notes)
         if opening + text != old:
-            decision.texts[index] = pen.finish(opening + text, segment.call_id)
+            decision.texts[index] = writer.finish(opening + text, segment.call_id)
 
 
 def _cut_json(segment: Segment, index: int, decision: Decision) -> tuple[str, list[str]]:
-    """What is left of a text that is JSON, and its marker if it needs one. Records in `decision` what went."""
+    """Return what is left of a JSON text, and its marker if it needs one. Record the removed paths in `decision`."""
     old, kept = segment.texts[index], decision.spans.get(index)
     edits = {} if kept is None else dict(json_edits(segment, old, json_trees(segment)[index], kept))
     decision.left_out[index] = [path for path, edit in edits.items() if edit is DELETE]
@@ -155,15 +166,17 @@ def _cut_json(segment: Segment, index: int, decision: Decision) -> tuple[str, li
     return new, [f"[acm {segment.id}: {plural(lost, 'value')} cut]"] if lost else []
 
 
-def _spliced(text: str, spans: list[Stretch]) -> str:
+def _join_ranges(text: str, spans: list[Stretch]) -> str:
+    """Return these ranges of the text, joined without markers."""
     return "".join(text[start:end] for start, end in spans)
 
 
-def _pieces(segment_id: str, text: str, spans: list[Stretch], pen: _Pen) -> Iterator[str]:
+def _pieces_with_markers(segment_id: str, text: str, spans: list[Stretch], writer: _MarkerWriter) -> Iterator[str]:
+    """Yield the kept ranges of the text, with a marker in place of each cut."""
     position = 0
     for start, end in [*spans, (len(text), len(text))]:
         if start > position:
-            yield pen.mark(markers.cut_marker(segment_id, text, position, start))
+            yield writer.mark(markers.cut_marker(segment_id, text, position, start))
             yield "\n" if start < len(text) and markers.starts_line(text, start) else ""
         yield text[start:end]
         position = end

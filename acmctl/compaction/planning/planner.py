@@ -17,20 +17,20 @@ from acmctl.trace.thread import Thread
 
 
 def plan_whole(thread: Thread, settings: Settings) -> Plan:
-    """A plan that fills the budget, for a thread that is counted and over it."""
+    """Return a plan that fills the budget, for a thread whose tokens are counted and over that budget."""
     history = History(thread, settings.policy)
     history.grow(len(thread.segments))
     return plan(history, Outlines(settings.hints), settings, settings.budget)
 
 
 def plan(history: History, outlines: Outlines, settings: Settings, level: int) -> Plan:
-    """A plan of at most `level` tokens, or of as many as the essentials take.
+    """Return a plan of at most `level` tokens, or of as many as the essentials take.
 
     Raises `BudgetError` if what may not be cut is over the budget.
     """
     context = PlanningContext(history, outlines, settings)
     try:
-        chosen = _choose(context, level)
+        chosen = _select_and_trim(context, level)
     finally:
         for segment in context.own_outlines:
             del outlines[segment]
@@ -44,7 +44,8 @@ def plan(history: History, outlines: Outlines, settings: Settings, level: int) -
     return chosen
 
 
-def _choose(context: PlanningContext, level: int) -> Plan:
+def _select_and_trim(context: PlanningContext, level: int) -> Plan:
+    """Return the plan that results from filling the tiers in order and giving back what does not fit."""
     selection, settings = context.selection, context.settings
     first_marker = notice(settings.read_back)
 

@@ -18,7 +18,7 @@ _ID = re.compile(
 
 
 def records(context: PlanningContext) -> Iterator[Candidate]:
-    """Records by the ids in them that are not shown yet. Those under discussion, and their parts, come first.
+    """Yield JSON records, ranked by the ids in them that are not shown yet. Those under discussion come first.
 
     An id that the current request names does not count as shown, because its record is what is asked for.
     """
@@ -49,7 +49,7 @@ def records(context: PlanningContext) -> Iterator[Candidate]:
 
 
 def customers_words(context: PlanningContext) -> Iterator[Candidate]:
-    """What records must not crowd out: what the agent promised after it acted, and more of the user's words."""
+    """Yield what records must not crowd out: the agent's promises after it acted, and more of the user's words."""
     if not results_with_records(context.recent):
         return
     after_actions = {result.turn + 1 for result in context.work.actions.done}
@@ -59,4 +59,5 @@ def customers_words(context: PlanningContext) -> Iterator[Candidate]:
 
 
 def _ids(chunk: Chunk) -> set[str]:
+    """Return the names in the chunk that look like ids."""
     return set(filter(_ID.fullmatch, chunk.names))

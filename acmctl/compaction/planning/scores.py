@@ -21,22 +21,24 @@ REPLY, COMMENTARY = "a reply that closed a turn", "the agent's commentary"
 PASTED_TEXT, REPORT = "typed by the user", "a subagent's report"
 SPOKEN = {REPLY: 1.0, COMMENTARY: 1.5, PASTED_TEXT: 0.4, REPORT: 0.2}
 """What a token of each part of the dialogue is worth while it is new."""
-_AGEING = 0.7  # how quickly the dialogue loses its worth with each later exchange
+_AGE_EXPONENT = 0.7  # how quickly the dialogue loses its worth with each later exchange
 _FRESH_STEPS = 30  # after which it begins to lose its worth within an exchange
-_OPENING = 2400  # characters into a text, at which a token counts half
-_CODE = 0.3  # the worth of code in a reply, beside that of words
-_ANNOUNCING = 10  # tokens of commentary that only announce the call beside it
-_EMPTY_CALL = 8  # the worth that commentary loses if its call would be kept for it alone, with a marker for a result
-_FIRST_TEXT = 0.001  # the worth of a token of a result that would otherwise be such a marker
-_STRETCHES = 3  # kept of one text, beside which one more counts half
-_CROWD = 30  # names in one text, among which each counts half
-_ALARM = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b")
+_HALF_VALUE_OFFSET = 2400  # characters into a text, at which a token counts half
+_CODE_WEIGHT = 0.3  # the worth of code in a reply, beside that of words
+_ANNOUNCEMENT_TOKENS = 10  # tokens of commentary that only announce the call beside it
+_EMPTY_CALL_PENALTY = (
+    8  # the worth that commentary loses if its call would be kept for it alone, with a marker for a result
+)
+_FIRST_TEXT_WEIGHT = 0.001  # the worth of a token of a result that would otherwise be such a marker
+_HALF_VALUE_EXCERPTS = 3  # kept of one text, beside which one more counts half
+_HALF_VALUE_NAMES = 30  # names in one text, among which each counts half
+_ERROR_WORD = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b")
 
 
 def best_first(
     context: PlanningContext, chunks: Iterable[Chunk], score: Callable[[Chunk], Features]
 ) -> Iterator[Candidate]:
-    """The chunks by their worth for each token that they would add. Both change as other chunks are taken."""
+    """Yield the chunks in order of score for each token they add, ranking them again as others are selected."""
     selection, places = context.selection, {chunk: place for place, chunk in enumerate(chunks)}
 
     def ranked(chunk: Chunk, more_tokens: float = 0) -> tuple[float, int, Chunk]:
@@ -62,20 +64,24 @@ def best_first(
 
 
 def excerpt_score(context: PlanningContext, chunk: Chunk) -> Features:
-    """For an essential text that does not fit whole: its two ends, its errors and its rules."""
+    """Return the score of a chunk of an essential text that does not fit whole. Ends, errors and rules score most."""
     last, is_result = context.outlines[chunk.segment].whole[-1], chunk.segment.kind == "result"
     from_an_end = min(chunk.start, abs(last.start - chunk.start)) / CHUNK
-    stands_out = chunk.sign is not None or _ALARM.search(chunk.content) or (not is_result and is_firm(chunk.content))
+    stands_out = (
+        chunk.sign is not None or _ERROR_WORD.search(chunk.content) or (not is_result and is_firm(chunk.content))
+    )
     return {"": chunk.tokens * (1 / (1 + from_an_end) ** 2 + 0.2 * bool(stands_out))}
 
 
 def dialogue_score(context: PlanningContext, chunk: Chunk, part: str, exchanges_ago: int) -> float:
-    """For the dialogue: newer before older, a text's start and end before its middle, and words before code."""
-    freshness = max(exchanges_ago, 1) ** -_AGEING * (1 + (context.now - chunk.segment.turn) / _FRESH_STEPS) ** -0.5
-    place = 1 if chunk is context.outlines[chunk.segment].whole[-1] else 1 / (1 + chunk.start / _OPENING)
-    tokens = chunk.tokens - _ANNOUNCING * (part == COMMENTARY)
-    worth = float(SPOKEN[part] * freshness * place * tokens * (_CODE if "```" in chunk.content else 1))
-    return worth - _EMPTY_CALL * (part == COMMENTARY and _brings_a_call(context, chunk.segment))
+    """Return the score of a chunk of dialogue. New beats old, the ends beat the middle, and words beat code."""
+    freshness = (
+        max(exchanges_ago, 1) ** -_AGE_EXPONENT * (1 + (context.now - chunk.segment.turn) / _FRESH_STEPS) ** -0.5
+    )
+    place = 1 if chunk is context.outlines[chunk.segment].whole[-1] else 1 / (1 + chunk.start / _HALF_VALUE_OFFSET)
+    tokens = chunk.tokens - _ANNOUNCEMENT_TOKENS * (part == COMMENTARY)
+    worth = float(SPOKEN[part] * freshness * place * tokens * (_CODE_WEIGHT if "```" in chunk.content else 1))
+    return worth - _EMPTY_CALL_PENALTY * (part == COMMENTARY and _brings_a_call(context, chunk.segment))
 
 
 def _brings_a_call(context: PlanningContext, commentary: Segment) -> bool:
@@ -87,7 +93,7 @@ def _brings_a_call(context: PlanningContext, commentary: Segment) -> bool:
 
 
 class WorkScore:
-    """For calls and results: what the next calls are likely to quote. A name or a line counts until it is kept."""
+    """Scores calls and results by what the next calls may quote. A name or a line counts only until it is kept."""
 
     def __init__(self, context: PlanningContext) -> None:
         self._context, self._weights = context, context.policy.weights
@@ -97,7 +103,7 @@ class WorkScore:
             fade = context.fade(segment)
             use = fade * (1 if segment.kind in ("call", "reply", "user") else 0.05)  # merely seen, it counts little
             for name in (named := context.outlines[segment].names):
-                names[name] += use / (1 + len(named) / _CROWD)
+                names[name] += use / (1 + len(named) / _HALF_VALUE_NAMES)
             if segment.arguments and action(segment).verb in ("read", "edit", "write"):
                 for path in action(segment).paths:
                     self._files[context.work.files.key(path)] += fade
@@ -119,13 +125,13 @@ class WorkScore:
         elif segment.kind != "call":
             features["ids, statuses and amounts"] = weights.fields * min(chunk.fields, 3) * fade**0.25
         if (stretches := self._stretches.get(segment)) == 0:
-            features["what a kept call returned"] = _FIRST_TEXT * chunk.tokens
+            features["what a kept call returned"] = _FIRST_TEXT_WEIGHT * chunk.tokens
         elif stretches and chunk.sign is None and self._kept.isdisjoint(chunk.neighbours):  # it adds a hole
-            return {reason: worth / (1 + (stretches / _STRETCHES) ** 4) for reason, worth in features.items()}
+            return {reason: worth / (1 + (stretches / _HALF_VALUE_EXCERPTS) ** 4) for reason, worth in features.items()}
         return features
 
     def _line_worth(self, segment: Segment) -> float:
-        """How likely an edit is to quote any one line of the segment. Each line of a long text is less likely."""
+        """Return a weight for how likely an edit is to quote any one line of the segment. Long texts weigh less."""
         done, files = action(segment), self._context.work.files
         if not (done.verb in ("edit", "write") or (segment.kind == "result" and done.verb in ("read", "search"))):
             return 0
@@ -133,6 +139,7 @@ class WorkScore:
         return float((0.1 + _saturated(use)) * self._context.fade(segment) / (100 + segment.tokens * 4 / 3) ** 0.5)
 
     def _forget_what_is_kept(self) -> None:
+        """Stop counting the names and lines in the chunks that were selected since the last call."""
         taken = self._context.selection.taken
         while self._seen < len(taken):
             for chunk in taken[self._seen].added:
@@ -145,5 +152,5 @@ class WorkScore:
 
 
 def _saturated(amount: float) -> float:
-    """The amount on a scale from 0 to 1."""
+    """Return the amount mapped to a scale from 0 to 1, on which each further unit adds less."""
     return amount / (1 + amount)

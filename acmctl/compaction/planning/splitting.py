@@ -22,7 +22,7 @@ _FENCE = re.compile(  # each kind starts with a fixed character, for which the s
 
 
 def prose_boundaries(text: str, apart: list[Stretch]) -> list[int]:
-    """The places to cut a reply. A heading or lead-in stays with its text, and code, tables and options stay whole."""
+    """Return where a reply may be cut. A heading stays with its text, and code, tables and options stay whole."""
     starts, position, in_code, question = [0], 0, False, closing_start(text)
     for line in text.splitlines(keepends=True):
         words, held = line.strip(), text[starts[-1] : position].strip()
@@ -40,7 +40,7 @@ def prose_boundaries(text: str, apart: list[Stretch]) -> list[int]:
 
 
 def boundaries_in(text: str, signs: dict[int, Sign], first_line_apart: bool, apart: list[Stretch]) -> list[int]:
-    """The places to cut any other text. The lines that show a failure, `signs`, and those in `apart` stand alone."""
+    """Return where a text other than a reply may be cut. The lines in `signs` and `apart` become their own chunks."""
     lines = text.splitlines(keepends=True)
     starts = [0, *accumulate(map(len, lines))]
     forced = {0, len(text), *signs}
@@ -55,7 +55,7 @@ def boundaries_in(text: str, signs: dict[int, Sign], first_line_apart: bool, apa
     forced.add(header_length(text))
     for number in [number for number, line in enumerate(lines) if len(line) > CHUNK]:
         if len(lines[number].strip()) > OVERLONG or len(lines[number]) > 10 * CHUNK:
-            forced.update(_inside(text, starts[number], starts[number + 1]))
+            forced.update(_boundaries_in_line(text, starts[number], starts[number + 1]))
     heading = heading_length(text) if first_line_apart else 0  # without all of it, a result would pass for the user's
     boundaries = [0, starts[bisect_left(starts, heading)]] if heading else [0]
     for stop in sorted(place for place in forced if place > boundaries[-1]):
@@ -69,7 +69,7 @@ def boundaries_in(text: str, signs: dict[int, Sign], first_line_apart: bool, apa
 
 
 def fences_in(text: str, is_from_outside: bool) -> list[tuple[Stretch, Stretch]]:
-    """The two ends of each code fence, and of each wrapper such as marks outside text as untrusted.
+    """Return the opening and closing range of each code fence, and of each wrapper that marks text as untrusted.
 
     In a text from outside, any tag that opens a line may be such a wrapper. Elsewhere it has to say so.
     """
@@ -98,8 +98,8 @@ def fences_in(text: str, is_from_outside: bool) -> list[tuple[Stretch, Stretch]]
     return pairs
 
 
-def _inside(text: str, start: int, end: int) -> Iterator[int]:
-    """Places to cut an overlong line, after a sentence, a field or a word where there is one."""
+def _boundaries_in_line(text: str, start: int, end: int) -> Iterator[int]:
+    """Yield where an overlong line may be cut, after a sentence, a field or a word if there is one."""
     yield start
     while end - start > 1.5 * OVERLONG:
         breaks = (text.rfind(mark, start + OVERLONG // 2, start + OVERLONG) for mark in (". ", ", ", ",", " "))

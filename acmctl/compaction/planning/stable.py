@@ -37,23 +37,23 @@ class StablePlanner:
         self._broken = False
 
     def advance(self) -> Plan:
-        """The plan for the thread as it now stands."""
+        """Return the plan for the thread as it now stands."""
         segments = self._thread.segments
         if self._settings.waits_for_reply and not any(map(self._is_request, reversed(segments))):
             return self._plan
-        if point := self._last_point():
+        if point := self._last_compaction_point():
             self._passed, self._broken = point - 1, True
         for segment in segments[self._passed :]:
             self._passed += 1
             self._tokens += segment.tokens
             self._broken = self._broken or self._breaks_plan(segment)
-            if self._is_due() and self._is_request(segment):
+            if self._needs_new_plan() and self._is_request(segment):
                 try:
                     self._plan = self._plan_at(self._passed)
                 except BudgetError:  # it matters only if it is still so at the end
                     continue
                 self._tokens, self._broken = self._plan.tokens, False
-        if not self._is_due():
+        if not self._needs_new_plan():
             return self._plan
         try:
             return self._plan_at(len(segments))
@@ -62,7 +62,7 @@ class StablePlanner:
                 self._outlines.pop(segment, None)
 
     def study_next(self) -> bool:
-        """Analyse one more segment ahead of the compaction that will need it. False when none is left."""
+        """Analyse one more segment ahead of the compaction that will need it. Return False if none was left."""
         if self._studied >= self._passed:
             return False
         segment = self._thread.segments[self._studied]
@@ -72,8 +72,8 @@ class StablePlanner:
             outline.names, outline.lines  # noqa: B018
         return True
 
-    def _last_point(self) -> int:
-        """The last point of compaction among the new segments, or 0."""
+    def _last_compaction_point(self) -> int:
+        """Return the length of the thread at the last compaction among the new segments, or 0 if there is none."""
         point = 0
         for segment in self._thread.segments[self._ahead.end :]:
             self._estimate += segment.tokens
@@ -85,6 +85,7 @@ class StablePlanner:
         return point
 
     def _plan_at(self, end: int) -> Plan:
+        """Return a new plan for the first `end` segments."""
         self._history.grow(end)
         settings = self._settings
         if settings.read_back_of:
@@ -98,7 +99,8 @@ class StablePlanner:
             return False
         return not last.by_agent and self._thread.settled(last.index + 1)
 
-    def _is_due(self) -> bool:
+    def _needs_new_plan(self) -> bool:
+        """True if the output is over the budget, or a later segment has made the plan invalid."""
         return self._broken or self._tokens > self._settings.budget
 
     def _breaks_plan(self, segment: Segment) -> bool:
@@ -120,7 +122,7 @@ class StablePlanner:
 
 
 def level_for(history: History, settings: Settings) -> int:
-    """The size to which a compaction falls: essentials, some dialogue and records, and `low_water` of the rest."""
+    """Return the size to compact to: the essentials, some dialogue and records, and `low_water` of the rest."""
     budget, (system, request, question, boilerplate) = settings.budget, history.asked(settings.budget)
     asked = {*history.required, *system, *request, *question}
     pinned = (s.tokens if at is None else min(s.tokens, _PINNED * len(at)) for s, at in history.pinned.items())

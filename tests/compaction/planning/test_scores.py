@@ -83,19 +83,19 @@ def a_name_that_is_kept_makes_room_for_others():
     return "save_rates" in sent([ASK, Work([("report", amid("it is done by save_rates"))]), *again], 1000)
 
 
-@fails_when(set_to("_FIRST_TEXT", 0))
+@fails_when(set_to("_FIRST_TEXT_WEIGHT", 0))
 def a_call_that_stays_for_its_commentary_shows_some_of_its_result():
     found = Work([("report", prose("rain", 20))], prose("what I found", 4))
     return "of rain" in sent([ASK, found, *reports()], 1500)
 
 
-@fails_when(set_to("_EMPTY_CALL", 0))
+@fails_when(set_to("_EMPTY_CALL_PENALTY", 0))
 def few_calls_stay_only_for_a_passing_remark():
     messages = acmctl.compact(chat([ASK, *remarks(150), *busy(60)]), 8000).messages
     return len(results_that_are_only_markers(messages)) < 0.1 * sum(m["role"] == "tool" for m in messages)
 
 
-@fails_when(set_to("_STRETCHES", inf))
+@fails_when(set_to("_HALF_VALUE_EXCERPTS", inf))
 def a_file_is_shown_with_few_holes():
     parts = (f"def step_{n}():\n{code(f'pears {n}', 24)}" for n in range(25))
     uses = Work([("echo " + " ".join(f"step_{n}" for n in range(25)) + " " + prose("padding", 200), "ok")])
@@ -122,7 +122,7 @@ def the_middle_of_a_pasted_text_stays():
     return "of the paste there is a further remark, which is number 20 " in sent(turns, 3000)
 
 
-@fails_when(set_to("_AGEING", 0))
+@fails_when(set_to("_AGE_EXPONENT", 0))
 def the_newer_of_two_replies_keeps_more():
     asks = Say("user", prose("more", 5))
     output = sent(
@@ -138,7 +138,7 @@ def the_newer_of_two_comments_keeps_more():
     return output.count("of new") > 2 * output.count("of old")
 
 
-@fails_when(set_to("_OPENING", inf))
+@fails_when(set_to("_HALF_VALUE_OFFSET", inf))
 def the_start_of_an_older_reply_comes_before_the_middle_of_a_newer():
     asks = Say("user", prose("more", 5))
     output = sent(
@@ -147,20 +147,20 @@ def the_start_of_an_older_reply_comes_before_the_middle_of_a_newer():
     return output.count("of old") > 10
 
 
-@fails_when(set_to("_CODE", 1))
+@fails_when(set_to("_CODE_WEIGHT", 1))
 def the_words_of_a_reply_come_before_its_code():
     opening = "Here is what I changed, and below it the reasons for that change."
     reply = f"{opening}\n```\n{code('plums', 25)}\n```\n{prose('why', 30)}"
     return holds(prose("why", 30), sent([ASK, Say("assistant", reply), Say("user", prose("more", 5)), *busy()], 1300))
 
 
-@fails_when(set_to("_ANNOUNCING", 0))
+@fails_when(set_to("_ANNOUNCEMENT_TOKENS", 0))
 def commentary_that_only_announces_a_call_goes():
     announced = [step._replace(text="Now the next file.") for step in busy()]
     return sent([ASK, *announced], 2500).count("Now the next file") < 5
 
 
-@fails_when(set_to("_ALARM", re.compile("(?!)")))
+@fails_when(set_to("_ERROR_WORD", re.compile("(?!)")))
 def an_alarm_in_a_long_request_stays():
     return "FATAL" in sent([Say("user", amid("FATAL the disk is full", lines=200)), *steps(3)], 1000)
 
