@@ -39,7 +39,7 @@ class Cause(NamedTuple):
         return self.wording.format(entry=self.entry, note=self.note)
 
     def redacted(self, is_hidden: Callable[[str], bool], stand_in: str) -> "Cause":
-        """The cause with `stand_in` for each hidden id, also one that a person wrote in the note."""
+        """Return the cause with `stand_in` in place of each hidden id, including any id in the note."""
 
         def shown(name: str) -> str:
             return stand_in if name and is_hidden(name) else name
@@ -56,6 +56,8 @@ class Value:
 
 @dataclass(frozen=True)
 class Evidence(Value):
+    """An event that supports an entry, with the words that it quotes and where they were found."""
+
     id: str
     at: datetime
     source: Source
@@ -72,6 +74,8 @@ class Evidence(Value):
 
 @dataclass(frozen=True)
 class Revocation(Value):
+    """A record of who revoked an entry, when and why."""
+
     revoked_memory_id: str
     reason: str
     new_evidence_id: str | None
@@ -118,7 +122,7 @@ class Entry(Value):
 
 @dataclass(frozen=True)
 class Change(Value):
-    """One moment in an entry's history. `before` is None where it began."""
+    """One change of an entry's status. `before` is None when the entry was created."""
 
     at: datetime
     id: str
@@ -136,7 +140,7 @@ class Change(Value):
 
 
 def has_value(entry: Entry, value: str, policy: MemoryPolicy) -> bool:
-    """Whether the policy takes `value` for the entry's own."""
+    """Return True if `value` equals the entry's value, compared as the policy asks for its key."""
     if policy.key_rules(entry.key).exact:
         return value == entry.value
     return normalised(value) == normalised(entry.value)

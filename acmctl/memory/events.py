@@ -1,4 +1,4 @@
-"""Events, the things that happened, and their lines in the ledger. docs/ledger-format.md specifies them."""
+"""Defines the ledger's events and how each is written as a line. docs/ledger-format.md specifies them."""
 
 import hashlib
 import re
@@ -27,7 +27,7 @@ AwareTime = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
 class Quote(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Where evidence stands, and its words."""
+    """The words of a piece of evidence, and the file and segment in which they were found."""
 
     quote: str | None = None
     file: str | None = None
@@ -44,7 +44,8 @@ class StoreRecord(msgspec.Struct, frozen=True):
 
     @property
     def name(self) -> str:
-        return digest([self.store, _storable_address(self.address)])[:16]
+        """A digest of the store and address, which identifies the record."""
+        return digest([self.store, _address_without_surrogates(self.address)])[:16]
 
     def to_json(self) -> dict[str, Any]:
         return {"store": self.store or None, **self.address}
@@ -112,7 +113,7 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def store_record(self) -> StoreRecord | None:
-        """Its record, or else the id that a memory write gave it."""
+        """The event's `record`, or else a record made from the id that another system gave the entry, or None."""
         foreign = self.aliases and not re.fullmatch("mem_[0-9a-f]{12}", self.aliases[0])
         return self.record or (StoreRecord("", {"id": self.aliases[0]}) if foreign else None)
 
@@ -123,56 +124,62 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
 
     @property
     def order(self) -> tuple[datetime, int, str]:
+        """The key by which events are sorted for a replay."""
         return self.at, self.place, self.id
 
     @property
     def names(self) -> list[str]:
-        """The entries that it makes or mentions. Events that share a name can bear on each other."""
+        """The ids and aliases of the entries that it creates or mentions, starting with its own entry's."""
         own = entry_id(self.key, self.scope, self.value) if self.value is not None else self.entry
         rival = self.newer if self.contradicts else None  # harmless pairs would chain the whole ledger together
         return [*filter(None, [own, self.replaced_by, rival]), *self.aliases, *self.supersedes, *self.depends_on]
 
 
 def entry_id(key: str, scope: Scope, value: str) -> str:
+    """Return the id of the entry that has this key, scope and value."""
     return "mem_" + digest([key, scope, value])[:12]
 
 
 def identified(event: Event, origin: str) -> Event:
-    """The event as it may be written: checked, with secrets masked, and with its id.
+    """Return the event ready to be written: validated, with secrets masked, and with its id set.
 
-    `origin` is a running hash of the trace up to the evidence, or a command's nonce. With the event's content it makes
-    the id, in which no path and no clock has a part.
+    `origin` is a running hash of the trace up to the evidence, or a command's nonce. The id is made from it and the
+    event's content, so it depends on no path and no clock.
     """
     _check_names(event)
     evidence = event.evidence and Quote(
         event.evidence.quote and _excerpt(event.evidence.quote),
-        event.evidence.file and _storable(event.evidence.file),
-        event.evidence.segment and _storable(event.evidence.segment),
+        event.evidence.file and _without_surrogates(event.evidence.file),
+        event.evidence.segment and _without_surrogates(event.evidence.segment),
     )
     event = msgspec.structs.replace(
         event,
-        key=_key(event.key) if event.key or event.value is not None else "",
-        value=None if event.value is None else _value(event.key, event.value),
-        scope={level: _storable(name) for level, name in sorted(event.scope.items())},
+        key=_checked_key(event.key) if event.key or event.value is not None else "",
+        value=None if event.value is None else _checked_value(event.key, event.value),
+        scope={level: _without_surrogates(name) for level, name in sorted(event.scope.items())},
         evidence=evidence if evidence and (evidence.quote or evidence.file) else None,
         reason=event.reason and _excerpt(event.reason),
-        actor=event.actor and mask(_storable(event.actor)),
-        entry=event.entry and _storable(event.entry),
-        rules_file=event.rules_file and _storable(event.rules_file),
-        applies_to=event.applies_to and tuple(mask(_storable(path)) for path in event.applies_to),
-        record=event.record and StoreRecord(event.record.store, _address(event.record.address)),
-        **{name: tuple(map(_storable, getattr(event, name))) for name in ("aliases", "supersedes", "depends_on")},
+        actor=event.actor and mask(_without_surrogates(event.actor)),
+        entry=event.entry and _without_surrogates(event.entry),
+        rules_file=event.rules_file and _without_surrogates(event.rules_file),
+        applies_to=event.applies_to and tuple(mask(_without_surrogates(path)) for path in event.applies_to),
+        record=event.record and StoreRecord(event.record.store, _masked_address(event.record.address)),
+        **{
+            name: tuple(map(_without_surrogates, getattr(event, name)))
+            for name in ("aliases", "supersedes", "depends_on")
+        },
     )
     return msgspec.structs.replace(event, id=event_id(event, origin))
 
 
 def event_id(event: Event, origin: str) -> str:
+    """Return the event's id, which is a digest of its origin and its content."""
     content = [event.type, event.key, event.scope, event.value, event.kind, event.source, event.entry, event.success]
     return "ev_" + digest([origin, *content])[:20]
 
 
 def choice(word: object, options: Any, what: str) -> Any:
-    """`word` as one of a Literal's options, in any letter case."""
+    """Return the option of a Literal that `word` spells, in any letter case. Raise `AcmError` if there is none."""
     folded = str(word).strip().lower().replace("-", "_").replace(" ", "_")
     if folded not in get_args(options):
         raise AcmError(f"unknown {what} {word!r:.80}. {suggest(folded, list(get_args(options)))}")
@@ -180,69 +187,80 @@ def choice(word: object, options: Any, what: str) -> Any:
 
 
 def encode(fields: Mapping[str, Any]) -> bytes:
-    """One line, with the checksum of its other fields."""
+    """Return the fields as one line of JSON, with their checksum added."""
     return orjson.dumps({**fields, "sum": checksum(fields)}) + b"\n"
 
 
 def fields_of(event: Event) -> dict[str, Any]:
+    """Return the event's JSON fields, with the oldest format version that can express them."""
     is_new = event.type == "verdict" or event.record or not event.scope.keys().isdisjoint(("agent", "tenant"))
     return {"v": 2 if is_new else 1, **msgspec.to_builtins(event)}
 
 
 def line_for(event: Event, batch: str, size: int) -> bytes:
+    """Return the event's ledger line, as one of a batch of `size` lines."""
     return encode({**fields_of(event), "batch": batch, "batch_size": size})
 
 
 def checksum(fields: Mapping[str, Any]) -> str:
+    """Return the checksum that a ledger line with these fields carries."""
     return digest(fields)[:16]
 
 
 def normalised(value: str) -> str:
-    """The value without differences of case, spacing or Unicode form."""
+    """Return the value without differences of case, spacing or Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", value).casefold().split())
 
 
 def note_key(value: str) -> str:
-    """The key of a value that has none: its hash, so that it conflicts with nothing."""
+    """Return a key for a value that has none. It is a hash of the value, so it conflicts with no other."""
     return "note." + hashlib.sha256(normalised(mask(value)).encode(errors="replace")).hexdigest()[:12]
 
 
 def clean_key(key: str) -> str:
-    """A key as the ledger spells it."""
-    return unicodedata.normalize("NFC", _storable(key)).strip()
+    """Return the key as the ledger stores it: in Unicode form NFC, without surrounding spaces."""
+    return unicodedata.normalize("NFC", _without_surrogates(key)).strip()
 
 
 def digest(value: Any) -> str:
+    """Return the SHA-256 of the value's JSON, with sorted keys, in hexadecimal."""
     return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()
 
 
-def _storable(text: str) -> str:
+def _without_surrogates(text: str) -> str:
+    """Return the text with lone surrogates replaced, since UTF-8 cannot encode them."""
     return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
-def _address(address: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
-    """Only a memory's words are masked. An id that looks like a secret is still needed, to tell records apart."""
-    parts = _storable_address(address)
+def _masked_address(address: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
+    """Return the address with secrets masked. Ids are not masked, since they are needed to tell records apart."""
+    parts = _address_without_surrogates(address)
     return {name: part if name in _IDS or isinstance(part, list) else mask(part) for name, part in parts.items()}
 
 
-def _storable_address(address: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
-    return {n: _storable(part) if isinstance(part, str) else [*map(_storable, part)] for n, part in address.items()}
+def _address_without_surrogates(address: dict[str, str | list[str]]) -> dict[str, str | list[str]]:
+    """Return the address with lone surrogates replaced in each of its parts."""
+    return {
+        n: _without_surrogates(part) if isinstance(part, str) else [*map(_without_surrogates, part)]
+        for n, part in address.items()
+    }
 
 
 def _excerpt(text: str) -> str:
-    """The start of the text. It is masked well beyond the cut, so that no secret is cut in two and missed."""
-    return mask(_storable(text[:LONGEST_VALUE]))[:LONGEST_QUOTE]
+    """Return the start of the text, with secrets masked before the cut so that none is split and missed."""
+    return mask(_without_surrogates(text[:LONGEST_VALUE]))[:LONGEST_QUOTE]
 
 
 def _check_names(event: Event) -> None:
+    """Raise `AcmError` if the event's scope, actor, paths and ids are too long together."""
     evidence = event.evidence or Quote()
     names = [*event.scope.values(), event.actor, event.entry, event.rules_file, evidence.file, evidence.segment]
     if sum(map(len, filter(None, [*names, *event.aliases, *event.supersedes, *event.depends_on]))) > LONGEST_NAMES:
         raise AcmError(f"the scope, actor and ids are over {LONGEST_NAMES:,} characters together. Shorten them.")
 
 
-def _key(key: str) -> str:
+def _checked_key(key: str) -> str:
+    """Return the key cleaned and masked. Raise `AcmError` if it is empty, too long or not one line."""
     key = mask(clean_key(key)) if len(key) <= LONGEST_VALUE else key
     if not key:
         raise AcmError("the key is empty. Give one such as repo.default_branch.")
@@ -251,9 +269,10 @@ def _key(key: str) -> str:
     return key
 
 
-def _value(key: str, value: str) -> str:
+def _checked_value(key: str, value: str) -> str:
+    """Return the value with secrets masked. Raise `AcmError` if it is empty or too long."""
     if not value.strip():
         raise AcmError(f"the value of {key!r} is empty. To take an entry out of use, revoke it.")
     if len(value) > LONGEST_VALUE:
         raise AcmError(f"the value of {key!r} is over {LONGEST_VALUE:,} characters. Store where to find it instead.")
-    return mask(_storable(value), key)
+    return mask(_without_surrogates(value), key)

@@ -1,4 +1,4 @@
-"""Status, as a pure function of the events, the policy and a time."""
+"""Computes each entry's status from the events, the policy and a time, by replaying the events in order."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,21 +6,25 @@ from datetime import datetime, timedelta
 
 from acmctl.memory.entries import Cause, Change, Entry
 from acmctl.memory.events import Event, StoreRecord
-from acmctl.memory.state.decisions import decide, follow_dependencies, open_dispute, replace_by_stub
+from acmctl.memory.state.decisions import decide, open_dispute, replace_by_stub, revoke_dependents
 from acmctl.memory.state.duplicates import Duplicates
-from acmctl.memory.state.observations import announce, observe
+from acmctl.memory.state.observations import observe, observe_future
 from acmctl.memory.state.table import EntryTable
 from acmctl.policy.memory import MemoryPolicy
 
 
 @dataclass(frozen=True)
 class View:
-    """A moment to look from. Without `as_of`, an event counts even if another machine's clock has dated it ahead."""
+    """Limits a replay to the events dated by `as_of` and recorded by `known_at`.
+
+    Without `as_of`, an event counts even if another machine's clock has dated it in the future.
+    """
 
     as_of: datetime | None = None
     known_at: datetime | None = None
 
     def sees(self, event: Event) -> bool:
+        """Return True if the event is within both of the view's time limits."""
         recorded = not self.known_at or (event.recorded_at or event.at) <= self.known_at
         return recorded and (not self.as_of or event.at <= self.as_of)
 
@@ -50,27 +54,30 @@ class State:
     """By entry, the records of other stores that have its text, as far as the ledger knows."""
 
     def replaced_by(self, entry: Entry) -> str | None:
-        """The id of the entry that took its place, if that is why it is revoked."""
+        """Return the id of the entry that replaced this one, or None if it was not replaced."""
         cause = self.causes[entry.id]
         return cause.entry if cause.entry and cause.type == "replacement" else None
 
 
 def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: View = PRESENT) -> State:
-    """The state at `now`, or at the view's time if it has one. The order of `events` does not matter."""
+    """Replay the events and return the state at `now`, or at the view's time if it has one.
+
+    The order of `events` does not matter.
+    """
     table, now = EntryTable(policy), view.as_of or view.known_at or now
     duplicates = Duplicates(table)
     for event in sorted(filter(view.sees, events), key=lambda event: event.order):
         if event.type == "observe" and event.value is not None:
-            (announce if event.at - now > SKEW else observe)(table, event, event.value)
+            (observe_future if event.at - now > SKEW else observe)(table, event, event.value)
         elif event.type == "verdict":
             open_dispute(table, event)
         elif event.type == "stub":
             replace_by_stub(table, event)
-        elif not duplicates.set_aside(event):
+        elif not duplicates.note_record_decision(event):
             decide(table, event)
-        duplicates.follow(event)
+        duplicates.update_entry(event)
     table.expire(table.entries(), now)
-    follow_dependencies(table)
+    revoke_dependents(table)
 
     entries = sorted(table.entries(), key=lambda entry: entry.confirmed, reverse=True)
     frozen = {entry: entry.freeze(policy, now) for entry in entries}
@@ -80,5 +87,5 @@ def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: V
     disputes = [dispute.verdict for dispute in table.disputes if dispute.is_open]
     causes = {entry.id: entry.cause for entry in entries}
     records = {entry.id: list(entry.records.values()) for entry in entries if entry.records}
-    unwanted = {entry.id: duplicates.unwanted(entry, now) for entry in entries if entry.records}
+    unwanted = {entry.id: duplicates.records_to_delete(entry, now) for entry in entries if entry.records}
     return State(list(frozen.values()), changes, names, causes, unwanted, now, disputes, records)

@@ -1,4 +1,4 @@
-"""The entries while events are being replayed: finding them, and changing their status."""
+"""Holds the entries during a replay of events, finds them by name, and records changes of their status."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,34 +14,36 @@ MOST_EVIDENCE = 10
 
 @dataclass(eq=False, slots=True)
 class Slot:
-    """One key in one scope. Its values compete."""
+    """The entries of one key in one scope. Unless the key allows `many` values, they compete to be active."""
 
     key: str
     scope: Scope
     many: bool
     exact: bool
     entries: dict[str, "ReplayedEntry"] = field(default_factory=dict)
-    standing: dict["ReplayedEntry", None] = field(default_factory=dict)
+    live: dict["ReplayedEntry", None] = field(default_factory=dict)
     """The entries that are active or candidates."""
     active: dict["ReplayedEntry", None] = field(default_factory=dict)
 
     def comparable(self, value: str) -> str:
+        """Return the form of the value by which this key's values are compared."""
         return value if self.exact else normalised(value)
 
 
 @dataclass(eq=False, slots=True)
 class Dispute:
-    """Two entries that a judge holds to contradict each other."""
+    """Two entries that contradict each other, according to a judge."""
 
     older: "ReplayedEntry"
     newer: "ReplayedEntry"
     verdict: Event
-    vouched: set["ReplayedEntry"] = field(default_factory=set)
+    confirmed_sides: set["ReplayedEntry"] = field(default_factory=set)
     """The sides that a person has confirmed since. To confirm both is to overrule the judge."""
 
     @property
     def is_open(self) -> bool:
-        return self.older.status == self.newer.status == "active" and len(self.vouched) < 2
+        """True while both entries are active and a person has not confirmed both."""
+        return self.older.status == self.newer.status == "active" and len(self.confirmed_sides) < 2
 
 
 @dataclass(eq=False, slots=True)
@@ -67,15 +69,15 @@ class ReplayedEntry:
     rules_files: dict[tuple[str, str | None], Event] = field(default_factory=dict)
     """The latest observation of each rules file that holds it, by the file's name and project."""
     observed_elsewhere: bool = False
-    """Something other than a rules file has stated it since it last came back."""
+    """Something other than a rules file has stated it since it was last revoked or archived."""
     records: dict[str, StoreRecord] = field(default_factory=dict)
     """Those of other stores that have its text, by name."""
-    witnesses: set[Source] = field(default_factory=set)
-    """The sources, rules files aside, that have borne it out since it last came back."""
+    supporting_sources: set[Source] = field(default_factory=set)
+    """The sources, rules files aside, that have supported it since it was last revoked or archived."""
     supports: int = 0
     outcomes: list[bool] = field(default_factory=list)
     successes: int = 0
-    decided: bool = False
+    retired_on_purpose: bool = False
     """A person took it out of use."""
     revocation: Revocation | None = None
     disputes: dict["ReplayedEntry", Dispute] = field(default_factory=dict)
@@ -83,36 +85,40 @@ class ReplayedEntry:
     _terms: dict[EntryKind, Terms] = field(default_factory=dict)
 
     @property
-    def stands(self) -> bool:
+    def is_live(self) -> bool:
+        """True if the entry is active or a candidate."""
         return self.status in ("active", "candidate")
 
     @property
     def score(self) -> float:
+        """The share of uses that succeeded, smoothed so that an unused entry scores 0.5."""
         return (self.successes + 1) / (len(self.outcomes) + 2)
 
     @property
     def applies_to(self) -> tuple[str, ...]:
-        """The paths to which all its sources confine it."""
+        """The paths that the entry is limited to. It is empty if any source states the entry without a limit."""
         if self.observed_elsewhere or not self.rules_files:
             return ()
         paths = [paths_of(event) for event in self.rules_files.values()]
         return tuple(sorted({path for some in paths for path in some})) if all(paths) else ()
 
     def terms(self, policy: MemoryPolicy) -> Terms:
-        """The policy's terms for it. Cached, since every event asks and the policy tries each of its patterns."""
+        """Return the policy's settings for this entry. They are cached, since finding them tries every key pattern."""
         if self.kind not in self._terms:
             self._terms[self.kind] = policy.terms(self.slot.key, self.value, self.kind)
         return self._terms[self.kind]
 
     def expiry(self, policy: MemoryPolicy) -> datetime | None:
+        """Return when the entry expires, by its own date or else the policy's lifetime, or None if it never does."""
         lifetime = None if self.rules_files else self.terms(policy).lifetime
         return self.expires_at or (None if lifetime is None else self.confirmed[0] + lifetime)
 
     def freeze(self, policy: MemoryPolicy, now: datetime) -> Entry:
+        """Return the immutable `Entry` that callers see at the time `now`."""
         stale_after = self.terms(policy).stale_after
         old = stale_after is not None and not self.rules_files and now - self.confirmed[0] > stale_after
-        contested = self in self.slot.standing and not self.slot.many and "conflict" in policy.revoke_on
-        others = self.slot.standing if self.status == "active" else self.slot.active
+        contested = self in self.slot.live and not self.slot.many and "conflict" in policy.revoke_on
+        others = self.slot.live if self.status == "active" else self.slot.active
         paths = self.applies_to
         rivals = [other for other in others if other is not self and other.applies_to == paths] if contested else []
         rivals += [other for other, dispute in self.disputes.items() if dispute.is_open and other not in rivals]
@@ -155,6 +161,7 @@ def paths_of(rule: Event) -> tuple[str, ...]:
 
 
 def evidence_of(event: Event) -> Evidence:
+    """Return the event in the form in which an entry lists it as evidence."""
     quote = event.evidence or Quote()
     return Evidence(event.id, event.at, event.source, quote.file, quote.segment, quote.quote)
 
@@ -172,9 +179,11 @@ class EntryTable:
         self.disputes: list[Dispute] = []
 
     def entries(self) -> list[ReplayedEntry]:
+        """Return each entry once."""
         return list(dict.fromkeys(self.by_id.values()))
 
     def slot(self, event: Event) -> Slot:
+        """Return the slot of the event's key and scope, creating it if need be."""
         key = self.policy.canonical(event.key)
         place = (key, *sorted(event.scope.items()))
         if place not in self.slots:
@@ -183,24 +192,25 @@ class EntryTable:
         return self.slots[place]
 
     def named(self, name: str, event: Event) -> list[ReplayedEntry]:
-        """The entries with this id or alias. Another system's id may mean different things in different scopes."""
+        """Return the entries with this id or alias. An alias may be reused, so it is looked up by scope."""
         if name in self.by_id:
             return [self.by_id[name]]
         aliased = dict.fromkeys(self._aliased(name, event.scope))
         return [entry for entry in aliased if not event.key or entry.slot.scope == event.scope]
 
     def _aliased(self, name: str, scope: Scope) -> list[ReplayedEntry]:
+        """Return the entries with this alias, except those whose scope is separate from `scope`."""
         return [entry for entry in self.by_alias.get(name, []) if not apart(scope, entry.slot.scope)]
 
     def superseded_by(self, event: Event) -> list[ReplayedEntry]:
-        """The standing entries that an event names as replaced, if the policy lets anything be replaced."""
+        """Return the active or candidate entries that the event says it replaces, if the policy allows replacing."""
         names = event.supersedes if "conflict" in self.policy.revoke_on else ()
-        return list(dict.fromkeys(old for name in names for old in self.named(name, event) if old.stands))
+        return list(dict.fromkeys(old for name in names for old in self.named(name, event) if old.is_live))
 
     def revoked_among(self, names: Iterable[str], scope: Scope) -> ReplayedEntry | None:
-        """A revoked entry among those that `scope` knows by these names, or all that they depend on.
+        """Return a revoked entry among the named ones and all that they depend on, or None if there is none.
 
-        None unless the policy follows dependencies.
+        The result is always None if the policy does not revoke by dependency.
         """
         reached = [(name, scope) for name in names] if "dependency" in self.policy.revoke_on else []
         seen = set()
@@ -214,18 +224,21 @@ class EntryTable:
         return None
 
     def counts(self, source: Source, entry: ReplayedEntry) -> bool:
-        """Whether a source has any say on an entry of this kind."""
+        """Return True if the policy lets this source set an entry of this kind."""
         return self.policy.rank(entry.kind, source) > 0
 
     def may_overrule(self, source: Source, entry: ReplayedEntry) -> bool:
+        """Return True if the source is trusted at least as much as the entry's own source."""
         return self.policy.rank(entry.kind, source) >= self.policy.rank(entry.kind, entry.source)
 
     def expire(self, entries: Iterable[ReplayedEntry], at: datetime) -> None:
+        """Archive those of the entries that have expired by the time `at`."""
         for entry in entries:
-            if entry.stands and (expiry := entry.expiry(self.policy)) and expiry <= at:
+            if entry.is_live and (expiry := entry.expiry(self.policy)) and expiry <= at:
                 self.mark(entry, "archived", max(expiry, entry.confirmed[0]), Cause(f"expired on {expiry:%Y-%m-%d}"))
 
     def revoke(self, entry: ReplayedEntry, event: Event, reason: str, cause: Cause) -> None:
+        """Mark the entry as revoked, and record who revoked it, when and why."""
         self.mark(entry, "revoked", event.at, cause, event)
         evidence = event.id if event.type != "revoke" or event.evidence else None
         entry.revocation = Revocation(entry.id, reason, evidence, event.actor or event.source, event.at)
@@ -233,6 +246,7 @@ class EntryTable:
     def mark(
         self, entry: ReplayedEntry, status: Status, at: datetime, cause: Cause, event: Event | None = None
     ) -> None:
+        """Set the entry's status, and add the change to the history."""
         slot, before = entry.slot, entry.status
         if status != before or (event and event.type in ("restore", "confirm")):
             evidence = evidence_of(event) if event else None
@@ -240,7 +254,7 @@ class EntryTable:
                 Change(at, entry.id, slot.key, entry.value, slot.scope, before, status, str(cause), evidence, cause)
             )
         entry.status, entry.cause, entry.revocation = status, cause, None
-        for members, belongs in ((slot.standing, entry.stands), (slot.active, status == "active")):
+        for members, belongs in ((slot.live, entry.is_live), (slot.active, status == "active")):
             if belongs:
                 members[entry] = None
             else:

@@ -9,6 +9,8 @@ from acmctl.memory.events import Event
 
 
 class Card(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    """The searchable words of one observation, stored beside its event because they are quicker to read."""
+
     order: tuple[datetime, int, str]
     entry: str
     key: str
@@ -22,6 +24,7 @@ class Card(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def event(self) -> str:
+        """The id of the card's event."""
         return self.order[2]
 
 
@@ -29,7 +32,10 @@ decode_card = msgspec.json.Decoder(Card).decode
 
 
 def card_for(event: Event) -> bytes:
-    """Empty for all but observations. The key counts twice: a question more often names it than the value."""
+    """Return the event's encoded search card, or empty bytes if the event is not an observation.
+
+    The key's words count twice, because a question names the key more often than the value.
+    """
     if event.value is None:
         return b""
     texts = f"{_searched_key(event)} {searched_text(event)}", (event.evidence and event.evidence.quote) or ""
@@ -38,8 +44,10 @@ def card_for(event: Event) -> bytes:
 
 
 def searched_text(event: Event) -> str:
+    """Return the event's key and value as one text to search."""
     return f"{_searched_key(event)} {event.value}".strip()
 
 
 def _searched_key(event: Event) -> str:
+    """Return the event's key, or an empty string if the key is only a hash of the value."""
     return "" if event.key.startswith("note.") else event.key

@@ -47,7 +47,7 @@ def copy_events(source: EventStore, target: EventStore, dry_run: bool) -> int:
 
 
 def _project_names(source: EventStore, target: EventStore, events: Iterable[Event]) -> dict[str, str]:
-    """What the target must record for each caller to be the project that it is in the source."""
+    """Return the project names that the target must record, so that each caller keeps its project."""
     recorded = read_project_names(source) or {}
     names = dict(recorded)
     if isinstance(source.location, Path):  # a file knows projects by where they lie on this machine
@@ -71,7 +71,7 @@ def _project_names(source: EventStore, target: EventStore, events: Iterable[Even
 
 
 def _named_from_project(fields: LineFields, home: Path) -> LineFields:
-    """The line with its rules files named from their project's folder, as a copy names them, and not from `home`."""
+    """Return the line with its rules file paths made relative to their project's folder instead of `home`."""
     name, project = fields.get("rules_file"), (fields.get("scope") or {}).get("project", "")
     if not isinstance(name, str) or not (project == "." or Path(project).is_absolute()):
         return fields

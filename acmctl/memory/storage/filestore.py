@@ -32,22 +32,26 @@ _FOLDER_FILES = {
 
 
 class FileStore:
+    """An `EventStore` that keeps its events in a JSON Lines file, with a SQLite index beside it."""
+
     def __init__(self, path: Path) -> None:
         self.path = self.location = path
 
     @property
     def real(self) -> Path:
+        """The ledger's path with symbolic links resolved."""
         return Path(os.path.realpath(self.path))
 
     def beside(self, ending: str) -> Path:
-        """A file that belongs to the ledger, in the same place however the ledger was reached."""
+        """Return the path of the ledger's side file with this ending, next to the ledger's real path."""
         return Path(f"{self.real}.{ending}")
 
     def exists(self) -> bool:
-        """Also if something else is in its place, which is then reported."""
+        """Return True if anything is at the ledger's path, even a directory."""
         return self.path.exists()
 
     def require(self) -> None:
+        """Raise `AcmError` unless the ledger file exists."""
         if self.path.is_dir():
             raise AcmError(f"{self.path}: is a directory. Name the ledger file, such as {FOLDER}/ledger.jsonl.")
         if not self.path.exists():
@@ -58,9 +62,9 @@ class FileStore:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[SqliteIndex]:
-        """An index of the ledger as it now is. Where none can be written just now, it is built in memory."""
+        """Yield an up-to-date index of the ledger. It is built in memory if its file cannot be written just now."""
         self.require()
-        index = self._fresh_index()
+        index = self._index_if_current()
         if not index and os.access(self.real.parent, os.W_OK):
             with contextlib.suppress(_Unwritable), self.locked(LOCK_SECONDS / 4):
                 index = self._synced_index()
@@ -69,7 +73,7 @@ class FileStore:
 
     @contextlib.contextmanager
     def writing(self, dry_run: bool = False, alone: bool = False) -> Iterator[SqliteIndex]:
-        """A file has one writer at a time, whether or not it asks to be `alone`."""
+        """Yield an up-to-date index, holding the lock unless it is a dry run. A writer is always `alone`."""
         if self.path.is_dir():
             self.require()
         if not dry_run:
@@ -81,6 +85,7 @@ class FileStore:
 
     @contextlib.contextmanager
     def locked(self, seconds: float | None = None) -> Iterator[None]:
+        """Hold the ledger's write lock. Raise `AcmError` if it cannot be taken within `seconds`."""
         from filelock import FileLock, Timeout
 
         lock = FileLock(self.beside("lock"))
@@ -100,10 +105,12 @@ class FileStore:
             lock.release()
 
     def append(self, index: SqliteIndex, events: Sequence[Event]) -> None:
+        """Append the events as one batch, with the current time as their `recorded_at`."""
         moment = now()
         self.load(index, [fields_of(msgspec.structs.replace(event, recorded_at=moment)) for event in events])
 
     def load(self, index: SqliteIndex, lines: Sequence[LineFields]) -> None:
+        """Append the lines as one batch with their fields unchanged, and update the index."""
         indexed = index.indexed()
         if indexed and not indexed.appendable:
             self.tidy(self.scan())
@@ -122,9 +129,10 @@ class FileStore:
                 index.add(map(event_in, lines), IndexedFile(stat, size, zlib.crc32(data, indexed.crc), True, ""))
 
     def erase(self, index: SqliteIndex, stubs: Mapping[str, Event], purge: Event) -> None:
-        """Readers use the old ledger and index until both of the new ones are ready.
+        """Rewrite the ledger with each stub in place of its event, and append the `purge` event.
 
-        The ledger is replaced after the side files, so that a purge that was interrupted can be run again.
+        Readers use the old ledger and index until both new ones are ready. The ledger is replaced after the side files,
+        so that an interrupted purge can be run again.
         """
         self.require_writable()
         data, indexed, marks = self.read(), index.indexed(), set(purge.marks)
@@ -149,7 +157,7 @@ class FileStore:
             _remove_database(staged)
 
     def _stage_index(self, index: SqliteIndex, stubs: Mapping[str, Event], staged: Path) -> bool:
-        """Return False if the index is damaged or the disk is full. The next reader then builds one."""
+        """Write a purged copy of the index to `staged`. Return False if it is damaged or the disk is full."""
         try:
             _remove_database(staged)  # a purge that was killed may have left one
             staged.touch(self.mode)
@@ -161,7 +169,7 @@ class FileStore:
         return True
 
     def _adopt_index(self, staged: Path, purge: Event, data: bytes) -> None:
-        """Make the staged index that of the ledger, which has just been written with `data`."""
+        """Replace the ledger's index with the staged one, after the ledger has been rewritten with `data`."""
         stat = self._stat()
         is_ours = stat[:1] == [len(data)]  # else a program that takes no lock, such as git, has changed the file too
         try:
@@ -173,15 +181,18 @@ class FileStore:
             self.drop_index()
 
     def dump(self) -> list[LineFields]:
+        """Return the fields of every event, each event once."""
         return [line.fields for line in self.scan().effective()]
 
     def contents(self) -> Iterator[tuple[str, bytes]]:
+        """Yield the name and bytes of the ledger and of each side file that holds its text."""
         for path in sorted(self.real.parent.iterdir()):
             if path == self.real or side_files.belongs(path, self.real):
                 with contextlib.suppress(FileNotFoundError):
                     yield path.name, path.read_bytes()
 
     def scan(self, data: bytes | None = None) -> Scan:
+        """Return the parsed lines of the ledger, or of `data`. Raise `AcmError` if a line is damaged."""
         found = scan(self.read() if data is None else data, str(self.path))
         if found.damaged:
             number, _, cause = found.damaged[0]
@@ -191,6 +202,7 @@ class FileStore:
         return found
 
     def read(self) -> bytes:
+        """Return the ledger's bytes, which are empty if the file does not exist."""
         try:
             with self.path.open("rb") as file:
                 if len(opening := file.read(OPENING)) < OPENING:
@@ -204,7 +216,10 @@ class FileStore:
             raise AcmError(f"{self.path}: cannot be read ({error.strerror}). Check its permissions.") from None
 
     def tidy(self, found: Scan) -> None:
-        """Move leftovers to a side file, and erase purged lines that a merge brought back. Call it under the lock."""
+        """Move unfinished writes to a side file, and erase purged lines that a merge brought back.
+
+        The caller must hold the lock.
+        """
         side, stubs = self.beside("incomplete"), found.stubs
         self.require_writable()
         if leftovers := [line.raw for line in found.leftovers]:
@@ -218,24 +233,26 @@ class FileStore:
         self.rewrite(line.raw for line in found.kept())
 
     def rewrite(self, lines: Iterable[bytes]) -> None:
-        """Call it under the lock."""
+        """Replace the ledger's content with these lines, atomically. The caller must hold the lock."""
         write_files({self.path: _joined(lines)})
         _sync_folder(self.real.parent)
 
     def require_writable(self) -> None:
-        """A rewrite replaces the file, which its own permissions would not prevent."""
+        """Raise `AcmError` if the ledger is read-only. Its permissions alone would not stop a rewrite."""
         if not os.access(self.path, os.W_OK):
             raise self._unwritable(PermissionError(errno.EACCES, os.strerror(errno.EACCES)))
 
     @property
     def mode(self) -> int:
-        """For side files, which are as private as the ledger."""
+        """The ledger's permissions, which its side files get too."""
         return mode_like(self.path)
 
     def drop_index(self) -> None:
+        """Delete the index file. The next reader rebuilds it."""
         _remove_database(self.beside("index"))
 
     def _append(self, data: bytes, size: int) -> None:
+        """Append the bytes and sync them to disk. If that fails, cut the file back to its earlier length."""
         if not size and self.path.parent.name == FOLDER:
             missing = {self.path.with_name(name): text for name, text in _FOLDER_FILES.items()}
             write_files({path: text for path, text in missing.items() if not path.exists()})
@@ -254,19 +271,21 @@ class FileStore:
 
     @contextlib.contextmanager
     def _using(self, index: SqliteIndex) -> Iterator[SqliteIndex]:
-        index.replacement = self._replacement
+        """Yield the index and close it afterwards. Warn first if the ledger holds an unfinished write."""
+        index.replacement = self._index_after_damage
         with contextlib.closing(index):
             if (indexed := index.indexed()) and indexed.warning:
                 warnings.warn(f"{self.path}:{indexed.warning}", LedgerWarning, stacklevel=2)
             yield index
 
-    def _replacement(self) -> SqliteIndex:
-        """For an index that is found damaged while in use. The next call writes a new one."""
+    def _index_after_damage(self) -> SqliteIndex:
+        """Delete a damaged index file, and return a new index that is built in memory."""
         with contextlib.suppress(OSError):
             self.drop_index()
         return self._sync(SqliteIndex(":memory:"))
 
-    def _fresh_index(self) -> SqliteIndex | None:
+    def _index_if_current(self) -> SqliteIndex | None:
+        """Return the index on disk if it matches the ledger file, or else None."""
         index = None
         with contextlib.suppress(*DAMAGE):
             index = SqliteIndex(str(self.beside("index"))) if self.beside("index").exists() else None
@@ -277,7 +296,7 @@ class FileStore:
         return None
 
     def _synced_index(self) -> SqliteIndex:
-        """Call it under the lock. A damaged index is made again."""
+        """Return the index, brought up to date or rebuilt if it is damaged. The caller must hold the lock."""
         for _ in range(2):
             try:
                 self.beside("index").touch(self.mode)
@@ -289,6 +308,7 @@ class FileStore:
         return self._sync(SqliteIndex(":memory:"))
 
     def _sync(self, index: SqliteIndex) -> SqliteIndex:
+        """Bring the index up to date with the ledger file, and return it."""
         try:
             indexed, stat = index.indexed(), self._stat()
             if not (indexed and indexed.stat == stat):
@@ -301,7 +321,7 @@ class FileStore:
         return index
 
     def _catch_up(self, index: SqliteIndex, indexed: IndexedFile, data: bytes, stat: list[int]) -> bool:
-        """Read only the end of a file that has grown by new events, as after a pull."""
+        """Index only the events appended since the last sync. Return False if a full rebuild is needed."""
         if (
             not indexed.appendable
             or len(data) < indexed.size
@@ -322,6 +342,7 @@ class FileStore:
         return True
 
     def _rebuild(self, index: SqliteIndex, data: bytes, stat: list[int]) -> None:
+        """Replace the index's content with all the events in `data`."""
         found, warning = self.scan(data), ""
         if leftovers := found.leftovers:
             warning = (
@@ -332,6 +353,7 @@ class FileStore:
         index.add((line.event for line in found.effective()), indexed, afresh=True)
 
     def _stat(self) -> list[int]:
+        """Return the file's size, times and inode, which show whether it changed, or an empty list if it is missing."""
         try:
             stat = self.path.stat()
         except (FileNotFoundError, NotADirectoryError):
@@ -354,11 +376,12 @@ def _remove_database(path: Path) -> None:
 
 
 def _joined(lines: Iterable[bytes]) -> bytes:
+    """Return the lines as a file's content, each ending in one newline."""
     return b"".join(line.rstrip(b"\n") + b"\n" for line in lines)
 
 
 def _sync_folder(folder: Path) -> None:
-    """Makes a new name durable. Windows cannot, and need not."""
+    """Sync the folder to disk, so that a new file name survives a crash. Windows cannot, and need not."""
     with contextlib.suppress(OSError):
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -1,4 +1,4 @@
-"""From what a person names, a path or a URL, to a store."""
+"""Finds the ledger and opens the store for a path or a URL."""
 
 import os
 import re
@@ -26,7 +26,10 @@ _CONNECTION_STRING = re.compile(
 
 
 def open_store(location: Location | None, caller: Path | None = None) -> EventStore:
-    """Nothing is read or connected to yet. A database records the project of the folder `caller` at its first write."""
+    """Return the store at a path or PostgreSQL URL, or else the nearest ledger. Nothing is read or connected yet.
+
+    A database records the project of the folder `caller` at its first write.
+    """
     name = os.fspath(location or find_ledger(Path.cwd()))
     if name.startswith(("postgresql://", "postgres://")):
         extras.require("postgres", "psycopg", "psycopg_pool")
@@ -49,7 +52,7 @@ def policy_beside(ledger: Path | str) -> Path | None:
 
 
 def find_ledger(folder: Path) -> Location:
-    """`ACMCTL_LEDGER`, else the nearest ledger upward, else a new one at the repository's root."""
+    """Return `ACMCTL_LEDGER`, or else the nearest ledger upward, or else a new path at the repository's root."""
     if named := os.environ.get("ACMCTL_LEDGER"):
         return os.path.expanduser(named)  # noqa: PTH111
     tree, main = working_tree(folder), repository(folder)

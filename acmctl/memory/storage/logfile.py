@@ -1,4 +1,4 @@
-"""The lines of a ledger file: which count, which are left over from a failed write, and which are damaged."""
+"""Parses a ledger file into valid lines, lines of unfinished writes, and damaged lines."""
 
 import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
@@ -40,6 +40,8 @@ _LATEST = datetime(9999, 12, 29, tzinfo=UTC)
 
 
 class EventLine(NamedTuple):
+    """A valid line of the file, with its event and the id and size of its batch."""
+
     number: int
     raw: bytes
     event: Event
@@ -48,17 +50,21 @@ class EventLine(NamedTuple):
 
     @property
     def fields(self) -> dict[str, Any]:
-        """All but those of its batch and checksum."""
+        """The line's JSON fields, without its batch and checksum."""
         return {name: value for name, value in orjson.loads(self.raw).items() if name not in _ENVELOPE}
 
 
 class Damage(NamedTuple):
+    """A line that cannot be read, and the reason."""
+
     number: int
     raw: bytes
     cause: str
 
 
 class Envelope(msgspec.Struct):
+    """The fields that every line must have, whatever its event's type."""
+
     id: Annotated[str, msgspec.Meta(min_length=1)]
     batch: str
     batch_size: int
@@ -67,6 +73,8 @@ class Envelope(msgspec.Struct):
 
 @dataclass
 class Scan:
+    """The result of parsing a ledger file."""
+
     lines: list[EventLine] = field(default_factory=list)
     """Those of complete batches, in the file's order."""
     incomplete: list[EventLine] = field(default_factory=list)
@@ -77,21 +85,23 @@ class Scan:
 
     @property
     def leftovers(self) -> list[EventLine | Damage]:
+        """The lines of writes that did not finish."""
         return [*self.incomplete, *filter(None, [self.torn])]
 
     @cached_property
     def stubs(self) -> dict[str, Event]:
-        """By id. What a merge has brought of a purged entry has one too, though the file may not yet."""
+        """The stub of each purged event by id, including purged events that a merge has brought back."""
         stubs = {line.event.id: line.event for line in self.lines if line.event.type == "stub"}
         events = [line.event for line in self.lines if line.event.id not in stubs]
         return stubs | {event.id: stub_of(event) for event in erased(events, (e for e in events if e.marks))}
 
     @property
     def holds_purged(self) -> bool:
+        """True if the file still has the full line of an event that was purged."""
         return any(line.event.type != "stub" and line.event.id in self.stubs for line in self.lines + self.incomplete)
 
     def kept(self) -> Iterator[EventLine]:
-        """What a rewrite keeps. A purged line that came in another batch becomes a stub, so that batch stays whole."""
+        """Yield the lines that a rewrite keeps. A purged line becomes a stub, so that its batch stays complete."""
         stubs = self.stubs
         stubbed = {(line.event.id, line.batch) for line in self.lines if line.event.type == "stub"}
         for line in self.lines:
@@ -101,7 +111,7 @@ class Scan:
                 yield line._replace(raw=line_for(stub, line.batch, line.size), event=stub)
 
     def effective(self) -> list[EventLine]:
-        """One line for each event. Of two that a merge brought together, the one that was recorded first counts."""
+        """Return one line for each event. If a merge left two, the one that was recorded first is used."""
         first: dict[str, EventLine] = {}
         for line in self.kept():
             known = first.setdefault(line.event.id, line)
@@ -111,7 +121,10 @@ class Scan:
 
 
 def scan(data: bytes, name: str) -> Scan:
-    """Raises only for a file that is no ledger, and for a newer format version, which is never guessed at."""
+    """Parse a ledger's bytes and return its lines, sorted into valid, unfinished and damaged ones.
+
+    Raise `AcmError` if the file is not a ledger, is in a newer format version, or has a line too long for memory.
+    """
     text = as_utf8(data, name) if data.startswith(_ENCODED) else data
     if b"\n" not in text and b"\r" in text:
         text = text.replace(b"\r", b"\n")
@@ -121,7 +134,7 @@ def scan(data: bytes, name: str) -> Scan:
         if not (raw := raw.strip().removeprefix(BOM_UTF8)):
             continue
         try:
-            read.append(_line(number, raw, name))
+            read.append(_parse_line(number, raw, name))
         except orjson.JSONDecodeError as error:
             if error.msg.startswith("Not enough memory"):  # no damage, and repair must not drop it
                 raise AcmError(f"{name}:{number}: is too long for the memory at hand. Free some.") from None
@@ -153,14 +166,17 @@ def with_stubs(data: bytes, stubs: Mapping[str, Event]) -> Iterator[bytes]:
 
 
 def require_ledger(opening: bytes, name: str) -> None:
-    """Damage apart, every line has both of these signs."""
+    """Raise `AcmError` if the start of a file has neither of two markers that every ledger line has."""
     text = opening.replace(b"\0", b"")  # as in UTF-16
     if b'{"v":' not in text and b'"batch_size"' not in text:
         raise AcmError(f"{name}: is not a ledger. Name one with --ledger, or move this file away.")
 
 
 def event_in(fields: Any) -> Event:
-    """An event of an unknown type may use a known field's name for something else."""
+    """Return the event that a line's fields describe. Raise `ValueError` if they are invalid.
+
+    An unknown type of event may give a known field another meaning. Then only the common fields are read.
+    """
     try:
         event = msgspec.convert(fields, Event)
     except msgspec.ValidationError as error:
@@ -172,6 +188,7 @@ def event_in(fields: Any) -> Event:
 
 
 def _why_not_json(raw: bytes) -> str:
+    """Return the likely reason why a line is not JSON, in words for the user."""
     if raw[:7] in _CONFLICT:
         return "a merge conflict marker"
     if raw == b"{" or _JOINED.search(raw):
@@ -179,7 +196,8 @@ def _why_not_json(raw: bytes) -> str:
     return "not valid JSON"
 
 
-def _line(number: int, raw: bytes, name: str) -> EventLine:
+def _parse_line(number: int, raw: bytes, name: str) -> EventLine:
+    """Return the parsed line. Raise `ValueError` if it is not a ledger line or its checksum is wrong."""
     fields = orjson.loads(raw)
     version = fields.get("v") if isinstance(fields, dict) else None
     if isinstance(version, int) and version > VERSION:

@@ -1,4 +1,4 @@
-"""Loading only the events that bear on a question, so that its cost does not grow with the ledger."""
+"""Loads only the events that a question needs, so that its cost does not grow with the ledger."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -12,7 +12,10 @@ from acmctl.policy.memory import MemoryPolicy
 
 
 def related(index: Index, policy: MemoryPolicy, prefixes: Iterable[str], dependents: bool = False) -> list[Event]:
-    """The events that the prefixes find, and all that their status rests on. `dependents` adds what rests on them."""
+    """Return the events under these tag prefixes, and all others that can affect their entries' status.
+
+    With `dependents`, the events of entries that depend on those are returned too.
+    """
     events: dict[str, Event] = {}
     seen: set[str] = set()
     wanted = set(prefixes)
@@ -25,12 +28,12 @@ def related(index: Index, policy: MemoryPolicy, prefixes: Iterable[str], depende
 
 
 def around(index: Index, policy: MemoryPolicy, new: Iterable[Event]) -> list[Event]:
-    """The events that bear on new ones, or whose entries those can change."""
+    """Return the stored events that can affect the new events' entries, or whose entries the new ones can change."""
     return related(index, policy, {tag for event in new for tag in tags.bearing_on(event, policy, True)}, True)
 
 
 def named(index: Index, policy: MemoryPolicy, targets: Iterable[str], scope: Scope) -> list[Event]:
-    """`related`, for words that may each be an id, or a key within `scope`."""
+    """Return the events related to each target, which may be an entry's id or a key within `scope`."""
     words = [clean_key(target) for target in targets]
     said = index.events({tags.of_name(word) for word in words})  # every tenant may have a record with that id
     ours = [tags.of_event(event.id) for event in said if not apart(scope, event.scope)]
@@ -38,32 +41,36 @@ def named(index: Index, policy: MemoryPolicy, targets: Iterable[str], scope: Sco
 
 
 def within(index: Index, policy: MemoryPolicy, scope: Scope) -> list[Event]:
-    """At least the events that give the entries within `scope` their status."""
+    """Return the events needed to compute the status of all entries within `scope`, and perhaps some more."""
     return related(index, policy, [tags.within(scope)]) if scope else index.all_events()
 
 
 def of_slots(index: Index, policy: MemoryPolicy, slots: Iterable[tuple[Scope, str]]) -> list[Event]:
-    """The events of each key in just its scope, under any of the key's spellings."""
+    """Return the events of each pair of an exact scope and a key, under any of the key's spellings."""
     return index.events({tag for scope, key in slots for tag in keyed(policy, [tags.exactly(scope)], [key])})
 
 
 def known(index: Index, ids: Iterable[str]) -> set[str]:
-    """Those of the ids that an event or a stub has."""
+    """Return those of the ids that a stored event or stub already has."""
     by_tag = {tags.of_event(id): id for id in ids}
     return {by_tag[tag] for tag in index.occupied(by_tag)}
 
 
 def in_use(index: Index, scopes: Iterable[Scope]) -> dict[str, Scope]:
-    """Those of the scopes that hold anything, by their prefix."""
+    """Return those of the scopes that hold any event, by their tag prefix."""
     by_prefix = {tags.exactly(scope): scope for scope in scopes}
     return {prefix: by_prefix[prefix] for prefix in sorted(index.occupied(by_prefix))}
 
 
-def keyed(policy: MemoryPolicy, shelves: Collection[str], keys: Iterable[str]) -> set[str]:
-    return {tags.keyed(shelf, spelling) for key in keys for spelling in policy.spellings(key) for shelf in shelves}
+def keyed(policy: MemoryPolicy, scope_prefixes: Collection[str], keys: Iterable[str]) -> set[str]:
+    """Return the tags of these keys, in all their spellings, under each of the scope prefixes."""
+    return {
+        tags.keyed(prefix, spelling) for key in keys for spelling in policy.spellings(key) for prefix in scope_prefixes
+    }
 
 
-def keys_like(index: Index, policy: MemoryPolicy, shelves: Collection[str], glob: str) -> set[str]:
+def keys_like(index: Index, policy: MemoryPolicy, scope_prefixes: Collection[str], glob: str) -> set[str]:
+    """Return the keys under the scope prefixes that match the glob, and the glob itself."""
     start = re.split(r"[*?\[]", glob, maxsplit=1)[0]
-    keys = map(tags.key_in, index.tags([tags.key_prefix(shelf, start) for shelf in shelves]))
+    keys = map(tags.key_in, index.tags([tags.key_prefix(prefix, start) for prefix in scope_prefixes]))
     return {glob, *(key for key in [*keys, *policy.aliases.values()] if fnmatchcase(key, glob))}

@@ -15,10 +15,10 @@ _ANY_EVENT = tags.of_event("")[0]
 
 
 def read_project_names(store: EventStore) -> ProjectNames | None:
-    """The project of each recorded place, or None if nothing has been written yet.
+    """Return the project of each recorded place, or None if nothing has been written yet.
 
-    A database with events but no recorded place was written when every caller was the project `.`. Nothing tells
-    whose those entries are, so its callers go on sharing that project.
+    A database with events but no recorded place was written when every caller was the project `.`. Nothing tells whose
+    those entries are, so its callers go on sharing that project.
     """
     if not store.exists():
         return None
@@ -30,7 +30,7 @@ def read_project_names(store: EventStore) -> ProjectNames | None:
 
 
 def names_in(events: Iterable[Event]) -> dict[str, str]:
-    """The project of each place that the events record. The latest event for a place counts."""
+    """Return the project of each place that the events record. The latest event for a place counts."""
     return {
         event.evidence.file: event.scope["project"]
         for event in sorted(filter(is_project_event, events), key=lambda event: event.order)
@@ -39,11 +39,12 @@ def names_in(events: Iterable[Event]) -> dict[str, str]:
 
 
 def is_project_event(event: Event) -> bool:
+    """Return True if the event records which project a repository or folder is."""
     return event.type == "project" and event.entry == _SUBJECT and "project" in event.scope
 
 
 def project_events(wanted: ProjectNames, held: ProjectNames) -> list[Event]:
-    """The events that record those of the `wanted` names that are not `held`."""
+    """Return the events that record those of the `wanted` names that are not already `held`."""
     blank = Event(type="project", at=(moment := now()), recorded_at=moment, entry=_SUBJECT)
     return [
         identified(replace(blank, scope={"project": name}, evidence=Quote(file=place)), place)

@@ -13,52 +13,60 @@ LineFields = dict[str, Any]
 
 
 class Index(Protocol):
-    """A store's events while it is open. They are found by the start of their [tags](tags.py)."""
+    """Reads the events of an open store, by prefixes of their [tags](tags.py)."""
 
-    def all_events(self) -> list[Event]: ...
+    def all_events(self) -> list[Event]:
+        """Return every event."""
 
-    def events(self, prefixes: Collection[str]) -> list[Event]: ...
+    def events(self, prefixes: Collection[str]) -> list[Event]:
+        """Return the events that have a tag with one of these prefixes."""
 
-    def cards(self, prefixes: Collection[str]) -> list[Card]: ...
+    def cards(self, prefixes: Collection[str]) -> list[Card]:
+        """Return the search cards of the observations that have a tag with one of these prefixes."""
 
-    def tags(self, prefixes: Collection[str]) -> set[str]: ...
+    def tags(self, prefixes: Collection[str]) -> set[str]:
+        """Return the tags that start with one of these prefixes."""
 
     def occupied(self, prefixes: Collection[str]) -> set[str]:
-        """Those of the prefixes that some tag starts with."""
+        """Return those of the prefixes that some tag starts with."""
 
     def vectors(self, model: str, events: Collection[str]) -> dict[str, bytes]:
-        """The embeddings that are kept for these events."""
+        """Return the stored embeddings of these events, by event id."""
 
     def keep_vectors(self, model: str, by_event: Mapping[str, bytes]) -> None:
-        """An event that was purged meanwhile is passed over, as is a store that cannot be written."""
+        """Store embeddings by event id. Skip events that were purged meanwhile, and a read-only store."""
 
 
 class EventStore(Protocol):
+    """A place that keeps a ledger's events, such as a file or a database."""
+
     @property
     def location(self) -> Path | str:
         """A path, or a URL without its password."""
 
-    def exists(self) -> bool: ...
+    def exists(self) -> bool:
+        """Return True if the store has been created."""
 
     def require(self) -> None:
-        """Raises `AcmError` unless it exists."""
+        """Raise `AcmError` unless the store exists."""
 
-    def reading(self) -> AbstractContextManager[Index]: ...
+    def reading(self) -> AbstractContextManager[Index]:
+        """Return a context manager that opens the store for reading."""
 
     def writing(self, dry_run: bool = False, alone: bool = False) -> AbstractContextManager[Index]:
-        """Open it for one `append`, `erase` or `load`. With `alone`, no other writer is at work meanwhile."""
+        """Return a context manager for one `append`, `erase` or `load`. With `alone`, other writers wait."""
 
     def append(self, index: Any, events: Sequence[Event]) -> None:
-        """Add events that are new to the `index` of `writing`: all or none, and durably."""
+        """Add new events durably, all or none. `index` is the one that `writing` gave."""
 
     def erase(self, index: Any, stubs: Mapping[str, Event], purge: Event) -> None:
         """Put each stub in the place of the event with its id, and add `purge`."""
 
     def dump(self) -> list[LineFields]:
-        """Every event, once."""
+        """Return the fields of every event, each event once."""
 
     def load(self, index: Any, lines: Sequence[LineFields]) -> None:
-        """`append`, for events of another store, which keep all their fields."""
+        """Add another store's events as `append` does, but with all their fields unchanged."""
 
     def contents(self) -> Iterator[tuple[str, bytes]]:
-        """The name and bytes of each file or table in which it keeps text."""
+        """Yield the name and bytes of each file or table in which the store keeps text."""

@@ -1,4 +1,4 @@
-"""Purge: erasing entries for good, and showing that they are gone."""
+"""Plans the permanent erasure of entries, and checks afterwards that their text is gone."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -40,6 +40,8 @@ class Receipt(Value):
 
 @dataclass(frozen=True)
 class Purged:
+    """The result of a purge: what was erased, and where its text may still be found."""
+
     entries: list[Entry]
     events: int
     still_quoted: list[str]
@@ -68,7 +70,10 @@ class Erasure:
 def plan_erasure(
     events: list[Event], state: State, policy: MemoryPolicy, entries: list[Entry], scope: Scope | None, purge: Event
 ) -> Erasure:
-    """Stubs for the events of `entries`, and for all within `scope`. `events` are at least those of their scopes."""
+    """Return the plan to erase the events of `entries` and all events within `scope`. Nothing is written.
+
+    `events` must include every event of those entries' scopes.
+    """
     gone = {entry.id for entry in entries}
     names = {name for entry in entries for name in (entry.id, *entry.aliases)}
     slots = {_slot(entry) for entry in entries} - {_slot(entry) for entry in state.entries if entry.id not in gone}
@@ -94,25 +99,28 @@ def plan_erasure(
 def account_for(
     store: EventStore, policy: MemoryPolicy, erasure: Erasure, scope: Scope | None, bound: Scope, dry_run: bool
 ) -> Purged:
-    """Read the ledger again, for what is left. Nothing outside `bound` is reported."""
+    """Read the ledger again, and return what the purge erased and where its text remains.
+
+    Nothing outside the scope `bound` is reported.
+    """
     with store.reading() as index:
         held = index.all_events()
     staying = [event for event in held if event.id not in erasure.stubs]
     seen = [event for event in staying if within(bound, event.scope)]
     values = TextSearch(entry.value.encode() for entry in erasure.entries if len(entry.value) >= _SHORTEST)
-    quoting = {event.key or event.id for event in seen if values.any_in(_text(event).encode())}
+    quoting = {event.key or event.id for event in seen if values.any_in(_joined_texts(event).encode())}
     texts = {text for event in erasure.doomed for text in _texts(event) if len(text) >= _SHORTEST}
     receipt = None
     if not dry_run:
-        event, checked = erasure.event, tuple(_check(store, erasure, texts, held))
+        event, checked = erasure.event, tuple(_checked_places(store, erasure, texts, held))
         receipt = Receipt(event.id, event.at, event.actor, event.reason, checked)
-    named = _naming(scope, seen, staying, policy) if scope else []
+    named = _entries_mentioning(scope, seen, staying, policy) if scope else []
     recordings = recordings_holding(texts)
     return Purged(erasure.entries, len(erasure.doomed), sorted(quoting), named, erasure.records, receipt, recordings)
 
 
-def _check(store: EventStore, erasure: Erasure, texts: set[str], held: list[Event]) -> Iterator[str]:
-    """The places that the store has, once each is known to hold no text that only the purged events had."""
+def _checked_places(store: EventStore, erasure: Erasure, texts: set[str], held: list[Event]) -> Iterator[str]:
+    """Yield the name of each file or table of the store. Raise `AcmError` if one still holds purged text."""
     search = TextSearch(map(orjson.dumps, texts))
     whole = any(event.id in erasure.stubs and event.type != "stub" for event in held)
     said_by_others = search.found_in(msgspec.json.encode(held))
@@ -124,13 +132,14 @@ def _check(store: EventStore, erasure: Erasure, texts: set[str], held: list[Even
         yield name
 
 
-def _naming(scope: Scope, seen: Iterable[Event], events: list[Event], policy: MemoryPolicy) -> list[Entry]:
+def _entries_mentioning(scope: Scope, seen: Iterable[Event], events: list[Event], policy: MemoryPolicy) -> list[Entry]:
+    """Return the entries that mention the purged scope's narrowest name, such as the user's."""
     subject = scope[level := narrowest(scope)]
     word = re.compile(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])", re.IGNORECASE)
 
     def names_it(event: Event) -> bool:
         labels = event.scope.get(level, "").split(".")  # of a namespace, as in `ann.todos`
-        return bool(word.search(f"{event.key}\0{_text(event)}")) or (len(labels) > 1 and subject in labels)
+        return bool(word.search(f"{event.key}\0{_joined_texts(event)}")) or (len(labels) > 1 and subject in labels)
 
     naming = [] if subject in (".", "default") else filter(names_it, seen)
     ids = dict.fromkeys(name for event in naming for name in event.names[:1])
@@ -139,19 +148,22 @@ def _naming(scope: Scope, seen: Iterable[Event], events: list[Event], policy: Me
 
 
 def _texts(event: Event) -> list[str]:
+    """Return the event's value, reason and quote, as far as it has them."""
     return [*filter(None, [event.value, event.reason, (event.evidence or Quote()).quote])]
 
 
-def _text(event: Event) -> str:
+def _joined_texts(event: Event) -> str:
+    """Return the event's texts as one string to search."""
     return "\0".join(_texts(event))
 
 
 def _slot(entry: Entry) -> tuple[object, ...]:
+    """Return the entry's key and scope as one hashable value."""
     return entry.key, *sorted(entry.scope.items())
 
 
 def _superseded(state: State, gone: set[str], doomed: set[str]) -> dict[str, list[str]]:
-    """For each purged event, the remaining entries that it revoked."""
+    """Return, for each purged event, the ids of the remaining entries that it revoked."""
     superseded: dict[str, list[str]] = {}
     for change in state.changes:
         if change.status == "revoked" and change.id not in gone and change.evidence and change.evidence.id in doomed:

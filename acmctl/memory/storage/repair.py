@@ -17,12 +17,16 @@ from acmctl.memory.storage.protocol import EventStore
 
 @dataclass(frozen=True)
 class Loss(Value):
+    """A line that a repair drops, and the reason."""
+
     line: int
     cause: str
 
 
 @dataclass(frozen=True)
 class Repaired:
+    """The result of a repair."""
+
     lines_kept: int
     losses: list[Loss]
     copy: Path | None
@@ -30,7 +34,10 @@ class Repaired:
 
 
 def repair_ledger(store: EventStore, dry_run: bool) -> Repaired:
-    """Keep every sound line, even where damage has left its batch incomplete, and a copy of the damaged file."""
+    """Rewrite a damaged ledger with every valid line, and return what was kept and lost.
+
+    Lines are kept even if damage has left their batch incomplete. A copy of the damaged file is kept too.
+    """
     store.require()
     if not isinstance(store, FileStore):  # a database has no torn lines, so reading every event is the check
         with store.reading() as index:
@@ -40,13 +47,16 @@ def repair_ledger(store: EventStore, dry_run: bool) -> Repaired:
 
 
 def _repair(store: FileStore, dry_run: bool) -> Repaired:
+    """Repair a ledger file and return the result. Unless it is a dry run, the caller must hold the lock."""
     data = store.read()
     found = scan(data, str(store.path))
     batches = {line.batch for line in found.incomplete}
-    hurt = {batch for batch in batches if _is_hurt(batch, found)}
-    saved = [line for line in found.incomplete if line.batch in hurt]
+    damaged_batches = {batch for batch in batches if _was_cut_by_damage(batch, found)}
+    saved = [line for line in found.incomplete if line.batch in damaged_batches]
     losses = [Loss(damage.number, damage.cause) for damage in found.damaged]
-    unfinished = [line for line in found.leftovers if not (isinstance(line, EventLine) and line.batch in hurt)]
+    unfinished = [
+        line for line in found.leftovers if not (isinstance(line, EventLine) and line.batch in damaged_batches)
+    ]
     losses += [Loss(line.number, "part of a write that did not finish") for line in unfinished]
     batch, size = os.urandom(6).hex(), len({line.event.id for line in saved})
     lines = [line.raw for line in found.kept()] + [
@@ -65,7 +75,7 @@ def _repair(store: FileStore, dry_run: bool) -> Repaired:
     return Repaired(len(lines), sorted(losses, key=lambda loss: loss.line), copy)
 
 
-def _is_hurt(batch: str, found: Scan) -> bool:
-    """Whether a batch was whole before the damage: a damaged line names it, or stands next to one of its lines."""
+def _was_cut_by_damage(batch: str, found: Scan) -> bool:
+    """Return True if a damaged line names this incomplete batch, or is next to one of its lines."""
     numbers = {line.number for line in found.incomplete if line.batch == batch}
     return any(batch.encode() in bad.raw or numbers & {bad.number - 1, bad.number + 1} for bad in found.damaged)

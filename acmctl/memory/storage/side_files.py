@@ -12,7 +12,10 @@ from acmctl.memory.storage.logfile import event_in
 
 
 def erase(ledger: Path, is_purged: Callable[[Event], bool]) -> None:
-    """Remove purged events, and unreadable lines, which may hold anything. Call it under the lock."""
+    """Remove purged events from the side files, and unreadable lines, which may hold anything.
+
+    The caller must hold the lock.
+    """
 
     def verdict(raw: bytes) -> bool | None:
         try:
@@ -25,19 +28,19 @@ def erase(ledger: Path, is_purged: Callable[[Event], bool]) -> None:
             if path.name.startswith((f"{ledger.name}.incomplete", f"{ledger.name}.damaged-")):
                 rows = path.read_bytes().split(b"\n")
                 write_files({path: b"".join(raw + b"\n" for raw in rows if verdict(raw) is False)})
-            elif path.match(".acmctl-*.tmp") and _is_remnant(path, verdict):
+            elif path.match(".acmctl-*.tmp") and _holds_purged_text(path, verdict):
                 path.unlink(missing_ok=True)
     except OSError as error:
         raise AcmError(f"{error.filename}: cannot be cleaned ({error.strerror}). Delete it and try again.") from None
 
 
 def belongs(path: Path, ledger: Path) -> bool:
-    """True for a file beside the ledger in which acmctl keeps text."""
+    """Return True if the path is one of the ledger's side files that hold its text."""
     return path.name.startswith(tuple(f"{ledger.name}.{ending}" for ending in ("incomplete", "damaged-", "index")))
 
 
-def _is_remnant(path: Path, verdict: Callable[[bytes], bool | None]) -> bool:
-    """Whether a rewrite that was killed left purged text in it. Other programs' temporary files are left alone."""
+def _holds_purged_text(path: Path, verdict: Callable[[bytes], bool | None]) -> bool:
+    """Return True if a temporary file, left by a killed rewrite, has purged or unreadable ledger lines."""
     try:
         rows = path.read_bytes().split(b"\n")
     except FileNotFoundError:

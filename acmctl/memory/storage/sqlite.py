@@ -39,7 +39,7 @@ _DECODE = msgspec.json.Decoder(Event).decode
 
 
 class IndexedFile(NamedTuple):
-    """The state of the file that the index stands for."""
+    """The state of the ledger file when it was last indexed."""
 
     stat: list[int]
     size: int
@@ -49,9 +49,11 @@ class IndexedFile(NamedTuple):
     events: int = 0
 
 
-def _healing(read: "Callable[Concatenate[SqliteIndex, P], T]") -> "Callable[Concatenate[SqliteIndex, P], T]":
+def _retry_if_damaged(read: "Callable[Concatenate[SqliteIndex, P], T]") -> "Callable[Concatenate[SqliteIndex, P], T]":
+    """Wrap a read so that it runs in one transaction, and again on a rebuilt index if this one is damaged."""
+
     @wraps(read)
-    def healed(index: "SqliteIndex", /, *arguments: P.args, **options: P.kwargs) -> T:
+    def read_or_retry(index: "SqliteIndex", /, *arguments: P.args, **options: P.kwargs) -> T:
         try:
             with index._snapshot():
                 return read(index, *arguments, **options)
@@ -62,12 +64,14 @@ def _healing(read: "Callable[Concatenate[SqliteIndex, P], T]") -> "Callable[Conc
             index._db = index.replacement()._db
             return read(index, *arguments, **options)
 
-    return healed
+    return read_or_retry
 
 
 class SqliteIndex:
+    """An `Index` of a ledger file's events, in a SQLite database."""
+
     def __init__(self, location: str) -> None:
-        """`location` is a path, or `:memory:`. Raises one of `DAMAGE` for a file that is no index of this layout."""
+        """Open the index at a path or `:memory:`. Raise one of `DAMAGE` if the file is not an index of this layout."""
         self.replacement: Callable[[], SqliteIndex] | None = None
         """Gives a sound index, if this one turns out to be damaged."""
         self._db = sqlite3.connect(location, timeout=30)
@@ -82,6 +86,7 @@ class SqliteIndex:
 
     @classmethod
     def empty(cls) -> "SqliteIndex":
+        """Return an index in memory that has no events."""
         index = cls(":memory:")
         index.add([], IndexedFile([], 0, 0, True, ""))
         return index
@@ -89,12 +94,13 @@ class SqliteIndex:
     def close(self) -> None:
         self._db.close()
 
-    @_healing
+    @_retry_if_damaged
     def indexed(self) -> IndexedFile | None:
+        """Return the state of the ledger file when it was last indexed, or None for a new index."""
         return self._state()
 
     def add(self, events: Iterable[Event], indexed: IndexedFile, afresh: bool = False) -> None:
-        """Call it only while holding the ledger's lock."""
+        """Add the events, or with `afresh` replace all events with them. The caller must hold the ledger's lock."""
         if not self._column("PRAGMA user_version")[0]:
             self._db.executescript(_SCHEMA)
         before = None if afresh else self._state()
@@ -105,95 +111,104 @@ class SqliteIndex:
                 self._db.execute(f"DELETE FROM {table}")
             _insert(self._db, numbered)
             if afresh:
-                said = _list(event.id for _, event in numbered if event.value is not None)
+                said = _json_array(event.id for _, event in numbered if event.value is not None)
                 self._db.execute("DELETE FROM vectors WHERE event NOT IN (SELECT value FROM json_each(?))", [said])
-            self._db.execute("INSERT INTO mirrors VALUES (?)", [_sealed(_ENCODE(list(state)))])
+            self._db.execute("INSERT INTO mirrors VALUES (?)", [_with_checksum(_ENCODE(list(state)))])
 
     def copy_with_stubs(self, location: str, stubs: Mapping[str, Event]) -> None:
         """Write a copy in which each stub takes the place of the event with its id. Raises one of `DAMAGE`."""
         with contextlib.closing(sqlite3.connect(":memory:")) as copy:
             self._db.backup(copy)
             sql = "SELECT number, line FROM json_each(?) CROSS JOIN tags ON tag = value JOIN events ON number = event"
-            rows = copy.execute(sql, [_list(map(of_event, stubs))])
-            old = {number: _DECODE(_opened(line, number)) for number, line in rows}
-            _expect({event.id for event in old.values()}, set(stubs))
+            rows = copy.execute(sql, [_json_array(map(of_event, stubs))])
+            old = {number: _DECODE(_checked_data(line, number)) for number, line in rows}
+            _require_equal({event.id for event in old.values()}, set(stubs))
             with copy:
                 for table in ("tags", "twins"):
                     copy.executemany(f"DELETE FROM {table} WHERE tag = ? AND event = ?", _tag_rows(old.items()))
                 copy.execute("DELETE FROM events WHERE number IN (SELECT value FROM json_each(?))", [str(list(old))])
-                copy.execute("DELETE FROM vectors WHERE event IN (SELECT value FROM json_each(?))", [_list(stubs)])
+                copy.execute(
+                    "DELETE FROM vectors WHERE event IN (SELECT value FROM json_each(?))", [_json_array(stubs)]
+                )
                 _insert(copy, [(number, stubs[event.id]) for number, event in old.items()])
             copy.execute("VACUUM INTO ?", [location])  # the pages that were changed still have bytes of deleted rows
 
     def all_events(self) -> list[Event]:
         return [_DECODE(line) for line in self._all_lines()]
 
-    @_healing
+    @_retry_if_damaged
     def _all_lines(self) -> list[bytes]:
-        """They are decoded later, because a writer waits for as long as this reads."""
+        """Return every event still encoded, so that writers need not wait while the events are decoded."""
         rows, state = dict(self._db.execute("SELECT number, line FROM events")), self._state()
-        _expect(len(rows), state and state.events)
-        return [_opened(line, number) for number, line in rows.items()]
+        _require_equal(len(rows), state and state.events)
+        return [_checked_data(line, number) for number, line in rows.items()]
 
-    @_healing
+    @_retry_if_damaged
     def events(self, prefixes: Collection[str]) -> list[Event]:
-        return [_DECODE(line) for line in self._tagged("line", prefixes)]
+        return [_DECODE(line) for line in self._column_by_tag("line", prefixes)]
 
-    @_healing
+    @_retry_if_damaged
     def cards(self, prefixes: Collection[str]) -> list[Card]:
-        return [decode_card(card) for card in self._tagged("card", prefixes) if card]
+        return [decode_card(card) for card in self._column_by_tag("card", prefixes) if card]
 
-    @_healing
+    @_retry_if_damaged
     def tags(self, prefixes: Collection[str]) -> set[str]:
-        return self._agreed(f"SELECT tag FROM json_each(?) CROSS JOIN {{}} ON {_STARTS}", prefixes)
+        return self._query_both_tag_tables(f"SELECT tag FROM json_each(?) CROSS JOIN {{}} ON {_STARTS}", prefixes)
 
-    @_healing
+    @_retry_if_damaged
     def occupied(self, prefixes: Collection[str]) -> set[str]:
-        return self._agreed(
+        return self._query_both_tag_tables(
             f"SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM {{}} WHERE {_STARTS})", prefixes
         )
 
-    @_healing
+    @_retry_if_damaged
     def vectors(self, model: str, events: Collection[str]) -> dict[str, bytes]:
         sql = "SELECT value, vector FROM json_each(?) CROSS JOIN vectors ON model = ? AND event = value"
-        return {id: _opened(vector, _seed(id)) for id, vector in self._db.execute(sql, [_list(events), model])}
+        return {
+            id: _checked_data(vector, _seed(id)) for id, vector in self._db.execute(sql, [_json_array(events), model])
+        }
 
     def keep_vectors(self, model: str, by_event: Mapping[str, bytes]) -> None:
-        """Needs no lock, since a purge replaces the whole file."""
-        rows = [(model, event, _sealed(vector, _seed(event))) for event, vector in by_event.items()]
+        """Store the embeddings of events. No lock is needed, since a purge replaces the whole file."""
+        rows = [(model, event, _with_checksum(vector, _seed(event))) for event, vector in by_event.items()]
         with contextlib.suppress(*DAMAGE), self._db:
             self._db.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?, ?)", rows)
 
-    def _tagged(self, column: str, prefixes: Collection[str]) -> list[bytes]:
-        found, sought = f"json_each(?) CROSS JOIN {{}} ON {_STARTS}", [_list(prefixes)]
+    def _column_by_tag(self, column: str, prefixes: Collection[str]) -> list[bytes]:
+        """Return one column of each event that has a tag with one of these prefixes."""
+        found, sought = f"json_each(?) CROSS JOIN {{}} ON {_STARTS}", [_json_array(prefixes)]
         sql = f"SELECT event, {column} FROM {found.format('tags')} CROSS JOIN events ON number = event"
         rows = self._db.execute(sql, sought).fetchall()
-        blobs = [_opened(blob, number) for number, blob in dict(rows).items()]
+        blobs = [_checked_data(blob, number) for number, blob in dict(rows).items()]
         twins = self._db.execute(f"SELECT count(*), total(event) FROM {found.format('twins')}", sought).fetchone()
-        _expect((len(rows), sum(number for number, _ in rows)), twins)
+        _require_equal((len(rows), sum(number for number, _ in rows)), twins)
         return blobs
 
-    def _agreed(self, sql: str, prefixes: Collection[str]) -> set[str]:
-        one, other = (set(self._column(sql.format(table), _list(prefixes))) for table in ("tags", "twins"))
-        _expect(one, other)
+    def _query_both_tag_tables(self, sql: str, prefixes: Collection[str]) -> set[str]:
+        """Return the query's result, after checking that both copies of the tags give the same."""
+        one, other = (set(self._column(sql.format(table), _json_array(prefixes))) for table in ("tags", "twins"))
+        _require_equal(one, other)
         return one
 
     def _state(self) -> IndexedFile | None:
         states = self._column("SELECT state FROM mirrors") if self._column("PRAGMA user_version")[0] else []
-        return IndexedFile(*orjson.loads(_opened(states[0]))) if states else None
+        return IndexedFile(*orjson.loads(_checked_data(states[0]))) if states else None
 
     @contextlib.contextmanager
     def _snapshot(self) -> Iterator[None]:
+        """Run the block in one transaction, so that all its reads see the same state."""
         with self._db:
             self._db.execute("BEGIN")
             yield
 
     def _column(self, sql: str, *parameters: Any) -> list[Any]:
+        """Return the first column of the query's rows."""
         return [row[0] for row in self._db.execute(sql, parameters)]
 
 
 def _insert(db: sqlite3.Connection, numbered: list[tuple[int, Event]]) -> None:
-    rows = ((n, _sealed(card_for(event), n), _sealed(_ENCODE(event), n)) for n, event in numbered)
+    """Insert the numbered events, with their search cards and both copies of their tags."""
+    rows = ((n, _with_checksum(card_for(event), n), _with_checksum(_ENCODE(event), n)) for n, event in numbered)
     db.executemany("INSERT INTO events VALUES (?, ?, ?)", rows)
     tags = _tag_rows(numbered)
     for table in ("tags", "twins"):
@@ -201,28 +216,33 @@ def _insert(db: sqlite3.Connection, numbered: list[tuple[int, Event]]) -> None:
 
 
 def _tag_rows(numbered: Iterable[tuple[int, Event]]) -> list[tuple[str, int]]:
+    """Return the sorted pairs of a tag and an event's number."""
     return sorted((tag, number) for number, event in numbered for tag in filed_under(event))
 
 
-def _expect(found: object, expected: object) -> None:
+def _require_equal(found: object, expected: object) -> None:
+    """Raise `sqlite3.DatabaseError` if two values that a sound index keeps equal differ."""
     if found != expected:
         raise sqlite3.DatabaseError("its parts disagree")
 
 
 def _seed(id: str) -> int:
+    """Return the checksum seed for the embedding of the event with this id."""
     return zlib.crc32(id.encode())
 
 
-def _sealed(data: bytes, seed: int = 0) -> bytes:
-    """The seed ties the data to its row."""
+def _with_checksum(data: bytes, seed: int = 0) -> bytes:
+    """Return the data with a checksum in front. The seed ties the checksum to one row."""
     return zlib.crc32(data, seed).to_bytes(4, "big") + data
 
 
-def _opened(blob: object, seed: object = 0) -> bytes:
-    if isinstance(blob, bytes) and isinstance(seed, int) and _sealed(data := blob[4:], seed) == blob:
+def _checked_data(blob: object, seed: object = 0) -> bytes:
+    """Return the data without its checksum. Raise `sqlite3.DatabaseError` if the checksum is wrong."""
+    if isinstance(blob, bytes) and isinstance(seed, int) and _with_checksum(data := blob[4:], seed) == blob:
         return data
     raise sqlite3.DatabaseError("a row's checksum does not match")
 
 
-def _list(texts: Iterable[str]) -> str:
+def _json_array(texts: Iterable[str]) -> str:
+    """Return the texts as a sorted JSON array, for SQLite's `json_each`."""
     return orjson.dumps(sorted(texts)).decode()

@@ -18,80 +18,94 @@ ANY_MARK = "m"
 
 
 def filed_under(event: Event) -> set[str]:
-    tags = {of_event(event.id), *map(of_mark, event.marks), *map(_needing, event.depends_on)}
-    tags.update(_naming(name, event) for name in _acted_on(event))
+    """Return all the tags under which a store files this event."""
+    tags = {of_event(event.id), *map(of_mark, event.marks), *map(_dependency_tag, event.depends_on)}
+    tags.update(_name_tag(name, event) for name in _acted_on(event))
     if event.key:
-        shelves = [exactly(event.scope), within({}), *(within({level: name}) for level, name in event.scope.items())]
-        tags.update(keyed(shelf, event.key) for shelf in shelves)
+        prefixes = [exactly(event.scope), within({}), *(within({level: name}) for level, name in event.scope.items())]
+        tags.update(keyed(prefix, event.key) for prefix in prefixes)
     if record := event.store_record:
         tags.add(of_store(record.store))
     return tags
 
 
 def bearing_on(event: Event, policy: MemoryPolicy, dependents: bool) -> Iterator[str]:
-    """The prefixes of the events that can change what this one's entries are, or with `dependents` be changed by it."""
+    """Yield the tag prefixes of the events that can affect this event's entries.
+
+    With `dependents`, also yield those of the events that depend on these entries.
+    """
     if event.key:
         yield from (keyed(exactly(event.scope), key) for key in policy.spellings(event.key))
     yield from map(of_name, [*event.depends_on, *ENTRY_ID.findall(event.reason or "")])  # to know which to hide
     for name in _acted_on(event):
-        yield from {_naming(name, event), f"{of_name(name)}\n"} if event.key else [of_name(name)]
-        yield from [_needing(name)] if dependents else []
+        yield from {_name_tag(name, event), f"{of_name(name)}\n"} if event.key else [of_name(name)]
+        yield from [_dependency_tag(name)] if dependents else []
 
 
 def exactly(scope: Scope) -> str:
-    return _shelf("s", *sorted(scope.items()))
+    """Return the tag prefix of the events in exactly this scope."""
+    return _scope_prefix("s", *sorted(scope.items()))
 
 
 def within(scope: Scope) -> str:
-    """Finds all that a filter of several pairs selects, and more: it goes by the narrowest."""
-    return _shelf("w", (level := narrowest(scope), scope[level])) if scope else _shelf("w")
+    """Return a tag prefix for all events within the scope. It uses only the narrowest level, so it may find more."""
+    return _scope_prefix("w", (level := narrowest(scope), scope[level])) if scope else _scope_prefix("w")
 
 
-def keyed(shelf: str, key: str) -> str:
-    return f"{key_prefix(shelf, key)}\n"
+def keyed(prefix: str, key: str) -> str:
+    """Return the whole tag of a key under a scope's prefix."""
+    return f"{key_prefix(prefix, key)}\n"
 
 
-def key_prefix(shelf: str, start: str) -> str:
-    return shelf + start[:LONGEST_KEY].replace("\0", " ")
+def key_prefix(prefix: str, start: str) -> str:
+    """Return the tag prefix of the keys that begin with `start`, under a scope's prefix."""
+    return prefix + start[:LONGEST_KEY].replace("\0", " ")
 
 
 def key_in(tag: str) -> str:
+    """Return the key that a key's tag contains."""
     return tag[_HEAD:-1]
 
 
 def of_event(id: str) -> str:
+    """Return the tag of the event with this id."""
     return f"e{_digest(id)}\n"
 
 
 def of_name(name: str) -> str:
-    """An entry's id or alias, in any scope."""
+    """Return the tag prefix of the events that name this entry id or alias, in any scope."""
     return f"n{_digest(name)}"
 
 
 def of_mark(mark: str) -> str:
+    """Return the tag of the events that carry this digest of purged content."""
     return f"{ANY_MARK}{_digest(mark)}\n"
 
 
 def of_store(store: str) -> str:
+    """Return the tag of the events about records of this other store."""
     return f"r{_digest(store)}\n"
 
 
 def _acted_on(event: Event) -> Iterable[str]:
+    """Return the names of the entries that the event mentions, except those that it only depends on."""
     return event.names[: -len(event.depends_on) or None]
 
 
-def _naming(name: str, event: Event) -> str:
-    """Many tenants may use one alias, each for an entry of their own."""
+def _name_tag(name: str, event: Event) -> str:
+    """Return the tag for an entry's name. An alias is tagged with its scope, since many tenants may use it."""
     is_local = event.key and not ENTRY_ID.fullmatch(name)
     return f"{of_name(name)}{exactly(event.scope) if is_local else ''}\n"
 
 
-def _needing(name: str) -> str:
+def _dependency_tag(name: str) -> str:
+    """Return the tag of the events that depend on the entry with this name."""
     return f"d{_digest(name)}\n"
 
 
 @lru_cache(4096)
-def _shelf(letter: str, *pairs: tuple[str, str]) -> str:
+def _scope_prefix(letter: str, *pairs: tuple[str, str]) -> str:
+    """Return a tag prefix made of the letter and a digest of the scope's levels and names."""
     return letter + _digest("".join(f"{level}={len(name)}:{name}" for level, name in pairs))
 
 

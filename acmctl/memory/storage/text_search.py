@@ -16,4 +16,5 @@ class TextSearch:
         return {self._texts[number] for number, _, _ in matches}
 
     def any_in(self, data: bytes) -> bool:
+        """Return True if `data` holds any of the texts."""
         return bool(self._automaton.find_matches_as_indexes(data))
