@@ -34,7 +34,7 @@ class Exclusions:
     def has_folder(self, path: Path) -> bool:
         if (excluded := self._policy_excludes(path, "/")) is not None:
             return excluded
-        if path.name in _SAMPLE_FOLDERS and (path.parent / "SKILL.md").is_file():
+        if path.name in _SAMPLE_FOLDERS and self._lies_in_a_skill(path):
             return True
         return path.name in _THIRD_PARTY_FOLDERS or (path.parent.name == "skills" and self._is_installed_skill(path))
 
@@ -43,6 +43,11 @@ class Exclusions:
         if not (self._patterns and path.is_relative_to(self._root)):
             return None
         return self._patterns.check_file(path.relative_to(self._root).as_posix() + ending).include
+
+    def _lies_in_a_skill(self, path: Path) -> bool:
+        """Return True if a folder above holds a skill. A skill at the root claims only the folders beside it."""
+        above = [path.parent, *(folder for folder in path.parents if self._root in folder.parents)]
+        return any((folder / "SKILL.md").is_file() for folder in above)
 
     def _is_installed_skill(self, folder: Path) -> bool:
         """Return True if a lock file says where the skill came from, or if it has a licence or source of its own."""

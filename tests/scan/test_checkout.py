@@ -81,6 +81,8 @@ def test_a_removal_counts_before_it_is_committed():
     [
         "`src/tax.py` was removed, so look elsewhere.\n",
         "Rates are in `src/levy.py` (formerly `src/tax.py`).\n",
+        "The rewrite has been fully completed based on `src/tax.py`.\n",
+        "These rates were taken from `src/tax.py`.\n",
         "Never create `src/tax.py`.\n",
         "# Notes\n\n## Changelog\n\n- Sped up `src/tax.py`.\n",
         "See https://example.com/src/tax.py for more.\n",

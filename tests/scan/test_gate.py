@@ -138,8 +138,11 @@ def test_the_projects_own_skills_commands_and_agents_are_read(acmctl, name):
     assert [one for one in found(acmctl) if "error" in one] == [(name, 1, "missing", "error")]
 
 
-def test_a_skills_samples_are_left_out(acmctl):
-    moved({".claude/skills/a/SKILL.md": "", ".claude/skills/a/evals/files/b.md": RULES})
+@pytest.mark.parametrize(
+    "sample", ["evals/files/b.md", "evals/shop/CLAUDE.md", "tests/evals/b.md", "docs/examples/b.md"]
+)
+def test_a_skills_samples_are_left_out(acmctl, sample):
+    moved({".claude/skills/a/SKILL.md": "", f".claude/skills/a/{sample}": RULES})
     assert found(acmctl) == []
 
 

@@ -130,3 +130,20 @@ def test_a_version_that_came_true_after_its_line_can_be_outdated_too():
     commit({".nvmrc": "20\n"})
     commit({".nvmrc": "24\n"})
     assert found() == [("outdated", "error")]
+
+
+@pytest.mark.parametrize(
+    ("line", "levels"),
+    [
+        ("The site is built on React 18.", ["error"]),
+        ("The site is built on React 17.", ["note"]),
+        ("Pin a peer, e.g. React 18.", []),
+        ("We previously used React 18.", []),
+        ("Avoid React 18.", []),
+    ],
+)
+def test_a_line_that_gives_the_version_from_before_an_upgrade_is_an_error(line, levels):
+    commit({"package.json": REACT % "18"})
+    commit({"package.json": REACT % "19"})
+    commit({"AGENTS.md": line})
+    assert found() == [("outdated", level) for level in levels]

@@ -29,6 +29,11 @@ _PAST_BEFORE = re.compile(
     r"replace[sd](?! by| with)|supersede[sd](?! by)|old|removed|deleted|dropped|retired|there is no|"
     r"re-?(?:introduce|add|create))\b|\(was\b)(?:(?! (?:to|into|now|by|with) )[^():—→]){0,60}:?\W*$"
 )
+_PAST_SOURCE = re.compile(
+    r"(?i)\b(?:was|were|been) (?:\w+ly )?(?:\w+ed|built|written|done|made|taken|drawn) "
+    r"(?:(?:based )?on|from|following|according to|per)(?: the)?\W*$"
+)
+"""Finished work stays based on its source, whatever became of that."""
 _PAST_AFTER = re.compile(r"(?i)\W*(?:is |are )?(?:(?:renamed|moved) to|(?:replaced|superseded) (?:by|with)|became)\b")
 _SUCCESSOR = re.compile(r"(?i)\b(?:(?:renamed|moved|merged|split) (?:in)?to|replaced (?:by|with)|now in|use)\W*$")
 _PAST_SECTION = re.compile(
@@ -120,7 +125,7 @@ class MemoryPassage:
         told = _PAST.search(f"{before} _ {after}") and not _SUCCESSOR.search(before)
         lead = _CLAUSE_END.split(self._lead)[-1]
         led = _PAST.search(lead) or _PAST_BEFORE.search(lead) or _BAN.search(lead.rstrip(":*"))
-        near = _PAST_BEFORE.search(before) or _PAST_AFTER.match(after) or _BAN.search(before)
+        near = _PAST_AFTER.match(after) or any(sign.search(before) for sign in (_PAST_BEFORE, _PAST_SOURCE, _BAN))
         return bool(told or led or near or any(map(_PAST_SECTION.search, self.line.headings[1:])))
 
     def illustrates(self, name: str) -> bool:

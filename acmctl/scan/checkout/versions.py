@@ -1,4 +1,4 @@
-"""Versions that the manifests gave when their line was written, and give no more."""
+"""Versions that the manifests once gave, and give no more."""
 
 import posixpath
 import re
@@ -104,20 +104,30 @@ def _outdated(
     files, writings = [f":(literal){path}" for path in sources], passage.writings(claim.written, checkout)
     cause = passage.ended(claim.written, checkout, lambda tree: bool(giving(tree)), *files)
     path = next(filter(None, (giving(checkout.at(commit)) for commit in writings)), None) if cause else None
-    if not cause and writings:  # a line may come before the manifest that makes it true
+    newer = _newer_source(claim, sources) if passage.asserts(claim.written) else None
+    if not cause and writings:
         cause = checkout.history.last_loss(f"(^v?|[^0-9.v]){re.escape(claim.number)}([^0-9]|$)", *files)
-        if cause and checkout.history.precedes(writings[0], cause):
+        # A line may come before the manifest that makes it true, or be written from what held before an upgrade.
+        is_behind = newer and not passage.negates(claim.written) and not passage.shows_example
+        if cause and (is_behind or checkout.history.precedes(writings[0], cause)):
             path = giving(checkout.at(replace(cause, id=f"{cause.id}^")))
     if cause and path:
         name = "the project's version" if claim.name == PROJECT else claim.name
         message = f"{name} is now {sources[path][0]}, not {claim.number}"
         yield passage.stale("outdated", claim.written, message, f"{path} agreed until {cause}", cause)
-    elif claim.name != PROJECT and passage.asserts(claim.written):
-        path, [now, *_] = next(iter(sources.items()))
-        if _numbers(claim.number) < _numbers(now)[: claim.number.count(".") + 1]:
-            message = f"{claim.name} {claim.number} is older than the checkout's"
-            place, evidence = (passage.file, passage.line.number), f"{path} gives {now}"
-            yield ScanFinding("outdated", "note", *place, message, evidence, claim.written)
+    elif newer:
+        message, evidence = (
+            f"{claim.name} {claim.number} is older than the checkout's",
+            f"{newer} gives {sources[newer][0]}",
+        )
+        yield ScanFinding("outdated", "note", passage.file, passage.line.number, message, evidence, claim.written)
+
+
+def _newer_source(claim: _Claim, sources: dict[str, list[str]]) -> str | None:
+    """Return the first of the manifests, if it gives a later version of the tool or package than the line does."""
+    path, [now, *_] = next(iter(sources.items()))
+    is_newer = _numbers(claim.number) < _numbers(now)[: claim.number.count(".") + 1]
+    return path if is_newer and claim.name != PROJECT else None
 
 
 def _numbers(version: str) -> list[int]:
