@@ -140,6 +140,7 @@ def test_a_version_that_came_true_after_its_line_can_be_outdated_too():
         ("Pin a peer, e.g. React 18.", []),
         ("We previously used React 18.", []),
         ("Avoid React 18.", []),
+        ("```yaml\ncatalog:\n  react: ^18\n```\n", ["note"]),
     ],
 )
 def test_a_line_that_gives_the_version_from_before_an_upgrade_is_an_error(line, levels):

@@ -22,7 +22,6 @@ _SPACED = re.compile(r"[`\"]([\w.][\w./()&+-]*(?: [\w./()&+-]+){1,8})[`\"]")
 _MODULE = re.compile(r"(?<![\w./-])[a-z_]\w+(?:\.[A-Za-z_]\w*)+(?![\w/-])")
 _MODULE_ENDS = ("", ".py", ".pyi", ".pyx", ".java", ".kt", ".scala")
 _VENDORED = re.compile(r"(?:^|/)(?:vendor|third[_-]party|node_modules)/")
-_COMMAND_LANGUAGES = ("", "text", "sh", "bash", "zsh", "shell", "console", "powershell")
 _EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
 
 
@@ -106,7 +105,7 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
     if not places or any(map(checkout.may_hold, places)):
         return None
     if (
-        _is_sample(passage)
+        passage.is_sample
         and written.removeprefix("./") == posixpath.basename(path)
         and (written != path or _DATA.search(path))
     ):
@@ -148,12 +147,6 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
     if passage.negates(written):
         replacement = None  # the new name might turn a ban against the very place that is now right
     return passage.stale("missing", written, f"{written} is gone", evidence, removal, replacement)
-
-
-def _is_sample(passage: MemoryPassage) -> bool:
-    """True in a listing of code or settings, as opposed to commands or a drawn tree."""
-    line = passage.line
-    return line.block == "code" and not line.tree_path and line.language not in _COMMAND_LANGUAGES
 
 
 def _was_there(passage: MemoryPassage, written: str, paths: Sequence[str], checkout: CheckoutTree) -> str | None:

@@ -108,7 +108,7 @@ def _outdated(
     if not cause and writings:
         cause = checkout.history.last_loss(f"(^v?|[^0-9.v]){re.escape(claim.number)}([^0-9]|$)", *files)
         # A line may come before the manifest that makes it true, or be written from what held before an upgrade.
-        is_behind = newer and not passage.negates(claim.written) and not passage.shows_example
+        is_behind = newer and not (passage.negates(claim.written) or passage.shows_example or passage.is_sample)
         if cause and (is_behind or checkout.history.precedes(writings[0], cause)):
             path = giving(checkout.at(replace(cause, id=f"{cause.id}^")))
     if cause and path:

@@ -69,6 +69,7 @@ _ONE_NAME = re.compile(
     r"(.*\b(?i:lives in|based in|works (?:at|for)|married to|(?:name|time ?zone|favou?rite \w+) is))"
     r" ([A-Z][\w/'-]*(?: [A-Z][\w'-]*)*)(?: now)?"
 )
+_IDENTIFIER = re.compile(r"(?<![a-z])[a-z]+(?:[_.][a-z]+)+")
 _MOST_SENTENCES = 20
 
 
@@ -84,6 +85,8 @@ class _Said(NamedTuple):
     frame: tuple[tuple[str, ...], ...]
     """The word before its first amount, and all that follows that."""
     is_one_case: bool
+    identifiers: frozenset[str]
+    """Names such as `current_user`, which is not `Current.user` though its words are the same."""
     antecedent: str = ""
     """How its statement opens, if the sentence takes its subject from there."""
 
@@ -152,6 +155,8 @@ def _denial(one: _Said, other: _Said) -> str:
     no, yes = (one, other) if one.denied else (other, one)
     if yes.denied or not no.denied or no.conditions != yes.conditions or no.stems[:1] != yes.stems[:1]:
         return ""
+    if not no.identifiers <= yes.identifiers:
+        return ""
     denied, said = {*no.stems, *no.picks}, {*yes.stems, *yes.picks}
     most = 2 * len(denied) >= len(said) or _ENDED.search(no.text.casefold())
     return "one denies the other" if denied and denied <= said and most else ""
@@ -203,8 +208,8 @@ def _parse(sentence: str) -> Iterator[_Said]:
     stems = Stemmer("english", 0).stemWords([_PERIODS.get(word, word) for word in found if word not in RIVALRY])
     if denials < 2:
         conditions = frozenset(_CONDITION.findall(text))
-        is_one_case = bool(_ONE_CASE.match(text))
-        yield _Said(sentence, tuple(stems), tuple(picks), bool(denials), conditions, topics, frame, is_one_case)
+        is_one_case, names = bool(_ONE_CASE.match(text)), frozenset(_IDENTIFIER.findall(text))
+        yield _Said(sentence, tuple(stems), tuple(picks), bool(denials), conditions, topics, frame, is_one_case, names)
 
 
 def _amount(number: str) -> str:

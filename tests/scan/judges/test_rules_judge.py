@@ -6,6 +6,7 @@ from acmctl.scan.judges.protocol import stands_in
 from acmctl.scan.judges.rules import judge
 
 CLASH = [
+    ("Do not call `active_shop`.", "Always call `active_shop`."),
     ("Test with jest", "Test with vitest"),
     ("Test timeout is 30 seconds", "Test timeout is 60 seconds"),
     ("Use a non-root user", "Never use a non-root user"),
@@ -32,6 +33,7 @@ CLASH = [
     ("Be kind. Telemetry is enabled.", "Telemetry is disabled. Ask first."),
 ]
 BOTH_HOLD = [
+    ("Do not call `active_shop`.", "Call `Active.shop` (never `active_shop`)."),
     ("Never use blocking calls", "Use non blocking calls"),
     ("Do not use locks", "Use lock-free queues"),
     ("Test on Node 20", "Test on Node 22"),
