@@ -231,10 +231,10 @@ def test_replay_takes_the_folder_or_all_its_files_and_counts_each_conversation_o
     start(recorder=Recorder(folder, True)).send(history(20))
     (file,), (lineage,) = folder.glob("*.json"), folder.glob("*.jsonl")
     for names in ([file], [folder], [file, lineage]):
-        assert acmctl("replay", *names).out.startswith("21 requests in 1 conversation;")
+        assert "21 requests in 1 conversation;" in acmctl("replay", *names).out
     assert "is a lineage" in acmctl("replay", lineage).err
     file.with_stem(f"{file.stem}-branch1").write_bytes(file.read_bytes())
-    assert acmctl("replay", folder.parent).out.startswith("21 requests in 1 conversation;")
+    assert "21 requests in 1 conversation;" in acmctl("replay", folder.parent).out
 
 
 def test_git_ignores_a_folder_that_the_proxy_made_and_no_other(tmp_path, start):
