@@ -1,4 +1,4 @@
-"""What follows from typed words when they are set beside the ledger: repeated, lifted and contradicted rules."""
+"""Compares what the user typed with the ledger, to find rules that were repeated, lifted or contradicted."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -32,9 +32,9 @@ def conclusions(
     cache: RemarkCache,
     home: Path,
 ) -> Iterator[Event]:
-    """Yield what follows from the remarks of new sessions, and from the `events` that are about to be recorded.
+    """Yield the events for repeated, lifted and contradicted rules, given new remarks and `events`.
 
-    `home` is the folder of the project's rules files.
+    `events` are about to be recorded. `home` is the folder of the project's rules files.
     """
     rules = [event for event in events if event.value and event.source == "user" and event.kind in _RULE_KINDS]
     typed = [event for event in rules if event.evidence and event.evidence.segment and not event.rules_file]
@@ -50,6 +50,8 @@ def conclusions(
 
 @dataclass
 class _InScope:
+    """Compares the remarks and new events of one scope with the ledger."""
+
     scope: Scope
     new: list[Event]
     index: Index
@@ -57,35 +59,35 @@ class _InScope:
     home: Path
 
     def conclude(self, remarks: Sequence[Remarked]) -> Iterator[Event]:
+        """Yield this scope's candidates for repeated rules, revocations of lifted rules, and verdicts."""
         lifts = [one for one in remarks if one.remark.lifts]
         requests = [one for one in remarks if not one.remark.lifts]
-        shelf = tags.key_prefix(tags.exactly(self.scope), "" if lifts else "rule.")
-        held = {event.id: event for event in (*self.new, *lookup.related(self.index, self.policy, [shelf]))}
+        prefix = tags.key_prefix(tags.exactly(self.scope), "" if lifts else "rule.")
+        held = {event.id: event for event in (*self.new, *lookup.related(self.index, self.policy, [prefix]))}
         known = lookup.known(self.index, (one.event.id for one in requests))
         events = list(held.values())
-        repeated = list(repeated_rules(requests, events, known, lambda: self._written(events)))
+        repeated = list(repeated_rules(requests, events, known, lambda: self._rules_in_force(events)))
         yield from repeated
-        rules = self._standing_rules([*events, *repeated])
+        rules = self._user_rules([*events, *repeated])
         for lift in lifts:
             yield from _revocations(lift, rules, [*events, *repeated])
         yield from _disputes({event.names[0] for event in self.new if event.value}, rules, events)
 
-    def _standing_rules(self, events: Sequence[Event]) -> list[Entry]:
+    def _user_rules(self, events: Sequence[Event]) -> list[Entry]:
+        """Return the user's constraints and preferences in this scope that are active or candidates."""
         entries = derive(events, self.policy, now()).entries
         standing = (entry for entry in entries if entry.status in ("active", "candidate") and entry.scope == self.scope)
         return [entry for entry in standing if entry.kind in _RULE_KINDS and entry.source == "user"]
 
-    def _written(self, events: Sequence[Event]) -> list[str]:
-        """Return the rules that need no candidate: those in force, and those that a client loads by itself."""
+    def _rules_in_force(self, events: Sequence[Event]) -> list[str]:
+        """Return the rules that need no candidate: the active ones, and those that a client loads by itself."""
         offered = {event.key for event in events if event.repeated}
-        active = [
-            one.value for one in self._standing_rules(events) if one.status == "active" and one.key not in offered
-        ]
+        active = [one.value for one in self._user_rules(events) if one.status == "active" and one.key not in offered]
         return active if owners_of(self.scope) else [*active, *loaded_rules(self.home)]
 
 
 def _revocations(remarked: Remarked, rules: Sequence[Entry], events: Sequence[Event]) -> Iterator[Event]:
-    """Yield a revocation of each earlier rule that the remark lifts. A rules file keeps its say until it is edited."""
+    """Yield a revocation of each earlier rule that the remark lifts, except rules that a rules file states."""
     said = remarked.event
     lift = Lift("", remarked.remark.lifts or "any", said.value or "")
     place = said.place - said.place % PLACES_PER_RECORD  # before any rule that the same message states
@@ -93,9 +95,9 @@ def _revocations(remarked: Remarked, rules: Sequence[Entry], events: Sequence[Ev
         wordings = [rule.value] if is_unkeyed(rule.key) else [rule.value, *(one.quote or "" for one in rule.evidence)]
         if rule.rules_files or not any(map(lift.covers, wordings)):
             continue
-        story = [event for event in events if rule.id in event.names[:1]]
-        is_earlier = any(event.value and (event.at, event.place) < (said.at, place) for event in story)
-        is_retold = remarked.may_be_retold and any(event.type == "revoke" and event.evidence for event in story)
+        history = [event for event in events if rule.id in event.names[:1]]
+        is_earlier = any(event.value and (event.at, event.place) < (said.at, place) for event in history)
+        is_retold = remarked.may_be_retold and any(event.type == "revoke" and event.evidence for event in history)
         if is_earlier and not is_retold:
             about = Event(
                 type="revoke",
@@ -111,7 +113,7 @@ def _revocations(remarked: Remarked, rules: Sequence[Entry], events: Sequence[Ev
 
 
 def _disputes(new: set[str], rules: Sequence[Entry], events: Sequence[Event]) -> Iterator[Event]:
-    """Yield a verdict on each two preferences that seem to exclude each other. Wording alone revokes neither."""
+    """Yield a verdict for each pair of typed rules that seem to exclude each other, if the newer one is new."""
     typed = [rule for rule in rules if rule.status == "active" and is_unkeyed(rule.key) and not rule.rules_files]
     for number, rule in enumerate(typed):
         for older in typed[number + 1 :] if rule.id in new else ():

@@ -1,4 +1,4 @@
-"""What an ingest may do within one scope: nothing that it reads can reach the entries of another."""
+"""Keeps an ingest that is limited to one scope from affecting the entries of another."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,10 @@ from acmctl.memory.storage.protocol import Index
 
 
 def confined(events: list[Event], index: Index, bound: Scope) -> Iterator[Event]:
-    """Names of entries outside `bound` are dropped. A revocation by id is tied to its entry, or else refused."""
+    """Yield the events without their references to entries outside `bound`.
+
+    Raise `AcmError` if an event lies outside `bound`, or revokes an id that no entry within it has.
+    """
     held = index.events({tags.of_name(name) for event in events for name in event.names})
     inside = {
         name: event

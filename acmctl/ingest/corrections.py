@@ -1,4 +1,4 @@
-"""Where a record was once read wrongly, into a shared scope or with a secret in it, the right entry replaces that."""
+"""Replaces entries that an earlier ingest of the same record gave a wrong scope, or left a secret in."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -14,14 +14,14 @@ REASON = "read_again"
 
 
 def corrections(pending: list[PendingEvent], index: Index) -> Iterator[Event]:
-    """Revocations of the earlier readings. Such an event has the record's place, and its id shows the same origin."""
+    """Yield a revocation of each entry that an earlier ingest made differently from the same record."""
     ids = {one.event.id for one in pending}
     known, by_place = lookup.known(index, ids), defaultdict(list)
     for one in pending:
         if one.origin and one.event.id not in known:
             by_place[one.event.place].append(one)
-    shelves = {tags.exactly(scope) for ones in by_place.values() for one in ones for scope in one.scopes}
-    cards = [card for card in index.cards(shelves) if card.order[1] in by_place and card.event not in ids]
+    prefixes = {tags.exactly(scope) for ones in by_place.values() for one in ones for scope in one.scopes}
+    cards = [card for card in index.cards(prefixes) if card.order[1] in by_place and card.event not in ids]
     for old in index.events([tags.of_event(card.event) for card in cards]):
         for one in by_place[old.place]:
             if _corrects(one, old):
@@ -33,6 +33,7 @@ def corrections(pending: list[PendingEvent], index: Index) -> Iterator[Event]:
 
 
 def _corrects(one: PendingEvent, old: Event) -> bool:
+    """Return True if the old event came from the same record as the pending one, but gave a different entry."""
     new = one.event
     same_topic = new.record or old.key == new.key or (is_unkeyed(old.key) and is_unkeyed(new.key))
     differs = old.names[0] != new.names[0]

@@ -1,4 +1,4 @@
-"""Many files, one write. All are read before the ledger is locked, so that a bad one leaves it untouched."""
+"""Ingests many files in one write. All are read before the ledger is locked, so a bad one changes nothing."""
 
 import dataclasses
 from collections.abc import Callable, Iterator
@@ -43,6 +43,8 @@ from acmctl.trace.source import parse
 
 @dataclass(frozen=True)
 class Ingested(Written):
+    """The result of an ingest."""
+
     files: int
     known: int
     """Events that the ledger held already."""
@@ -57,7 +59,7 @@ class Ingested(Written):
 
 @dataclass
 class Reading:
-    """What one file says."""
+    """Everything that was found in one file, before it is compared with the ledger."""
 
     name: str
     undated: datetime
@@ -90,6 +92,7 @@ class IntakeReader:
     """No event may lie outside it."""
 
     def read(self, given: Ingestible) -> Reading:
+        """Return what was found in a rules file, trace or export, or in the bytes of standard input."""
         scopes = ScopeResolver(self.where, self.scope, bound=self.bound)
         if isinstance(given, bytes):
             return self._read_json(unpack(given, "<stdin>"), None, scopes)
@@ -103,6 +106,7 @@ class IntakeReader:
         return self._read_json(read_bytes(file), file, scopes)
 
     def _read_json(self, data: bytes, file: Path | None, scopes: ScopeResolver) -> Reading:
+        """Return what was found in a JSON or JSON Lines file."""
         name = str(file or "<stdin>")
         json_file = JsonFile(scopes, self.policy, now(), self.skip_bad_lines)
         source = parse(data, name, self.skip_bad_lines)
@@ -176,7 +180,10 @@ class Intake:
             self.repositories.add(reading.repository)
 
     def write(self, dry_run: bool, progress: Callable[[int, int], None] | None = None) -> Ingested:
-        """Record what the files say, and then what the judge does. `progress` gets its prompts done and in all."""
+        """Record what the files say, then what the judge proposes, and return the result.
+
+        `progress` is called with the number of prompts answered and their total.
+        """
         require_within(self.owners, self.reader.bound)
         require_apart(self.owners)
         if self.snapshot and self.reader.skip_bad_lines:
@@ -187,14 +194,14 @@ class Intake:
                 f"these traces come from {len(self.repositories)} repositories ({first}, {second}"
                 f"{', ...' if more else ''}), and share one scope. --scope project=@cwd keeps them apart."
             )
-        self.warnings += self._unheeded_owners()
+        self.warnings += self._owner_warnings()
         with self.store.writing(dry_run) as index:
             ids = {name for one in self.pending if not one.alone for name in (one.event.id, one.former_id) if name}
             present = lookup.known(index, ids | {one.repeats for one in self.pending if one.repeats})
             pending = list(without_retold(self.pending, index, self.policy, present))
             pending = [one for one in pending if present.isdisjoint((one.repeats, one.former_id))]
             fresh = list(without_repeats(pending, index, self.policy, bool(self.snapshot)))
-            events = self._events(fresh, index, dry_run)
+            events = self._events_to_record(fresh, index, dry_run)
             self._check_revocations(events, index)
             if not (dry_run or self.reader.scope) and (
                 self.exchanges or any(event.id not in present for event in events)
@@ -240,8 +247,8 @@ class Intake:
                 "rules would be mixed. Pass --scope project=@cwd to keep them apart, or --scope project to join them."
             )
 
-    def _unheeded_owners(self) -> Iterator[str]:
-        """Warnings of what may be one owner's, and goes where another's would too."""
+    def _owner_warnings(self) -> Iterator[str]:
+        """Yield a warning wherever one owner's records would go to a scope that other owners can read."""
         asked = self.reader.scope
         stored = [one.event for one in self.pending if one.event.record and one.event.record.store]
         levels = {"agent", *asked, *(level for event in stored for level in event.scope)}
@@ -249,15 +256,16 @@ class Intake:
         for level, path in lone.items():
             if level not in levels:
                 yield f"the records have a {path}, and their scope does not follow it. --scope {level}=@{path} does."
-        if 0 < len(nobodys := [event for event in stored if not owners_of(event.scope)]) < len(stored):
+        if 0 < len(ownerless := [event for event in stored if not owners_of(event.scope)]) < len(stored):
             yield (
-                f"found no owner in {plural(len(nobodys), 'record')}, such as {nobodys[0].names[0]}, though others "
-                f"name one. Every reader of {format_scope(nobodys[0].scope)} gets those."
+                f"found no owner in {plural(len(ownerless), 'record')}, such as {ownerless[0].names[0]}, though others "
+                f"name one. Every reader of {format_scope(ownerless[0].scope)} gets those."
             )
 
-    def _events(self, pending: list[PendingEvent], index: Index, dry_run: bool) -> list[Event]:
+    def _events_to_record(self, pending: list[PendingEvent], index: Index, dry_run: bool) -> list[Event]:
+        """Return all the events that this ingest should record, without those that repeat purged content."""
         bound = self.reader.bound
-        events = as_held(list(self._wanted(pending, index)), index)
+        events = as_held(list(self._applicable_events(pending, index)), index)
         files = [dataclasses.replace(file, rules=as_held(file.rules, index)) for file in self.rules_files]
         events += rule_changes([*self._deleted_files(index), *files], index, self.policy)
         if corrected := list(corrections(pending, index)):
@@ -283,22 +291,23 @@ class Intake:
         left_out = {event.id for event in purged}
         return [event for event in events if event.id not in left_out]
 
-    def _wanted(self, pending: list[PendingEvent], index: Index) -> Iterator[Event]:
-        """The events to record. One that only replaces certain values needs the key to have had one just before."""
+    def _applicable_events(self, pending: list[PendingEvent], index: Index) -> Iterator[Event]:
+        """Yield the pending events. One that replaces only certain values is left out unless its key had one."""
         yield from (one.event for one in pending if not one.replaces)
         keys = {key for one in pending if one.replaces for key in self.policy.spellings(one.event.key)}
         held = lookup.of_slots(
             index, self.policy, [(one.event.scope, one.event.key) for one in pending if one.replaces]
         )
-        story = [*map(PendingEvent, held), *(one for one in pending if one.event.key in keys)]
+        history = [*map(PendingEvent, held), *(one for one in pending if one.event.key in keys)]
         values: dict[tuple[str, str], str] = {}
-        for event, replaces, *_ in sorted(story, key=lambda one: one.event.order):
+        for event, replaces, *_ in sorted(history, key=lambda one: one.event.order):
             slot = self.policy.canonical(event.key), format_scope(event.scope)
             if event.value is not None and (not replaces or values.get(slot, "").startswith(replaces)):
                 values[slot] = event.value
                 yield from [event] if replaces else []
 
     def _check_revocations(self, events: list[Event], index: Index) -> None:
+        """Add a warning if a revocation names an id that no entry has."""
         targets = [event.entry for event in events if event.entry and not event.key]
         names = {name for event in events if event.key for name in event.names} if targets else set()
         lost = [

@@ -37,26 +37,29 @@ _MOST_OUTCOMES = 100
 
 
 def is_write(value: Any) -> bool:
-    if not isinstance(value, dict) or "role" in value or "role" in (row := _respelt(value)):
+    """Return True if the JSON value is a memory write or a revocation, and not a chat message."""
+    if not isinstance(value, dict) or "role" in value or "role" in (row := _with_standard_names(value)):
         return False
     return is_memory_write(row) or row.get("type") == "memory_write"  # the second lacks a field, and is reported
 
 
 def time_of(row: WriteRow) -> datetime | None:
-    row = _respelt(row)
+    """Return the time that the row gives for itself, or None."""
+    row = _with_standard_names(row)
     return _time(row, "revoked_at", *_TIMES) if "revoked_memory_id" in row else _time(row, *_TIMES)
 
 
 def read_write(row: WriteRow, position: Position, scopes: ScopeResolver, policy: MemoryPolicy) -> list[PendingEvent]:
-    if "revoked_memory_id" in (row := _respelt(row)):
-        return [_owned(_revocation(row, position), row, position, scopes)]
+    """Return the events for one memory write, revocation or exported entry."""
+    if "revoked_memory_id" in (row := _with_standard_names(row)):
+        return [_with_owner(_revocation(row, position), row, position, scopes)]
     status = choice(row.get("status") or "active", Status, "status")
     repeats = text_at(row, "evidence", -1, "id") if "confirmed_at" in row else ""
     # An entry that is out of use arrives as a candidate, so that it displaces nothing on its way.
     seen = identified(replace(_observation(row, position, scopes), weak=status != "active"), position.origin)
-    events = list(_exported(row, seen, policy)) if repeats else [seen]
+    events = list(_events_for_exported_entry(row, seen, policy)) if repeats else [seen]
     if status in ("revoked", "archived"):
-        events.append(_ending(row, seen, "revoke" if status == "revoked" else "archive"))
+        events.append(_retirement_event(row, seen, "revoke" if status == "revoked" else "archive"))
     origin = f"{repeats} {status}" if repeats else position.origin
     if len(events) == 1 and not repeats:
         event, unmapped = replace(seen, id=event_id(seen, f"{origin} 0")), scopes.unmapped()
@@ -68,18 +71,23 @@ def read_write(row: WriteRow, position: Position, scopes: ScopeResolver, policy:
     ]
 
 
-def _respelt(row: WriteRow) -> WriteRow:
-    """The row with `expires_at` for `expiresAt` or `Expires At`. Of two spellings, a filled one counts, then ours."""
+def _with_standard_names(row: WriteRow) -> WriteRow:
+    """Return the row with its field names in our spelling, such as `expires_at` for `expiresAt`.
+
+    If a field is given in two spellings, one with a value wins, and then the one spelt our way.
+    """
     ranked = sorted(row, key=lambda name: (row[name] not in (None, ""), name == _field(name)))
     return {_field(name): row[name] for name in ranked}
 
 
 @lru_cache(1024)
 def _field(name: str) -> str:
+    """Return our spelling of a field's name, or the name unchanged if we do not know it."""
     return _FIELDS.get(re.sub(r"[\s_-]", "", name.lower()), name)
 
 
 def _observation(row: WriteRow, position: Position, scopes: ScopeResolver) -> Event:
+    """Return the `observe` event for a memory write. Raise `AcmError` if it has no value or a bad field."""
     if (given := _first(row, "value", "content")) is None:
         raise AcmError('this memory write has no value. Give it a "value" or a "content".')
     value = _text(given)
@@ -105,8 +113,8 @@ def _observation(row: WriteRow, position: Position, scopes: ScopeResolver) -> Ev
     )
 
 
-def _exported(row: WriteRow, seen: Event, policy: MemoryPolicy) -> Iterator[Event]:
-    """The events that give one of acmctl's own entries its standing again."""
+def _events_for_exported_entry(row: WriteRow, seen: Event, policy: MemoryPolicy) -> Iterator[Event]:
+    """Yield the events that give an entry from acmctl's own export the status that it had."""
     files = _names(row, "rules_files")
     paths = _names(row, "applies_to") if files and "applies_to" in row else None
     seen = replace(seen, rules_file=files[0] if files else None, applies_to=paths)
@@ -119,23 +127,26 @@ def _exported(row: WriteRow, seen: Event, policy: MemoryPolicy) -> Iterator[Even
     if seen.weak or not (low or seen.source == "agent_inference"):
         return
     if seen.source == "user":
-        yield _about(seen, "confirm")
+        yield _event_about(seen, "confirm")
     elif isinstance(successes := row.get("successes"), int) and successes > 0:  # it was promoted
         yield from [seen] * min(policy.outcomes.promote_supports - successes - 1, _MOST_OUTCOMES)
-        yield from [_about(seen, "outcome", success=True)] * min(successes, _MOST_OUTCOMES)
+        yield from [_event_about(seen, "outcome", success=True)] * min(successes, _MOST_OUTCOMES)
 
 
-def _ending(row: WriteRow, seen: Event, type: str) -> Event:
+def _retirement_event(row: WriteRow, seen: Event, type: str) -> Event:
+    """Return the `revoke` or `archive` event for a row whose status says that it is out of use."""
     told = row["revocation"] if isinstance(row.get("revocation"), dict) else row
-    ending = _about(seen, type, reason=text_at(told, "reason") or None, actor=text_at(told, "actor") or None)
+    ending = _event_about(seen, type, reason=text_at(told, "reason") or None, actor=text_at(told, "actor") or None)
     return replace(ending, at=max(seen.at, _time(told, "revoked_at") or seen.at), source=seen.source)
 
 
-def _about(seen: Event, type: str, **fields: Any) -> Event:
+def _event_about(seen: Event, type: str, **fields: Any) -> Event:
+    """Return an event of this type about the entry that the observation creates."""
     return Event(type=type, at=seen.at, key=seen.key, scope=seen.scope, entry=seen.names[0], **fields)
 
 
 def _revocation(row: WriteRow, position: Position) -> Event:
+    """Return the `revoke` event for a row with a `revoked_memory_id`."""
     if len(names := _names(row, "revoked_memory_id")) != 1:
         raise AcmError("revoked_memory_id does not name one entry. Give one id in each record.")
     actor = text_at(row, "actor")
@@ -151,8 +162,8 @@ def _revocation(row: WriteRow, position: Position) -> Event:
     )
 
 
-def _owned(revocation: Event, row: WriteRow, position: Position, scopes: ScopeResolver) -> PendingEvent:
-    """Many owners may use one id of another system, so a revocation by such an id says whose it is."""
+def _with_owner(revocation: Event, row: WriteRow, position: Position, scopes: ScopeResolver) -> PendingEvent:
+    """Return the revocation limited to its owner's scope, if it names an id that other owners may use too."""
     anyones = identified(revocation, position.origin)
     if ENTRY_ID.fullmatch(revocation.entry or "") or not (
         owner := owners_of(scopes.narrowed(_scope(row.get("scope"))))
@@ -162,7 +173,7 @@ def _owned(revocation: Event, row: WriteRow, position: Position, scopes: ScopeRe
 
 
 def _from_type(type: str) -> tuple[str | None, str]:
-    """The key and the kind that a type such as `writing_preference` stands for."""
+    """Return the key, if any, and the kind that a type such as `writing_preference` implies."""
     if not (match := _TYPE.fullmatch(re.sub("[- ]", "_", type.strip().lower()))):
         return None, "fact"
     owner = "user." if match[2] == "preference" and "." not in type else ""
@@ -180,6 +191,7 @@ def _source(word: Any) -> Any:
 
 
 def _confidence(level: Any) -> Any:
+    """Return low, medium or high, for such a word or for a number from 0 to 1."""
     if isinstance(level, str) and re.fullmatch(r"\s*(\d*\.)?\d+\s*", level, re.ASCII):
         level = float(level)
     if type(level) in (int, float) and 0 <= level <= 1:
@@ -188,6 +200,7 @@ def _confidence(level: Any) -> Any:
 
 
 def _evidence(evidence: Any, position: Position) -> Quote:
+    """Return the row's newest quoted evidence, or else a quote that cites the row's own position."""
     newest = get(evidence, -1) if isinstance(evidence, list) else evidence
     if isinstance(newest, dict) and "quote" in newest:
         return Quote(*(text_at(newest, name) or None for name in ("quote", "file", "segment")))
@@ -195,16 +208,19 @@ def _evidence(evidence: Any, position: Position) -> Quote:
 
 
 def _time(row: WriteRow, *names: str, since: datetime | None = None) -> datetime | None:
+    """Return the time in the first of these fields that has a value, or None."""
     name = next((name for name in names if row.get(name) not in (None, "")), None)
     return parse_time(row[name], name, ahead=bool(since), since=since) if name else None
 
 
 def _names(row: WriteRow, *fields: str) -> tuple[str, ...]:
+    """Return the values of these fields as texts, without repeats. Each field may hold one value or a list."""
     lists = [row[field] if isinstance(row[field], list) else [row[field]] for field in fields if field in row]
     return tuple(dict.fromkeys(_text(name) for names in lists for name in names if name not in (None, "")))
 
 
 def _first(row: WriteRow, *names: str, otherwise: Any = None) -> Any:
+    """Return the value of the first of these fields that is not null, or else `otherwise`."""
     return next((row[name] for name in names if row.get(name) is not None), otherwise)
 
 

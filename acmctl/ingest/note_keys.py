@@ -12,7 +12,7 @@ from acmctl.signals.rules import rule_key
 
 
 def as_held(events: Sequence[Event], index: Index) -> list[Event]:
-    """The events, each note spelt as the ledger has it if the ledger has it only under that other key."""
+    """Return the events, with each note under its key of 0.1.0 if the ledger has it only under that key."""
     other = {e.key: rule_key(e.value, "note.") for e in events if e.value and e.key.startswith("note.")}
     notes = [event for event in events if event.key in other]
     stored = index.events({tags.keyed(tags.exactly(e.scope), key) for e in notes for key in (e.key, other[e.key])})

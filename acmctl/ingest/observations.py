@@ -1,4 +1,4 @@
-"""Observations, and what makes ledger events of them: a position and a scope."""
+"""Defines observations found in a file, and the positions and scopes that turn them into ledger events."""
 
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -65,7 +65,7 @@ class Observation:
 
 
 class Occasion(NamedTuple):
-    """Where a record stands in its conversation, in terms that no system prompt has a part in."""
+    """A record's place in its conversation, described so that a change of system prompt does not affect it."""
 
     origin: str
     """What goes into the ids of its events."""
@@ -112,7 +112,7 @@ class PendingEvent(NamedTuple):
 
 
 class Position(NamedTuple):
-    """Where and when a record stands."""
+    """The file, segment and time of a record, with its order and the hash that goes into its events' ids."""
 
     file: str
     segment: str
@@ -121,6 +121,7 @@ class Position(NamedTuple):
     origin: str
 
     def cite(self, words: str | None) -> Quote:
+        """Return the words as evidence quoted from this position."""
         return Quote(words, self.file, self.segment)
 
 
@@ -166,26 +167,32 @@ class ScopeResolver:
         return "preference" if is_customer and observation.kind == "constraint" else observation.kind
 
     def unmapped(self) -> "ScopeResolver":
+        """Return a resolver without the levels that are taken from each record's fields."""
         mapping = self.mapping
         return replace(self, asked={k: name for k, name in self.asked.items() if k not in mapping}) if mapping else self
 
     def scope(self, named: RequestedScope) -> Scope:
+        """Return the scope with defaults filled in, taking the session and `@cwd` from this file."""
         if (pairs := tuple(named.items())) not in self._scopes:
-            self._scopes[pairs] = self.where.resolve(named | self._own(named))
+            self._scopes[pairs] = self.where.resolve(named | self._names_from_trace(named))
         return self._scopes[pairs]
 
     def narrowed(self, named: RequestedScope) -> Scope:
-        """A record's own scope with the pairs of `--scope` added, so that it never reaches more readers."""
+        """Return a record's own scope with the pairs of `--scope` added, so that it never reaches more readers."""
         given = {level: name or named.get(level) for level, name in self.given.items()}
         own = {level: name for level, name in named.items() if name and level in self.bound}
         return self.scope(named | given | own or {"project": None})
 
     def owned(self, owner: Scope) -> Scope:
-        """The owner that a store names comes before the pairs of `--scope`, but for those taken from its fields."""
+        """Return the scope for a record whose store names its owner.
+
+        The owner overrides the pairs of `--scope`, except those that are taken from the record's fields.
+        """
         own = {level: clean_key(name) for level, name in owner.items() if level not in self.mapping}
         return self.scope(self.given | own or {"project": None})
 
-    def _own(self, named: RequestedScope) -> RequestedScope:
+    def _names_from_trace(self, named: RequestedScope) -> RequestedScope:
+        """Return the session, project and checkout that the trace supplies for the levels which ask for them."""
         own: RequestedScope = {"session": self.session} if named.get("session", "") is None else {}
         if self.folder and named.get("project") == "@cwd":
             own["project"] = self.where.project_of(self.folder)

@@ -69,10 +69,12 @@ def find_occasions(
 
 
 def _is_typed(record: Record) -> bool:
+    """Return True if the record holds text that the user typed."""
     return any(segment.kind == "user" for segment in record.segments)
 
 
 def _last_typed(turns: Sequence[_Turn]) -> tuple[str, ...]:
+    """Return a tuple with the digest of the user's last turn, or an empty tuple if there is none."""
     return next(((turn.digest,) for turn in reversed(turns) if turn.by_user), ())
 
 
@@ -84,4 +86,5 @@ def _words(record: Record) -> str:
 
 
 def _digest(text: str) -> str:
+    """Return a short digest of the text that ignores case and spacing."""
     return digest(normalised(text).encode(errors="replace").decode())[:12]

@@ -1,4 +1,4 @@
-"""Records against what the ledger holds of them: the same again, a new text, one that has left, one that was purged."""
+"""Compares another store's records with the ledger, to tell repeats from new texts and purged ones."""
 
 import json
 from collections import Counter, defaultdict
@@ -18,70 +18,73 @@ from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
 
-_Story = list[Event]
+_RecordHistory = list[Event]
 """The texts that one record has had, and the times that it left its store, oldest first."""
 
 
 def without_repeats(
     pending: list[PendingEvent], index: Index, policy: MemoryPolicy, snapshot: bool
 ) -> Iterator[PendingEvent]:
-    """A record is known by its id, else by its words and its time. Where it stands in its file means nothing."""
+    """Yield the pending events, without the records that the ledger already has.
+
+    A record is recognised by its id, or else by its words and time, and never by its position in the file.
+    """
     yield from (one for one in pending if not one.alone)
     records = [one for one in pending if one.alone]
     ids = {one.event.id for one in pending}
     held = lookup.around(index, policy, [one.event for one in records])
-    _require_own_keys([one.event for one in records], [] if snapshot else held, policy)
-    stories, known = stories_of(held), {event.id for event in held}
-    moved = Counter(_saying(event) for event in held if event.value and event.id not in ids)
+    _require_distinct_keys([one.event for one in records], [] if snapshot else held, policy)
+    histories, known = histories_of(held), {event.id for event in held}
+    moved = Counter(_content_key(event) for event in held if event.value and event.id not in ids)
     for one in records:
         event, record = one.event, one.event.store_record
         if event.id in known and not (record and (record.store or snapshot)):
             yield one
         elif record:
-            story = stories[identity(event)]
-            if fresh := _version(one, story, snapshot):
-                story[:] = sorted([*story, fresh], key=lambda event: event.order)
+            history = histories[identity(event)]
+            if fresh := _event_if_changed(one, history, snapshot):
+                history[:] = sorted([*history, fresh], key=lambda event: event.order)
                 yield one._replace(event=fresh)
-        elif one.dated and moved[_saying(event)]:
-            moved[_saying(event)] -= 1
+        elif one.dated and moved[_content_key(event)]:
+            moved[_content_key(event)] -= 1
         else:
             yield one
 
 
 def purged_among(events: Sequence[Event], undated: set[str], index: Index, policy: MemoryPolicy) -> list[Event]:
-    """A record without a time cannot show that it is newer than the purge of its words."""
+    """Return the events that repeat purged content. An undated event cannot show that it is newer than the purge."""
     if not (purges := index.events({tags.of_mark(mark) for event in events for mark in marks_of(event)})):
         return []
     ids = {event.id for event in erased([*events, *lookup.around(index, policy, events)], purges, undated)}
     return [event for event in events if event.id in ids]
 
 
-def _version(one: PendingEvent, story: _Story, snapshot: bool) -> Event | None:
-    """The event for a record's text, unless that is no news."""
+def _event_if_changed(one: PendingEvent, history: _RecordHistory, snapshot: bool) -> Event | None:
+    """Return the event to record for a record's text, or None if the ledger already knows that version."""
     event = one.event
-    if not story:
+    if not history:
         return event
-    last, same = story[-1], [told for told in story if _has_same_text(told, event)]
+    last, same = history[-1], [earlier for earlier in history if _has_same_text(earlier, event)]
     is_old = bool(same) and one.dated and event.at <= same[-1].at
     if last in same:
         if event.record and _has_new_expiry(last, event):
             renewed = replace(event, value=last.value, key=last.key, at=max(event.at, last.at + TICK))
-            return identified(renewed, f"{event.id} {len(story)}")
+            return identified(renewed, f"{event.id} {len(history)}")
         return None if event.record or is_old or not one.dated else event
     if not snapshot and (is_old or (same and not last.value and not one.dated)):
         return None  # an earlier export
     at = max(event.at, last.at + TICK) if snapshot or event.at == last.at else event.at
-    return identified(replace(event, at=at), f"{event.id} {len(story)}") if event.record else event
+    return identified(replace(event, at=at), f"{event.id} {len(history)}") if event.record else event
 
 
-def _has_same_text(told: Event, event: Event) -> bool:
-    """LangGraph's values are JSON objects, whose keys come back in whatever order its database keeps them."""
-    if not (told.value and event.value):
+def _has_same_text(earlier: Event, event: Event) -> bool:
+    """Return True if both events have the same text. The order of keys in LangGraph's JSON values is ignored."""
+    if not (earlier.value and event.value):
         return False
-    if told.names[0] == event.names[0]:
+    if earlier.names[0] == event.names[0]:
         return True
     try:
-        return bool(event.record and event.record.store == "langgraph") and _sorted_json(told.value) == _sorted_json(
+        return bool(event.record and event.record.store == "langgraph") and _sorted_json(earlier.value) == _sorted_json(
             event.value
         )
     except ValueError:
@@ -98,8 +101,8 @@ def _has_new_expiry(last: Event, event: Event) -> bool:
     return is_news and event.expires_at != last.expires_at
 
 
-def _require_own_keys(events: list[Event], held: list[Event], policy: MemoryPolicy) -> None:
-    """Two of a store's records under one key would revoke each other, and the loser would be listed for deletion."""
+def _require_distinct_keys(events: list[Event], held: list[Event], policy: MemoryPolicy) -> None:
+    """Raise `AcmError` if two records of a store share a key and scope, since one would revoke the other."""
     keyed = [event for event in events if event.record and event.record.store and not is_unkeyed(event.key)]
     state = derive(held if keyed else [], policy, now())
     first = {
@@ -117,19 +120,20 @@ def _require_own_keys(events: list[Event], held: list[Event], policy: MemoryPoli
             )
 
 
-def stories_of(events: Iterable[Event]) -> dict[tuple[str, str], _Story]:
-    """The story of each record, by its identity."""
-    stories = defaultdict(list)
+def histories_of(events: Iterable[Event]) -> dict[tuple[str, str], _RecordHistory]:
+    """Return each record's `observe` and `gone` events, oldest first, by the record's identity."""
+    histories = defaultdict(list)
     for event in sorted(events, key=lambda event: event.order):
         if event.store_record and event.type in ("observe", "gone"):
-            stories[identity(event)].append(event)
-    return stories
+            histories[identity(event)].append(event)
+    return histories
 
 
 def identity(event: Event) -> tuple[str, str]:
-    """What tells the event's record from all others: its scope and its name."""
+    """Return the scope and the name of the event's record, which together identify it."""
     return format_scope(event.scope), record.name if (record := event.store_record) else ""
 
 
-def _saying(event: Event) -> tuple[object, ...]:
+def _content_key(event: Event) -> tuple[object, ...]:
+    """Return the entry, time, source and kind, by which a record without an id is recognised."""
     return event.names[0], event.at, event.source, event.kind

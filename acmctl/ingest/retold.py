@@ -1,4 +1,4 @@
-"""Tells new evidence in an undated history from what the ledger has heard in another form of that history.
+"""Leaves out undated evidence that the ledger already has from another copy of the same conversation.
 
 docs/ledger-format.md gives the rules, under "What identifies evidence".
 """
@@ -13,44 +13,44 @@ from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
 
-_Saying = tuple[object, ...]
+_Statement = tuple[object, ...]
 """An entry, who stated it, and in which words."""
 
 
 def without_retold(
     pending: list[PendingEvent], index: Index, policy: MemoryPolicy, known: set[str]
 ) -> Iterator[PendingEvent]:
-    """Yield the events, without the undated ones that the ledger has heard in another form of their conversation.
+    """Yield the events, without the undated ones that the ledger has from another copy of their conversation.
 
     `known` has the ids that the ledger holds. An event that cannot show it is newer than a purge is marked undated.
     """
     unknown = [one.event for one in pending if one.event.follows and one.event.id not in known]
     purges = index.events({tags.of_mark(words_mark(event)) for event in unknown})
-    heard = _Heard()
+    recorded = _RecordedStatements()
     for event in lookup.of_slots(index, policy, [(event.scope, event.key) for event in unknown]):
-        heard.add(event)
+        recorded.add(event)
 
-    # For each history and saying, the occasions so far, and whether the ledger has the id of one of them.
-    occasions: dict[tuple[object, _Saying], _Occurrences] = defaultdict(_Occurrences)
+    # For each history and statement, the occasions so far, and whether the ledger has the id of one of them.
+    occasions: dict[tuple[object, _Statement], _Occurrences] = defaultdict(_Occurrences)
     for one in pending:
         event, occasion = one.event, one.occasion
         if not (occasion and event.follows):
             yield one
             continue
-        so_far = occasions[occasion.history, _saying(event)]
+        so_far = occasions[occasion.history, _statement(event)]
         so_far.add(occasion)
         if event.id in known or one.former_id in known:
             so_far.has_known_id = True
             yield one
-        elif not heard.accounts_for(event, occasion, so_far):
-            heard.add(event)
+        elif not recorded.accounts_for(event, occasion, so_far):
+            recorded.add(event)
             may_be_the_purged_one = so_far.total == 1 and is_purged_without_context(event, purges)
             is_fresh = so_far.has_known_id or (_was_just_said(occasion) and not may_be_the_purged_one)
             yield one._replace(dated=is_fresh)
 
 
 class _Occurrences:
-    """Counts the records of one history that have one saying, up to the record in hand."""
+    """Counts the records of one history that make the same statement, up to the current record."""
 
     def __init__(self) -> None:
         self.total = 0
@@ -62,38 +62,38 @@ class _Occurrences:
         self.by_context[_required_context(occasion)] += 1
 
 
-class _Heard:
-    """The ledger's observations from conversations. Each accounts for one record of a history."""
+class _RecordedStatements:
+    """Counts the ledger's observations from conversations. Each can match one record of a history."""
 
     def __init__(self) -> None:
         self._ids: set[str] = set()
-        self._by_context = Counter[tuple[_Saying, tuple[str, ...]]]()
-        self._unanswered = Counter[tuple[_Saying, str]]()
+        self._by_context = Counter[tuple[_Statement, tuple[str, ...]]]()
+        self._unanswered = Counter[tuple[_Statement, str]]()
         # Releases up to 0.2.0 stored no `follows`, so only the place in the history is known.
-        self._without_context: dict[_Saying, list[Event]] = defaultdict(list)
+        self._without_context: dict[_Statement, list[Event]] = defaultdict(list)
 
     def add(self, event: Event) -> None:
         if event.value is None or event.rules_file or event.id in self._ids:
             return
         self._ids.add(event.id)
-        saying = _saying(event)
+        statement = _statement(event)
         if event.lacks_context:
-            self._without_context[saying].append(event)
+            self._without_context[statement].append(event)
         elif event.follows:
-            self._by_context.update((saying, context) for context in _contexts(event.follows))
-            self._unanswered[saying, event.follows[0]] += event.unanswered
+            self._by_context.update((statement, context) for context in _contexts(event.follows))
+            self._unanswered[statement, event.follows[0]] += event.unanswered
 
     def accounts_for(self, event: Event, occasion: Occasion, so_far: _Occurrences) -> bool:
-        """True if the saying was heard at least as often as the history has had it so far."""
-        saying, context = _saying(event), _required_context(occasion)
-        if sum(_may_retell(event, occasion, old) for old in self._without_context[saying]) >= so_far.total:
+        """Return True if the ledger has this statement at least as often as the history has made it so far."""
+        statement, context = _statement(event), _required_context(occasion)
+        if sum(_may_retell(event, occasion, old) for old in self._without_context[statement]) >= so_far.total:
             return True
         if occasion.is_unanswered and occasion.has_id:
             return False  # a retry would have the same id
         # Whoever ingests each request has sent every older message before, whatever now stands in front of it.
-        if occasion.is_past and self._unanswered[saying, occasion.follows[0]] >= so_far.total:
+        if occasion.is_past and self._unanswered[statement, occasion.follows[0]] >= so_far.total:
             return True
-        return self._by_context[saying, context] >= so_far.by_context[context]
+        return self._by_context[statement, context] >= so_far.by_context[context]
 
 
 def _may_retell(event: Event, occasion: Occasion, old: Event) -> bool:
@@ -136,5 +136,6 @@ def _contexts(follows: tuple[str, ...]) -> set[tuple[str, ...]]:
     }
 
 
-def _saying(event: Event) -> _Saying:
+def _statement(event: Event) -> _Statement:
+    """Return the entry, source and quoted words, by which two observations count as the same statement."""
     return event.names[0], event.source, event.evidence and event.evidence.quote

@@ -36,6 +36,8 @@ from acmctl.scan.rules_files import find_rules
 
 @dataclass(frozen=True)
 class RulesFile:
+    """A rules file, with its rules as events."""
+
     name: str
     """Its path from the ledger's home."""
     scope: Scope
@@ -49,7 +51,7 @@ class RulesFile:
 
 def read_rules(file: Path, data: bytes, scopes: ScopeResolver, importer: RulesFile | None = None) -> RulesFile:
     """Return a file's rules as events. An imported file holds where its `importer` does, unless it says where."""
-    name, changed, rules = _name(file, scopes.where.home), _changed(file.resolve()), []
+    name, changed, rules = _relative_name(file, scopes.where.home), _last_changed(file.resolve()), []
     if scopes.asked.get("session", "") is None:
         raise AcmError.at(file, None, "a rules file has no session. Name one, as in --scope session=42.")
     if scopes.mapping:
@@ -67,7 +69,7 @@ def read_rules(file: Path, data: bytes, scopes: ScopeResolver, importer: RulesFi
             rules.append(identified(event, name))
         except AcmError as error:
             raise AcmError.at(file, rule.line, str(error)) from None
-    return RulesFile(name, scope, project, changed, list(_linked(rules)), paths)
+    return RulesFile(name, scope, project, changed, list(_with_dependencies(rules)), paths)
 
 
 def _governed_paths(file: Path, text: str, here: Path) -> tuple[str, ...]:
@@ -102,9 +104,9 @@ def deleted_files(
         if not importer or name in read or place_of(name) or not (importer in read or is_deleted(importer)):
             return False
         others = [path for path in (home / importer).parent.glob("*") if place_of(path.name)]
-        return all(_name(file.path, home) != name for path in others for file in imports_of(path)[0])
+        return all(_relative_name(file.path, home) != name for path in others for file in imports_of(path)[0])
 
-    held = _HeldRules(index, policy, scope).importers(project)
+    held = _RecordedRules(index, policy, scope).importers(project)
     ended = [name for name, importer in held.items() if is_deleted(name) or is_abandoned(name, importer)]
     return [RulesFile(name, scope, project, now(), []) for name in ended]
 
@@ -116,11 +118,11 @@ def rule_changes(files: Sequence[RulesFile], index: Index, policy: MemoryPolicy)
         by_scope[format_scope(file.scope)][file.name] = file
     for by_name in by_scope.values():
         same_scope = list(by_name.values())
-        yield from _HeldRules(index, policy, same_scope[0].scope).changes(same_scope)
+        yield from _RecordedRules(index, policy, same_scope[0].scope).changes(same_scope)
 
 
-class _HeldRules:
-    """What the ledger has from the rules files of one scope."""
+class _RecordedRules:
+    """The rules that the ledger has recorded from the rules files of one scope."""
 
     def __init__(self, index: Index, policy: MemoryPolicy, scope: Scope) -> None:
         events = lookup.related(index, policy, [tags.exactly(scope)])
@@ -149,61 +151,69 @@ class _HeldRules:
         return {event.rules_file or "": event.imported_by for event in events}
 
     def changes(self, files: Sequence[RulesFile]) -> Iterator[Event]:
-        stated = {file.name: self._stated(file) for file in files}
+        """Yield an event for each rule that was added to these files, removed from them, or given other paths."""
+        stated = {file.name: self._current_rules(file) for file in files}
         left = {
-            file.name: {rule: held for rule, held in self._held(file).items() if rule not in stated[file.name]}
+            file.name: {rule: held for rule, held in self._recorded(file).items() if rule not in stated[file.name]}
             for file in files
         }
         moved = {rule: event for rules in left.values() for rule, (_, event) in rules.items()}
         for file in files:
-            yield from (self._departure(file, entry) for entry, _ in left[file.name].values())
+            yield from (self._removal_event(file, entry) for entry, _ in left[file.name].values())
             # Of two rules that contradict each other in one file, the earlier counts again once the later has left.
-            freed, held = {entry.id for entry, _ in left[file.name].values()}, self._held(file)
+            freed, held = {entry.id for entry, _ in left[file.name].values()}, self._recorded(file)
             for statement, rule in stated[file.name].items():
                 entry, event = held.get(statement, (None, None))
                 if not (entry and event) or self._state.replaced_by(entry) in freed:
-                    yield self._arrival(file, rule, moved.get(statement))
+                    yield self._addition_event(file, rule, moved.get(statement))
                 elif paths_of(event) != rule.applies_to:  # only its paths are new, so it keeps its age
                     yield identified(replace(rule, at=event.at + TICK), event.id)
 
-    def _held(self, file: RulesFile) -> dict[tuple[str, str | None], tuple[Entry, Event]]:
+    def _recorded(self, file: RulesFile) -> dict[tuple[str, str | None], tuple[Entry, Event]]:
+        """Return the entry and latest observation of each rule recorded for this file, by key and value."""
         return {
-            self._statement(entry): (entry, event)
+            self._key_and_value(entry): (entry, event)
             for entry, event in self._by_file[file.name]
             if event.rules_project in (None, file.project)
         }
 
-    def _stated(self, file: RulesFile) -> dict[tuple[str, str | None], Event]:
+    def _current_rules(self, file: RulesFile) -> dict[tuple[str, str | None], Event]:
+        """Return the rules that the file has now, by key and value."""
         # Ledgers of 0.1.0 hold a note with its file's title before it. That is still the same note.
         held = [entry for entry, _ in self._by_file[file.name]]
         titled = {e.value.partition(": ")[2]: e for e in held if has_memory_title(f"# {e.value.partition(': ')[0]}")}
         rules = [replace(r, key=e.key, value=e.value) if (e := titled.get(r.value or "")) else r for r in file.rules]
-        return {self._statement(rule): rule for rule in rules}
+        return {self._key_and_value(rule): rule for rule in rules}
 
-    def _statement(self, rule: Entry | Event) -> tuple[str, str | None]:
+    def _key_and_value(self, rule: Entry | Event) -> tuple[str, str | None]:
+        """Return the rule's key and value in the form by which rules are compared."""
         key = self._policy.canonical(rule.key)
         return key, rule.value if self._policy.key_rules(key).exact else normalised(rule.value or "")
 
-    def _departure(self, file: RulesFile, entry: Entry) -> Event:
-        story = self._by_key[entry.key]
+    def _removal_event(self, file: RulesFile, entry: Entry) -> Event:
+        """Return the `gone` event for a rule that is no longer in the file, and add it to its key's history."""
+        history = self._by_key[entry.key]
         about: dict[str, Any] = {"key": entry.key, "scope": entry.scope, "entry": entry.id}
-        at = max(file.changed, story[-1].at + TICK)
+        at = max(file.changed, history[-1].at + TICK)
         gone = Event(type="gone", at=at, rules_file=file.name, rules_project=file.project, **about)
-        story.append(identified(gone, f"{file.name} {story[-1].id}"))
-        return story[-1]
+        history.append(identified(gone, f"{file.name} {history[-1].id}"))
+        return history[-1]
 
-    def _arrival(self, file: RulesFile, rule: Event, moved: Event | None) -> Event:
-        """A rule that returns to its file is a new event. One that moves between files keeps its age."""
-        story = self._by_key[self._policy.canonical(rule.key)]
-        departures = [event for event in story if event.type == "gone" and event.rules_file == file.name]
+    def _addition_event(self, file: RulesFile, rule: Event, moved: Event | None) -> Event:
+        """Return the event for a rule that is new to the file. A rule moved from another file keeps its date."""
+        history = self._by_key[self._policy.canonical(rule.key)]
+        departures = [event for event in history if event.type == "gone" and event.rules_file == file.name]
         at = max([moved.at if moved else file.changed, *(event.at for event in departures)])
-        rivals = {event.rules_project for event in story if event.rules_file == file.name} - {None, file.project}
+        rivals = {event.rules_project for event in history if event.rules_file == file.name} - {None, file.project}
         origin = f"{file.name} {departures[-1].id if departures else 0}{f' {file.project}' if rivals else ''}"
         return identified(replace(rule, at=at), origin)
 
 
-def _linked(rules: list[Event]) -> Iterator[Event]:
-    """The rules, each sentence depending on the keys that it sets: "Use npm" must not outlive a revoked `npm`."""
+def _with_dependencies(rules: list[Event]) -> Iterator[Event]:
+    """Yield the rules, with each sentence made to depend on the keyed values that its line sets.
+
+    For example, the sentence "Use npm" must be revoked when the value `npm` is.
+    """
     keyed = [rule for rule in rules if not is_unkeyed(rule.key)]
     for rule in rules:
         needed = [other.names[0] for other in keyed if other.place == rule.place and is_unkeyed(rule.key)]
@@ -211,19 +221,24 @@ def _linked(rules: list[Event]) -> Iterator[Event]:
 
 
 def _project(scopes: ScopeResolver) -> str | None:
+    """Return the project to record with a rules file, or None if the scope or the ledger already implies it."""
     project = scopes.where.project_of(scopes.where.home)
     return None if project == "." or "project" in scopes.narrowed({}) else project
 
 
-def _name(file: Path, home: Path) -> str:
+def _relative_name(file: Path, home: Path) -> str:
+    """Return the file's path relative to `home`, as the ledger stores it."""
     path = file.absolute().parent.resolve() / file.name
     with contextlib.suppress(ValueError):  # another drive
         path = Path(os.path.relpath(path, home))
     return clean_key(path.as_posix())
 
 
-def _changed(file: Path) -> datetime:
-    """The time of its last commit if it is as committed, since a checkout makes every file look new."""
+def _last_changed(file: Path) -> datetime:
+    """Return the time of the file's last commit if it is unmodified, or else its modification time.
+
+    A checkout resets modification times, so the commit is the better guide.
+    """
     path = ("--", f":(literal){file.name}")
     as_committed = git.output(file.parent, "status", "--porcelain", "--ignored", *path) == b""
     if as_committed and (seconds := git.output(file.parent, "log", "-1", "--format=%ct", *path)):

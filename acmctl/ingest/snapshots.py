@@ -11,7 +11,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.times import TICK, now
 from acmctl.base.units import plural
 from acmctl.ingest.observations import PendingEvent
-from acmctl.ingest.repeats import identity, stories_of
+from acmctl.ingest.repeats import histories_of, identity
 from acmctl.memory.events import Event, Scope, StoreRecord, identified
 from acmctl.memory.scopes import owners_of, within
 from acmctl.memory.state import derive
@@ -28,15 +28,15 @@ _WAY_OUT = (
 )
 
 
-class _Shelf(NamedTuple):
-    """What one request to a store answers for, apart from the scope."""
+class _Collection(NamedTuple):
+    """The part of a store that one request returns, apart from the scope."""
 
     store: str
     place: str
     """LangGraph's namespace, or Letta's archive."""
 
     @classmethod
-    def of(cls, record: StoreRecord) -> "_Shelf":
+    def of(cls, record: StoreRecord) -> "_Collection":
         return cls(record.store, str(record.address.get("namespace") or record.address.get("archive_id") or ""))
 
 
@@ -72,7 +72,7 @@ def snapshot_changes(
         raise AcmError("--snapshot needs records with ids, and these files have none. An empty export revokes nothing.")
     coverage, present = _Coverage(given, scope), {identity(event) for event, _ in given}
     held = index.events([tags.within(scope)] if scope else {tags.of_store(record.store) for _, record in given})
-    latest = [story[-1] for story in stories_of(held).values() if story[-1].value]
+    latest = [history[-1] for history in histories_of(held).values() if history[-1].value]
     covered = [event for event in latest if within(scope, event.scope) and coverage.includes(event)]
     absent = [event for event in covered if identity(event) not in present]
     if not sure:
@@ -89,16 +89,19 @@ class _Coverage:
 
     def __init__(self, given: Iterable[tuple[Event, StoreRecord]], named: Scope) -> None:
         self._names_owner = bool(named.keys() & {"user", "agent"})
-        self._scopes: dict[_Shelf, set[frozenset[Any]]] = defaultdict(set)
+        self._scopes: dict[_Collection, set[frozenset[Any]]] = defaultdict(set)
         self._homes: dict[str, list[Scope]] = defaultdict(list)
         for event, record in given:
-            self._scopes[_Shelf.of(record)].add(frozenset(event.scope.items()))
+            self._scopes[_Collection.of(record)].add(frozenset(event.scope.items()))
             self._homes[record.name].append(event.scope)
 
     def includes(self, event: Event) -> bool:
-        """A record of just a user shows that the export was not narrowed to one of that user's agents or sessions."""
+        """Return True if the snapshot should contain the event's record, were it still in its store.
+
+        A record that names only a user shows that the export was not limited to one of that user's agents or sessions.
+        """
         record = event.store_record
-        if not record or not (scopes := self._scopes.get(_Shelf.of(record))):
+        if not record or not (scopes := self._scopes.get(_Collection.of(record))):
             return False
         wider = [{level: event.scope[level] for level in event.scope.keys() - less} for less in _NARROWINGS]
         owned = [scope for scope in wider if scope.keys() & {"user", "agent"}]
@@ -115,7 +118,7 @@ class _Coverage:
 
 
 def _in_use(events: list[Event], index: Index, policy: MemoryPolicy) -> list[Event]:
-    """Those whose record is expected in its store: it has neither expired nor been listed for deletion."""
+    """Return the events whose record should still be in its store, being neither expired nor listed for deletion."""
     state = derive(lookup.around(index, policy, events), policy, now())
     return [
         event
@@ -126,10 +129,10 @@ def _in_use(events: list[Event], index: Index, policy: MemoryPolicy) -> list[Eve
 
 
 def _refuse_full_page(given: list[tuple[Event, StoreRecord]], lost: list[Event]) -> None:
-    """An answer without a total does not say that it was cut short. Its size may, in all or for its largest owner."""
+    """Raise `AcmError` if the snapshot has exactly a page of records, in total or for its largest owner."""
     for store in {record.store for event in lost if (record := event.store_record)}:
         sizes = Counter(
-            (_Shelf.of(record), event.scope.get("tenant"), event.scope.get("user") or event.scope.get("agent"))
+            (_Collection.of(record), event.scope.get("tenant"), event.scope.get("user") or event.scope.get("agent"))
             for event, record in given
             if record.store == store
         )
@@ -141,6 +144,7 @@ def _refuse_full_page(given: list[tuple[Event, StoreRecord]], lost: list[Event])
 
 
 def _gone(last: Event) -> Event:
+    """Return the event which says that the record of `last` is no longer in its store."""
     gone = Event(
         type="gone",
         at=max(now(), last.at + TICK),

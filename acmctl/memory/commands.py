@@ -1,4 +1,4 @@
-"""The ledger's verbs that take keys or ids. `fields` are those of the event to be written."""
+"""The ledger's commands that take keys or ids. In each, `fields` are those of the event to be written."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -28,7 +28,7 @@ def add(
     dry_run: bool,
     fields: dict[str, Any],
 ) -> Written:
-    """Record an observation. Without `at`, it comes after all that is known of its key."""
+    """Record an observation and return its effects. Without `at`, it is dated after every event of its key."""
     checked = command_event(now(), type="observe", **fields)  # before any file is made
     if depends_on:
         store.require()
@@ -51,7 +51,10 @@ def decide(
     fields: dict[str, Any],
     passages: Sequence[Event] = (),
 ) -> Written:
-    """Record a decision or an outcome for each target, all or nothing. `passages` observe the refs among them."""
+    """Record a decision or an outcome for every target or for none, and return the effects.
+
+    `passages` are the observations to record first for targets that are refs of passages.
+    """
     if not targets:
         raise AcmError("name at least one key or id.")
     if not passages:
@@ -77,12 +80,13 @@ def decide(
 
 
 def _archived(restore: Event) -> Event:
+    """Return an `archive` event that directly follows this `restore` of a passage."""
     about = {"key": restore.key, "scope": restore.scope, "entry": restore.entry, "actor": restore.actor}
     return command_event(restore.at + TICK, type="archive", reason="search shows the passage again", **about)
 
 
 def history(store: EventStore, policy: MemoryPolicy, target: str, scope: Scope, view: View) -> list[Change]:
-    """The changes of all the values of the target's key, oldest first."""
+    """Return the status changes of all values of the target's key, oldest first."""
     with store.reading() as index:
         resolver = Resolver.of(index, policy, [target], scope, view)
         (entry, *_), _ = resolver.select(target, scope)
@@ -98,7 +102,10 @@ def purge(
     dry_run: bool,
     fields: dict[str, Any],
 ) -> Purged:
-    """Erase the targets, or without any all that is in `scope`. Nothing outside `bound` is reported."""
+    """Erase the targets, or without any everything in `scope`, and return what was erased.
+
+    Nothing outside the scope `bound` is reported.
+    """
     if not (targets or scope):
         raise AcmError("name the keys or ids to purge, or a scope such as --scope user=ann.")
     store.require()
@@ -106,8 +113,8 @@ def purge(
     with store.writing(dry_run, alone=True) as index:
         resolver = Resolver.of(index, policy, targets, scope)
         found = {entry.id: entry for target in targets for entry in resolver.select(target, scope)[0]}
-        shelves = {tags.exactly(entry.scope) for entry in found.values()} or {tags.within(scope)}
-        events = lookup.related(index, policy, shelves, dependents=True)
+        prefixes = {tags.exactly(entry.scope) for entry in found.values()} or {tags.within(scope)}
+        events = lookup.related(index, policy, prefixes, dependents=True)
         state = derive(events, policy, now())
         if not (entries := list(found.values()) or [e for e in state.entries if within(scope, e.scope)]):
             raise AcmError("that scope holds no entries. `acmctl memory list --status all` shows what there is.")

@@ -96,6 +96,7 @@ class Sides:
         named: RequestedScope,
         all_scopes: bool,
     ) -> Diff:
+        """Return the differences between what the queries retrieve on the `before` side and on the `after` side."""
         saved = [str(side).startswith("file:") for side in (before, after)]
         if any(saved) and (len(queries) > 1 or all_scopes):
             raise AcmError("a saved retrieval answers one query of one caller. Compare them one at a time.")
@@ -127,6 +128,7 @@ class Sides:
         return diff
 
     def _side(self, side: PolicyChoice) -> Callable[[Index, list[Scope], Question], Side]:
+        """Return a function that retrieves one side: a policy, `file:PATH`, `as-of:TIME` or `known-at:TIME`."""
         prefix, _, rest = side.partition(":") if isinstance(side, str) else ("", "", "")
         policy, view, unknown = self.policy, self.view, "not in the ledger, or not visible to this caller"
         if prefix == "file":
@@ -142,12 +144,14 @@ class Sides:
 
 
 def side_of(retrieved: Retrieved, unknown: str) -> Side:
+    """Return a retrieval's entries and reasons as one side of a diff."""
     items = [ComparedEntry(entry.id, entry.key, entry.value, entry.scope) for entry in retrieved]
     reasons = {name: told.reason for told in retrieved.explanations for name in (*told.entry.aliases, told.entry.id)}
     return Side(items, reasons, unknown)
 
 
 def saved_side(path: Path, kind: str | None = None) -> Side:
+    """Return the saved output of `memory retrieve --json` as one side of a diff."""
     from acmctl.trace.source import parse  # no other verb of the ledger needs it
 
     data, items = read_bytes(path), []
@@ -160,6 +164,7 @@ def saved_side(path: Path, kind: str | None = None) -> Side:
 
 
 def compare(before: Side, after: Side, query: str | None) -> Iterator[Difference]:
+    """Yield each entry that entered, left, changed or moved between the two sides."""
     old = {item.id: rank for rank, item in enumerate(before.items, 1)}
     new = {item.id: rank for rank, item in enumerate(after.items, 1)}
     left = {item.id: item for item in before.items if item.id not in new}

@@ -23,11 +23,12 @@ _MARKUP = re.compile(r"[\\`*\[\]<>&|~#]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def as_json(entries: list[Entry]) -> str:
+    """Return the entries as JSON Lines."""
     return "".join(orjson.dumps(entry.to_json()).decode() + "\n" for entry in entries)
 
 
 def as_changes(entries: list[Entry], state: State) -> str:
-    """The records of these entries that are no longer wanted, and hold nothing else that is in use."""
+    """Return a JSON line for each record that its store should delete, unless it holds something still in use."""
     in_use: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         for record in state.records.get(entry.id, ()) if entry.status in ("active", "candidate") else ():
@@ -43,6 +44,7 @@ def as_changes(entries: list[Entry], state: State) -> str:
 
 
 def as_markdown(entries: list[Entry]) -> str:
+    """Return the active entries as a Markdown document, grouped by kind."""
     kinds = list(_HEADINGS)
     active = sorted((e for e in entries if e.status == "active"), key=lambda e: (kinds.index(e.kind), e.key))
     lines = ["# Memory"]
@@ -52,23 +54,26 @@ def as_markdown(entries: list[Entry]) -> str:
 
 
 def _reason(entry: Entry) -> dict[str, str]:
+    """Return the status and the reason to give for deleting one of the entry's records."""
     if entry.status in ("revoked", "archived"):
         return {"status": entry.status, "why": entry.why}
     return {"status": "revoked", "why": "a duplicate of a record that stays"}
 
 
 def _entities(record: StoreRecord) -> list[StoreRecord]:
-    """The MCP server deletes an entity's observations and relations with it."""
+    """Return the MCP entities that the record belongs to. Deleting one of them would delete the record too."""
     names = filter(None, map(record.address.get, ("entityName", "from", "to")))
     return [StoreRecord(record.store, {"entityName": name}) for name in names]
 
 
 def _item(entry: Entry) -> str:
-    key = "" if is_unkeyed(entry.key) else f"**{_text(entry.key)}**: "
-    scope = _text(format_scope(entry.scope))
-    scope += f", only for {_text(', '.join(entry.applies_to))}" if entry.applies_to else ""
-    return f"- {key}{_text(entry.value)} ({entry.source}, {entry.confirmed_at:%Y-%m-%d}, {scope})"
+    """Return the entry as an item of a Markdown list."""
+    key = "" if is_unkeyed(entry.key) else f"**{_escaped(entry.key)}**: "
+    scope = _escaped(format_scope(entry.scope))
+    scope += f", only for {_escaped(', '.join(entry.applies_to))}" if entry.applies_to else ""
+    return f"- {key}{_escaped(entry.value)} ({entry.source}, {entry.confirmed_at:%Y-%m-%d}, {scope})"
 
 
-def _text(text: str) -> str:
+def _escaped(text: str) -> str:
+    """Return the text on one line, with Markdown's special characters escaped."""
     return _MARKUP.sub(lambda match: f"\\{match[0]}", inline(text))

@@ -1,4 +1,4 @@
-"""How a purge knows what it erased, when a merge or another export brings that again. It keeps digests, and no text."""
+"""Marks are the digests that a purge keeps, to recognise erased content if a merge or an export brings it back."""
 
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -11,13 +11,17 @@ _PERSONAL = {"user", "tenant"}
 
 
 def marks_of(event: Event) -> list[str]:
-    """Those by which a purge may hide the event."""
+    """Return the marks by which an earlier purge could recognise this event."""
     return [*_own_marks(event), *_scope_marks(*sorted(event.scope.items()))]
 
 
-def marks_for_purge(doomed: Sequence[Event], staying: Iterable[Event], scope: Scope | None) -> tuple[str, ...]:
-    """`scope` is given if all of it goes. A user's or a tenant's then also loses what the ledger has yet to see."""
-    seen = [event for event in doomed if event.value is not None]
+def marks_for_purge(purged: Sequence[Event], staying: Iterable[Event], scope: Scope | None) -> tuple[str, ...]:
+    """Return the marks that a purge must keep for the events that it erases.
+
+    `scope` is given when a whole scope is purged. For a user or a tenant, that also covers earlier events which the
+    ledger has not received yet.
+    """
+    seen = [event for event in purged if event.value is not None]
     emptied = set(map(_slot_mark, seen)).difference(_slot_mark(event) for event in staying if event.value is not None)
     whole = [_mark([scope])] if scope and _PERSONAL & scope.keys() else []
     retries = {_retry_mark(event) for event in seen if len(event.follows or ()) > 1}
@@ -44,10 +48,10 @@ def is_purged_without_context(event: Event, purges: Iterable[Event]) -> bool:
 
 
 def erased(events: Sequence[Event], purges: Iterable[Event], undated: Container[str] = ()) -> Iterator[Event]:
-    """Those of the events that are about something purged, and that are no fresh evidence for it.
+    """Yield the events that repeat purged content and are not new evidence for it.
 
-    Evidence is fresh if it is dated after the purge, or a command gave it since. A store's record never is, nor are
-    purged words in one of the events whose ids are `undated`.
+    Evidence is new if it is dated after the purge, or a command has given it since. Another store's record is never
+    new, nor are purged words in an event whose id is in `undated`.
     """
     latest = {mark: purge for purge in sorted(purges, key=lambda purge: purge.order) for mark in purge.marks}
     hidden, returned = set(latest), set[str]()
@@ -66,6 +70,7 @@ def erased(events: Sequence[Event], purges: Iterable[Event], undated: Container[
 
 
 def stub_of(event: Event, supersedes: Iterable[str] = ()) -> Event:
+    """Return the stub that replaces a purged event. It keeps the id and the times, and no text."""
     return Event(
         type="stub",
         id=event.id,
@@ -77,11 +82,12 @@ def stub_of(event: Event, supersedes: Iterable[str] = ()) -> Event:
 
 
 def _predates(event: Event, purge: Event | None) -> bool:
+    """Return True if there is a purge and the event came before it."""
     return bool(purge and event.at <= purge.at and event.place < purge.place)
 
 
 def _own_marks(event: Event) -> list[str]:
-    """For an observation, of its words and of its record in another store. For a decision, of what it is about."""
+    """Return the marks of an observation's words and store record, or of the entry or key of a decision."""
     if event.value is None:
         return [*filter(None, [event.entry, event.newer])] or [_slot_mark(event)]
     said = [event.key, event.scope, normalised(event.value)]
@@ -89,7 +95,7 @@ def _own_marks(event: Event) -> list[str]:
 
 
 def _retry_mark(event: Event) -> str:
-    """Of an observation's words, its conversation and the turn before it. A retry trimmed to that turn has a new id."""
+    """Return a mark of an observation's words, conversation and previous turn, which a retry shares with it."""
     conversation, *turns = event.follows or ()
     return _mark([event.key, event.scope, normalised(event.value or ""), conversation, turns[-1]])
 
@@ -100,12 +106,13 @@ def _context_mark(event: Event) -> str:
 
 
 def _slot_mark(event: Event) -> str:
+    """Return the mark of the event's key and scope."""
     return _mark([event.key, event.scope])
 
 
 @lru_cache(4096)
 def _scope_marks(*pairs: tuple[str, str]) -> list[str]:
-    """Of each user's or tenant's scope that one with these pairs lies within."""
+    """Return the marks of all user and tenant scopes that contain the scope with these pairs."""
     wider = (dict(some) for size in range(len(pairs)) for some in combinations(pairs, size + 1))
     return [_mark([scope]) for scope in wider if _PERSONAL & scope.keys()]
 

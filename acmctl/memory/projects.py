@@ -14,7 +14,7 @@ _SSH_ADDRESS = re.compile(r"(?:[^/]*@)?([^:/]{2,}):(?!//)/*(.*)")
 
 
 def remote_of(repository: Path) -> str | None:
-    """The address of `origin`, or else of the first remote, without protocol, login or port: `example.com/pay/web`."""
+    """Return the address of `origin` or else the first remote, as in `example.com/pay/web`, or None."""
     from acmctl.base import git  # slow to import, and seldom needed
 
     listing = git.output(repository, "config", "-z", "--local", "--get-regexp", r"^remote\..*\.url$", timeout=5)
@@ -24,7 +24,7 @@ def remote_of(repository: Path) -> str | None:
 
 
 def remote_name(url: str, repository: Path) -> str:
-    """A remote's address in the form that `remote_of` gives."""
+    """Return a remote's address without its protocol, login, port or `.git`."""
     if address := _NETWORK_URL.fullmatch(url) or _SSH_ADDRESS.fullmatch(url):
         name = f"{address[1]}/{address[2]}".lower()
     else:
@@ -33,7 +33,7 @@ def remote_name(url: str, repository: Path) -> str:
 
 
 def recorded_project(names: ProjectNames, path: str, remote: str | None) -> str | None:
-    """The project recorded for the repository or folder at `path`, if any.
+    """Return the project recorded for the repository or folder at `path`, or None.
 
     A repository that gains a remote keeps its project. Another that later lies at the same path does not inherit it.
     """

@@ -19,18 +19,19 @@ _LIKE_NOTES = re.compile(r"\((constraint|preference)\b[^()]*\)\s*$")
 
 
 def is_unkeyed(key: str) -> bool:
+    """Return True if the key is only a hash of its value, and so means nothing to a reader."""
     return key.startswith(UNKEYED) and bool(re.fullmatch(r"[0-9a-f]{8,}", key.partition(".")[2]))
 
 
 def inline(text: str, quoted: bool = False) -> str:
-    """Text that cannot end its line or the block, and so cannot pass for another entry."""
+    """Return the text escaped so that it cannot end its line or the block, and so pass for another entry."""
     if quoted or _BREAKS.search(text):
         text = _BREAKS.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
     return _TAG.sub("&lt;", text)
 
 
 def line(entry: Entry, rivals: Sequence[Entry] = ()) -> str:
-    """`rivals` are the active entries with which it is in conflict."""
+    """Return the entry's line for a prompt. `rivals` are the active entries with which it is in conflict."""
     notes: list[str] = [entry.kind] if entry.kind in ("constraint", "preference") else []
     notes += [f"only for {inline(', '.join(entry.applies_to))}"] if entry.applies_to else []
     notes += [f"old: last confirmed {entry.confirmed_at:%Y-%m-%d}"] if entry.stale else []
@@ -55,13 +56,13 @@ def _is_quotation(entry: Entry) -> bool:
 
 
 def left_out_note(left_out: int, counted_all: bool = True) -> list[str]:
-    """The line that says how many entries found no room, if one is needed."""
+    """Return a list with the line that says how many entries did not fit, or an empty list if all did."""
     if not counted_all or left_out > MOST_COUNTED:
         return [f"({min(left_out, MOST_COUNTED)} or more left out for lack of room)"]
     return [f"({plural(left_out, 'more entry')} left out for lack of room)"] if left_out else []
 
 
 def block(lines: list[str], left_out: int, counted_all: bool = True) -> str:
-    """The lines inside their tags. Empty if there is nothing to say."""
+    """Return the lines inside acmctl's tags, or an empty string if there is nothing to say."""
     lines = [*lines, *left_out_note(left_out, counted_all)]
     return "\n".join([OPEN, *lines, CLOSE]) if lines else ""

@@ -23,6 +23,7 @@ RequestedScope = dict[Level, str | None]
 
 
 def parse_scope(scope: ScopeChoice) -> RequestedScope:
+    """Return the levels and names of a scope given as text or a mapping. Raise `AcmError` if it is malformed."""
     if isinstance(scope, str):
         parts = [part.partition("=") for part in scope.split(",") if part.strip()]
         pairs: Iterable[tuple[str, object]] = [(level, value if sign else None) for level, sign, value in parts]
@@ -42,36 +43,37 @@ def parse_scope(scope: ScopeChoice) -> RequestedScope:
 
 
 def format_scope(scope: Scope) -> str:
-    """The scope as text, in the form that `--scope` takes."""
+    """Return the scope as text, in the form that `--scope` takes."""
     return ",".join(f"{level}={scope[level]}" for level in reversed(LEVELS) if level in scope)
 
 
 def within(scope: Scope, wider: Mapping[Level, str]) -> bool:
-    """Whether `wider` holds all the pairs of `scope`."""
+    """Return True if `wider` has every level and name that `scope` has."""
     return all(wider.get(level) == name for level, name in scope.items())
 
 
 def owners_of(scope: Scope) -> Scope:
-    """The pairs that say whose an entry is, and not where it holds."""
+    """Return the part of the scope that says who owns an entry: its user, agent, team, org and tenant."""
     return {level: name for level, name in scope.items() if level in _OWNERS}
 
 
 def apart(scope: Scope, other: Scope) -> bool:
-    """True if the two name different owners at some level."""
+    """Return True if the two scopes name different owners at some level."""
     return any(other.get(level, name) != name for level, name in owners_of(scope).items())
 
 
 def narrowest(scope: Scope) -> Level:
-    """The level that is likely to hold the fewest entries."""
+    """Return the level of the scope that is likely to hold the fewest entries."""
     return next(level for level in _NARROWEST_FIRST if level in scope)
 
 
 def working_tree(folder: Path) -> Path | None:
+    """Return the nearest folder at or above `folder` that has a `.git`, or None."""
     return next((place for place in (folder, *folder.parents) if os.path.exists(place / ".git")), None)  # noqa: PTH110
 
 
 def repository(folder: Path) -> Path | None:
-    """The main working tree, also from inside one of its linked worktrees."""
+    """Return the repository's main working tree, even from a linked worktree, or None outside a repository."""
     if not (tree := working_tree(folder)):
         return None
     try:
@@ -83,13 +85,13 @@ def repository(folder: Path) -> Path | None:
 
 
 def home_of(ledger: Path) -> Path:
-    """The folder that a ledger's file belongs to."""
+    """Return the folder that a ledger file belongs to: its own folder, or the one above `.acmctl`."""
     parent = ledger.resolve().parent
     return parent.parent if parent.name == FOLDER else parent
 
 
 class CallerDefaults:
-    """Who and where the caller is. Readers and writers share these defaults."""
+    """Finds the default name of each scope level for a caller, such as their user and project."""
 
     def __init__(
         self, ledger: Path | str, folder: Path, read_names: Callable[[], ProjectNames | None] | None = None
@@ -103,7 +105,7 @@ class CallerDefaults:
         self._projects: dict[Path, str] = {}
 
     def __getstate__(self) -> dict[str, object]:
-        """Another process gets the recorded projects, and no way to the store."""
+        """Return the state to pickle, with the recorded projects loaded and without the link to the store."""
         self._load_names()
         return self.__dict__ | {"_read_names": None}
 
@@ -117,6 +119,7 @@ class CallerDefaults:
         return repository(self.folder) or (self.folder if is_recorded else self._file_home or self.folder)
 
     def default(self, level: Level) -> str | None:
+        """Return the caller's default name for this level, or None if the level has no default."""
         if level == "project":
             return clean_key(self.project_of(self.folder))
         if level not in self._defaults and level not in _NAMED_ONLY:
@@ -124,7 +127,7 @@ class CallerDefaults:
         return self._defaults.get(level)
 
     def project_of(self, folder: Path) -> str:
-        """The project of a caller in `folder`: the one recorded for it, or else its default name.
+        """Return the project of a caller in `folder`: the one recorded for it, or else its default name.
 
         A file's own repository or folder is `.`, and others go by their paths. A database serves many machines, so
         there, and in a copy of one, a repository goes by its remote and a caller in no repository is `.`.
@@ -152,6 +155,7 @@ class CallerDefaults:
         return path
 
     def resolve(self, named: RequestedScope) -> Scope:
+        """Return the scope with defaults filled in for levels without a name. Raise `AcmError` if one has none."""
         scope: Scope = {}
         for level, name in sorted(named.items()):
             is_default = name is None or (name == "@cwd" and level in ("project", "checkout"))
@@ -161,11 +165,11 @@ class CallerDefaults:
         return scope
 
     def caller(self, named: RequestedScope) -> Scope:
-        """A reader's scope: what is named, and the default of each other level."""
+        """Return a reader's full scope: the named levels, and the default of each other level that has one."""
         return self.resolve({level: None for level in LEVELS if level not in _NAMED_ONLY} | named)
 
     def visible(self, named: RequestedScope, bound: Scope) -> Iterator[Scope]:
-        """Each scope whose entries a reader sees.
+        """Yield each scope whose entries a reader may see.
 
         A reader who is confined to `bound` is not the operator, and outside it sees only what all within it share.
         """
@@ -179,6 +183,7 @@ class CallerDefaults:
                     yield scope
 
     def _look_up(self, level: Level) -> str:
+        """Return the name of the caller's checkout, machine or user, from the system."""
         if level == "checkout":
             return (working_tree(self.folder) or self.folder).as_posix()
         if level == "machine":

@@ -1,4 +1,4 @@
-"""Which entries a key or an id stands for, and the events that act on them."""
+"""Finds the entries that a key or an id refers to, and builds the events that act on them."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -24,25 +24,25 @@ _MOST_SUGGESTED = 2000  # keys among which a near miss is looked for
 
 
 def listed(targets: Targets) -> list[str]:
-    """The targets as a list, each once."""
+    """Return the targets as a list, without repeats."""
     return [targets] if isinstance(targets, str) else list(dict.fromkeys(targets or ()))
 
 
 def matching(entries: Sequence[Entry], policy: MemoryPolicy, target: str) -> tuple[list[Entry], bool]:
-    """The entries with this key, else those with this id, and whether it was a key."""
+    """Return the entries with this key, or else those with this id, and True if the target was a key."""
     word = clean_key(target)
     by_key = [entry for entry in entries if entry.key == policy.canonical(word)]
     return by_key or [entry for entry in entries if word in (entry.id, *entry.aliases)], bool(by_key)
 
 
 def mentions(entry: Entry, text: str) -> bool:
-    """True if each word of `text` stands in the entry's key or value, in any case, if only as part of a word."""
+    """Return True if each word of `text` occurs in the entry's key or value, in any case, even inside a word."""
     said = normalised(entry.value if is_unkeyed(entry.key) else f"{entry.key} {entry.value}") if text else ""
     return all(word in said for word in normalised(text).split())
 
 
 def texts_as_ids(index: Index, policy: MemoryPolicy, targets: list[str], scope: Scope) -> list[str]:
-    """The targets, with an entry's id for each that is no key or id but that entry's whole text."""
+    """Return the targets, with each one that is an entry's whole text replaced by that entry's id."""
     named = Resolver.of(index, policy, targets, scope).state
     known = {*named.names, *(key for entry in named.entries for key in policy.spellings(entry.key))}
     if not (texts := {normalised(target) for target in targets if clean_key(target) not in known}):
@@ -53,7 +53,7 @@ def texts_as_ids(index: Index, policy: MemoryPolicy, targets: list[str], scope: 
 
 
 def _id_of_text(text: str, entries: list[Entry]) -> str:
-    """The text itself if no entry has it."""
+    """Return the id of the entry with this text, or the text if there is none. Raise `AcmError` for several."""
     found = [entry for entry in entries if normalised(entry.value) == normalised(text)]
     found = [entry for entry in found if entry.status in ("active", "candidate")] or found
     if len(found) > 1:
@@ -63,7 +63,7 @@ def _id_of_text(text: str, entries: list[Entry]) -> str:
 
 
 class Resolver:
-    """Resolves targets among the entries that `events` give."""
+    """Finds the entries that keys and ids refer to, among the entries computed from `events`."""
 
     def __init__(self, index: Index, policy: MemoryPolicy, events: list[Event], view: View = PRESENT) -> None:
         self._index, self._policy, self.events = index, policy, events
@@ -73,16 +73,19 @@ class Resolver:
     def of(
         cls, index: Index, policy: MemoryPolicy, targets: Iterable[str], scope: Scope, view: View = PRESENT
     ) -> "Resolver":
-        """A resolver that reads only the events that bear on these targets."""
+        """Return a resolver that loads only the events related to these targets."""
         return cls(index, policy, lookup.named(index, policy, targets, scope), view)
 
     def select(self, target: str, scope: Scope) -> tuple[list[Entry], bool]:
-        """The entries that it means, newest first, and whether it was a key. They are all in one scope."""
+        """Return the target's entries, newest first, and True if it was a key.
+
+        Raise `AcmError` if there are none, or if they are in several scopes.
+        """
         named, by_key = matching(self.state.entries, self._policy, target)
         found = [entry for entry in named if within(scope, entry.scope)]
         if not found:
             place = f" in the scope {format_scope(scope)}" if scope else ""
-            near_miss = "" if scope else self._near_miss(clean_key(target))
+            near_miss = "" if scope else self._suggest_key(clean_key(target))
             advice = near_miss or "`acmctl memory list --status all TEXT` searches the entries."
             if PASSAGE_KEY.fullmatch(target):
                 advice = f"A passage enters the ledger with `acmctl memory revoke {target}`, so run that first."
@@ -95,15 +98,15 @@ class Resolver:
         return found, by_key
 
     def decision(self, type: str, target: str, scope: Scope, **fields: Any) -> tuple[Event, Entry]:
-        """The event for a decision or an outcome, and the entry to report it under."""
+        """Return the event for a decision or an outcome on the target, and the entry to report it under."""
         found, by_key = self.select(target, scope)
         if by_key and type in ("revoke", "archive"):  # it covers every value of the key
             entry, covered = next((entry for entry in found if entry.status == "active"), found[0]), None
         else:
-            entry = _meant(type, target, found, by_key)
+            entry = _single_entry(type, target, found, by_key)
             covered = entry.id
         if not by_key and type in ("revoke", "archive") and not fields.get("replaced_by"):
-            fields["record"] = self._duplicate(target, entry)
+            fields["record"] = self._record_among_duplicates(target, entry)
         others = [*entry.conflicts_with, *filter(None, [fields.get("replaced_by")])]
         keys = [entry.key, *(self.state.names[name].key for name in others)]
         at = after_all(self.events, *(spelling for key in keys for spelling in self._policy.spellings(key)))
@@ -111,10 +114,10 @@ class Resolver:
         return command_event(at, type=type, key=entry.key, scope=entry.scope, entry=covered, **fields), entry
 
     def successor(self, target: str, replaced: Sequence[str], scope: Scope) -> str:
-        """The id of the active entry that takes the place of the `replaced` targets."""
+        """Return the id of the entry that is to replace the `replaced` targets. Raise `AcmError` if it cannot."""
         found, by_key = self.select(target, scope)
         is_passage = PASSAGE_KEY.fullmatch(found[0].key) and found[0].status != "revoked"  # which is never active
-        entry = found[0] if is_passage else _meant("outcome", target, found, by_key)
+        entry = found[0] if is_passage else _single_entry("outcome", target, found, by_key)
         if entry.status != "active" and not is_passage:
             raise AcmError(f"{target!r} is a candidate, and replaces nothing yet. `acmctl memory confirm` it first.")
         for name in replaced:
@@ -123,22 +126,23 @@ class Resolver:
         return entry.id
 
     def dependency(self, target: str, dependent: Event, bound: Scope) -> str:
-        """The id of the entry that an observation rests on. A key in the observation's own scope comes first."""
+        """Return the id of the entry that an observation depends on, preferring a key in its own scope."""
         policy, scope = self._policy, dependent.scope
         here = any(entry.scope == scope and entry.key == policy.canonical(target) for entry in self.state.entries)
-        needed = _meant("outcome", target, *self.select(target, scope if here else bound))
+        needed = _single_entry("outcome", target, *self.select(target, scope if here else bound))
         key = policy.canonical(dependent.key)
         if (needed.key, needed.scope) == (key, scope) and not policy.key_rules(key).many:
             raise AcmError(f"{key!r} cannot depend on a value of its own, which it replaces. Leave out {target!r}.")
         return needed.id
 
-    def _duplicate(self, target: str, entry: Entry) -> StoreRecord | None:
-        """The record with this id, if other records of its store have the entry's text too."""
+    def _record_among_duplicates(self, target: str, entry: Entry) -> StoreRecord | None:
+        """Return the store record with this id if other records share the entry's text, or else None."""
         records = self.state.records.get(entry.id, [])
         named = [record for record in records if clean_key(target) in map(record.address.get, ("id", "key"))]
         return named[0] if len(named) == 1 < len(records) and entry.status in ("active", "candidate") else None
 
-    def _near_miss(self, word: str) -> str:
+    def _suggest_key(self, word: str) -> str:
+        """Return a sentence that suggests a key similar to the word, or an empty string."""
         keys = (
             sorted(lookup.keys_like(self._index, self._policy, [tags.within({})], f"{word[:2]}*"))
             if word.isprintable()
@@ -149,8 +153,8 @@ class Resolver:
         return suggest(word, nearest) if nearest else ""
 
 
-def _meant(type: str, target: str, found: list[Entry], by_key: bool) -> Entry:
-    """The one entry that a key or an id stands for."""
+def _single_entry(type: str, target: str, found: list[Entry], by_key: bool) -> Entry:
+    """Return the one entry that this type of event should act on. Raise `AcmError` if none or several qualify."""
     if type in ("restore", "revoke", "archive"):
         return found[0]
     standing = [entry for entry in found if entry.status in ("active", "candidate")]

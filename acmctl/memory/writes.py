@@ -1,4 +1,4 @@
-"""Recording events, and what came of them."""
+"""Appends events to a store, and reports how they changed the entries."""
 
 import os
 import time
@@ -60,7 +60,7 @@ class Written:
 
 
 def record(store: EventStore, index: Index, policy: MemoryPolicy, events: Sequence[Event], dry_run: bool) -> Written:
-    """Add those of `events` that are new. Call it inside `EventStore.writing`."""
+    """Append the events that the store lacks, and return their effects. Call it inside `EventStore.writing`."""
     unique = {event.id: event for event in reversed(events)}
     known = lookup.known(index, unique)
     new = [event for event in reversed(unique.values()) if event.id not in known]
@@ -72,7 +72,7 @@ def record(store: EventStore, index: Index, policy: MemoryPolicy, events: Sequen
 
 
 def effects_of(before: State, after: State, subjects: Iterable[str]) -> list[Effect]:
-    """The effects on the entries with these ids, then on any others whose status differs."""
+    """Return the effects on the entries with these ids, followed by those on others whose status changed."""
     direct = [after.names[name] for name in subjects if name in after.names]
     effects: dict[str, Effect] = {}
     for number, entry in enumerate([*direct, *after.entries]):
@@ -84,11 +84,11 @@ def effects_of(before: State, after: State, subjects: Iterable[str]) -> list[Eff
 
 
 def command_event(at: datetime, **fields: Any) -> Event:
-    """An event that a command makes. Each call gives a new one, and of two with one time the later comes last."""
+    """Return a new event for a command, with a unique id. Of two with the same time, the later call sorts last."""
     return identified(Event(at=at, place=time.time_ns() // 1000, **fields), os.urandom(16).hex())
 
 
 def after_all(events: Iterable[Event], *keys: str) -> datetime:
-    """Now, or just after the newest event of these keys if another machine's clock has dated that ahead."""
+    """Return the current time, or just after these keys' newest event if another clock has dated that ahead."""
     moment = now()
     return max([moment, *(event.at + TICK for event in events if event.key in keys and event.at < moment + SKEW)])

@@ -63,6 +63,8 @@ class AuditFinding(Value):
 
 @dataclass(frozen=True)
 class Audit:
+    """The result of an audit."""
+
     findings: list[AuditFinding]
     """Conflicts, stale entries, then notes. After a fix, those that remain."""
     fixed: list[Effect]
@@ -75,6 +77,7 @@ class Audit:
 
     @property
     def ok(self) -> bool:
+        """True if there are no conflicts and no stale entries."""
         return all(finding.level == "note" for finding in self.findings)
 
 
@@ -90,6 +93,10 @@ def run_audit(
     judge: NamedJudge | None = None,
     progress: OnProgress | None = None,
 ) -> Audit:
+    """Return the findings for the entries within `scope`, compared with the checkout in `folder` if one is given.
+
+    With `fix`, what the checkout shows is recorded first. With a `judge`, its verdicts are recorded too.
+    """
     if fix and folder is None:
         raise AcmError("--fix records what a checkout shows. Name one, as in --workspace . --fix.")
     if fix and view != PRESENT:
@@ -123,7 +130,7 @@ def run_audit(
 
 
 class _Auditor:
-    """Looks at the events' state. `options` are added to each command, so that it reaches the same ledger."""
+    """Finds the problems in the events' entries. `options` make its suggested commands use the same ledger."""
 
     def __init__(
         self,
@@ -143,17 +150,18 @@ class _Auditor:
         self._drop = removal(policy)
 
     def audit(self, fixed: list[Effect], judged: int = 0) -> Audit:
+        """Return all the findings, with the errors first."""
         found = [*self._conflicts(), *self._stale(), *self._settled(), *self._duplicates(), *self._contradictions()]
         found.sort(key=lambda finding: (finding.level, finding.type, finding.entries[0].key))
         waiting = sum(1 for _ in waiting_candidates(self.state, self._policy, self._scope))
         return Audit(found, fixed, len(self.active), waiting, judged)
 
     def fixes(self, index: Index) -> list[Event]:
-        """What the workspace shows against an entry, or for a stale one, as evidence from a tool."""
+        """Return the events that record where the checkout contradicts an entry or confirms a stale one."""
         events: dict[tuple[str, str, str | None, str | None], Event] = {}
         for entry in self.active:
-            renewals = [s for s in self._seen.get(entry.id, ()) if entry.stale and self._same(entry, s.value)]
-            for seen in (seen for seen in self._against(entry) or renewals if seen.sure):
+            renewals = [s for s in self._seen.get(entry.id, ()) if entry.stale and self._has_value(entry, s.value)]
+            for seen in (seen for seen in self._evidence_against(entry) or renewals if seen.sure):
                 spellings = self._policy.spellings(entry.key)
                 at = after_all(lookup.of_slots(index, self._policy, [(entry.scope, entry.key)]), *spellings)
                 fields: dict[str, Any] = {"type": "observe", "value": seen.value, "confidence": "high"}
@@ -166,13 +174,15 @@ class _Auditor:
         return list(events.values())
 
     def _conflicts(self) -> Iterator[AuditFinding]:
+        """Yield a finding for each open conflict."""
         for conflict in open_conflicts(self.state, self._policy, self._scope):
             commands = tuple(self._command(settlement.words) for settlement in conflict.choices.values())
             yield AuditFinding("conflict", conflict.message, conflict.entries, commands)
 
     def _stale(self) -> Iterator[AuditFinding]:
+        """Yield findings for the entries that the checkout contradicts, or that have long been unconfirmed."""
         for entry in self.active:
-            against = self._against(entry)
+            against = self._evidence_against(entry)
             if sure := [seen.message for seen in against if seen.sure]:
                 yield AuditFinding("stale", "; ".join(sure), (entry,), self._commands(self._drop, [entry]))
                 continue
@@ -186,6 +196,7 @@ class _Auditor:
                 )
 
     def _settled(self) -> Iterator[AuditFinding]:
+        """Yield a note for each active entry that recently replaced another."""
         for new in self.active:
             if new.kind == "task_state":
                 continue
@@ -200,10 +211,14 @@ class _Auditor:
                     yield AuditFinding("settled", f"replaced on {at:%Y-%m-%d}", (old, new))
 
     def _duplicates(self) -> Iterator[AuditFinding]:
+        """Yield a note for each group of entries that seem to say the same."""
         for group in duplicates(self.active):
-            yield AuditFinding("duplicate", "these seem to say the same", tuple(group), self._others("archive", group))
+            yield AuditFinding(
+                "duplicate", "these seem to say the same", tuple(group), self._keep_only_newest("archive", group)
+            )
 
     def _contradictions(self) -> Iterator[AuditFinding]:
+        """Yield a finding for each pair that seems to disagree. Between two rules files it is a conflict."""
         for older, newer, reason, files in disagreements(self.active[::-1], self._events):
             pair = [newer, older]
             if files:
@@ -211,23 +226,26 @@ class _Auditor:
                 yield AuditFinding("conflict", message, tuple(pair), self._commands(self._drop, pair))
             else:
                 message = f"these seem to disagree: {reason}"
-                yield AuditFinding("contradiction", message, tuple(pair), self._others(self._drop, pair))
+                yield AuditFinding("contradiction", message, tuple(pair), self._keep_only_newest(self._drop, pair))
 
-    def _against(self, entry: Entry) -> list[CheckoutEvidence]:
-        """What the checkout shows against the entry, except what the ledger already holds as an open conflict."""
+    def _evidence_against(self, entry: Entry) -> list[CheckoutEvidence]:
+        """Return the checkout's evidence against the entry, except what is already an open conflict."""
         sides = [entry, *(self.state.names[name] for name in entry.conflicts_with)]
         evidence = self._seen.get(entry.id, ())
-        return [seen for seen in evidence if not any(self._same(side, seen.value) for side in sides)]
+        return [seen for seen in evidence if not any(self._has_value(side, seen.value) for side in sides)]
 
-    def _same(self, entry: Entry, value: str | None) -> bool:
+    def _has_value(self, entry: Entry, value: str | None) -> bool:
+        """Return True if the value is given and equals the entry's."""
         return value is not None and has_value(entry, value, self._policy)
 
     def _commands(self, verb: str, entries: Sequence[Entry]) -> tuple[str, ...]:
+        """Return one command with this verb for each entry."""
         return tuple(self._command([verb, entry.id]) for entry in entries)
 
-    def _others(self, verb: str, group: list[Entry]) -> tuple[str, ...]:
-        """The command that keeps only the newest."""
+    def _keep_only_newest(self, verb: str, group: list[Entry]) -> tuple[str, ...]:
+        """Return the one command that applies the verb to all of the group but its newest entry."""
         return (self._command([verb, *(entry.id for entry in group[1:])]),)
 
     def _command(self, words: Sequence[str]) -> str:
+        """Return the `acmctl memory` command with these words, quoted for a shell."""
         return shlex.join(["acmctl", "memory", *words, *self._options])

@@ -31,7 +31,7 @@ class Settlement:
 
 @dataclass(frozen=True)
 class Undecided:
-    """Something that waits for a person."""
+    """A conflict or a candidate on which a person has to decide."""
 
     type: Literal["conflict", "candidate"]
     message: str
@@ -41,24 +41,26 @@ class Undecided:
 
 
 def removal(policy: MemoryPolicy) -> Removal:
-    """The verb by which a person takes an entry out of use under this policy."""
+    """Return the verb by which a person takes an entry out of use under this policy."""
     return "revoke" if "decision" in policy.revoke_on else "archive"
 
 
 def open_conflicts(state: State, policy: MemoryPolicy, scope: Scope) -> Iterator[Undecided]:
-    """Those among the values of one key, then those that a judge has found."""
+    """Yield the open conflicts within the scope: those between a key's values, then those a judge found."""
     judged = {frozenset(side.id for side in _sides(state, verdict)) for verdict in state.disputes}
-    told: set[str] = set()
+    reported: set[str] = set()
     for entry in state.entries:
         rivals = [state.names[name] for name in entry.conflicts_with if {entry.id, name} not in judged]
-        if rivals and entry.status == "active" and entry.id not in told and within(scope, entry.scope):
-            told.update(side.id for side in (entry, *rivals))
-            yield _of_one_key((entry, *rivals))
-    yield from (_judged(state, one, removal(policy)) for one in state.disputes if within(scope, one.scope))
+        if rivals and entry.status == "active" and entry.id not in reported and within(scope, entry.scope):
+            reported.update(side.id for side in (entry, *rivals))
+            yield _conflict_between_values((entry, *rivals))
+    yield from (
+        _conflict_from_verdict(state, one, removal(policy)) for one in state.disputes if within(scope, one.scope)
+    )
 
 
 def waiting_candidates(state: State, policy: MemoryPolicy, scope: Scope) -> Iterator[Undecided]:
-    """Those that are in no conflict, the best supported first."""
+    """Yield the candidates within the scope that are in no conflict, the best supported first."""
     drop = removal(policy)
     for entry in sorted(state.entries, key=lambda entry: -entry.supports):
         if entry.status == "candidate" and not entry.conflicts_with and within(scope, entry.scope):
@@ -66,7 +68,8 @@ def waiting_candidates(state: State, policy: MemoryPolicy, scope: Scope) -> Iter
             yield Undecided("candidate", entry.why, (entry,), choices)
 
 
-def _of_one_key(sides: tuple[Entry, ...]) -> Undecided:
+def _conflict_between_values(sides: tuple[Entry, ...]) -> Undecided:
+    """Return the conflict between these values of one key, with a choice to keep each."""
     ruled = any(side.rules_files for side in sides) and sum(side.status == "active" for side in sides) > 1
     cause = "a rules file and a tool disagree" if ruled else "a candidate contradicts the active entry"
     if ruled and all(side.rules_files for side in sides if side.status == "active"):
@@ -75,7 +78,8 @@ def _of_one_key(sides: tuple[Entry, ...]) -> Undecided:
     return Undecided("conflict", cause, sides, choices)
 
 
-def _judged(state: State, verdict: Event, drop: Removal) -> Undecided:
+def _conflict_from_verdict(state: State, verdict: Event, drop: Removal) -> Undecided:
+    """Return the conflict that a verdict opened, with choices to keep either entry or both."""
     older, newer = _sides(state, verdict)
 
     def keep(label: str, kept: Entry, dropped: Entry) -> Settlement:
@@ -92,4 +96,5 @@ def _judged(state: State, verdict: Event, drop: Removal) -> Undecided:
 
 
 def _sides(state: State, verdict: Event) -> tuple[Entry, Entry]:
+    """Return the older and the newer entry of a verdict."""
     return state.names[verdict.entry or ""], state.names[verdict.newer or ""]

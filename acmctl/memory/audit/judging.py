@@ -48,13 +48,16 @@ def record_verdicts(
     progress: OnProgress | None,
     dry_run: bool,
 ) -> list[Event]:
-    """Ask, with the ledger unlocked. The verdicts that came before a failure or an interruption are recorded too."""
+    """Ask the judge about each pair, record its verdicts and return them.
+
+    The ledger is not locked meanwhile. Verdicts that came before a failure or an interruption are recorded too.
+    """
     events: list[Event] = []
     try:
         answers = verdicts(judge, [texts for _, texts in pairs], progress)
         for (pair, _), verdict in zip(pairs, answers, strict=True):
             if verdict.contradicts or judge.name != "rules":  # its silence is no opinion, and costs nothing again
-                events.append(_event(pair, verdict, judge.name))
+                events.append(_verdict_event(pair, verdict, judge.name))
     finally:
         if events and not dry_run:
             _append(store, events)
@@ -62,17 +65,18 @@ def record_verdicts(
 
 
 def _append(store: EventStore, events: list[Event]) -> None:
-    """An entry may have been purged while the judge was at work, and then its verdicts must not be written."""
+    """Append the verdicts, except those about an entry that was purged while the judge was working."""
     with store.writing() as index:
         named = {tags.of_name(name) for event in events for name in (event.entry, event.newer) if name}
         held = {event.names[0] for event in index.events(named) if event.value is not None}
         store.append(index, [event for event in events if {event.entry, event.newer} <= held])
 
 
-def _event(pair: EntryPair, verdict: Verdict, judge: str) -> Event:
+def _verdict_event(pair: EntryPair, verdict: Verdict, judge: str) -> Event:
+    """Return the ledger event for the judge's verdict on a pair."""
     older, newer = pair
     return command_event(
-        _after(pair),
+        _time_after(pair),
         type="verdict",
         key=older.key,
         scope=older.scope,
@@ -85,6 +89,6 @@ def _event(pair: EntryPair, verdict: Verdict, judge: str) -> Event:
     )
 
 
-def _after(pair: EntryPair) -> datetime:
-    """Now, or later if another machine's clock has dated an entry ahead."""
+def _time_after(pair: EntryPair) -> datetime:
+    """Return the current time, or a later one if another machine's clock has dated either entry ahead."""
     return max(now(), *(entry.confirmed_at + TICK for entry in pair))

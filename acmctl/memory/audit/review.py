@@ -50,7 +50,7 @@ def review_items(
     caller: CallerDefaults,
     dry_run: bool,
 ) -> Iterator[ReviewItem]:
-    """Conflicts, then candidates. The ledger is read again for each, since one decision can settle several."""
+    """Yield each open conflict, then each candidate, rereading the ledger since a decision may settle several."""
     shown: set[frozenset[str]] = set()
     while True:
         with store.reading() as index:

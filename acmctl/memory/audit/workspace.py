@@ -37,6 +37,8 @@ class CheckoutEvidence:
 
 
 class Workspace:
+    """A checkout against which entries are checked."""
+
     def __init__(self, folder: Path, defaults: CallerDefaults) -> None:
         if not os.path.isdir(folder):  # noqa: PTH112
             raise AcmError(f"{folder}: is not a folder. Give --workspace the root of a checkout, such as `.`.")
@@ -49,28 +51,31 @@ class Workspace:
         self._words: dict[Path, str] = {}
 
     def _owns(self, entry: Entry) -> bool:
+        """Return True if the entry's scope names this project or checkout, and no other."""
         named = [level for level in self._own if level in entry.scope]
         return bool(named) and all(entry.scope[level] == self._own[level] for level in named)
 
     def look(self, entries: Sequence[Entry]) -> dict[str, list[CheckoutEvidence]]:
-        """What the checkout shows for or against each of its own entries, by id. Sentences get a scan's checks."""
+        """Return the checkout's evidence for or against each entry of its own project, by id."""
         own = list(filter(self._owns, entries))
-        seen = {entry.id: self._look(entry) for entry in own}
+        seen = {entry.id: self._evidence_for(entry) for entry in own}
         passages = [passage for entry in own if not seen[entry.id] for passage in self._passages(entry)]
         for finding in missing_names(passages, self._checkout) if passages else ():
             proof = f" ({finding.evidence})" if finding.level == "error" else ""
             seen[finding.file].append(CheckoutEvidence(mask(finding.message + proof), sure=False))
         return seen
 
-    def _look(self, entry: Entry) -> list[CheckoutEvidence]:
+    def _evidence_for(self, entry: Entry) -> list[CheckoutEvidence]:
+        """Return the checkout's evidence about the entry's rules files, value, quote or named path."""
         if left := self._left_rules_files(entry):
             return left
         if entry.applies_to:  # the manifests at the root say nothing about a folder's rule
             return []
-        seen = self._value(entry) or self._lost_quote(entry) or self._lost_name(entry)
+        seen = self._current_value(entry) or self._lost_quote(entry) or self._missing_path_or_script(entry)
         return [seen] if seen else []
 
-    def _value(self, entry: Entry) -> CheckoutEvidence | None:
+    def _current_value(self, entry: Entry) -> CheckoutEvidence | None:
+        """Return the value that the checkout shows for a known key such as `repo.remote`, or None."""
         match entry.key:
             case "repo.default_branch" if re.fullmatch(r"[\w./-]+", entry.value):
                 return self._default_branch(entry)
@@ -87,6 +92,7 @@ class Workspace:
         return None
 
     def _default_branch(self, entry: Entry) -> CheckoutEvidence | None:
+        """Return the branch that origin/HEAD points to, or None if that is unknown or may be out of date."""
         head = self._root / ".git/refs/remotes/origin/HEAD"
         if not (target := re.match(r"ref: refs/remotes/origin/(\S+)", self._text(head) or "")):
             return None
@@ -98,27 +104,28 @@ class Workspace:
         return CheckoutEvidence(f"origin/HEAD points to {target[1]}", target[1])
 
     def _left_rules_files(self, entry: Entry) -> list[CheckoutEvidence]:
+        """Return evidence for each rules file that no longer contains the entry's quote."""
         quotes = {evidence.file: evidence.quote for evidence in entry.evidence}
         return [
             CheckoutEvidence(f"{name} no longer holds it", rules_file=name)
             for name in entry.rules_files
-            if (quote := quotes.get(name)) and self._lacks(self._home / name, quote)
+            if (quote := quotes.get(name)) and self._lacks_quote(self._home / name, quote)
         ]
 
     def _lost_quote(self, entry: Entry) -> CheckoutEvidence | None:
-        """Evidence that every file which the entry quotes has lost the quote. A trace is history, and may go."""
+        """Return evidence if no file that the entry quotes still has the quote. Traces are not checked."""
         if entry.rules_files or not entry.evidence:
             return None
         for evidence in entry.evidence:
             file, quote = evidence.file, evidence.quote
             if evidence.segment or not file or not quote or re.search(r"\.(jsonl?|gz)$|^<|^-$", file):
                 return None
-            if not self._lacks(self._home / file, quote):
+            if not self._lacks_quote(self._home / file, quote):
                 return None
         return CheckoutEvidence(f"{entry.evidence[-1].file} no longer holds the words quoted")
 
-    def _lost_name(self, entry: Entry) -> CheckoutEvidence | None:
-        """A path or a script that is the whole value. Of a rule or a lesson that is only a hint."""
+    def _missing_path_or_script(self, entry: Entry) -> CheckoutEvidence | None:
+        """Return evidence if the entry's whole value is a path or a package script that does not exist."""
         name, sure = entry.value.strip(), entry.kind == "fact" and not entry.rules_files
         if _PATH.fullmatch(name) and not re.search("branch|remote|module|url", entry.key):
             if self._exists(self._root / Path(name).parts[0]) and self._exists(self._root / name) is False:
@@ -130,6 +137,7 @@ class Workspace:
         return None
 
     def _lacks_script(self, manager: str, name: str) -> bool:
+        """Return True if the package manager would certainly not find a script of this name."""
         scripts, programs = (
             manifests.section(self._checkout, "package.json", "scripts"),
             self._root / "node_modules/.bin",
@@ -140,7 +148,7 @@ class Workspace:
         return manager in ("npm", "pnpm") or bool(self._exists(programs) and self._exists(programs / name) is False)
 
     def _passages(self, entry: Entry) -> Iterator[MemoryPassage]:
-        """The lines of a sentence or a note, as if they stood in its rules file. The entry's id is their file."""
+        """Yield the lines of the entry's value for the scan to check, with the entry's id as their file."""
         if len(entry.value.split()) > 1 and not _SCRIPT.fullmatch(entry.value):
             path = next((self._checkout.relative(self._home / name) for name in entry.rules_files), None)
             quote = next((one.quote for one in entry.evidence if one.file in entry.rules_files and one.quote), "")
@@ -148,8 +156,8 @@ class Workspace:
                 lines = (line for line in read_lines(entry.value) if len(line.text) <= LONGEST_LINE)
                 yield from (MemoryPassage(line, entry.id, entry.created_at.timestamp(), path) for line in lines)
 
-    def _lacks(self, path: Path, quote: str) -> bool:
-        """Whether the file has lost the quote. Only words are compared, so markup and line breaks may change."""
+    def _lacks_quote(self, path: Path, quote: str) -> bool:
+        """Return True if the file no longer has the quote's words. Markup and line breaks are ignored."""
         if (text := self._text(path)) is None:
             return self._exists(path) is False
         if path not in self._words:
@@ -159,7 +167,7 @@ class Workspace:
         return any(f" {' '.join(part)} " not in self._words[path] for part in parts)
 
     def _exists(self, path: Path) -> bool | None:
-        """Whether the path exists. None if that cannot be told, as for one that leads out of the folder."""
+        """Return whether the path exists, or None if that cannot be told, as for a path outside the folder."""
         try:
             if not path.resolve().is_relative_to(self.folder):
                 return None
@@ -171,6 +179,7 @@ class Workspace:
         return True
 
     def _text(self, path: Path) -> str | None:
+        """Return the file's text, or None if it is missing, too large, unreadable or outside the folder."""
         if path not in self._texts:
             self._texts[path] = None
             with contextlib.suppress(OSError, UnicodeError):
@@ -180,6 +189,6 @@ class Workspace:
 
 
 def _remote(url: str) -> str | None:
-    """The URL as host/owner/repo, without credentials."""
+    """Return the URL as host/owner/repo without credentials, or None if it has no such form."""
     match = _REMOTE.fullmatch(url.strip())
     return f"{match[1]}/{match[2]}" if match else None

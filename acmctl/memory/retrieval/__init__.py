@@ -32,14 +32,16 @@ class _Visible:
 
     index: Index
     policy: MemoryPolicy
-    shelves: list[str]
+    scope_prefixes: list[str]
 
     def related(self, keys: Iterable[str], ids: Iterable[str] = ()) -> list[Event]:
-        prefixes = [*lookup.keyed(self.policy, self.shelves, keys), *map(tags.of_name, ids)]
+        """Return the events needed to compute the status of the entries with these keys or ids."""
+        prefixes = [*lookup.keyed(self.policy, self.scope_prefixes, keys), *map(tags.of_name, ids)]
         return lookup.related(self.index, self.policy, prefixes)
 
     def keys_like(self, glob: str) -> set[str]:
-        return lookup.keys_like(self.index, self.policy, self.shelves, glob)
+        """Return the visible keys that match the glob."""
+        return lookup.keys_like(self.index, self.policy, self.scope_prefixes, glob)
 
 
 def retrieve(
@@ -51,10 +53,13 @@ def retrieve(
     explain: bool,
     is_deleted: Callable[[Entry], bool] | None = None,
 ) -> Retrieved:
-    """`scopes` are those that the caller sees. No other is read, so none has a part in the order or the time."""
+    """Return the active entries that answer the question, and their text for a prompt, within the budget.
+
+    `scopes` are those that the caller may see. No other affects the ranking or the time that it takes.
+    """
     in_use = lookup.in_use(index, scopes)
     visible = _Visible(index, policy, list(in_use))
-    cards = index.cards(visible.shelves) if question.query else []
+    cards = index.cards(visible.scope_prefixes) if question.query else []
     hits = search(index, policy, cards, question.query) if question.query else []
     scores = {hit.entry: hit.score for hit in hits}
     budget = question.budget or policy.retrieval.budget.tokens
@@ -65,14 +70,14 @@ def retrieve(
         return rank_entries(state, policy, list(in_use.values()), question, scores, is_deleted)
 
     if explain or not (question.key or question.query):
-        ranking, whole = rank(lookup.related(index, policy, visible.shelves)), True
+        ranking, whole = rank(lookup.related(index, policy, visible.scope_prefixes)), True
     elif question.key:
         ranking, whole = rank(visible.related(visible.keys_like(question.key))), True
     else:
-        keys = {question.query or "", *_keys_unasked(policy, cards)}
-        ranking, whole = _read_best(visible, keys, hits, rank, budget, limit)
+        keys = {question.query or "", *_keys_needing_no_match(policy, cards)}
+        ranking, whole = _rank_best_matches(visible, keys, hits, rank, budget, limit)
     if question.hops and limit:
-        ranking, ended = _follow(visible, question, scores, ranking, rank, limit)
+        ranking, ended = _add_linked_entries(visible, question, scores, ranking, rank, limit)
         whole = whole and ended
 
     wanted, lines = ranking.wanted, lines_of(ranking, ranking.wanted[:limit])
@@ -88,8 +93,8 @@ def retrieve(
     return Retrieved(entries, text, len(wanted) - len(entries), explained, whole, [lines[e.id] for e in entries])
 
 
-def _keys_unasked(policy: MemoryPolicy, cards: list[Card]) -> set[str]:
-    """The keys whose entries may be retrieved though they do not match the query."""
+def _keys_needing_no_match(policy: MemoryPolicy, cards: list[Card]) -> set[str]:
+    """Return the keys whose entries the policy may retrieve even if they do not match the query."""
     modes = ("always", "recent")
     kinds = {kind for kind, rules in policy.kinds.items() if rules.mode in modes}
     globs = [glob.partition("=")[0] for glob, rules in policy.keys.items() if rules.mode in modes]
@@ -98,7 +103,7 @@ def _keys_unasked(policy: MemoryPolicy, cards: list[Card]) -> set[str]:
     return {*(card.key for card in cards if card.kind in kinds), *by_key, *policy.aliases}
 
 
-def _read_best(
+def _rank_best_matches(
     visible: _Visible,
     keys: set[str],
     hits: list[Hit],
@@ -106,7 +111,10 @@ def _read_best(
     budget: int,
     limit: int | None,
 ) -> tuple[Ranking, bool]:
-    """Read `keys` and the matches, the best first, until no other could come back. Also says whether all were read."""
+    """Return the ranking of `keys` and the best matches, and True if every match was loaded.
+
+    Matches are loaded best first, until no further one could fit in the result.
+    """
     size = max(_FIRST_READ, 2 * (limit or 0))
     unread, shortest = hits, None
     while True:
@@ -124,14 +132,14 @@ def _read_best(
             taken, room = pack(lines_of(ranking, settled), budget)
             if settled[-1].id not in taken:  # the budget is spent, but for a gap that a short line may fill
                 if shortest is None:
-                    slots = lookup.keyed(visible.policy, visible.shelves, {hit.key for hit in unread})
+                    slots = lookup.keyed(visible.policy, visible.scope_prefixes, {hit.key for hit in unread})
                     shortest = shortest_lines(visible.index.events(slots), visible.policy)
                 if not (unread := [hit for hit in unread if shortest.get(hit.key, 0) <= room]):
                     break
     return ranking, all(hit.key in keys for hit in hits)
 
 
-def _follow(
+def _add_linked_entries(
     seen: _Visible,
     question: Question,
     scores: Mapping[str, float],
@@ -139,7 +147,7 @@ def _follow(
     rank: Callable[[list[Event]], Ranking],
     limit: int,
 ) -> tuple[Ranking, bool]:
-    """The ranking with the entries that its matches lead to, and whether the walk came to its end."""
+    """Return the ranking extended by the entries that its matches name, and True if none was cut off."""
     policy = seen.policy
     names, visible = KeyFinder([*seen.keys_like("*"), *policy.aliases]), {e.id: e for e in ranking.visible}
 

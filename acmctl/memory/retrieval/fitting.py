@@ -9,6 +9,7 @@ from acmctl.policy.memory import MemoryPolicy
 
 
 def lines_of(ranking: Ranking, entries: list[Entry]) -> dict[str, str]:
+    """Return each entry's line for the prompt, by id."""
     active = {entry.id: entry for entry in ranking.visible if entry.status == "active"}
     return {
         entry.id: prompt.line(entry, [active[name] for name in entry.conflicts_with if name in active])
@@ -17,7 +18,7 @@ def lines_of(ranking: Ranking, entries: list[Entry]) -> dict[str, str]:
 
 
 def shortest_lines(events: list[Event], policy: MemoryPolicy) -> dict[str, int]:
-    """The fewest tokens that an entry of each key takes in a prompt. It costs much less than the entries' state."""
+    """Return, for each key, the fewest tokens that one of its lines could take, without replaying events."""
     said = [(event.key, event.value) for event in events if event.value is not None]
     lines = [f"- {value}" if prompt.is_unkeyed(key) else f"- {policy.canonical(key)}: {value}" for key, value in said]
     shortest: dict[str, int] = {}
@@ -27,7 +28,7 @@ def shortest_lines(events: list[Event], policy: MemoryPolicy) -> dict[str, int]:
 
 
 def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> tuple[set[str], str]:
-    """The entries that fit, and their text."""
+    """Return the ids of the entries that fit in the budget, and their text for the prompt."""
 
     def block(shown: dict[str, str]) -> str:
         return prompt.block([*shown.values()], wanted - len(shown), counted_all)
@@ -47,7 +48,7 @@ def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> t
 
 
 def pack(lines: dict[str, str], budget: int) -> tuple[dict[str, str], int]:
-    """The lines that fit, in order, passing over any that is too long, and the tokens to spare."""
+    """Return the lines that fit in the budget, in order and skipping any that is too long, and the tokens left."""
     tokenizer = tokenizer_for()
     taken, room = {}, budget - tokenizer.count(prompt.block([], prompt.MOST_COUNTED))
     sizes = tokenizer.counts([f"{line}\n" for line in lines.values()])

@@ -32,7 +32,7 @@ class KeyFinder:
         self._folded = {key: normalised(key) for key in keys}
 
     def keys(self, value: str) -> set[str]:
-        """The keys that the value quotes, or that hold it as whole parts, whatever the case and punctuation."""
+        """Return the keys that the value quotes, or that contain it as whole parts, ignoring case and punctuation."""
         found = {word for word in _MENTION.findall(value) if word in self._folded}
         if wanted := [word for part in _parts(normalised(value)) for word in part]:
             longest = max(wanted, key=len)
@@ -42,10 +42,12 @@ class KeyFinder:
 
 
 def _parts(text: str) -> list[list[str]]:
+    """Return the words of each part of a key, such as each part between dots."""
     return [words(part) for part in _PARTS.split(text)]
 
 
 def _has_parts(key: str, wanted: list[str]) -> bool:
+    """Return True if some consecutive parts of the key consist of exactly the wanted words."""
     parts = _parts(key)
     for start in range(len(parts)):
         run: list[str] = []
@@ -60,7 +62,7 @@ def _has_parts(key: str, wanted: list[str]) -> bool:
 def walk(
     starts: Sequence[tuple[float, Entry]], named_by: Callable[[str], list[Entry]], query: str, hops: int
 ) -> Iterator[Hop]:
-    """Each entry once, the weightiest first, and none more than `hops` from a start.
+    """Yield each entry within `hops` links of a start, once, with the highest weight first.
 
     Of equal weights the one found last comes first, so that a chain is read to its end before the next begins.
     """

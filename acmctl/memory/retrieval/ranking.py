@@ -16,6 +16,8 @@ _KINDS = ("constraint", "preference", "task_state", "fact", "lesson")  # in the 
 
 
 class Ranking(NamedTuple):
+    """The entries that a caller can see, can use and has asked for, with a sort key and a reason for each."""
+
     visible: list[Entry]
     usable: list[Entry]
     wanted: list[Entry]
@@ -33,7 +35,8 @@ def rank_entries(
     scores: Mapping[str, float],
     is_deleted: Callable[[Entry], bool] | None = None,
 ) -> Ranking:
-    visible = _seen_in(scopes, state)
+    """Return the entries that the caller can see, with those that answer the question in the prompt's order."""
+    visible = _visible_entries(scopes, state)
     reasons = {
         entry.id: reason for entry in visible if (reason := _why_unusable(entry, state.causes[entry.id], policy))
     }
@@ -48,18 +51,19 @@ def rank_entries(
 
 
 def best_score(entry: Entry, scores: Mapping[str, float]) -> float | None:
-    """How well it matches the query, by any of its ids."""
+    """Return the entry's best search score under any of its ids, or None if it does not match."""
     return max((scores[name] for name in (entry.id, *entry.aliases) if name in scores), default=None)
 
 
-def _seen_in(scopes: Sequence[Scope], state: State) -> list[Entry]:
-    """The entries that the caller may see, without a trace of any others to which they are linked."""
+def _visible_entries(scopes: Sequence[Scope], state: State) -> list[Entry]:
+    """Return the entries in these scopes, with every reference to an entry of another scope removed."""
     visible = [entry for entry in state.entries if entry.scope in scopes]
     hidden = {name for name, entry in state.names.items() if entry.scope not in scopes}
-    return [_without(hidden, entry, state.causes[entry.id]) for entry in visible] if hidden else visible
+    return [_without_hidden_ids(hidden, entry, state.causes[entry.id]) for entry in visible] if hidden else visible
 
 
-def _without(hidden: set[str], entry: Entry, cause: Cause) -> Entry:
+def _without_hidden_ids(hidden: set[str], entry: Entry, cause: Cause) -> Entry:
+    """Return the entry with the hidden ids removed from its reason and its links."""
     redacted = cause.redacted(hidden.__contains__, "an entry of another scope")
     if redacted != cause:
         revocation = entry.revocation and replace(entry.revocation, new_evidence_id=None, actor="")
@@ -71,7 +75,7 @@ def _without(hidden: set[str], entry: Entry, cause: Cause) -> Entry:
 
 
 def _why_unusable(entry: Entry, cause: Cause, policy: MemoryPolicy) -> str:
-    """Why the entry is never retrieved. Empty if it may be."""
+    """Return why the entry is never retrieved, or an empty string if it may be."""
     if entry.status != "active":
         return entry.why if cause.type == "revocation" else f"{entry.status}: {entry.why}"
     if entry.stale and not policy.retrieval.stale:
@@ -82,7 +86,10 @@ def _why_unusable(entry: Entry, cause: Cause, policy: MemoryPolicy) -> str:
 
 
 def _overridden(entries: list[Entry], policy: MemoryPolicy) -> dict[str, str]:
-    """Of the entries with one key, only those of the winning scope count. A rule for some paths overrides no other."""
+    """Return a reason, by id, for each entry that one with the same key in another scope overrides.
+
+    A rule that is limited to some paths overrides no other.
+    """
     by_key: dict[str, list[Entry]] = {}
     for entry in entries:
         by_key.setdefault(entry.key, []).append(entry)
@@ -102,6 +109,7 @@ def _overridden(entries: list[Entry], policy: MemoryPolicy) -> dict[str, str]:
 
 
 def _precedence(entry: Entry, kind: EntryKind, policy: MemoryPolicy) -> tuple[object, ...]:
+    """Return the sort key that puts the winner first among entries with one key in different scopes."""
     order = policy.levels
     mandated = policy.org_constraints_win and entry.kind == "constraint" and list(entry.scope) == ["org"]
     levels = sorted(map(order.index, entry.scope))
@@ -111,7 +119,7 @@ def _precedence(entry: Entry, kind: EntryKind, policy: MemoryPolicy) -> tuple[ob
 def _ranks(
     entries: list[Entry], policy: MemoryPolicy, question: Question, scores: Mapping[str, float]
 ) -> Iterator[tuple[Entry, tuple[float, ...], str]]:
-    """Each entry, newest first, with its place in the prompt, which is empty if it has none, and the reason."""
+    """Yield each entry with its sort key in the prompt and the reason. The key is empty if it is left out."""
     recent = 0
     for entry in entries:
         mode, kind = policy.terms(entry.key, entry.value, entry.kind).mode, _KINDS.index(entry.kind)

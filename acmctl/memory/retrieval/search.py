@@ -20,7 +20,7 @@ class Hit(NamedTuple):
 
 
 def search(index: Index, policy: MemoryPolicy, cards: list[Card], query: str) -> list[Hit]:
-    """Entries of any status, the best first. Each is searched by its earliest observation."""
+    """Return the entries of any status that match the query, best first, each judged by its first observation."""
     first: dict[str, Card] = {}
     for card in cards:
         if card.entry not in first or card.order < first[card.entry].order:
@@ -42,6 +42,7 @@ def search(index: Index, policy: MemoryPolicy, cards: list[Card], query: str) ->
 
 
 def _bm25(cards: list[Card], query: str) -> dict[str, float]:
+    """Return the BM25 score of each matching entry, by id."""
     lengths = {card.entry: card.words.count(" ") + card.context.count(" ") - 2 for card in cards}
     usual = sum(lengths.values()) / max(len(cards), 1)
     scores: dict[str, float] = defaultdict(float)

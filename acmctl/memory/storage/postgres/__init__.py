@@ -26,6 +26,8 @@ _DURABLE = "SELECT set_config('synchronous_commit', 'on', true) WHERE current_se
 
 
 class PostgresStore:
+    """An `EventStore` that keeps its events in PostgreSQL tables."""
+
     def __init__(self, url: str) -> None:
         self._database = Database(url)
         self.location = self._database.name
@@ -70,7 +72,7 @@ class PostgresStore:
         self.load(index, [fields_of(replace(event, recorded_at=moment)) for event in events])
 
     def load(self, index: PostgresIndex, lines: Sequence[LineFields]) -> None:
-        """If the connection is lost, even in the commit, the same events are sent again. Their ids keep them single."""
+        """Insert the lines and commit. If the connection is lost, send them once more; their ids prevent repeats."""
         try:
             index.insert(lines)
             index.connection.commit()
@@ -102,16 +104,18 @@ class PostgresStore:
             return index.lines()
 
     def contents(self) -> Iterator[tuple[str, bytes]]:
-        """The other tables hold only what follows from this one, and lose it in the same transaction."""
+        """Yield the events' table as JSON. The other tables hold only what is derived from it."""
         yield "the table acmctl_events", orjson.dumps(self.dump())
 
     @contextlib.contextmanager
     def _transaction(self, first: str, *statements: str) -> Iterator[PostgresIndex]:
+        """Yield an index inside a new transaction that has run these statements."""
         with self._database.connection() as connection:
             connection.execute("; ".join([first, _SETTINGS, *statements]))
             yield PostgresIndex(connection)
 
     def _create(self) -> None:
+        """Create the tables, unless another writer has just done so."""
         with self._transaction("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", _LOCK.format("")) as index:
             if not self._has_tables(index.connection):
                 index.connection.execute(SCHEMA)
@@ -119,6 +123,7 @@ class PostgresStore:
                 statistics.stop_sampling(index.connection)
 
     def _has_tables(self, connection: Connection) -> bool:
+        """Return True if the ledger's tables exist. Raise `AcmError` if they have another schema version."""
         sql = "SELECT FROM pg_tables WHERE tablename = 'acmctl_schema' AND schemaname = current_schema()"
         if not connection.execute(sql).fetchall():
             return False

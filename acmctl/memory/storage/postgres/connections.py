@@ -48,13 +48,13 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
         try:
-            return super().wait(self._limited(gen), *args, **kwargs)
+            return super().wait(self._with_silence_limit(gen), *args, **kwargs)
         except _SilenceError:
             self.pgconn.finish()
             raise
 
-    def _limited(self, exchange: PQGen[T]) -> PQGen[T]:
-        """The same exchange with the server. psycopg resumes it several times a second, even if nothing has come."""
+    def _with_silence_limit(self, exchange: PQGen[T]) -> PQGen[T]:
+        """Run psycopg's exchange with the server, and raise `_SilenceError` if the server is silent for too long."""
         heard = asked = time.monotonic()
         try:
             wanted = next(exchange)
@@ -87,6 +87,8 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
 
 
 class Database:
+    """A pool of connections to one database, with a name that is safe to print."""
+
     def __init__(self, url: str) -> None:
         try:
             given = conninfo_to_dict(url) if (parts := _URL.fullmatch(url)) else None
@@ -110,7 +112,7 @@ class Database:
 
     @contextlib.contextmanager
     def connection(self) -> Iterator[Connection]:
-        """One that works. What is not committed by the end is rolled back."""
+        """Yield a working connection, and roll back whatever is not committed by the end."""
         try:
             with self._borrowed() as connection:
                 connection.settings = self._settings
@@ -128,12 +130,12 @@ class Database:
 
     @contextlib.contextmanager
     def _borrowed(self) -> Iterator[Connection]:
-        """A thread's second connection is not from the pool, where all threads could hold one and wait for another."""
+        """Yield a connection from the pool, or a separate one if this thread already holds one, to avoid deadlock."""
         if (thread := threading.get_ident()) in self._borrowers:
             with Connection.connect(**self._settings) as connection:
                 yield connection
             return
-        with self._opened().connection() as connection:
+        with self._open_pool().connection() as connection:
             self._borrowers.add(thread)
             try:
                 yield connection
@@ -141,12 +143,14 @@ class Database:
                 self._borrowers.remove(thread)
 
     def failure(self, error: psycopg.Error) -> AcmError:
+        """Return the `AcmError` to raise for an error of psycopg."""
         cause = " ".join((error.diag.message_primary or str(error).partition("\n")[0]).split()).rstrip(".")
         if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57P")):
             return ConnectionLostError(f"{self.name}: {cause}. Check the server and the URL, and try again.")
         return AcmError(f"{self.name}: PostgreSQL refused: {cause}. Nothing was written.")
 
-    def _opened(self) -> ConnectionPool[Connection]:
+    def _open_pool(self) -> ConnectionPool[Connection]:
+        """Return the connection pool, opening it at first use."""
         if not self._pool:
             psycopg.connect(**self._settings).close()  # a pool would retry in silence, and never give the cause
         with self._opening:

@@ -32,6 +32,8 @@ _PAGE = 20_000  # events in one statement
 
 
 class PostgresIndex:
+    """An `Index` that reads and writes the ledger's tables in one transaction."""
+
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._new_vectors: list[tuple[str, bytes, str]] = []
@@ -40,11 +42,11 @@ class PostgresIndex:
         return [event_in(fields) for fields in self.lines()]
 
     def events(self, prefixes: Collection[str]) -> list[Event]:
-        return [event_in(orjson.loads(line)) for line in self._tagged("line", prefixes)]
+        return [event_in(orjson.loads(line)) for line in self._column_by_tag("line", prefixes)]
 
     def cards(self, prefixes: Collection[str]) -> list[Card]:
-        """Cards that 0.2.0 wrote are made anew here if their words have signs, since a reader cannot write."""
-        cards = {card.event: card for card in map(decode_card, filter(None, self._tagged("card", prefixes)))}
+        """Return the search cards under these prefixes. Cards of 0.2.0 are remade if a word has `++` or `#`."""
+        cards = {card.event: card for card in map(decode_card, filter(None, self._column_by_tag("card", prefixes)))}
         if old := [event for event, card in cards.items() if not card.has_signs]:
             sql = "SELECT id, line FROM acmctl_events WHERE id = ANY(%s) AND line ~ %s"
             rows = self.connection.execute(sql, [old, _SIGNS])
@@ -65,10 +67,11 @@ class PostgresIndex:
         return dict(self.connection.execute(sql, [model, list(events)], binary=True).fetchall())
 
     def keep_vectors(self, model: str, by_event: Mapping[str, bytes]) -> None:
-        """They wait for `save_vectors`, since a reader's transaction cannot write."""
+        """Hold the embeddings until `save_vectors`, since a reader's transaction cannot write."""
         self._new_vectors += [(model, vector, event) for event, vector in by_event.items()]
 
     def save_vectors(self) -> None:
+        """End the reading transaction, and store the embeddings that `keep_vectors` has held."""
         if self._new_vectors:
             self.connection.rollback()
             self.connection.cursor().executemany(
@@ -79,12 +82,13 @@ class PostgresIndex:
             self.connection.commit()
 
     def lines(self) -> list[LineFields]:
+        """Return the fields of every event, in the order in which they were inserted."""
         return [
             orjson.loads(line) for (line,) in self.connection.execute("SELECT line FROM acmctl_events ORDER BY number")
         ]
 
     def insert(self, lines: Sequence[LineFields]) -> None:
-        """Those that are there already are passed over. Writers go by id, so that two cannot wait for each other."""
+        """Insert the events that are not there yet, in order of id so that two writers cannot deadlock."""
         ordered = sorted(lines, key=lambda fields: fields["id"])
         for start in range(0, len(ordered), _PAGE):
             page = ordered[start : start + _PAGE]
@@ -98,21 +102,25 @@ class PostgresIndex:
             self.connection.execute(sql, _tag_columns((number, events[id]) for number, id in added))
 
     def delete(self, ids: Collection[str]) -> None:
+        """Delete the events with these ids, with their tags and embeddings."""
         sql = "DELETE FROM acmctl_events WHERE id = ANY(%s) RETURNING number, line"
         deleted = self.connection.execute(sql, [list(ids)]).fetchall()
         sql = "DELETE FROM acmctl_tags WHERE (tag, event) IN (SELECT * FROM unnest(%b::bytea[], %b::bigint[]))"
         self.connection.execute(sql, _tag_columns((number, event_in(orjson.loads(line))) for number, line in deleted))
         self.connection.execute("DELETE FROM acmctl_vectors WHERE event = ANY(%s)", [list(ids)])
 
-    def _tagged(self, column: str, prefixes: Collection[str]) -> list[bytes]:
+    def _column_by_tag(self, column: str, prefixes: Collection[str]) -> list[bytes]:
+        """Return one column of each event that has a tag with one of these prefixes."""
         sql = f"SELECT {column} FROM acmctl_events WHERE number = ANY(ARRAY(SELECT event {_FOUND}))"
         return self._column(sql, prefixes)
 
     def _column(self, sql: str, prefixes: Collection[str]) -> list[bytes]:
+        """Return the single column of a query whose parameter is the list of prefixes."""
         rows = self.connection.execute(sql, [[prefix.encode() for prefix in prefixes]], binary=True) if prefixes else ()
         return [value for (value,) in rows]
 
 
 def _tag_columns(events: Iterator[tuple[int, Event]]) -> list[list[object]]:
+    """Return the events' tags and the matching event numbers, as two parallel lists."""
     rows = sorted((tag.encode(), number) for number, event in events for tag in filed_under(event))
     return [[tag for tag, _ in rows], [number for _, number in rows]]
