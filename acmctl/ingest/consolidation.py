@@ -79,15 +79,16 @@ class Consolidation:
         with self.store.writing(dry_run=True) as index:
             held = lookup.related(index, self.policy, [tags.exactly(scope)])
         held = list({event.id: event for event in [*self.unwritten, *held]}.values())
-        proposals = self.proposer.propose(batch, _nearest(self._standing(held, scope), batch))
+        proposals = self.proposer.propose(batch, _nearest(self._live_entries(held, scope), batch))
         events: list[Event] = []
         for number, quoted in enumerate(sorted(proposals, key=lambda quoted: quoted.proposal.exchange)):
             keys = {self.policy.canonical(_key(key)) for key in (quoted.proposal.key, *quoted.proposal.replaces)}
-            story = [event for event in [*held, *events] if self.policy.canonical(event.key) in keys]
-            events += self._events(quoted, number, self._standing(story, scope))
+            history = [event for event in [*held, *events] if self.policy.canonical(event.key) in keys]
+            events += self._events(quoted, number, self._live_entries(history, scope))
         return events
 
-    def _standing(self, events: list[Event], scope: Scope) -> list[Entry]:
+    def _live_entries(self, events: list[Event], scope: Scope) -> list[Entry]:
+        """Return the entries of exactly this scope that are active or candidates."""
         entries = derive(events, self.policy, now()).entries
         return [entry for entry in entries if entry.scope == scope and entry.status in ("active", "candidate")]
 
@@ -124,7 +125,7 @@ class Consolidation:
                 )
 
     def _record(self, events: list[Event], batch: list[ShownExchange]) -> Written:
-        """Write the events in one batch with the marks that the exchanges were read."""
+        """Write the events, and a `judged` event for each exchange, in one batch. Return the effects."""
         actor = self.proposer.name
         marks = [Event(type="judged", id=one.id, at=one.at, scope=one.scope, actor=actor) for one in batch]
         with self.store.writing(self.dry_run) as index:

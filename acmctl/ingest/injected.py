@@ -16,12 +16,13 @@ _ROW = re.compile(rf'\{{\s*"id":\s*"{ENTRY_ID.pattern}"[^\n]*')
 
 
 def without_injected(trace: ParsedTrace) -> ParsedTrace:
-    """The trace without acmctl's memory blocks and entry rows. Its records keep their numbers."""
+    """Return the trace without acmctl's memory blocks and entry rows. Its records keep their numbers."""
     values = [_cleaned(value) if _SIGN.search(dumps(value)) else value for value in trace.values]
     return trace if values == trace.values else from_values(values, trace.name, trace.format.name)
 
 
 def _cleaned(value: Any) -> Any:
+    """Return the JSON value without acmctl's memory, even where that is JSON inside a string."""
     if isinstance(value, list):
         return [_cleaned(item) for item in value]
     if isinstance(value, dict):
@@ -36,6 +37,7 @@ def _cleaned(value: Any) -> Any:
 
 
 def _without_rows(text: str) -> str:
+    """Return the text without the entries that acmctl printed in it as JSON."""
     kept, position = [], 0
     while row := _ROW.search(text, position):
         kept.append(text[position : row.start()])

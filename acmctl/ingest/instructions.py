@@ -1,4 +1,4 @@
-"""Standing instructions in what the person typed. Most orders are meant once, so only clear forms count."""
+"""Finds lasting instructions in what the user typed. Most orders are meant once, so only clear wordings count."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ LONG_MESSAGE = 1500  # characters; a longer one is mostly a brief or a paste, an
 
 
 def find_instructions(trace: ParsedTrace) -> Iterator[Observation]:
-    """An observation for each known topic, and for each other sentence with a standing cue."""
+    """Yield an observation for each known topic, and for each other sentence that is worded as a lasting rule."""
     for segment, text in user_texts(trace):
         for sentence in own_sentences(text):
             if is_cut_off(sentence):

@@ -67,6 +67,7 @@ class JsonFile:
     """For each key, the id that 0.2.0 gives the event which its repeats repeat."""
 
     def read(self, source: JsonSource, file: Path | None, format: str | None) -> None:
+        """Find the events, remarks and owners in the file's records, and collect them on this object."""
         rows = [Record(number, (), row, line) for number, (row, line) in enumerate(rows_in(source), 1)]
         trace = _trace(source, rows, format)
         self.warnings += (trace or source).warnings
@@ -77,7 +78,7 @@ class JsonFile:
             except AcmError:
                 self.originals = None
         records = trace.records if trace else rows
-        observations = self._search(trace) if trace else {}
+        observations = self._find_observations(trace) if trace else {}
         self.trace = trace
         name = trace.name if trace else source.name
         wrappers = {episode.wrapper for episode in trace.episodes} if trace else set()
@@ -110,7 +111,8 @@ class JsonFile:
         if faults:
             self.warnings.append(f"{faults[0]} ({plural(len(faults), 'such record')} left out)")
 
-    def _search(self, trace: ParsedTrace) -> dict[int, list[Observation]]:
+    def _find_observations(self, trace: ParsedTrace) -> dict[int, list[Observation]]:
+        """Return the trace's facts, instructions, policy matches and remarks, by record number."""
         try:
             trace = without_injected(trace)
         except RecursionError:
@@ -172,6 +174,7 @@ class JsonFile:
         return one
 
     def _event(self, observation: Observation, position: Position, number: int) -> PendingEvent:
+        """Return the observation as a pending event, with its scope, time and id."""
         scope = self.scopes.scope(self.scopes.given or {observation.level: None})
         unmapped = self.scopes.scope(self.scopes.unmapped().asked or {observation.level: None})
         event = Event(
@@ -216,6 +219,7 @@ def _conversation_id(episode: Episode) -> str:
 
 
 def _own_time(row: Any) -> datetime | None:
+    """Return the time that the row gives for itself, or None if it has no valid one."""
     try:
         return time_of(row) if is_write(row) else time_in(row)
     except AcmError:  # it is reported when the record is read
@@ -231,7 +235,7 @@ def _on_occasion(one: PendingEvent, occasion: Occasion) -> PendingEvent:
 
 
 def _trace(source: JsonSource, rows: list[Record], format: str | None) -> ParsedTrace | None:
-    """The file as a trace. None if it holds memory and no conversation."""
+    """Return the file as a trace, or None if it holds memories and no conversation."""
     stated = sum(is_write(row.value) or memories_in(row.value) is not None for row in rows)
     if stated == len(rows):
         return None
@@ -244,7 +248,7 @@ def _trace(source: JsonSource, rows: list[Record], format: str | None) -> Parsed
 
 
 def _start_hash(records: list[Record]) -> str:
-    """A hash of the records up to the first that is not system text, which many traces share."""
+    """Return a hash of the records up to and including the first that is not system text."""
     start = hashlib.sha256()
     for record in records:
         start.update(dumps(record.value).encode())

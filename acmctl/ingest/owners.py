@@ -1,4 +1,4 @@
-"""Whose a record is: the fields that a scope is taken from, and owners who would end up in one scope."""
+"""Reads who owns a record from its fields, and refuses to put different owners in one scope."""
 
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from acmctl.trace.containers import Episode
 
 
 class Ownership(NamedTuple):
-    """A field names an owner of what goes to a scope."""
+    """The owner that a record's field names, and the scope that the record goes to."""
 
     scope: str
     level: Level
@@ -21,11 +21,15 @@ class Ownership(NamedTuple):
 
 
 def fields_in(row: Any, paths: Collection[str]) -> dict[str, str]:
+    """Return the row's value for each of these field paths that it has."""
     return {path: name for path in paths if (name := name_at(row, path))}
 
 
 def fields_by_record(episodes: Iterable[Episode], paths: Collection[str]) -> dict[int, dict[str, str]]:
-    """A record without the field takes the last value before it in its episode, else the first after it."""
+    """Return each record's values for these field paths, by the record's number.
+
+    A record without a field takes the last value before it in its episode, or else the first after it.
+    """
     found = {}
     for episode in episodes if paths else ():
         own = {record.number: fields_in(record.value, paths) for record in episode.all_records}
@@ -36,7 +40,10 @@ def fields_by_record(episodes: Iterable[Episode], paths: Collection[str]) -> dic
 
 
 def owners_in(row: Any, in_trace: bool) -> list[tuple[Level, str, str]]:
-    """In a trace, `metadata` is the provider's, and a client may put a session's id there."""
+    """Return the level, field and name of each owner that the row names.
+
+    In a trace, nested fields are ignored: `metadata` is the provider's, and a client may put a session's id there.
+    """
     return [
         (level, path, name)
         for level, paths in OWNER_FIELDS.items()
@@ -46,10 +53,12 @@ def owners_in(row: Any, in_trace: bool) -> list[tuple[Level, str, str]]:
 
 
 def ownerships(owners: Iterable[tuple[Level, str, str]], scope: Scope) -> Iterator[Ownership]:
+    """Return an `Ownership` for each of the owners of a record that goes to this scope."""
     return (Ownership(format_scope(scope), level, path, clean_key(name)) for level, path, name in owners)
 
 
 def require_apart(claims: Iterable[Ownership]) -> None:
+    """Raise `AcmError` if records with different owners would share one scope."""
     first: dict[tuple[str, Level, str], Ownership] = {}
     for claim in claims:
         other = first.setdefault(claim[:3], claim)
@@ -61,7 +70,10 @@ def require_apart(claims: Iterable[Ownership]) -> None:
 
 
 def require_within(claims: Iterable[Ownership], bound: Scope) -> None:
-    """An archive's id is not its agent's, and so says nothing against a view."""
+    """Raise `AcmError` if a record names an owner outside `bound`.
+
+    Agents are not checked, since that field may hold an archive's id.
+    """
     for claim in claims:
         if claim.level != "agent" and bound.get(claim.level, claim.name) != claim.name:
             raise AcmError(

@@ -14,7 +14,7 @@ from acmctl.trace.reader import ParsedTrace
 
 
 def find_by_policy(trace: ParsedTrace, rules: Sequence[Rule]) -> Iterator[Observation]:
-    """An observation for each match, in the order of the text, so that the last match of a key is the newest."""
+    """Yield an observation for each match of a policy's rule, in text order, so that the last is the newest."""
     if not rules:
         return
     typed = dict(user_texts(trace))
@@ -30,12 +30,14 @@ def find_by_policy(trace: ParsedTrace, rules: Sequence[Rule]) -> Iterator[Observ
 
 
 def _applies(rule: Rule, segment: Segment) -> bool:
+    """Return True if the segment has the tool and the command that the rule is limited to."""
     if rule.tool and not fnmatchcase(segment.tool_name.lower(), rule.tool.lower()):
         return False
     return not rule.command or bool(rule.command.matches(action(segment).command))
 
 
 def _matches(rule: Rule, segment: Segment, text: str) -> Iterator[tuple[int, Observation]]:
+    """Yield the offset and the observation of each match of the rule in the text."""
     for match in rule.pattern.matches(text):
         groups = match.groupdict("")
         key = _filled(rule.key, groups)
@@ -57,4 +59,5 @@ def _matches(rule: Rule, segment: Segment, text: str) -> Iterator[tuple[int, Obs
 
 
 def _filled(template: str, groups: dict[str, str]) -> str:
+    """Return the template with each placeholder replaced by the match's group of that name."""
     return PLACEHOLDER.sub(lambda name: groups[name[1]], template).strip()

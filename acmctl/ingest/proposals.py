@@ -115,9 +115,9 @@ class Proposer:
 
     def propose(self, exchanges: Sequence[ShownExchange], entries: Sequence[Entry]) -> list[Quoted]:
         """Return the judge's proposals. If it invents a quote it is asked once more, and then it has failed."""
-        data, correction = _data(exchanges, entries), ""
+        data, correction = _prompt_data(exchanges, entries), ""
         for _ in range(2):
-            proposals = self._counted(INSTRUCTIONS + correction, data)
+            proposals = self._ask_and_count(INSTRUCTIONS + correction, data)
             found = [_locate(proposal, exchanges) for proposal in proposals]
             invented = [mask(proposal.quote) for proposal, one in zip(proposals, found, strict=True) if not one]
             if not invented:
@@ -131,13 +131,15 @@ class Proposer:
             "Try again, or name another judge."
         )
 
-    def _counted(self, instructions: str, data: str) -> list[Proposal]:
+    def _ask_and_count(self, instructions: str, data: str) -> list[Proposal]:
+        """Ask the judge, add to the counts of prompts and tokens, and return its proposals without repeats."""
         answer = self._ask(instructions, data)
         self.prompts += 1
         self.tokens += sum(tokenizer_for().counts([instructions, data, _json(msgspec.to_builtins(answer))]))
         return list(dict.fromkeys(answer.statements))
 
     def _call(self, judge: ProposingFunction, instructions: str, data: str) -> _Answer:
+        """Return the answer of a judge written in Python. Raise `JudgeError` if it fails or the answer is malformed."""
         try:
             answer = judge(instructions, data)
             fields = last_object(answer) if isinstance(answer, str) else {"statements": list(answer)}
@@ -156,7 +158,8 @@ def entry_fields(entry: Entry) -> dict[str, str]:
     return {"key": entry.key, "statement": statement, "since": f"{entry.confirmed_at:%Y-%m-%d}", **unconfirmed}
 
 
-def _data(exchanges: Sequence[ShownExchange], entries: Sequence[Entry]) -> str:
+def _prompt_data(exchanges: Sequence[ShownExchange], entries: Sequence[Entry]) -> str:
+    """Return the entries and the exchanges as the line of JSON that the judge is shown."""
     files = list(dict.fromkeys(exchange.file for exchange in exchanges))
     shown = [
         {

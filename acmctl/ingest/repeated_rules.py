@@ -71,4 +71,5 @@ def _quote(event: Event) -> str:
 
 
 def _as_rule(clause: str) -> str:
+    """Return the clause as a sentence, with a capital letter and a full stop."""
     return f"{clause[0].upper()}{clause[1:]}."

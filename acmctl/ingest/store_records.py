@@ -8,6 +8,7 @@ _GRAPH = "memory graph"  # the origin that ledgers of 0.1.0 give the MCP server'
 
 
 def read_stored(memory: StoredMemory, row: ExportRow, position: Position, scopes: ScopeResolver) -> PendingEvent:
+    """Return the event for one memory of another store, in its owner's scope."""
     user_given = scopes.given.get("user") in memory.labels
     record, scope = StoreRecord(memory.store, memory.address), scopes.owned({} if user_given else memory.owner)
     # Labels that the scope leaves out keep one owner's namespaces apart.

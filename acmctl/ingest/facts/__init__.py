@@ -40,6 +40,7 @@ def find_facts(trace: ParsedTrace) -> Iterator[Observation]:
 
 
 def _episode_facts(episode: Episode) -> Iterator[tuple[Record, Observation]]:
+    """Yield each fact that the episode shows, with the record that shows it."""
     calls, project, scripts = CallTracker(), ProjectFacts(), ScriptUnfolder()
     folders: dict[Record, str] = {}
     root = folder = "."

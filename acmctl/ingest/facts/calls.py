@@ -23,6 +23,8 @@ _LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "python", "python3")
 
 @dataclass
 class FinishedCall:
+    """A tool call that has ended, with its whole output and the folder in which it ran."""
+
     origin: Segment
     """The first result. The last one differs when the output was polled for."""
     result: Segment
@@ -40,11 +42,12 @@ class FinishedCall:
 
     @cached_property
     def code(self) -> int:
+        """The call's exit code, or 1 if it failed without one."""
         return outcome(self.result).exit_code or int(self.result.failed)
 
     @cached_property
     def clean(self) -> bool:
-        """No sign of failure, in the exit code or in the output."""
+        """True if neither the exit code nor the output shows a failure."""
         return not (outcome(self.result).failed or outcome(self.origin).failed)
 
     @cached_property
@@ -53,16 +56,17 @@ class FinishedCall:
         return [c for c in self.commands if c.after == ";" or (c.after == "&&" and self.clean)]
 
     def at_root(self, *words: str) -> list[Command]:
-        """The commands that start so. None if one of them ran elsewhere, since their outputs cannot be told apart."""
+        """Return the commands that start with these words, provided that all of them ran in the project's root."""
         found = [command for command in self.commands if command.starts(*words)]
         return found if all(command.folder == self.root for command in found) else []
 
     def in_project(self, command: Command) -> bool:
-        """Whether it ran at the top of this checkout, or of a worktree that is named after it or kept in it."""
+        """Return True if the command ran at the top of this checkout or of one of its worktrees."""
         rest = command.folder.removeprefix(self.root)
         return rest != command.folder and bool(re.fullmatch(r"|(?:/(?:\.\w+/)?)?[._-]*worktrees?/[^/]+", rest))
 
     def lines(self, pattern: str) -> Iterator[re.Match[str]]:
+        """Return the matches of the pattern in the output, with `^` and `$` matching at each line."""
         return re.finditer(pattern, self.output, re.MULTILINE)
 
 
@@ -73,6 +77,7 @@ class CallTracker:
         self._running: dict[str, tuple[Segment, str, list[str]]] = {}
 
     def finished(self, result: Segment, root: str, folder: str) -> FinishedCall | None:
+        """Return the call that this result ends, or None if it still runs, was refused, or is a call of acmctl."""
         arguments = result.partner.arguments if result.partner else result.arguments
         polled = str(get(arguments, "session_id") or get(arguments, "task_id") or get(arguments, "bash_id") or "")
         if named := text_at(arguments, "workdir") or text_at(arguments, "cwd") or text_at(arguments, "dir_path"):

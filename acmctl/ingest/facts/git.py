@@ -1,4 +1,4 @@
-"""`repo.remote` and `repo.default_branch`."""
+"""Finds the facts `repo.remote` and `repo.default_branch` in the output of git and gh."""
 
 import re
 from collections.abc import Iterator
@@ -13,11 +13,13 @@ _URL = re.compile(
 
 
 def remote(url: str, quote: str) -> Iterator[Observation]:
+    """Yield a `repo.remote` observation for the URL, if it is the address of a hosted repository."""
     if parts := _URL.fullmatch(url):
         yield Observation("repo.remote", f"{parts[1].lower()}/{parts[2].removesuffix('.git')}", quote)
 
 
 def git_facts(call: FinishedCall) -> Iterator[Observation]:
+    """Yield what the call shows about the repository's remote and default branch."""
     yield from _remotes(call)
     yield from _default_branch(call)
 
@@ -29,7 +31,7 @@ def _remotes(call: FinishedCall) -> Iterator[Observation]:
     asks = call.at_root("git", "remote", "get-url", "origin") or call.at_root(
         "git", "config", "--get", "remote.origin.url"
     )
-    if asks and _only(call):
+    if asks and _is_single_command(call):
         yield from remote(call.output.strip(), call.output.strip())
     pushes = call.at_root("git", "push")
     if pushes and all(push.operands(2)[:1] in ([], ["origin"]) for push in pushes):
@@ -52,6 +54,6 @@ def _default_branch(call: FinishedCall) -> Iterator[Observation]:
         yield Observation("repo.default_branch", line[line.lastindex or 0], line[0].strip())
 
 
-def _only(call: FinishedCall) -> bool:
-    """Whether one command printed all the output."""
+def _is_single_command(call: FinishedCall) -> bool:
+    """Return True if the call succeeded and ran just one command, not counting `cd`."""
     return call.clean and sum(not command.starts("cd") for command in call.commands) == 1

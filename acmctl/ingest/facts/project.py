@@ -37,9 +37,10 @@ class ProjectFacts:
         self._tasks: set[str] = set()
 
     def facts(self, call: FinishedCall) -> Iterator[Observation]:
+        """Yield what the call shows about the project's commands, package manager and Go module."""
         yield from _go_module(call)
         for command in call.reached if call.clean else ():
-            spelled = _spelling(command) if call.in_project(command) else ""
+            spelled = _without_flags(command) if call.in_project(command) else ""
             purpose = next((name for name, form in _WHOLE.items() if form.fullmatch(spelled)), "")
             manages = re.fullmatch(rf"(?:{'|'.join(_MANAGERS)}) (?:run \S+|test|install|ci)", spelled)
             if not (purpose or manages) or _BROKEN.search(call.output):
@@ -55,8 +56,8 @@ class ProjectFacts:
                 yield Observation(f"repo.{purpose}_command", spelled, quote)
 
 
-def _spelling(command: Command) -> str:
-    """The command without its flags. Empty if one of them narrows it to a part of the project."""
+def _without_flags(command: Command) -> str:
+    """Return the command without its flags, or an empty string if one limits it to part of the project."""
     words = _WITH_VALUE.sub("", " ".join(command.words)).split()
     module = 2 if words[1:2] == ["-m"] and words[0].startswith("python") else 0
     if any(_NARROWING.fullmatch(word) for word in words[module:]):
@@ -66,6 +67,7 @@ def _spelling(command: Command) -> str:
 
 
 def _go_module(call: FinishedCall) -> Iterator[Observation]:
+    """Yield the Go module's path, if the call read the root's go.mod or ran `go test`."""
     is_read = not call.action.command and call.action.verb == "read"
     read = [resolve(call.folder, name) for name in call.action.paths if is_read]
     read += [
@@ -83,7 +85,7 @@ def _go_module(call: FinishedCall) -> Iterator[Observation]:
 
 
 def _tested_module(call: FinishedCall, targets: set[str]) -> Iterator[Observation]:
-    """`go test` prints a package as the module's path, then the package's folder."""
+    """Yield the Go module's path, taken from the start of the package names that `go test` printed."""
     folders = {target[2:].removesuffix("...").strip("/") for target in targets}
     tops = "|".join(map(re.escape, sorted(folders - {""}))) if "" not in folders else "cmd|internal|pkg"
     lines = list(call.lines(r"^(?:ok|\?|FAIL) *\t([\w./~-]+)\t.*")) if folders else []

@@ -1,4 +1,4 @@
-"""`tool.<name>.version` and `tool.<name>.installed`."""
+"""Finds the facts `tool.<name>.version` and `tool.<name>.installed` in the output of commands."""
 
 import re
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ _LAUNCHERS = {"bun": ("bun",), "node": ("node", "npm", "npx")}
 
 
 def tool_facts(call: FinishedCall) -> Iterator[Observation]:
+    """Yield what the call shows about which programs are installed, and in which versions."""
     called = dict.fromkeys(c.words[0] for c in call.commands if _PROGRAM.fullmatch(c.words[0]))
     if "not found" in call.output:
         yield from _missing(call, set(called))
@@ -27,7 +28,10 @@ def tool_facts(call: FinishedCall) -> Iterator[Observation]:
 
 
 def _missing(call: FinishedCall, called: set[str]) -> Iterator[Observation]:
-    """Only a program that the agent called itself: one that a script calls may come with the project's install."""
+    """Yield a fact for each program that the agent called directly and the shell did not find.
+
+    A program that a script calls is left out, since it may come with the project's install.
+    """
     for line in call.lines(r"^.{1,100}not found.{0,50}$") if call.code in (0, 127) else ():
         complaint = re.search(r"command not found: (\S+)$|: (\S+): (?:command )?not found$", line[0])
         if complaint and (name := complaint[1] or complaint[2]) in called:
@@ -35,6 +39,7 @@ def _missing(call: FinishedCall, called: set[str]) -> Iterator[Observation]:
 
 
 def _version_forms(call: FinishedCall) -> dict[str, str]:
+    """Return, for each program whose version the call may print, a pattern that finds it."""
     commands = [command for command in call.commands if not command.starts("cd") and command.after != "|"]
     forms = {name: _BANNERS[name] for name, by in _LAUNCHERS.items() if any(c.words[0] in by for c in commands)}
     for command in commands:
