@@ -38,6 +38,8 @@ NEVER_IMPORTS = {
     "acmctl.memory.state": ("acmctl.memory.storage", "acmctl.base.files", "acmctl.base.times.now"),
     "acmctl.signals": ("acmctl.trace.formats",),
 }
+COMMANDS_MAY_IMPORT = {"cli", "live", "__init__", "check", "api", "base"}
+STILL_REACH_BELOW_API = {"acmctl.cli.memory.scan"}
 HARNESS_WORDS = re.compile(r"(?i)claude|codex|anthropic|openai|gemini|<[a-z]+[-_]|Chunk ID|\.value\[|record\.value")
 
 
@@ -59,6 +61,11 @@ def upward_imports(module, source):
             yield f"{module} imports {name}"
 
 
+def imports_below_api(module, source):
+    parts = {name.split(".")[1] for name in imports(module, source) if name.startswith("acmctl.")}
+    return (parts & set(DEPTH)) - COMMANDS_MAY_IMPORT
+
+
 def below(package):
     modules = {module: source for module, source in SOURCES.items() if module.startswith(package)}
     assert modules
@@ -76,6 +83,18 @@ def test_imports_run_downward():
 )
 def test_an_upward_or_sideways_import_is_caught(source):
     assert list(upward_imports("acmctl.compaction.engine", source))
+
+
+def test_commands_import_nothing_below_the_api():
+    reaching = {module for module, source in below("acmctl.cli") if imports_below_api(module, source)}
+    assert reaching == STILL_REACH_BELOW_API
+
+
+@pytest.mark.parametrize(
+    "source", ["from acmctl import policy", "def f(): from ..trace.sessions import client_folders"]
+)
+def test_a_command_that_reaches_below_the_api_is_caught(source):
+    assert imports_below_api("acmctl.cli.show", source)
 
 
 @pytest.mark.parametrize("package", NEVER_IMPORTS)

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from acmctl.analysis.cost import Charge, charges_of
-from acmctl.analysis.replay import CAVEAT, LEGEND, Prices
+from acmctl.analysis.replay import CAVEAT as CAVEAT
+from acmctl.analysis.replay import LEGEND as LEGEND
+from acmctl.analysis.replay import Prices
 from acmctl.analysis.replay import replay as replay_traces
 from acmctl.analysis.replay.summing import TOLERANCE, Played, counted, is_rough, summed_rows
 from acmctl.api.outputs import refuse_overwriting

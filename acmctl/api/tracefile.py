@@ -9,10 +9,12 @@ from typing import TYPE_CHECKING, BinaryIO
 from acmctl.api.paths import PathName, PathNames, as_paths
 from acmctl.base.errors import AcmError
 from acmctl.base.files import mode_like, read_bytes, read_stream
+from acmctl.base.tokens import tokenizer_for
 from acmctl.signals.reading import from_source
+from acmctl.trace.captures import SPANS
 from acmctl.trace.jsontext import get
 from acmctl.trace.packed import Packed
-from acmctl.trace.reader import ParsedTrace
+from acmctl.trace.reader import ParsedTrace, named_format
 from acmctl.trace.sessions import as_stored, missing_rollout
 from acmctl.trace.source import parse
 
@@ -67,3 +69,10 @@ def read_file(
             "out. Put that file beside this one, or set CODEX_HOME."
         )
     return TraceFile(from_source(source, format), file, source.encoded or source.text)
+
+
+def check_choices(format: str | None, tokenizer: str) -> None:
+    """Refuse an unknown format or tokenizer with one error, and not one for each file of a batch."""
+    tokenizer_for(tokenizer)
+    if format and format.lower() != SPANS:
+        named_format(format)

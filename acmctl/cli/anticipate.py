@@ -6,13 +6,11 @@ from typing import Annotated
 
 from typer import Option
 
-from acmctl.base.escaping import json_text
 from acmctl.base.units import parse_size, plural
 from acmctl.cli import inputs
 from acmctl.cli.memory.shared import Caller, LedgerOption
 from acmctl.cli.options import Json, PolicyOption
-from acmctl.cli.terminal import say, warn, write
-from acmctl.trace.jsontext import dumps
+from acmctl.cli.terminal import json_line, say, warn, write
 
 EXAMPLE = "acmctl anticipate trace.jsonl --budget 4k"
 
@@ -49,10 +47,6 @@ def command(
         say(f"taking episode {result.episode} of {result.episodes}")
     warn(result.warnings)
     rows = ({"rank": rank, **asdict(need), "score": round(need.score, 3)} for rank, need in enumerate(result.needs, 1))
-    write(
-        ("".join(json_text(dumps(row)) + "\n" for row in rows) if json else result.text).encode(
-            "utf-8", "backslashreplace"
-        )
-    )
+    write(("".join(json_line(row) + "\n" for row in rows) if json else result.text).encode("utf-8", "backslashreplace"))
     more = f"; {result.left_out} more did not fit" if result.left_out else ""
     say(f"{plural(len(result.needs), 'need')}, {result.tokens:,} tokens (budget {tokens:,}; {result.tokenizer}){more}")

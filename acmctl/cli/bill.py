@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from acmctl.analysis.bill import Bill, Spending
+from acmctl import Bill, Spending
 from acmctl.base.units import money, plural
 from acmctl.cli.tables import Cell, Money, Percentage, print_table
 from acmctl.cli.terminal import one_line, print_row, say, styled

@@ -53,7 +53,7 @@ def command(
     from acmctl.check.run import check_paths
 
     rules = [rule.strip() for listed in ignore or () for rule in listed.split(",")]
-    with batches.Batch("Checking", jobs, scheduler) as batch:
+    with batches.TerminalBatch("Checking", jobs, scheduler) as batch:
         result = check_paths(paths or [Path()], rules, update, policy, batch.endings)
     if report:
         reporting.print_report(report, "check", [*result.check_files, *result.traces], result.findings, fail_on)

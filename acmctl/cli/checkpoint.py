@@ -5,12 +5,10 @@ from typing import Annotated
 
 from typer import Option
 
-from acmctl.base.escaping import json_text
 from acmctl.base.units import parse_size
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import write
-from acmctl.trace.jsontext import dumps
+from acmctl.cli.terminal import json_line, write
 
 
 def command(
@@ -34,5 +32,5 @@ def command(
     given = inputs.open_trace(trace, last, "acmctl checkpoint trace.jsonl", format, skip_bad_lines)
     made = given.checkpoint(tokens, original=original, tokenizer=tokenizer)
     rows = [{"type": "account", "text": made.account, "left_out": made.left_out}, *map(asdict, made.items)]
-    text = "".join(json_text(dumps(row)) + "\n" for row in rows) if json else made.markdown
+    text = "".join(json_line(row) + "\n" for row in rows) if json else made.markdown
     write(text.encode("utf-8", "backslashreplace"))

@@ -1,31 +1,23 @@
 """acmctl ingest"""
 
-import os
 import sys
 from collections import Counter
-from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from acmctl.api.ledger import Ledger, intake_for
+from acmctl.api.batches.ingesting import read_many
+from acmctl.api.ledger import Effect, Ledger, format_scope, intake_for, usual_judge
 from acmctl.base.errors import AcmError
-from acmctl.base.files import read_stream
 from acmctl.base.units import plural
-from acmctl.batch.discover import is_folder, may_be_trace
-from acmctl.batch.jobs import STDIN, JobResult
 from acmctl.cli import batches
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, say, warn
-from acmctl.memory.scopes import LEVELS, format_scope
-from acmctl.memory.writes import Effect
-from acmctl.scan.judges import VARIABLE
 
 if TYPE_CHECKING:
-    from acmctl.ingest.intake import Ingested, Intake, IntakeReader, Reading
+    from acmctl import Ingested
 
 _MOST_LINES = 50
 
@@ -69,17 +61,11 @@ def command(
       acmctl ingest --last --judge cmd:llm
     """
     book, names = Ledger(ledger, policy, scope), _names(files or [], since, last)
-    if judge is None and (usual := os.environ.get(VARIABLE, "").strip()).startswith("cmd:"):
+    if judge is None and (usual := usual_judge()).startswith("cmd:"):
         judge = usual
     intake = intake_for(book, None, format, skip_bad_lines, judge, "confirmed" if snapshot and yes else snapshot)
-    with batches.Batch("Ingesting", jobs, scheduler) as batch:
-        intake.folders = [Path(name) for name in names if is_folder(name)]
-        try:
-            batch.find(names, _wanted)
-        except AcmError:  # the folders hold nothing, which is no fault if their last rules file was deleted
-            if not intake.has_deleted_files():
-                raise
-        _read_all(batch, intake)
+    with batches.TerminalBatch("Ingesting", jobs, scheduler) as batch:
+        read_many(batch, names, intake)
         with counting("Consolidating") as progress:
             done = intake.write(dry_run, progress)
     changes = [effect for effect in done.effects if effect.change not in ("supported", "unchanged")]
@@ -107,43 +93,14 @@ def _names(files: list[str], since: str | None, last: bool) -> list[str]:
     names = list(dict.fromkeys(files)) or ([] if sessions else ["-"])
     if "-" in names and (sys.stdin is None or sys.stdin.isatty()):
         raise AcmError("name a file, pipe one in, or pass --since or --last. For example: acmctl ingest --since 7d")
-    return [*map(str, sessions), *names]
+    return [*sessions, *names]
 
 
-def _sessions(since: str | None) -> list[Path]:
-    from acmctl.trace.sessions import newest_session, sessions_since
+def _sessions(since: str | None) -> list[str]:
+    from acmctl.api.sessions import sessions_here
+    from acmctl.cli.inputs import last_session
 
-    if since is None:
-        say(f"newest session: {(newest := newest_session(Path.cwd()))}")
-        return [newest]
-    return sessions_since(Path.cwd(), since)
-
-
-def _wanted(file: Path) -> bool:
-    """Of Markdown, only what is written for an agent."""
-    from acmctl.scan.clients import is_note
-    from acmctl.signals.actions import RULES_FILE
-
-    if is_note(file):
-        return True
-    return may_be_trace(file) or (bool(RULES_FILE.search(file.name)) and file.name != "CONTRIBUTING.md")
-
-
-def _read_all(batch: batches.Batch, intake: "Intake") -> None:
-    """In the order given. The first bad file stops it, since the write is all or nothing."""
-    for level in LEVELS:  # who is asking is settled here, and not on a worker's machine
-        intake.reader.where.default(level)
-    for file, ending in batch.endings(partial(_read, intake.reader), list(batch.files)):
-        if isinstance(ending, JobResult):
-            intake.add(ending.value)
-        else:
-            batch.report(file, ending)
-        batch.exit_if_failed()
-
-
-def _read(reader: "IntakeReader", file: Path) -> "JobResult[Reading]":
-    reading = reader.read(read_stream(sys.stdin.buffer, "<stdin>") if file == STDIN else file)
-    return JobResult(reading, rests_on=reading.originals)
+    return [last_session()] if since is None else list(map(str, sessions_here(since)))
 
 
 def _print_changes(changes: list[Effect], most: int | None) -> None:

@@ -2,17 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import Annotated
 
 from typer import Argument, Option
 
 from acmctl.api.trace import Trace
 from acmctl.base.errors import AcmError
-from acmctl.base.tokens import tokenizer_for
-from acmctl.batch.jobs import STDIN
 from acmctl.cli.terminal import say, warn
-from acmctl.trace.captures import SPANS
-from acmctl.trace.reader import named_format
 
 TraceArgument = Annotated[str | None, Argument(metavar="[TRACE]", help="A trace file. Without one, or with -, stdin.")]
 Last = Annotated[bool, Option("--last", help="Take this directory's newest Claude Code or Codex session.")]
@@ -40,10 +36,7 @@ def open_trace(
     if last and argument:
         raise AcmError(f"both {argument} and --last name a trace. Keep one of them.")
     if last:
-        from acmctl.trace.sessions import newest_session
-
-        argument = str(newest_session(Path.cwd()))
-        say(f"newest session: {argument}")
+        argument = last_session()
     if argument in (None, "-") and (sys.stdin is None or sys.stdin.isatty()):
         raise AcmError(f"name a trace, pipe one in, or pass --last. For example: {example}")
     source = sys.stdin.buffer if argument is None or argument == "-" else argument
@@ -57,13 +50,10 @@ def refuse_last_with_period(last: bool) -> None:
         raise AcmError("--last takes one session, and --since and --all choose many. Keep one of them.")
 
 
-def source_of(file: Path) -> tuple[Path | BinaryIO, str]:
-    """What to read for a file of a batch, which may be `-`, and its name in messages."""
-    return (sys.stdin.buffer, "<stdin>") if file == STDIN else (file, str(file))
+def last_session() -> str:
+    """Return the file that `--last` stands for, and tell the user which it is."""
+    from acmctl.api.sessions import sessions_here
 
-
-def check_choices(format: str | None, tokenizer: str) -> None:
-    """Refuse an unknown format or tokenizer with one error, and not one for each file of a batch."""
-    tokenizer_for(tokenizer)
-    if format and format.lower() != SPANS:
-        named_format(format)
+    [newest] = sessions_here()
+    say(f"newest session: {newest}")
+    return str(newest)

@@ -2,20 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from pathlib import Path
 from statistics import median_low
 from typing import Annotated, Any
 
 from typer import Option
 
-from acmctl.analysis import cost
-from acmctl.analysis.bill import counted_once
-from acmctl.analysis.inventory import Inventory
-from acmctl.analysis.replay.prices import Prices
-from acmctl.api.trace import Trace
+from acmctl import Inventory
+from acmctl.api.batches import is_batch
+from acmctl.api.batches.inspecting import Cost, bill_many, cost_by_part, inspect_job, prices_and_period, summed_costs
+from acmctl.api.tracefile import check_choices
 from acmctl.base.units import plural
-from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.bill import note_unpriced, print_bill
 from acmctl.cli.options import Json
@@ -51,25 +47,19 @@ def command(
       acmctl inspect --since 7d --all
     """
     if since is not None or all_projects:
-        from acmctl.api.billing import Period, summed_bill
-
         inputs.refuse_last_with_period(last)
-        inputs.check_choices(format, tokenizer)
-        table, period = Prices(prices), Period.of(since, all_projects, bool(traces))
+        check_choices(format, tokenizer)
+        table, period = prices_and_period(prices, since, all_projects, bool(traces))
         warn(period.warnings)
-        with batches.Batch("Adding up", jobs, scheduler) as batch:
-            batch.files = dict.fromkeys(period.projects, False)
-            batch.find(traces or [])
-            files = list(batch.results(partial(_charges, table, format, skip_bad_lines or not traces)))
-            print_bill(summed_bill(files, period), json)
+        with batches.TerminalBatch("Adding up", jobs, scheduler) as batch:
+            print_bill(bill_many(batch, traces or [], period, table, format, skip_bad_lines), json)
             say(f"Read {plural(batch.done, 'file')}.{batch.shortfall()}")
         return
-    if batches.is_batch(traces or [], last, scheduler):
-        inputs.check_choices(format, tokenizer)
-        Prices(prices)  # so that a bad file is one error, and not one for each trace
-        with batches.Batch("Inspecting", jobs, scheduler) as batch:
+    if is_batch(traces or [], last, scheduler):
+        check_choices(format, tokenizer)
+        job = inspect_job(top, format, tokenizer, prices, skip_bad_lines)
+        with batches.TerminalBatch("Inspecting", jobs, scheduler) as batch:
             batch.find(traces or [])
-            job = partial(_inspect, top, format, tokenizer, prices, skip_bad_lines)
             inventories = (one for _, one in batch.results(job))
             if json:
                 _print_rows(inventories)
@@ -90,20 +80,6 @@ def command(
         _print_costs(inventory.costs)
     if trace.not_counted:
         say(f"note: not counted: {trace.not_counted}")
-
-
-def _inspect(
-    top: int, format: str | None, tokenizer: str, prices: Path | None, skip_bad_lines: bool, file: Path
-) -> JobResult[Inventory]:
-    source, name = inputs.source_of(file)
-    trace = Trace(source, format=format, skip_bad_lines=skip_bad_lines, name=name)
-    return JobResult(trace.inspect(top=top, tokenizer=tokenizer, prices=prices), trace.warnings)
-
-
-def _charges(prices: Prices, format: str | None, skip_bad_lines: bool, file: Path) -> JobResult[list[cost.Charge]]:
-    from acmctl.api.billing import read_charges
-
-    return read_charges(prices, format, skip_bad_lines, inputs.source_of(file)[0])
 
 
 def _print_rows(inventories: Iterable[Inventory]) -> None:
@@ -141,26 +117,15 @@ def _print_many(inventories: list[Inventory], top: int) -> None:
     print_table(["trace", "format", "steps", "tokens"], rows, "By trace")
     for noun, counts in (("kind", kinds.most_common()), ("tool", tools.most_common(top))):
         print_table([noun, "tokens", "share"], ([name, n, Percentage(n, whole)] for name, n in counts), f"By {noun}")
-    charges = counted_once([inventory.charges for inventory in inventories], since=None)
-    _print_costs(cost.costs(charge for own in charges for charge in own))
+    _print_costs(summed_costs(inventories))
 
 
-def _print_costs(costs: list[cost.Cost]) -> None:
-    def summed(rows: list[cost.Cost]) -> list[Cell]:
-        dollars = cost.total([row.dollars for row in rows if row.dollars is not None] or [None])
-        return [sum(row.tokens for row in rows), "" if dollars is None else f"{dollars:,.2f}"]
-
+def _print_costs(costs: list[Cost]) -> None:
     if not costs:
         return
-    billed = [row for row in costs if row.part in cost.PARTS]
-    expired = [row for row in costs if row.part == cost.EXPIRED]
-    groups = {part.replace("_", " "): [row for row in billed if row.part == part] for part in cost.PARTS}
-    groups["total"] = billed
-    if subagents := [row for row in billed if row.subagents]:
-        groups["of that, subagents"] = subagents
-    if pauses := sum(row.requests for row in expired):
-        groups[f"of that, caches that expired in {plural(pauses, 'pause')}"] = expired
-    lines: list[list[Cell]] = [[name, *summed(rows)] for name, rows in groups.items()]
+    lines: list[list[Cell]] = [
+        [name, tokens, "" if dollars is None else f"{dollars:,.2f}"] for name, tokens, dollars in cost_by_part(costs)
+    ]
     print_table(["part", "tokens", "dollars"], lines, "Cost of the recorded usage")
     note_unpriced([row.model for row in costs if row.dollars is None])
 

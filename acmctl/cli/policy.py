@@ -1,16 +1,13 @@
 """acmctl policy"""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from acmctl.api import policies
 from acmctl.base.escaping import safe
-from acmctl.base.files import read_text
 from acmctl.cli.options import Json
 from acmctl.cli.terminal import print_row, say
-from acmctl.policy import BUNDLED, PROJECT_POLICY, bundled_names, explain, load_policy
-from acmctl.policy.starter import write_starter
 
 HELP = """List and show policies, and start your own.
 
@@ -34,10 +31,7 @@ def list_policies(json: Json = False) -> None:
     """
     from acmctl.cli.tables import print_table
 
-    in_force = load_policy().name
-    files = {name: BUNDLED / f"{name}.yaml" for name in bundled_names()}
-    files.setdefault(in_force, Path(in_force))
-    rows = [(name, name == in_force, _about(path)) for name, path in files.items()]
+    rows = policies.available()
     if json:
         for name, used, about in rows:
             print_row({"name": name, "in_force": used, "about": about})
@@ -60,12 +54,11 @@ def show(
       acmctl policy show coding
       acmctl policy show --json
     """
-    tree = load_policy(policy).tree
     if json:
-        for one in explain.settings(tree):
-            print_row({"key": one.key, "value": one.value, "file": one.origin.file, "line": one.origin.line})
+        for row in policies.settings(policy):
+            print_row(row)
     else:
-        print(safe("\n".join(explain.yaml_lines(tree))))
+        print(safe(policies.as_yaml(policy)))
 
 
 @command.command()
@@ -78,13 +71,7 @@ def init(
     Example:
       acmctl policy init --extends coding
     """
-    say(f"Wrote {write_starter(extends).as_posix()}. It applies in this folder and below.")
-    above = next((path for folder in Path.cwd().parents if (path := folder / PROJECT_POLICY).is_file()), None)
-    if above and above.resolve() != Path(extends).resolve():
+    written, above = policies.start(extends)
+    say(f"Wrote {written.as_posix()}. It applies in this folder and below.")
+    if above:
         say(f"warning: it hides {above}. To build on that one, name it under `extends`.")
-
-
-def _about(path: Path) -> str:
-    """The first sentence of the comment that opens the file."""
-    first = read_text(path).lstrip().partition("\n")[0]
-    return first.lstrip("#").strip().partition(". ")[0].rstrip(".") if first.startswith("#") else ""

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Context, Exit, Option
 
+from acmctl.api.policies import load_policy
 from acmctl.base import extras
 from acmctl.base.errors import AcmError
 from acmctl.base.units import PROXY_BUDGET, PROXY_ROOM, dollars_saved, parse_budget, plural
 from acmctl.cli.inputs import TokenizerOption
 from acmctl.cli.options import PolicyOption
 from acmctl.cli.terminal import say, warn
-from acmctl.policy import load_policy
 
 if TYPE_CHECKING:
     from acmctl.live.proxy.savings import Savings
@@ -146,17 +146,15 @@ def _log(savings: "Savings", held: bool, interrupts: bool) -> Iterator[None]:
 
 def _offer_resume(sessions: Sequence[str], arguments: Sequence[str]) -> None:
     """The client's own command would send the whole history, which may have outgrown the model's window."""
-    from acmctl.trace.sessions import client_folders
+    from acmctl.api.sessions import session_file
 
-    claude, codex = client_folders()
     for session in dict.fromkeys(sessions):
-        files = [*claude.glob(f"*/{session}.jsonl"), *codex.glob(f"*/*/*/*{session}.jsonl")]
-        if not files:
+        if not (file := session_file(session)):
             continue
         say("To go on, use one of these in place of the client's own resume command. Through the proxy:")
         say(f"  {shlex.join(['acmctl', 'proxy', *arguments, session])}")
         say("Or without it, in a compacted copy of the session:")
-        say(f"  {shlex.join(['acmctl', 'compact', str(files[0]), '--new-session'])}")
+        say(f"  {shlex.join(['acmctl', 'compact', str(file), '--new-session'])}")
         return
 
 

@@ -1,28 +1,24 @@
 """acmctl replay"""
 
-import re
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from acmctl.analysis.replay import CAVEAT, LEGEND, ReplayRow
+from acmctl import ReplayRow
+from acmctl.api.batches import is_batch
+from acmctl.api.batches.replaying import replay_many, without_lineage
 from acmctl.api.billing import Period
 from acmctl.api.outputs import refuse_overwriting
-from acmctl.api.replaying import Replayer, TraceReplay, distinct, summed
+from acmctl.api.replaying import CAVEAT, LEGEND, Replayer, distinct, summed
 from acmctl.api.results import Replayed
-from acmctl.api.tracefile import read_file
+from acmctl.api.tracefile import check_choices
 from acmctl.base.units import plural
-from acmctl.batch.discover import LINEAGE, may_be_trace
-from acmctl.batch.jobs import JobResult
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import Json
 from acmctl.cli.tables import Cell, Money, print_table
 from acmctl.cli.terminal import one_line, print_row, say, warn
-
-_BRANCH = re.compile(r"[0-9a-f]{8,16}-\d+-branch\d+\.json")  # of `proxy --record`; it repeats its conversation's start
 
 
 def command(
@@ -57,31 +53,23 @@ def command(
       acmctl replay --since 7d --budget +32k --budget +64k
       acmctl replay trace.jsonl --policy default --policy mine.yaml
     """
-    names = [name for name in traces or [] if not name.endswith(LINEAGE)] or traces or []  # `DIR/*` brings lineage
+    names = without_lineage(traces or [])
     refuse_overwriting({"--html": html}, [Path(name) for name in (prices, *(policy or ()), *names) if name])
     if has_period := since is not None or all_projects:
         inputs.refuse_last_with_period(last)
-    if has_period or batches.is_batch(names, last, scheduler):
+    if has_period or is_batch(names, last, scheduler):
         replayer = Replayer.of(budget or None, policy, prices, tokenizer, at)
-        inputs.check_choices(format, tokenizer)
+        check_choices(format, tokenizer)
         period = Period.of(since, all_projects, bool(names))
         warn(period.warnings)
-        with batches.Batch("Replaying", jobs, scheduler) as batch:
-            batch.files = dict.fromkeys(period.projects, False)
-            batch.find(names, _wanted)
-            refuse_overwriting({"--html": html}, list(batch.files))
-            replays = [one for _, one in batch.results(partial(_replay, replayer, format, skip_bad_lines or not names))]
+        with batches.TerminalBatch("Replaying", jobs, scheduler) as batch:
+            replays = replay_many(batch, names, period, replayer, html, format, skip_bad_lines)
             _report(summed(replays, html, period.since), html, json)
             say(f"Replayed {plural(len(distinct(replays)), 'trace')}.{batch.shortfall()}")
     else:
         example = "acmctl replay trace.jsonl --budget 32k"
         trace = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
         _report(trace.replay(budget or None, policy, at=at, prices=prices, html=html, tokenizer=tokenizer), html, json)
-
-
-def _replay(replayer: Replayer, format: str | None, skip_bad_lines: bool, file: Path) -> JobResult[TraceReplay]:
-    source, name = inputs.source_of(file)
-    return replayer.job(read_file(source, format, skip_bad_lines, name))
 
 
 def _report(result: Replayed, html: Path | None, json: bool) -> None:
@@ -97,10 +85,6 @@ def _report(result: Replayed, html: Path | None, json: bool) -> None:
     warn(result.warnings)
     if html:
         say(f"Wrote {html}.")
-
-
-def _wanted(file: Path) -> bool:
-    return may_be_trace(file) and not _BRANCH.fullmatch(file.name)
 
 
 def _print_totals(result: Replayed) -> None:

@@ -6,16 +6,12 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from acmctl.api.results import Shown
+from acmctl.api.showing import page_of_matches, trace_and_ids
 from acmctl.base.errors import AcmError
-from acmctl.base.escaping import json_text, safe
-from acmctl.base.units import plural
+from acmctl.base.escaping import safe
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import one_line, say, styled, write
-from acmctl.compaction.readback import is_id
-from acmctl.compaction.recall import PAGE
-from acmctl.trace.jsontext import dumps
+from acmctl.cli.terminal import json_line, one_line, say, styled, write
 
 EXAMPLE = "acmctl show trace.jsonl s42"
 
@@ -51,8 +47,7 @@ def command(
             raise AcmError("a passage's ref goes with no option but --json. For example: acmctl show p_3f9a1c27b0")
         _print_exchanges(refs, [word for word in words if word not in refs], json)
         return
-    is_trace = words and (not is_id(words[0]) or ((len(words) > 1 or grep) and Path(words[0]).is_file()))
-    trace, ids = (words[0], words[1:]) if is_trace else (None, words)
+    trace, ids = trace_and_ids(words, bool(grep))
     if not ids and grep is None:
         raise AcmError(f"name a segment after the trace, or pass --grep. For example: {EXAMPLE}")
     given = inputs.open_trace(trace, last, EXAMPLE, format, skip_bad_lines)
@@ -60,12 +55,13 @@ def command(
     if not segments:
         say("No line matches. Try fewer or other words.")
     if grep is not None and not json:
-        _print_matches(segments)
+        for line in page_of_matches(segments):
+            _print(line)
         return
     for shown in segments:
         if not json and len(segments) > 1:
             print(styled(one_line(f"--- {shown.segment_id} {shown.kind} {shown.tool or ''}"), "bold"))
-        _print(json_text(dumps(vars(shown))) if json else shown.text)
+        _print(json_line(vars(shown)) if json else shown.text)
 
 
 def _print_exchanges(refs: list[str], paths: list[str], json: bool) -> None:
@@ -74,21 +70,6 @@ def _print_exchanges(refs: list[str], paths: list[str], json: bool) -> None:
 
     for shown in [show(ref, paths or None) for ref in refs]:
         print_answer(shown, json)
-
-
-def _print_matches(segments: list[Shown]) -> None:
-    """At most a page, since the reader is often a model whose context is full."""
-    lines, room = [(shown, line) for shown in segments for line in shown.text.split("\n")], PAGE
-    for index, (shown, line) in enumerate(lines):
-        text = f"{shown.segment_id} {shown.kind}: {line}"
-        if (room := room - len(text) - 1) < 0:
-            rest = "-".join(dict.fromkeys([shown.segment_id, segments[-1].segment_id]))
-            _print(
-                f"({plural(len(lines) - index, 'more line')} in {rest}. "
-                "Narrow the pattern, name ids after the trace to search only those, or pass --json for all.)"
-            )
-            break
-        _print(text)
 
 
 def _print(text: str) -> None:

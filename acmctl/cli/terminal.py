@@ -7,14 +7,14 @@ from collections.abc import Sequence
 from typing import TextIO
 
 from acmctl.base.escaping import inert, json_text
-from acmctl.trace.jsontext import dumps
+from acmctl.base.json_output import dumps
 
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
 
 def print_row(row: object) -> None:
     """One line of `--json`."""
-    print(json_text(dumps(row)))
+    print(json_line(row))
 
 
 def one_line(text: str, width: int | None = None) -> str:
@@ -55,3 +55,8 @@ def write(data: bytes) -> None:
     while view:  # a pipe may take only part
         view = view[sys.stdout.buffer.write(view) :]
     sys.stdout.buffer.flush()
+
+
+def json_line(row: object) -> str:
+    """Return one line of `--json`, without its line break."""
+    return json_text(dumps(row))

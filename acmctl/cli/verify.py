@@ -6,12 +6,10 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from acmctl.base.escaping import json_text
 from acmctl.base.units import parse_size, plural
 from acmctl.cli import inputs
 from acmctl.cli.options import Json
-from acmctl.cli.terminal import one_line, say
-from acmctl.trace.jsontext import dumps
+from acmctl.cli.terminal import json_line, one_line, say
 
 
 def command(
@@ -37,7 +35,7 @@ def command(
     given = inputs.open_trace(trace, last, "acmctl verify small.jsonl", skip_bad_lines=skip_bad_lines)
     result = given.verify(original=original, lineage=lineage, budget=tokens, tokenizer=tokenizer)
     for finding in result.findings:
-        print(json_text(dumps(asdict(finding))) if json else one_line(str(finding)))
+        print(json_line(asdict(finding)) if json else one_line(str(finding)))
     if result.appended:
         say(f"note: {plural(result.appended, 'record')} added since the compaction, and not checked")
     if not result.ok:

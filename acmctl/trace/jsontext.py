@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from acmctl.base.json_output import dumps as dumps
+
 Path = tuple[str | int, ...]
 Edits = Mapping[Path, Any]
 """New values by path. `DELETE` removes one; a key or index that is not there yet is appended."""
@@ -18,7 +20,6 @@ DEEPEST = 256  # objects and arrays inside each other; whatever recurses over a 
 
 _CONTAINERS = (dict, list)
 _BLANK = re.compile(r"[ \t\r\n]*")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def _integer(digits: str) -> int | float:
@@ -74,15 +75,6 @@ def check_depth(value: Any, depth: int = DEEPEST) -> None:
         for item in value.values() if isinstance(value, dict) else value:
             if type(item) is not str:
                 check_depth(item, depth - 1)
-
-
-def dumps(value: Any) -> str:
-    """Compact JSON that can always be encoded as UTF-8."""
-    try:
-        return orjson.dumps(value).decode()
-    except TypeError:
-        text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
-        return _SURROGATE.sub(lambda half: f"\\u{ord(half[0]):04x}", text)
 
 
 def throwaway(value: Any) -> Any:

@@ -1,5 +1,6 @@
 """`Ledger`: the commands of `acmctl memory` and `acmctl ingest` as Python calls."""
 
+import os
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -11,20 +12,30 @@ from acmctl.api.ledger.reading import LedgerReads
 from acmctl.base.errors import AcmError
 from acmctl.base.times import Time, parse_time
 from acmctl.memory import commands
+from acmctl.memory.diffs import Difference as Difference
+from acmctl.memory.entries import ENTRY_ID
+from acmctl.memory.entries import Entry as Entry
+from acmctl.memory.entries import Evidence as Evidence
+from acmctl.memory.entries import Value as Value
 from acmctl.memory.events import LONGEST_VALUE, Quote, choice, note_key
-from acmctl.memory.scopes import ScopeChoice
+from acmctl.memory.prompt import is_unkeyed as is_unkeyed
+from acmctl.memory.quotes import PASSAGE_KEY
+from acmctl.memory.scopes import CallerDefaults, ScopeChoice
+from acmctl.memory.scopes import format_scope as format_scope
 from acmctl.memory.storage.copying import copy_events
 from acmctl.memory.storage.locations import Location, open_store
-from acmctl.memory.storage.purge import Purged
+from acmctl.memory.storage.purge import Purged as Purged
 from acmctl.memory.storage.repair import Repaired, repair_ledger
 from acmctl.memory.targets import Targets, listed
-from acmctl.memory.writes import Written
+from acmctl.memory.writes import Effect as Effect
+from acmctl.memory.writes import Written as Written
 from acmctl.policy.memory import Confidence, EntryKind, Source
 
 if TYPE_CHECKING:
     from acmctl.ingest.intake import Ingested, Intake
     from acmctl.ingest.proposals import ProposingFunction
     from acmctl.memory.audit import Audit
+    from acmctl.memory.audit import AuditFinding as AuditFinding
     from acmctl.scan.judges.protocol import Judge
 
 
@@ -177,3 +188,20 @@ def intake_for(
         ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines, bool(proposer), ledger._bound
     )
     return Intake(ledger._store, reader, proposer, snapshot)
+
+
+def usual_judge() -> str:
+    """Return the judge that the environment names, or an empty string."""
+    from acmctl.scan.judges import VARIABLE
+
+    return os.environ.get(VARIABLE, "").strip()
+
+
+def is_id_or_ref(word: str) -> bool:
+    """Return whether the word is an entry's id or a passage's ref."""
+    return bool(ENTRY_ID.fullmatch(word) or PASSAGE_KEY.fullmatch(word))
+
+
+def project_home(ledger: Path | str) -> Path:
+    """Return the folder from which this ledger's evidence names its files."""
+    return CallerDefaults(ledger, Path.cwd()).home

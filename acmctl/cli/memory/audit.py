@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from acmctl.api.ledger import Ledger
+from acmctl.api.ledger import Entry, Ledger, format_scope, is_unkeyed, project_home, usual_judge
 from acmctl.base.escaping import safe
 from acmctl.base.findings import Finding
 from acmctl.base.units import plural
@@ -19,13 +19,9 @@ from acmctl.cli.memory.read import cite
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, say, styled
-from acmctl.memory.entries import Entry
-from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import CallerDefaults, format_scope
-from acmctl.scan.judges import VARIABLE
 
 if TYPE_CHECKING:
-    from acmctl.memory.audit import AuditFinding
+    from acmctl.api.ledger import AuditFinding
 
 MOST_NOTES, MOST_ENTRIES, MOST_OLD = 20, 10, 5
 
@@ -57,7 +53,7 @@ def audit(
     reporting.refuse_both(json, report)
     opened = Ledger(ledger, policy, scope)
     if judge is None and not (as_of or known_at):
-        judge = os.environ.get(VARIABLE, "").strip() or None
+        judge = usual_judge() or None
     with counting("Judging") as progress:
         found = opened.audit(
             workspace, fix=fix, judge=judge, progress=progress, as_of=as_of, known_at=known_at, dry_run=dry_run
@@ -92,7 +88,7 @@ def _placed(finding: "AuditFinding", ledger: Path | str) -> Finding:
     """The finding at the line of a rules file that states one of its entries, or else at the top of the ledger."""
     file, number = ledger, 1
     if place := finding.place:
-        file, number = CallerDefaults(ledger, Path.cwd()).home / place[0], place[1]
+        file, number = project_home(ledger) / place[0], place[1]
     entries = [f"{entry.id}  {shared.statement(entry.key, entry.value)}" for entry in finding.entries[:MOST_ENTRIES]]
     message = "\n".join([finding.message, *entries, *finding.commands[:MOST_ENTRIES]])
     return Finding(finding.type, _shown(file), number, message, finding.level)

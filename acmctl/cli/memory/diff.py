@@ -5,14 +5,12 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from acmctl.api.ledger import Ledger
+from acmctl.api.ledger import Difference, Ledger, format_scope
 from acmctl.base.errors import AcmError
 from acmctl.base.units import plural
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, say, styled, warn
-from acmctl.memory.diffs import Difference
-from acmctl.memory.scopes import format_scope
 
 
 def diff(

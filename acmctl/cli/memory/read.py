@@ -4,13 +4,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from acmctl.api.ledger import Ledger, require_ledger
+from acmctl.api.ledger import Entry, Evidence, Ledger, format_scope, is_unkeyed, require_ledger
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import say
-from acmctl.memory.entries import Entry, Evidence
-from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import format_scope
 
 
 def list_entries(

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from acmctl.api.ledger import Ledger
+from acmctl.api.ledger import Entry, Ledger, format_scope
 from acmctl.base.errors import AcmError
 from acmctl.base.units import plural
 from acmctl.cli.memory import shared
@@ -12,11 +12,9 @@ from acmctl.cli.memory.keys import key_presses
 from acmctl.cli.memory.read import cite
 from acmctl.cli.options import PolicyOption
 from acmctl.cli.terminal import one_line, say, styled
-from acmctl.memory.entries import Entry
-from acmctl.memory.scopes import format_scope
 
 if TYPE_CHECKING:
-    from acmctl.memory.audit.review import ReviewItem
+    from acmctl import ReviewItem
 
 SKIP, QUIT = "s", "q"
 _MOST_SIDES = 9  # one key each

@@ -8,14 +8,12 @@ from typing import Annotated, NamedTuple
 import orjson
 from typer import Argument, Option
 
-from acmctl.api.ledger import Ledger
+from acmctl.api.ledger import Ledger, is_id_or_ref
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8, read_stream
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import say
-from acmctl.memory.entries import ENTRY_ID
-from acmctl.memory.quotes import PASSAGE_KEY
 
 _NO_TARGET = (
     "name what to revoke: a key, an id or an entry's whole text. To find it, `acmctl memory list TEXT` searches, "
@@ -87,7 +85,7 @@ def _piped() -> list[_Target]:
 
 def _targets_in(line: str) -> list[_Target]:
     """A line is ids and refs, a row of `--json`, or one key or text."""
-    if all(ENTRY_ID.fullmatch(word) or PASSAGE_KEY.fullmatch(word) for word in line.split()):
+    if all(map(is_id_or_ref, line.split())):
         return list(map(_Target, line.split()))
     with contextlib.suppress(ValueError, TypeError, KeyError):
         row = orjson.loads(line)

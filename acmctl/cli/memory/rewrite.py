@@ -7,16 +7,14 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, confirm
 
-from acmctl.api.ledger import Ledger
+from acmctl.api.ledger import Ledger, Purged, format_scope
 from acmctl.base.errors import AcmError
+from acmctl.base.json_output import dumps
 from acmctl.base.times import stamp
 from acmctl.base.units import plural
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, say, warn
-from acmctl.memory.scopes import format_scope
-from acmctl.memory.storage.purge import Purged
-from acmctl.trace.jsontext import dumps
 
 
 def purge(

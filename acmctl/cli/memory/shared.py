@@ -5,12 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from acmctl.api.ledger import Effect, Entry, Value, Written, format_scope, is_unkeyed
 from acmctl.base.errors import AcmError
 from acmctl.cli.terminal import one_line, print_row, say, styled
-from acmctl.memory.entries import Entry, Value
-from acmctl.memory.prompt import is_unkeyed
-from acmctl.memory.scopes import format_scope
-from acmctl.memory.writes import Effect, Written
 
 
 def named_ledger(name: str | None) -> str | None:

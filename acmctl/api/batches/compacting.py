@@ -6,16 +6,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from acmctl.api.batches import Batch
 from acmctl.api.compacting import Recipe, tokens_by_kind
 from acmctl.api.outputs import Outputs, refuse_overwriting
 from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError
 from acmctl.base.files import read_bytes
-from acmctl.base.units import plural
 from acmctl.batch.discover import LINEAGE, absolute, is_folder, is_json
 from acmctl.batch.jobs import JobResult
-from acmctl.cli.batches import Batch
-from acmctl.cli.terminal import say, warn
 from acmctl.compaction.originals import is_output
 from acmctl.signals.reading import read_trace
 
@@ -61,7 +59,8 @@ def compact_many(
     also_read: Sequence[Path],
     format: str | None,
     skip_bad_lines: bool,
-) -> None:
+) -> list[tuple[int, int]]:
+    """Write each trace's outputs, and return the tokens before and after for each one that was written."""
     if not to.trace:
         raise AcmError("many traces need a folder to go to. Add -o DIR.")
     if "-" in names:
@@ -75,14 +74,8 @@ def compact_many(
     to.trace.mkdir(parents=True, exist_ok=True)  # one error, and not one for each file
     sizes = [tokens for _, tokens in batch.results(job)]
     kept = (output for file in batch.files if file in batch.failures and (output := job.outputs(file).trace))
-    warn([f"{output}: is left as it was" for output in kept if os.path.lexists(output)])
-    before, after = sum(tokens for tokens, _ in sizes), sum(tokens for _, tokens in sizes)
-    say(
-        f"Wrote {plural(len(sizes), 'trace')} to {to.trace}: {before:,} -> {after:,} tokens "
-        f"(budget {recipe.budget:,} for each).{batch.shortfall()}"
-    )
-    if to.html and sizes:
-        say(f"The pages in {to.html} hold the whole original text.")
+    batch.warn(f"{output}: is left as it was" for output in kept if os.path.lexists(output))
+    return sizes
 
 
 def _common_folder(names: Sequence[str]) -> Path:

@@ -1,22 +1,22 @@
 """acmctl compact"""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
+from acmctl.api.batches import is_batch, names_folder
 from acmctl.api.compacting import Recipe, refuse_clashes
 from acmctl.api.outputs import Outputs
+from acmctl.api.policies import load_policy
 from acmctl.api.results import Compacted
+from acmctl.api.tracefile import check_choices
 from acmctl.base.errors import AcmError
 from acmctl.base.units import parse_size, plural
-from acmctl.batch.discover import is_folder
 from acmctl.cli import batches, inputs
 from acmctl.cli.options import PolicyOption
 from acmctl.cli.terminal import say, warn, write
-from acmctl.policy import load_policy
 
 
 def command(
@@ -58,17 +58,18 @@ def command(
     tokens, rules, names = parse_size(budget), load_policy(policy), traces or []
     refuse_clashes(bool(output), new_session, stable, bare, bool(ledger), bool(original), as_original)
     to = Outputs(None if output is None or output == "-" else Path(output), lineage, html)
-    into_folder = bool(output and (output.endswith(("/", os.sep)) or is_folder(output)))
-    if batches.is_batch(names, last, scheduler) or (into_folder and names and names != ["-"] and not last):
-        from acmctl.cli.compact.many import compact_many
+    into_folder = bool(output and names_folder(output))
+    if is_batch(names, last, scheduler) or (into_folder and names and names != ["-"] and not last):
+        from acmctl.api.batches.compacting import compact_many
 
         if original or new_session:
             raise AcmError(f"{'--original' if original else '--new-session'} serves one trace and one output file.")
         recipe = Recipe.of(tokens, rules, tokenizer, stable, bare, as_original, ledger, focus)
         also_read = [Path(file) for file in (ledger, policy) if file and Path(file).is_file()]
-        inputs.check_choices(format, tokenizer)
-        with batches.Batch("Compacting", jobs, scheduler) as batch:
-            compact_many(batch, names, recipe, to, also_read, format, skip_bad_lines)
+        check_choices(format, tokenizer)
+        with batches.TerminalBatch("Compacting", jobs, scheduler) as batch:
+            sizes = compact_many(batch, names, recipe, to, also_read, format, skip_bad_lines)
+            _summarise_many(sizes, recipe.budget, to, batch.shortfall())
         return
     example = "acmctl compact trace.jsonl -o small.jsonl"
     trace = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
@@ -114,6 +115,16 @@ def _summarise(result: Compacted, not_counted: str | None) -> None:
     warn(result.warnings)
 
 
+def _summarise_many(sizes: list[tuple[int, int]], budget: int, to: Outputs, shortfall: str) -> None:
+    before, after = sum(tokens for tokens, _ in sizes), sum(tokens for _, tokens in sizes)
+    say(
+        f"Wrote {plural(len(sizes), 'trace')} to {to.trace}: {before:,} -> {after:,} tokens "
+        f"(budget {budget:,} for each).{shortfall}"
+    )
+    if to.html and sizes:
+        say(f"The pages in {to.html} hold the whole original text.")
+
+
 def _say_where(to: Outputs) -> None:
     if to.html:
         say(f"Wrote {to.html}, which holds the whole original text.")
@@ -125,9 +136,9 @@ def _say_where(to: Outputs) -> None:
 
 
 def _offer_resume(file: Path, command: str) -> None:
-    from acmctl.trace.sessions import client_folders
+    from acmctl.api.sessions import is_in_client_folder
 
-    if not any(file.resolve().is_relative_to(folder.resolve()) for folder in client_folders()):
+    if not is_in_client_folder(file):
         warn(["the client does not look in this folder; move the original to where it does, and compact it there"])
     say(f"Wrote {file}. Resume it with:")
     print(command)

@@ -1,0 +1,55 @@
+"""Reads many files for one ingest."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from acmctl.api.batches import Batch
+from acmctl.base.errors import AcmError
+from acmctl.base.files import read_stream
+from acmctl.batch.discover import is_folder, may_be_trace
+from acmctl.batch.jobs import STDIN, JobResult
+from acmctl.memory.scopes import LEVELS
+
+if TYPE_CHECKING:
+    from acmctl.ingest.intake import Intake, IntakeReader, Reading
+
+
+def read_many(batch: Batch, names: Sequence[str], intake: "Intake") -> None:
+    """Add the named files, and those in the named folders, to the intake. Nothing is written yet."""
+    intake.folders = [Path(name) for name in names if is_folder(name)]
+    try:
+        batch.find(names, _wanted)
+    except AcmError:  # the folders hold nothing, which is no fault if their last rules file was deleted
+        if not intake.has_deleted_files():
+            raise
+    _read_all(batch, intake)
+
+
+def _wanted(file: Path) -> bool:
+    """Of Markdown, only what is written for an agent."""
+    from acmctl.scan.clients import is_note
+    from acmctl.signals.actions import RULES_FILE
+
+    if is_note(file):
+        return True
+    return may_be_trace(file) or (bool(RULES_FILE.search(file.name)) and file.name != "CONTRIBUTING.md")
+
+
+def _read_all(batch: Batch, intake: "Intake") -> None:
+    """In the order given. The first bad file stops it, since the write is all or nothing."""
+    for level in LEVELS:  # who is asking is settled here, and not on a worker's machine
+        intake.reader.where.default(level)
+    for file, ending in batch.endings(partial(_read, intake.reader), list(batch.files)):
+        if isinstance(ending, JobResult):
+            intake.add(ending.value)
+        else:
+            batch.report(file, ending)
+        batch.stop_if_failed()
+
+
+def _read(reader: "IntakeReader", file: Path) -> "JobResult[Reading]":
+    reading = reader.read(read_stream(sys.stdin.buffer, "<stdin>") if file == STDIN else file)
+    return JobResult(reading, rests_on=reading.originals)
