@@ -1,7 +1,6 @@
 """Trace compaction and memory hygiene for AI agents. What this module exports is the API; all else is private."""
 
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from acmctl.base.errors import AcmError, AlreadyCompactedError, BudgetError, LedgerWarning
@@ -33,8 +32,8 @@ if TYPE_CHECKING:
     from acmctl.memory.entries import Entry
     from acmctl.memory.retrieval import Retrieved
     from acmctl.memory.writes import Written
-    from acmctl.scan.findings import ScanFinding
-    from acmctl.scan.judges.protocol import Verdict
+    from acmctl.scanning.findings import ScanFinding
+    from acmctl.scanning.judges.protocol import Verdict
 
 __version__ = "0.2.0"
 __all__ = [
@@ -109,37 +108,24 @@ _HOMES = {
     "Retrieved": "memory.retrieval",
     "ReviewItem": "memory.audit.review",
     "Row": "compaction.lineage",
-    "ScanFinding": "scan.findings",
+    "ScanFinding": "scanning.findings",
     "Scanned": "api.scanning",
     "Shown": "api.results",
     "Spending": "analysis.bill",
     "Trace": "api.trace",
-    "Verdict": "scan.judges.protocol",
+    "Verdict": "scanning.judges.protocol",
     "Verified": "api.results",
     "Written": "memory.writes",
     "bill": "api.billing",
     "compact": "api.messages",
     "replay": "api.replaying",
     "run_checks": "check.run",
+    "scan": "api.scanning",
     "search": "api.searching",
     "show": "api.searching",
     "Searched": "api.searching",
     "Found": "history.answer",
 }
-
-
-class _Scan(ModuleType):
-    """`acmctl.scan` is a package, to which Python binds that name, and so the package takes the call."""
-
-    @property
-    def __wrapped__(self) -> Any:  # which gives `inspect.signature` the arguments
-        return import_module("acmctl.api.scanning").scan
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return self.__wrapped__(*arguments, **options)
-
-
-import_module("acmctl.scan").__class__ = _Scan
 
 
 def __dir__() -> list[str]:

@@ -19,7 +19,7 @@ LAYERS = [
     {"history"},
     {"handoff", "analysis"},
     {"compaction", "memory"},
-    {"scan"},
+    {"scanning"},
     {"signals"},
     {"trace", "batch"},
     {"policy"},

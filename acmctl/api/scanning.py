@@ -10,18 +10,18 @@ from acmctl.base.errors import AcmError
 from acmctl.base.secrets import mask
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.scan import ScanPolicy
-from acmctl.scan import hygiene
-from acmctl.scan.changes import Changes
-from acmctl.scan.checkout import CheckoutTree
-from acmctl.scan.contradictions import contradictions
-from acmctl.scan.discovery import Discovery, shown
-from acmctl.scan.findings import ScanFinding
-from acmctl.scan.fixes import apply_fixes
-from acmctl.scan.judges import resolve_judge
-from acmctl.scan.judges.protocol import Judge, JudgeError
-from acmctl.scan.judges.verdicts import OnProgress
-from acmctl.scan.memories import Memory
-from acmctl.scan.projects import check_project
+from acmctl.scanning import hygiene
+from acmctl.scanning.changes import Changes
+from acmctl.scanning.checkout import CheckoutTree
+from acmctl.scanning.contradictions import contradictions
+from acmctl.scanning.discovery import Discovery, shown
+from acmctl.scanning.findings import ScanFinding
+from acmctl.scanning.fixes import apply_fixes
+from acmctl.scanning.judges import resolve_judge
+from acmctl.scanning.judges.protocol import Judge, JudgeError
+from acmctl.scanning.judges.verdicts import OnProgress
+from acmctl.scanning.memories import Memory
+from acmctl.scanning.projects import check_project
 
 
 @dataclass(frozen=True)

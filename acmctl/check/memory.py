@@ -26,7 +26,7 @@ from acmctl.memory.state import View, derive
 from acmctl.memory.storage.copying import copy_events
 from acmctl.memory.storage.filestore import FileStore
 from acmctl.policy.memory import Level, MemoryPolicy
-from acmctl.scan.rules_files import is_rules_file
+from acmctl.scanning.rules_files import is_rules_file
 from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import parse
 

@@ -17,7 +17,7 @@ from acmctl.memory.state import derive
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.scan.own_rules import loaded_rules
+from acmctl.scanning.own_rules import loaded_rules
 from acmctl.signals.alternatives import are_alternatives
 from acmctl.signals.lifting import Lift
 

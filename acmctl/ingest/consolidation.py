@@ -25,7 +25,7 @@ from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.memory.writes import Effect, Written, record
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.scan.judges.protocol import JudgeError
+from acmctl.scanning.judges.protocol import JudgeError
 
 EXCHANGE_TOKENS, ENTRY_TOKENS = 16_000, 6_000  # in one prompt
 _FRAME_TOKENS = 25  # of the JSON around an exchange or an entry

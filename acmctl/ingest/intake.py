@@ -35,9 +35,9 @@ from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.memory.writes import Written, record
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.scan.discovery import imports_of
-from acmctl.scan.rules_files import is_rules_file
-from acmctl.scan.stores import Page, pages_in
+from acmctl.scanning.discovery import imports_of
+from acmctl.scanning.rules_files import is_rules_file
+from acmctl.scanning.stores import Page, pages_in
 from acmctl.trace.source import parse
 
 

@@ -35,7 +35,7 @@ from acmctl.ingest.remarks import find_remarks
 from acmctl.ingest.store_records import read_stored
 from acmctl.memory.events import Event, Quote, event_id, identified
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.scan.stores import memories_in, rows_in, written_at
+from acmctl.scanning.stores import memories_in, rows_in, written_at
 from acmctl.signals.reading import from_source
 from acmctl.trace.containers import Episode
 from acmctl.trace.jsontext import dumps, get

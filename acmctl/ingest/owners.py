@@ -7,7 +7,7 @@ from acmctl.base.errors import AcmError
 from acmctl.memory.events import Scope, clean_key
 from acmctl.memory.scopes import format_scope
 from acmctl.policy.memory import Level
-from acmctl.scan.stores import OWNER_FIELDS, name_at
+from acmctl.scanning.stores import OWNER_FIELDS, name_at
 from acmctl.trace.containers import Episode
 
 

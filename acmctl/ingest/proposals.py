@@ -11,8 +11,8 @@ from acmctl.base.secrets import mask
 from acmctl.base.tokens import tokenizer_for
 from acmctl.ingest.exchanges import Message, ShownExchange, find_quote
 from acmctl.memory.entries import Entry
-from acmctl.scan.judges.command import PREFIX, ModelCommand, last_object
-from acmctl.scan.judges.protocol import JudgeError, NonsenseError
+from acmctl.scanning.judges.command import PREFIX, ModelCommand, last_object
+from acmctl.scanning.judges.protocol import JudgeError, NonsenseError
 
 INSTRUCTIONS = """\
 You keep the long-term memory of an assistant. The last line below is a JSON object. Its "entries" are what the memory

@@ -29,9 +29,9 @@ from acmctl.memory.state.table import paths_of
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.scan.clients import globs_of, has_memory_title, place_of
-from acmctl.scan.discovery import imports_of
-from acmctl.scan.rules_files import find_rules
+from acmctl.scanning.clients import globs_of, has_memory_title, place_of
+from acmctl.scanning.discovery import imports_of
+from acmctl.scanning.rules_files import find_rules
 
 
 @dataclass(frozen=True)

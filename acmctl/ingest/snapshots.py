@@ -18,7 +18,7 @@ from acmctl.memory.state import derive
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.scan.stores import PAGE_SIZES, Page
+from acmctl.scanning.stores import PAGE_SIZES, Page
 
 _MANY, _LARGE_SHARE = 5, 1 / 3  # a revocation is sweeping if it reaches both
 _NARROWINGS = ({"session"}, {"agent"}, {"session", "agent"})

@@ -2,7 +2,7 @@
 
 from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver
 from acmctl.memory.events import LONGEST_VALUE, Event, StoreRecord, identified, note_key
-from acmctl.scan.stores import ExportRow, StoredMemory, expiry_of
+from acmctl.scanning.stores import ExportRow, StoredMemory, expiry_of
 
 _GRAPH = "memory graph"  # the origin that ledgers of 0.1.0 give the MCP server's statements
 

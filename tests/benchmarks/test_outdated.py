@@ -1,4 +1,4 @@
-from acmctl.scan import pairs
+from acmctl.scanning import pairs
 from benchmarks.outdated import Score, scores
 
 

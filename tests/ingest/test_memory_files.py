@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from acmctl import Ledger, scan
-from tests.scan.repositories import moved, write
+from tests.scanning.repositories import moved, write
 
 TOPIC = "---\nname: installs\ntype: feedback\n---\nUse yarn.\n\n**Why:** it was quicker.\n\n**How to apply:** always.\n"
 NOTE = "The staging database is rebuilt every night."

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from acmctl import Ledger
-from tests.scan.repositories import write
+from tests.scanning.repositories import write
 
 SIGN, LINT = "Always sign release tags.", "Never skip the linter."
 

@@ -30,7 +30,7 @@ def read_many(batch: Batch, names: Sequence[str], intake: "Intake") -> None:
 
 def _wanted(file: Path) -> bool:
     """Of Markdown, only what is written for an agent."""
-    from acmctl.scan.clients import is_note
+    from acmctl.scanning.clients import is_note
     from acmctl.signals.actions import RULES_FILE
 
     if is_note(file):

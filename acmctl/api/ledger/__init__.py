@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from acmctl.ingest.proposals import ProposingFunction
     from acmctl.memory.audit import Audit
     from acmctl.memory.audit import AuditFinding as AuditFinding
-    from acmctl.scan.judges.protocol import Judge
+    from acmctl.scanning.judges.protocol import Judge
 
 
 class Ledger(LedgerReads, LedgerDecisions):
@@ -131,7 +131,7 @@ class Ledger(LedgerReads, LedgerDecisions):
         A `judge` is asked about pairs of entries, and its verdicts are recorded. `progress` gets pairs done and in all.
         """
         from acmctl.memory.audit import run_audit
-        from acmctl.scan.judges import resolve_judge
+        from acmctl.scanning.judges import resolve_judge
 
         view, folder = view_of(as_of, known_at), None if workspace is None else Path(workspace)
         selected, named = self._selected(scope), None if judge is None else resolve_judge(judge)
@@ -192,7 +192,7 @@ def intake_for(
 
 def usual_judge() -> str:
     """Return the judge that the environment names, or an empty string."""
-    from acmctl.scan.judges import VARIABLE
+    from acmctl.scanning.judges import VARIABLE
 
     return os.environ.get(VARIABLE, "").strip()
 

@@ -13,12 +13,12 @@ from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, say, styled, warn
-from acmctl.scan.judges import VARIABLE
+from acmctl.scanning.judges import VARIABLE
 
 if TYPE_CHECKING:
     from acmctl.api.scanning import Scanned
     from acmctl.base.findings import Finding
-    from acmctl.scan.findings import ScanFinding
+    from acmctl.scanning.findings import ScanFinding
 
 MOST_NOTES = 20
 
@@ -50,7 +50,7 @@ def scan(
       acmctl memory scan mem0-export.json --judge local
     """
     from acmctl.api import scanning
-    from acmctl.scan.findings import group_by_cause
+    from acmctl.scanning.findings import group_by_cause
 
     reporting.refuse_both(json, report)
     with counting("Judging") as progress:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from acmctl.handoff.checkpoint.dialogue import sentences
 from acmctl.handoff.checkpoint.items import Passage, quoted
-from acmctl.scan.rules_files import find_rules
+from acmctl.scanning.rules_files import find_rules
 from acmctl.signals import harness
 from acmctl.signals.actions import RULES_FILE, action, prints_file
 from acmctl.signals.dialogue import PASTED, Dialogue, asks

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from acmctl.base.secrets import mask
 from acmctl.history.passages import Passage, StoredExchange
-from acmctl.scan.checkout import CheckoutTree, MemoryPassage
-from acmctl.scan.checkout.paths import stale_paths
-from acmctl.scan.checkout.symbols import stale_symbols
-from acmctl.scan.findings import ScanFinding
-from acmctl.scan.lines import read_lines
-from acmctl.scan.memories import MemoryLine
+from acmctl.scanning.checkout import CheckoutTree, MemoryPassage
+from acmctl.scanning.checkout.paths import stale_paths
+from acmctl.scanning.checkout.symbols import stale_symbols
+from acmctl.scanning.findings import ScanFinding
+from acmctl.scanning.lines import read_lines
+from acmctl.scanning.memories import MemoryLine
 
 # Work is reported before it is committed, so the time alone does not tell a removal's report from an older mention.
 _TELLS_OF_REMOVAL = re.compile(

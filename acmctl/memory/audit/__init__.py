@@ -24,8 +24,8 @@ from acmctl.memory.storage.locations import open_store
 from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.memory.writes import Effect, after_all, command_event, effects_of, record
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.scan.judges.protocol import NamedJudge
-from acmctl.scan.judges.verdicts import OnProgress
+from acmctl.scanning.judges.protocol import NamedJudge
+from acmctl.scanning.judges.verdicts import OnProgress
 
 LATELY = timedelta(days=30)
 Problem = Literal["conflict", "stale", "settled", "duplicate", "contradiction", "missing"]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from acmctl.memory.entries import Entry, Evidence
 from acmctl.memory.events import Event
 from acmctl.memory.prompt import is_unkeyed
-from acmctl.scan.contradictions import Question, find_contradictions
-from acmctl.scan.judges import resolve_judge
-from acmctl.scan.memories import Author, Memory
-from acmctl.scan.statements import statements
+from acmctl.scanning.contradictions import Question, find_contradictions
+from acmctl.scanning.judges import resolve_judge
+from acmctl.scanning.memories import Author, Memory
+from acmctl.scanning.statements import statements
 
 
 class Disagreement(NamedTuple):

@@ -12,9 +12,9 @@ from acmctl.memory.events import Event
 from acmctl.memory.storage import tags
 from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.writes import command_event
-from acmctl.scan.contradictions import questions_for
-from acmctl.scan.judges.protocol import NamedJudge, TextPair, Verdict
-from acmctl.scan.judges.verdicts import OnProgress, verdicts
+from acmctl.scanning.contradictions import questions_for
+from acmctl.scanning.judges.protocol import NamedJudge, TextPair, Verdict
+from acmctl.scanning.judges.verdicts import OnProgress, verdicts
 
 EntryPair = tuple[Entry, Entry]
 """The older, then the newer."""

@@ -18,7 +18,7 @@ from acmctl.memory.storage import lookup
 from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.writes import Written
 from acmctl.policy.memory import MemoryPolicy
-from acmctl.scan.own_rules import add_rule, client_of, file_for
+from acmctl.scanning.own_rules import add_rule, client_of, file_for
 
 WRITE = "w"
 

@@ -13,10 +13,10 @@ from acmctl.base.words import words
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import LONGEST_QUOTE, Scope
 from acmctl.memory.scopes import CallerDefaults, working_tree
-from acmctl.scan.checkout import CheckoutTree, MemoryPassage, manifests, missing_names
-from acmctl.scan.checkout.mentions import LONGEST_LINE
-from acmctl.scan.checkout.tree import LARGEST_FILE
-from acmctl.scan.lines import read_lines, silenced
+from acmctl.scanning.checkout import CheckoutTree, MemoryPassage, manifests, missing_names
+from acmctl.scanning.checkout.mentions import LONGEST_LINE
+from acmctl.scanning.checkout.tree import LARGEST_FILE
+from acmctl.scanning.lines import read_lines, silenced
 
 _PATH = re.compile(r"(?:\./)?(?:[\w.-]+/)+[\w.-]*\w\.[A-Za-z]\w{0,7}")
 _SCRIPT = re.compile(r"(npm|pnpm|yarn|bun) run (\w[\w:-]*)(?: -.*)?")

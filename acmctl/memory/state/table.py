@@ -154,7 +154,7 @@ def paths_of(rule: Event) -> tuple[str, ...]:
     """Return the paths for which a rule holds. An event that does not say holds for the folder of its nested file."""
     if rule.applies_to is not None or "/" not in (name := rule.rules_file or ""):
         return rule.applies_to or ()
-    from acmctl.scan.clients import place_of  # slow to import, and seldom needed
+    from acmctl.scanning.clients import place_of  # slow to import, and seldom needed
 
     folder = (place_of(name) or ("", ""))[1]
     return (folder,) if folder and not folder.startswith(".") else ()

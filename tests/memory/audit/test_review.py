@@ -12,7 +12,7 @@ from tests.conftest import ROOT
 @pytest.fixture
 def ledger(acmctl, monkeypatch):
     """A conflict of one key, a judge's conflict, and two candidates."""
-    monkeypatch.setattr("acmctl.scan.pairs.find_spec", lambda name: None)
+    monkeypatch.setattr("acmctl.scanning.pairs.find_spec", lambda name: None)
     ledger = Ledger()
     ledger.add("note.000000000001", "Ann lives in Porto.")
     ledger.add("note.000000000002", "Ann lives in Graz.")

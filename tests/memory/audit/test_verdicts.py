@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from acmctl import AcmError, Ledger
-from acmctl.scan.judges.protocol import Verdict
+from acmctl.scanning.judges.protocol import Verdict
 
 NOTES = ["Ann lives in Porto.", "Ann keeps a cat.", "Ann now lives in Graz."]
 SCRIPT = """
@@ -17,7 +17,7 @@ print(json.dumps({"contradicts": "Porto" in pair["older"] and "Graz" in pair["ne
 
 @pytest.fixture(autouse=True)
 def no_embeddings(monkeypatch):
-    monkeypatch.setattr("acmctl.scan.pairs.find_spec", lambda name: None)
+    monkeypatch.setattr("acmctl.scanning.pairs.find_spec", lambda name: None)
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from acmctl.base.folders import Cache, recordings_folder
 from acmctl.memory.storage import filestore
 from acmctl.memory.storage.filestore import FileStore
 from acmctl.memory.storage.sqlite import SqliteIndex
-from acmctl.scan.judges.cache import VerdictCache
-from acmctl.scan.judges.protocol import TextPair, Verdict
+from acmctl.scanning.judges.cache import VerdictCache
+from acmctl.scanning.judges.protocol import TextPair, Verdict
 
 
 def holders(word, folder):

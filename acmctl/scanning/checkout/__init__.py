@@ -1,0 +1,57 @@
+"""Stale names: what memory says of a checkout, against its files and its history. Nothing of the checkout is run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+
+from acmctl.scanning.checkout.dependencies import dropped_dependencies
+from acmctl.scanning.checkout.globs import dead_globs
+from acmctl.scanning.checkout.literals import stale_literals
+from acmctl.scanning.checkout.manifests import Manifests
+from acmctl.scanning.checkout.mentions import MemoryPassage, passages_of
+from acmctl.scanning.checkout.paths import dead_links, stale_paths
+from acmctl.scanning.checkout.symbols import stale_symbols
+from acmctl.scanning.checkout.tasks import stale_tasks
+from acmctl.scanning.checkout.toolchain import outdated_tools
+from acmctl.scanning.checkout.tree import CheckoutTree
+from acmctl.scanning.checkout.versions import stale_versions
+from acmctl.scanning.findings import ScanFinding
+from acmctl.scanning.memories import MemoryFile
+
+__all__ = ["CheckoutTree", "MemoryPassage", "find_stale", "missing_names"]
+
+
+def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[ScanFinding]:
+    """The `missing` and `outdated` findings of the files, by file and line."""
+    passages = [passage for file in files for passage in passages_of(file, checkout)]
+    manifests = Manifests(checkout)
+    checks = [
+        dead_links(files, checkout),
+        stale_paths(passages, checkout),
+        stale_tasks(passages, checkout),
+        stale_symbols(passages, checkout),
+        stale_literals(passages, checkout),
+        stale_versions(passages, manifests),
+        outdated_tools(passages, manifests),
+        dropped_dependencies(passages, manifests),
+        dead_globs(files, checkout),
+    ]
+    with ThreadPoolExecutor(4) as pool:  # the checks spend most of their time waiting for git
+        found: list[ScanFinding] = list(chain.from_iterable(pool.map(list, checks)))
+    return sorted(_once(found), key=lambda finding: (finding.file, finding.line))
+
+
+def missing_names(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> list[ScanFinding]:
+    """The paths, scripts, targets and symbols that the passages name, and the checkout lacks."""
+    return [*stale_paths(passages, checkout), *stale_tasks(passages, checkout), *stale_symbols(passages, checkout)]
+
+
+def _once(findings: Iterable[ScanFinding]) -> Iterator[ScanFinding]:
+    """Without those that repeat a name of their line, or its last parts, as the text of a link may."""
+    told: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
+    for finding in findings:
+        name, names = f"/{(finding.subject or '').strip('/')}", told[finding.file, finding.line]
+        if name not in names and (finding.replacement or not any(longer.endswith(name) for longer in names)):
+            names.append(name)
+            yield finding

@@ -1,0 +1,260 @@
+"""Paths and links that lead nowhere, and where their files went."""
+
+import itertools
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from acmctl.scanning.checkout import manifests
+from acmctl.scanning.checkout.mentions import MemoryPassage, passages_of, unproved
+from acmctl.scanning.checkout.tree import CheckoutTree, PathSet
+from acmctl.scanning.findings import ScanFinding
+from acmctl.scanning.memories import MemoryFile
+
+_WORD = re.compile(r"[\w.@/*<>{}$~+\[\]-]+")
+_PATH = re.compile(r"(?:\.\.?/)*/?(?:(?:[\w.@+-]+|\[[\w.]+\])/)*[\w.+-]*")
+_FILE = re.compile(r"(?:^|/)[\w.+-]*\.[A-Za-z]\w{0,11}$")
+_DATA = re.compile(r"(?:^|/)\.[^/]*$|\.(?:jsonl?|ya?ml|toml|ini|txt|csv|log|db|lock|html|xml)$")
+_NUMBERED = re.compile(r"\d{3}\.\w+$")
+_SPACED = re.compile(r"[`\"]([\w.][\w./()&+-]*(?: [\w./()&+-]+){1,8})[`\"]")
+_MODULE = re.compile(r"(?<![\w./-])[a-z_]\w+(?:\.[A-Za-z_]\w*)+(?![\w/-])")
+_MODULE_ENDS = ("", ".py", ".pyi", ".pyx", ".java", ".kt", ".scala")
+_VENDORED = re.compile(r"(?:^|/)(?:vendor|third[_-]party|node_modules)/")
+_EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
+
+
+def stale_paths(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+    gone: set[tuple[str, str]] = set()
+    for passage in passages:
+        for written, path in _mentions(passage, checkout):
+            if finding := _check(passage, written, path, checkout):
+                folder, name = posixpath.split(path)
+                # A drawn folder that moved is one problem, however many of its entries moved with it.
+                if not (passage.line.tree_path and (passage.file, folder) in gone and checkout.paths.ending(name)):
+                    yield finding
+                gone.add((passage.file, path))
+        yield from _stale_modules(passage, checkout)
+
+
+def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+    for file in files:
+        passages = {passage.line.number: passage for passage in passages_of(file, checkout)} if file.links else {}
+        for link in file.links:
+            path = checkout.relative(link.target)
+            if os.path.lexists(link.target):
+                continue
+            # Beyond the checkout lie other machines' files and a forge's pages, but for a memory folder's own.
+            if path is None and link.target.parent != file.path.parent:
+                continue
+            if path and (checkout.may_hold(path) or checkout.ignores(path)):
+                continue
+            start = file.path.resolve().parent
+            from_root = link.written in checkout.removed or f"(mdc:{link.written}" in file.text
+            if path and path not in checkout.removed and from_root:
+                path, start = link.written, checkout.root  # it is written from the root, as Cursor's links are
+            evidence, new = _fate(path, checkout) if path else ("", None)
+            passage = passages.get(link.line)
+            if not (evidence or link.imported) and passage and passage.illustrates(link.written):
+                continue
+            if new and link.written.startswith("/"):
+                new = f"/{new}"
+            elif new:
+                new = os.path.relpath(checkout.root / new, start).replace(os.sep, "/")
+            message = f"the {'import' if link.imported else 'link'} {link.written} leads nowhere"
+            evidence = evidence or f"there is no {path or link.target}"
+            removal = checkout.history.removal(path) if path else None
+            if new and passage and not (path and _was_there(passage, link.written, [path], checkout)):
+                new = None  # the link never led there
+            place, cause = (file.name, link.line), (removal and removal.id) or None
+            yield ScanFinding("missing", "error", *place, message, evidence, link.written, (), new, cause=cause)
+
+
+def _mentions(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[tuple[str, str]]:
+    """Each path of the line, as written and as meant. An entry of a drawn tree is meant with its folders."""
+    drawn = (passage.line.tree_path or "").rstrip("/")
+    text = passage.text
+    for written in _SPACED.findall(text):
+        path = written.removeprefix("./").strip("/")
+        if ("/" in written or _FILE.search(path.rpartition(" ")[2])) and (
+            checkout.paths.ending(path) or checkout.removed.ending(path)
+        ):
+            text = text.replace(written, " ")
+            yield written, path
+    for word in dict.fromkeys(_WORD.findall(re.sub(r"\]\([^)]*\)|\*\*(?![/.*])", " ", text))):
+        written = re.sub(r"/\*[*/]*(?:\.\w+)?$", "/", word.rstrip(".")).strip("[]")
+        path = written.removeprefix("./").strip("/")
+        if not re.search(r"\w", path) or not _PATH.fullmatch(written) or "..." in written:
+            continue
+        if drawn and f"/{drawn}".endswith(f"/{path}") and _PATH.fullmatch(drawn):
+            top, _, rest = drawn.partition("/")
+            if checkout.paths.ending(top) or checkout.removed.ending(top):
+                yield written, drawn
+            elif rest:  # the top is the project's own name
+                yield written, rest
+        elif _FILE.search(path) or written.endswith("/") or path.count("/") > 1:
+            yield written, path
+        elif "/" in written and (any(written in code for code in passage.code) or written.startswith("./")):
+            yield written, path  # elsewhere it may be two words, as in "client/server"
+
+
+def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTree) -> ScanFinding | None:
+    places = [posixpath.normpath(posixpath.join(folder, path)) for folder in passage.folders]
+    places = [place for place in places if not place.startswith("..")]
+    if not places or any(map(checkout.may_hold, places)):
+        return None
+    if (
+        passage.is_sample
+        and written.removeprefix("./") == posixpath.basename(path)
+        and (written != path or _DATA.search(path))
+    ):
+        return None  # it belongs to the project that the listing imagines
+    namesakes = checkout.paths.ending(path)
+    if namesakes and "/" not in path:
+        return None
+    was = [place for place in places if place in checkout.removed]
+    if not was and not namesakes and not written.startswith("/"):
+        was = [old for old in checkout.removed.ending(path) if not _VENDORED.search(old.removesuffix(path))]
+        if not _FILE.search(path):  # a file without an extension matches by chance, as a fixture's `origin/main` does
+            was = [old for old in was if old not in checkout.history.removals]
+        was.sort(key=lambda old: not old.startswith(passage.folders[0]))
+    if not was:
+        return None if namesakes else _never_seen(passage, written, places, checkout)
+    if passage.disowns(written) or (passage.negates(written) and passage.illustrates(written)):
+        return None
+    old = _was_there(passage, written, was, checkout)
+    if old is None:
+        return None if namesakes else _never_seen(passage, written, places, checkout)
+    removal = checkout.history.removal(old)
+    if removal is None or not passage.is_outdated_by(removal):
+        return None
+    if any(map(checkout.ignores, {old, *places})) or _is_generated(old, checkout):
+        return None
+    # With a namesake in the tree, a line that was edited since may well mean that one.
+    if namesakes and not checkout.history.holds(passage.writings(written, checkout)[-1], old):
+        return None
+    if (_DATA.search(path) or path.isalnum()) and checkout.spells(path):
+        return None  # the program makes it, or looks for it in its users' folders
+    if "/" not in path and old not in places and (passage.proposes(written) or _NUMBERED.search(path)):
+        return None  # it shows how to name a file
+    if written == manifests.package(checkout, "package.json").get("name"):
+        return None
+    evidence, new = _fate(old, checkout)
+    replacement = new and _respell(written, old, new, drawn=bool(passage.line.tree_path))
+    if replacement in (word.rstrip(".") for word in _WORD.findall(passage.text)):
+        return None  # a line with both names tells of the move
+    if passage.negates(written):
+        replacement = None  # the new name might turn a ban against the very place that is now right
+    return passage.stale("missing", written, f"{written} is gone", evidence, removal, replacement)
+
+
+def _was_there(passage: MemoryPassage, written: str, paths: Sequence[str], checkout: CheckoutTree) -> str | None:
+    """Return the first of the paths that existed when the line was written."""
+    writings = passage.writings(written, checkout)
+    if writings and not passage.committed_writings(written, checkout):
+        # A note outside git may name a file that was committed only afterwards, so the later removal is the proof.
+        removals = ((path, checkout.history.removal(path)) for path in paths[:20])
+        return next((path for path, end in removals if end and checkout.history.precedes(writings[0], end)), None)
+    commits = dict.fromkeys((*writings[:1], *writings[-1:]))
+    return next((path for path in paths[:20] for commit in commits if checkout.history.holds(commit, path)), None)
+
+
+def _is_generated(folder: str, checkout: CheckoutTree) -> bool:
+    """True if git now ignores the files that the folder lost last."""
+    removal = checkout.history.removal(folder)
+    lost = (
+        file
+        for file, commit in checkout.history.removals.items()
+        if file.startswith(f"{folder}/") and commit == removal
+    )
+    files = list(itertools.islice(lost, 5))
+    return bool(files) and all(map(checkout.ignores, files))
+
+
+def _stale_modules(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFinding]:
+    """Yield the dotted modules, such as `shop.tax.rates`, whose file or folder is gone."""
+    for written in dict.fromkeys(name for code in passage.code for name in _MODULE.findall(code)):
+        parts = written.split(".")
+        if not checkout.paths.ending(parts[0]):
+            continue
+        # The first part that is no file or folder is either gone or a member of the module before it.
+        stems = ("/".join(parts[:depth]) for depth in range(2, len(parts) + 1))
+        stem = next((stem for stem in stems if not _module_paths(stem, checkout.paths)), "")
+        was = _module_paths(stem, checkout.removed) if stem else []
+        if not was or passage.disowns(written) or not (old := _was_there(passage, written, was, checkout)):
+            continue
+        package, name = posixpath.split(posixpath.splitext(old)[0])
+        parent = checkout.text(f"{package}/__init__.py") + checkout.text(f"{package}.py")
+        if re.search(rf"\b{re.escape(name)}\b", parent) or checkout.ignores(old):
+            continue
+        # `options.cache` is more often a member of a variable than a folder.
+        if not (stem.count("/") > 1 or old.endswith(".py") or f"{old}/__init__.py" in checkout.removed):
+            continue
+        if (removal := checkout.history.removal(old)) and passage.is_outdated_by(removal):
+            module = stem.replace("/", ".")
+            yield passage.stale("missing", module, f"the module {module} is gone", _fate(old, checkout)[0], removal)
+
+
+def _module_paths(stem: str, paths: PathSet) -> list[str]:
+    return [path for end in _MODULE_ENDS for path in paths.ending(stem + end)]
+
+
+def _never_seen(passage: MemoryPassage, written: str, places: list[str], checkout: CheckoutTree) -> ScanFinding | None:
+    """A note for a file that is plainly meant to exist, in a folder of the checkout."""
+    top, _, rest = written.removeprefix("./").partition("/")
+    if not (top and _FILE.search(rest)) or passage.line.block == "code":
+        return None
+    above = posixpath.dirname(written.removeprefix("./"))
+    if not any(posixpath.join(folder, above) in checkout.paths for folder in passage.folders):
+        return None
+    if not passage.asserts(written) or any(map(checkout.ignores, places)):
+        return None
+    if removal := next(filter(None, map(checkout.history.removal, places)), None):
+        evidence = f"it was removed in {removal}, and git does not show that the line is older"
+    elif written.endswith((".h", ".hpp")) and checkout.spells(written):
+        return None  # the code includes it, so a dependency has it
+    else:
+        evidence = unproved(checkout)
+    return passage.missing(written, f"{written} does not exist", evidence, "note")
+
+
+def _fate(path: str, checkout: CheckoutTree) -> tuple[str, str | None]:
+    """The evidence that the path is gone, and its present name if it moved. Empty if git never had it."""
+    removal = checkout.history.removal(path)
+    if removal is None:
+        return "", None
+    trail = [path]
+    while trail[-1] not in checkout.paths and (new := _moved(trail[-1], checkout)) and new not in trail:
+        trail.append(new)
+    last = trail[-1]
+    if last == path:
+        return f"{path} was removed in {removal}", None
+    if last in checkout.paths:
+        return f"{path} moved in {removal}, and is now {last}", last
+    return f"{path} became {last}, which was removed in {checkout.history.removal(last) or removal}", None
+
+
+def _moved(path: str, checkout: CheckoutTree) -> str | None:
+    """Where the removal put a file, or most of a folder's files."""
+    history = checkout.history
+    if (removal := history.removal(path)) is None:
+        return None
+    moves = history.moves(removal)
+    if path in history.removals:
+        return None if path.endswith(_EMPTY_OFTEN) else moves.get(path)
+    files = [file for file, commit in history.removals.items() if commit == removal and file.startswith(f"{path}/")]
+    tails = ((moves.get(file, ""), file.removeprefix(path)) for file in files)
+    folders = Counter(new.removesuffix(tail) for new, tail in tails if new.endswith(tail))
+    return next((folder for folder, count in folders.items() if count * 2 > len(files)), None)
+
+
+def _respell(written: str, old: str, new: str, drawn: bool) -> str | None:
+    """The new path, from the folder where the written one starts. An entry of a drawn tree cannot leave its folder."""
+    core = written.removeprefix("./").strip("/")
+    if not old.endswith(core):
+        return None
+    start = old.removesuffix(core)
+    if drawn and not new.startswith(start):
+        return None
+    return written.replace(core, new.removeprefix(start))

@@ -1,0 +1,88 @@
+"""Identifiers that the code held when their line was written, and holds no more."""
+
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from acmctl.scanning.checkout.history import Commit, is_test
+from acmctl.scanning.checkout.mentions import MemoryPassage
+from acmctl.scanning.checkout.tree import CheckoutTree
+from acmctl.scanning.findings import ScanFinding
+
+_IDENTIFIER = re.compile(r"(?<![\w/<{$*-])[A-Za-z_]\w{3,79}(?![\w/*>-]|\.[a-z]{1,4}\b(?!\()|\{)", re.ASCII)
+_COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z]")  # a single word is as likely English
+_CODE_LIKE = re.compile(r"^[a-z]+[A-Z][a-z]|_|[a-z][A-Z][a-z]+[A-Z]")  # unlike a product's name, such as GitHub
+_COMMENT = re.compile(r"\s*(?://|/?\*|#\s)")
+_DECLARES = r"(?:^\s*|\b(?<!new )(?<!extends )(?<!instanceof )\w+ +|[)\]>] )(?:{0})\b"
+_LOCAL = re.compile(r"\b(?:const|let|var|function|def) +([a-z]\w*)|(\w+) *:=")
+_PARAMETERS = re.compile(r"\b(?:function|def|fn|func)\b[^(]*\(([^)]*)|\(([^()]*)\)(?:: [^=]+)? *=>")
+_ARGUMENTS = re.compile(r"(?<=\w)\([a-z]\w*(?:, [a-z]\w*)*\)")  # a sentence makes these up to show a call
+_BOLD = re.compile(r"\*\*([\w.:()]+)\*\*")
+
+_Mention = tuple[MemoryPassage, str]
+
+
+def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+    if not checkout.has_git:
+        return
+    mentions = list(_mentions(passages))
+    lacking = checkout.lacking(name for _, name in mentions)
+    absent = [(passage, name) for passage, name in mentions if name in lacking and not passage.disowns(name)]
+    with ThreadPoolExecutor(4) as pool:  # each memory file costs git a walk through the history
+        claims = list(pool.map(lambda one: (*one, one[0].writings(one[1], checkout)), absent))
+    written: dict[str, list[Commit]] = {}
+    for _, name, writings in claims:
+        written.setdefault(name, []).extend({*writings[:1], *writings[-1:]})
+    lost = checkout.history.loss_of_words(written, _is_own)
+    for passage, name, writings in claims:
+        if name not in lost or not writings:
+            continue
+        file, cause = lost[name]
+        # Another line with the name may have given the proof, while this one came after the loss.
+        if not checkout.history.precedes(writings[0], cause) or not passage.is_outdated_by(cause):
+            continue
+        if _is_coincidence(passage, name, file):
+            continue
+        message, evidence = f"{name} is no longer in the code", f"it was in {file} until {cause}"
+        if passage.illustrates(name) or passage.shows_example:
+            yield passage.missing(name, message, evidence, "note")  # an example of a style holds with any name
+        else:
+            yield passage.stale("missing", name, message, evidence, cause)
+
+
+def _is_coincidence(passage: MemoryPassage, name: str, file: str) -> bool:
+    """True if the line and the file that held the name probably both took it from elsewhere."""
+    if file.startswith(".github/"):
+        return not name.isupper()  # a workflow defines variables, and its other names are those of its tools
+    # A test sets other programs' variables, and makes up names as a listing does.
+    return is_test(file) and (name.isupper() or passage.line.block == "code") and not name.lower().startswith("test")
+
+
+def _is_own(name: str, line: str) -> bool:
+    """False for a type that the line only uses or talks about. It may be a library's, and so still be there."""
+    if not re.fullmatch(r"[A-Z]\w*[a-z]\w*", name):
+        return True
+    return not _COMMENT.match(line) and bool(re.search(_DECLARES.format(name), line))
+
+
+def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
+    """Yield each name with its line. A file's listings count once for a name, and not for one that they declare."""
+    code = [passage for passage in passages if passage.line.block == "code"]
+    listed = {(passage.file, one or other) for passage in code for one, other in _LOCAL.findall(passage.text)}
+    for passage in code:
+        parameters = " ".join(map("".join, _PARAMETERS.findall(passage.text)))
+        listed.update((passage.file, name) for name in re.findall(r"\b[a-z_]\w*", parameters))
+    for passage in passages:
+        for name in _symbols(passage):
+            if passage.line.block != "code":
+                yield passage, name
+            elif (passage.file, name) not in listed:
+                listed.add((passage.file, name))
+                yield passage, name
+
+
+def _symbols(passage: MemoryPassage) -> list[str]:
+    marked = " ".join((*passage.code, *_BOLD.findall(passage.text))) if passage.line.block != "code" else ""
+    text = _BOLD.sub(r" \1 ", passage.text)
+    names = dict.fromkeys(_IDENTIFIER.findall(text if passage.line.block == "code" else _ARGUMENTS.sub("()", text)))
+    return [name for name in names if _COMPOUND.search(name) and (name in marked or _CODE_LIKE.search(name))]

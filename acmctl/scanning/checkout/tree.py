@@ -1,0 +1,160 @@
+"""The files of a checkout as they are now. They are only read, and only inside its root."""
+
+import contextlib
+import os
+import posixpath
+import stat
+import string
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+
+from acmctl.base import git
+from acmctl.scanning.checkout.history import PROSE, Commit, GitHistory, describe_failure
+
+LARGEST_FILE = 5_000_000  # bytes
+_BLANKS = bytes(byte if chr(byte) in string.ascii_letters + string.digits + "_" else 32 for byte in range(256))
+_INSTALLED = {"node_modules", "venv", "__pycache__", "target", ".git", ".venv", ".tox", ".cache"}
+
+
+class PathSet:
+    """Files and the folders above them, which can be found by their last parts."""
+
+    def __init__(self, files: Iterable[str]) -> None:
+        self._paths: set[str] = set()
+        self._named: defaultdict[str, list[str]] = defaultdict(list)
+        for path in files:
+            while path and path not in self._paths:
+                self._paths.add(path)
+                folder, _, name = path.rpartition("/")
+                self._named[name].append(path)
+                path = folder
+
+    def __contains__(self, path: str) -> bool:
+        return path in self._paths
+
+    def ending(self, parts: str) -> list[str]:
+        return [path for path in self._named.get(posixpath.basename(parts), ()) if f"/{path}".endswith(f"/{parts}")]
+
+
+class CheckoutTree:
+    """The working tree that holds `folder`, or without git the folder alone. Paths are POSIX paths from its root."""
+
+    def __init__(self, folder: Path) -> None:
+        top = git.output(folder, "rev-parse", "--show-toplevel")
+        self.root = (Path(git.decode(top.rstrip(b"\r\n"))) if top else folder).resolve()
+        self.has_git = bool(top)
+        self.history = GitHistory(self.root, self.has_git)
+        self._texts: dict[str, str] = {}
+        self._past: dict[Commit, PastTree] = {}
+        if not top and any((above / ".git").exists() for above in (self.root, *self.root.parents)):
+            try:
+                self.history.failure = describe_failure("rev-parse", git.run(folder, "rev-parse").stderr)
+            except OSError as error:
+                self.history.failure = f"git could not be run ({error})"
+
+    def at(self, commit: Commit) -> "PastTree":
+        """Return the files as they were at a commit."""
+        return self._past.setdefault(commit, PastTree(self, commit))
+
+    @cached_property
+    def files(self) -> frozenset[str]:
+        """Without those that git ignores."""
+        if not self.history.listing and (self.history.failure or not self.has_git):
+            return frozenset(self._walk())
+        return frozenset(entry[2:].rstrip("/") for entry in self.history.listing).difference(self.history.uncommitted)
+
+    @cached_property
+    def paths(self) -> PathSet:
+        return PathSet(sorted(self.files))
+
+    @cached_property
+    def removed(self) -> PathSet:
+        """The paths that were removed at some time, the latest first. Some are back."""
+        return PathSet(self.history.removals)
+
+    def may_hold(self, path: str) -> bool:
+        """True if the path exists, or lies where nothing can be told: in a submodule, or behind a link."""
+        above = (parent.as_posix() for parent in Path(path).parents)
+        return path in self.paths or any(name in self.files for name in above) or os.path.lexists(self.root / path)
+
+    def ignores(self, path: str) -> bool:
+        """True if git would ignore the path, as a file or as a folder."""
+        return self.has_git and bool(git.output(self.root, "check-ignore", "--", f"./{path}", f"./{path}/"))
+
+    def relative(self, path: Path) -> str | None:
+        """The path from the root. None if it lies outside."""
+        real = Path(os.path.realpath(path))
+        return real.relative_to(self.root).as_posix() if real.is_relative_to(self.root) else None
+
+    def text(self, path: str) -> str:
+        """Empty if the file cannot be read."""
+        if path not in self._texts:
+            if path in self.history.left_out and self.history.head:
+                return self.at(self.history.head).text(path)
+            inside = self.relative(self.root / path) is not None
+            self._texts[path] = self._bytes(path).decode("utf-8-sig", "replace") if inside else ""
+        return self._texts[path]
+
+    def lacking(self, words: Iterable[str]) -> set[str]:
+        """Those of the words that stand in no file's code or name."""
+        left = {word.encode() for word in words}
+        left.difference_update(" ".join(self.files).encode(errors="replace").translate(_BLANKS).split())
+        for code in self.code():
+            if not left:
+                break
+            if len(left) > 8 or any(word in code for word in left):  # for a few words, a search is quicker
+                left.difference_update(left.intersection(code.translate(_BLANKS).split()))
+        lacking = {word.decode() for word in left}
+        if self.history.left_out and self.history.head:
+            lacking.difference_update(self.history.grep(self.history.head, lacking))
+            return set() if self.history.failure else lacking
+        return lacking
+
+    def spells(self, name: str) -> bool:
+        """True if code ends a string or an include with the name, as it does for a file that it uses."""
+        ends = [f"{name}{quote}".encode() for quote in "\"'>"]
+        return any(end in code for code in self.code() for end in ends)
+
+    def code(self) -> Iterator[bytes]:
+        """Yield the content of each file that is not prose."""
+        for path in sorted(self.files):
+            if not path.lower().endswith(PROSE):
+                yield self._bytes(path, follow_link=False)
+
+    def _bytes(self, path: str, follow_link: bool = True) -> bytes:
+        file = self.root / path
+        with contextlib.suppress(OSError, ValueError):
+            status = file.stat(follow_symlinks=follow_link)
+            if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE:
+                with file.open("rb") as stream:
+                    start = stream.read(8000)
+                    return b"" if b"\0" in start else start + stream.read()
+        return b""
+
+    def _walk(self) -> Iterator[str]:
+        for folder, folders, names in os.walk(self.root):
+            folders[:] = [name for name in folders if name not in _INSTALLED]
+            yield from (Path(folder, name).relative_to(self.root).as_posix() for name in names)
+
+
+class PastTree(CheckoutTree):
+    """A checkout's files at a commit, so that a check of the present can be asked of the past."""
+
+    def __init__(self, present: CheckoutTree, commit: Commit) -> None:
+        self.root, self.has_git, self.history = present.root, True, present.history
+        self._past, self._commit = present._past, commit
+
+    @cached_property
+    def files(self) -> frozenset[str]:
+        return frozenset(self.history.files(self._commit))
+
+    def may_hold(self, path: str) -> bool:
+        return path in self.paths
+
+    def text(self, path: str) -> str:
+        return self._bytes(path).decode("utf-8-sig", "replace")
+
+    def _bytes(self, path: str, follow_link: bool = True) -> bytes:
+        return self.history.content(self._commit, path) if path in self.files else b""

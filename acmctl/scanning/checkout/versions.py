@@ -1,0 +1,134 @@
+"""Versions that the manifests once gave, and give no more."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from acmctl.scanning.checkout.declarations import PROJECT, canonical, declared
+from acmctl.scanning.checkout.manifests import Manifests
+from acmctl.scanning.checkout.mentions import MemoryPassage
+from acmctl.scanning.checkout.tree import CheckoutTree
+from acmctl.scanning.findings import ScanFinding
+
+_PLATFORMS = {"go", "python", "rust", "node", "ruby", "php", "java", "dotnet", "cmake", "npm", "pnpm", "yarn", "bun"}
+"""A manifest gives the lowest version of these, and a team may well run a higher one."""
+_NUMBER = r"(?P<number>\d{1,9}(?:\.\d{1,9}){0,2})(?:\.x)*"
+_NAMED = re.compile(
+    r"(?<![\w/.@-])(?=(?P<whole>(?P<name>[@.]?[A-Za-z][\w./-]{1,60}?(?: [A-Z][A-Za-z]+)??)"
+    r"(?i:[*`:|( ]+(?:version|toolchain|sdk|runtime|requires|minimum|at least))*"
+    rf"(?P<joint>[*`:|(@ ]+|(?=[>=]=))(?P<sign>>= ?|≥ ?|==|[v^~])?{_NUMBER}(?P<more>\+| or (?:later|newer|higher))?))"
+)
+_ENDS_CLAIM = re.compile(
+    r"[*`]*(?:\s*$|\s*[,;(|):]|\.\s|\.$| [-–—+/&#] |[-–]\d+\.\d|-[a-z]| [A-Z]|"
+    r" (?:or|and|with|via|is|for|required|installed|minimum|app|application|project|monorepo|frontend|backend)\b)"
+)
+_OWN = re.compile(
+    r"(?i)^\W*(?:(?:current|project|package) (?:version|release)[*`:| ]+(?:is )?|[\w*`-]+ is an? [^.()]{1,80}\((?=v))"
+    rf"(?P<whole>v?{_NUMBER})(?![\w+-])"
+)
+_OF_A_FEATURE = re.compile(r"(?i)\b(?:since|from|in|before|after|until|than|as of|to|if|when|unlike)[ *`]*$")
+
+
+@dataclass(frozen=True)
+class _Claim:
+    written: str
+    name: str
+    number: str
+    is_image: bool = False
+
+    def is_given(self, versions: list[str]) -> bool:
+        """True if one of the versions is the claimed one, as far as the claim spells it out."""
+        stated = _numbers(self.number)
+        return any([*_numbers(version), 0, 0][: len(stated)] == stated for version in versions)
+
+    def is_allowed(self, versions: list[str]) -> bool:
+        """True if one of the versions is the claimed one, or a lowest version that leaves room for it."""
+        if self.is_image or self.name not in _PLATFORMS:
+            return self.is_given(versions)
+        stated = _numbers(self.number)[:2]
+        return any(_numbers(version)[: len(stated)] <= stated for version in versions)
+
+
+def stale_versions(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[ScanFinding]:
+    for passage in passages:
+        for claim in _claims(passage):
+            if (sources := _contradicting(claim, passage, manifests)) and not passage.disowns(claim.written):
+                yield from _outdated(claim, passage, sources, manifests.checkout)
+
+
+def _claims(passage: MemoryPassage) -> Iterator[_Claim]:
+    """Yield the versions that the line says are in use, leaving out those that date a feature."""
+    text, taken = passage.text, set()
+    if not re.search(r"\d", text):
+        return
+    if own := _OWN.match(text):
+        yield _Claim(own["whole"], PROJECT, own["number"])
+    for match in _NAMED.finditer(text):
+        name, before, end = canonical(match["name"]), text[: match.start()], match.end("whole")
+        is_minimum = bool(match["more"] or (match["sign"] or " ")[0] in ">≥")
+        if _OF_A_FEATURE.search(before) or not _ENDS_CLAIM.match(text, end) or (name, end) in taken:
+            continue
+        # A later package still is "2.1+", and a minimum in brackets says what some feature needs.
+        if is_minimum and (name not in _PLATFORMS or before.count("(") > before.count(")")):
+            continue
+        taken.add((name, end))
+        yield _Claim(match["whole"], name, match["number"], match["joint"] == ":")
+
+
+def _contradicting(claim: _Claim, passage: MemoryPassage, manifests: Manifests) -> dict[str, list[str]]:
+    """Return the manifests that the line may mean, with their versions, unless one of them bears the claim out."""
+    sources = {path: versions for path, versions in manifests.declaring(claim.name).items() if versions}
+    if claim.is_image:
+        sources = {path: one for path, one in sources.items() if re.search("(?i)docker|container|compose\\b", path)}
+    sources = {path: one for path, one in sources.items() if posixpath.basename(path) in passage.text} or sources
+    folder = next((one for one in passage.folders if one in map(posixpath.dirname, sources)), None)
+    near = {path: versions for path, versions in sources.items() if posixpath.dirname(path) == folder}
+    if claim.name == PROJECT:
+        sources = near
+    elif folder is not None:
+        sources = near | {path: one for path, one in sources.items() if path.startswith(passage.folders[0])}
+    if any(map(claim.is_given, sources.values())) or any(map(claim.is_allowed, (near or sources).values())):
+        return {}
+    locked = manifests.locking(claim.name, sources)
+    return {} if any(map(claim.is_given, locked.values())) else (near or sources) | locked
+
+
+def _outdated(
+    claim: _Claim, passage: MemoryPassage, sources: dict[str, list[str]], checkout: CheckoutTree
+) -> Iterator[ScanFinding]:
+    def giving(tree: CheckoutTree) -> str | None:
+        versions = ((path, declared(path, tree.text(path)).get(claim.name, [])) for path in sources)
+        return next((path for path, found in versions if claim.is_allowed(found)), None)
+
+    files, writings = [f":(literal){path}" for path in sources], passage.writings(claim.written, checkout)
+    cause = passage.ended(claim.written, checkout, lambda tree: bool(giving(tree)), *files)
+    path = next(filter(None, (giving(checkout.at(commit)) for commit in writings)), None) if cause else None
+    newer = _newer_source(claim, sources) if passage.asserts(claim.written) else None
+    if not cause and writings:
+        cause = checkout.history.last_loss(f"(^v?|[^0-9.v]){re.escape(claim.number)}([^0-9]|$)", *files)
+        # A line may come before the manifest that makes it true, or be written from what held before an upgrade.
+        is_behind = newer and not (passage.negates(claim.written) or passage.shows_example or passage.is_sample)
+        if cause and (is_behind or checkout.history.precedes(writings[0], cause)):
+            path = giving(checkout.at(replace(cause, id=f"{cause.id}^")))
+    if cause and path:
+        name = "the project's version" if claim.name == PROJECT else claim.name
+        message = f"{name} is now {sources[path][0]}, not {claim.number}"
+        yield passage.stale("outdated", claim.written, message, f"{path} agreed until {cause}", cause)
+    elif newer:
+        message, evidence = (
+            f"{claim.name} {claim.number} is older than the checkout's",
+            f"{newer} gives {sources[newer][0]}",
+        )
+        yield ScanFinding("outdated", "note", passage.file, passage.line.number, message, evidence, claim.written)
+
+
+def _newer_source(claim: _Claim, sources: dict[str, list[str]]) -> str | None:
+    """Return the first of the manifests, if it gives a later version of the tool or package than the line does."""
+    path, [now, *_] = next(iter(sources.items()))
+    is_newer = _numbers(claim.number) < _numbers(now)[: claim.number.count(".") + 1]
+    return path if is_newer and claim.name != PROJECT else None
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(part) for part in version.split(".")]

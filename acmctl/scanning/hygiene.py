@@ -1,0 +1,118 @@
+"""What is wrong with memory in itself: secrets, repeats, and text beyond what a client loads."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import accumulate
+from typing import Literal
+
+from acmctl.base.secrets import Secret, find_secrets, mask
+from acmctl.base.units import plural
+from acmctl.scanning.findings import ScanFinding
+from acmctl.scanning.lines import read_lines, silenced
+from acmctl.scanning.memories import Memory, MemoryFile
+from acmctl.scanning.statements import split_lines
+from acmctl.signals.rules import is_order, rule_key
+
+CODEX_BYTES = 32 * 1024
+INDEX_LINES, INDEX_BYTES = 200, 25_000
+SHORTEST_REPEAT = 6  # words; shorter lines recur in a file for good reasons
+_DUMMY = re.compile(r"(?i)(?<![a-z0-9])(?:dummy|fake|mock|stub)(?![a-z])")
+_LOOPBACK = re.compile(r"\blocalhost\b|\b127\.0\.0\.1\b|\[::1\]")
+_UNDATED = datetime.min.replace(tzinfo=UTC)
+
+
+def secrets_in_file(file: MemoryFile) -> Iterator[ScanFinding]:
+    """Comments and front matter count too: whoever has the file can read them."""
+    secrets = list(find_secrets(file.text))
+    quiet = silenced(file.text, read_lines(file.text)) if secrets else set()
+    starts = [0, *accumulate(map(len, split_lines(file.text)[:-1]))]
+    for secret in secrets:
+        line = bisect_right(starts, secret.start)
+        if line not in quiet and _is_credential(secret, file.text):
+            quiet.add(line)  # one finding for a line
+            level: Literal["error", "note"] = "note" if _is_for_localhost(secret, file.text) else "error"
+            evidence = f"{mask(file.text[starts[line - 1] : secret.start]).lstrip()[-80:]}[masked]"
+            yield ScanFinding("secret", level, file.name, line, f"holds {secret.what}", evidence)
+
+
+def secrets_in_store(memories: Iterable[Memory]) -> Iterator[ScanFinding]:
+    for memory in memories:
+        if secret := next(find_secrets(memory.text), None):
+            message, ids = f"holds {secret.what}", _ids(memory)
+            yield ScanFinding("secret", "error", memory.file, memory.line, message, mask(memory.text), ids=ids)
+
+
+def duplicates_in_files(files: Sequence[MemoryFile]) -> Iterator[ScanFinding]:
+    """What one client is told twice. CLAUDE.md may well repeat AGENTS.md, and a description may fit two headings."""
+    first: dict[Hashable, Memory] = {}
+    for file in files:
+        for memory in file.memories:
+            if len(memory.text.split()) < SHORTEST_REPEAT:
+                continue
+            about = memory.audience, rule_key(memory.text), "" if is_order(memory.text) else memory.context
+            earlier = [first.setdefault((client, about), memory) for client in sorted(file.clients)]
+            if original := next((one for one in earlier if one is not memory), None):
+                yield _repeat(original, memory)
+
+
+def duplicates_in_store(memories: Iterable[Memory]) -> Iterator[ScanFinding]:
+    first: dict[Hashable, Memory] = {}
+    for memory in sorted(memories, key=lambda memory: memory.at or _UNDATED):
+        original = first.setdefault((memory.audience, rule_key(memory.text)), memory)
+        if original is not memory:
+            yield _repeat(original, memory)
+
+
+def oversize(files: Sequence[MemoryFile]) -> Iterator[ScanFinding]:
+    """The first line of each file that its client leaves out."""
+    # Codex takes one file from each folder, from the root down, and an override in place of the other.
+    chain = {
+        file.path.parent: file
+        for file in sorted(files, key=lambda file: file.path.name == "AGENTS.override.md")
+        if "codex" in file.clients and file.path.name in ("AGENTS.md", "AGENTS.override.md", "CLAUDE.md")
+    }
+    for folder, file in chain.items():
+        above = sum(len(chain[parent].text.encode()) for parent in folder.parents if parent in chain)
+        limit = f"Codex loads {CODEX_BYTES // 1024} KiB by default (project_doc_max_bytes)"
+        if above < CODEX_BYTES:  # else the file above has been reported
+            yield from _cut(file, CODEX_BYTES - above, None, limit + (f", {above:,} bytes from above" if above else ""))
+    for file in files:
+        if file.path.name == "MEMORY.md" and "claude" in file.clients:
+            limit = f"Claude Code loads the first {INDEX_LINES} lines or {INDEX_BYTES // 1000} KB of MEMORY.md"
+            yield from _cut(file, INDEX_BYTES, INDEX_LINES, limit)
+
+
+def _cut(file: MemoryFile, size: int, lines: int | None, limit: str) -> Iterator[ScanFinding]:
+    rows = split_lines(file.text.rstrip())
+    loaded = sum(total <= size for total in accumulate(len(row.encode()) for row in rows[:lines]))
+    if loaded < len(rows):
+        message = f"the last {plural(len(rows) - loaded, 'line')}, from here on, will not be loaded"
+        evidence = f"{limit}; the file has {len(file.text.encode()):,} bytes"
+        yield ScanFinding("oversize", "note", file.name, loaded + 1, message, evidence)
+
+
+def _is_credential(secret: Secret, text: str) -> bool:
+    """Masking errs on the safe side, but an error must be true: `postgres:postgres@` and `my-token` are examples."""
+    value = text[secret.start : secret.end]
+    if _DUMMY.search(value):
+        return False
+    example = any(word in value.lower() for word in ("test", "pass", "secret", "token", "dev", "local", "1234", "abc"))
+    return not secret.by_place or (len(value) >= 8 and not example and any(map(str.isdigit, value)))
+
+
+def _is_for_localhost(secret: Secret, text: str) -> bool:
+    """Return True if a value of no known shape has a loopback address in its line, or in a paragraph about a mock."""
+    before, after = text[max(0, secret.start - 500) : secret.start], text[secret.end : secret.end + 500]
+    line, paragraph = (f"{before.rpartition(end)[2]} {after.partition(end)[0]}" for end in ("\n", "\n\n"))
+    return secret.by_place and bool(_LOOPBACK.search(paragraph if _DUMMY.search(paragraph) else line))
+
+
+def _repeat(original: Memory, again: Memory) -> ScanFinding:
+    message, evidence = f"repeats {original.file}:{original.line}", mask(again.text)
+    return ScanFinding("duplicate", "note", again.file, again.line, message, evidence, ids=_ids(original, again))
+
+
+def _ids(*memories: Memory) -> tuple[str, ...]:
+    return tuple(memory.id for memory in memories if memory.id is not None)

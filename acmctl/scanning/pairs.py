@@ -1,0 +1,103 @@
+"""Picks the pairs of statements that are worth a judge's time."""
+
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from importlib.util import find_spec
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+import Stemmer
+
+from acmctl.base.errors import AcmError
+from acmctl.base.words import telling_words
+from acmctl.scanning.judges.protocol import NamedJudge
+from acmctl.scanning.judges.rules import RIVALRY
+
+if TYPE_CHECKING:
+    from acmctl.base.embeddings import Model
+
+EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
+_NEAREST = 10
+_WINDOW = 25  # of the texts that share a word, those this near in order are compared; it keeps the work linear
+_BLOCK = 256  # rows of cosines held at once
+
+
+def pick_pairs(
+    texts: Sequence[str], scopes: Sequence[Hashable], judge: NamedJudge, warn: Callable[[str], object] | None = None
+) -> list[tuple[int, int]]:
+    """Sorted pairs of indexes `(i, j)` with `i < j` and equal scopes, at most `judge.reach` times as many as texts.
+
+    Give the texts oldest first, and `i` is the older. Neighbours are found by their words, and with the extra
+    `semantic` by their meaning too; `warn` is told if that model cannot be loaded.
+    """
+    groups: dict[Hashable, list[int]] = defaultdict(list)
+    for index, scope in enumerate(scopes):
+        groups[scope].append(index)
+    crowded = [group for group in groups.values() if len(group) > 1]
+    model = _model(warn) if judge.by_meaning and crowded else None
+    return sorted(
+        (group[one], group[other])
+        for group in crowded
+        for one, other in _pick([texts[index] for index in group], judge.reach, model)
+    )
+
+
+def _pick(texts: Sequence[str], reach: int, model: "Model | None") -> set[tuple[int, int]]:
+    """Each text's nearest neighbour, then each one's second nearest, and so on while there is room."""
+    nearest = list(_by_meaning(texts, model) if model else _by_words(texts))
+    picked: set[tuple[int, int]] = set()
+    for rank in zip_longest(*nearest):
+        for one, other in enumerate(rank):
+            if other is not None and len(picked) < reach * len(texts):
+                picked.add((min(one, other), max(one, other)))
+    return picked
+
+
+def _by_words(texts: Sequence[str]) -> Iterator[list[int]]:
+    """Neighbours by the cosine of their stems, of which the rare weigh more."""
+    stemmer = Stemmer.Stemmer("english")
+    holders: dict[str, list[int]] = defaultdict(list)
+    places: list[dict[str, int]] = []
+    for index, text in enumerate(texts):
+        found = telling_words(text)
+        stems = [*stemmer.stemWords(found), *(RIVALRY[word] for word in found if word in RIVALRY)]
+        places.append({stem: len(holders[stem]) for stem in stems})
+        for stem in places[-1]:
+            holders[stem].append(index)
+    weight = {stem: math.log(1 + len(texts) / len(held)) ** 2 for stem, held in holders.items()}
+    lengths = [math.sqrt(sum(map(weight.__getitem__, stems))) for stems in places]
+    for index, own in enumerate(places):
+        shared: dict[int, float] = defaultdict(float)
+        for stem, place in own.items():
+            for other in holders[stem][max(0, place - _WINDOW) : place + _WINDOW + 1]:
+                shared[other] += weight[stem] / lengths[other]
+        shared.pop(index, None)
+        yield heapq.nlargest(_NEAREST, shared, key=shared.__getitem__)
+
+
+def _by_meaning(texts: Sequence[str], model: "Model") -> Iterator[list[int]]:
+    import numpy as np
+
+    vectors = np.stack([model.embed(text) for text in texts])
+    count = min(_NEAREST + 1, len(texts))
+    for start in range(0, len(texts), _BLOCK):
+        for index, distances in enumerate(-(vectors[start : start + _BLOCK] @ vectors.T), start):
+            near = np.argpartition(distances, count - 1)[:count]
+            yield [int(other) for other in near[np.argsort(distances[near])] if other != index]
+
+
+def _model(warn: Callable[[str], object] | None) -> "Model | None":
+    if not all(map(find_spec, ("numpy", "onnxruntime", "tokenizers", "huggingface_hub"))):
+        if warn:
+            warn("only memories that share words were compared. With the extra `semantic`, meaning counts too.")
+        return None
+    from acmctl.base.embeddings import load_model
+
+    try:
+        return load_model(EMBEDDINGS)
+    except AcmError:
+        if warn:
+            warn(f"the model {EMBEDDINGS} cannot be loaded, so only memories that share words were compared.")
+        return None

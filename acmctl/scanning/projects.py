@@ -1,0 +1,58 @@
+"""Every check of one project's memory files, for the whole of them or for what a branch has changed."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from acmctl.scanning import hygiene
+from acmctl.scanning.changes import Changes
+from acmctl.scanning.checkout import CheckoutTree, find_stale
+from acmctl.scanning.discovery import Project
+from acmctl.scanning.findings import ScanFinding
+from acmctl.scanning.memories import Memory, MemoryFile
+
+FindConflicts = Callable[[Sequence[Sequence[Memory]]], Iterable[ScanFinding]]
+
+
+def check_project(
+    project: Project, checkout: CheckoutTree, changes: Changes | None, conflicts: FindConflicts
+) -> list[ScanFinding]:
+    """Return the project's findings. With `changes`, return only those that the changes broke or brought in."""
+    files = list(project.files.values())
+    # The steps of one task may differ from the rules, and from each other, on purpose.
+    rules = [file for file in files if file.path not in project.task_files]
+    if changes is None:
+        # Notes that lie apart from their project speak of files that are not at hand. Only their links can be checked.
+        found = find_stale(files if project.is_checkout else [replace(file, lines=()) for file in files], checkout)
+        found += (secret for file in files for secret in hygiene.secrets_in_file(file))
+        found += [*hygiene.oversize(rules), *_between_statements(rules, conflicts)]
+    else:
+        found = _newly_stale(files, checkout, changes)
+        edited = {file.name: new for file in files if (new := changes.new_lines(file))}
+        secrets = (secret for file in files if file.name in edited for secret in hygiene.secrets_in_file(file))
+        found += (secret for secret in secrets if secret.line in edited[secret.file])
+        if any(file.name in edited for file in rules):
+            found += (finding for finding in hygiene.oversize(rules) if finding.file in edited)
+            before = [replace(file, memories=changes.old_memories(file)) for file in rules]
+            found += set(_between_statements(rules, conflicts)).difference(_between_statements(before, conflicts))
+    # A skill often shows a link that the agent is to write, so there even a dead link needs the history's proof.
+    links = {(project.files[path].name, link.line) for path in project.task_files for link in project.files[path].links}
+    return [
+        replace(one, level="note") if one.type == "missing" and not one.cause and (one.file, one.line) in links else one
+        for one in found
+    ]
+
+
+def _between_statements(files: Sequence[MemoryFile], conflicts: FindConflicts) -> Iterator[ScanFinding]:
+    yield from hygiene.duplicates_in_files(files)
+    yield from conflicts([[memory for file in files for memory in file.memories]])
+
+
+def _newly_stale(files: Sequence[MemoryFile], checkout: CheckoutTree, changes: Changes) -> list[ScanFinding]:
+    by_name = {file.name: file for file in files}
+
+    def caused_in(part: Iterable[MemoryFile]) -> list[ScanFinding]:
+        return [one for one in find_stale(list(part), checkout) if changes.caused(one, by_name[one.file])]
+
+    # A line can depend on the rest of its file, so a file with a finding in its narrowed form is checked again whole.
+    suspects = {finding.file for finding in caused_in(map(changes.narrowed, files))}
+    return caused_in(by_name[name] for name in sorted(suspects)) if suspects else []

@@ -1,0 +1,100 @@
+"""Rules files, such as CLAUDE.md and AGENTS.md: an entry for each rule, and none for what merely describes."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from acmctl.policy.memory import EntryKind, Source
+from acmctl.scanning.clients import genre_of, has_memory_title, topic_type
+from acmctl.scanning.statements import Statement, split_lines, statements, visible
+from acmctl.signals.rules import (
+    announces_bans,
+    announces_rules,
+    is_firm,
+    is_order,
+    opens_firmly,
+    rule_key,
+    written_kind,
+)
+from acmctl.signals.sentences import plain
+from acmctl.signals.topics import find_topics
+
+
+@dataclass(frozen=True)
+class FileRule:
+    """A rule, fact or lesson that a rules file states."""
+
+    key: str
+    value: str
+    kind: EntryKind
+    quote: str
+    """The lines of the file, as they stand."""
+    line: int
+    source: Source
+
+
+LONG_LEAD = 80  # characters; a shorter introduction is repeated in each item of its list
+
+_CONDITION = re.compile(r"(?i)(?:when|if|before|after|for|while)\b")
+_LESSON = re.compile(r"(?i)\b(?:lessons?|gotchas?|pitfalls?|learn\w+|mistakes?|feedback)\b|교훈|주의")
+_INDEX_LINE = re.compile(r"\W{0,2}\[[^\[\]]*\]\([^():]*\.md\)\W{0,2} ?(?:[—–:-]|$)")
+_BOILERPLATE = re.compile(r"(?i)this (?:file|document) (?:provides|contains|describes)|(?:see|for more)\b")
+
+
+def is_rules_file(name: str) -> bool:
+    return name.lower().removesuffix(".txt").endswith((".md", ".mdc", ".cursorrules", ".clinerules", ".windsurfrules"))
+
+
+def find_rules(text: str, path: Path = Path()) -> list[FileRule]:
+    """The rules of a Markdown text. An agent's notes, known by `path` or by how they open, give facts and lessons."""
+    lines, genre = split_lines(text.removeprefix("\ufeff")), genre_of(path, text)
+    if genre == "topic":
+        body, start = topic_body(text)
+        kind: EntryKind = "lesson" if topic_type(text) == "feedback" else "fact"
+        quote = "".join(lines[start - 1 :]).strip()
+        return [FileRule(rule_key(body, "note."), body, kind, quote, start, "agent_inference")] if body else []
+    source: Source = "user" if genre == "rules" else "agent_inference"
+    rules: dict[str, FileRule] = {}
+    for item in () if genre == "chat" else statements(text):
+        quote = "".join(lines[item.start : item.end]).strip()
+        for key, value, kind in _entries(item, genre == "notes", rules):
+            rules.setdefault(key, FileRule(key, value, kind, quote, item.start + 1, source))
+    return list(rules.values())
+
+
+def _entries(item: Statement, memory: bool, earlier: dict[str, FileRule]) -> Iterator[tuple[str, str, EntryKind]]:
+    """The key, value and kind of what a block states. A second value for a topic is kept as text alone."""
+    words, lead = plain(item.text), plain(item.lead)
+    if len(words.split()) < 2 or _BOILERPLATE.match(words) or (memory and is_index_line(item)):
+        return
+    if words.endswith(":") and not (len(words) >= LONG_LEAD and is_firm(words)):
+        return
+    forbidden = item.listed and announces_bans(lead or item.heading)
+    sentences = [] if forbidden or _CONDITION.match(lead or item.heading) else re.split(r"(?<=[^.][.!]) ", words)
+    topics = [topic for sentence in sentences for topic in find_topics(sentence)]
+    new = [topic for topic in topics if topic.key not in earlier or earlier[topic.key].value == topic.value]
+    yield from ((topic.key, topic.value, "fact" if memory else topic.kind) for topic in new)
+    if len(sentences) == 1 and any(topic.whole for topic in new):
+        return
+    ordered = is_order(words)
+    standalone = not item.listed or opens_firmly(words)
+    introduced = forbidden or _CONDITION.match(lead) or (not standalone and len(lead) < LONG_LEAD)
+    heading = "" if memory and has_memory_title(f"# {item.heading}") else item.heading
+    context = (introduced and lead.rstrip(":")) or heading
+    value = f"{context}: {item.text}" if context else item.text
+    if memory:
+        yield rule_key(value, "note."), value, "lesson" if ordered or _LESSON.search(item.heading) else "fact"
+    elif ordered or topics or (item.listed and announces_rules(f"{item.heading} {lead}")):
+        yield rule_key(value), value, written_kind(words)
+
+
+def topic_body(text: str) -> tuple[str, int]:
+    """All that a topic file says below its front matter, and the line where that starts."""
+    source = visible(text)
+    return source.strip(), source[: len(source) - len(source.lstrip())].count("\n") + 1
+
+
+def is_index_line(item: Statement) -> bool:
+    """True for an item that only points to another Markdown file, perhaps with a few words on what is there."""
+    return item.listed and bool(_INDEX_LINE.match(item.source))
