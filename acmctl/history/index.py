@@ -73,7 +73,7 @@ def with_index(work: Callable[["Index"], T]) -> T:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             path.touch(0o600)
             opened = path.stat()
-            with closing(sqlite3.connect(path, _WAIT, isolation_level=None)) as connection:
+            with closing(sqlite3.connect(path, timeout=_WAIT, isolation_level=None)) as connection:
                 return work(Index(connection))
         except (sqlite3.DatabaseError, DecodeError, OSError) as error:
             if is_retry or isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:

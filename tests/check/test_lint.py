@@ -1,5 +1,6 @@
 import gzip
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from acmctl.check.lint import NoTraceError, lint_trace
 from tests.conftest import SAMPLES
 
 KEY = "ghp_" + "a1B2" * 9
+TRAILING_COMMA_LINE = 2 if sys.version_info >= (3, 13) else 3  # older Pythons point at the bracket after it
 ASK = {"role": "user", "content": "List the files."}
 CALL = {"role": "assistant", "tool_calls": [{"id": "c1", "function": {"name": "ls", "arguments": "{}"}}]}
 RESULT = {"role": "tool", "tool_call_id": "c1", "content": "a.py"}
@@ -35,7 +37,7 @@ def test_a_sample_and_its_compaction_are_clean(sample, acmctl):
         (lines(ASK, RESULT), [("pairing", 2, "error")]),
         (lines(ASK, "{oops", RESULT), [("parse", 2, "error"), ("pairing", 3, "error")]),
         (lines(ASK) + '{"role": "assis', [("parse", 2, "error")]),
-        (lines("[", json.dumps(ASK) + ",", "]"), [("parse", 3, "error")]),
+        (lines("[", json.dumps(ASK) + ",", "]"), [("parse", TRAILING_COMMA_LINE, "error")]),
         (lines(ASK, {**ASK, "content": f"Use\t{KEY}"}), [("secret", 2, "error")]),
         (lines(ASK, {**ASK, "content": 'password = "hunter2!x"'}), [("secret", 2, "error")]),
         (lines({**ASK, "env": {"API_KEY": "q8Zr41LmX0pW"}}), [("secret", 1, "error")]),

@@ -82,7 +82,8 @@ def test_it_is_silent_where_both_can_hold(one, other):
 
 
 _WORDS = st.sampled_from(sorted({word for pair in CLASH + BOTH_HOLD for word in " ".join(pair).split()}))
-_TEXTS = st.lists(_WORDS | st.text(max_size=4), max_size=8).map(" ".join)
+# Without colons, because statements under different labels are not compared.
+_TEXTS = st.lists(_WORDS | st.text(max_size=4), max_size=8).map(lambda words: " ".join(words).replace(":", ""))
 
 
 @given(_TEXTS, _TEXTS)
