@@ -6,14 +6,13 @@ from collections.abc import Sequence
 
 from acmctl.base.units import plural
 from acmctl.memory.entries import Entry
-from acmctl.signals.memory_block import CLOSE, OPEN
+from acmctl.signals.memory_block import CLOSE, OPEN, escape_tags
 
 UNKEYED = ("note.", "rule.")
 """Keys that start so are hashes of their values, and say nothing."""
 MOST_COUNTED = 999  # up to here a number is one token, so the room for entries does not depend on it
 
 _BREAKS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
-_TAG = re.compile(r"<(?=\s*/?\s*acmctl)", re.IGNORECASE)
 _LIKE_A_KEY = re.compile(r"\s*\S+:\s")
 _LIKE_NOTES = re.compile(r"\((constraint|preference)\b[^()]*\)\s*$")
 
@@ -27,7 +26,7 @@ def inline(text: str, quoted: bool = False) -> str:
     """Return the text escaped so that it cannot end its line or the block, and so pass for another entry."""
     if quoted or _BREAKS.search(text):
         text = _BREAKS.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(text, ensure_ascii=False))
-    return _TAG.sub("&lt;", text)
+    return escape_tags(text)
 
 
 def line(entry: Entry, rivals: Sequence[Entry] = ()) -> str:
