@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from acmctl.memory.entries import Entry
     from acmctl.memory.retrieval import Retrieved
     from acmctl.memory.writes import Written
-    from acmctl.scanning.findings import ScanFinding
     from acmctl.scanning.judges.protocol import Verdict
 
 __version__ = "0.2.0"
@@ -65,7 +64,6 @@ __all__ = [
     "Retrieved",
     "ReviewItem",
     "Row",
-    "ScanFinding",
     "Scanned",
     "Searched",
     "Shown",
@@ -108,7 +106,6 @@ _HOMES = {
     "Retrieved": "memory.retrieval",
     "ReviewItem": "memory.audit.review",
     "Row": "compaction.lineage",
-    "ScanFinding": "scanning.findings",
     "Scanned": "api.scanning",
     "Shown": "api.results",
     "Spending": "analysis.bill",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from acmctl.api.paths import PathName, as_paths
 from acmctl.base.errors import AcmError
+from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.scan import ScanPolicy
@@ -15,7 +16,6 @@ from acmctl.scanning.changes import Changes
 from acmctl.scanning.checkout import CheckoutTree
 from acmctl.scanning.contradictions import contradictions
 from acmctl.scanning.discovery import Discovery, shown
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.fixes import apply_fixes
 from acmctl.scanning.judges import resolve_judge
 from acmctl.scanning.judges.protocol import Judge, JudgeError
@@ -28,7 +28,7 @@ from acmctl.scanning.projects import check_project
 class Scanned:
     """What a scan found, and in which files."""
 
-    findings: tuple[ScanFinding, ...]
+    findings: tuple[Finding, ...]
     """The errors, then the notes, each by file and line. Secrets are masked. Those that `fix` settled are not here."""
     files: tuple[str, ...]
     memories: int
@@ -37,7 +37,7 @@ class Scanned:
     """What the scan left out, such as a file that it found and could not read."""
     unread: tuple[str, ...] = ()
     """For each path that was named and could not be read, why; and why the judge left pairs without a verdict."""
-    fixed: tuple[ScanFinding, ...] = ()
+    fixed: tuple[Finding, ...] = ()
     diff: str = ""
     """What `fix` changed."""
     unseen: tuple[str, ...] = ()
@@ -91,11 +91,11 @@ def scan(
         changes_at(root)  # a base that git does not know ends the scan, even where no file could be read
     projects = [project for project in found.projects.values() if project.files]
     files = [file for project in projects for file in project.files.values()]
-    findings: list[ScanFinding] = []
+    findings: list[Finding] = []
     unseen: list[str] = []
     judge_errors: list[str] = []
 
-    def conflicts(groups: Sequence[Sequence[Memory]], excluded: Collection[str]) -> Iterator[ScanFinding]:
+    def conflicts(groups: Sequence[Sequence[Memory]], excluded: Collection[str]) -> Iterator[Finding]:
         if "contradiction" not in excluded and not judge_errors:
             try:
                 yield from contradictions(groups, chosen, found.warnings.append, progress)
@@ -137,5 +137,5 @@ def scan(
     )
 
 
-def _order(finding: ScanFinding) -> tuple[bool, str, int, str, str]:
+def _order(finding: Finding) -> tuple[bool, str, int, str, str]:
     return finding.level == "note", finding.file, finding.line, finding.message, finding.evidence

@@ -1,7 +1,6 @@
 """acmctl check"""
 
 import os
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -59,7 +58,7 @@ def command(
         reporting.print_report(report, "check", [*result.check_files, *result.traces], result.findings, fail_on)
     elif json:
         for finding in result.findings:
-            print_row(asdict(finding))
+            print_row(finding.to_check_json())
     else:
         _print(result)
     if (update or policy) and not result.check_files:

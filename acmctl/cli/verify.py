@@ -1,6 +1,5 @@
 """acmctl verify"""
 
-from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -35,7 +34,7 @@ def command(
     given = inputs.open_trace(trace, last, "acmctl verify small.jsonl", skip_bad_lines=skip_bad_lines)
     result = given.verify(original=original, lineage=lineage, budget=tokens, tokenizer=tokenizer)
     for finding in result.findings:
-        print(json_line(asdict(finding)) if json else one_line(str(finding)))
+        print(json_line(finding.to_check_json()) if json else one_line(str(finding)))
     if result.appended:
         say(f"note: {plural(result.appended, 'record')} added since the compaction, and not checked")
     if not result.ok:

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from acmctl.base import git
 from acmctl.base.errors import AcmError
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.history import PROSE, SLOWEST
 from acmctl.scanning.checkout.mentions import LONGEST_LINE
 from acmctl.scanning.checkout.tree import CheckoutTree
 from acmctl.scanning.diffs import FileDiff, read_patch
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.lost_names import LostNames
 from acmctl.scanning.memories import Memory, MemoryFile, MemoryLine
 from acmctl.scanning.statements import split_lines
@@ -69,7 +69,7 @@ class Changes:
         numbers = {line.number for line in lines}
         return replace(file, lines=tuple(lines), links=tuple(link for link in file.links if link.line in numbers))
 
-    def caused(self, finding: ScanFinding, file: MemoryFile) -> bool:
+    def caused(self, finding: Finding, file: MemoryFile) -> bool:
         """Return True if the changes ended the claim of a stale line, or wrote the stale name into it."""
         if finding.cause in self._commits:
             return True

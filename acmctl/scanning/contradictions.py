@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.judges import resolve_judge
 from acmctl.scanning.judges.protocol import NamedJudge, TextPair, Verdict
 from acmctl.scanning.judges.verdicts import OnProgress, sound_verdicts
@@ -37,7 +37,7 @@ def contradictions(
     judge: NamedJudge,
     warn: Callable[[str], object] | None = None,
     progress: OnProgress | None = None,
-) -> Iterator[ScanFinding]:
+) -> Iterator[Finding]:
     """Yield a finding for each contradiction within a group, which is a project's files or a store.
 
     Where the judge is not asked about rules files, `rules` stands in for it. A `JudgeError` comes after all findings.
@@ -115,18 +115,18 @@ def _texts(older: Memory, newer: Memory, sections: set[tuple[str, str]]) -> Text
     return TextPair(*(f"For {one.context}: {_meaning(one)}" for one in (older, newer)))
 
 
-def _finding(question: Question, verdict: Verdict, judge: str) -> ScanFinding:
+def _finding(question: Question, verdict: Verdict, judge: str) -> Finding:
     older, newer = question.older, question.newer
     dated = older.at and newer.at and older.at < newer.at
     where = f"{newer.file}:{newer.line}" if newer.id is None else f"{newer.id}"
     when = f" of {newer.at:%Y-%m-%d}" if newer.at else ""
     first, second = _shown(older, verdict.older_quote), _shown(newer, verdict.newer_quote)
-    return ScanFinding(
+    return Finding(
         "contradiction",
-        "error" if question.is_between_files else "note",
         older.file,
         older.line,
         f"{first} {'is outdated by' if dated else 'contradicts'} {where}{when}",
+        "error" if question.is_between_files else "note",
         f"{second} ({': '.join(filter(None, (judge, verdict.reason)))})",
         ids=tuple(one.id for one in (older, newer) if one.id is not None),
     )

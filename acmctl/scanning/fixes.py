@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from acmctl.base.files import write_files
+from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.memories import MemoryFile
 from acmctl.scanning.statements import split_lines
 
@@ -17,18 +17,18 @@ class _Fix(NamedTuple):
     data: bytes
     """The file's new content."""
     diff: str
-    findings: list[ScanFinding]
+    findings: list[Finding]
     """Those that it settles."""
 
 
-def apply_fixes(files: Iterable[MemoryFile], findings: Sequence[ScanFinding]) -> tuple[list[ScanFinding], str]:
+def apply_fixes(files: Iterable[MemoryFile], findings: Sequence[Finding]) -> tuple[list[Finding], str]:
     """Rewrite every file or none. Returns the findings that are settled, and the diff."""
     fixes = {file.path: fix for file in files if (fix := _fix_for(file, findings))}
     write_files({path: fix.data for path, fix in fixes.items()})
     return [one for fix in fixes.values() for one in fix.findings], "".join(fix.diff for fix in fixes.values())
 
 
-def _fix_for(file: MemoryFile, findings: Iterable[ScanFinding]) -> _Fix | None:
+def _fix_for(file: MemoryFile, findings: Iterable[Finding]) -> _Fix | None:
     """None if nothing in the file has moved."""
     data = file.path.read_bytes()
     # Named with its byte order, a codec leaves the byte order mark in the text, and so writes it back.
@@ -47,7 +47,7 @@ def _fix_for(file: MemoryFile, findings: Iterable[ScanFinding]) -> _Fix | None:
     return _Fix("".join(after).encode(encoding), mask("\n".join(diff)) + "\n", settled)
 
 
-def _rewrite(line: str, findings: Sequence[ScanFinding]) -> tuple[str, list[ScanFinding]]:
+def _rewrite(line: str, findings: Sequence[Finding]) -> tuple[str, list[Finding]]:
     """The line with each whole name replaced, outside URLs, and the findings that this settles.
 
     It takes one pass, since one name may hold another, or be another's replacement.

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Literal
 
+from acmctl.base.findings import Finding
 from acmctl.base.secrets import Secret, find_secrets, mask
 from acmctl.base.units import plural
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.lines import read_lines, silenced
 from acmctl.scanning.memories import Memory, MemoryFile
 from acmctl.scanning.statements import split_lines
@@ -23,7 +23,7 @@ _LOOPBACK = re.compile(r"\blocalhost\b|\b127\.0\.0\.1\b|\[::1\]")
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
-def secrets_in_file(file: MemoryFile) -> Iterator[ScanFinding]:
+def secrets_in_file(file: MemoryFile) -> Iterator[Finding]:
     """Comments and front matter count too: whoever has the file can read them."""
     secrets = list(find_secrets(file.text))
     quiet = silenced(file.text, read_lines(file.text)) if secrets else set()
@@ -34,17 +34,17 @@ def secrets_in_file(file: MemoryFile) -> Iterator[ScanFinding]:
             quiet.add(line)  # one finding for a line
             level: Literal["error", "note"] = "note" if _is_for_localhost(secret, file.text) else "error"
             evidence = f"{mask(file.text[starts[line - 1] : secret.start]).lstrip()[-80:]}[masked]"
-            yield ScanFinding("secret", level, file.name, line, f"holds {secret.what}", evidence)
+            yield Finding("secret", file.name, line, f"holds {secret.what}", level, evidence)
 
 
-def secrets_in_store(memories: Iterable[Memory]) -> Iterator[ScanFinding]:
+def secrets_in_store(memories: Iterable[Memory]) -> Iterator[Finding]:
     for memory in memories:
         if secret := next(find_secrets(memory.text), None):
             message, ids = f"holds {secret.what}", _ids(memory)
-            yield ScanFinding("secret", "error", memory.file, memory.line, message, mask(memory.text), ids=ids)
+            yield Finding("secret", memory.file, memory.line, message, "error", mask(memory.text), ids=ids)
 
 
-def duplicates_in_files(files: Sequence[MemoryFile]) -> Iterator[ScanFinding]:
+def duplicates_in_files(files: Sequence[MemoryFile]) -> Iterator[Finding]:
     """What one client is told twice. CLAUDE.md may well repeat AGENTS.md, and a description may fit two headings."""
     first: dict[Hashable, Memory] = {}
     for file in files:
@@ -57,7 +57,7 @@ def duplicates_in_files(files: Sequence[MemoryFile]) -> Iterator[ScanFinding]:
                 yield _repeat(original, memory)
 
 
-def duplicates_in_store(memories: Iterable[Memory]) -> Iterator[ScanFinding]:
+def duplicates_in_store(memories: Iterable[Memory]) -> Iterator[Finding]:
     first: dict[Hashable, Memory] = {}
     for memory in sorted(memories, key=lambda memory: memory.at or _UNDATED):
         original = first.setdefault((memory.audience, rule_key(memory.text)), memory)
@@ -65,7 +65,7 @@ def duplicates_in_store(memories: Iterable[Memory]) -> Iterator[ScanFinding]:
             yield _repeat(original, memory)
 
 
-def oversize(files: Sequence[MemoryFile]) -> Iterator[ScanFinding]:
+def oversize(files: Sequence[MemoryFile]) -> Iterator[Finding]:
     """The first line of each file that its client leaves out."""
     # Codex takes one file from each folder, from the root down, and an override in place of the other.
     chain = {
@@ -84,13 +84,13 @@ def oversize(files: Sequence[MemoryFile]) -> Iterator[ScanFinding]:
             yield from _cut(file, INDEX_BYTES, INDEX_LINES, limit)
 
 
-def _cut(file: MemoryFile, size: int, lines: int | None, limit: str) -> Iterator[ScanFinding]:
+def _cut(file: MemoryFile, size: int, lines: int | None, limit: str) -> Iterator[Finding]:
     rows = split_lines(file.text.rstrip())
     loaded = sum(total <= size for total in accumulate(len(row.encode()) for row in rows[:lines]))
     if loaded < len(rows):
         message = f"the last {plural(len(rows) - loaded, 'line')}, from here on, will not be loaded"
         evidence = f"{limit}; the file has {len(file.text.encode()):,} bytes"
-        yield ScanFinding("oversize", "note", file.name, loaded + 1, message, evidence)
+        yield Finding("oversize", file.name, loaded + 1, message, "note", evidence)
 
 
 def _is_credential(secret: Secret, text: str) -> bool:
@@ -109,9 +109,9 @@ def _is_for_localhost(secret: Secret, text: str) -> bool:
     return secret.by_place and bool(_LOOPBACK.search(paragraph if _DUMMY.search(paragraph) else line))
 
 
-def _repeat(original: Memory, again: Memory) -> ScanFinding:
+def _repeat(original: Memory, again: Memory) -> Finding:
     message, evidence = f"repeats {original.file}:{original.line}", mask(again.text)
-    return ScanFinding("duplicate", "note", again.file, again.line, message, evidence, ids=_ids(original, again))
+    return Finding("duplicate", again.file, again.line, message, "note", evidence, ids=_ids(original, again))
 
 
 def _ids(*memories: Memory) -> tuple[str, ...]:

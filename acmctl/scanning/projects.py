@@ -3,19 +3,19 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from acmctl.base.findings import Finding
 from acmctl.scanning import hygiene
 from acmctl.scanning.changes import Changes
 from acmctl.scanning.checkout import CheckoutTree, find_stale
 from acmctl.scanning.discovery import Project
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.memories import Memory, MemoryFile
 
-FindConflicts = Callable[[Sequence[Sequence[Memory]]], Iterable[ScanFinding]]
+FindConflicts = Callable[[Sequence[Sequence[Memory]]], Iterable[Finding]]
 
 
 def check_project(
     project: Project, checkout: CheckoutTree, changes: Changes | None, conflicts: FindConflicts
-) -> list[ScanFinding]:
+) -> list[Finding]:
     """Return the project's findings. With `changes`, return only those that the changes broke or brought in."""
     files = list(project.files.values())
     # The steps of one task may differ from the rules, and from each other, on purpose.
@@ -42,15 +42,15 @@ def check_project(
     ]
 
 
-def _between_statements(files: Sequence[MemoryFile], conflicts: FindConflicts) -> Iterator[ScanFinding]:
+def _between_statements(files: Sequence[MemoryFile], conflicts: FindConflicts) -> Iterator[Finding]:
     yield from hygiene.duplicates_in_files(files)
     yield from conflicts([[memory for file in files for memory in file.memories]])
 
 
-def _newly_stale(files: Sequence[MemoryFile], checkout: CheckoutTree, changes: Changes) -> list[ScanFinding]:
+def _newly_stale(files: Sequence[MemoryFile], checkout: CheckoutTree, changes: Changes) -> list[Finding]:
     by_name = {file.name: file for file in files}
 
-    def caused_in(part: Iterable[MemoryFile]) -> list[ScanFinding]:
+    def caused_in(part: Iterable[MemoryFile]) -> list[Finding]:
         return [one for one in find_stale(list(part), checkout) if changes.caused(one, by_name[one.file])]
 
     # A line can depend on the rest of its file, so a file with a finding in its narrowed form is checked again whole.

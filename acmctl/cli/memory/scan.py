@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from acmctl.base.escaping import safe
+from acmctl.base.findings import Finding, group_by_cause
 from acmctl.base.units import plural
 from acmctl.cli import reporting
 from acmctl.cli.memory import shared
@@ -17,8 +18,6 @@ from acmctl.scanning.judges import VARIABLE
 
 if TYPE_CHECKING:
     from acmctl.api.scanning import Scanned
-    from acmctl.base.findings import Finding
-    from acmctl.scanning.findings import ScanFinding
 
 MOST_NOTES = 20
 
@@ -50,7 +49,6 @@ def scan(
       acmctl memory scan mem0-export.json --judge local
     """
     from acmctl.api import scanning
-    from acmctl.scanning.findings import group_by_cause
 
     reporting.refuse_both(json, report)
     with counting("Judging") as progress:
@@ -80,7 +78,7 @@ def scan(
     raise Exit(2 if incomplete else int(reporting.fails(levels, fail_on)))
 
 
-def _print(group: "list[ScanFinding]") -> None:
+def _print(group: list[Finding]) -> None:
     first = group[0]
     label = styled(first.type, "red") if first.level == "error" else styled(f"note: {first.type}", "dim")
     print(f"{styled(one_line(f'{first.file}:{first.line}'), 'bold')}: {label}: {one_line(first.message, 300)}")
@@ -88,16 +86,16 @@ def _print(group: "list[ScanFinding]") -> None:
         print(f"    {styled(one_line(row, 400), 'dim')}", flush=True)
 
 
-def _as_one(group: "list[ScanFinding]") -> "Finding":
-    first = group[0].as_finding()
-    return replace(first, message="\n".join([first.message, *_same_cause(group)]))
+def _as_one(group: list[Finding]) -> Finding:
+    first = group[0]
+    return replace(first, message="\n".join(filter(None, [first.message, first.evidence, *_same_cause(group)])))
 
 
-def _same_cause(group: "list[ScanFinding]") -> list[str]:
+def _same_cause(group: list[Finding]) -> list[str]:
     return [f"same commit: {one.file}:{one.line}: {one.message}" for one in group[1:]]
 
 
-def _summary(result: "Scanned", groups: "list[list[ScanFinding]]", since: str | None) -> str:
+def _summary(result: "Scanned", groups: list[list[Finding]], since: str | None) -> str:
     counts = []
     for level in ("error", "note"):
         if sizes := [len(group) for group in groups if group[0].level == level]:

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
 from acmctl.history.passages import Passage, StoredExchange
 from acmctl.scanning.checkout import CheckoutTree, MemoryPassage
 from acmctl.scanning.checkout.paths import stale_paths
 from acmctl.scanning.checkout.symbols import stale_symbols
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.lines import read_lines
 from acmctl.scanning.memories import MemoryLine
 
@@ -33,7 +33,7 @@ def proofs_against(passages: Sequence[tuple[StoredExchange, Passage]], root: Pat
         for line in told[exchange][passage]
         if passage.at
     ]
-    lost: defaultdict[int, dict[str, ScanFinding]] = defaultdict(dict)
+    lost: defaultdict[int, dict[str, Finding]] = defaultdict(dict)
     for finding in [*stale_paths(lines, checkout), *stale_symbols(lines, checkout)]:
         number, name = int(finding.file), finding.subject or ""
         said = (line for some in told[passages[number][0]].values() for line in some)
@@ -61,7 +61,7 @@ def _context(line: MemoryLine, name: str) -> Iterator[str]:
     yield from (text.replace(name, " ") for text in (line.text, line.lead, *line.headings))
 
 
-def _proof(lost: dict[str, ScanFinding]) -> str:
+def _proof(lost: dict[str, Finding]) -> str:
     if not lost:
         return ""
     (name, first), *others = lost.items()

@@ -6,18 +6,18 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import canonical
 from acmctl.scanning.checkout.literals import unspelled
 from acmctl.scanning.checkout.manifests import Manifests, declares
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.tree import CheckoutTree
-from acmctl.scanning.findings import ScanFinding
 
 _NAME = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w-]{2,}(?:[./][\w-]+)*+(?!'s)")
 _MIGRATION = re.compile(r"(?i)migrat\w+ (?:\w+ ){0,4}from")
 
 
-def dropped_dependencies(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[ScanFinding]:
+def dropped_dependencies(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[Finding]:
     """A line speaks for the nearest folder above it that has a manifest."""
     by_folder: defaultdict[str, list[str]] = defaultdict(list)
     for path in manifests.paths:
@@ -32,7 +32,7 @@ def dropped_dependencies(passages: Sequence[MemoryPassage], manifests: Manifests
 
 def _dropped(
     named: list[tuple[MemoryPassage, str]], folder: str, paths: list[str], manifests: Manifests
-) -> Iterator[ScanFinding]:
+) -> Iterator[Finding]:
     checkout = manifests.checkout
     former = _former_text(paths, checkout) if named else ""
     absent = unspelled({word for word in {_word(name) for _, name in named} if word in former}, checkout, folder)

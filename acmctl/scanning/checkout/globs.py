@@ -4,17 +4,17 @@ import posixpath
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.tree import CheckoutTree
 from acmctl.scanning.clients import globs_of
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.memories import MemoryFile, MemoryLine
 from acmctl.scanning.statements import split_lines
 
 _TOKEN = re.compile(r"\*\*+/?|\{[^{}]*\}|\[[^\[\]]+\]|.")
 
 
-def dead_globs(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def dead_globs(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[Finding]:
     for file in files:
         globs = [glob for glob in globs_of(file.text) if not glob.startswith("!")]
         path = checkout.relative(file.path) if globs else None
@@ -25,7 +25,7 @@ def dead_globs(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
                 yield from _dead(glob, passage, checkout)
 
 
-def _dead(glob: str, passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def _dead(glob: str, passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[Finding]:
     matches = _matcher(glob, passage.folders)
     if any(map(matches, checkout.files)):
         return

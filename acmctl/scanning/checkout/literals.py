@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.history import PROSE, Commit, is_test
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.tree import CheckoutTree
-from acmctl.scanning.findings import ScanFinding
 
 _FLAG = re.compile(r"(?<![\w(-])--([a-z][A-Za-z0-9]*(?:-[a-z0-9]+)*)(?![\w*{<-])")
 _COMMAND = re.compile(r"^[\s$]*(?:[a-z./][\w./-]* ){0,3}?([a-z][a-z0-9]*(?:[:-][a-z0-9]+)+)(?=$| )")
@@ -56,7 +56,7 @@ class _Mention:
         return bool(re.search(_DEFINITIONS[self.kind].replace("NAME", names), text, re.MULTILINE))
 
 
-def stale_literals(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def stale_literals(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[Finding]:
     if not checkout.has_git:
         return
     mentions = [mention for passage in passages for mention in dict.fromkeys(_mentions(passage))]
@@ -76,7 +76,7 @@ def stale_literals(passages: Sequence[MemoryPassage], checkout: CheckoutTree) ->
 
 def _removed(
     mention: _Mention, commit: Commit, places: list[tuple[str, str]], checkout: CheckoutTree
-) -> Iterator[ScanFinding]:
+) -> Iterator[Finding]:
     """Yield an error if one of the places, each a file and a spelling, defined the name at the commit."""
     for file, word in places:
         if (mention.kind == "flag" or not is_test(file)) and mention.is_defined_in(checkout.at(commit).text(file)):

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.history import UNCOMMITTED, Commit
 from acmctl.scanning.checkout.tree import CheckoutTree
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.memories import MemoryFile, MemoryLine
 
 LONGEST_LINE = 4000  # characters; a longer one is data
@@ -165,15 +165,15 @@ class MemoryPassage:
         evidence: str,
         cause: Commit,
         replacement: str | None = None,
-    ) -> ScanFinding:
+    ) -> Finding:
         """Return the error for a claim that `cause` ended."""
         place = self.file, self.line.number
-        return ScanFinding(type, "error", *place, message, evidence, subject, (), replacement, cause=cause.id or None)
+        return Finding(type, *place, message, "error", evidence, subject, (), replacement, cause=cause.id or None)
 
     def missing(
         self, name: str, message: str, evidence: str, level: Literal["error", "note"], replacement: str | None = None
-    ) -> ScanFinding:
-        return ScanFinding("missing", level, self.file, self.line.number, message, evidence, name, (), replacement)
+    ) -> Finding:
+        return Finding("missing", self.file, self.line.number, message, level, evidence, name, (), replacement)
 
     @property
     def _lead(self) -> str:

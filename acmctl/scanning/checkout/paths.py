@@ -7,10 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout import manifests
 from acmctl.scanning.checkout.mentions import MemoryPassage, passages_of, unproved
 from acmctl.scanning.checkout.tree import CheckoutTree, PathSet
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.memories import MemoryFile
 
 _WORD = re.compile(r"[\w.@/*<>{}$~+\[\]-]+")
@@ -25,7 +25,7 @@ _VENDORED = re.compile(r"(?:^|/)(?:vendor|third[_-]party|node_modules)/")
 _EMPTY_OFTEN = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
 
 
-def stale_paths(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def stale_paths(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[Finding]:
     gone: set[tuple[str, str]] = set()
     for passage in passages:
         for written, path in _mentions(passage, checkout):
@@ -38,7 +38,7 @@ def stale_paths(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> It
         yield from _stale_modules(passage, checkout)
 
 
-def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[Finding]:
     for file in files:
         passages = {passage.line.number: passage for passage in passages_of(file, checkout)} if file.links else {}
         for link in file.links:
@@ -68,7 +68,7 @@ def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
             if new and passage and not (path and _was_there(passage, link.written, [path], checkout)):
                 new = None  # the link never led there
             place, cause = (file.name, link.line), (removal and removal.id) or None
-            yield ScanFinding("missing", "error", *place, message, evidence, link.written, (), new, cause=cause)
+            yield Finding("missing", *place, message, "error", evidence, link.written, (), new, cause=cause)
 
 
 def _mentions(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[tuple[str, str]]:
@@ -99,7 +99,7 @@ def _mentions(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[tuple[
             yield written, path  # elsewhere it may be two words, as in "client/server"
 
 
-def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTree) -> ScanFinding | None:
+def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTree) -> Finding | None:
     places = [posixpath.normpath(posixpath.join(folder, path)) for folder in passage.folders]
     places = [place for place in places if not place.startswith("..")]
     if not places or any(map(checkout.may_hold, places)):
@@ -172,7 +172,7 @@ def _is_generated(folder: str, checkout: CheckoutTree) -> bool:
     return bool(files) and all(map(checkout.ignores, files))
 
 
-def _stale_modules(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def _stale_modules(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[Finding]:
     """Yield the dotted modules, such as `shop.tax.rates`, whose file or folder is gone."""
     for written in dict.fromkeys(name for code in passage.code for name in _MODULE.findall(code)):
         parts = written.split(".")
@@ -200,7 +200,7 @@ def _module_paths(stem: str, paths: PathSet) -> list[str]:
     return [path for end in _MODULE_ENDS for path in paths.ending(stem + end)]
 
 
-def _never_seen(passage: MemoryPassage, written: str, places: list[str], checkout: CheckoutTree) -> ScanFinding | None:
+def _never_seen(passage: MemoryPassage, written: str, places: list[str], checkout: CheckoutTree) -> Finding | None:
     """A note for a file that is plainly meant to exist, in a folder of the checkout."""
     top, _, rest = written.removeprefix("./").partition("/")
     if not (top and _FILE.search(rest)) or passage.line.block == "code":

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.history import Commit, is_test
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.tree import CheckoutTree
-from acmctl.scanning.findings import ScanFinding
 
 _IDENTIFIER = re.compile(r"(?<![\w/<{$*-])[A-Za-z_]\w{3,79}(?![\w/*>-]|\.[a-z]{1,4}\b(?!\()|\{)", re.ASCII)
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z]")  # a single word is as likely English
@@ -22,7 +22,7 @@ _BOLD = re.compile(r"\*\*([\w.:()]+)\*\*")
 _Mention = tuple[MemoryPassage, str]
 
 
-def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[Finding]:
     if not checkout.has_git:
         return
     mentions = list(_mentions(passages))

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import parsed, table
 from acmctl.scanning.checkout.manifests import dependencies
 from acmctl.scanning.checkout.mentions import MemoryPassage, unproved
 from acmctl.scanning.checkout.tree import CheckoutTree
-from acmctl.scanning.findings import ScanFinding
 
 _COMMAND = re.compile(
     r"(?:^|[$;&|(] ?|\b[A-Z_]+=\S+ |\b(?:uv|poetry) run )\s*"
@@ -74,7 +74,7 @@ _RUNNERS = {
 }
 
 
-def stale_tasks(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def stale_tasks(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[Finding]:
     files_of = cache(lambda runner: sorted(filter(_path_test(runner), checkout.files)))
     for passage in passages:
         for match in (match for code in passage.code for match in _COMMAND.finditer(code)):
@@ -109,7 +109,7 @@ def _is_task(tool: str, name: str, run: bool) -> bool:
 
 def _missing(
     passage: MemoryPassage, match: re.Match[str], files: list[str], elsewhere: bool, checkout: CheckoutTree
-) -> Iterator[ScanFinding]:
+) -> Iterator[Finding]:
     command, tool, name = match.group("command", "tool", "name")
     runner = _RUNNERS.get(tool, _NPM)
     if runner is _NPM:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout import manifests
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.tree import CheckoutTree
-from acmctl.scanning.findings import ScanFinding
 from acmctl.signals.sentences import plain
 from acmctl.signals.topics import find_topics
 
@@ -17,7 +17,7 @@ _RUNNER = re.compile(rf"(?i)(?<![\w/.@-])(?:{'|'.join(_RUNNERS)})(?![\w/-]|\.\w)
 _MANAGER = re.compile(r"(?:^\s*|[$&] )(npm|pnpm|yarn|bun) (?:run [\w:-]+|test\b|(?:install|ci)(?=\s*(?:$|[#&])))")
 
 
-def outdated_tools(passages: Sequence[MemoryPassage], declarations: manifests.Manifests) -> Iterator[ScanFinding]:
+def outdated_tools(passages: Sequence[MemoryPassage], declarations: manifests.Manifests) -> Iterator[Finding]:
     told: set[tuple[str, str]] = set()
     for passage in passages:
         for finding in (*_managers(passage, declarations.checkout), *_runners(passage, declarations)):
@@ -26,7 +26,7 @@ def outdated_tools(passages: Sequence[MemoryPassage], declarations: manifests.Ma
                 yield finding
 
 
-def _managers(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFinding]:
+def _managers(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[Finding]:
     """Yield a finding for each manager that the line prescribes, or gives a command of, and the project lacks."""
     if not re.search(r"(?i)npm|yarn|bun", passage.text):
         return
@@ -44,14 +44,14 @@ def _managers(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[ScanFi
         if cause := passage.ended(name, checkout, partial(_is_managed_by, name, passage.folders), *files):
             yield passage.stale("outdated", name, message, f"{now[1]}; the project left {name} in {cause}", cause)
         elif name in chosen:
-            yield ScanFinding("outdated", "note", passage.file, passage.line.number, message, now[1], name)
+            yield Finding("outdated", passage.file, passage.line.number, message, "note", now[1], name)
 
 
 def _is_managed_by(name: str, folders: list[str], tree: CheckoutTree) -> bool:
     return any((found := manifests.package_manager(tree, folder)) and found[0] == name for folder in folders)
 
 
-def _runners(passage: MemoryPassage, declarations: manifests.Manifests) -> Iterator[ScanFinding]:
+def _runners(passage: MemoryPassage, declarations: manifests.Manifests) -> Iterator[Finding]:
     for written in _RUNNER.findall(passage.text):
         name = written.lower()
         used = {runner: list(found) for runner in _RUNNERS if (found := declarations.declaring(runner))}

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import PROJECT, canonical, declared
 from acmctl.scanning.checkout.manifests import Manifests
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.tree import CheckoutTree
-from acmctl.scanning.findings import ScanFinding
 
 _PLATFORMS = {"go", "python", "rust", "node", "ruby", "php", "java", "dotnet", "cmake", "npm", "pnpm", "yarn", "bun"}
 """A manifest gives the lowest version of these, and a team may well run a higher one."""
@@ -50,7 +50,7 @@ class _Claim:
         return any(_numbers(version)[: len(stated)] <= stated for version in versions)
 
 
-def stale_versions(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[ScanFinding]:
+def stale_versions(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[Finding]:
     for passage in passages:
         for claim in _claims(passage):
             if (sources := _contradicting(claim, passage, manifests)) and not passage.disowns(claim.written):
@@ -96,7 +96,7 @@ def _contradicting(claim: _Claim, passage: MemoryPassage, manifests: Manifests) 
 
 def _outdated(
     claim: _Claim, passage: MemoryPassage, sources: dict[str, list[str]], checkout: CheckoutTree
-) -> Iterator[ScanFinding]:
+) -> Iterator[Finding]:
     def giving(tree: CheckoutTree) -> str | None:
         versions = ((path, declared(path, tree.text(path)).get(claim.name, [])) for path in sources)
         return next((path for path, found in versions if claim.is_allowed(found)), None)
@@ -120,7 +120,7 @@ def _outdated(
             f"{claim.name} {claim.number} is older than the checkout's",
             f"{newer} gives {sources[newer][0]}",
         )
-        yield ScanFinding("outdated", "note", passage.file, passage.line.number, message, evidence, claim.written)
+        yield Finding("outdated", passage.file, passage.line.number, message, "note", evidence, claim.written)
 
 
 def _newer_source(claim: _Claim, sources: dict[str, list[str]]) -> str | None:
