@@ -3,6 +3,9 @@
 import os
 import subprocess
 import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 _NO_DRIVERS = ("--no-textconv", "--no-ext-diff")
@@ -32,31 +35,60 @@ _HOOK_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # in a git hoo
 
 
 def run(
-    folder: Path, command: str, *arguments: str, git_dir: str | None = None, timeout: float | None = 20
+    folder: Path,
+    command: str,
+    *arguments: str,
+    git_dir: str | None = None,
+    given: bytes = b"",
+    timeout: float | None = 20,
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run a git command in `folder`. Raises `OSError` if git is missing or takes too long.
+    """Run a git command in `folder`, with `given` as its input. Raises `OSError` if git is missing or takes too long.
 
     With `git_dir`, `folder` is the working tree of that repository. Put `--` before names that a user gave.
     """
+    words = [*_command_line(folder, command, git_dir), *arguments]
+    try:
+        return subprocess.run(words, cwd=folder, env=_environment(), input=given, capture_output=True, timeout=timeout)
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"git {command} took over {timeout} seconds") from None
+
+
+def blobs(folder: Path, ids: Sequence[str], timeout: float) -> Iterator[tuple[str, bytes]]:
+    """Yield each id with its blob, holding one at a time. Raises `OSError` if git cannot read one in that time."""
+    words = [*_command_line(folder, "cat-file"), "--batch", "--buffer"]
+    with tempfile.TemporaryFile() as asked:  # a pipe would fill up while git waits for its answers to be read
+        asked.write("".join(f"{one}\n" for one in ids).encode())
+        asked.seek(0)
+        with subprocess.Popen(
+            words, cwd=folder, env=_environment(), stdin=asked, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as process:
+            assert process.stdout
+            watchdog = threading.Timer(timeout, process.kill)
+            watchdog.start()
+            try:
+                for one in ids:
+                    _, found, size = process.stdout.readline().partition(b" blob ")
+                    content = process.stdout.read(int(size)) if found else b""
+                    if not (found and process.stdout.read(1)):
+                        raise OSError(f"git cat-file failed (it could not read the object {one})")
+                    yield one, content
+            finally:
+                watchdog.cancel()
+
+
+def _command_line(folder: Path, command: str, git_dir: str | None = None) -> list[str]:
     options = ["--no-pager", "--no-optional-locks", *(word for setting in _SETTINGS for word in ("-c", setting))]
     options += [f"--git-dir={git_dir}", "--work-tree=."] if git_dir else []
-    environment = {name: value for name, value in os.environ.items() if name not in _HOOK_VARIABLES} | _ENVIRONMENT
-    environment.pop("GIT_CONFIG", None)  # `git config` alone obeys it, and would then miss the filters
     if command in _FILTERING:
         # No switch turns all filters off, so each is emptied. `-c` would split a name that holds `=`.
         filters = run(folder, "config", "-z", "--name-only", "--get-regexp", r"^filter\.", git_dir=git_dir).stdout
         options += [f"--config-env={name}=ACMCTL_EMPTY" for name in names(filters)]
-    try:
-        return subprocess.run(
-            ["git", *options, command, *_COMMANDS[command], *arguments],
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=timeout,
-        )
-    except subprocess.TimeoutExpired:
-        raise TimeoutError(f"git {command} took over {timeout} seconds") from None
+    return ["git", *options, command, *_COMMANDS[command]]
+
+
+def _environment() -> dict[str, str]:
+    unwanted = (*_HOOK_VARIABLES, "GIT_CONFIG")  # `git config` alone obeys the last, and would then miss the filters
+    return {name: value for name, value in os.environ.items() if name not in unwanted} | _ENVIRONMENT
 
 
 def output(folder: Path, command: str, *arguments: str, timeout: float | None = 20) -> bytes | None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
+from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.dependencies import dropped_dependencies
 from acmctl.scanning.checkout.globs import dead_globs
 from acmctl.scanning.checkout.literals import stale_literals
@@ -16,13 +17,12 @@ from acmctl.scanning.checkout.tasks import stale_tasks
 from acmctl.scanning.checkout.toolchain import outdated_tools
 from acmctl.scanning.checkout.tree import CheckoutTree
 from acmctl.scanning.checkout.versions import stale_versions
-from acmctl.scanning.findings import ScanFinding
 from acmctl.scanning.memories import MemoryFile
 
 __all__ = ["CheckoutTree", "MemoryPassage", "find_stale", "missing_names"]
 
 
-def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[ScanFinding]:
+def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[Finding]:
     """The `missing` and `outdated` findings of the files, by file and line."""
     passages = [passage for file in files for passage in passages_of(file, checkout)]
     manifests = Manifests(checkout)
@@ -38,16 +38,16 @@ def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[Scan
         dead_globs(files, checkout),
     ]
     with ThreadPoolExecutor(4) as pool:  # the checks spend most of their time waiting for git
-        found: list[ScanFinding] = list(chain.from_iterable(pool.map(list, checks)))
+        found: list[Finding] = list(chain.from_iterable(pool.map(list, checks)))
     return sorted(_once(found), key=lambda finding: (finding.file, finding.line))
 
 
-def missing_names(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> list[ScanFinding]:
+def missing_names(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> list[Finding]:
     """The paths, scripts, targets and symbols that the passages name, and the checkout lacks."""
     return [*stale_paths(passages, checkout), *stale_tasks(passages, checkout), *stale_symbols(passages, checkout)]
 
 
-def _once(findings: Iterable[ScanFinding]) -> Iterator[ScanFinding]:
+def _once(findings: Iterable[Finding]) -> Iterator[Finding]:
     """Without those that repeat a name of their line, or its last parts, as the text of a link may."""
     told: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
     for finding in findings:

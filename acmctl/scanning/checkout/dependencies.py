@@ -61,4 +61,5 @@ def _former_text(paths: list[str], checkout: CheckoutTree) -> str:
     """Return all that the manifests ever held, so that one question to git rules out nearly every word."""
     head = checkout.history.head
     committed = [checkout.at(head).text(path) for path in paths] if head else []
-    return "\n".join((checkout.history.removed_lines(paths), *committed)).lower()
+    removed = (row for _, patch in checkout.history.patches(paths) for row in patch.split("\n") if row.startswith("-"))
+    return "\n".join((*removed, *committed)).lower()

@@ -1,6 +1,5 @@
 """Flags and commands that the project defined when their line was written, and now spells nowhere."""
 
-import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,9 +7,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.history import PROSE, Commit, is_test
+from acmctl.scanning.checkout.history import Commit, is_test
 from acmctl.scanning.checkout.mentions import MemoryPassage
+from acmctl.scanning.checkout.past_code import PastCode
 from acmctl.scanning.checkout.tree import CheckoutTree
+from acmctl.scanning.checkout.words import absent
 
 _FLAG = re.compile(r"(?<![\w(-])--([a-z][A-Za-z0-9]*(?:-[a-z0-9]+)*)(?![\w*{<-])")
 _COMMAND = re.compile(r"^[\s$]*(?:[a-z./][\w./-]* ){0,3}?([a-z][a-z0-9]*(?:[:-][a-z0-9]+)+)(?=$| )")
@@ -60,27 +61,28 @@ def stale_literals(passages: Sequence[MemoryPassage], checkout: CheckoutTree) ->
     if not checkout.has_git:
         return
     mentions = [mention for passage in passages for mention in dict.fromkeys(_mentions(passage))]
-    absent = unspelled({mention.word for mention in mentions}, checkout)
+    gone = unspelled({mention.word for mention in mentions}, checkout)
     due: defaultdict[Commit, list[_Mention]] = defaultdict(list)
     for mention in mentions:
         passage, written = mention.passage, mention.written
-        if mention.word in absent and not passage.disowns(written) and not passage.negates(written):
+        if mention.word in gone and not passage.disowns(written) and not passage.negates(written):
             for commit in passage.writings(written, checkout)[-1:]:
                 due[commit].append(mention)
+    past = PastCode(checkout.history, (word for waiting in due.values() for one in waiting for word in one.spellings))
     for commit, waiting in due.items():
-        lines = checkout.history.grep(commit, {word for mention in waiting for word in mention.spellings})
+        lines = past.places(commit, {word for mention in waiting for word in mention.spellings})
         for mention in waiting:
             places = sorted({(file, word) for word in mention.spellings for file, _ in lines.get(word, [])})
-            yield from _removed(mention, commit, places, checkout)
+            yield from _removed(mention, commit, places, past, checkout)
 
 
 def _removed(
-    mention: _Mention, commit: Commit, places: list[tuple[str, str]], checkout: CheckoutTree
+    mention: _Mention, commit: Commit, places: list[tuple[str, str]], past: PastCode, checkout: CheckoutTree
 ) -> Iterator[Finding]:
     """Yield an error if one of the places, each a file and a spelling, defined the name at the commit."""
     for file, word in places:
         if (mention.kind == "flag" or not is_test(file)) and mention.is_defined_in(checkout.at(commit).text(file)):
-            for _, cause in checkout.history.loss_of_words({word: [commit]}).values():
+            for _, cause in past.losses({word: [commit]}).values():
                 message = f"the {mention.kind} {mention.written} is no longer in the project"
                 yield mention.passage.stale("missing", mention.written, message, f"{file} had it until {cause}", cause)
             return
@@ -97,19 +99,11 @@ def _mentions(passage: MemoryPassage) -> Iterator[_Mention]:
 
 def unspelled(words: set[str], checkout: CheckoutTree, folder: str = "") -> set[str]:
     """Return the lower-case words that are part of no file's code or name in the folder, in any case."""
-    from ahocorasick_rs import BytesAhoCorasick
-
-    files = [path for path in checkout.files if not folder or path.startswith(f"{folder}/")]
-    below = (checkout.text(path).encode() for path in files if not path.lower().endswith(PROSE))
-    left = {word.encode() for word in words}
-    searched: list[bytes] = []
-    for code in itertools.chain(["\n".join(files).encode(errors="replace")], below if folder else checkout.code()):
-        if not left:
-            break
-        if not searched or len(left) < len(searched) * 0.8:  # words that were found would only slow the search
-            searched = list(left)
-            search = BytesAhoCorasick(searched).find_matches_as_indexes
-        if b"#[arg(" in code or b"import typer" in code:  # these make flags of names with underscores
-            code += code.replace(b"_", b"-")
-        left.difference_update(searched[index] for index, _, _ in search(code.lower(), overlapping=True))
+    left = absent((word.encode() for word in words), map(_spelt, checkout.names_and_code(folder)))
     return set() if checkout.history.left_out else {word.decode() for word in left}
+
+
+def _spelt(code: bytes) -> bytes:
+    """Return the code in lower case. Clap and Typer make flags of names with underscores, so those are added."""
+    makes_flags = b"#[arg(" in code or b"import typer" in code
+    return (code + code.replace(b"_", b"-") if makes_flags else code).lower()

@@ -10,6 +10,7 @@ from typing import Literal
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.history import UNCOMMITTED, Commit
 from acmctl.scanning.checkout.tree import CheckoutTree
+from acmctl.scanning.checkout.writings import writings
 from acmctl.scanning.memories import MemoryFile, MemoryLine
 
 LONGEST_LINE = 4000  # characters; a longer one is data
@@ -94,7 +95,7 @@ class MemoryPassage:
 
     def committed_writings(self, name: str, checkout: CheckoutTree) -> list[Commit]:
         """Return the commits that wrote the line. There are none for a line that git does not know."""
-        return checkout.history.writings(self.path, name, self.line.text) if self.path else []
+        return writings(checkout.history, self.path, name, self.line.text) if self.path else []
 
     def ended(
         self, name: str, checkout: CheckoutTree, holds: Callable[[CheckoutTree], bool], *pathspecs: str

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.history import Commit, is_test
 from acmctl.scanning.checkout.mentions import MemoryPassage
+from acmctl.scanning.checkout.past_code import PastCode
 from acmctl.scanning.checkout.tree import CheckoutTree
 
 _IDENTIFIER = re.compile(r"(?<![\w/<{$*-])[A-Za-z_]\w{3,79}(?![\w/*>-]|\.[a-z]{1,4}\b(?!\()|\{)", re.ASCII)
@@ -33,7 +34,7 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
     written: dict[str, list[Commit]] = {}
     for _, name, writings in claims:
         written.setdefault(name, []).extend({*writings[:1], *writings[-1:]})
-    lost = checkout.history.loss_of_words(written, _is_own)
+    lost = PastCode(checkout.history, written).losses(written, _is_own)
     for passage, name, writings in claims:
         if name not in lost or not writings:
             continue
@@ -58,7 +59,7 @@ def _is_coincidence(passage: MemoryPassage, name: str, file: str) -> bool:
     return is_test(file) and (name.isupper() or passage.line.block == "code") and not name.lower().startswith("test")
 
 
-def _is_own(name: str, line: str) -> bool:
+def _is_own(name: str, file: str, line: str) -> bool:
     """False for a type that the line only uses or talks about. It may be a library's, and so still be there."""
     if not re.fullmatch(r"[A-Z]\w*[a-z]\w*", name):
         return True

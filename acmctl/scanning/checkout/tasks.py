@@ -10,6 +10,7 @@ from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import parsed, table
 from acmctl.scanning.checkout.manifests import dependencies
 from acmctl.scanning.checkout.mentions import MemoryPassage, unproved
+from acmctl.scanning.checkout.past_code import PastCode
 from acmctl.scanning.checkout.tree import CheckoutTree
 
 _COMMAND = re.compile(
@@ -131,7 +132,8 @@ def _missing(
 def _former_files(runner: _Runner, name: str, passage: MemoryPassage, checkout: CheckoutTree) -> list[str]:
     """Return the files that may have defined the task when the line was written."""
     writings, word = passage.writings(name, checkout), name.rpartition(":")[2]
-    found = (checkout.history.grep(commit, [word]).get(word, []) for commit in {*writings[:1], *writings[-1:]})
+    past = PastCode(checkout.history, [word])
+    found = (past.places(commit, [word]).get(word, []) for commit in {*writings[:1], *writings[-1:]})
     files = {file for lines in found for file, _ in lines}
     files.update(file for file in checkout.history.removals if word in posixpath.basename(file))
     return sorted(filter(_path_test(runner), files))

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from acmctl.base import git
 from acmctl.scanning.checkout.history import PROSE, Commit, GitHistory, describe_failure
+from acmctl.scanning.checkout.past_code import PastCode
+from acmctl.scanning.checkout.words import LARGEST_FILE, SNIFFED, WordSearch, absent
 
-LARGEST_FILE = 5_000_000  # bytes
 _BLANKS = bytes(byte if chr(byte) in string.ascii_letters + string.digits + "_" else 32 for byte in range(256))
 _INSTALLED = {"node_modules", "venv", "__pycache__", "target", ".git", ".venv", ".tox", ".cache"}
 
@@ -47,6 +48,8 @@ class CheckoutTree:
         self.has_git = bool(top)
         self.history = GitHistory(self.root, self.has_git)
         self._texts: dict[str, str] = {}
+        self._ignored: dict[str, bool] = {}
+        self._spelled: dict[str, bool] = {}
         self._past: dict[Commit, PastTree] = {}
         if not top and any((above / ".git").exists() for above in (self.root, *self.root.parents)):
             try:
@@ -81,7 +84,9 @@ class CheckoutTree:
 
     def ignores(self, path: str) -> bool:
         """True if git would ignore the path, as a file or as a folder."""
-        return self.has_git and bool(git.output(self.root, "check-ignore", "--", f"./{path}", f"./{path}/"))
+        if self.has_git and path not in self._ignored:
+            self._ignored[path] = bool(git.output(self.root, "check-ignore", "--", f"./{path}", f"./{path}/"))
+        return self._ignored.get(path, False)
 
     def relative(self, path: Path) -> str | None:
         """The path from the root. None if it lies outside."""
@@ -99,38 +104,37 @@ class CheckoutTree:
 
     def lacking(self, words: Iterable[str]) -> set[str]:
         """Those of the words that stand in no file's code or name."""
-        left = {word.encode() for word in words}
-        left.difference_update(" ".join(self.files).encode(errors="replace").translate(_BLANKS).split())
-        for code in self.code():
-            if not left:
-                break
-            if len(left) > 8 or any(word in code for word in left):  # for a few words, a search is quicker
-                left.difference_update(left.intersection(code.translate(_BLANKS).split()))
-        lacking = {word.decode() for word in left}
+        texts = (b" %b " % text.translate(_BLANKS) for text in self.names_and_code())
+        lacking = {word.decode().strip() for word in absent((f" {word} ".encode() for word in words), texts)}
         if self.history.left_out and self.history.head:
-            lacking.difference_update(self.history.grep(self.history.head, lacking))
+            lacking.difference_update(PastCode(self.history, lacking).places(self.history.head, lacking))
             return set() if self.history.failure else lacking
         return lacking
 
     def spells(self, name: str) -> bool:
         """True if code ends a string or an include with the name, as it does for a file that it uses."""
-        ends = [f"{name}{quote}".encode() for quote in "\"'>"]
-        return any(end in code for code in self.code() for end in ends)
+        if name not in self._spelled:
+            search = WordSearch(f"{name}{quote}".encode() for quote in "\"'>")
+            self._spelled[name] = any(map(search.spans, self._code(self.files)))
+        return self._spelled[name]
 
-    def code(self) -> Iterator[bytes]:
-        """Yield the content of each file that is not prose."""
-        for path in sorted(self.files):
-            if not path.lower().endswith(PROSE):
-                yield self._bytes(path, follow_link=False)
+    def names_and_code(self, folder: str = "") -> Iterator[bytes]:
+        """Yield the paths of the folder's files as one text, and then the content of each that is not prose."""
+        files = [path for path in self.files if path.startswith(f"{folder}/")] if folder else self.files
+        yield "\n".join(files).encode(errors="replace")
+        yield from self._code(files)
+
+    def _code(self, files: Iterable[str]) -> Iterator[bytes]:
+        return (self._bytes(path, follow_link=False) for path in sorted(files) if not path.lower().endswith(PROSE))
 
     def _bytes(self, path: str, follow_link: bool = True) -> bytes:
-        file = self.root / path
+        file = f"{self.root}/{path}"  # to make a Path takes as long as to read the file
         with contextlib.suppress(OSError, ValueError):
-            status = file.stat(follow_symlinks=follow_link)
+            status = os.stat(file, follow_symlinks=follow_link)  # noqa: PTH116
             if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE:
-                with file.open("rb") as stream:
-                    start = stream.read(8000)
-                    return b"" if b"\0" in start else start + stream.read()
+                with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
+                    start = stream.read(SNIFFED)
+                    return b"" if b"\0" in start else start + stream.read(max(status.st_size - SNIFFED, 0))
         return b""
 
     def _walk(self) -> Iterator[str]:
@@ -148,7 +152,7 @@ class PastTree(CheckoutTree):
 
     @cached_property
     def files(self) -> frozenset[str]:
-        return frozenset(self.history.files(self._commit))
+        return frozenset(entry.partition("\t")[2] for entry in self.history.entries(self._commit))
 
     def may_hold(self, path: str) -> bool:
         return path in self.paths

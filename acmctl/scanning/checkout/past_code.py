@@ -1,0 +1,100 @@
+"""Where the code of earlier commits held words that the working tree lacks, and which commit took them away."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+
+from acmctl.base import git
+from acmctl.scanning.checkout.history import PROSE, SLOWEST, UNCOMMITTED, Commit, GitHistory, is_test
+from acmctl.scanning.checkout.words import LARGEST_FILE, SNIFFED, WordSearch
+
+_MOST_PATHS = 200  # on one command line
+
+
+class PastCode:
+    """A search of earlier commits for some words. It reads a version of a file once, however many commits have it."""
+
+    def __init__(self, history: GitHistory, words: Iterable[str]) -> None:
+        self._history = history
+        self._patterns = {word: re.compile(rf"(?<!\w){re.escape(word)}(?!\w)") for word in words}
+        self._search = WordSearch(word.encode() for word in self._patterns)
+        self._lines: dict[str, list[str]] = {}
+        """For each blob that was read, its lines that may hold one of the words."""
+
+    def places(self, commit: Commit, words: Collection[str]) -> dict[str, list[tuple[str, str]]]:
+        """Return each file and line that held one of these words at the commit. Unchanged files are passed over."""
+        files = dict(self._changed_files(commit)) if words else {}
+        self._read([blob for blob in dict.fromkeys(files.values()) if blob not in self._lines])
+        found = defaultdict(list)
+        for file, blob in files.items():
+            for line in self._lines.get(blob, ()):
+                for word in words:
+                    if word in line and self._patterns[word].search(line):
+                        found[word].append((file, line))
+        return found
+
+    def losses(
+        self, written: Mapping[str, Sequence[Commit]], counts: Callable[[str, str, str], bool] = lambda *_: True
+    ) -> dict[str, tuple[str, Commit]]:
+        """Return, for each word that the code held at one of its commits, a file that held it and the commit that
+        took its last use away. `counts` takes a word, a file and a line of it, and says whether that shows the word.
+        """
+        due: defaultdict[Commit, set[str]] = defaultdict(set)
+        for word, commits in written.items():
+            for commit in commits:
+                due[commit].add(word)
+        lost: dict[str, tuple[str, Commit]] = {}
+        searched: defaultdict[Commit, set[str]] = defaultdict(set)
+        while due:
+            commit = min(due, key=lambda commit: commit.time)
+            words = due.pop(commit) - searched[commit]
+            words = {word for word in words if word not in lost or lost[word][1] == commit}
+            searched[commit] |= words
+            for word, lines in self.places(commit, sorted(words)).items():
+                shown = [file for file, line in lines if word in lost or counts(word, file, line)]
+                if not shown:
+                    continue
+                files = [f":(literal){file}" for file in dict.fromkeys(file for file, _ in lines)][:_MOST_PATHS]
+                pattern = f"(^|[^[:alnum:]_]){_escape(word)}([^[:alnum:]_]|$)"
+                loss = self._history.last_loss(pattern, *files, since=commit) or UNCOMMITTED
+                lost[word] = min(shown, key=is_test), loss
+                if loss.id:
+                    due[loss].add(word)  # by then it may have spread to other files
+        return lost
+
+    @cached_property
+    def _unchanged(self) -> set[str]:
+        """The entries of HEAD whose files the working tree holds as they were committed."""
+        history = self._history
+        changed = history.left_out.union(history.edited)
+        entries = history.entries(history.head) if history.head else []
+        return {entry for entry in entries if entry.partition("\t")[2] not in changed}
+
+    def _changed_files(self, commit: Commit) -> Iterator[tuple[str, str]]:
+        """Yield the path and the blob of each file of code that has changed since the commit."""
+        for entry in self._history.entries(commit):
+            if entry not in self._unchanged and entry.startswith("100"):  # the mode of a regular file
+                about, _, path = entry.partition("\t")
+                if not path.lower().endswith(PROSE):
+                    yield path, about.rpartition(" ")[2]
+
+    def _read(self, blobs: list[str]) -> None:
+        try:
+            for blob, content in git.blobs(self._history.root, blobs, SLOWEST) if blobs else ():
+                is_text = len(content) <= LARGEST_FILE and b"\0" not in content[:SNIFFED]
+                self._lines[blob] = list(self._lines_of(content)) if is_text else []
+        except OSError as error:
+            self._history.failure = self._history.failure or str(error)
+
+    def _lines_of(self, content: bytes) -> Iterator[str]:
+        end = 0
+        for at, _ in sorted(self._search.spans(content)):
+            if at >= end:
+                end = found if (found := content.find(b"\n", at)) >= 0 else len(content)
+                yield git.decode(content[content.rfind(b"\n", 0, at) + 1 : end])
+
+
+def _escape(word: str) -> str:
+    """Return the POSIX regular expression that matches the word."""
+    return re.sub(r"[][\\.^$*+?(){}|]", r"\\\g<0>", word)

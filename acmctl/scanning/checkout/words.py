@@ -1,0 +1,47 @@
+"""Searching much code for many words at once."""
+
+from collections.abc import Iterable, Iterator
+
+LARGEST_FILE = 5_000_000  # bytes
+SNIFFED = 8000  # bytes. As for git, a file with a zero among these is binary.
+_GROUP = 64  # words. A search for no more than these uses vector instructions, and is some twenty times as quick.
+_MOST_GROUPS = 8  # beyond which one slow search for all words is quicker
+_BATCH = 500_000  # bytes
+
+
+class WordSearch:
+    """A search for some words. Of words that overlap in a text, it may find only one."""
+
+    def __init__(self, words: Iterable[bytes]) -> None:
+        from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
+        every = sorted(words)
+        size = _GROUP if len(every) <= _GROUP * _MOST_GROUPS else len(every)
+        groups = (every[at : at + size] for at in range(0, len(every), size))
+        self._searches = [BytesAhoCorasick(group, MatchKind.LeftmostLongest) for group in groups]
+
+    def spans(self, text: bytes) -> list[tuple[int, int]]:
+        """Return the start and the end of each word that is found."""
+        return [(start, end) for search in self._searches for _, start, end in search.find_matches_as_indexes(text)]
+
+
+def absent(words: Iterable[bytes], texts: Iterable[bytes]) -> set[bytes]:
+    """Return the words that are part of none of the texts. No word may hold a line break."""
+    left = set(words)
+    search, batches = WordSearch(left), _batches(texts)
+    while left and (text := next(batches, b"")):
+        while spans := search.spans(text):  # again, for the words that those found were hiding
+            left.difference_update(text[start:end] for start, end in spans)
+            search = WordSearch(left)
+    return left
+
+
+def _batches(texts: Iterable[bytes]) -> Iterator[bytes]:
+    batch = bytearray()
+    for text in texts:
+        batch += text
+        batch += b"\n"
+        if len(batch) >= _BATCH:
+            yield bytes(batch)
+            batch.clear()
+    yield bytes(batch)

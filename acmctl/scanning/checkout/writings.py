@@ -1,0 +1,62 @@
+"""When a line of a rules file was written, through its rewordings and its moves between files."""
+
+import re
+
+from acmctl.base import git
+from acmctl.scanning.checkout.history import PATCH, Commit, GitHistory
+
+_NOTES = ("*.md", "*.mdc", "*.cursorrules", "*.clinerules", "*.windsurfrules")
+_RULES = ("*AGENTS.md", "*CLAUDE.md", "*GEMINI.md", "*instructions.md", *_NOTES[1:])
+_OLD_PATH = re.compile(r"^--- a/([^\t\n]+)", re.MULTILINE)
+
+
+def writings(history: GitHistory, file: str, name: str, line: str) -> list[Commit]:
+    """Return the commits that wrote the line, or an earlier wording of it with the name, the oldest first.
+
+    The line is followed into the file that it was moved or copied from. Other sentences with the name do not count.
+    """
+    whole = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    wordings = [_words(line.replace(name, " "))]
+
+    def rewordings(patch: str, sign: str) -> list[str]:
+        rows = [row[1:] for row in patch.split("\n") if name in row and row[0] == sign and row[:3] != sign * 3]
+        words = {row: _words(row.replace(name, " ")) for row in rows if whole.search(row)}
+        alike = [row for row in words if any(_is_rewording(words[row], known) for known in wordings)]
+        wordings.extend(words[row] for row in alike if words[row] not in wordings)
+        return alike
+
+    found: list[Commit] = []
+    path, start = file, "HEAD"
+    while path:
+        oldest = ""
+        for commit, patch in history.patches([path], start):
+            text = patch.replace("\0", "")  # UTF-16 pads each letter
+            if name in text and (rows := rewordings(text, "+")):
+                found.append(commit)
+                oldest = rows[0].strip()
+        if not oldest or not (parent := history.log("-1", "--first-parent", "--skip=1", found[-1].id, "--")):
+            break
+        start = parent[0][0].id
+        log = history.log("--no-walk", "--diff-filter=DMT", *PATCH, found[-1].id, "--", *_NOTES)
+        patches = (patch for _, all_files in log for patch in all_files.split("\ndiff --git ") if name in patch)
+        moved = (old[1] for patch in patches if rewordings(patch, "-") and (old := _OLD_PATH.search(patch)))
+        path = next(moved, "") or _copied_from(history, oldest, start)
+    return found[::-1]
+
+
+def _copied_from(history: GitHistory, line: str, commit_id: str) -> str:
+    """Return a rules file that held the very line at the commit, or an empty text."""
+    printed = history.ask(
+        "grep", "-z", "-I", "--no-color", "--no-line-number", "--no-column", "-e", ".", commit_id, "--", *_RULES
+    )
+    rows = (row.partition("\0") for row in git.decode(printed).split("\n") if line in row)
+    return next((place.partition(":")[2] for place, _, text in rows if text.strip() == line), "")
+
+
+def _words(line: str) -> frozenset[str]:
+    return frozenset(re.findall(r"[^\W\d]+", line.lower()))
+
+
+def _is_rewording(one: frozenset[str], other: frozenset[str]) -> bool:
+    """True if two lines share half of the words of the shorter one."""
+    return len(one & other) * 2 >= min(len(one), len(other))
