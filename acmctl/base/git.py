@@ -54,8 +54,9 @@ def run(
 
 
 def blobs(folder: Path, ids: Sequence[str], timeout: float) -> Iterator[tuple[str, bytes]]:
-    """Yield each id with its blob, holding one at a time. Raises `OSError` if git cannot read one in that time."""
+    """Yield each id with its blob, holding one at a time. Raises `OSError` at the end if one could not be read."""
     words = [*_command_line(folder, "cat-file"), "--batch", "--buffer"]
+    unread = []
     with tempfile.TemporaryFile() as asked:  # a pipe would fill up while git waits for its answers to be read
         asked.write("".join(f"{one}\n" for one in ids).encode())
         asked.seek(0)
@@ -69,11 +70,14 @@ def blobs(folder: Path, ids: Sequence[str], timeout: float) -> Iterator[tuple[st
                 for one in ids:
                     _, found, size = process.stdout.readline().partition(b" blob ")
                     content = process.stdout.read(int(size)) if found else b""
-                    if not (found and process.stdout.read(1)):
-                        raise OSError(f"git cat-file failed (it could not read the object {one})")
-                    yield one, content
+                    if found and process.stdout.read(1):
+                        yield one, content
+                    else:
+                        unread.append(one)
             finally:
                 watchdog.cancel()
+    if unread:
+        raise OSError(f"git cat-file failed (it could not read the object {unread[0]})")
 
 
 def _command_line(folder: Path, command: str, git_dir: str | None = None) -> list[str]:
