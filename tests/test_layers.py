@@ -39,7 +39,6 @@ NEVER_IMPORTS = {
     "acmctl.signals": ("acmctl.trace.formats",),
 }
 COMMANDS_MAY_IMPORT = {"cli", "live", "__init__", "check", "api", "base"}
-STILL_REACH_BELOW_API = {"acmctl.cli.memory.scan"}
 HARNESS_WORDS = re.compile(r"(?i)claude|codex|anthropic|openai|gemini|<[a-z]+[-_]|Chunk ID|\.value\[|record\.value")
 
 
@@ -86,8 +85,7 @@ def test_an_upward_or_sideways_import_is_caught(source):
 
 
 def test_commands_import_nothing_below_the_api():
-    reaching = {module for module, source in below("acmctl.cli") if imports_below_api(module, source)}
-    assert reaching == STILL_REACH_BELOW_API
+    assert [module for module, source in below("acmctl.cli") if imports_below_api(module, source)] == []
 
 
 @pytest.mark.parametrize(

@@ -48,8 +48,13 @@ class Finding:
             return cls(rule, file, 1, str(error))
         return cls(rule, file, error.line or 1, f"{error.cause} {error.way_out}".rstrip())
 
+    @property
+    def text(self) -> str:
+        """The message, with the evidence on the lines below it."""
+        return f"{self.message}\n{self.evidence}" if self.evidence else self.message
+
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {'note: ' if self.level == 'note' else ''}{self.rule}: {self.message}"
+        return f"{self.file}:{self.line}: {'note: ' if self.level == 'note' else ''}{self.rule}: {self.text}"
 
 
 def group_by_cause(findings: Iterable[Finding]) -> list[list[Finding]]:

@@ -12,6 +12,8 @@ _CJK = "\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af\uf900-
 _SIGNS = r"(?:(?<=[A-Za-z])(?:\+\+|(?<!\w\w)#)(?![+#A-Za-z]))?"  # C, C++ and C# are three words
 _WORD = re.compile(f"([{_CJK}]+)|[^\\W_{_CJK}]+{_SIGNS}")
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_HUMP_OR_SIGN = re.compile("[a-z][A-Z]|[+#]")
+_PLAIN_WORD = re.compile("[a-z0-9]+")
 _COMMON = re.compile(
     "a|an|and|are|as|at|be|by|did|do|does|for|from|had|has|have|how|i|in|is|it|of|on|or|that|the|this|to|was|we|were"
     "|what|when|where|which|who|whom|why|will|with"
@@ -23,6 +25,8 @@ MOST_TERMS = 64
 
 
 def words(text: str) -> list[str]:
+    if text.isascii() and not _HUMP_OR_SIGN.search(text):  # most text, and several times as fast
+        return _PLAIN_WORD.findall(text.lower())
     found: list[str] = []
     for match in _WORD.finditer(unicodedata.normalize("NFKC", text)):
         if run := match[1]:

@@ -17,7 +17,7 @@ def github(findings: Iterable[Finding]) -> str:
     lines = []
     for finding in findings:
         file, title = (_spelt(text).translate(_PROPERTY) for text in (finding.file, f"acmctl {finding.rule}"))
-        level, message = "notice" if finding.level == "note" else "error", _spelt(finding.message).translate(_MESSAGE)
+        level, message = "notice" if finding.level == "note" else "error", _spelt(finding.text).translate(_MESSAGE)
         lines.append(f"::{level} file={file},line={finding.line},title={title}::{message}\n")
     return "".join(lines)
 

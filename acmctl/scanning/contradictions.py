@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from acmctl.base.findings import Finding
@@ -102,17 +103,27 @@ def _closest(ones: Sequence[Memory], others: Sequence[Memory]) -> tuple[Memory, 
 
 def _meaning(memory: Memory) -> str:
     """An item under "Never" is a ban."""
-    banned = any(map(announces_bans, memory.context.split(": "))) and not opens_firmly(memory.text)
-    return f"Never: {memory.text}" if banned else memory.text
+    return f"Never: {memory.text}" if _lists_bans(memory.context) and not opens_firmly(memory.text) else memory.text
+
+
+@lru_cache(maxsize=4096)
+def _lists_bans(context: str) -> bool:
+    return any(map(announces_bans, context.split(": ")))
+
+
+@lru_cache(maxsize=4096)
+def _may_name_a_subject(context: str) -> bool:
+    """False for no heading, and for one such as "Conventions"."""
+    return bool(context) and not announces_rules(context)
 
 
 def _texts(older: Memory, newer: Memory, sections: set[tuple[str, str]]) -> TextPair:
     """Headings count where one file has both, since then they may tell two subjects apart."""
     apart = (older.file, newer.context) in sections or (newer.file, older.context) in sections
-    general = not all(one.context and not announces_rules(one.context) for one in (older, newer))
+    general = not (_may_name_a_subject(older.context) and _may_name_a_subject(newer.context))
     if older.context == newer.context or general or not apart:
         return TextPair(_meaning(older), _meaning(newer))
-    return TextPair(*(f"For {one.context}: {_meaning(one)}" for one in (older, newer)))
+    return TextPair(f"For {older.context}: {_meaning(older)}", f"For {newer.context}: {_meaning(newer)}")
 
 
 def _finding(question: Question, verdict: Verdict, judge: str) -> Finding:

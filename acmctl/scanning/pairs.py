@@ -1,6 +1,5 @@
 """Picks the pairs of statements that are worth a judge's time."""
 
-import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -48,10 +47,11 @@ def _pick(texts: Sequence[str], reach: int, model: "Model | None") -> set[tuple[
     """Each text's nearest neighbour, then each one's second nearest, and so on while there is room."""
     nearest = list(_by_meaning(texts, model) if model else _by_words(texts))
     picked: set[tuple[int, int]] = set()
+    room = reach * len(texts)
     for rank in zip_longest(*nearest):
         for one, other in enumerate(rank):
-            if other is not None and len(picked) < reach * len(texts):
-                picked.add((min(one, other), max(one, other)))
+            if other is not None and len(picked) < room:
+                picked.add((one, other) if one < other else (other, one))
     return picked
 
 
@@ -68,13 +68,14 @@ def _by_words(texts: Sequence[str]) -> Iterator[list[int]]:
             holders[stem].append(index)
     weight = {stem: math.log(1 + len(texts) / len(held)) ** 2 for stem, held in holders.items()}
     lengths = [math.sqrt(sum(map(weight.__getitem__, stems))) for stems in places]
+    gains = {stem: [(other, weight[stem] / lengths[other]) for other in held] for stem, held in holders.items()}
     for index, own in enumerate(places):
-        shared: dict[int, float] = defaultdict(float)
+        shared: dict[int, float] = {}
         for stem, place in own.items():
-            for other in holders[stem][max(0, place - _WINDOW) : place + _WINDOW + 1]:
-                shared[other] += weight[stem] / lengths[other]
+            for other, gain in gains[stem][max(0, place - _WINDOW) : place + _WINDOW + 1]:
+                shared[other] = shared.get(other, 0.0) + gain
         shared.pop(index, None)
-        yield heapq.nlargest(_NEAREST, shared, key=shared.__getitem__)
+        yield sorted(shared, key=shared.__getitem__, reverse=True)[:_NEAREST]
 
 
 def _by_meaning(texts: Sequence[str], model: "Model") -> Iterator[list[int]]:

@@ -96,6 +96,18 @@ _FORMS = {
         r"(?P<value>한국어|한글|영어|일본어|중국어)로만? (?:답|대답|응답|말|대화)[가-힣]*",
     ],
 }
+_RUNNERS = "npm|yarn|bun|mise|make|just|task|cargo|go "
+_CUES = {
+    "repo.package_manager": re.compile("npm|yarn|bun"),
+    "repo.python_package_manager": re.compile("uv|pip|poetry|pdm|conda"),
+    "repo.test_command": re.compile(f"pytest|(?:{_RUNNERS}).*test"),
+    "repo.lint_command": re.compile(f"clippy|golangci|ruff|(?:{_RUNNERS}).*lint"),
+    "repo.build_command": re.compile(f"(?:{_RUNNERS}).*build"),
+    "repo.default_branch": re.compile("default branch|기본 브랜치"),
+    "user.writing_preference": re.compile("concise|brief|short|terse|succinct|detail|verbose|간결|자세|상세|짧"),
+    "user.language": re.compile("answer|reply|respond|speak|talk|한국어|한글|영어|일본어|중국어"),
+}
+"""What each of a topic's forms holds, in lower case. Most sentences have none, and are spared the slow forms."""
 _CLAUSE = re.compile(r"[,;—–]|[.!] | but ", re.IGNORECASE)
 _DENIED_BEFORE = re.compile(
     r"(?i)n't\b|\b(?:not|dont|never|no|cannot|avoid|stop|used to|instead of|rather than|can|could|may|might)\b"
@@ -125,7 +137,8 @@ def find_topics(sentence: str) -> list[Topic]:
 
 
 def _affirmed(text: str) -> Iterator[Topic]:
-    for key, form in ((key, form) for key, forms in _FORMS.items() for form in forms):
+    lower = text.lower()
+    for key, form in [(key, form) for key, forms in _FORMS.items() if _CUES[key].search(lower) for form in forms]:
         for match in re.finditer(form, text, re.IGNORECASE):  # compiled on first use, since that takes 0.1 s
             before, after = text[: match.start()], text[match.end() :]
             if _DENIED_BEFORE.search(_CLAUSE.split(before)[-1]):

@@ -20,7 +20,7 @@ from acmctl.memory.entries import Value as Value
 from acmctl.memory.events import LONGEST_VALUE, Quote, choice, note_key
 from acmctl.memory.prompt import is_unkeyed as is_unkeyed
 from acmctl.memory.quotes import PASSAGE_KEY
-from acmctl.memory.scopes import CallerDefaults, ScopeChoice
+from acmctl.memory.scopes import ScopeChoice
 from acmctl.memory.scopes import format_scope as format_scope
 from acmctl.memory.storage.copying import copy_events
 from acmctl.memory.storage.locations import Location, open_store
@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from acmctl.memory.audit import Audit
     from acmctl.memory.audit import AuditFinding as AuditFinding
     from acmctl.scanning.judges.protocol import Judge
+
+JUDGE_VARIABLE = "ACMCTL_JUDGE"
 
 
 class Ledger(LedgerReads, LedgerDecisions):
@@ -192,16 +194,9 @@ def intake_for(
 
 def usual_judge() -> str:
     """Return the judge that the environment names, or an empty string."""
-    from acmctl.scanning.judges import VARIABLE
-
-    return os.environ.get(VARIABLE, "").strip()
+    return os.environ.get(JUDGE_VARIABLE, "").strip()
 
 
 def is_id_or_ref(word: str) -> bool:
     """Return whether the word is an entry's id or a passage's ref."""
     return bool(ENTRY_ID.fullmatch(word) or PASSAGE_KEY.fullmatch(word))
-
-
-def project_home(ledger: Path | str) -> Path:
-    """Return the folder from which this ledger's evidence names its files."""
-    return CallerDefaults(ledger, Path.cwd()).home

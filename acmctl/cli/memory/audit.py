@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from acmctl.api.ledger import Entry, Ledger, format_scope, is_unkeyed, project_home, usual_judge
+from acmctl.api.ledger import Entry, Ledger, format_scope, is_unkeyed, usual_judge
 from acmctl.base.escaping import safe
-from acmctl.base.findings import Finding
 from acmctl.base.units import plural
 from acmctl.cli import reporting
 from acmctl.cli.memory import shared
@@ -62,11 +61,11 @@ def audit(
     findings = [replace(one, commands=tuple(line + option for line in one.commands)) for one in found.findings]
     counts = Counter(finding.type if finding.level == "error" else "note" for finding in findings)
     if report:
-        placed = [_placed(finding, opened.path) for finding in findings]
-        reporting.print_report(report, "memory audit", [_shown(opened.path)], placed, fail_on)
+        shown = [replace(one, file=_shown(one.file), evidence=_evidence(one)) for one in findings]
+        reporting.print_report(report, "memory audit", [_shown(opened.path)], shown, fail_on)
     elif json:
         shared.print_json({"level": "note", "type": "fix", **effect.to_json()} for effect in found.fixed)
-        shared.print_json(findings)
+        shared.print_json(finding.to_json() for finding in findings)
     else:
         for effect in found.fixed:
             shared.print_effect(effect)
@@ -84,18 +83,15 @@ def audit(
     raise Exit(int(reporting.fails((finding.level for finding in findings), fail_on)))
 
 
-def _placed(finding: "AuditFinding", ledger: Path | str) -> Finding:
-    """The finding at the line of a rules file that states one of its entries, or else at the top of the ledger."""
-    file, number = ledger, 1
-    if place := finding.place:
-        file, number = project_home(ledger) / place[0], place[1]
+def _evidence(finding: "AuditFinding") -> str:
+    """Return a line for each of the finding's first entries and commands."""
     entries = [f"{entry.id}  {shared.statement(entry.key, entry.value)}" for entry in finding.entries[:MOST_ENTRIES]]
-    message = "\n".join([finding.message, *entries, *finding.commands[:MOST_ENTRIES]])
-    return Finding(finding.type, _shown(file), number, message, finding.level)
+    return "\n".join([*entries, *finding.commands[:MOST_ENTRIES]])
 
 
 def _shown(place: Path | str) -> str:
-    return Path(os.path.relpath(place)).as_posix() if isinstance(place, Path) else place
+    """Return a file's path from the current folder, or a database's address as it is."""
+    return Path(os.path.relpath(place)).as_posix() if Path(place).is_absolute() else str(place)
 
 
 def _print_all(findings: list["AuditFinding"]) -> None:

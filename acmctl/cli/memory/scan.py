@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from acmctl.api.ledger import JUDGE_VARIABLE
 from acmctl.base.escaping import safe
 from acmctl.base.findings import Finding, group_by_cause
 from acmctl.base.units import plural
@@ -14,7 +15,6 @@ from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.progress import counting
 from acmctl.cli.terminal import one_line, say, styled, warn
-from acmctl.scanning.judges import VARIABLE
 
 if TYPE_CHECKING:
     from acmctl.api.scanning import Scanned
@@ -32,7 +32,7 @@ def scan(
     ] = None,
     fix: Annotated[bool, Option("--fix", help="Rewrite the names that have moved, and print the diff.")] = False,
     judge: Annotated[
-        str, Option(metavar="J", envvar=VARIABLE, help="Finds contradictions: rules, local or cmd:COMMAND.")
+        str, Option(metavar="J", envvar=JUDGE_VARIABLE, help="Finds contradictions: rules, local or cmd:COMMAND.")
     ] = "rules",
     policy: PolicyOption = None,
     fail_on: reporting.FailOn = "error",
@@ -57,7 +57,8 @@ def scan(
     if result.diff:
         (say if json or report else print)(safe(result.diff).removesuffix("\n"))
     if report:
-        reporting.print_report(report, "memory scan", result.files, list(map(_as_one, groups)), fail_on)
+        causes = [replace(group[0], evidence="\n".join(_evidence(group))) for group in groups]
+        reporting.print_report(report, "memory scan", result.files, causes, fail_on)
     elif json:
         shared.print_json(finding.to_json() for finding in result.findings)
     else:
@@ -82,17 +83,15 @@ def _print(group: list[Finding]) -> None:
     first = group[0]
     label = styled(first.type, "red") if first.level == "error" else styled(f"note: {first.type}", "dim")
     print(f"{styled(one_line(f'{first.file}:{first.line}'), 'bold')}: {label}: {one_line(first.message, 300)}")
-    for row in filter(None, [first.evidence, *_same_cause(group)]):
+    for row in _evidence(group):
         print(f"    {styled(one_line(row, 400), 'dim')}", flush=True)
 
 
-def _as_one(group: list[Finding]) -> Finding:
-    first = group[0]
-    return replace(first, message="\n".join(filter(None, [first.message, first.evidence, *_same_cause(group)])))
-
-
-def _same_cause(group: list[Finding]) -> list[str]:
-    return [f"same commit: {one.file}:{one.line}: {one.message}" for one in group[1:]]
+def _evidence(group: list[Finding]) -> list[str]:
+    """Return the first finding's evidence, and a line for each other finding that its commit caused."""
+    first, *others = group
+    rows = [first.evidence, *(f"same commit: {one.file}:{one.line}: {one.message}" for one in others)]
+    return [row for row in rows if row]
 
 
 def _summary(result: "Scanned", groups: list[list[Finding]], since: str | None) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from acmctl.base.errors import AcmError
+from acmctl.base.findings import Finding
 from acmctl.base.times import now
 from acmctl.base.units import plural
 from acmctl.memory.audit import judging
@@ -15,7 +16,7 @@ from acmctl.memory.audit.conflicts import open_conflicts, removal, waiting_candi
 from acmctl.memory.audit.contradictions import disagreements
 from acmctl.memory.audit.duplicates import duplicates
 from acmctl.memory.audit.workspace import CheckoutEvidence, Workspace
-from acmctl.memory.entries import CONFLICT, Entry, Value, has_value
+from acmctl.memory.entries import CONFLICT, Entry, has_value
 from acmctl.memory.events import Event, Quote, Scope
 from acmctl.memory.scopes import CallerDefaults, format_scope, within
 from acmctl.memory.state import PRESENT, View, derive
@@ -28,15 +29,12 @@ from acmctl.scanning.judges.protocol import NamedJudge
 from acmctl.scanning.judges.verdicts import OnProgress
 
 LATELY = timedelta(days=30)
-Problem = Literal["conflict", "stale", "settled", "duplicate", "contradiction", "missing"]
 
 
-@dataclass(frozen=True)
-class AuditFinding(Value):
-    """Something that is wrong with entries, or worth a look."""
+@dataclass(frozen=True, kw_only=True)
+class AuditFinding(Finding):
+    """A finding about entries. It stands at the line of a rules file that states one, or else at the ledger's top."""
 
-    type: Problem
-    message: str
     entries: tuple[Entry, ...]
     """For `settled`, the old entry and then the new."""
     commands: tuple[str, ...] = ()
@@ -44,21 +42,18 @@ class AuditFinding(Value):
     merely_old: bool = False
     """True for a stale entry against which nothing speaks but its age."""
 
-    @property
-    def level(self) -> Literal["error", "note"]:
-        return "error" if self.type in ("conflict", "stale") else "note"
-
-    @property
-    def place(self) -> tuple[str, int] | None:
-        """The rules file and the line that state one of its entries, if there is one."""
-        for entry in self.entries:
-            for evidence in reversed(entry.evidence):
-                if evidence.file and evidence.file in entry.rules_files and evidence.line:
-                    return evidence.file, evidence.line
-        return None
-
     def to_json(self) -> dict[str, Any]:
-        return {"level": self.level, "key": self.entries[0].key, "scope": self.entries[0].scope, **super().to_json()}
+        """Return the row that `memory audit --json` prints."""
+        return {
+            "level": self.level,
+            "key": self.entries[0].key,
+            "scope": self.entries[0].scope,
+            "type": self.type,
+            "message": self.message,
+            "entries": tuple(entry.to_json() for entry in self.entries),
+            "commands": self.commands,
+            "merely_old": self.merely_old,
+        }
 
 
 @dataclass(frozen=True)
@@ -104,12 +99,12 @@ def run_audit(
     if judge and view != PRESENT:
         raise AcmError("a judge's verdicts are recorded now, so --judge cannot go with --as-of or --known-at.")
     workspace = None if folder is None else Workspace(folder, defaults)
-    options = [] if store.location == open_store(None).location else ["--ledger", str(store.location)]
+    store.require()
+    home = defaults.home
 
     def look(events: list[Event]) -> _Auditor:
-        return _Auditor(events, view, policy, scope, workspace, options)
+        return _Auditor(events, view, policy, scope, workspace, store.location, home)
 
-    store.require()
     fixed: list[Effect] = []
     if fix:
         with store.writing(dry_run) as index:
@@ -130,7 +125,7 @@ def run_audit(
 
 
 class _Auditor:
-    """Finds the problems in the events' entries. `options` make its suggested commands use the same ledger."""
+    """Finds the problems in the events' entries. Their evidence names its files from the folder `home`."""
 
     def __init__(
         self,
@@ -139,11 +134,13 @@ class _Auditor:
         policy: MemoryPolicy,
         scope: Scope,
         workspace: Workspace | None,
-        options: Sequence[str],
+        ledger: Path | str,
+        home: Path,
     ) -> None:
         self.state = derive(events, policy, now(), view)
         self._events = list(filter(view.sees, events))
-        self._policy, self._scope, self._options = policy, scope, options
+        self._policy, self._scope, self._ledger, self._home = policy, scope, ledger, home
+        self._options = [] if ledger == open_store(None).location else ["--ledger", str(ledger)]
         self._entries = [entry for entry in self.state.entries if within(scope, entry.scope)]
         self.active = [entry for entry in self._entries if entry.status == "active"]
         self._seen = workspace.look(self.active) if workspace else {}
@@ -177,22 +174,22 @@ class _Auditor:
         """Yield a finding for each open conflict."""
         for conflict in open_conflicts(self.state, self._policy, self._scope):
             commands = tuple(self._command(settlement.words) for settlement in conflict.choices.values())
-            yield AuditFinding("conflict", conflict.message, conflict.entries, commands)
+            yield self._finding("conflict", conflict.message, conflict.entries, commands)
 
     def _stale(self) -> Iterator[AuditFinding]:
         """Yield findings for the entries that the checkout contradicts, or that have long been unconfirmed."""
         for entry in self.active:
             against = self._evidence_against(entry)
             if sure := [seen.message for seen in against if seen.sure]:
-                yield AuditFinding("stale", "; ".join(sure), (entry,), self._commands(self._drop, [entry]))
+                yield self._finding("stale", "; ".join(sure), [entry], self._commands(self._drop, [entry]))
                 continue
             if against:
-                yield AuditFinding("missing", against[0].message, (entry,), self._commands(self._drop, [entry]))
+                yield self._finding("missing", against[0].message, [entry], self._commands(self._drop, [entry]))
             if entry.stale:
                 commands = self._commands("confirm", [entry]) + self._commands(self._drop, [entry])
                 days = (self.state.now - entry.confirmed_at).days
-                yield AuditFinding(
-                    "stale", f"unconfirmed for {plural(days, 'day')}", (entry,), commands, merely_old=True
+                yield self._finding(
+                    "stale", f"unconfirmed for {plural(days, 'day')}", [entry], commands, merely_old=True
                 )
 
     def _settled(self) -> Iterator[AuditFinding]:
@@ -208,13 +205,13 @@ class _Auditor:
             if replaced:
                 at, old = max(replaced, key=lambda pair: pair[0])
                 if self.state.now - at <= LATELY:
-                    yield AuditFinding("settled", f"replaced on {at:%Y-%m-%d}", (old, new))
+                    yield self._finding("settled", f"replaced on {at:%Y-%m-%d}", [old, new])
 
     def _duplicates(self) -> Iterator[AuditFinding]:
         """Yield a note for each group of entries that seem to say the same."""
         for group in duplicates(self.active):
-            yield AuditFinding(
-                "duplicate", "these seem to say the same", tuple(group), self._keep_only_newest("archive", group)
+            yield self._finding(
+                "duplicate", "these seem to say the same", group, self._keep_only_newest("archive", group)
             )
 
     def _contradictions(self) -> Iterator[AuditFinding]:
@@ -223,10 +220,29 @@ class _Auditor:
             pair = [newer, older]
             if files:
                 message = f"{' and '.join(files)} disagree: {reason}"
-                yield AuditFinding("conflict", message, tuple(pair), self._commands(self._drop, pair))
+                yield self._finding("conflict", message, pair, self._commands(self._drop, pair))
             else:
                 message = f"these seem to disagree: {reason}"
-                yield AuditFinding("contradiction", message, tuple(pair), self._keep_only_newest(self._drop, pair))
+                yield self._finding("contradiction", message, pair, self._keep_only_newest(self._drop, pair))
+
+    def _finding(
+        self,
+        rule: str,
+        message: str,
+        entries: Sequence[Entry],
+        commands: tuple[str, ...] = (),
+        merely_old: bool = False,
+    ) -> AuditFinding:
+        """Return the finding with its place and its level."""
+        places = (
+            (str(self._home / evidence.file), evidence.line)
+            for entry in entries
+            for evidence in reversed(entry.evidence)
+            if evidence.file and evidence.file in entry.rules_files and evidence.line
+        )
+        file, line = next(places, (str(self._ledger), 1))
+        about: dict[str, Any] = {"entries": tuple(entries), "commands": commands, "merely_old": merely_old}
+        return AuditFinding(rule, file, line, message, "error" if rule in ("conflict", "stale") else "note", **about)
 
     def _evidence_against(self, entry: Entry) -> list[CheckoutEvidence]:
         """Return the checkout's evidence against the entry, except what is already an open conflict."""

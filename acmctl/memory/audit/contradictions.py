@@ -1,5 +1,7 @@
 """Hands the ledger's entries to the scan's detector of contradictions, as the statements that they came from."""
 
+import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -11,6 +13,8 @@ from acmctl.scanning.contradictions import Question, find_contradictions
 from acmctl.scanning.judges import resolve_judge
 from acmctl.scanning.memories import Author, Memory
 from acmctl.scanning.statements import statements
+
+_BULLET_OR_BOLD = re.compile(r"^(?:[-*+]|\d+[.)]) |\*\*")
 
 
 class Disagreement(NamedTuple):
@@ -42,16 +46,28 @@ def entries_of(question: Question, by_id: dict[str, Entry]) -> tuple[Entry, Entr
 def as_memories(entries: Iterable[Entry]) -> list[Memory]:
     """Return a memory for each file that states an entry, and one without a file for any other entry."""
     found = [(entry, memory) for entry in entries for memory in _memories_of(entry)]
-    headings = {(memory.file, memory.line): memory.context for entry, memory in found if is_unkeyed(entry.key)}
-    memories = []
-    for entry, memory in found:
-        if memory.file and not is_unkeyed(entry.key):
-            # A keyed rule is stored without its heading. It shares that of an adjacent line, or else stands apart.
-            near = ((memory.file, memory.line + step) for step in (0, 1, -1))
-            memories.append(replace(memory, context=next((headings[at] for at in near if at in headings), entry.key)))
-        else:
-            memories.append(memory)
-    return memories
+    headings = sorted((memory.file, memory.line, memory.context) for entry, memory in found if is_unkeyed(entry.key))
+    keyed = {(memory.file, memory.line) for entry, memory in found if not is_unkeyed(entry.key)}
+    return [
+        replace(memory, context=next(_headings_of(memory, headings, keyed), entry.key))
+        if memory.file and not is_unkeyed(entry.key)
+        else memory
+        for entry, memory in found
+    ]
+
+
+def _headings_of(rule: Memory, headings: list[tuple[str, int, str]], keyed: set[tuple[str, int]]) -> Iterator[str]:
+    """Yield the heading of a keyed rule, which is stored without one, where the rules around it leave no doubt.
+
+    That is so if no other line parts it from a rule whose heading is known, or if it stands between two of one heading.
+    """
+    at = bisect_left(headings, (rule.file, rule.line))
+    around = [(line, heading) for file, line, heading in headings[max(0, at - 1) : at + 1] if file == rule.file]
+    for line, heading in reversed(around):
+        if all((rule.file, between) in keyed for between in range(min(line, rule.line) + 1, max(line, rule.line))):
+            yield heading
+    if len(around) == 2 and around[0][1] == around[1][1]:
+        yield around[0][1]
 
 
 def _memories_of(entry: Entry) -> list[Memory]:
@@ -67,7 +83,9 @@ def _as_stated(memory: Memory, entry: Entry, evidence: Evidence | None) -> Memor
     """Return the memory in its file's own words. An entry's value has its heading in front, or is only a choice."""
     if not (evidence and evidence.quote and evidence.line):
         return memory
-    text = next((statement.text for statement in statements(evidence.quote)), memory.text)
+    text = " ".join(_BULLET_OR_BOLD.sub("", evidence.quote).split())
+    if not f": {entry.value}".endswith(f": {text}"):  # the quote has more Markdown, which is slow to read
+        text = next((statement.text for statement in statements(evidence.quote)), memory.text)
     if not is_unkeyed(entry.key):
         return replace(memory, line=evidence.line, text=text)
     if entry.value.endswith(f": {text}"):

@@ -6,8 +6,6 @@ from acmctl.base import extras
 from acmctl.base.secrets import mask
 from acmctl.scanning.judges.protocol import Judge, JudgeError, NamedJudge, TextPair, Verdict
 
-VARIABLE = "ACMCTL_JUDGE"
-
 
 def resolve_judge(judge: str | Judge) -> NamedJudge:
     """`rules`, `local`, `cmd:COMMAND` or a callable.
@@ -19,7 +17,7 @@ def resolve_judge(judge: str | Judge) -> NamedJudge:
     if judge == "rules":
         from acmctl.scanning.judges import rules
 
-        return NamedJudge("rules", lambda pairs: (rules.judge(*pair) for pair in pairs), by_meaning=False)
+        return NamedJudge("rules", rules.decide, by_meaning=False)
     if judge == "local":
         extras.require("local", "huggingface_hub", "numpy", "safetensors", "tokenizers")
         from acmctl.scanning.judges.local import local_judge

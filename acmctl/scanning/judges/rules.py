@@ -2,15 +2,15 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Generator, Iterator, Sequence
+from functools import cache
 from itertools import islice, product
 from typing import NamedTuple
 
 from Stemmer import Stemmer
 
 from acmctl.base.words import words
-from acmctl.scanning.judges.protocol import Verdict
+from acmctl.scanning.judges.protocol import TextPair, Verdict
 from acmctl.signals.sentences import LONGEST, plain
 from acmctl.signals.topics import find_topics
 
@@ -71,6 +71,7 @@ _ONE_NAME = re.compile(
 )
 _IDENTIFIER = re.compile(r"(?<![a-z])[a-z]+(?:[_.][a-z]+)+")
 _MOST_SENTENCES = 20
+_NO_CLASH = Verdict(False)
 
 
 class _Said(NamedTuple):
@@ -87,27 +88,40 @@ class _Said(NamedTuple):
     is_one_case: bool
     identifiers: frozenset[str]
     """Names such as `current_user`, which is not `Current.user` though its words are the same."""
+    left: re.Match[str] | None
+    """Where it says that one thing was left for another."""
     antecedent: str = ""
     """How its statement opens, if the sentence takes its subject from there."""
 
 
-def judge(older: str, newer: str, /) -> Verdict:
-    for one, other in product(_read(older), _read(newer)):
+def decide(pairs: Sequence[TextPair]) -> Generator[Verdict, None, None]:
+    """Yield a verdict for each pair. A statement is read once, however many pairs it is in."""
+    read = cache(_read)
+    for older, newer in pairs:
+        yield _verdict(read(older), read(newer))
+
+
+def _verdict(older: Sequence[_Said], newer: Sequence[_Said]) -> Verdict:
+    for one, other in product(older, newer):
         if one.antecedent and other.antecedent and one.antecedent != other.antecedent:
             continue
         for clash in (_topics_clash, _picks_clash, _denial, _replacement):
             if reason := clash(one, other):
                 return Verdict(True, reason, one.text, other.text)
-    return Verdict(False)
+    return _NO_CLASH
 
 
 def _topics_clash(one: _Said, other: _Said) -> str:
-    differ = (key for key, value in one.topics.items() if other.topics.get(key, value) != value)
-    return next((f"{one.topics[key]} against {other.topics[key]}" for key in differ), "")
+    for key, value in one.topics.items():
+        if other.topics.get(key, value) != value:
+            return f"{value} against {other.topics[key]}"
+    return ""
 
 
 def _picks_clash(one: _Said, other: _Said) -> str:
     """The same sentence but for one choice. Two, as in "tabs of 8" and "spaces of 2", may be two subjects."""
+    if not (one.picks and other.picks):
+        return ""
     if one.denied or other.denied or (one.conditions ^ other.conditions) - {"for", "after"}:
         return ""
     if one.is_one_case and other.is_one_case:
@@ -164,14 +178,13 @@ def _denial(one: _Said, other: _Said) -> str:
 
 def _replacement(older: _Said, newer: _Said) -> str:
     """The newer says "switched from" what the older has, and the older knows nothing of the change."""
-    if older.denied or newer.denied or older.conditions - {"for"} or not (left := _LEFT.search(newer.text.casefold())):
+    if older.denied or newer.denied or older.conditions - {"for"} or not (left := newer.left):
         return ""
     old, new, said = (set(words(_FILLER.sub(" ", text))) for text in (left[1] or left[2], left[3], older.text.lower()))
     is_whole = len(said - set(words(newer.text))) <= 2
     return f"{left[1] or left[2]} was replaced" if old and old <= said and not new <= said and is_whole else ""
 
 
-@lru_cache(maxsize=4096)
 def _read(text: str) -> tuple[_Said, ...]:
     """Return the statement's sentences. A pronoun, a nested item and what follows a label depend on its opening."""
     parts = _SENTENCE_END.split(" ".join(text.split()))
@@ -209,7 +222,10 @@ def _parse(sentence: str) -> Iterator[_Said]:
     if denials < 2:
         conditions = frozenset(_CONDITION.findall(text))
         is_one_case, names = bool(_ONE_CASE.match(text)), frozenset(_IDENTIFIER.findall(text))
-        yield _Said(sentence, tuple(stems), tuple(picks), bool(denials), conditions, topics, frame, is_one_case, names)
+        left = _LEFT.search(sentence.casefold())
+        yield _Said(
+            sentence, tuple(stems), tuple(picks), bool(denials), conditions, topics, frame, is_one_case, names, left
+        )
 
 
 def _amount(number: str) -> str:

@@ -73,7 +73,7 @@ def _answers(
 
 def _checked(answer: object, pair: TextPair, name: str) -> Verdict | NonsenseError:
     match answer:
-        case NonsenseError():
+        case NonsenseError() | Verdict(False, "", "", ""):
             return answer
         case Verdict(False, str(reason)):
             return Verdict(False, _cleaned(reason, _LONGEST_REASON))

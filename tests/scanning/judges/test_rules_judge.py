@@ -2,8 +2,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acmctl.scanning.judges.protocol import stands_in
-from acmctl.scanning.judges.rules import judge
+from acmctl.scanning.judges.protocol import TextPair, stands_in
+from acmctl.scanning.judges.rules import decide
+
+
+def judge(older, newer):
+    return next(decide([TextPair(older, newer)]))
+
 
 CLASH = [
     ("Do not call `active_shop`.", "Always call `active_shop`."),
