@@ -5,7 +5,8 @@ import re
 import textwrap
 import threading
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +18,9 @@ SLOWEST = 60  # seconds for one question to git
 PROSE = (".md", ".mdx", ".mdc", ".rst", ".adoc", ".cursorrules", ".clinerules", ".windsurfrules", ".jsonl")
 """Files that talk about code, and so prove nothing about it. JSON Lines hold logs, transcripts and issues."""
 PATCH = ("--no-renames", "-p", "-U0", "--text", "--no-color", "--src-prefix=a/")
-_FORMAT = "--format=%x01%H %ct %cs %s"
-_WALK = ("-z", "--root", "--no-renames", "--name-status", f"-n{DEEPEST}")
-"""The arguments that list every commit with the files that it changed."""
+_FORMAT = "--format=%x01%H (%P) %ct %cs %s"
+_WALK = ("-z", "--date-order", "--root", "--no-renames", "--name-status", f"-n{DEEPEST}")
+"""The arguments that list every commit with the files that it changed, and none before its children."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,7 @@ class Commit:
     time: float
     day: str = ""
     subject: str = ""
+    parents: tuple[str, ...] = ()
 
     def __str__(self) -> str:
         subject = textwrap.shorten(self.subject, 60, placeholder="...")
@@ -47,6 +49,7 @@ class GitHistory:
         """The first question that git could not answer, if there was one."""
         self._answers: dict[tuple[str, ...], bytes] = {}
         self._logs: dict[tuple[str, ...], list[tuple[Commit, str]]] = {}
+        self._reached: dict[str, set[str]] = {}
         self._locks: dict[tuple[str, ...], threading.Lock] = {}  # checks run side by side, and ask the same
 
     @property
@@ -151,16 +154,40 @@ class GitHistory:
     def patches(self, paths: Sequence[str], start: str = "HEAD") -> list[tuple[Commit, str]]:
         """Return each commit up to `start` that changed those files, with its patch for them. The latest come first."""
         options = ("--root", *PATCH, "--", *(f":(literal){path}" for path in paths))
-        if start != "HEAD" or _WALK not in self._locks:
-            return self.log("--full-history", start, *options)
+        if _WALK not in self._locks:
+            return self.log("--date-order", "--full-history", start, *options)
         # A check has asked for the whole history, which names these commits. Git need not walk it again.
-        with self._lock("patches", *paths):
-            if ("patches", *paths) not in self._logs:
-                changed = re.compile("|".join(re.escape(f"\0{path}\0") for path in paths)).search
-                ids = "".join(f"{commit.id}\n" for commit, listing in self.log(*_WALK) if changed(listing))
-                log = self.log("--no-walk=unsorted", "--stdin", *options, given=ids) if ids else []
-                self._logs["patches", *paths] = log
-        return self._logs["patches", *paths]
+        return (
+            self.log("--no-walk=unsorted", "--stdin", *options, given=ids) if (ids := self._ids(paths, start)) else []
+        )
+
+    @cached_property
+    def _changed_by(self) -> dict[str, list[int]]:
+        """For each path, the places in the whole history of the commits that changed it."""
+        changed_by = defaultdict(list)
+        for place, (_, listing) in enumerate(self.log(*_WALK)):
+            for path in listing.split("\0")[1::2]:
+                changed_by[path].append(place)
+        return changed_by
+
+    def _ids(self, paths: Sequence[str], start: str) -> str:
+        """Return the commits up to `start` that changed those files, one on a line."""
+        log = self.log(*_WALK)
+        places = sorted({place for path in paths for place in self._changed_by.get(path, ())})
+        ids = [log[place][0].id for place in places]
+        return "".join(f"{one}\n" for one in ids if start == "HEAD" or one in self._ancestors(start))
+
+    def _ancestors(self, start: str) -> set[str]:
+        """Return the commit and all that it includes."""
+        if start not in self._reached:
+            parents = {commit.id: commit.parents for commit, _ in self.log(*_WALK)}
+            reached, due = {start}, [start]
+            while due:
+                new = [parent for parent in parents.get(due.pop(), ()) if parent not in reached]
+                reached.update(new)
+                due += new
+            self._reached[start] = reached
+        return self._reached[start]
 
     def precedes(self, one: Commit, other: Commit) -> bool:
         """True if `one` does not yet include the changes of `other`."""
@@ -179,16 +206,14 @@ class GitHistory:
 
     def log(self, *arguments: str, given: str = "") -> list[tuple[Commit, str]]:
         """Return each commit, with what the arguments make git print for it."""
-        with self._lock(*arguments):
-            if arguments not in self._logs:
-                question = ("log", _FORMAT, "--no-follow", *arguments)
-                printed = git.decode(self._run(*question, given=given)) if self._has_commits else ""
-                parts = re.split(r"\x01([0-9a-f]{40,64}) (\d+) (\S+) ([^\n\0]*)\0?\n*", printed)
-                self._logs[arguments] = [
-                    (Commit(name, int(seconds), day, subject.encode(errors="replace").decode()), rest)
-                    for name, seconds, day, subject, rest in zip(*(parts[at::5] for at in range(1, 6)), strict=True)
-                ]
-        return self._logs[arguments]
+        key = (*arguments, given) if given else arguments
+        with self._lock(*key):
+            if key not in self._logs:
+                printed = (
+                    self._run("log", _FORMAT, "--no-follow", *arguments, given=given) if self._has_commits else b""
+                )
+                self._logs[key] = list(_read_log(git.decode(printed)))
+        return self._logs[key]
 
     def ask(self, *question: str) -> bytes:
         """Return what git prints. Each question is asked once."""
@@ -215,9 +240,20 @@ class GitHistory:
         return done.stdout
 
 
+def _read_log(printed: str) -> Iterator[tuple[Commit, str]]:
+    parts = re.split(r"\x01([0-9a-f]{40,64}) \(([0-9a-f ]*)\) (\d+) (\S+) ([^\n\0]*)\0?\n*", printed)
+    for at in range(1, len(parts), 6):
+        name, parents, seconds, day, subject, rest = parts[at : at + 6]
+        yield Commit(name, int(seconds), day, subject.encode(errors="replace").decode(), tuple(parents.split())), rest
+
+
 def describe_failure(command: str, stderr: bytes) -> str:
     reason = stderr.decode(errors="replace").strip().partition("\n")[0]
     return f"git {command} failed ({reason or 'it gave no reason'})"
+
+
+def is_code(file: str) -> bool:
+    return not file.lower().endswith(PROSE)
 
 
 def is_test(file: str) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import cached_property
 
 from acmctl.base import git
-from acmctl.scanning.checkout.history import PROSE, SLOWEST, UNCOMMITTED, Commit, GitHistory, is_test
+from acmctl.scanning.checkout.history import SLOWEST, UNCOMMITTED, Commit, GitHistory, is_code, is_test
 from acmctl.scanning.checkout.words import LARGEST_FILE, SNIFFED, WordSearch
 
 _MOST_PATHS = 200  # on one command line
@@ -15,8 +15,9 @@ _MOST_PATHS = 200  # on one command line
 class PastCode:
     """A search of earlier commits for some words. It reads a version of a file once, however many commits have it."""
 
-    def __init__(self, history: GitHistory, words: Iterable[str]) -> None:
-        self._history = history
+    def __init__(self, history: GitHistory, words: Iterable[str], reads: Callable[[str], object] = is_code) -> None:
+        """`reads` says which paths to search."""
+        self._history, self._reads = history, reads
         self._patterns = {word: re.compile(rf"(?<!\w){re.escape(word)}(?!\w)") for word in words}
         self._search = WordSearch(word.encode() for word in self._patterns)
         self._lines: dict[str, list[str]] = {}
@@ -76,7 +77,7 @@ class PastCode:
         for entry in self._history.entries(commit):
             if entry not in self._unchanged and entry.startswith("100"):  # the mode of a regular file
                 about, _, path = entry.partition("\t")
-                if not path.lower().endswith(PROSE):
+                if self._reads(path):
                     yield path, about.rpartition(" ")[2]
 
     def _read(self, blobs: list[str]) -> None:
@@ -89,7 +90,7 @@ class PastCode:
 
     def _lines_of(self, content: bytes) -> Iterator[str]:
         end = 0
-        for at, _ in sorted(self._search.spans(content)):
+        for at, _ in self._search.spans(content):
             if at >= end:
                 end = found if (found := content.find(b"\n", at)) >= 0 else len(content)
                 yield git.decode(content[content.rfind(b"\n", 0, at) + 1 : end])

@@ -1,6 +1,7 @@
 """The files of a checkout as they are now. They are only read, and only inside its root."""
 
 import contextlib
+import itertools
 import os
 import posixpath
 import stat
@@ -11,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 
 from acmctl.base import git
-from acmctl.scanning.checkout.history import PROSE, Commit, GitHistory, describe_failure
+from acmctl.scanning.checkout.history import Commit, GitHistory, describe_failure, is_code
 from acmctl.scanning.checkout.past_code import PastCode
 from acmctl.scanning.checkout.words import LARGEST_FILE, SNIFFED, WordSearch, absent
 
@@ -79,8 +80,8 @@ class CheckoutTree:
 
     def may_hold(self, path: str) -> bool:
         """True if the path exists, or lies where nothing can be told: in a submodule, or behind a link."""
-        above = (parent.as_posix() for parent in Path(path).parents)
-        return path in self.paths or any(name in self.files for name in above) or os.path.lexists(self.root / path)
+        above = itertools.accumulate(path.split("/"), posixpath.join)
+        return path in self.paths or not self.files.isdisjoint(above) or os.path.lexists(f"{self.root}/{path}")
 
     def ignores(self, path: str) -> bool:
         """True if git would ignore the path, as a file or as a folder."""
@@ -125,7 +126,7 @@ class CheckoutTree:
         yield from self._code(files)
 
     def _code(self, files: Iterable[str]) -> Iterator[bytes]:
-        return (self._bytes(path, follow_link=False) for path in sorted(files) if not path.lower().endswith(PROSE))
+        return (self._bytes(path, follow_link=False) for path in sorted(files) if is_code(path))
 
     def _bytes(self, path: str, follow_link: bool = True) -> bytes:
         file = f"{self.root}/{path}"  # to make a Path takes as long as to read the file

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 
 LARGEST_FILE = 5_000_000  # bytes
 SNIFFED = 8000  # bytes. As for git, a file with a zero among these is binary.
-_GROUP = 64  # words. A search for no more than these uses vector instructions, and is some twenty times as quick.
-_MOST_GROUPS = 8  # beyond which one slow search for all words is quicker
 _BATCH = 500_000  # bytes
 
 
@@ -15,14 +13,12 @@ class WordSearch:
     def __init__(self, words: Iterable[bytes]) -> None:
         from ahocorasick_rs import BytesAhoCorasick, MatchKind
 
-        every = sorted(words)
-        size = _GROUP if len(every) <= _GROUP * _MOST_GROUPS else len(every)
-        groups = (every[at : at + size] for at in range(0, len(every), size))
-        self._searches = [BytesAhoCorasick(group, MatchKind.LeftmostLongest) for group in groups]
+        # Only this kind of match uses vector instructions, which make a search for a few words many times as quick.
+        self._search = BytesAhoCorasick(list(words), MatchKind.LeftmostLongest)
 
     def spans(self, text: bytes) -> list[tuple[int, int]]:
-        """Return the start and the end of each word that is found."""
-        return [(start, end) for search in self._searches for _, start, end in search.find_matches_as_indexes(text)]
+        """Return the start and the end of each word that is found, in the order of the text."""
+        return [(start, end) for _, start, end in self._search.find_matches_as_indexes(text)]
 
 
 def absent(words: Iterable[bytes], texts: Iterable[bytes]) -> set[bytes]:

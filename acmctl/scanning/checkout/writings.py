@@ -1,6 +1,7 @@
 """When a line of a rules file was written, through its rewordings and its moves between files."""
 
 import re
+from functools import lru_cache
 
 from acmctl.base import git
 from acmctl.scanning.checkout.history import PATCH, Commit, GitHistory
@@ -34,9 +35,9 @@ def writings(history: GitHistory, file: str, name: str, line: str) -> list[Commi
             if name in text and (rows := rewordings(text, "+")):
                 found.append(commit)
                 oldest = rows[0].strip()
-        if not oldest or not (parent := history.log("-1", "--first-parent", "--skip=1", found[-1].id, "--")):
+        if not oldest or not found[-1].parents:
             break
-        start = parent[0][0].id
+        start = found[-1].parents[0]
         log = history.log("--no-walk", "--diff-filter=DMT", *PATCH, found[-1].id, "--", *_NOTES)
         patches = (patch for _, all_files in log for patch in all_files.split("\ndiff --git ") if name in patch)
         moved = (old[1] for patch in patches if rewordings(patch, "-") and (old := _OLD_PATH.search(patch)))
@@ -46,11 +47,15 @@ def writings(history: GitHistory, file: str, name: str, line: str) -> list[Commi
 
 def _copied_from(history: GitHistory, line: str, commit_id: str) -> str:
     """Return a rules file that held the very line at the commit, or an empty text."""
-    printed = history.ask(
-        "grep", "-z", "-I", "--no-color", "--no-line-number", "--no-column", "-e", ".", commit_id, "--", *_RULES
-    )
-    rows = (row.partition("\0") for row in git.decode(printed).split("\n") if line in row)
-    return next((place.partition(":")[2] for place, _, text in rows if text.strip() == line), "")
+    options = ("-z", "-I", "--no-color", "--no-line-number", "--no-column")
+    return _first_files(history.ask("grep", *options, "-e", ".", commit_id, "--", *_RULES)).get(line, "")
+
+
+@lru_cache(maxsize=16)
+def _first_files(printed: bytes) -> dict[str, str]:
+    """Return the first file of each line that `git grep` printed for a commit."""
+    rows = (row.partition("\0") for row in reversed(git.decode(printed).split("\n")))
+    return {text.strip(): place.partition(":")[2] for place, _, text in rows}
 
 
 def _words(line: str) -> frozenset[str]:
