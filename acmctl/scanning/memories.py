@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 Author = Literal["user", "agent"]
+_COMMAND_LANGUAGES = ("", "text", "sh", "bash", "zsh", "shell", "console", "powershell")
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class MemoryLine:
     """The whole paragraph that it is part of, on one line. Empty outside prose."""
     tree_path: str | None = None
     """In a drawn folder tree, the line's entry with the folders above it, as in `src/api/routes.py`."""
+
+    @property
+    def is_sample(self) -> bool:
+        """True in a listing of code or settings, as opposed to commands or a drawn tree."""
+        return self.block == "code" and not self.tree_path and self.language not in _COMMAND_LANGUAGES
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from acmctl.base.findings import Finding
 from acmctl.scanning import hygiene
 from acmctl.scanning.changes import Changes
 from acmctl.scanning.checkout import CheckoutTree, find_stale
+from acmctl.scanning.checkout.paths import names_a_project_file
 from acmctl.scanning.discovery import Project
 from acmctl.scanning.memories import Memory, MemoryFile
 
@@ -34,12 +35,24 @@ def check_project(
             found += (finding for finding in hygiene.oversize(rules) if finding.file in edited)
             before = [replace(file, memories=changes.old_memories(file)) for file in rules]
             found += set(_between_statements(rules, conflicts)).difference(_between_statements(before, conflicts))
-    # A skill often shows a link that the agent is to write, so there even a dead link needs the history's proof.
-    links = {(project.files[path].name, link.line) for path in project.task_files for link in project.files[path].links}
-    return [
-        replace(one, level="note") if one.type == "missing" and not one.cause and (one.file, one.line) in links else one
-        for one in found
-    ]
+    task_files = {project.files[path].name: project.files[path] for path in project.task_files}
+    return [_weighed(one, task_files[one.file], checkout) if one.file in task_files else one for one in found]
+
+
+def _weighed(finding: Finding, file: MemoryFile, checkout: CheckoutTree) -> Finding:
+    """Return the finding in a skill, command or agent, as a note if its line may not be about the project."""
+    if finding.rule not in ("missing", "outdated"):
+        return finding
+    if any(link.line == finding.line for link in file.links):
+        is_proved = bool(finding.cause)  # a skill often shows a link that the agent is to write
+    elif "/skills/" not in f"/{checkout.relative(file.path)}":
+        is_proved = True
+    elif any(line.number == finding.line and line.is_sample for line in file.lines):
+        is_proved = "/" in str(finding.subject)  # a sample makes up names, and the project may have had the same
+    else:
+        # Skills are copied between projects. One that names none of this project's files teaches some other tool.
+        is_proved = names_a_project_file(file, checkout)
+    return finding if is_proved else replace(finding, level="note")
 
 
 def _between_statements(files: Sequence[MemoryFile], conflicts: FindConflicts) -> Iterator[Finding]:

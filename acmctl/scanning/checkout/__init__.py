@@ -12,6 +12,7 @@ from acmctl.scanning.checkout.literals import stale_literals
 from acmctl.scanning.checkout.manifests import Manifests
 from acmctl.scanning.checkout.mentions import MemoryPassage, passages_of
 from acmctl.scanning.checkout.paths import dead_links, stale_paths
+from acmctl.scanning.checkout.subcommands import stale_subcommands
 from acmctl.scanning.checkout.symbols import stale_symbols
 from acmctl.scanning.checkout.tasks import stale_tasks
 from acmctl.scanning.checkout.toolchain import outdated_tools
@@ -32,6 +33,7 @@ def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[Find
         stale_tasks(passages, checkout),
         stale_symbols(passages, checkout),
         stale_literals(passages, checkout),
+        stale_subcommands(passages, manifests),
         stale_versions(passages, manifests),
         outdated_tools(passages, manifests),
         dropped_dependencies(passages, manifests),

@@ -1,4 +1,4 @@
-"""Packages that a manifest declared when their line was written, and that the code now spells nowhere."""
+"""Packages that a manifest declared when their line was written, and that the code has stopped using."""
 
 import posixpath
 import re
@@ -8,9 +8,11 @@ from functools import partial
 
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import canonical
+from acmctl.scanning.checkout.history import PROSE, is_test
 from acmctl.scanning.checkout.literals import unspelled
 from acmctl.scanning.checkout.manifests import Manifests, declares
 from acmctl.scanning.checkout.mentions import MemoryPassage
+from acmctl.scanning.checkout.past_code import PastCode
 from acmctl.scanning.checkout.tree import CheckoutTree
 
 _NAME = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w-]{2,}(?:[./][\w-]+)*+(?!'s)")
@@ -35,16 +37,54 @@ def _dropped(
 ) -> Iterator[Finding]:
     checkout = manifests.checkout
     former = _former_text(paths, checkout) if named else ""
-    absent = unspelled({word for word in {_word(name) for _, name in named} if word in former}, checkout, folder)
+    dropped = {name for name in {name for _, name in named} if _word(name) in former}
+    dropped = {name for name in dropped if not declares(canonical(name), paths, checkout)}
+    absent = unspelled(set(map(_word, dropped)), checkout, folder)
     for passage, name in named:
-        if _word(name) not in absent or declares(canonical(name), paths, checkout):
+        if name not in dropped or not (_word(name) in absent or _may_linger(name, passage, former, manifests)):
             continue
-        if not passage.asserts(name) or passage.negates(name) or _MIGRATION.search(passage.line.paragraph):
+        if passage.disowns(name) or passage.illustrates(name) or passage.negates(name):
+            continue
+        if _MIGRATION.search(passage.line.paragraph):
             continue
         files = (f":(literal){path}" for path in paths)
-        if cause := passage.ended(name, checkout, partial(declares, canonical(name), paths), *files):
+        cause = passage.ended(name, checkout, partial(declares, canonical(name), paths), *files)
+        if cause and (_word(name) in absent or _is_no_longer_imported(name, passage, checkout)):
             message = f"{name} is no longer a dependency" + f" of {folder}" * bool(folder)
             yield passage.stale("missing", name, message, f"it was dropped in {cause}", cause)
+
+
+def _may_linger(name: str, passage: MemoryPassage, former: str, manifests: Manifests) -> bool:
+    """Return True if a word that the code still spells can only be the name of a package that no manifest has now.
+
+    A capital at the start of a sentence shows nothing, and the project may have a module of that name.
+    """
+    word = re.escape(_word(name))
+    if not re.search(rf"""(?m)^-?\s*(?:gem |\w+\.add_\w+[ (])?["']?{word}["' =<>~\[]""", former):
+        return False
+    if manifests.declaring(canonical(name)) or not re.search(rf"(?:`|[a-z,] ){re.escape(name)}", passage.text):
+        return False
+    is_module = re.compile(rf"(?i)(?:^|/){word}[./]").search
+    return not any(map(is_module, filter(_is_program, manifests.checkout.files)))
+
+
+def _is_no_longer_imported(name: str, passage: MemoryPassage, checkout: CheckoutTree) -> bool:
+    """Return True if the program imported the package when the line was written, and does not now.
+
+    A library's name may linger in comments, tests and scripts. A tool may still be run without being declared.
+    """
+    module = _word(name).replace("-", "_")
+    quoted = rf"""(?:\bfrom|^\s*import|\brequire) *\(?["']{re.escape(_word(name))}["'/]"""
+    imports = re.compile(rf"^\s*(?:from|import|use) {re.escape(module)}\b|{quoted}", re.MULTILINE).search
+    words = {module, _word(name)}
+    then = PastCode(checkout.history, words).places(passage.writings(name, checkout)[0], words)
+    if not any(imports(line) and not is_test(file) for lines in then.values() for file, line in lines):
+        return False
+    return not any(imports(checkout.text(path)) for path in checkout.files if _is_program(path))
+
+
+def _is_program(path: str) -> bool:
+    return not is_test(path) and not path.lower().endswith(PROSE)
 
 
 def _names(passage: MemoryPassage) -> list[str]:

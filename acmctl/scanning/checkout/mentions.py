@@ -15,7 +15,6 @@ from acmctl.scanning.memories import MemoryFile, MemoryLine
 
 LONGEST_LINE = 4000  # characters; a longer one is data
 
-_COMMAND_LANGUAGES = ("", "text", "sh", "bash", "zsh", "shell", "console", "powershell")
 _SPAN = re.compile(r"`([^`]+)`")
 _URL = re.compile(r"\b[a-z]{2,10}://[^\s`)]+")
 _NAME = re.compile(r"`[^`]*`|(?<![\w.-])[\w.-]*\w[/._-]\w[\w./-]*\w")
@@ -139,11 +138,6 @@ class MemoryPassage:
         """True in a listing of code that is introduced as an example."""
         introduction = " ".join((*self.line.headings[-1:], self._lead))
         return self.line.block == "code" and bool(_EXAMPLE.search(introduction))
-
-    @property
-    def is_sample(self) -> bool:
-        """True in a listing of code or settings, as opposed to commands or a drawn tree."""
-        return self.line.block == "code" and not self.line.tree_path and self.line.language not in _COMMAND_LANGUAGES
 
     def asserts(self, name: str) -> bool:
         """True if the name is plainly meant to exist: it is no example, plan or product."""

@@ -71,6 +71,13 @@ def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
             yield Finding("missing", *place, message, "error", evidence, link.written, (), new, cause=cause)
 
 
+def names_a_project_file(file: MemoryFile, checkout: CheckoutTree) -> bool:
+    """Return True if the file gives a path with a folder in it that the checkout has or had, outside any skill."""
+    paths = (path for one in passages_of(file, checkout) for _, path in _mentions(one, checkout) if "/" in path)
+    places = (place for path in paths for known in (checkout.paths, checkout.removed) for place in known.ending(path))
+    return any("/skills/" not in f"/{place}" for place in places)
+
+
 def _mentions(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[tuple[str, str]]:
     """Each path of the line, as written and as meant. An entry of a drawn tree is meant with its folders."""
     drawn = (passage.line.tree_path or "").rstrip("/")
@@ -105,13 +112,13 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
     if not places or any(map(checkout.may_hold, places)):
         return None
     if (
-        passage.is_sample
+        passage.line.is_sample
         and written.removeprefix("./") == posixpath.basename(path)
         and (written != path or _DATA.search(path))
     ):
         return None  # it belongs to the project that the listing imagines
     namesakes = checkout.paths.ending(path)
-    if namesakes and "/" not in path:
+    if namesakes and "/" not in path and not (written.endswith("/") and places[0] in checkout.removed):
         return None
     was = [place for place in places if place in checkout.removed]
     if not was and not namesakes and not written.startswith("/"):
@@ -131,8 +138,7 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
         return None
     if any(map(checkout.ignores, {old, *places})) or _is_generated(old, checkout):
         return None
-    # With a namesake in the tree, a line that was edited since may well mean that one.
-    if namesakes and not checkout.history.holds(passage.writings(written, checkout)[-1], old):
+    if namesakes and not _meant_only(old, path, checkout.at(passage.writings(written, checkout)[-1])):
         return None
     if (_DATA.search(path) or path.isalnum()) and checkout.spells(path):
         return None  # the program makes it, or looks for it in its users' folders
@@ -147,6 +153,11 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
     if passage.negates(written):
         replacement = None  # the new name might turn a ban against the very place that is now right
     return passage.stale("missing", written, f"{written} is gone", evidence, removal, replacement)
+
+
+def _meant_only(old: str, path: str, tree: CheckoutTree) -> bool:
+    """Return True if a line that gave `path` in that tree must have meant `old`, and not one of its namesakes."""
+    return old in tree.paths and ("/" in path or tree.paths.ending(path) == [old])
 
 
 def _was_there(passage: MemoryPassage, written: str, paths: Sequence[str], checkout: CheckoutTree) -> str | None:
@@ -246,7 +257,9 @@ def _moved(path: str, checkout: CheckoutTree) -> str | None:
     files = [file for file, commit in history.removals.items() if commit == removal and file.startswith(f"{path}/")]
     tails = ((moves.get(file, ""), file.removeprefix(path)) for file in files)
     folders = Counter(new.removesuffix(tail) for new, tail in tails if new.endswith(tail))
-    return next((folder for folder, count in folders.items() if count * 2 > len(files)), None)
+    moved = sum(file in moves for file in files)
+    # A folder whose files went to several places was split, and none of those is its new name.
+    return next((one for one, count in folders.items() if count * 2 > len(files) and count >= moved * 0.9), None)
 
 
 def _respell(written: str, old: str, new: str, drawn: bool) -> str | None:

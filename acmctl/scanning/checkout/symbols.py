@@ -1,10 +1,11 @@
-"""Identifiers that the code held when their line was written, and holds no more."""
+"""Identifiers that the code defined when their line was written, and holds no more."""
 
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from acmctl.base.findings import Finding
+from acmctl.scanning.checkout.definitions import defines
 from acmctl.scanning.checkout.history import Commit, is_test
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.past_code import PastCode
@@ -13,8 +14,6 @@ from acmctl.scanning.checkout.tree import CheckoutTree
 _IDENTIFIER = re.compile(r"(?<![\w/<{$*-])[A-Za-z_]\w{3,79}(?![\w/*>-]|\.[a-z]{1,4}\b(?!\()|\{)", re.ASCII)
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z]")  # a single word is as likely English
 _CODE_LIKE = re.compile(r"^[a-z]+[A-Z][a-z]|_|[a-z][A-Z][a-z]+[A-Z]")  # unlike a product's name, such as GitHub
-_COMMENT = re.compile(r"\s*(?://|/?\*|#\s)")
-_DECLARES = r"(?:^\s*|\b(?<!new )(?<!extends )(?<!instanceof )\w+ +|[)\]>] )(?:{0})\b"
 _LOCAL = re.compile(r"\b(?:const|let|var|function|def) +([a-z]\w*)|(\w+) *:=")
 _PARAMETERS = re.compile(r"\b(?:function|def|fn|func)\b[^(]*\(([^)]*)|\(([^()]*)\)(?:: [^=]+)? *=>")
 _ARGUMENTS = re.compile(r"(?<=\w)\([a-z]\w*(?:, [a-z]\w*)*\)")  # a sentence makes these up to show a call
@@ -34,7 +33,7 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
     written: dict[str, list[Commit]] = {}
     for _, name, writings in claims:
         written.setdefault(name, []).extend({*writings[:1], *writings[-1:]})
-    lost = PastCode(checkout.history, written).losses(written, _is_own)
+    lost = PastCode(checkout.history, written).losses(written, defines)
     for passage, name, writings in claims:
         if name not in lost or not writings:
             continue
@@ -57,13 +56,6 @@ def _is_coincidence(passage: MemoryPassage, name: str, file: str) -> bool:
         return not name.isupper()  # a workflow defines variables, and its other names are those of its tools
     # A test sets other programs' variables, and makes up names as a listing does.
     return is_test(file) and (name.isupper() or passage.line.block == "code") and not name.lower().startswith("test")
-
-
-def _is_own(name: str, file: str, line: str) -> bool:
-    """False for a type that the line only uses or talks about. It may be a library's, and so still be there."""
-    if not re.fullmatch(r"[A-Z]\w*[a-z]\w*", name):
-        return True
-    return not _COMMENT.match(line) and bool(re.search(_DECLARES.format(name), line))
 
 
 def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache, partial
+from itertools import takewhile
 
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import parsed, table
@@ -77,7 +78,7 @@ _RUNNERS = {
 
 def stale_tasks(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[Finding]:
     files_of = cache(lambda runner: sorted(filter(_path_test(runner), checkout.files)))
-    for passage in passages:
+    for at, passage in enumerate(passages):
         for match in (match for code in passage.code for match in _COMMAND.finditer(code)):
             tool, name = match["tool"], match["name"]
             if not _is_task(tool, name, bool(match["run"])):
@@ -88,10 +89,19 @@ def stale_tasks(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> It
             # A line seldom says in which folder its command runs, so any file may be meant. Only a script that
             # moved out of the line's own folder is known to fail there.
             is_near = any(posixpath.dirname(path) in passage.folders for path in having)
-            if having and (is_near or runner is not _NPM or match["options"] or re.search(r"\bcd ", passage.text)):
+            if having and (is_near or runner is not _NPM or match["options"] or _says_where(passages, at, having)):
                 continue
             if not passage.disowns(match["command"]):
                 yield from _missing(passage, match, files, bool(having), checkout)
+
+
+def _says_where(passages: Sequence[MemoryPassage], at: int, manifests: list[str]) -> bool:
+    """Return True if the line, its introduction or its listing changes folder, or names a manifest's folder."""
+    line = passages[at].line
+    before = takewhile(lambda one: one.line.block == "code", reversed(passages[:at])) if line.block == "code" else ()
+    text = " ".join((line.text, line.paragraph, line.lead, *line.headings[1:], *(one.text for one in before)))
+    folders = (re.escape(posixpath.basename(posixpath.dirname(path))) for path in manifests)
+    return bool(re.search(rf"(?i)\b(?:cd|{'|'.join(filter(None, folders))})\b", text))
 
 
 def _path_test(runner: _Runner) -> Callable[[str], object]:

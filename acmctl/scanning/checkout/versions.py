@@ -1,12 +1,14 @@
 """Versions that the manifests once gave, and give no more."""
 
+import bisect
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.declarations import PROJECT, canonical, declared
+from acmctl.scanning.checkout.declarations import PROJECT, canonical, declared, is_manifest
+from acmctl.scanning.checkout.history import Commit
 from acmctl.scanning.checkout.manifests import Manifests
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.tree import CheckoutTree
@@ -27,7 +29,12 @@ _OWN = re.compile(
     r"(?i)^\W*(?:(?:current|project|package) (?:version|release)[*`:| ]+(?:is )?|[\w*`-]+ is an? [^.()]{1,80}\((?=v))"
     rf"(?P<whole>v?{_NUMBER})(?![\w+-])"
 )
-_OF_A_FEATURE = re.compile(r"(?i)\b(?:since|from|in|before|after|until|than|as of|to|if|when|unlike)[ *`]*$")
+_OF_AN_EVENT = re.compile(
+    r"(?i)\b(?:since|from|in|before|after|until|than|as of|to|if|when|unlike|against|"
+    r"(?:verified|tested|checked|measured|confirmed|observed|reproduced|seen) (?:with|on|under))[ *`]*$"
+)
+"""A version that dates a feature, or a trial, stays true after an upgrade."""
+_FILE_NAME = re.compile(r"[\w./-]*\.[a-z][\w.-]*\w")
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,11 @@ class _Claim:
         stated = _numbers(self.number)
         return any([*_numbers(version), 0, 0][: len(stated)] == stated for version in versions)
 
+    def is_below(self, version: str) -> bool:
+        """True if the version is a later one, as far as the claim spells it out."""
+        stated = _numbers(self.number)
+        return stated < _numbers(version)[: len(stated)]
+
     def is_allowed(self, versions: list[str]) -> bool:
         """True if one of the versions is the claimed one, or a lowest version that leaves room for it."""
         if self.is_image or self.name not in _PLATFORMS:
@@ -53,12 +65,13 @@ class _Claim:
 def stale_versions(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[Finding]:
     for passage in passages:
         for claim in _claims(passage):
-            if (sources := _contradicting(claim, passage, manifests)) and not passage.disowns(claim.written):
+            sources = _contradicting(claim, passage, manifests)
+            if sources and not (passage.disowns(claim.written) or _is_cited(claim, passage, manifests.checkout)):
                 yield from _outdated(claim, passage, sources, manifests.checkout)
 
 
 def _claims(passage: MemoryPassage) -> Iterator[_Claim]:
-    """Yield the versions that the line says are in use, leaving out those that date a feature."""
+    """Yield the versions that the line says are in use, leaving out those that date an event."""
     text, taken = passage.text, set()
     if not re.search(r"\d", text):
         return
@@ -67,7 +80,7 @@ def _claims(passage: MemoryPassage) -> Iterator[_Claim]:
     for match in _NAMED.finditer(text):
         name, before, end = canonical(match["name"]), text[: match.start()], match.end("whole")
         is_minimum = bool(match["more"] or (match["sign"] or " ")[0] in ">≥")
-        if _OF_A_FEATURE.search(before) or not _ENDS_CLAIM.match(text, end) or (name, end) in taken:
+        if _OF_AN_EVENT.search(before) or not _ENDS_CLAIM.match(text, end) or (name, end) in taken:
             continue
         # A later package still is "2.1+", and a minimum in brackets says what some feature needs.
         if is_minimum and (name not in _PLATFORMS or before.count("(") > before.count(")")):
@@ -94,6 +107,13 @@ def _contradicting(claim: _Claim, passage: MemoryPassage, manifests: Manifests) 
     return {} if any(map(claim.is_given, locked.values())) else (near or sources) | locked
 
 
+def _is_cited(claim: _Claim, passage: MemoryPassage, checkout: CheckoutTree) -> bool:
+    """Return True if the line names a file, such as a linter's settings, that still gives the version."""
+    paths = (posixpath.join(folder, name) for name in _FILE_NAME.findall(passage.text) for folder in passage.folders)
+    gives = re.compile(rf"(?i){re.escape(claim.name)}.*(?<![\d.]){re.escape(claim.number)}(?!\d)").search
+    return any(gives(checkout.text(path)) for path in paths if path in checkout.files and not is_manifest(path))
+
+
 def _outdated(
     claim: _Claim, passage: MemoryPassage, sources: dict[str, list[str]], checkout: CheckoutTree
 ) -> Iterator[Finding]:
@@ -106,9 +126,9 @@ def _outdated(
     path = next(filter(None, (giving(checkout.at(commit)) for commit in writings)), None) if cause else None
     newer = _newer_source(claim, sources) if passage.asserts(claim.written) else None
     if not cause and writings:
-        cause = checkout.history.last_loss(f"(^v?|[^0-9.v]){re.escape(claim.number)}([^0-9]|$)", *files)
+        cause = _upgrade(claim, next(iter(sources)), checkout)
         # A line may come before the manifest that makes it true, or be written from what held before an upgrade.
-        is_behind = newer and not (passage.negates(claim.written) or passage.shows_example or passage.is_sample)
+        is_behind = newer and _states_current_version(claim, passage)
         if cause and (is_behind or checkout.history.precedes(writings[0], cause)):
             path = giving(checkout.at(replace(cause, id=f"{cause.id}^")))
     if cause and path:
@@ -123,11 +143,28 @@ def _outdated(
         yield Finding("outdated", passage.file, passage.line.number, message, "note", evidence, claim.written)
 
 
+def _states_current_version(claim: _Claim, passage: MemoryPassage) -> bool:
+    """Return False if the line may give an older version on purpose, as in "the Laravel 10 Structure"."""
+    names_a_thing = re.search(rf"{re.escape(claim.written)}[*`]* [A-Z]", passage.text)
+    return not (names_a_thing or passage.negates(claim.written) or passage.shows_example or passage.line.is_sample)
+
+
+def _upgrade(claim: _Claim, path: str, checkout: CheckoutTree) -> Commit | None:
+    """Return the commit that took the manifest past the claimed version, if one did."""
+
+    def is_past(commit: Commit) -> bool:
+        versions = declared(path, checkout.at(commit).text(path)).get(claim.name, [])
+        return bool(versions) and all(map(claim.is_below, versions))
+
+    changes = checkout.history.changes(None, [f":(literal){path}"])
+    at = bisect.bisect(changes, False, key=is_past)
+    return changes[at] if 0 < at < len(changes) else None
+
+
 def _newer_source(claim: _Claim, sources: dict[str, list[str]]) -> str | None:
     """Return the first of the manifests, if it gives a later version of the tool or package than the line does."""
     path, [now, *_] = next(iter(sources.items()))
-    is_newer = _numbers(claim.number) < _numbers(now)[: claim.number.count(".") + 1]
-    return path if is_newer and claim.name != PROJECT else None
+    return path if claim.is_below(now) and claim.name != PROJECT else None
 
 
 def _numbers(version: str) -> list[int]:

@@ -1,0 +1,31 @@
+"""Whether a line of code defines a name. A name that the code only uses may be a library's, and outlive that use."""
+
+import re
+
+_COMMENT = re.compile(r"\s*(?://|/?\*|#\s)")
+_KEYWORD = (
+    r"def|defp|defmacro|defmodule|fn|func|fun|function|class|struct|enum|interface|trait|protocol|type|typealias|"
+    r"record|object|module|mod|union|define|macro_rules!|scope|attr_reader|attr_accessor"
+)
+_NOT_A_TYPE = r"return|new|await|throw|else|yield|defer|go|try|import|use|using|if|while|not|and|or|in|assert|raise"
+_DEFINITIONS = (
+    rf"\b(?:{_KEYWORD})\*? +(?:\([^)]*\) *|[\w.]+\.|:)?NAME\b",
+    r"(?:^|\b(?:export|pub\S*|private|protected|internal|static|declare) +)(?:const|let|var|val) +NAME\b",
+    # A method, a field or a property of a language that writes the type first.
+    rf"^\s*(?!(?:{_NOT_A_TYPE}|const|let|var|auto)\b)(?:[\w:.]+(?:<.*>|\[\])?[*&?]* +)+[*&]?(?:\w+::)*NAME *[({{;]",
+    r"^\s*(?:public|private|protected|internal|static|readonly)\b[^=(]*\bNAME *[=:?]",
+    r"^\s*(?:pub\S* +|self\.|this\.)?NAME(?:\??:(?!:)| *=(?!=)|\(.*\)(?::[^;]+)? *\{$| +[*\[\]]*\w[\w.]*(?: *`|$))",
+    r"""["'`]NAME["'`]""",  # a key, a setting, or the name of a tool or an event
+)
+_CONSTANT = re.compile(r"[A-Z][A-Z0-9_]+")
+_MEMBERS_ARE_VARIABLES = (".swift", ".kt", ".scala")
+
+
+def defines(name: str, file: str, line: str) -> bool:
+    """Return True if the line of the file defines the name for other code. A local variable does not count."""
+    if _COMMENT.match(line):
+        return False
+    if _CONSTANT.fullmatch(name):
+        return True  # to read a variable of the environment is how a program defines it
+    patterns = (*_DEFINITIONS, r"\b(?:var|let|val) +NAME\b") if file.endswith(_MEMBERS_ARE_VARIABLES) else _DEFINITIONS
+    return bool(re.search("|".join(patterns).replace("NAME", name), line[:500].rstrip()))

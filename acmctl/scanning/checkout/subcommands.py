@@ -1,0 +1,79 @@
+"""Subcommands of one word, such as `shop export`, that the project's own program once defined and now lacks."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from acmctl.base.findings import Finding
+from acmctl.scanning.checkout.declarations import parsed, table
+from acmctl.scanning.checkout.history import is_test
+from acmctl.scanning.checkout.manifests import Manifests
+from acmctl.scanning.checkout.mentions import MemoryPassage
+from acmctl.scanning.checkout.past_code import PastCode
+from acmctl.scanning.checkout.tree import CheckoutTree
+
+_CALL = re.compile(r"(?:^[\s$]*|\b(?:run|npx|exec|uvx) )(?:\./)?([a-z][\w-]+)((?: [a-z]{2,}(?![\w./:=-])){1,2})")
+_DEFINITION = (
+    r"""(?:\b(?:add_parser|add_subcommand|add_typer|[cC]ommand|group)\((?:\w+, *)?(?:name *= *)?|\bUse: *)"""
+    r"""["'`]NAME["'` ]"""
+    r"|@[\w.]*(?:command|group)\b.*\n(?:\s*@.*\n)*\s*(?:async )?def NAME\("
+)
+
+
+def stale_subcommands(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[Finding]:
+    checkout = manifests.checkout
+    calls = [
+        (one, call) for one in passages if not one.line.is_sample for code in one.code for call in _CALL.findall(code)
+    ]
+    programs = _programs(manifests) if calls and checkout.has_git else set()
+    calls = [(passage, (program, *words.split())) for passage, (program, words) in calls if program in programs]
+    defined = _defined({word for _, call in calls for word in call[1:]}, checkout)
+    # Where none is found, the program has changed to a library that is not known here.
+    for passage, call in calls if defined else ():
+        depth = next((at for at in range(1, len(call)) if call[at] not in defined), 0)
+        written = " ".join(call[: depth + 1])
+        if depth and not passage.disowns(written):
+            yield from _removed(passage, written, call[depth], checkout)
+
+
+def _removed(passage: MemoryPassage, written: str, word: str, checkout: CheckoutTree) -> Iterator[Finding]:
+    for commit in passage.writings(written, checkout)[:1]:
+        held = {file for file, _ in PastCode(checkout.history, [word]).places(commit, [word]).get(word, [])}
+        files = sorted(file for file in held if not is_test(file) and _defines(word, [file], checkout.at(commit)))
+        if not files or any(re.search(rf"""["'`]{word}["'`]""", checkout.text(file)) for file in files):
+            return  # it may live on as an alias
+        paths = (f":(literal){file}" for file in files)
+        if cause := passage.ended(written, checkout, partial(_defines, word, files), *paths):
+            message = f"the command {written} is no longer in the project"
+            yield passage.stale("missing", written, message, f"{files[0]} had it until {cause}", cause)
+
+
+def _defines(word: str, files: list[str], tree: CheckoutTree) -> bool:
+    return any(re.search(_DEFINITION.replace("NAME", word), tree.text(file)) for file in files)
+
+
+def _defined(words: set[str], checkout: CheckoutTree) -> set[str]:
+    """Return those of the words that the code now defines as commands."""
+    pattern = re.compile(_DEFINITION.replace("NAME", "([a-z]+)").encode())
+    found: set[str] = set()
+    for code in checkout.names_and_code() if words else ():
+        if any(sign in code for sign in (b"ommand", b"add_parser", b"add_typer", b"group(")):
+            found.update(b"".join(names).decode() for names in pattern.findall(code))
+        if words <= found:
+            break
+    return words & found
+
+
+def _programs(manifests: Manifests) -> set[str]:
+    """Return the names of the programs that the project installs."""
+    checkout = manifests.checkout
+    names = {path.split("/")[-2] for path in checkout.files if re.search(r"(?:^|/)cmd/[^/]+/main\.go$", path)}
+    for path in manifests.paths:
+        if posixpath.basename(path) in ("package.json", "pyproject.toml"):
+            fields = parsed(path, checkout.text(path))
+            names.update(table(fields, "bin"), table(fields, "project", "scripts"))
+            names.update([str(fields.get("name")).rpartition("/")[2]] * isinstance(fields.get("bin"), str))
+        elif path == "go.mod":
+            names.update(re.findall(r"(?m)^module \S*?([\w-]+)(?:/v\d+)?\s*$", checkout.text(path)))
+    return names

@@ -1,0 +1,135 @@
+"""An error needs a line that is about this project, and a name that was the project's own."""
+
+import pytest
+
+from acmctl import scan
+from acmctl.scanning.checkout.definitions import defines
+from tests.scanning.repositories import commit, git
+
+pytestmark = pytest.mark.usefixtures("acmctl")
+
+
+def errors():
+    return [one.subject for one in scan(".").findings if one.level == "error"]
+
+
+@pytest.mark.parametrize(
+    ("file", "line"),
+    [
+        ("a.py", "    async def addTax(self):"),
+        ("a.go", "func (c *Cart) addTax(rate int) {"),
+        ("a.go", '\taddTax bool `json:"tax"`'),
+        ("a.rs", "    pub(crate) fn addTax() {"),
+        ("a.ts", "export const addTax = (cart) => cart"),
+        ("a.ts", "  addTax(cart: Cart): Cart {"),
+        ("a.ts", "  addTax?: boolean;"),
+        ("a.java", "  public static List<Item> addTax(Cart cart) {"),
+        ("a.cpp", "void Cart::addTax(int rate) {"),
+        ("a.swift", "    var addTax = true"),
+        ("a.rb", "  def self.addTax"),
+        ("a.js", 'server.tool("addTax", handler)'),
+    ],
+)
+def test_a_definition_is_known_in_the_common_languages(file, line):
+    assert defines("addTax", file, line)
+
+
+@pytest.mark.parametrize(
+    "line", ["  addTax(cart);", "  return addTax(cart)", "    var addTax = 1;", "// def addTax", 'get("/c?addTax=1")']
+)
+def test_a_use_is_no_definition(line):
+    assert not defines("addTax", "a.js", line)
+
+
+def test_a_librarys_function_outlives_its_last_call():
+    commit({"a.c": "void stop_all() {\n  vStopTask(task);\n}\n", "AGENTS.md": "`stop_all` calls `vStopTask()`.\n"})
+    commit({"a.c": "\n"})
+    assert errors() == ["stop_all"]
+
+
+@pytest.mark.parametrize(
+    ("text", "stale"),
+    [
+        ("Set `PROBE_PORT` to reach Probe.\n", False),
+        ("Set `PROBE_PORT`, as `src/main.py` expects.\n", True),
+        ("See `src/main.py`.\n\n```python\nprint(PROBE_PORT)\n```\n", False),
+    ],
+)
+def test_a_skill_counts_where_it_speaks_of_the_project(text, stale):
+    commit({"src/main.py": "env('PROBE_PORT')\n", ".claude/skills/probe/SKILL.md": text})
+    commit({"src/main.py": "pass\n"})
+    assert [one.level for one in scan(".").findings] == ["error" if stale else "note"]
+
+
+@pytest.mark.parametrize(
+    ("text", "stale"),
+    [
+        ("Run `npm run e2e`.\n", True),
+        ("Run `npm run e2e` from `apps/web/`.\n", False),
+        ("# Shop\n\n## Web\n\nRun `npm run e2e`.\n", False),
+        ("```sh\ncd apps/w*\nnpm run e2e\n```\n", False),
+    ],
+)
+def test_a_script_may_be_run_in_the_folder_that_the_line_names(text, stale):
+    commit({"package.json": '{"scripts": {"e2e": "x"}}', "AGENTS.md": text})
+    commit({"package.json": '{"name": "shop"}', "apps/web/package.json": '{"scripts": {"e2e": "x"}}'})
+    assert errors() == ["npm run e2e"] * stale
+
+
+@pytest.mark.parametrize("line", ["It throws late (verified against node@18).", "`lint.yml` targets Node 18."])
+def test_a_version_of_a_trial_or_of_another_file_is_not_outdated(line):
+    commit({".nvmrc": "18\n", "lint.yml": "nodeVersion: 18\n", "AGENTS.md": line})
+    commit({".nvmrc": "22\n"})
+    assert errors() == []
+
+
+@pytest.mark.parametrize(("line", "expected"), [("Stack: Node 18", ["Node 18"]), ("## Node 18 Layout", [])])
+def test_a_line_written_after_the_upgrade_counts_only_if_it_gives_the_current_version(line, expected):
+    commit({".nvmrc": "18\n"})
+    commit({".nvmrc": "22\n"})
+    commit({"AGENTS.md": line})
+    assert errors() == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "now", "expected"),
+    [
+        ("Pages are fetched with Httpx.", "# was httpx\n", ["Httpx"]),
+        ("Pages are fetched with Httpx.", "import httpx\n", []),
+        ("Httpx errors are logged.", "# was httpx\n", []),
+    ],
+)
+def test_a_dropped_library_is_gone_once_nothing_imports_it(line, now, expected):
+    commit({"requirements.txt": "httpx>=1\n", "a.py": "import httpx\n", "AGENTS.md": line})
+    commit({"requirements.txt": "\n", "a.py": now})
+    assert errors() == expected
+
+
+@pytest.mark.parametrize(("now", "expected"), [("", ["shop cart export"]), ('ALIASES = ["export"]\n', [])])
+def test_a_subcommand_of_the_projects_program_is_an_error_once_it_is_gone(now, expected):
+    cart = 'parser.add_parser("cart")\n'
+    commit(
+        {
+            "pyproject.toml": '[project.scripts]\nshop = "cli:main"\n',
+            "cli.py": cart + "@cart.command()\ndef export(): ...\n",
+            "AGENTS.md": "Run `shop cart export`, `shop cart apples` or `docker export`.\n",
+        }
+    )
+    commit({"cli.py": cart + now})
+    assert errors() == expected
+
+
+def test_a_folder_that_was_split_gets_no_new_name():
+    files = {f"app/{name}": f"{name}\n" * 9 for name in ("a.png", "b.png", "main.js")}
+    commit({**files, "AGENTS.md": "The code is in `app/`.\n"})
+    git("mv", "app/main.js", "main.js")
+    git("mv", "app", "public")
+    commit({})
+    assert [(one.subject, one.replacement) for one in scan(".").findings] == [("app/", None)]
+
+
+def test_a_folder_that_moved_deeper_is_reported():
+    commit({"plugins/a.js": "one\n", "src/main.js": "", "AGENTS.md": "Tools are in `plugins/`.\n"})
+    git("mv", "plugins", "src/plugins")
+    commit({})
+    assert [(one.subject, one.replacement) for one in scan(".").findings] == [("plugins/", "src/plugins/")]
