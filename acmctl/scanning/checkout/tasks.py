@@ -142,7 +142,7 @@ def _missing(
 def _former_files(runner: _Runner, name: str, passage: MemoryPassage, checkout: CheckoutTree) -> list[str]:
     """Return the files that may have defined the task when the line was written."""
     writings, word = passage.writings(name, checkout), name.rpartition(":")[2]
-    past = PastCode(checkout.history, [word])
+    past = PastCode(checkout.history, [word], _path_test(runner))
     found = (past.places(commit, [word]).get(word, []) for commit in {*writings[:1], *writings[-1:]})
     files = {file for lines in found for file, _ in lines}
     files.update(file for file in checkout.history.removals if word in posixpath.basename(file))
