@@ -133,3 +133,17 @@ def test_a_folder_that_moved_deeper_is_reported():
     git("mv", "plugins", "src/plugins")
     commit({})
     assert [(one.subject, one.replacement) for one in scan(".").findings] == [("plugins/", "src/plugins/")]
+
+
+@pytest.mark.parametrize(("line", "expected"), [("Run `report --verbose`.", ["--verbose"]), ("`curl --verbose`", [])])
+def test_a_flag_of_one_word_counts_only_beside_its_program(line, expected):
+    commit({"tools/report.py": 'parser.add_argument("--verbose")\n', "AGENTS.md": line})
+    commit({"tools/report.py": "pass\n"})
+    assert errors() == expected
+
+
+def test_code_that_moved_to_another_repository_keeps_its_names_but_not_its_paths():
+    commit({"mcp/tools.py": "def list_nodes(): ...\n", "AGENTS.md": "Call `list_nodes`, from `mcp/tools.py`.\n"})
+    git("rm", "-rq", "mcp")
+    commit({}, "Extract the server to its own repo")
+    assert errors() == ["mcp/tools.py"]

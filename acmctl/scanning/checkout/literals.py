@@ -1,5 +1,6 @@
 """Flags and commands that the project defined when their line was written, and now spells nowhere."""
 
+import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -81,11 +82,21 @@ def _removed(
 ) -> Iterator[Finding]:
     """Yield an error if one of the places, each a file and a spelling, defined the name at the commit."""
     for file, word in places:
+        if mention.kind == "flag" and word.isalpha() and not _names_program(mention.passage, file):
+            continue  # many programs have a --verbose
         if (mention.kind == "flag" or not is_test(file)) and mention.is_defined_in(checkout.at(commit).text(file)):
             for _, cause in past.losses({word: [commit]}).values():
                 message = f"the {mention.kind} {mention.written} is no longer in the project"
                 yield mention.passage.stale("missing", mention.written, message, f"{file} had it until {cause}", cause)
             return
+
+
+def _names_program(passage: MemoryPassage, file: str) -> bool:
+    """Return True if the line, or what introduces it, has a word of the file's path that may name its program."""
+    line = passage.line
+    around = " ".join((line.text, line.lead, *line.headings[-1:])).lower()
+    parts = set(re.findall(r"[\w-]{3,}", posixpath.splitext(file.lower())[0])) - {"src", "lib", "main", "index"}
+    return not parts.isdisjoint(re.findall(r"[\w-]{3,}", around))
 
 
 def _mentions(passage: MemoryPassage) -> Iterator[_Mention]:

@@ -17,6 +17,9 @@ _CODE_LIKE = re.compile(r"^[a-z]+[A-Z][a-z]|_|[a-z][A-Z][a-z]+[A-Z]")  # unlike 
 _LOCAL = re.compile(r"\b(?:const|let|var|function|def) +([a-z]\w*)|(\w+) *:=")
 _PARAMETERS = re.compile(r"\b(?:function|def|fn|func)\b[^(]*\(([^)]*)|\(([^()]*)\)(?:: [^=]+)? *=>")
 _ARGUMENTS = re.compile(r"(?<=\w)\([a-z]\w*(?:, [a-z]\w*)*\)")  # a sentence makes these up to show a call
+_MOVED_OUT = re.compile(
+    r"(?i)\b(?:extract|mov|split|migrat)\w* .*\b(?:repo|repository|submodule|upstream|(?:external|standalone) \w+)\b"
+)
 _BOLD = re.compile(r"\*\*([\w.:()]+)\*\*")
 
 _Mention = tuple[MemoryPassage, str]
@@ -44,8 +47,9 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
         if _is_coincidence(passage, name, file):
             continue
         message, evidence = f"{name} is no longer in the code", f"it was in {file} until {cause}"
-        if passage.illustrates(name) or passage.shows_example:
-            yield passage.missing(name, message, evidence, "note")  # an example of a style holds with any name
+        # An example of a style holds with any name, and code that left for another repository keeps its names.
+        if passage.illustrates(name) or passage.shows_example or _MOVED_OUT.search(cause.subject):
+            yield passage.missing(name, message, evidence, "note")
         else:
             yield passage.stale("missing", name, message, evidence, cause)
 
