@@ -15,7 +15,7 @@ from acmctl.memory.events import LONGEST_QUOTE, Scope
 from acmctl.memory.scopes import CallerDefaults, working_tree
 from acmctl.scanning.checkout import CheckoutTree, MemoryPassage, manifests, missing_names
 from acmctl.scanning.checkout.mentions import LONGEST_LINE
-from acmctl.scanning.checkout.tree import LARGEST_FILE
+from acmctl.scanning.checkout.words import LARGEST_FILE
 from acmctl.scanning.lines import read_lines, silenced
 
 _PATH = re.compile(r"(?:\./)?(?:[\w.-]+/)+[\w.-]*\w\.[A-Za-z]\w{0,7}")
