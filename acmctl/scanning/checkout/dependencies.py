@@ -65,7 +65,8 @@ def _may_linger(name: str, passage: MemoryPassage, former: str, manifests: Manif
     if manifests.declaring(canonical(name)) or not re.search(rf"(?:`|[a-z,] ){re.escape(name)}", passage.text):
         return False
     is_module = re.compile(rf"(?i)(?:^|/){word}[./]").search
-    return not any(map(is_module, filter(_is_program, manifests.checkout.files)))
+    plain = _word(name)
+    return not any(is_module(path) and _is_program(path) for path in manifests.checkout.files if plain in path.lower())
 
 
 def _is_no_longer_imported(name: str, passage: MemoryPassage, checkout: CheckoutTree) -> bool:
