@@ -1,5 +1,6 @@
 """Every check of one project's memory files, for the whole of them or for what a branch has changed."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -12,6 +13,9 @@ from acmctl.scanning.discovery import Project
 from acmctl.scanning.memories import Memory, MemoryFile
 
 FindConflicts = Callable[[Sequence[Sequence[Memory]]], Iterable[Finding]]
+
+_ARCHIVE = re.compile(r"(?i)(?:^|/)[._]?archived?/")
+"""A file in such a folder records how things were."""
 
 
 def check_project(
@@ -35,24 +39,30 @@ def check_project(
             found += (finding for finding in hygiene.oversize(rules) if finding.file in edited)
             before = [replace(file, memories=changes.old_memories(file)) for file in rules]
             found += set(_between_statements(rules, conflicts)).difference(_between_statements(before, conflicts))
-    task_files = {project.files[path].name: project.files[path] for path in project.task_files}
-    return [_weighed(one, task_files[one.file], checkout) if one.file in task_files else one for one in found]
+    task_files = {project.files[path].name for path in project.task_files}
+    by_name = {file.name: file for file in files}
+
+    def is_doubtful(finding: Finding) -> bool:
+        if finding.rule not in ("missing", "outdated"):
+            return False
+        file = by_name[finding.file]
+        if _ARCHIVE.search(checkout.relative(file.path) or ""):
+            return True
+        return file.name in task_files and not _is_about_the_project(finding, file, checkout)
+
+    return [replace(one, level="note", replacement=None) if is_doubtful(one) else one for one in found]
 
 
-def _weighed(finding: Finding, file: MemoryFile, checkout: CheckoutTree) -> Finding:
-    """Return the finding in a skill, command or agent, as a note if its line may not be about the project."""
-    if finding.rule not in ("missing", "outdated"):
-        return finding
+def _is_about_the_project(finding: Finding, file: MemoryFile, checkout: CheckoutTree) -> bool:
+    """Return True if the stale line of a skill, command or agent surely speaks of this project."""
     if any(link.line == finding.line for link in file.links):
-        is_proved = bool(finding.cause)  # a skill often shows a link that the agent is to write
-    elif "/skills/" not in f"/{checkout.relative(file.path)}":
-        is_proved = True
-    elif any(line.number == finding.line and line.is_sample for line in file.lines):
-        is_proved = "/" in str(finding.subject)  # a sample makes up names, and the project may have had the same
-    else:
-        # Skills are copied between projects. One that names none of this project's files teaches some other tool.
-        is_proved = names_a_project_file(file, checkout)
-    return finding if is_proved else replace(finding, level="note")
+        return bool(finding.cause)  # a skill often shows a link that the agent is to write
+    if "/skills/" not in f"/{checkout.relative(file.path)}":
+        return True
+    if any(line.number == finding.line and line.is_sample for line in file.lines):
+        return "/" in str(finding.subject)  # a sample makes up names, and the project may have had the same
+    # Skills are copied between projects. One that names none of this project's files teaches some other tool.
+    return names_a_project_file(file, checkout)
 
 
 def _between_statements(files: Sequence[MemoryFile], conflicts: FindConflicts) -> Iterator[Finding]:

@@ -147,3 +147,54 @@ def test_code_that_moved_to_another_repository_keeps_its_names_but_not_its_paths
     git("rm", "-rq", "mcp")
     commit({}, "Extract the server to its own repo")
     assert errors() == ["mcp/tools.py"]
+
+
+@pytest.mark.parametrize(
+    ("line", "stale"),
+    [
+        ("- Run tests with the built-in runner (Node 18)", False),
+        ("## Streams (Node 18)", False),
+        ("## Modern Node (18+)", False),
+        ("See the Node 18 Release Notes.", False),
+        ("- **Backend** (Node 18)", True),
+        ("We run Node 18 LTS.", True),
+    ],
+)
+def test_a_release_that_brought_a_feature_is_not_outdated(line, stale):
+    commit({".nvmrc": "18\n", "AGENTS.md": line})
+    commit({".nvmrc": "22\n"})
+    assert errors() == ["Node 18"] * stale
+
+
+@pytest.mark.parametrize(
+    ("now", "stale"),
+    [
+        ({"cli/registry.js": "register({ name: 'export', run })\n"}, False),
+        ({"commands/export.js": "export default class {}\n"}, False),
+        ({"web/button.js": "track('export')\n"}, True),
+    ],
+)
+def test_a_subcommand_may_move_to_an_unknown_way_of_defining_it(now, stale):
+    cart = "program.command('cart')\n"
+    commit(
+        {
+            "package.json": '{"bin": {"shop": "main.js"}}',
+            "main.js": cart + "program.command('export')\n",
+            "AGENTS.md": "Run `shop cart` and `shop export`.\n",
+        }
+    )
+    commit({"main.js": cart, **now})
+    assert errors() == ["shop export"] * stale
+
+
+def test_a_name_that_shows_a_style_is_an_example():
+    commit({"a.py": "def list_carts(): ...\n", "AGENTS.md": "Tools are in **snake_case**: `list_carts`.\n"})
+    commit({"a.py": "\n"})
+    assert [one.level for one in scan(".").findings] == ["note"]
+
+
+def test_an_archived_file_gets_notes_and_is_not_rewritten():
+    commit({"src/tax.js": "one\n", "archive/plan/AGENTS.md": "Rates are in `src/tax.js`.\n"})
+    git("mv", "src/tax.js", "src/rates.js")
+    commit({})
+    assert [(one.level, one.replacement) for one in scan(".").findings] == [("note", None)]

@@ -52,6 +52,7 @@ _PLACEHOLDER = re.compile(
     r"(?![a-z])"
 )
 _EXAMPLE = re.compile(r"(?i)\b(?:examples?|e\.g|such as|like|naming)\b")
+_NAMING_STYLE = re.compile(r"(?i)(?:\b|_)(?:snake|camel|pascal|kebab)[ _-]?case\b")
 _UNSURE = re.compile(
     r"(?i)\b(?:creat|generat|writ|delet|remov|renam|mov|ignor|output|example|e\.g|such as|like\b|if\b|optional|"
     r"add|new\b|never|not\b|n't|legacy|old\b|deprecated|planned|todo|will\b|would|upstream|repo(?:sitory)?\b)"
@@ -130,8 +131,8 @@ class MemoryPassage:
         return bool(told or led or near or any(map(_PAST_SECTION.search, self.line.headings[1:])))
 
     def illustrates(self, name: str) -> bool:
-        """True if the name is given as an example."""
-        return bool(_EXAMPLE.search(self._around(name)[0]))
+        """True if the name is given as an example, or to show a style of naming."""
+        return bool(_EXAMPLE.search(self._around(name)[0]) or _NAMING_STYLE.search(self.text.partition(name)[0]))
 
     @property
     def shows_example(self) -> bool:

@@ -7,7 +7,7 @@ from functools import partial
 
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import parsed, table
-from acmctl.scanning.checkout.history import is_test
+from acmctl.scanning.checkout.history import is_code, is_test
 from acmctl.scanning.checkout.manifests import Manifests
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.past_code import PastCode
@@ -41,12 +41,28 @@ def _removed(passage: MemoryPassage, written: str, word: str, checkout: Checkout
     for commit in passage.writings(written, checkout)[:1]:
         held = {file for file, _ in PastCode(checkout.history, [word]).places(commit, [word]).get(word, [])}
         files = sorted(file for file in held if not is_test(file) and _defines(word, [file], checkout.at(commit)))
-        if not files or any(re.search(rf"""["'`]{word}["'`]""", checkout.text(file)) for file in files):
-            return  # it may live on as an alias
+        if not files or _may_live_on(word, files, checkout):
+            return
         paths = (f":(literal){file}" for file in files)
         if cause := passage.ended(written, checkout, partial(_defines, word, files), *paths):
             message = f"the command {written} is no longer in the project"
             yield passage.stale("missing", written, message, f"{files[0]} had it until {cause}", cause)
+
+
+def _may_live_on(word: str, former_files: list[str], checkout: CheckoutTree) -> bool:
+    """Return True if the word may now be an alias, or be defined elsewhere in a way that is not known here.
+
+    It is enough that a file which had it, or any code about commands, quotes the word or is named for it.
+    """
+    quotes = re.compile(rf"""["']{word}["']|["'`]{word} [<\[]""").search
+    is_named = re.compile(rf"/{word}[./]").search
+    code = (path for path in checkout.files if is_code(path) and not is_test(path))
+    about_commands = (path for path in code if re.search(r"(?i)command|\b(?:cmd|cli)\b", path))
+    return any(
+        is_named(path) or quotes(checkout.text(path))
+        for path in (*former_files, *about_commands)
+        if path in checkout.files
+    )
 
 
 def _defines(word: str, files: list[str], tree: CheckoutTree) -> bool:

@@ -86,7 +86,23 @@ def _claims(passage: MemoryPassage) -> Iterator[_Claim]:
         if is_minimum and (name not in _PLATFORMS or before.count("(") > before.count(")")):
             continue
         taken.add((name, end))
-        yield _Claim(match["whole"], name, match["number"], match["joint"] == ":")
+        if name not in _PLATFORMS or not _dates_a_feature(match):
+            yield _Claim(match["whole"], name, match["number"], match["joint"] == ":")
+
+
+def _dates_a_feature(match: re.Match[str]) -> bool:
+    """Return True for a release that is a topic, or that brought what the line speaks of.
+
+    "Go 1.24 Features" and "Use os.Root (Go 1.24)" stay true after an upgrade. "Backend (Go 1.24)" does not.
+    """
+    before, after = match.string[: match.start()], match.string[match.end("whole") :]
+    if re.match(r"[*`]* [A-Z][a-z]", after):
+        return True
+    if not after.startswith(")"):
+        return False
+    if before.startswith("#"):
+        return before.endswith("(") or "(" in match["joint"]
+    return before.endswith("(") and len(re.findall(r"\w+", before)) > 2
 
 
 def _contradicting(claim: _Claim, passage: MemoryPassage, manifests: Manifests) -> dict[str, list[str]]:
