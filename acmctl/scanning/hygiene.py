@@ -19,6 +19,7 @@ CODEX_BYTES = 32 * 1024
 INDEX_LINES, INDEX_BYTES = 200, 25_000
 SHORTEST_REPEAT = 6  # words; shorter lines recur in a file for good reasons
 _DUMMY = re.compile(r"(?i)(?<![a-z0-9])(?:dummy|fake|mock|stub)(?![a-z])")
+_TEST_CARD = re.compile(r"\d{0,11}(\d\d)\1{3}\d{0,11}")  # such as 4242 4242 4242 4242
 _LOOPBACK = re.compile(r"\blocalhost\b|\b127\.0\.0\.1\b|\[::1\]")
 _UNDATED = datetime.min.replace(tzinfo=UTC)
 
@@ -96,7 +97,7 @@ def _cut(file: MemoryFile, size: int, lines: int | None, limit: str) -> Iterator
 def _is_credential(secret: Secret, text: str) -> bool:
     """Masking errs on the safe side, but an error must be true: `postgres:postgres@` and `my-token` are examples."""
     value = text[secret.start : secret.end]
-    if _DUMMY.search(value):
+    if _DUMMY.search(value) or _TEST_CARD.fullmatch(re.sub("[ -]", "", value)):
         return False
     example = any(word in value.lower() for word in ("test", "pass", "secret", "token", "dev", "local", "1234", "abc"))
     return not secret.by_place or (len(value) >= 8 and not example and any(map(str.isdigit, value)))

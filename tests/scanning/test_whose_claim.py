@@ -198,3 +198,18 @@ def test_an_archived_file_gets_notes_and_is_not_rewritten():
     git("mv", "src/tax.js", "src/rates.js")
     commit({})
     assert [(one.level, one.replacement) for one in scan(".").findings] == [("note", None)]
+
+
+def test_a_minimum_written_after_the_upgrade_is_meant():
+    commit({".nvmrc": "18\n"})
+    commit({".nvmrc": "22\n"})
+    commit({"AGENTS.md": "You need Node 18+."})
+    assert errors() == []
+
+
+@pytest.mark.parametrize(
+    ("number", "count"), [("4111111111111111", 0), ("4242 4242 4242 4242", 0), ("4539148803436467", 1)]
+)
+def test_a_card_number_that_repeats_itself_is_for_tests(number, count):
+    commit({"AGENTS.md": f"Pay with {number} at the till.\n"})
+    assert len(errors()) == count

@@ -43,6 +43,7 @@ class _Claim:
     name: str
     number: str
     is_image: bool = False
+    is_minimum: bool = False
 
     def is_given(self, versions: list[str]) -> bool:
         """True if one of the versions is the claimed one, as far as the claim spells it out."""
@@ -87,7 +88,7 @@ def _claims(passage: MemoryPassage) -> Iterator[_Claim]:
             continue
         taken.add((name, end))
         if name not in _PLATFORMS or not _dates_a_feature(match):
-            yield _Claim(match["whole"], name, match["number"], match["joint"] == ":")
+            yield _Claim(match["whole"], name, match["number"], match["joint"] == ":", is_minimum)
 
 
 def _dates_a_feature(match: re.Match[str]) -> bool:
@@ -160,9 +161,10 @@ def _outdated(
 
 
 def _states_current_version(claim: _Claim, passage: MemoryPassage) -> bool:
-    """Return False if the line may give an older version on purpose, as in "the Laravel 10 Structure"."""
+    """Return False if the line may give an older version on purpose, as in "Node 20+" or "the Laravel 10 Structure"."""
     names_a_thing = re.search(rf"{re.escape(claim.written)}[*`]* [A-Z]", passage.text)
-    return not (names_a_thing or passage.negates(claim.written) or passage.shows_example or passage.line.is_sample)
+    is_example = passage.shows_example or passage.line.is_sample
+    return not (claim.is_minimum or names_a_thing or is_example or passage.negates(claim.written))
 
 
 def _upgrade(claim: _Claim, path: str, checkout: CheckoutTree) -> Commit | None:
