@@ -59,13 +59,14 @@ def _may_linger(name: str, passage: MemoryPassage, former: str, manifests: Manif
 
     A capital at the start of a sentence shows nothing, and the project may have a module of that name.
     """
-    word = re.escape(_word(name))
-    if not re.search(rf"""(?m)^-?\s*(?:gem |\w+\.add_\w+[ (])?["']?{word}["' =<>~\[]""", former):
-        return False
     if manifests.declaring(canonical(name)) or not re.search(rf"(?:`|[a-z,] ){re.escape(name)}", passage.text):
         return False
-    is_module = re.compile(rf"(?i)(?:^|/){word}[./]").search
     plain = _word(name)
+    word = re.escape(plain)
+    is_entry = re.compile(rf"""-?\s*(?:gem |\w+\.add_\w+[ (])?["']?{word}["' =<>~\[]""").match
+    if not any(map(is_entry, _lines_with(plain, former))):
+        return False
+    is_module = re.compile(rf"(?i)(?:^|/){word}[./]").search
     return not any(is_module(path) and _is_program(path) for path in manifests.checkout.files if plain in path.lower())
 
 
@@ -81,7 +82,16 @@ def _is_no_longer_imported(name: str, passage: MemoryPassage, checkout: Checkout
     then = PastCode(checkout.history, words).places(passage.writings(name, checkout)[0], words)
     if not any(imports(line) and not is_test(file) for lines in then.values() for file, line in lines):
         return False
-    return not any(imports(checkout.text(path)) for path in checkout.files if _is_program(path))
+    texts = map(checkout.text, filter(_is_program, checkout.files))
+    return not any(imports(line) for text in texts for word in words for line in _lines_with(word, text))
+
+
+def _lines_with(word: str, text: str) -> Iterator[str]:
+    """Yield the lines that hold the word. A pattern for a line's start takes far longer on the whole text."""
+    end = 0
+    while (at := text.find(word, end)) >= 0:
+        end = found if (found := text.find("\n", at)) >= 0 else len(text)
+        yield text[text.rfind("\n", 0, at) + 1 : end]
 
 
 def _is_program(path: str) -> bool:
