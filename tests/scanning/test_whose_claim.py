@@ -35,7 +35,15 @@ def test_a_definition_is_known_in_the_common_languages(file, line):
 
 
 @pytest.mark.parametrize(
-    "line", ["  addTax(cart);", "  return addTax(cart)", "    var addTax = 1;", "// def addTax", 'get("/c?addTax=1")']
+    "line",
+    [
+        "  addTax(cart);",
+        "  return addTax(cart)",
+        "    var addTax = 1;",
+        "  addTax = 0",
+        "// def addTax",
+        'get("/c?addTax=1")',
+    ],
 )
 def test_a_use_is_no_definition(line):
     assert not defines("addTax", "a.js", line)
@@ -213,3 +221,20 @@ def test_a_minimum_written_after_the_upgrade_is_meant():
 def test_a_card_number_that_repeats_itself_is_for_tests(number, count):
     commit({"AGENTS.md": f"Pay with {number} at the till.\n"})
     assert len(errors()) == count
+
+
+@pytest.mark.parametrize(
+    ("label", "stale"), [("- Use:", True), ("- Avoid:", False), ("- **Removed (breaking, in 2.0):**", False)]
+)
+def test_a_label_that_bans_or_retires_covers_its_whole_line(label, stale):
+    commit({"a.py": "def add_tax(): ...\n", "AGENTS.md": f"{label} `round()` (any mode), followed by `add_tax()`.\n"})
+    commit({"a.py": "pass\n"})
+    assert errors() == ["add_tax"] * stale
+
+
+def test_an_old_major_version_that_the_code_imports_by_name_is_still_in_use():
+    commit({"package.json": '{"dependencies": {"zod": "^3.1.0"}}', "AGENTS.md": "Validation: Zod v3\n"})
+    commit({"package.json": '{"dependencies": {"zod": "^4.0.0"}}'})
+    assert errors() == ["Zod v3"]
+    commit({"a.ts": 'import { z } from "zod/v3";\n'})
+    assert errors() == []

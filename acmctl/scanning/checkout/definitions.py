@@ -14,7 +14,8 @@ _DEFINITIONS = (
     # A method, a field or a property of a language that writes the type first.
     rf"^\s*(?!(?:{_NOT_A_TYPE}|const|let|var|auto)\b)(?:[\w:.]+(?:<.*>|\[\])?[*&?]* +)+[*&]?(?:\w+::)*NAME *[({{;]",
     r"^\s*(?:public|private|protected|internal|static|readonly)\b[^=(]*\bNAME *[=:?]",
-    r"^\s*(?:pub\S* +|self\.|this\.)?NAME(?:\??:(?!:)| *=(?!=)|\(.*\)(?::[^;]+)? *\{$| +[*\[\]]*\w[\w.]*(?: *`|$))",
+    r"(?:^|\bself\.|\bthis\.|@)NAME *=(?![=>])",
+    r"^\s*(?:pub\S* +|self\.)?NAME(?:\??:(?!:)|\(.*\)(?::[^;]+)? *\{$| +[*\[\]]*\w[\w.]*(?: *`|$))",
     r"""["'`]NAME["'`]""",  # a key, a setting, or the name of a tool or an event
 )
 _CONSTANT = re.compile(r"[A-Z][A-Z0-9_]+")

@@ -45,6 +45,11 @@ _BAN = re.compile(
     r"(?i)(?:(?:\b(?:never|not|don't|avoid|no)\**(?: (?:use|using|call|run|add|create|commit|import))?|"
     r"\b(?:instead of|rather than)(?: \w+ing)?)(?: the| an?| any)?[\s*`_,/]*(?:or[\s`_]*)?|❌.*)$"
 )
+_LABEL = re.compile(
+    r"(?i)[\W\d]*(?:removed|deleted|dropped|retired|obsolete|before|old|avoid|bad|wrong|incorrect|don't|never|not)"
+    r"(?: \w+)?\**(?: *\([^)]*\))?\**:"
+)
+"""A line that opens with such a label, as in "Avoid:" or "Removed (in 2.0):", says it of every name that follows."""
 _MAKING = re.compile(r"(?i)\b(?:create|name)\b")
 _NEGATION = re.compile(r"(?i)\b(?:never|not|no|avoid|instead of|rather than)\b|n['\u2019]t\b")
 _PLACEHOLDER = re.compile(
@@ -128,7 +133,8 @@ class MemoryPassage:
         lead = _CLAUSE_END.split(self._lead)[-1]
         led = _PAST.search(lead) or _PAST_BEFORE.search(lead) or _BAN.search(lead.rstrip(":*"))
         near = _PAST_AFTER.match(after) or any(sign.search(before) for sign in (_PAST_BEFORE, _PAST_SOURCE, _BAN))
-        return bool(told or led or near or any(map(_PAST_SECTION.search, self.line.headings[1:])))
+        labelled = _LABEL.match(self.line.paragraph or self.line.text)
+        return bool(told or led or near or labelled or any(map(_PAST_SECTION.search, self.line.headings[1:])))
 
     def illustrates(self, name: str) -> bool:
         """True if the name is given as an example, or to show a style of naming."""

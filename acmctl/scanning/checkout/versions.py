@@ -125,7 +125,9 @@ def _contradicting(claim: _Claim, passage: MemoryPassage, manifests: Manifests) 
 
 
 def _is_cited(claim: _Claim, passage: MemoryPassage, checkout: CheckoutTree) -> bool:
-    """Return True if the line names a file, such as a linter's settings, that still gives the version."""
+    """Return True if the code imports the version by name, as in `zod/v3`, or a file that the line names gives it."""
+    if claim.number.isdigit() and claim.name not in _PLATFORMS and checkout.spells(f"{claim.name}/v{claim.number}"):
+        return True
     paths = (posixpath.join(folder, name) for name in _FILE_NAME.findall(passage.text) for folder in passage.folders)
     gives = re.compile(rf"(?i){re.escape(claim.name)}.*(?<![\d.]){re.escape(claim.number)}(?!\d)").search
     return any(gives(checkout.text(path)) for path in paths if path in checkout.files and not is_manifest(path))
