@@ -8,6 +8,7 @@ from acmctl.base.findings import Finding
 from acmctl.scanning import hygiene
 from acmctl.scanning.changes import Changes
 from acmctl.scanning.checkout import CheckoutTree, find_stale
+from acmctl.scanning.checkout.mentions import passages_of
 from acmctl.scanning.checkout.paths import names_a_project_file
 from acmctl.scanning.discovery import Project
 from acmctl.scanning.memories import Memory, MemoryFile
@@ -16,6 +17,7 @@ FindConflicts = Callable[[Sequence[Sequence[Memory]]], Iterable[Finding]]
 
 _ARCHIVE = re.compile(r"(?i)(?:^|/)[._]?archived?/")
 """A file in such a folder records how things were."""
+_FILE_NAME = re.compile(r"[\w-]+\.[a-z]+")
 
 
 def check_project(
@@ -57,12 +59,15 @@ def _is_about_the_project(finding: Finding, file: MemoryFile, checkout: Checkout
     """Return True if the stale line of a skill, command or agent surely speaks of this project."""
     if any(link.line == finding.line for link in file.links):
         return bool(finding.cause)  # a skill often shows a link that the agent is to write
-    if "/skills/" not in f"/{checkout.relative(file.path)}":
-        return True
-    if any(line.number == finding.line and line.is_sample for line in file.lines):
-        return "/" in str(finding.subject)  # a sample makes up names, and the project may have had the same
+    subject = str(finding.subject)
+    passage = next((one for one in passages_of(file, checkout) if one.line.number == finding.line), None)
+    if passage and passage.illustrates(subject):
+        return False
+    # Samples and instructions make up short names, and the project may have had the same.
+    if "/" not in subject and (_FILE_NAME.fullmatch(subject) or (passage and passage.line.is_sample)):
+        return False
     # Skills are copied between projects. One that names none of this project's files teaches some other tool.
-    return names_a_project_file(file, checkout)
+    return "/skills/" not in f"/{checkout.relative(file.path)}" or names_a_project_file(file, checkout)
 
 
 def _between_statements(files: Sequence[MemoryFile], conflicts: FindConflicts) -> Iterator[Finding]:

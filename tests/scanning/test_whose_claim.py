@@ -22,12 +22,10 @@ def errors():
         ("a.rs", "    pub(crate) fn addTax() {"),
         ("a.ts", "export const addTax = (cart) => cart"),
         ("a.ts", "  addTax(cart: Cart): Cart {"),
-        ("a.ts", "  addTax?: boolean;"),
         ("a.java", "  public static List<Item> addTax(Cart cart) {"),
         ("a.cpp", "void Cart::addTax(int rate) {"),
         ("a.swift", "    var addTax = true"),
         ("a.rb", "  def self.addTax"),
-        ("a.js", 'server.tool("addTax", handler)'),
     ],
 )
 def test_a_definition_is_known_in_the_common_languages(file, line):
@@ -41,6 +39,7 @@ def test_a_definition_is_known_in_the_common_languages(file, line):
         "  return addTax(cart)",
         "    var addTax = 1;",
         "  addTax = 0",
+        "  function addTax() {",
         "// def addTax",
         'get("/c?addTax=1")',
     ],
@@ -238,3 +237,34 @@ def test_an_old_major_version_that_the_code_imports_by_name_is_still_in_use():
     assert errors() == ["Zod v3"]
     commit({"a.ts": 'import { z } from "zod/v3";\n'})
     assert errors() == []
+
+
+@pytest.mark.parametrize("line", ["  NAME?: boolean;", 'server.tool("NAME", handler)'])
+def test_a_key_is_the_projects_own_only_if_its_name_is_long(line):
+    assert defines("addSalesTax", "a.ts", line.replace("NAME", "addSalesTax"))
+    assert not defines("addTax", "a.ts", line.replace("NAME", "addTax"))
+
+
+@pytest.mark.parametrize(("file", "stale"), [("src/a.py", True), ("tests/a.py", False), (".hooks/a.py", False)])
+def test_a_helper_of_a_test_or_a_hook_shares_its_name_by_chance(file, stale):
+    commit({file: "def create_file(): ...\n", "AGENTS.md": "Write with `create_file`.\n"})
+    commit({file: "pass\n"})
+    assert errors() == ["create_file"] * stale
+
+
+def test_a_line_that_the_removal_rewrote_is_a_note():
+    row = "| `new_job` in `src/jobs.py` | %s |\n"
+    commit({"src/jobs.py": "def new_job(): ...\n", "src/main.py": "", "AGENTS.md": row % "the same"})
+    git("rm", "-q", "src/jobs.py")
+    commit({"AGENTS.md": row % "`start`"})
+    assert [one.level for one in scan(".").findings] == ["note", "note"]
+
+
+@pytest.mark.parametrize(
+    ("line", "stale"), [("Edit `src/index.js`.", True), ("Say: fixed index.js", False), ("(e.g. src/index.js)", False)]
+)
+def test_an_agents_file_makes_up_short_names_and_examples(line, stale):
+    commit({"src/index.js": "1\n", "src/main.js": "", ".claude/agents/team.md": line})
+    git("rm", "-q", "src/index.js")
+    commit({})
+    assert [one.level for one in scan(".").findings] == ["error" if stale else "note"]

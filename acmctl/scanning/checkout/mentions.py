@@ -28,6 +28,7 @@ _PAST = re.compile(
 _PAST_BEFORE = re.compile(
     r"(?i)(?:\b(?:formerly|former|previously|used to|(?:renamed|moved|migrated|extracted|ported|split) (?:\w+ )?from|"
     r"replace[sd](?! by| with)|supersede[sd](?! by)|old|removed|deleted|dropped|retired|there is no|"
+    r"falls? back to|"
     r"re-?(?:introduce|add|create))\b|\(was\b)(?:(?! (?:to|into|now|by|with) )[^():—→]){0,60}:?\W*$"
 )
 _PAST_SOURCE = re.compile(

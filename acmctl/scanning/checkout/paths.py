@@ -147,6 +147,8 @@ def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTr
     if written == manifests.package(checkout, "package.json").get("name"):
         return None
     evidence, new = _fate(old, checkout)
+    if removal in passage.committed_writings(written, checkout):  # a line that the removal rewrote may tell of it
+        return passage.missing(written, f"{written} is gone", evidence, "note")
     replacement = new and _respell(written, old, new, drawn=bool(passage.line.tree_path))
     if replacement in (word.rstrip(".") for word in _WORD.findall(passage.text)):
         return None  # a line with both names tells of the move

@@ -47,8 +47,9 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
         if _is_coincidence(passage, name, file):
             continue
         message, evidence = f"{name} is no longer in the code", f"it was in {file} until {cause}"
-        # An example of a style holds with any name, and code that left for another repository keeps its names.
-        if passage.illustrates(name) or passage.shows_example or _MOVED_OUT.search(cause.subject):
+        is_example = passage.illustrates(name) or passage.shows_example  # which holds with any name
+        # Code that left for another repository keeps its names. A line that the removal rewrote tells of it.
+        if is_example or _MOVED_OUT.search(cause.subject) or cause in writings:
             yield passage.missing(name, message, evidence, "note")
         else:
             yield passage.stale("missing", name, message, evidence, cause)
@@ -56,10 +57,12 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
 
 def _is_coincidence(passage: MemoryPassage, name: str, file: str) -> bool:
     """True if the line and the file that held the name probably both took it from elsewhere."""
-    if file.startswith(".github/"):
-        return not name.isupper()  # a workflow defines variables, and its other names are those of its tools
-    # A test sets other programs' variables, and makes up names as a listing does.
-    return is_test(file) and (name.isupper() or passage.line.block == "code") and not name.lower().startswith("test")
+    if file.startswith(".") and "/" in file:
+        return not name.isupper()  # a workflow or a hook defines variables, and its other names are those of its tools
+    if not is_test(file) or name.lower().startswith("test"):
+        return False
+    # A test sets other programs' variables, and gives its helpers everyday names. Its types are its own.
+    return passage.line.block == "code" or not re.match(r"[A-Z][a-z]", name)
 
 
 def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
