@@ -27,7 +27,7 @@ CHANGES = [
     (".nvmrc", "v%s\n", "20.1.0", "22.0.0", "Node 20 is required."),
     ("go.mod", "module m\n\ngo %s\n", "1.24.0", "1.25.0", "- Go 1.24+"),
     ("go.mod", "require (\n\texample.com/a/cobra v%s\n)\n", "1.8.0", "1.9.1", "CLI: Cobra v1.8"),
-    ("Cargo.toml", '[package]\nrust-version = "%s"\n', "1.70", "1.85", "Get Rust (MSRV: 1.70) first."),
+    ("Cargo.toml", '[package]\nrust-version = "%s"\n', "1.70", "1.85", "You must get Rust (MSRV: 1.70) first."),
     ("rust-toolchain.toml", '[toolchain]\nchannel = "%s"\n', "1.70.0", "1.85.0", "Rust toolchain 1.70"),
     ("pyproject.toml", '[project]\nrequires-python = ">=%s"\n', "3.9", "3.11", "Requires Python 3.9 or later."),
     ("requirements.txt", "Django==%s\n", "4.2.1", "5.1.0", "A Django 4.2 application"),

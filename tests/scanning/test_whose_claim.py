@@ -268,3 +268,10 @@ def test_an_agents_file_makes_up_short_names_and_examples(line, stale):
     git("rm", "-q", "src/index.js")
     commit({})
     assert [one.level for one in scan(".").findings] == ["error" if stale else "note"]
+
+
+def test_an_example_keeps_its_version_and_an_escaped_link_is_text():
+    text = "## Example\n\n```markdown\nWe now run on Node 18.\nNode 18\n```\n\nWrite \\[settings\\](./config.md).\n"
+    commit({".nvmrc": "18\n", "AGENTS.md": text})
+    commit({".nvmrc": "22\n"})
+    assert scan(".").findings == ()

@@ -74,7 +74,7 @@ def stale_versions(passages: Sequence[MemoryPassage], manifests: Manifests) -> I
 def _claims(passage: MemoryPassage) -> Iterator[_Claim]:
     """Yield the versions that the line says are in use, leaving out those that date an event."""
     text, taken = passage.text, set()
-    if not re.search(r"\d", text):
+    if not re.search(r"\d", text) or passage.shows_example:
         return
     if own := _OWN.match(text):
         yield _Claim(own["whole"], PROJECT, own["number"])
@@ -99,7 +99,7 @@ def _dates_a_feature(match: re.Match[str]) -> bool:
     before, after = match.string[: match.start()], match.string[match.end("whole") :]
     if re.match(r"[*`]* [A-Z][a-z]", after):
         return True
-    if not after.startswith(")"):
+    if not after.startswith(")") or ":" in match["joint"] or match["name"].lower() == "msrv":
         return False
     if before.startswith("#"):
         return before.endswith("(") or "(" in match["joint"]
@@ -165,8 +165,7 @@ def _outdated(
 def _states_current_version(claim: _Claim, passage: MemoryPassage) -> bool:
     """Return False if the line may give an older version on purpose, as in "Node 20+" or "the Laravel 10 Structure"."""
     names_a_thing = re.search(rf"{re.escape(claim.written)}[*`]* [A-Z]", passage.text)
-    is_example = passage.shows_example or passage.line.is_sample
-    return not (claim.is_minimum or names_a_thing or is_example or passage.negates(claim.written))
+    return not (claim.is_minimum or names_a_thing or passage.line.is_sample or passage.negates(claim.written))
 
 
 def _upgrade(claim: _Claim, path: str, checkout: CheckoutTree) -> Commit | None:
