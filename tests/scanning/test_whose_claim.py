@@ -275,3 +275,17 @@ def test_an_example_keeps_its_version_and_an_escaped_link_is_text():
     commit({".nvmrc": "18\n", "AGENTS.md": text})
     commit({".nvmrc": "22\n"})
     assert scan(".").findings == ()
+
+
+@pytest.mark.parametrize("file", ["make/lint.mak", "make/lint"])
+def test_a_target_may_have_moved_to_an_included_file(file):
+    commit({"Makefile": "lint:\n\truff\nfmt:\n\tblack\n", "AGENTS.md": "Run `make lint` and `make fmt`.\n"})
+    commit({"Makefile": "include make/*\n", file: "lint:\n\truff\n"})
+    assert errors() == ["make fmt"]
+
+
+def test_a_variable_that_the_instructions_set_for_themselves_is_not_the_projects():
+    text = "```sh\nBASE_TAG=$(git describe)\nAPI_PORT=80 ./serve\n```\n\nReport `BASE_TAG`.\n"
+    commit({"serve": "echo $BASE_TAG $API_PORT\n", "AGENTS.md": text})
+    commit({"serve": "echo\n"})
+    assert errors() == ["API_PORT"]

@@ -15,6 +15,7 @@ _IDENTIFIER = re.compile(r"(?<![\w/<{$*-])[A-Za-z_]\w{3,79}(?![\w/*>-]|\.[a-z]{1
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z]")  # a single word is as likely English
 _CODE_LIKE = re.compile(r"^[a-z]+[A-Z][a-z]|_|[a-z][A-Z][a-z]+[A-Z]")  # unlike a product's name, such as GitHub
 _LOCAL = re.compile(r"\b(?:const|let|var|function|def) +([a-z]\w*)|(\w+) *:=")
+_SHELL_VARIABLE = re.compile(r"""^\s*(\w+)="?\$\(""")  # it keeps a command's output for the next step
 _PARAMETERS = re.compile(r"\b(?:function|def|fn|func)\b[^(]*\(([^)]*)|\(([^()]*)\)(?:: [^=]+)? *=>")
 _ARGUMENTS = re.compile(r"(?<=\w)\([a-z]\w*(?:, [a-z]\w*)*\)")  # a sentence makes these up to show a call
 _MOVED_OUT = re.compile(
@@ -72,8 +73,11 @@ def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
     for passage in code:
         parameters = " ".join(map("".join, _PARAMETERS.findall(passage.text)))
         listed.update((passage.file, name) for name in re.findall(r"\b[a-z_]\w*", parameters))
+    variables = {(passage.file, name) for passage in code for name in _SHELL_VARIABLE.findall(passage.text)}
     for passage in passages:
         for name in _symbols(passage):
+            if (passage.file, name) in variables:
+                continue
             if passage.line.block != "code":
                 yield passage, name
             elif (passage.file, name) not in listed:

@@ -67,7 +67,7 @@ def _has_toml_task(path: str, text: str, name: str) -> bool:
 _fields = lru_cache(maxsize=512)(parsed)
 _NPM = _Runner("package.json has no script", r"package\.json", _has_script)
 _RUNNERS = {
-    "make": _Runner("Makefile has no target", r"(?:GNUm|M|m)akefile|[^/]*\.mk", _has_target),
+    "make": _Runner("Makefile has no target", r"(?i:[^/]*makefile[^/]*|[^/]*\.(?:mk|mak|make))(?<!\.md)", _has_target),
     "just": _Runner("justfile has no recipe", r"\.?[Jj]ustfile|[^/]*\.just", _has_target),
     "task": _Runner("the Taskfile has no task", r"\.?[Tt]ask(?:file|s/|files/).*\.ya?ml", _has_yaml_task),
     "mise": _Runner("mise has no task", r"\.?mise(?:[\w.]*\.toml|/config\.toml|[-/]tasks/.+)", _has_toml_task),
@@ -129,6 +129,8 @@ def _missing(
             return
     else:
         certain = tool in ("make", "just") and not any(_OPEN_ENDED.search(checkout.text(path)) for path in files)
+        if not certain and tool in ("make", "just") and _is_included(name, checkout):
+            return
     near = [path for path in files if posixpath.dirname(path) in passage.folders]
     sources = near if elsewhere else _former_files(runner, name, passage, checkout)
     message, holds = f"{runner.lacks} {name}", partial(_is_defined, runner, name, sources)
@@ -137,6 +139,12 @@ def _missing(
         yield passage.stale("missing", command, message, evidence, cause)
     elif certain and near and not elsewhere and passage.asserts(command):
         yield passage.missing(command, message, unproved(checkout), "note")
+
+
+def _is_included(name: str, checkout: CheckoutTree) -> bool:
+    """Return True if any file has such a target. An included file may have any name."""
+    target = f"\n{name}:".encode()
+    return any(target in b"\n" + code for code in checkout.names_and_code())
 
 
 def _former_files(runner: _Runner, name: str, passage: MemoryPassage, checkout: CheckoutTree) -> list[str]:
