@@ -40,7 +40,9 @@ def ctxlint(program: str, folder: Path) -> Iterator[Reported]:
 
 def run(folder: Path, *words: str) -> str:
     done = subprocess.run(words, cwd=folder, capture_output=True, text=True)
-    if done.returncode not in (0, 1) and not done.stdout:
+    if done.stderr.endswith("incomplete.\n"):  # the clone lacks some files, and what was missed counts as missed
+        print(f"  {done.stderr.splitlines()[0]}")
+    elif done.returncode not in (0, 1) and not done.stdout:
         sys.exit(f"{' '.join(words)} failed: {done.stderr}")
     return done.stdout
 
