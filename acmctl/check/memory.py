@@ -21,8 +21,8 @@ from acmctl.ingest.rule_changes import read_rules
 from acmctl.memory.entries import Entry
 from acmctl.memory.prompt import inline, is_unkeyed
 from acmctl.memory.retrieval import Question, Retrieved, retrieve
-from acmctl.memory.scopes import CallerDefaults, format_scope, parse_scope, within
-from acmctl.memory.state import View, derive
+from acmctl.memory.scopes import CallerDefaults, format_scope, parse_scope, scope_contains
+from acmctl.memory.state import View, compute_state
 from acmctl.memory.storage.copying import copy_events
 from acmctl.memory.storage.filestore import FileStore
 from acmctl.policy.memory import Level, MemoryPolicy
@@ -73,8 +73,8 @@ class Scratch:
         self._intake.write(dry_run=False)
         with self._store.reading() as index:
             events = index.all_events()
-        self.entries = derive(events, self._policy, self._at, View(self._at)).entries
-        self._ever = derive(events, self._policy, max([self._at, *(event.at for event in events)])).entries
+        self.entries = compute_state(events, self._policy, self._at, View(self._at)).entries
+        self._ever = compute_state(events, self._policy, max([self._at, *(event.at for event in events)])).entries
 
     def ask(self, query: Query) -> Retrieved:
         question = Question(query.query, budget=query.budget.tokens if query.budget else None)
@@ -88,7 +88,7 @@ class Scratch:
         fields = fields_by_record(trace.episodes, scopes.mapping.values())
         for episode in trace.episodes:
             scopes.fields = fields.get(episode.all_records[-1].number, {}) if episode.all_records else {}
-            sees = partial(within, wider=self._where.caller(scopes.given)) if scopes.asked else None
+            sees = partial(scope_contains, wider=self._where.caller(scopes.given)) if scopes.asked else None
             yield from revoked_in(episode, self.entries, sees)
 
     def why_missing(self, wanted: Wanted, answer: Retrieved) -> str | None:

@@ -60,7 +60,7 @@ def command(
       acmctl ingest mem0.json --snapshot --scope tenant=@metadata.tenant
       acmctl ingest --last --judge cmd:llm
     """
-    book, names = Ledger(ledger, policy, scope), _names(files or [], since, last)
+    book, names = Ledger(ledger, policy, scope), _input_names(files or [], since, last)
     if judge is None and (usual := usual_judge()).startswith("cmd:"):
         judge = usual
     intake = intake_for(book, None, format, skip_bad_lines, judge, "confirmed" if snapshot and yes else snapshot)
@@ -84,19 +84,19 @@ def command(
     say(_summary(done) + (" Dry run: nothing was written." if dry_run else ""))
 
 
-def _names(files: list[str], since: str | None, last: bool) -> list[str]:
+def _input_names(files: list[str], since: str | None, last: bool) -> list[str]:
     if last and since is not None:
         raise AcmError("both --since and --last choose sessions. Keep one of them.")
     if "" in files:
         raise AcmError("a file's name is empty. Name a file, or - for stdin.")
-    sessions = _sessions(since) if last or since is not None else []
+    sessions = _session_files(since) if last or since is not None else []
     names = list(dict.fromkeys(files)) or ([] if sessions else ["-"])
     if "-" in names and (sys.stdin is None or sys.stdin.isatty()):
         raise AcmError("name a file, pipe one in, or pass --since or --last. For example: acmctl ingest --since 7d")
     return [*sessions, *names]
 
 
-def _sessions(since: str | None) -> list[str]:
+def _session_files(since: str | None) -> list[str]:
     from acmctl.api.sessions import sessions_here
     from acmctl.cli.inputs import last_session
 
@@ -118,12 +118,12 @@ def _summary(done: "Ingested") -> str:
     read = f"Read {plural(done.files, 'file')}"
     if not done.events:
         return f"{read}: nothing new."
-    counts = Counter(map(_outcome, done.effects))
+    counts = Counter(map(_summary_word, done.effects))
     words = ["added", "supported", "revoked", "left as candidates", *(["archived"] if counts["archived"] else [])]
     return f"{read}: {', '.join(f'{counts[word]:,} {word}' for word in words)}."
 
 
-def _outcome(effect: Effect) -> str:
+def _summary_word(effect: Effect) -> str:
     if effect.entry.status == "active":
         return "supported" if effect.before == "active" else "added"
     if effect.entry.status == "candidate":

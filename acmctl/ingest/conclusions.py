@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from acmctl.base.times import now
-from acmctl.ingest.observations import PLACES_PER_RECORD, Remarked
+from acmctl.ingest.observations import PLACES_PER_RECORD, RemarkEvent
 from acmctl.ingest.remark_cache import RemarkCache
 from acmctl.ingest.repeated_rules import repeated_rules
 from acmctl.memory.entries import Entry
-from acmctl.memory.events import Event, Scope, identified
+from acmctl.memory.events import Event, Scope, prepare_event
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope, owners_of
-from acmctl.memory.state import derive
+from acmctl.memory.state import compute_state
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
@@ -25,7 +25,7 @@ _RULE_KINDS = ("constraint", "preference")
 
 
 def conclusions(
-    remarks: Sequence[Remarked],
+    remarks: Sequence[RemarkEvent],
     events: Sequence[Event],
     index: Index,
     policy: MemoryPolicy,
@@ -45,11 +45,11 @@ def conclusions(
     for event in events:
         new[format_scope(event.scope)].append(event)
     for name, scope in scopes.items():
-        yield from _InScope(scope, new[name], index, policy, home).conclude(said[name])
+        yield from _ScopeComparison(scope, new[name], index, policy, home).conclude(said[name])
 
 
 @dataclass
-class _InScope:
+class _ScopeComparison:
     """Compares the remarks and new events of one scope with the ledger."""
 
     scope: Scope
@@ -58,13 +58,13 @@ class _InScope:
     policy: MemoryPolicy
     home: Path
 
-    def conclude(self, remarks: Sequence[Remarked]) -> Iterator[Event]:
+    def conclude(self, remarks: Sequence[RemarkEvent]) -> Iterator[Event]:
         """Yield this scope's candidates for repeated rules, revocations of lifted rules, and verdicts."""
         lifts = [one for one in remarks if one.remark.lifts]
         requests = [one for one in remarks if not one.remark.lifts]
-        prefix = tags.key_prefix(tags.exactly(self.scope), "" if lifts else "rule.")
-        held = {event.id: event for event in (*self.new, *lookup.related(self.index, self.policy, [prefix]))}
-        known = lookup.known(self.index, (one.event.id for one in requests))
+        prefix = tags.key_prefix(tags.of_exact_scope(self.scope), "" if lifts else "rule.")
+        held = {event.id: event for event in (*self.new, *lookup.related_events(self.index, self.policy, [prefix]))}
+        known = lookup.stored_ids(self.index, (one.event.id for one in requests))
         events = list(held.values())
         repeated = list(repeated_rules(requests, events, known, lambda: self._rules_in_force(events)))
         yield from repeated
@@ -75,7 +75,7 @@ class _InScope:
 
     def _user_rules(self, events: Sequence[Event]) -> list[Entry]:
         """Return the user's constraints and preferences in this scope that are active or candidates."""
-        entries = derive(events, self.policy, now()).entries
+        entries = compute_state(events, self.policy, now()).entries
         standing = (entry for entry in entries if entry.status in ("active", "candidate") and entry.scope == self.scope)
         return [entry for entry in standing if entry.kind in _RULE_KINDS and entry.source == "user"]
 
@@ -86,7 +86,7 @@ class _InScope:
         return active if owners_of(self.scope) else [*active, *loaded_rules(self.home)]
 
 
-def _revocations(remarked: Remarked, rules: Sequence[Entry], events: Sequence[Event]) -> Iterator[Event]:
+def _revocations(remarked: RemarkEvent, rules: Sequence[Entry], events: Sequence[Event]) -> Iterator[Event]:
     """Yield a revocation of each earlier rule that the remark lifts, except rules that a rules file states."""
     said = remarked.event
     lift = Lift("", remarked.remark.lifts or "any", said.value or "")
@@ -109,7 +109,7 @@ def _revocations(remarked: Remarked, rules: Sequence[Entry], events: Sequence[Ev
                 reason="lifted",
                 evidence=said.evidence,
             )
-            yield identified(about, f"{said.evidence and said.evidence.quote} {remarked.origin}")
+            yield prepare_event(about, f"{said.evidence and said.evidence.quote} {remarked.origin}")
 
 
 def _disputes(new: set[str], rules: Sequence[Entry], events: Sequence[Event]) -> Iterator[Event]:
@@ -132,4 +132,4 @@ def _disputes(new: set[str], rules: Sequence[Entry], events: Sequence[Event]) ->
                     actor="acmctl",
                     reason="they are worded alike, and choose differently",
                 )
-                yield identified(verdict, rule.id)
+                yield prepare_event(verdict, rule.id)

@@ -16,14 +16,14 @@ from acmctl.ingest.observations import PLACES_PER_RECORD
 from acmctl.ingest.proposals import Proposer, Quoted, entry_fields
 from acmctl.ingest.repeats import purged_among
 from acmctl.memory.entries import Entry
-from acmctl.memory.events import Event, Quote, Scope, clean_key, identified
+from acmctl.memory.events import Event, Quote, Scope, clean_key, prepare_event
 from acmctl.memory.marks import owner_mark
 from acmctl.memory.quotes import PurgedQuotes
 from acmctl.memory.scopes import format_scope
-from acmctl.memory.state import derive
+from acmctl.memory.state import compute_state
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import EventStore, Index
-from acmctl.memory.writes import Effect, Written, record
+from acmctl.memory.writes import Effect, Written, record_events
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scanning.judges.protocol import JudgeError
 
@@ -66,7 +66,7 @@ class Consolidation:
     def _unread(self, exchanges: Sequence[ShownExchange]) -> list[ShownExchange]:
         """Return the oldest copy of each exchange that the ledger does not know, oldest first."""
         with self.store.writing(dry_run=True) as index:
-            read = lookup.known(index, (exchange.id for exchange in exchanges))
+            read = lookup.stored_ids(index, (exchange.id for exchange in exchanges))
             exchanges = _not_purged([exchange for exchange in exchanges if exchange.id not in read], index)
         unread: dict[str, ShownExchange] = {}
         for exchange in sorted(exchanges, key=lambda exchange: exchange.at):
@@ -77,24 +77,24 @@ class Consolidation:
         """Return the events of the judge's statements on exchanges of one scope."""
         scope = batch[0].scope
         with self.store.writing(dry_run=True) as index:
-            held = lookup.related(index, self.policy, [tags.exactly(scope)])
+            held = lookup.related_events(index, self.policy, [tags.of_exact_scope(scope)])
         held = list({event.id: event for event in [*self.unwritten, *held]}.values())
-        proposals = self.proposer.propose(batch, _nearest(self._live_entries(held, scope), batch))
+        proposals = self.proposer.propose(batch, _nearest_entries(self._live_entries(held, scope), batch))
         events: list[Event] = []
         for number, quoted in enumerate(sorted(proposals, key=lambda quoted: quoted.proposal.exchange)):
-            keys = {self.policy.canonical(_key(key)) for key in (quoted.proposal.key, *quoted.proposal.replaces)}
+            keys = {self.policy.canonical(_tidy_key(key)) for key in (quoted.proposal.key, *quoted.proposal.replaces)}
             history = [event for event in [*held, *events] if self.policy.canonical(event.key) in keys]
             events += self._events(quoted, number, self._live_entries(history, scope))
         return events
 
     def _live_entries(self, events: list[Event], scope: Scope) -> list[Entry]:
         """Return the entries of exactly this scope that are active or candidates."""
-        entries = derive(events, self.policy, now()).entries
+        entries = compute_state(events, self.policy, now()).entries
         return [entry for entry in entries if entry.scope == scope and entry.status in ("active", "candidate")]
 
     def _events(self, quoted: Quoted, number: int, rivals: list[Entry]) -> Iterator[Event]:
         """Return the events of one statement. `rivals` are the entries of its key and of those that it replaces."""
-        proposal, exchange, key = quoted.proposal, quoted.exchange, _key(quoted.proposal.key)
+        proposal, exchange, key = quoted.proposal, quoted.exchange, _tidy_key(quoted.proposal.key)
         value = " ".join(proposal.statement.split())
         rivals = [entry for entry in rivals if (entry.key, entry.value) != (key, value)]
         # It follows what the built-in rules found in the exchange, and the judge's earlier statements.
@@ -116,11 +116,11 @@ class Consolidation:
             supersedes=tuple(entry.id for entry in rivals if entry.key != key),
             **common,
         )
-        yield identified(statement, exchange.id)
+        yield prepare_event(statement, exchange.id)
         if not quoted.by_user:
-            for entry in (entry for entry in rivals if _ends_on_report(entry, quoted)):
+            for entry in (entry for entry in rivals if _is_ended_by_report(entry, quoted)):
                 reason = "the agent reported a change"
-                yield identified(
+                yield prepare_event(
                     Event(type="gone", key=entry.key, entry=entry.id, reason=reason, **common), exchange.id
                 )
 
@@ -129,13 +129,13 @@ class Consolidation:
         actor = self.proposer.name
         marks = [Event(type="judged", id=one.id, at=one.at, scope=one.scope, actor=actor) for one in batch]
         with self.store.writing(self.dry_run) as index:
-            if lookup.known(index, (mark.id for mark in marks)):
+            if lookup.stored_ids(index, (mark.id for mark in marks)):
                 raise JudgeError("another ingest is judging the same sessions. Let it finish, and run this one again.")
             if len(_not_purged(batch, index)) < len(batch):
                 raise JudgeError("something was purged while the judge was reading it. Run this ingest again.")
             purged = {event.id for event in purged_among(events, set(), index, self.policy)}
             events = [event for event in events if event.id not in purged]
-            written = record(self.store, index, self.policy, [*self.unwritten, *events, *marks], self.dry_run)
+            written = record_events(self.store, index, self.policy, [*self.unwritten, *events, *marks], self.dry_run)
         if self.dry_run:
             self.unwritten += events
         return written
@@ -155,7 +155,7 @@ def _not_purged(exchanges: Sequence[ShownExchange], index: Index) -> list[ShownE
     return [exchange for exchange in exchanges if not is_purged(exchange)]
 
 
-def _ends_on_report(entry: Entry, report: Quoted) -> bool:
+def _is_ended_by_report(entry: Entry, report: Quoted) -> bool:
     """True if an inference takes an entry out of use.
 
     An agent that has just worked on something knows that a fact about it is out of date, though what it says instead
@@ -168,7 +168,7 @@ def _ends_on_report(entry: Entry, report: Quoted) -> bool:
     return entry.kind in ("fact", "lesson") and report.exchange.used_tools and report.message.voice == "assistant"
 
 
-def _key(key: str) -> str:
+def _tidy_key(key: str) -> str:
     return clean_key(" ".join(key.split()))
 
 
@@ -189,7 +189,7 @@ def _batches(exchanges: list[ShownExchange]) -> Iterator[list[ShownExchange]]:
         yield batch
 
 
-def _nearest(entries: list[Entry], batch: list[ShownExchange]) -> list[Entry]:
+def _nearest_entries(entries: list[Entry], batch: list[ShownExchange]) -> list[Entry]:
     """Return the entries that fit in a prompt, by key. Those that best match any one exchange are taken first."""
     shown = [f"{fields['key']} {fields['statement']}" for fields in map(entry_fields, entries)]
     texts = [spaced_terms(text) for text in shown]

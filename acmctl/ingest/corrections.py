@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from acmctl.base.times import TICK, now
 from acmctl.ingest.observations import PendingEvent
-from acmctl.memory.events import Event, event_id, identified
+from acmctl.memory.events import Event, event_id, prepare_event
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
@@ -16,11 +16,11 @@ REASON = "read_again"
 def corrections(pending: list[PendingEvent], index: Index) -> Iterator[Event]:
     """Yield a revocation of each entry that an earlier ingest made differently from the same record."""
     ids = {one.event.id for one in pending}
-    known, by_place = lookup.known(index, ids), defaultdict(list)
+    known, by_place = lookup.stored_ids(index, ids), defaultdict(list)
     for one in pending:
         if one.origin and one.event.id not in known:
             by_place[one.event.place].append(one)
-    prefixes = {tags.exactly(scope) for ones in by_place.values() for one in ones for scope in one.scopes}
+    prefixes = {tags.of_exact_scope(scope) for ones in by_place.values() for one in ones for scope in one.scopes}
     cards = [card for card in index.cards(prefixes) if card.order[1] in by_place and card.event not in ids]
     for old in index.events([tags.of_event(card.event) for card in cards]):
         for one in by_place[old.place]:
@@ -28,7 +28,7 @@ def corrections(pending: list[PendingEvent], index: Index) -> Iterator[Event]:
                 about = {"key": old.key, "scope": old.scope, "entry": old.names[0], "replaced_by": one.event.names[0]}
                 at = max(now(), old.at + TICK, one.event.at + TICK)
                 revocation = Event(type="revoke", at=at, source=old.source, actor="acmctl", reason=REASON, **about)  # type: ignore[arg-type]
-                yield identified(revocation, old.id)
+                yield prepare_event(revocation, old.id)
                 break
 
 

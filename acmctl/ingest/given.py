@@ -25,12 +25,12 @@ def as_files(given: Any) -> Iterator[Ingestible]:
 
 def _as_json(items: list[Any]) -> bytes:
     try:
-        return b"\n".join(orjson.dumps(item, _fields, orjson.OPT_NON_STR_KEYS) for item in items)
+        return b"\n".join(orjson.dumps(item, _as_dict, orjson.OPT_NON_STR_KEYS) for item in items)
     except TypeError as error:
         raise AcmError(f"ingest takes paths, records and messages, and this is none: {error}.") from None
 
 
-def _fields(item: Any) -> Any:
+def _as_dict(item: Any) -> Any:
     if isinstance(item, Mapping):
         return dict(item)
     return item.model_dump(mode="json", exclude_none=True) if hasattr(item, "model_dump") else item.dict()

@@ -14,15 +14,15 @@ from acmctl.base.files import read_bytes, unpack
 from acmctl.base.times import TICK, now
 from acmctl.base.units import plural
 from acmctl.ingest.conclusions import conclusions
-from acmctl.ingest.confinement import confined
+from acmctl.ingest.confinement import confine_to_scope
 from acmctl.ingest.consolidation import Consolidation
 from acmctl.ingest.corrections import corrections
 from acmctl.ingest.exchanges import ShownExchange, shown_exchanges
 from acmctl.ingest.given import Ingestible
 from acmctl.ingest.json_files import JsonFile
-from acmctl.ingest.note_keys import as_held
-from acmctl.ingest.observations import PendingEvent, Remarked, ScopeResolver
-from acmctl.ingest.owners import Ownership, require_apart, require_within
+from acmctl.ingest.note_keys import with_stored_note_keys
+from acmctl.ingest.observations import PendingEvent, RemarkEvent, ScopeResolver
+from acmctl.ingest.owners import Ownership, require_one_owner_per_scope, require_owners_within
 from acmctl.ingest.proposals import Proposer
 from acmctl.ingest.remark_cache import RemarkCache
 from acmctl.ingest.repeats import purged_among, without_repeats
@@ -33,7 +33,7 @@ from acmctl.memory.events import Event, Scope
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, owners_of, repository
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import EventStore, Index
-from acmctl.memory.writes import Written, record
+from acmctl.memory.writes import Written, record_events
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scanning.discovery import imports_of
 from acmctl.scanning.rules_files import is_rules_file
@@ -66,7 +66,7 @@ class Reading:
     """The time given to evidence that has none."""
     pending: list[PendingEvent] = field(default_factory=list)
     rules: list[RulesFile] = field(default_factory=list)
-    remarks: list[Remarked] = field(default_factory=list)
+    remarks: list[RemarkEvent] = field(default_factory=list)
     exchanges: list[ShownExchange] = field(default_factory=list)
     pages: list[Page] = field(default_factory=list)
     session: str | None = None
@@ -144,7 +144,7 @@ class Intake:
     files: int = 0
     pending: list[PendingEvent] = field(default_factory=list)
     exchanges: list[ShownExchange] = field(default_factory=list)
-    remarks: list[Remarked] = field(default_factory=list)
+    remarks: list[RemarkEvent] = field(default_factory=list)
     rules_files: list[RulesFile] = field(default_factory=list)
     folders: list[Path] = field(default_factory=list)
     """Those that were ingested whole, so that a rules file which is not in them has been deleted."""
@@ -184,8 +184,8 @@ class Intake:
 
         `progress` is called with the number of prompts answered and their total.
         """
-        require_within(self.owners, self.reader.bound)
-        require_apart(self.owners)
+        require_owners_within(self.owners, self.reader.bound)
+        require_one_owner_per_scope(self.owners)
         if self.snapshot and self.reader.skip_bad_lines:
             raise AcmError("--snapshot would revoke the records that --skip-bad-lines leaves out. Keep one of them.")
         if len(self.repositories) > 1 and "@cwd" not in self.reader.scope.values():
@@ -197,7 +197,7 @@ class Intake:
         self.warnings += self._owner_warnings()
         with self.store.writing(dry_run) as index:
             ids = {name for one in self.pending if not one.alone for name in (one.event.id, one.former_id) if name}
-            present = lookup.known(index, ids | {one.repeats for one in self.pending if one.repeats})
+            present = lookup.stored_ids(index, ids | {one.repeats for one in self.pending if one.repeats})
             pending = list(without_retold(self.pending, index, self.policy, present))
             pending = [one for one in pending if present.isdisjoint((one.repeats, one.former_id))]
             fresh = list(without_repeats(pending, index, self.policy, bool(self.snapshot)))
@@ -207,7 +207,7 @@ class Intake:
                 self.exchanges or any(event.id not in present for event in events)
             ):
                 self._require_one_repository()
-            written = record(self.store, index, self.policy, events, dry_run)
+            written = record_events(self.store, index, self.policy, events, dry_run)
         if not dry_run:
             self.keep_remarks()
         if self.files and not (events or self.pending or self.rules_files or self.exchanges):
@@ -265,8 +265,8 @@ class Intake:
     def _events_to_record(self, pending: list[PendingEvent], index: Index, dry_run: bool) -> list[Event]:
         """Return all the events that this ingest should record, without those that repeat purged content."""
         bound = self.reader.bound
-        events = as_held(list(self._applicable_events(pending, index)), index)
-        files = [dataclasses.replace(file, rules=as_held(file.rules, index)) for file in self.rules_files]
+        events = with_stored_note_keys(list(self._applicable_events(pending, index)), index)
+        files = [dataclasses.replace(file, rules=with_stored_note_keys(file.rules, index)) for file in self.rules_files]
         events += rule_changes([*self._deleted_files(index), *files], index, self.policy)
         if corrected := list(corrections(pending, index)):
             self.warnings.append(
@@ -280,7 +280,7 @@ class Intake:
             events += snapshot_changes(self.pending, self.pages, index, self.policy, scope, sure)
         cache = RemarkCache(self.store.location)
         events += list(conclusions(self.remarks, events, index, self.policy, cache, self.reader.where.home))
-        events = list(confined(events, index, bound)) if bound else events
+        events = list(confine_to_scope(events, index, bound)) if bound else events
         undated = {one.event.id for one in pending if not one.dated}
         if purged := purged_among(events, undated, index, self.policy):
             ids = ", ".join([name for event in purged for name in event.aliases[:1]][:5])
@@ -295,7 +295,7 @@ class Intake:
         """Yield the pending events. One that replaces only certain values is left out unless its key had one."""
         yield from (one.event for one in pending if not one.replaces)
         keys = {key for one in pending if one.replaces for key in self.policy.spellings(one.event.key)}
-        held = lookup.of_slots(
+        held = lookup.events_of_slots(
             index, self.policy, [(one.event.scope, one.event.key) for one in pending if one.replaces]
         )
         history = [*map(PendingEvent, held), *(one for one in pending if one.event.key in keys)]

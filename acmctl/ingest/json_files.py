@@ -25,7 +25,7 @@ from acmctl.ingest.observations import (
     PendingEvent,
     Position,
     Remark,
-    Remarked,
+    RemarkEvent,
     ScopeResolver,
 )
 from acmctl.ingest.occasions import find_occasions
@@ -33,7 +33,7 @@ from acmctl.ingest.owners import Ownership, fields_by_record, fields_in, owners_
 from acmctl.ingest.policy_rules import find_by_policy
 from acmctl.ingest.remarks import find_remarks
 from acmctl.ingest.store_records import read_stored
-from acmctl.memory.events import Event, Quote, event_id, identified
+from acmctl.memory.events import Event, Quote, event_id, prepare_event
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scanning.stores import memories_in, rows_in, written_at
 from acmctl.signals.reading import from_source
@@ -58,7 +58,7 @@ class JsonFile:
     trace: ParsedTrace | None = None
     """The whole conversation, if the file holds one."""
     pending: list[PendingEvent] = field(default_factory=list)
-    remarks: list[Remarked] = field(default_factory=list)
+    remarks: list[RemarkEvent] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     owners: dict[Ownership, None] = field(default_factory=dict)
     originals: list[Path] | None = field(default_factory=list)
@@ -69,7 +69,7 @@ class JsonFile:
     def read(self, source: JsonSource, file: Path | None, format: str | None) -> None:
         """Find the events, remarks and owners in the file's records, and collect them on this object."""
         rows = [Record(number, (), row, line) for number, (row, line) in enumerate(rows_in(source), 1)]
-        trace = _trace(source, rows, format)
+        trace = _as_trace(source, rows, format)
         self.warnings += (trace or source).warnings
         if trace:
             try:
@@ -135,7 +135,7 @@ class JsonFile:
         elif is_write(row):
             stated = read_write(row, position, self.scopes, self.policy)
             if occasion and not any(one.repeats for one in stated):
-                stated = [_on_occasion(one, occasion) for one in stated]
+                stated = [_with_occasion_id(one, occasion) for one in stated]
         elif in_trace:
             stated = []
         else:
@@ -154,7 +154,7 @@ class JsonFile:
         if remark:
             origin = one.occasion.origin if one.occasion else one.origin
             may_be_retold = bool(one.occasion and one.occasion.follows and not one.occasion.is_newest)
-            self.remarks.append(Remarked(one.event, remark, origin, may_be_retold))
+            self.remarks.append(RemarkEvent(one.event, remark, origin, may_be_retold))
         else:
             self.pending.append(one)
 
@@ -168,9 +168,9 @@ class JsonFile:
         elif observation.source == "tool":
             self._first_runs[observation.key] = one.event.id
         if occasion and one.origin == position.origin:
-            return _on_occasion(one, occasion)
+            return _with_occasion_id(one, occasion)
         if occasion and occasion.follows:
-            return _on_occasion(one, occasion._replace(origin=f"undated {one.origin}", follows=()))
+            return _with_occasion_id(one, occasion._replace(origin=f"undated {one.origin}", follows=()))
         return one
 
     def _event(self, observation: Observation, position: Position, number: int) -> PendingEvent:
@@ -193,7 +193,7 @@ class JsonFile:
         origin = (
             observation.call_id if observation.call_id and _UNIQUE_CALL.search(observation.call_id) else position.origin
         )
-        return PendingEvent(identified(event, origin), observation.replaces, origin=origin, unmapped=unmapped)
+        return PendingEvent(prepare_event(event, origin), observation.replaces, origin=origin, unmapped=unmapped)
 
 
 def _occasions(trace: ParsedTrace, observed: Container[int]) -> dict[int, Occasion]:
@@ -226,7 +226,7 @@ def _own_time(row: Any) -> datetime | None:
         return None
 
 
-def _on_occasion(one: PendingEvent, occasion: Occasion) -> PendingEvent:
+def _with_occasion_id(one: PendingEvent, occasion: Occasion) -> PendingEvent:
     """Return the event with the id that its occasion gives it."""
     follows = occasion.follows if one.event.value is not None else None
     unanswered = bool(follows) and occasion.is_unanswered
@@ -234,7 +234,7 @@ def _on_occasion(one: PendingEvent, occasion: Occasion) -> PendingEvent:
     return one._replace(event=event, occasion=occasion, former_id=one.event.id)
 
 
-def _trace(source: JsonSource, rows: list[Record], format: str | None) -> ParsedTrace | None:
+def _as_trace(source: JsonSource, rows: list[Record], format: str | None) -> ParsedTrace | None:
     """Return the file as a trace, or None if it holds memories and no conversation."""
     stated = sum(is_write(row.value) or memories_in(row.value) is not None for row in rows)
     if stated == len(rows):

@@ -11,11 +11,13 @@ from acmctl.memory.storage.protocol import Index
 from acmctl.signals.rules import rule_key
 
 
-def as_held(events: Sequence[Event], index: Index) -> list[Event]:
+def with_stored_note_keys(events: Sequence[Event], index: Index) -> list[Event]:
     """Return the events, with each note under its key of 0.1.0 if the ledger has it only under that key."""
     other = {e.key: rule_key(e.value, "note.") for e in events if e.value and e.key.startswith("note.")}
     notes = [event for event in events if event.key in other]
-    stored = index.events({tags.keyed(tags.exactly(e.scope), key) for e in notes for key in (e.key, other[e.key])})
+    stored = index.events(
+        {tags.of_key(tags.of_exact_scope(e.scope), key) for e in notes for key in (e.key, other[e.key])}
+    )
     held = {(event.key, format_scope(event.scope)): event for event in stored if event.value}
 
     def respelt(event: Event) -> Event:

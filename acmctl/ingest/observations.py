@@ -24,7 +24,7 @@ class Remark(NamedTuple):
     """What it lifts, whose subject is the observation's value. None for a request."""
 
 
-class Remarked(NamedTuple):
+class RemarkEvent(NamedTuple):
     """A remark with its time, place and scope."""
 
     event: Event

@@ -57,7 +57,7 @@ def ownerships(owners: Iterable[tuple[Level, str, str]], scope: Scope) -> Iterat
     return (Ownership(format_scope(scope), level, path, clean_key(name)) for level, path, name in owners)
 
 
-def require_apart(claims: Iterable[Ownership]) -> None:
+def require_one_owner_per_scope(claims: Iterable[Ownership]) -> None:
     """Raise `AcmError` if records with different owners would share one scope."""
     first: dict[tuple[str, Level, str], Ownership] = {}
     for claim in claims:
@@ -69,7 +69,7 @@ def require_apart(claims: Iterable[Ownership]) -> None:
             )
 
 
-def require_within(claims: Iterable[Ownership], bound: Scope) -> None:
+def require_owners_within(claims: Iterable[Ownership], bound: Scope) -> None:
     """Raise `AcmError` if a record names an owner outside `bound`.
 
     Agents are not checked, since that field may hold an archive's id.

@@ -16,16 +16,19 @@ from msgspec import DecodeError, msgpack
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
 from acmctl.base.folders import Cache
-from acmctl.ingest.observations import Remarked
+from acmctl.ingest.observations import RemarkEvent
 
 
 class RemarkCache:
     def __init__(self, ledger: Path | str) -> None:
-        self._folder = Cache.REMARKS.folder / _name(ledger.resolve() if isinstance(ledger, Path) else ledger)
+        self._folder = Cache.REMARKS.folder / _cache_name(ledger.resolve() if isinstance(ledger, Path) else ledger)
 
-    def others(self, remarks: Sequence[Remarked]) -> Iterator[Remarked]:
+    def others(self, remarks: Sequence[RemarkEvent]) -> Iterator[RemarkEvent]:
         """Yield the remarks of the sessions other than those that `remarks` come from."""
-        replaced, decode = set(map(_name, _by_file(remarks))), msgpack.Decoder(tuple[bytes, list[Remarked]]).decode
+        replaced, decode = (
+            set(map(_cache_name, _by_file(remarks))),
+            msgpack.Decoder(tuple[bytes, list[RemarkEvent]]).decode,
+        )
         for path in sorted(self._folder.glob("[!.]*")):
             with contextlib.suppress(OSError, DecodeError):  # a damaged file is written anew with its session
                 session, held = decode(path.read_bytes())
@@ -34,13 +37,13 @@ class RemarkCache:
                 elif path.name not in replaced:
                     yield from held
 
-    def keep(self, remarks: Sequence[Remarked]) -> list[str]:
+    def keep(self, remarks: Sequence[RemarkEvent]) -> list[str]:
         """Store the remarks that come from files. Return a warning if they could not be stored."""
         files = _by_file(remarks)
         try:
             for session, held in files.items():
                 self._folder.mkdir(0o700, parents=True, exist_ok=True)
-                write_files({self._folder / _name(session): msgpack.encode((os.fsencode(session), held))}, 0o600)
+                write_files({self._folder / _cache_name(session): msgpack.encode((os.fsencode(session), held))}, 0o600)
         except (OSError, AcmError):
             return [
                 f"{self._folder}: cannot be written, so later sessions will not be compared with these for repeated "
@@ -49,12 +52,12 @@ class RemarkCache:
         return []
 
 
-def _by_file(remarks: Sequence[Remarked]) -> dict[Path, list[Remarked]]:
+def _by_file(remarks: Sequence[RemarkEvent]) -> dict[Path, list[RemarkEvent]]:
     by_name = defaultdict(list)
     for one in remarks:
         by_name[(one.event.evidence and one.event.evidence.file) or ""].append(one)
     return {Path(name).resolve(): held for name, held in by_name.items() if os.path.isfile(name)}  # noqa: PTH113
 
 
-def _name(place: Path | str) -> str:
+def _cache_name(place: Path | str) -> str:
     return hashlib.sha256(os.fsencode(place)).hexdigest()[:20]

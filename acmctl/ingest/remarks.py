@@ -24,11 +24,11 @@ def find_remarks(trace: ParsedTrace) -> Iterator[Observation]:
             continue
         first_reply = next((segment.text for segment in segments if segment.by_agent), "")
         ids = filter(None, [session_id(records), session_id(records[1:])])  # a fork's second header is its parent's
-        session = tuple(ids) or (_mark(messages[0], first_reply),)
+        session = tuple(ids) or (_message_digest(messages[0], first_reply),)
         last_rule = ""
         for segment in messages:
             text = typed[segment]
-            marks = (*session, *(_mark(one) for one in (messages[0], segment) if time_in(one.record.value)))
+            marks = (*session, *(_message_digest(one) for one in (messages[0], segment) if time_in(one.record.value)))
             said = partial(Observation, record=segment.record.number, segment=segment.id, source="user")
             for clause, quote in requests_in(text):
                 yield said(rule_key(clause), clause, quote, kind=typed_kind(clause), remark=Remark(marks))
@@ -40,7 +40,7 @@ def find_remarks(trace: ParsedTrace) -> Iterator[Observation]:
             last_rule = (standing_sentences(text) or ["" if lifts else last_rule])[-1]
 
 
-def _mark(message: Segment, reply: str = "") -> str:
+def _message_digest(message: Segment, reply: str = "") -> str:
     """Return a name for a message that is the same in every fork and copy of its session."""
     parts = [message.text, reply, str(time_in(message.record.value))]
     return digest([part.encode(errors="replace").decode() for part in parts])[:16]

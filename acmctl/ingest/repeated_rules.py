@@ -6,7 +6,7 @@ from functools import cache
 
 from msgspec.structs import replace
 
-from acmctl.ingest.observations import Remarked
+from acmctl.ingest.observations import RemarkEvent
 from acmctl.memory.events import Event
 from acmctl.signals.recurring import recurring, states
 from acmctl.signals.requests import gist_of
@@ -14,7 +14,7 @@ from acmctl.signals.rules import rule_key, typed_kind
 
 
 def repeated_rules(
-    requests: Sequence[Remarked], held: Sequence[Event], known: Container[str], written: Callable[[], list[str]]
+    requests: Sequence[RemarkEvent], held: Sequence[Event], known: Container[str], written: Callable[[], list[str]]
 ) -> Iterator[Event]:
     """Yield the new observations for the requests of one scope.
 
@@ -22,7 +22,7 @@ def repeated_rules(
     stand already. An observation keeps its request's id, so no request is ever recorded for two entries.
     """
     requests = sorted(requests, key=lambda one: one.event.order)
-    gists, sessions = [gist_of(one.event.value or "") for one in requests], _sessions(requests)
+    gists, sessions = [gist_of(one.event.value or "") for one in requests], _session_names(requests)
     recorded = {event.id: event for event in held if event.repeated}
     offered = {event.key: event for event in recorded.values()}
     stated = {event.key for event in held if event.value and not event.repeated}
@@ -51,7 +51,7 @@ def repeated_rules(
                 yield offered[key]
 
 
-def _sessions(requests: Sequence[Remarked]) -> list[str]:
+def _session_names(requests: Sequence[RemarkEvent]) -> list[str]:
     """Return a name for each request's session. Sessions that share a mark are forks of one, and have one name."""
     parents: dict[str, str] = {}
 

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from acmctl.base.errors import AcmError
 from acmctl.base.times import TICK, now
 from acmctl.ingest.observations import PendingEvent
-from acmctl.memory.events import Event, identified
-from acmctl.memory.marks import erased, marks_of
+from acmctl.memory.events import Event, prepare_event
+from acmctl.memory.marks import events_repeating_purged, marks_of
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope
-from acmctl.memory.state import derive
+from acmctl.memory.state import compute_state
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
@@ -32,7 +32,7 @@ def without_repeats(
     yield from (one for one in pending if not one.alone)
     records = [one for one in pending if one.alone]
     ids = {one.event.id for one in pending}
-    held = lookup.around(index, policy, [one.event for one in records])
+    held = lookup.events_around(index, policy, [one.event for one in records])
     _require_distinct_keys([one.event for one in records], [] if snapshot else held, policy)
     histories, known = histories_of(held), {event.id for event in held}
     moved = Counter(_content_key(event) for event in held if event.value and event.id not in ids)
@@ -41,7 +41,7 @@ def without_repeats(
         if event.id in known and not (record and (record.store or snapshot)):
             yield one
         elif record:
-            history = histories[identity(event)]
+            history = histories[record_identity(event)]
             if fresh := _event_if_changed(one, history, snapshot):
                 history[:] = sorted([*history, fresh], key=lambda event: event.order)
                 yield one._replace(event=fresh)
@@ -55,7 +55,10 @@ def purged_among(events: Sequence[Event], undated: set[str], index: Index, polic
     """Return the events that repeat purged content. An undated event cannot show that it is newer than the purge."""
     if not (purges := index.events({tags.of_mark(mark) for event in events for mark in marks_of(event)})):
         return []
-    ids = {event.id for event in erased([*events, *lookup.around(index, policy, events)], purges, undated)}
+    ids = {
+        event.id
+        for event in events_repeating_purged([*events, *lookup.events_around(index, policy, events)], purges, undated)
+    }
     return [event for event in events if event.id in ids]
 
 
@@ -69,12 +72,12 @@ def _event_if_changed(one: PendingEvent, history: _RecordHistory, snapshot: bool
     if last in same:
         if event.record and _has_new_expiry(last, event):
             renewed = replace(event, value=last.value, key=last.key, at=max(event.at, last.at + TICK))
-            return identified(renewed, f"{event.id} {len(history)}")
+            return prepare_event(renewed, f"{event.id} {len(history)}")
         return None if event.record or is_old or not one.dated else event
     if not snapshot and (is_old or (same and not last.value and not one.dated)):
         return None  # an earlier export
     at = max(event.at, last.at + TICK) if snapshot or event.at == last.at else event.at
-    return identified(replace(event, at=at), f"{event.id} {len(history)}") if event.record else event
+    return prepare_event(replace(event, at=at), f"{event.id} {len(history)}") if event.record else event
 
 
 def _has_same_text(earlier: Event, event: Event) -> bool:
@@ -104,7 +107,7 @@ def _has_new_expiry(last: Event, event: Event) -> bool:
 def _require_distinct_keys(events: list[Event], held: list[Event], policy: MemoryPolicy) -> None:
     """Raise `AcmError` if two records of a store share a key and scope, since one would revoke the other."""
     keyed = [event for event in events if event.record and event.record.store and not is_unkeyed(event.key)]
-    state = derive(held if keyed else [], policy, now())
+    state = compute_state(held if keyed else [], policy, now())
     first = {
         (format_scope(entry.scope), entry.key, record.store): record
         for entry in state.entries
@@ -125,11 +128,11 @@ def histories_of(events: Iterable[Event]) -> dict[tuple[str, str], _RecordHistor
     histories = defaultdict(list)
     for event in sorted(events, key=lambda event: event.order):
         if event.store_record and event.type in ("observe", "gone"):
-            histories[identity(event)].append(event)
+            histories[record_identity(event)].append(event)
     return histories
 
 
-def identity(event: Event) -> tuple[str, str]:
+def record_identity(event: Event) -> tuple[str, str]:
     """Return the scope and the name of the event's record, which together identify it."""
     return format_scope(event.scope), record.name if (record := event.store_record) else ""
 

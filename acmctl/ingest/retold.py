@@ -27,7 +27,7 @@ def without_retold(
     unknown = [one.event for one in pending if one.event.follows and one.event.id not in known]
     purges = index.events({tags.of_mark(words_mark(event)) for event in unknown})
     recorded = _RecordedStatements()
-    for event in lookup.of_slots(index, policy, [(event.scope, event.key) for event in unknown]):
+    for event in lookup.events_of_slots(index, policy, [(event.scope, event.key) for event in unknown]):
         recorded.add(event)
 
     # For each history and statement, the occasions so far, and whether the ledger has the id of one of them.

@@ -20,10 +20,10 @@ from acmctl.base.files import as_utf8, decode
 from acmctl.base.times import TICK, now
 from acmctl.ingest.observations import ScopeResolver
 from acmctl.memory.entries import Entry
-from acmctl.memory.events import Event, Quote, Scope, clean_key, identified, normalised, note_key
+from acmctl.memory.events import Event, Quote, Scope, clean_key, normalised, note_key, prepare_event
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import format_scope, working_tree
-from acmctl.memory.state import derive
+from acmctl.memory.state import compute_state
 from acmctl.memory.state.observations import is_same_file
 from acmctl.memory.state.table import paths_of
 from acmctl.memory.storage import lookup, tags
@@ -66,7 +66,7 @@ def read_rules(file: Path, data: bytes, scopes: ScopeResolver, importer: RulesFi
         said: dict[str, Any] = {"key": key, "value": rule.value, "kind": rule.kind, "source": rule.source}
         event = Event(place=rule.line + 1, evidence=evidence, beside=not is_unkeyed(key), **said, **about)
         try:
-            rules.append(identified(event, name))
+            rules.append(prepare_event(event, name))
         except AcmError as error:
             raise AcmError.at(file, rule.line, str(error)) from None
     return RulesFile(name, scope, project, changed, list(_with_dependencies(rules)), paths)
@@ -125,8 +125,8 @@ class _RecordedRules:
     """The rules that the ledger has recorded from the rules files of one scope."""
 
     def __init__(self, index: Index, policy: MemoryPolicy, scope: Scope) -> None:
-        events = lookup.related(index, policy, [tags.exactly(scope)])
-        self._policy, self._state = policy, derive(events, policy, now())
+        events = lookup.related_events(index, policy, [tags.of_exact_scope(scope)])
+        self._policy, self._state = policy, compute_state(events, policy, now())
         self._by_key: dict[str, list[Event]] = defaultdict(list)
         for event in sorted(events, key=lambda event: event.order):
             if event.scope == scope:
@@ -167,7 +167,7 @@ class _RecordedRules:
                 if not (entry and event) or self._state.replaced_by(entry) in freed:
                     yield self._addition_event(file, rule, moved.get(statement))
                 elif paths_of(event) != rule.applies_to:  # only its paths are new, so it keeps its age
-                    yield identified(replace(rule, at=event.at + TICK), event.id)
+                    yield prepare_event(replace(rule, at=event.at + TICK), event.id)
 
     def _recorded(self, file: RulesFile) -> dict[tuple[str, str | None], tuple[Entry, Event]]:
         """Return the entry and latest observation of each rule recorded for this file, by key and value."""
@@ -196,7 +196,7 @@ class _RecordedRules:
         about: dict[str, Any] = {"key": entry.key, "scope": entry.scope, "entry": entry.id}
         at = max(file.changed, history[-1].at + TICK)
         gone = Event(type="gone", at=at, rules_file=file.name, rules_project=file.project, **about)
-        history.append(identified(gone, f"{file.name} {history[-1].id}"))
+        history.append(prepare_event(gone, f"{file.name} {history[-1].id}"))
         return history[-1]
 
     def _addition_event(self, file: RulesFile, rule: Event, moved: Event | None) -> Event:
@@ -206,7 +206,7 @@ class _RecordedRules:
         at = max([moved.at if moved else file.changed, *(event.at for event in departures)])
         rivals = {event.rules_project for event in history if event.rules_file == file.name} - {None, file.project}
         origin = f"{file.name} {departures[-1].id if departures else 0}{f' {file.project}' if rivals else ''}"
-        return identified(replace(rule, at=at), origin)
+        return prepare_event(replace(rule, at=at), origin)
 
 
 def _with_dependencies(rules: list[Event]) -> Iterator[Event]:

@@ -11,10 +11,10 @@ from acmctl.base.errors import AcmError
 from acmctl.base.times import TICK, now
 from acmctl.base.units import plural
 from acmctl.ingest.observations import PendingEvent
-from acmctl.ingest.repeats import histories_of, identity
-from acmctl.memory.events import Event, Scope, StoreRecord, identified
-from acmctl.memory.scopes import owners_of, within
-from acmctl.memory.state import derive
+from acmctl.ingest.repeats import histories_of, record_identity
+from acmctl.memory.events import Event, Scope, StoreRecord, prepare_event
+from acmctl.memory.scopes import owners_of, scope_contains
+from acmctl.memory.state import compute_state
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
@@ -70,18 +70,18 @@ def snapshot_changes(
     given = [(one.event, record) for one in pending if (record := one.event.store_record)]
     if not given:
         raise AcmError("--snapshot needs records with ids, and these files have none. An empty export revokes nothing.")
-    coverage, present = _Coverage(given, scope), {identity(event) for event, _ in given}
-    held = index.events([tags.within(scope)] if scope else {tags.of_store(record.store) for _, record in given})
+    coverage, present = _Coverage(given, scope), {record_identity(event) for event, _ in given}
+    held = index.events([tags.within_scope(scope)] if scope else {tags.of_store(record.store) for _, record in given})
     latest = [history[-1] for history in histories_of(held).values() if history[-1].value]
-    covered = [event for event in latest if within(scope, event.scope) and coverage.includes(event)]
-    absent = [event for event in covered if identity(event) not in present]
+    covered = [event for event in latest if scope_contains(scope, event.scope) and coverage.includes(event)]
+    absent = [event for event in covered if record_identity(event) not in present]
     if not sure:
-        lost = _in_use([event for event in absent if not coverage.has_moved(event)], index, policy)
+        lost = _still_in_use([event for event in absent if not coverage.has_moved(event)], index, policy)
         if lost and not (pages and all(page.total is not None for page in pages)):
             _refuse_full_page(given, lost)
         if len(lost) >= _MANY and len(lost) > _LARGE_SHARE * len(covered):
             raise AcmError(f"the snapshot would revoke {len(lost):,} of {len(covered):,} records. {_WAY_OUT}")
-    return [_gone(event) for event in absent]
+    return [_gone_event(event) for event in absent]
 
 
 class _Coverage:
@@ -114,12 +114,12 @@ class _Coverage:
     def has_moved(self, event: Event) -> bool:
         """True if the snapshot has this record under further owners, as it does after a change of `--scope`."""
         homes = self._homes.get(event.store_record.name, ()) if event.store_record else ()
-        return any(within(owners_of(event.scope), home) for home in homes)
+        return any(scope_contains(owners_of(event.scope), home) for home in homes)
 
 
-def _in_use(events: list[Event], index: Index, policy: MemoryPolicy) -> list[Event]:
+def _still_in_use(events: list[Event], index: Index, policy: MemoryPolicy) -> list[Event]:
     """Return the events whose record should still be in its store, being neither expired nor listed for deletion."""
-    state = derive(lookup.around(index, policy, events), policy, now())
+    state = compute_state(lookup.events_around(index, policy, events), policy, now())
     return [
         event
         for event in events
@@ -143,7 +143,7 @@ def _refuse_full_page(given: list[tuple[Event, StoreRecord]], lost: list[Event])
             )
 
 
-def _gone(last: Event) -> Event:
+def _gone_event(last: Event) -> Event:
     """Return the event which says that the record of `last` is no longer in its store."""
     gone = Event(
         type="gone",
@@ -155,4 +155,4 @@ def _gone(last: Event) -> Event:
         record=last.store_record,
         reason="it has left its store",
     )
-    return identified(gone, last.id)
+    return prepare_event(gone, last.id)

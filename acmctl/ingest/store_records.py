@@ -1,7 +1,7 @@
 """Another store's memories as events. Each is under its owner, and its id is its identity wherever it stands."""
 
 from acmctl.ingest.observations import PendingEvent, Position, ScopeResolver
-from acmctl.memory.events import LONGEST_VALUE, Event, StoreRecord, identified, note_key
+from acmctl.memory.events import LONGEST_VALUE, Event, StoreRecord, note_key, prepare_event
 from acmctl.scanning.stores import ExportRow, StoredMemory, expiry_of
 
 _GRAPH = "memory graph"  # the origin that ledgers of 0.1.0 give the MCP server's statements
@@ -29,5 +29,5 @@ def read_stored(memory: StoredMemory, row: ExportRow, position: Position, scopes
     )
     origin = _GRAPH if memory.store == "mcp" else record.name
     return PendingEvent(
-        identified(event, origin), origin=f"{position.origin} 0", unmapped=scopes.unmapped().narrowed({})
+        prepare_event(event, origin), origin=f"{position.origin} 0", unmapped=scopes.unmapped().narrowed({})
     )

@@ -9,13 +9,13 @@ from acmctl.base.times import TICK, now
 from acmctl.memory.entries import Change
 from acmctl.memory.events import Event, Scope
 from acmctl.memory.quotes import PASSAGE_KEY
-from acmctl.memory.scopes import within
-from acmctl.memory.state import View, derive
+from acmctl.memory.scopes import scope_contains
+from acmctl.memory.state import View, compute_state
 from acmctl.memory.storage import home_files, lookup, tags
 from acmctl.memory.storage.protocol import EventStore
-from acmctl.memory.storage.purge import Purged, account_for, plan_erasure
-from acmctl.memory.targets import Resolver, listed, texts_as_ids
-from acmctl.memory.writes import Written, after_all, command_event, effects_of, record
+from acmctl.memory.storage.purge import Purged, check_and_report, plan_erasure
+from acmctl.memory.targets import Resolver, as_target_list, texts_as_ids
+from acmctl.memory.writes import Written, command_event, effects_of, record_events, time_after_newest
 from acmctl.policy.memory import MemoryPolicy
 
 
@@ -36,9 +36,9 @@ def add(
         resolver = Resolver.of(index, policy, depends_on, bound)
         needed = tuple(resolver.dependency(target, checked, bound) for target in depends_on)
         spellings = policy.spellings(checked.key)
-        known = lookup.of_slots(index, policy, [(checked.scope, checked.key)])
-        event = command_event(at or after_all(known, *spellings), type="observe", depends_on=needed, **fields)
-        return record(store, index, policy, [event], dry_run)
+        known = lookup.events_of_slots(index, policy, [(checked.scope, checked.key)])
+        event = command_event(at or time_after_newest(known, *spellings), type="observe", depends_on=needed, **fields)
+        return record_events(store, index, policy, [event], dry_run)
 
 
 def decide(
@@ -62,9 +62,11 @@ def decide(
     with store.writing(dry_run) as index:
         successors = [] if fields.get("replaced_by") is None else [fields["replaced_by"]]
         if type == "revoke":
-            targets, successors = (listed(texts_as_ids(index, policy, names, scope)) for names in (targets, successors))
-        stored = lookup.named(index, policy, targets + successors, scope)
-        known = lookup.known(index, (event.id for event in passages))
+            targets, successors = (
+                as_target_list(texts_as_ids(index, policy, names, scope)) for names in (targets, successors)
+            )
+        stored = lookup.events_for_targets(index, policy, targets + successors, scope)
+        known = lookup.stored_ids(index, (event.id for event in passages))
         new = list({event.id: event for event in passages if event.id not in known}.values())
         resolver = Resolver(index, policy, stored + new)
         if successors:
@@ -73,7 +75,7 @@ def decide(
         events = [event for event, _ in made]
         if type == "restore":  # a passage goes back into search, and does not become a memory
             events += [_archived(event) for event in events if PASSAGE_KEY.fullmatch(event.key)]
-        after = derive(resolver.events + events, policy, now())
+        after = compute_state(resolver.events + events, policy, now())
         if not dry_run:
             store.append(index, new + events)
     return Written(effects_of(resolver.state, after, [entry.id for _, entry in made]), len(new + events))
@@ -113,10 +115,10 @@ def purge(
     with store.writing(dry_run, alone=True) as index:
         resolver = Resolver.of(index, policy, targets, scope)
         found = {entry.id: entry for target in targets for entry in resolver.select(target, scope)[0]}
-        prefixes = {tags.exactly(entry.scope) for entry in found.values()} or {tags.within(scope)}
-        events = lookup.related(index, policy, prefixes, dependents=True)
-        state = derive(events, policy, now())
-        if not (entries := list(found.values()) or [e for e in state.entries if within(scope, e.scope)]):
+        prefixes = {tags.of_exact_scope(entry.scope) for entry in found.values()} or {tags.within_scope(scope)}
+        events = lookup.related_events(index, policy, prefixes, dependents=True)
+        state = compute_state(events, policy, now())
+        if not (entries := list(found.values()) or [e for e in state.entries if scope_contains(scope, e.scope)]):
             raise AcmError("that scope holds no entries. `acmctl memory list --status all` shows what there is.")
         erasure = plan_erasure(
             events, state, policy, entries, whole_scope, command_event(now(), type="purge", **fields)
@@ -124,4 +126,4 @@ def purge(
         if not dry_run:
             home_files.empty_caches()  # first, since a purge can be run again only while the ledger has the entries
             store.erase(index, erasure.stubs, erasure.event)
-    return account_for(store, policy, erasure, whole_scope, bound, dry_run)
+    return check_and_report(store, policy, erasure, whole_scope, bound, dry_run)

@@ -14,8 +14,8 @@ from acmctl.base.files import read_bytes
 from acmctl.base.times import parse_time, stamp
 from acmctl.memory.entries import Value
 from acmctl.memory.events import Scope
-from acmctl.memory.retrieval import Question, Retrieved, question_of, retrieve
-from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, within
+from acmctl.memory.retrieval import Question, Retrieved, parse_question, retrieve
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, scope_contains
 from acmctl.memory.state import View
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.protocol import EventStore, Index
@@ -100,18 +100,20 @@ class Sides:
         saved = [str(side).startswith("file:") for side in (before, after)]
         if any(saved) and (len(queries) > 1 or all_scopes):
             raise AcmError("a saved retrieval answers one query of one caller. Compare them one at a time.")
-        questions = [question_of(query, None, kind, budget, None) for query in queries or [""]]
+        questions = [parse_question(query, None, kind, budget, None) for query in queries or [""]]
         sides, diff = (self._side(before), self._side(after)), Diff()
         told: dict[tuple[object, ...], Difference] = {}  # a change to a shared entry is listed once
         with self.store.writing(dry_run=True) if all(saved) else self.store.reading() as index:
-            held = {format_scope(e.scope): e.scope for e in lookup.within(index, self.policy, self.bound) if e.value}
+            held = {
+                format_scope(e.scope): e.scope for e in lookup.events_within(index, self.policy, self.bound) if e.value
+            }
             callers = {"": named}
             if all_scopes:
                 selected = self.defaults.resolve(named)
-                callers = {name: {**scope} for name, scope in sorted(held.items()) if within(selected, scope)}
+                callers = {name: {**scope} for name, scope in sorted(held.items()) if scope_contains(selected, scope)}
             for name, caller in callers.items():
                 scopes, counts = (
-                    list(lookup.in_use(index, self.defaults.visible(caller, self.bound)).values()),
+                    list(lookup.scopes_in_use(index, self.defaults.visible(caller, self.bound)).values()),
                     Counter[str](),
                 )
                 for question in questions:
@@ -123,7 +125,9 @@ class Sides:
                 if all_scopes:
                     diff.by_scope[name] = counts
                 elif not all(saved):
-                    diff.other_scopes = sum(within(self.bound, one) and one not in scopes for one in held.values())
+                    diff.other_scopes = sum(
+                        scope_contains(self.bound, one) and one not in scopes for one in held.values()
+                    )
         diff.differences = list(told.values())
         return diff
 

@@ -140,7 +140,7 @@ def entry_id(key: str, scope: Scope, value: str) -> str:
     return "mem_" + digest([key, scope, value])[:12]
 
 
-def identified(event: Event, origin: str) -> Event:
+def prepare_event(event: Event, origin: str) -> Event:
     """Return the event ready to be written: validated, with secrets masked, and with its id set.
 
     `origin` is a running hash of the trace up to the evidence, or a command's nonce. The id is made from it and the
@@ -178,7 +178,7 @@ def event_id(event: Event, origin: str) -> str:
     return "ev_" + digest([origin, *content])[:20]
 
 
-def choice(word: object, options: Any, what: str) -> Any:
+def parse_choice(word: object, options: Any, what: str) -> Any:
     """Return the option of a Literal that `word` spells, in any letter case. Raise `AcmError` if there is none."""
     folded = str(word).strip().lower().replace("-", "_").replace(" ", "_")
     if folded not in get_args(options):
@@ -186,7 +186,7 @@ def choice(word: object, options: Any, what: str) -> Any:
     return folded
 
 
-def encode(fields: Mapping[str, Any]) -> bytes:
+def encode_line(fields: Mapping[str, Any]) -> bytes:
     """Return the fields as one line of JSON, with their checksum added."""
     return orjson.dumps({**fields, "sum": checksum(fields)}) + b"\n"
 
@@ -199,7 +199,7 @@ def fields_of(event: Event) -> dict[str, Any]:
 
 def line_for(event: Event, batch: str, size: int) -> bytes:
     """Return the event's ledger line, as one of a batch of `size` lines."""
-    return encode({**fields_of(event), "batch": batch, "batch_size": size})
+    return encode_line({**fields_of(event), "batch": batch, "batch_size": size})
 
 
 def checksum(fields: Mapping[str, Any]) -> str:

@@ -9,7 +9,7 @@ import orjson
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import StoreRecord
 from acmctl.memory.prompt import inline, is_unkeyed
-from acmctl.memory.scopes import apart, format_scope
+from acmctl.memory.scopes import format_scope, have_different_owners
 from acmctl.memory.state import State
 
 _HEADINGS = {
@@ -38,7 +38,7 @@ def as_changes(entries: list[Entry], state: State) -> str:
         {"action": "delete", **record.to_json(), "entry": e.id, "scope": e.scope, **_reason(e)}
         for e in entries
         for record in state.unwanted.get(e.id, ())
-        if all(other.value == e.value or apart(other.scope, e.scope) for other in in_use[record.name])
+        if all(other.value == e.value or have_different_owners(other.scope, e.scope) for other in in_use[record.name])
     )
     return "".join(orjson.dumps(row).decode() + "\n" for row in rows)
 

@@ -47,7 +47,9 @@ def is_purged_without_context(event: Event, purges: Iterable[Event]) -> bool:
     return any(words_mark(event) in purge.marks and _context_mark(event) not in purge.marks for purge in purges)
 
 
-def erased(events: Sequence[Event], purges: Iterable[Event], undated: Container[str] = ()) -> Iterator[Event]:
+def events_repeating_purged(
+    events: Sequence[Event], purges: Iterable[Event], undated: Container[str] = ()
+) -> Iterator[Event]:
     """Yield the events that repeat purged content and are not new evidence for it.
 
     Evidence is new if it is dated after the purge, or a command has given it since. Another store's record is never

@@ -9,8 +9,8 @@ from acmctl.memory.events import Event, Quote, digest, normalised
 
 PASSAGE_KEY = re.compile("p_[0-9a-f]{10}")
 """The key of an entry that stands for a passage of a session is that passage's ref."""
-DISTINCT = 5  # words; a shorter piece is known only in the message that it was quoted from
-_LONGEST = 8  # words in a piece
+DISTINCT_WORDS = 5  # words; a shorter piece is known only in the message that it was quoted from
+_PIECE_WORDS = 8  # words in a piece
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
@@ -25,9 +25,9 @@ def pieces_of(quote: str) -> list[list[str]]:
     """Return runs of the quote's words that each lie within a sentence, and so within one passage of a search."""
     sentences = [words for words in map(words_of, _SENTENCE_END.split(quote)) if len(words) > 1]
     return [
-        words[: start + _LONGEST][-_LONGEST:]
+        words[: start + _PIECE_WORDS][-_PIECE_WORDS:]
         for words in sentences or [words_of(quote)]
-        for start in range(0, len(words), _LONGEST)
+        for start in range(0, len(words), _PIECE_WORDS)
     ]
 
 
@@ -63,9 +63,9 @@ class PurgedQuotes:
 def _marks_in(text: str, message: str) -> Iterator[str]:
     """Return each digest that a purge would have kept of a quote from this text."""
     words = words_of(text)
-    for size in range(1, _LONGEST + 1):
+    for size in range(1, _PIECE_WORDS + 1):
         yield from (_mark(words[start : start + size], message) for start in range(len(words) - size + 1))
 
 
 def _mark(piece: list[str], message: str) -> str:
-    return digest(["quote", " ".join(piece), "" if len(piece) >= DISTINCT else message])[:16]
+    return digest(["quote", " ".join(piece), "" if len(piece) >= DISTINCT_WORDS else message])[:16]

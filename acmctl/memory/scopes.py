@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import get_args
 
 from acmctl.base.errors import AcmError
-from acmctl.memory.events import Scope, choice, clean_key
+from acmctl.memory.events import Scope, clean_key, parse_choice
 from acmctl.memory.projects import NO_REPOSITORY, ProjectNames, recorded_project, remote_of
 from acmctl.policy.memory import Level
 
@@ -33,7 +33,7 @@ def parse_scope(scope: ScopeChoice) -> RequestedScope:
         pairs = [(level, "" if value is None else value) for level, value in (scope or {}).items()]
     named: RequestedScope = {}
     for word, value in pairs:
-        level = choice(word, Level, "scope level")
+        level = parse_choice(word, Level, "scope level")
         if level in named or (value is not None and not str(value).strip()):
             raise AcmError(
                 f"the scope gives {level} {'twice' if level in named else 'no value'}. Write it like {level}=NAME."
@@ -47,7 +47,7 @@ def format_scope(scope: Scope) -> str:
     return ",".join(f"{level}={scope[level]}" for level in reversed(LEVELS) if level in scope)
 
 
-def within(scope: Scope, wider: Mapping[Level, str]) -> bool:
+def scope_contains(scope: Scope, wider: Mapping[Level, str]) -> bool:
     """Return True if `wider` has every level and name that `scope` has."""
     return all(wider.get(level) == name for level, name in scope.items())
 
@@ -57,12 +57,12 @@ def owners_of(scope: Scope) -> Scope:
     return {level: name for level, name in scope.items() if level in _OWNERS}
 
 
-def apart(scope: Scope, other: Scope) -> bool:
+def have_different_owners(scope: Scope, other: Scope) -> bool:
     """Return True if the two scopes name different owners at some level."""
     return any(other.get(level, name) != name for level, name in owners_of(scope).items())
 
 
-def narrowest(scope: Scope) -> Level:
+def narrowest_level(scope: Scope) -> Level:
     """Return the level of the scope that is likely to hold the fewest entries."""
     return next(level for level in _NARROWEST_FIRST if level in scope)
 
@@ -179,7 +179,7 @@ class CallerDefaults:
         shared = {level: name for level, name in caller.items() if level in bound or level not in named}
         for size in range(len(caller) + 1):
             for scope in map(dict, combinations(caller.items(), size)):
-                if within(bound, scope) or within(scope, shared):
+                if scope_contains(bound, scope) or scope_contains(scope, shared):
                     yield scope
 
     def _look_up(self, level: Level) -> str:

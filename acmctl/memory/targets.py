@@ -11,11 +11,11 @@ from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event, Scope, StoreRecord, clean_key, normalised
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.quotes import PASSAGE_KEY
-from acmctl.memory.scopes import format_scope, within
-from acmctl.memory.state import PRESENT, View, derive
+from acmctl.memory.scopes import format_scope, scope_contains
+from acmctl.memory.state import PRESENT, View, compute_state
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.protocol import Index
-from acmctl.memory.writes import after_all, command_event
+from acmctl.memory.writes import command_event, time_after_newest
 from acmctl.policy.memory import MemoryPolicy
 
 Targets = str | Sequence[str]
@@ -23,12 +23,12 @@ Targets = str | Sequence[str]
 _MOST_SUGGESTED = 2000  # keys among which a near miss is looked for
 
 
-def listed(targets: Targets) -> list[str]:
+def as_target_list(targets: Targets) -> list[str]:
     """Return the targets as a list, without repeats."""
     return [targets] if isinstance(targets, str) else list(dict.fromkeys(targets or ()))
 
 
-def matching(entries: Sequence[Entry], policy: MemoryPolicy, target: str) -> tuple[list[Entry], bool]:
+def entries_named(entries: Sequence[Entry], policy: MemoryPolicy, target: str) -> tuple[list[Entry], bool]:
     """Return the entries with this key, or else those with this id, and True if the target was a key."""
     word = clean_key(target)
     by_key = [entry for entry in entries if entry.key == policy.canonical(word)]
@@ -47,8 +47,14 @@ def texts_as_ids(index: Index, policy: MemoryPolicy, targets: list[str], scope: 
     known = {*named.names, *(key for entry in named.entries for key in policy.spellings(entry.key))}
     if not (texts := {normalised(target) for target in targets if clean_key(target) not in known}):
         return targets
-    said = [event for event in index.events([tags.within(scope)]) if event.value and normalised(event.value) in texts]
-    entries = [e for e in derive(lookup.around(index, policy, said), policy, now()).entries if within(scope, e.scope)]
+    said = [
+        event for event in index.events([tags.within_scope(scope)]) if event.value and normalised(event.value) in texts
+    ]
+    entries = [
+        e
+        for e in compute_state(lookup.events_around(index, policy, said), policy, now()).entries
+        if scope_contains(scope, e.scope)
+    ]
     return [target if clean_key(target) in known else _id_of_text(target, entries) for target in targets]
 
 
@@ -67,22 +73,22 @@ class Resolver:
 
     def __init__(self, index: Index, policy: MemoryPolicy, events: list[Event], view: View = PRESENT) -> None:
         self._index, self._policy, self.events = index, policy, events
-        self.state = derive(events, policy, now(), view)
+        self.state = compute_state(events, policy, now(), view)
 
     @classmethod
     def of(
         cls, index: Index, policy: MemoryPolicy, targets: Iterable[str], scope: Scope, view: View = PRESENT
     ) -> "Resolver":
         """Return a resolver that loads only the events related to these targets."""
-        return cls(index, policy, lookup.named(index, policy, targets, scope), view)
+        return cls(index, policy, lookup.events_for_targets(index, policy, targets, scope), view)
 
     def select(self, target: str, scope: Scope) -> tuple[list[Entry], bool]:
         """Return the target's entries, newest first, and True if it was a key.
 
         Raise `AcmError` if there are none, or if they are in several scopes.
         """
-        named, by_key = matching(self.state.entries, self._policy, target)
-        found = [entry for entry in named if within(scope, entry.scope)]
+        named, by_key = entries_named(self.state.entries, self._policy, target)
+        found = [entry for entry in named if scope_contains(scope, entry.scope)]
         if not found:
             place = f" in the scope {format_scope(scope)}" if scope else ""
             near_miss = "" if scope else self._suggest_key(clean_key(target))
@@ -109,7 +115,7 @@ class Resolver:
             fields["record"] = self._record_among_duplicates(target, entry)
         others = [*entry.conflicts_with, *filter(None, [fields.get("replaced_by")])]
         keys = [entry.key, *(self.state.names[name].key for name in others)]
-        at = after_all(self.events, *(spelling for key in keys for spelling in self._policy.spellings(key)))
+        at = time_after_newest(self.events, *(spelling for key in keys for spelling in self._policy.spellings(key)))
         at = max(at, entry.created_at + TICK) if covered else at  # one whose date has not come
         return command_event(at, type=type, key=entry.key, scope=entry.scope, entry=covered, **fields), entry
 
@@ -144,7 +150,7 @@ class Resolver:
     def _suggest_key(self, word: str) -> str:
         """Return a sentence that suggests a key similar to the word, or an empty string."""
         keys = (
-            sorted(lookup.keys_like(self._index, self._policy, [tags.within({})], f"{word[:2]}*"))
+            sorted(lookup.keys_like(self._index, self._policy, [tags.within_scope({})], f"{word[:2]}*"))
             if word.isprintable()
             else []
         )

@@ -9,8 +9,8 @@ from typing import Any
 
 from acmctl.base.times import TICK, now
 from acmctl.memory.entries import Entry, Status, Value
-from acmctl.memory.events import Event, identified
-from acmctl.memory.state import SKEW, State, derive
+from acmctl.memory.events import Event, prepare_event
+from acmctl.memory.state import CLOCK_SKEW, State, compute_state
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.policy.memory import MemoryPolicy
@@ -59,13 +59,15 @@ class Written:
         return self.effects[0].entry
 
 
-def record(store: EventStore, index: Index, policy: MemoryPolicy, events: Sequence[Event], dry_run: bool) -> Written:
+def record_events(
+    store: EventStore, index: Index, policy: MemoryPolicy, events: Sequence[Event], dry_run: bool
+) -> Written:
     """Append the events that the store lacks, and return their effects. Call it inside `EventStore.writing`."""
     unique = {event.id: event for event in reversed(events)}
-    known = lookup.known(index, unique)
+    known = lookup.stored_ids(index, unique)
     new = [event for event in reversed(unique.values()) if event.id not in known]
-    old = lookup.around(index, policy, new)
-    before, after = derive(old, policy, now()), derive(old + new, policy, now())
+    old = lookup.events_around(index, policy, new)
+    before, after = compute_state(old, policy, now()), compute_state(old + new, policy, now())
     if not dry_run:
         store.append(index, new)
     return Written(effects_of(before, after, [name for event in new for name in event.names[:1]]), len(new))
@@ -85,10 +87,10 @@ def effects_of(before: State, after: State, subjects: Iterable[str]) -> list[Eff
 
 def command_event(at: datetime, **fields: Any) -> Event:
     """Return a new event for a command, with a unique id. Of two with the same time, the later call sorts last."""
-    return identified(Event(at=at, place=time.time_ns() // 1000, **fields), os.urandom(16).hex())
+    return prepare_event(Event(at=at, place=time.time_ns() // 1000, **fields), os.urandom(16).hex())
 
 
-def after_all(events: Iterable[Event], *keys: str) -> datetime:
+def time_after_newest(events: Iterable[Event], *keys: str) -> datetime:
     """Return the current time, or just after these keys' newest event if another clock has dated that ahead."""
     moment = now()
-    return max([moment, *(event.at + TICK for event in events if event.key in keys and event.at < moment + SKEW)])
+    return max([moment, *(event.at + TICK for event in events if event.key in keys and event.at < moment + CLOCK_SKEW)])

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from acmctl import Ledger
-from acmctl.memory.events import digest, encode, entry_id
+from acmctl.memory.events import digest, encode_line, entry_id
 from tests.ingest.test_occasions import ENDINGS, GERMAN, LATER, RETOLD, SAID, SAID_AGAIN, reply, system, user
 
 SCOPE, KEY = {"tenant": "shop", "user": "kim"}, "user.language"
@@ -30,7 +30,7 @@ def old_ledger(ending, record=6):
     batches = [
         {**line, "recorded_at": line["at"], "batch": f"{n:012}", "batch_size": 1} for n, line in enumerate(lines)
     ]
-    Path("ledger.jsonl").write_bytes(b"".join(map(encode, batches)))
+    Path("ledger.jsonl").write_bytes(b"".join(map(encode_line, batches)))
     view = Ledger("ledger.jsonl").within(SCOPE)
     if ending in ENDINGS:
         assert "German" in view.retrieve().text

@@ -222,6 +222,6 @@ def test_a_view_refuses_a_record_whose_fields_name_another_owner(ledger, record)
 def test_a_decision_replays_no_other_tenants_records_with_that_id(ledger):
     ledger.ingest([{"namespace": ["users", name], "key": "city", "value": {"text": "Oslo"}} for name in ("ann", "bo")])
     with ledger._store.reading() as index:
-        assert [event.scope for event in lookup.named(index, ledger._policy, ["city"], {"user": "bo"})] == [
-            {"user": "bo"}
-        ]
+        assert [
+            event.scope for event in lookup.events_for_targets(index, ledger._policy, ["city"], {"user": "bo"})
+        ] == [{"user": "bo"}]

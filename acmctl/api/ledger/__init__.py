@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from acmctl.api.ledger.base import view_of
+from acmctl.api.ledger.base import parse_view
 from acmctl.api.ledger.deciding import LedgerDecisions
 from acmctl.api.ledger.reading import LedgerReads
 from acmctl.base.errors import AcmError
@@ -17,7 +17,7 @@ from acmctl.memory.entries import ENTRY_ID
 from acmctl.memory.entries import Entry as Entry
 from acmctl.memory.entries import Evidence as Evidence
 from acmctl.memory.entries import Value as Value
-from acmctl.memory.events import LONGEST_VALUE, Quote, choice, note_key
+from acmctl.memory.events import LONGEST_VALUE, Quote, note_key, parse_choice
 from acmctl.memory.prompt import is_unkeyed as is_unkeyed
 from acmctl.memory.quotes import PASSAGE_KEY
 from acmctl.memory.scopes import ScopeChoice
@@ -26,7 +26,7 @@ from acmctl.memory.storage.copying import copy_events
 from acmctl.memory.storage.locations import Location, open_store
 from acmctl.memory.storage.purge import Purged as Purged
 from acmctl.memory.storage.repair import Repaired, repair_ledger
-from acmctl.memory.targets import Targets, listed
+from acmctl.memory.targets import Targets, as_target_list
 from acmctl.memory.writes import Effect as Effect
 from acmctl.memory.writes import Written as Written
 from acmctl.policy.memory import Confidence, EntryKind, Source
@@ -80,14 +80,16 @@ class Ledger(LedgerReads, LedgerDecisions):
         fields = {
             "key": key,
             "value": value,
-            "kind": choice(kind, EntryKind, "kind"),
-            "source": choice(source, Source, "source"),
-            "confidence": choice(confidence, Confidence, "confidence"),
+            "kind": parse_choice(kind, EntryKind, "kind"),
+            "source": parse_choice(source, Source, "source"),
+            "confidence": parse_choice(confidence, Confidence, "confidence"),
             "scope": self._defaults.resolve(self._named(scope) or {"project": None}),
             "expires_at": None if expires is None else parse_time(expires, "--expires", ahead=True, since=moment),
             "evidence": Quote(evidence),
         }
-        written = commands.add(self._store, self._policy, moment, listed(depends_on), self._bound, dry_run, fields)
+        written = commands.add(
+            self._store, self._policy, moment, as_target_list(depends_on), self._bound, dry_run, fields
+        )
         return self._inside(written)
 
     def purge(
@@ -102,7 +104,9 @@ class Ledger(LedgerReads, LedgerDecisions):
         """Erase entries for good, or without targets all that is in `scope`. Git history and traces keep their text."""
         fields = {"reason": reason, "actor": actor or self._defaults.default("user")}
         selected = self._selected(scope)
-        return commands.purge(self._store, self._policy, listed(targets), selected, self._bound, dry_run, fields)
+        return commands.purge(
+            self._store, self._policy, as_target_list(targets), selected, self._bound, dry_run, fields
+        )
 
     def repair(self, *, dry_run: bool = False) -> Repaired:
         """Check the file. If it is damaged, keep a copy and save what can be saved."""
@@ -135,7 +139,7 @@ class Ledger(LedgerReads, LedgerDecisions):
         from acmctl.memory.audit import run_audit
         from acmctl.scanning.judges import resolve_judge
 
-        view, folder = view_of(as_of, known_at), None if workspace is None else Path(workspace)
+        view, folder = parse_view(as_of, known_at), None if workspace is None else Path(workspace)
         selected, named = self._selected(scope), None if judge is None else resolve_judge(judge)
         return run_audit(
             self._store, self._policy, self._defaults, selected, view, folder, fix, dry_run, named, progress

@@ -9,7 +9,7 @@ from typing import Self, TypeVar
 from acmctl.base.errors import AcmError
 from acmctl.base.times import Time, parse_time
 from acmctl.memory.events import Scope
-from acmctl.memory.scopes import CallerDefaults, RequestedScope, ScopeChoice, format_scope, parse_scope, within
+from acmctl.memory.scopes import CallerDefaults, RequestedScope, ScopeChoice, format_scope, parse_scope, scope_contains
 from acmctl.memory.state import View
 from acmctl.memory.storage.locations import Location, open_store, policy_beside
 from acmctl.memory.storage.project_names import read_project_names
@@ -57,7 +57,9 @@ class LedgerBase:
 
     def _inside(self, written: W) -> W:
         """Without the effects on entries outside the view."""
-        return replace(written, effects=[one for one in written.effects if within(self._bound, one.entry.scope)])
+        return replace(
+            written, effects=[one for one in written.effects if scope_contains(self._bound, one.entry.scope)]
+        )
 
     def _require_whole(self, verb: str) -> None:
         if self._bound:
@@ -67,7 +69,7 @@ class LedgerBase:
         return self._defaults.resolve(self._named(scope))
 
 
-def view_of(as_of: Time | None, known_at: Time | None) -> View:
+def parse_view(as_of: Time | None, known_at: Time | None) -> View:
     return View(
         None if as_of is None else parse_time(as_of, "--as-of"),
         None if known_at is None else parse_time(known_at, "--known-at"),

@@ -9,11 +9,11 @@ from acmctl.api.paths import PathNames, as_paths
 from acmctl.base.errors import AcmError
 from acmctl.base.files import same_file
 from acmctl.memory import commands
-from acmctl.memory.events import Event, Quote, choice
+from acmctl.memory.events import Event, Quote, parse_choice
 from acmctl.memory.quotes import PASSAGE_KEY
 from acmctl.memory.scopes import ScopeChoice
 from acmctl.memory.storage import lookup
-from acmctl.memory.targets import Targets, listed
+from acmctl.memory.targets import Targets, as_target_list
 from acmctl.memory.writes import Written
 from acmctl.policy.memory import Source
 
@@ -41,7 +41,7 @@ class LedgerDecisions(LedgerBase):
         A key covers all of its earlier-dated evidence, whenever that is ingested. A passage's ref is recorded in
         the ledger of its session's project, and is looked for in the traces at `paths` first.
         """
-        fields = {"reason": reason, "actor": actor, "source": choice(source, Source, "source")}
+        fields = {"reason": reason, "actor": actor, "source": parse_choice(source, Source, "source")}
         fields["replaced_by"] = replaced_by
         return self._decide_in_projects("revoke", targets, paths, scope, dry_run, evidence, fields)
 
@@ -99,7 +99,7 @@ class LedgerDecisions(LedgerBase):
         dry_run: bool = False,
     ) -> Written:
         """Record that using an entry worked or failed. A key means its active entry."""
-        source = choice(source, Source, "source")
+        source = parse_choice(source, Source, "source")
         return self._decide("outcome", target, scope, dry_run, evidence, success=bool(success), source=source)
 
     def review(self, *, scope: ScopeChoice = None, dry_run: bool = False) -> Iterator["ReviewItem"]:
@@ -125,7 +125,7 @@ class LedgerDecisions(LedgerBase):
         fields: dict[str, Any],
     ) -> Written:
         """Record each decision on a passage in the ledger of its project, and any other in this one."""
-        names, successor = listed(targets), fields.get("replaced_by")
+        names, successor = as_target_list(targets), fields.get("replaced_by")
         refs = [name for name in [*names, successor] if isinstance(name, str) and PASSAGE_KEY.fullmatch(name)]
         if self._bound or not refs:  # a view has no sessions
             return self._decide(type, names, scope, dry_run, evidence, **fields)
@@ -158,7 +158,7 @@ class LedgerDecisions(LedgerBase):
         if not self._store.exists():
             return False
         with self._store.reading() as index:
-            return any(event.key == key for event in lookup.named(index, self._policy, [key], {}))
+            return any(event.key == key for event in lookup.events_for_targets(index, self._policy, [key], {}))
 
     def _judging(self, location: str | None) -> "LedgerDecisions":
         """Return the ledger at a location. One that the caller named is never exchanged for another."""
@@ -189,5 +189,7 @@ class LedgerDecisions(LedgerBase):
             fields["actor"] = fields["actor"] or self._defaults.default("user")
         selected = self._selected(scope)
         return self._inside(
-            commands.decide(self._store, self._policy, type, listed(targets), selected, dry_run, fields, passages)
+            commands.decide(
+                self._store, self._policy, type, as_target_list(targets), selected, dry_run, fields, passages
+            )
         )

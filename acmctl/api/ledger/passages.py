@@ -8,7 +8,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.history.judging.ledger import ledger_of, project_folder
 from acmctl.history.refs import Occurrences, with_passage
-from acmctl.memory.events import Event, Quote, Scope, identified
+from acmctl.memory.events import Event, Quote, Scope, prepare_event
 
 
 class LocatedPassage(NamedTuple):
@@ -32,7 +32,7 @@ class LocatedPassage(NamedTuple):
                 source="user" if passage.speaker == "user" else "agent_inference",
                 evidence=Quote(passage.text, Path(exchange.session.file).name),
             )
-            events.append(identified(event, f"{passage.ref} {passage.at or exchange.session.file}"))
+            events.append(prepare_event(event, f"{passage.ref} {passage.at or exchange.session.file}"))
         return events
 
 

@@ -5,17 +5,17 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from acmctl.api.ledger.base import LedgerBase, view_of
+from acmctl.api.ledger.base import LedgerBase, parse_view
 from acmctl.base.times import Time, now
 from acmctl.memory import commands, diffs
 from acmctl.memory.diffs import Diff
 from acmctl.memory.entries import Change, Entry, Status
-from acmctl.memory.events import Scope, choice
+from acmctl.memory.events import Scope, parse_choice
 from acmctl.memory.export import as_changes, as_json, as_markdown
-from acmctl.memory.retrieval import Retrieved, question_of, retrieve
+from acmctl.memory.retrieval import Retrieved, parse_question, retrieve
 from acmctl.memory.retrieval.deleted_rules import was_deleted_here
-from acmctl.memory.scopes import ScopeChoice, home_of, within
-from acmctl.memory.state import PRESENT, State, derive
+from acmctl.memory.scopes import ScopeChoice, home_of, scope_contains
+from acmctl.memory.state import PRESENT, State, compute_state
 from acmctl.memory.storage import lookup
 from acmctl.memory.targets import mentions
 from acmctl.policy import PolicyChoice
@@ -35,16 +35,18 @@ class LedgerReads(LedgerBase):
         known_at: Time | None = None,
     ) -> Entries:
         """The entries of one status, or `all`, by key. Each word of `text` must stand in the key or the value."""
-        status, selected = choice(status, Literal[Status, "all"], "status"), self._selected(scope)
+        status, selected = parse_choice(status, Literal[Status, "all"], "status"), self._selected(scope)
         entries = self._state(selected, as_of, known_at).entries
-        wanted = [entry for entry in entries if status in (entry.status, "all") and within(selected, entry.scope)]
+        wanted = [
+            entry for entry in entries if status in (entry.status, "all") and scope_contains(selected, entry.scope)
+        ]
         return sorted((entry for entry in wanted if mentions(entry, text)), key=lambda entry: entry.key)
 
     def history(
         self, target: str, *, scope: ScopeChoice = None, as_of: Time | None = None, known_at: Time | None = None
     ) -> ChangeList:
         """Every value of a key, or of an entry's key, and why it changed. The oldest comes first."""
-        return commands.history(self._store, self._policy, target, self._selected(scope), view_of(as_of, known_at))
+        return commands.history(self._store, self._policy, target, self._selected(scope), parse_view(as_of, known_at))
 
     def retrieve(
         self,
@@ -61,7 +63,7 @@ class LedgerReads(LedgerBase):
         known_at: Time | None = None,
     ) -> Retrieved:
         """The active entries that the caller, `scope`, may see. `key` is a glob. `hops` follows values to keys."""
-        question, view = question_of(query, key, kind, budget, limit, hops), view_of(as_of, known_at)
+        question, view = parse_question(query, key, kind, budget, limit, hops), parse_view(as_of, known_at)
         scopes = [*self._defaults.visible(self._named(scope), self._bound)]
         if not self.exists():
             return Retrieved([], "", 0)
@@ -91,7 +93,7 @@ class LedgerReads(LedgerBase):
         `all_scopes` compares for a caller of each scope within `scope`.
         """
         queries = [queries] if isinstance(queries, str) else queries
-        sides = diffs.Sides(self._store, self._policy, view_of(as_of, known_at), self._defaults, self._bound)
+        sides = diffs.Sides(self._store, self._policy, parse_view(as_of, known_at), self._defaults, self._bound)
         return sides.diff(before, after, queries, kind, budget, self._named(scope), all_scopes)
 
     def export(
@@ -106,13 +108,15 @@ class LedgerReads(LedgerBase):
 
         `changes` has a line of JSON for each record that another store should delete.
         """
-        form, selected = choice(to, Literal["json", "markdown", "changes"], "form"), self._selected(scope)
+        form, selected = parse_choice(to, Literal["json", "markdown", "changes"], "form"), self._selected(scope)
         state = self._state(selected, as_of, known_at)
-        entries = [entry for entry in reversed(state.entries) if within(selected, entry.scope)]
+        entries = [entry for entry in reversed(state.entries) if scope_contains(selected, entry.scope)]
         if form == "changes":
             return as_changes(entries, state)
         return as_json(entries) if form == "json" else as_markdown(entries)
 
     def _state(self, scope: Scope, as_of: Time | None, known_at: Time | None) -> State:
         with self._store.reading() as index:
-            return derive(lookup.within(index, self._policy, scope), self._policy, now(), view_of(as_of, known_at))
+            return compute_state(
+                lookup.events_within(index, self._policy, scope), self._policy, now(), parse_view(as_of, known_at)
+            )

@@ -61,8 +61,8 @@ def audit(
     findings = [replace(one, commands=tuple(line + option for line in one.commands)) for one in found.findings]
     counts = Counter(finding.type if finding.level == "error" else "note" for finding in findings)
     if report:
-        shown = [replace(one, file=_shown(one.file), evidence=_evidence(one)) for one in findings]
-        reporting.print_report(report, "memory audit", [_shown(opened.path)], shown, fail_on)
+        shown = [replace(one, file=_display_path(one.file), evidence=_evidence(one)) for one in findings]
+        reporting.print_report(report, "memory audit", [_display_path(opened.path)], shown, fail_on)
     elif json:
         shared.print_json({"level": "note", "type": "fix", **effect.to_json()} for effect in found.fixed)
         shared.print_json(finding.to_json() for finding in findings)
@@ -85,11 +85,13 @@ def audit(
 
 def _evidence(finding: "AuditFinding") -> str:
     """Return a line for each of the finding's first entries and commands."""
-    entries = [f"{entry.id}  {shared.statement(entry.key, entry.value)}" for entry in finding.entries[:MOST_ENTRIES]]
+    entries = [
+        f"{entry.id}  {shared.format_statement(entry.key, entry.value)}" for entry in finding.entries[:MOST_ENTRIES]
+    ]
     return "\n".join([*entries, *finding.commands[:MOST_ENTRIES]])
 
 
-def _shown(place: Path | str) -> str:
+def _display_path(place: Path | str) -> str:
     """Return a file's path from the current folder, or a database's address as it is."""
     return Path(os.path.relpath(place)).as_posix() if Path(place).is_absolute() else str(place)
 
@@ -99,24 +101,24 @@ def _print_all(findings: list["AuditFinding"]) -> None:
     old = [finding for finding in findings if finding.merely_old]
     for finding in findings:
         if finding.level == "error" and not finding.merely_old:
-            _print(finding)
+            _print_finding(finding)
     if len(old) > MOST_OLD:
         _print_old([finding.entries[0] for finding in old])
     else:
         for finding in old:
-            _print(finding)
+            _print_finding(finding)
     for finding in [finding for finding in findings if finding.level == "note"][:MOST_NOTES]:
-        _print(finding)
+        _print_finding(finding)
 
 
 def _print_old(entries: list[Entry]) -> None:
     print(f"{styled('stale   ', 'red')}  {len(entries):,} entries are merely old, with no evidence against them")
     for entry in sorted(entries, key=lambda entry: entry.confirmed_at)[:MOST_OLD]:
-        print(f"  {shared.describe(entry)}  (last confirmed {entry.confirmed_at:%Y-%m-%d})")
+        print(f"  {shared.format_entry(entry)}  (last confirmed {entry.confirmed_at:%Y-%m-%d})")
     print(f"  and {len(entries) - MOST_OLD:,} more; --json has all, each with the commands that settle it")
 
 
-def _print(finding: "AuditFinding") -> None:
+def _print_finding(finding: "AuditFinding") -> None:
     first = finding.entries[0]
     error = finding.level == "error"
     label = styled(f"{finding.type if error else 'note':<8}", "red" if error else "dim")
@@ -129,7 +131,7 @@ def _print(finding: "AuditFinding") -> None:
         return
     print(head + one_line(finding.message))
     for entry in finding.entries[:MOST_ENTRIES]:
-        said = one_line(entry.value, 100) if keyed else shared.statement(entry.key, entry.value)
+        said = one_line(entry.value, 100) if keyed else shared.format_statement(entry.key, entry.value)
         print(f"  {entry.id}  {said}  ({entry.status}, {entry.source}, {entry.confirmed_at:%Y-%m-%d})")
         if quoted := next(filter(None, map(cite, reversed(entry.evidence))), ""):
             print(styled(f"    {one_line(quoted, 200)}", "dim"))

@@ -57,25 +57,27 @@ def diff(
         if difference.query != asked:
             asked = difference.query
             print(styled(f"@@ {one_line(asked or '')}", "cyan"))
-        _print(difference, all_scopes)
+        _print_difference(difference, all_scopes)
     for name, counts in found.by_scope.items():
         if counts:
-            say(f"{one_line(name)}: {_tally(counts)}")
+            say(f"{one_line(name)}: {_format_counts(counts)}")
     where = f" in {plural(len(found.by_scope), 'scope')}" if all_scopes else ""
     counts = Counter(difference.change for difference in found.differences)
-    say(f"{plural(found.before, 'entry')} before, {found.after} after{where}: {_tally(counts)}.")
+    say(f"{plural(found.before, 'entry')} before, {found.after} after{where}: {_format_counts(counts)}.")
     if exit_code and found.changed:
         raise Exit(1)
 
 
-def _tally(counts: Counter[Any]) -> str:
+def _format_counts(counts: Counter[Any]) -> str:
     return ", ".join(f"{count} {change}" for change, count in counts.items()) or "no change"
 
 
-def _print(difference: Difference, with_scope: bool) -> None:
+def _print_difference(difference: Difference, with_scope: bool) -> None:
     scope = f"  [{one_line(format_scope(difference.scope))}]" if with_scope else ""
     cause = styled(f"{scope}  ({one_line(difference.cause)})", "dim")
-    old, new = (shared.statement(difference.key, value or "", None) for value in (difference.before, difference.after))
+    old, new = (
+        shared.format_statement(difference.key, value or "", None) for value in (difference.before, difference.after)
+    )
     if difference.change == "moved":
         print(styled(f"~ {new}", "yellow") + cause)
     if difference.change in ("left", "changed"):

@@ -26,12 +26,12 @@ def key_presses() -> Iterator[Iterator[str]]:
         before = termios.tcgetattr(terminal)
         tty.setcbreak(terminal, termios.TCSANOW)
         try:
-            yield _read(terminal)
+            yield _read_keys(terminal)
         finally:
             termios.tcsetattr(terminal, termios.TCSAFLUSH, before)
 
 
-def _read(terminal: int) -> Iterator[str]:
+def _read_keys(terminal: int) -> Iterator[str]:
     while pressed := os.read(terminal, 1024).decode(errors="replace"):
         for key in pressed.partition("\x1b")[0]:  # an arrow or a function key sends letters and digits after an escape
             if key == _END:

@@ -35,7 +35,7 @@ def list_entries(
         return say(f"No {'' if status == 'all' else status + ' '}entries{f' hold {words!r}' if words else ''}.")
     columns: dict[str, list[str]] = {
         "id": [entry.id for entry in entries],
-        "key": [_key(entry) for entry in entries],
+        "key": [_shown_key(entry) for entry in entries],
         "value": [entry.value for entry in entries],
         "kind": [entry.kind for entry in entries],
         "source": [entry.source for entry in entries],
@@ -44,7 +44,7 @@ def list_entries(
     }
     if status.lower() != "active":
         columns["status"] = [e.status if e.status == "active" else f"{e.status} ({e.why})" for e in entries]
-    return _table(columns)
+    return _print_columns(columns)
 
 
 def history(
@@ -65,7 +65,7 @@ def history(
     changes = Ledger(ledger, policy, scope).history(target, as_of=as_of, known_at=known_at)
     if json:
         return shared.print_json(changes)
-    return _table(
+    return _print_columns(
         {
             "when": [f"{change.at:%Y-%m-%d %H:%M}" for change in changes],
             "id": [change.id for change in changes],
@@ -119,11 +119,11 @@ def retrieve(
     elif json:
         shared.print_json(found)
     elif explain:
-        _table(
+        _print_columns(
             {
                 "": ["in" if one.retrieved else "out" for one in told],
                 "id": [one.entry.id for one in told],
-                "entry": [shared.statement(one.entry.key, one.entry.value) for one in told],
+                "entry": [shared.format_statement(one.entry.key, one.entry.value) for one in told],
                 "reason": [one.reason for one in told],
             }
         )
@@ -140,11 +140,11 @@ def cite(evidence: Evidence | None) -> str:
     return ": ".join(filter(None, [place, evidence.quote]))
 
 
-def _key(entry: Entry) -> str:
+def _shown_key(entry: Entry) -> str:
     return "" if is_unkeyed(entry.key) else entry.key
 
 
-def _table(columns: dict[str, list[str]]) -> None:
+def _print_columns(columns: dict[str, list[str]]) -> None:
     from acmctl.cli.tables import print_table
 
     print_table(list(columns), zip(*columns.values(), strict=True))

@@ -41,15 +41,15 @@ def review(
     decided = left = 0
     with key_presses() as keys:
         for item in items:
-            _print(item)
-            key = _choice(item, keys)
+            _print_item(item)
+            key = _ask_for_choice(item, keys)
             if key == QUIT:
                 left += 1 + item.left
                 break
             if key == SKIP:
                 left += 1
             else:
-                shared.report(item.decide(key), json=False, dry_run=False)
+                shared.print_written(item.decide(key), json=False, dry_run=False)
                 decided += 1
             print()
     say(f"{decided:,} decided, {left:,} left." if decided or left else "Nothing to review: no conflict or candidate.")
@@ -57,13 +57,13 @@ def review(
         say(shared.DRY_RUN)
 
 
-def _print(item: "ReviewItem") -> None:
+def _print_item(item: "ReviewItem") -> None:
     scope = item.entries[0].scope
     where = "" if scope == {"project": "."} else f"[{format_scope(scope)}] "
     more = styled(f"  ({item.left:,} more)", "dim") if item.left else ""
     print(f"{styled(item.type, 'bold')}  {one_line(where + item.message, 400)}{more}")
     for number, entry in enumerate(item.entries[:_MOST_SIDES], 1):
-        print(f"  {number if len(item.entries) > 1 else ' '}  {shared.statement(entry.key, entry.value, 1000)}")
+        print(f"  {number if len(item.entries) > 1 else ' '}  {shared.format_statement(entry.key, entry.value, 1000)}")
         print(styled(f"     {entry.id}, {entry.status}, {entry.source}, {entry.confirmed_at:%Y-%m-%d}", "dim"))
         if len(entry.evidence) > 1 and item.type == "candidate":
             _print_quotes(entry)
@@ -79,7 +79,7 @@ def _print_quotes(entry: Entry) -> None:
         print(f"     {styled(f'{at:%Y-%m-%d}', 'dim')}  {one_line(quote, 300)}")
 
 
-def _choice(item: "ReviewItem", keys: Iterator[str]) -> str:
+def _ask_for_choice(item: "ReviewItem", keys: Iterator[str]) -> str:
     """Waits for a key that means something here. The end of input quits."""
     labels = {key: item.choices[key].label for key in sorted(item.choices) if len(key) == 1}
     labels |= {SKIP: "skip", QUIT: "quit"}

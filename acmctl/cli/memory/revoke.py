@@ -50,7 +50,9 @@ def revoke(
       acmctl memory list heroku --json | acmctl memory revoke
       acmctl memory revoke p_3f9a1c27b0 --reason "a passage that search should not offer"
     """
-    given = [one for target in targets or ["-"] for one in (_piped() if target == "-" else [_Target(target)])]
+    given = [
+        one for target in targets or ["-"] for one in (_targets_from_stdin() if target == "-" else [_Target(target)])
+    ]
     named, files = [one.name for one in given], [one.file for one in given if one.file]
     if not named:
         raise AcmError(_NO_TARGET)
@@ -66,7 +68,7 @@ def revoke(
     standing = [effect for effect in written.effects if effect.change == "supported"]
     duplicated = [one for one in standing if len(one.entry.aliases) > 1 and set(named) & set(one.entry.aliases)]
     changed = [effect for effect in written.effects if effect not in duplicated]
-    shared.report(written if json else replace(written, effects=changed), json, dry_run)
+    shared.print_written(written if json else replace(written, effects=changed), json, dry_run)
     for effect in duplicated:
         say(
             f"{effect.entry.id} stays, since another record has the same text. `acmctl memory export --to changes` "
@@ -76,7 +78,7 @@ def revoke(
         say("warning: that is recorded, but the policy in force does not let a decision revoke this entry")
 
 
-def _piped() -> list[_Target]:
+def _targets_from_stdin() -> list[_Target]:
     if sys.stdin is None or sys.stdin.isatty():
         return []
     text = as_utf8(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>").decode("utf-8-sig", errors="replace")

@@ -42,14 +42,14 @@ def purge(
                 f"this would erase {plural(len(doomed), 'entry')} for good. Pass --yes, or --dry-run to see."
             )
         for entry in doomed[:20]:
-            say(f"  {shared.describe(entry)}")
+            say(f"  {shared.format_entry(entry)}")
         if not confirm(f"Erase {plural(len(doomed), 'entry')} for good?", err=True):
             raise AcmError("nothing was erased.")
     purged = memory.purge(targets or (), reason=reason, actor=actor, dry_run=dry_run)
     if json:
-        shared.print_json(_rows(purged))
+        shared.print_json(_purge_rows(purged))
     else:
-        _print(purged)
+        _print_purged(purged)
     if purged.still_quoted:
         warn([f"other entries hold the same text: {one_line(', '.join(purged.still_quoted), 200)}"])
     if purged.recordings:
@@ -59,16 +59,16 @@ def purge(
     say("Dry run: nothing was erased." if dry_run else held)
 
 
-def _rows(purged: Purged) -> Iterator[dict[str, object]]:
+def _purge_rows(purged: Purged) -> Iterator[dict[str, object]]:
     proof = {"receipt": purged.receipt and purged.receipt.to_json(), "still_named": [e.id for e in purged.still_named]}
     proof["recordings"] = [str(path) for path in purged.recordings]
     for entry in purged.entries:
         yield {"id": entry.id, "key": entry.key, "scope": entry.scope, "records": purged.records[entry.id], **proof}
 
 
-def _print(purged: Purged) -> None:
+def _print_purged(purged: Purged) -> None:
     for entry in purged.entries:
-        print(f"- purged     {entry.id if purged.receipt else shared.describe(entry)}")
+        print(f"- purged     {entry.id if purged.receipt else shared.format_entry(entry)}")
         for record in purged.records[entry.id]:
             print(f"    delete it in its store too: {one_line(dumps(record))}")
     for entry in purged.still_named:

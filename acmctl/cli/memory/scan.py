@@ -65,7 +65,7 @@ def scan(
         notes = sum(group[0].level == "note" for group in groups)
         held_back = max(0, notes - MOST_NOTES) if fail_on == "error" else 0
         for group in groups[: len(groups) - held_back]:
-            _print(group)
+            _print_group(group)
     warn(result.warnings)
     for cause in (*result.unread, *result.unseen):
         say(f"error: {cause}")
@@ -79,7 +79,7 @@ def scan(
     raise Exit(2 if incomplete else int(reporting.fails(levels, fail_on)))
 
 
-def _print(group: list[Finding]) -> None:
+def _print_group(group: list[Finding]) -> None:
     first = group[0]
     label = styled(first.type, "red") if first.level == "error" else styled(f"note: {first.type}", "dim")
     print(f"{styled(one_line(f'{first.file}:{first.line}'), 'bold')}: {label}: {one_line(first.message, 300)}")

@@ -44,13 +44,13 @@ def print_json(rows: Iterable[Value | dict[str, object]]) -> None:
         print_row(row if isinstance(row, dict) else row.to_json())
 
 
-def statement(key: str, value: str, width: int | None = 100) -> str:
+def format_statement(key: str, value: str, width: int | None = 100) -> str:
     return ("" if is_unkeyed(key) else f"{one_line(key)} = ") + one_line(value, width)
 
 
-def describe(entry: Entry) -> str:
+def format_entry(entry: Entry) -> str:
     paths = f"  (only for {one_line(', '.join(entry.applies_to))})" if entry.applies_to else ""
-    return f"{entry.id}  {statement(entry.key, entry.value)}{paths}"
+    return f"{entry.id}  {format_statement(entry.key, entry.value)}{paths}"
 
 
 def print_effect(effect: Effect, with_scope: bool = False) -> None:
@@ -58,7 +58,7 @@ def print_effect(effect: Effect, with_scope: bool = False) -> None:
     entry = effect.entry
     active, was_active = entry.status == "active", effect.before == "active"
     word = effect.change if active or effect.change == "unchanged" else entry.status
-    line = f"{word:<9}  {describe(entry)}"
+    line = f"{word:<9}  {format_entry(entry)}"
     if with_scope:
         line += f"  [{one_line(format_scope(entry.scope))}]"
     if not (active and effect.change in ("added", "supported")):
@@ -69,7 +69,7 @@ def print_effect(effect: Effect, with_scope: bool = False) -> None:
         print(styled(f"+ {line}", "green") if active else styled(f"- {line}", "red"))
 
 
-def report(written: Written, json: bool, dry_run: bool) -> None:
+def print_written(written: Written, json: bool, dry_run: bool) -> None:
     if json:
         print_json(written.effects)
     else:

@@ -47,10 +47,10 @@ def add(
         evidence=evidence,
         dry_run=dry_run,
     )
-    shared.report(written, json, dry_run)
+    shared.print_written(written, json, dry_run)
 
 
-def _decision(verb: str, example: str) -> Callable[..., None]:
+def _decision_command(verb: str, example: str) -> Callable[..., None]:
     def decide(
         targets: Annotated[list[str], Argument(metavar="KEY|ID...", help="Keys, or the ids of entries.")],
         reason: shared.Reason = None,
@@ -64,16 +64,16 @@ def _decision(verb: str, example: str) -> Callable[..., None]:
     ) -> None:
         method = getattr(Ledger(ledger, policy, scope), verb)
         written = method(targets, reason=reason, actor=actor, evidence=evidence, dry_run=dry_run)
-        shared.report(written, json, dry_run)
+        shared.print_written(written, json, dry_run)
 
     decide.__doc__ = f"{getattr(Ledger, verb).__doc__}\n\n\b\nExample:\n  acmctl memory {verb} {example}"
     return decide
 
 
 DECISIONS = {
-    "restore": _decision("restore", "mem_3f9a1c27b04e"),
-    "archive": _decision("archive", "task.current"),
-    "confirm": _decision("confirm", "mem_3f9a1c27b04e"),
+    "restore": _decision_command("restore", "mem_3f9a1c27b04e"),
+    "archive": _decision_command("archive", "task.current"),
+    "confirm": _decision_command("confirm", "mem_3f9a1c27b04e"),
 }
 
 
@@ -99,8 +99,10 @@ def feedback(
     written = Ledger(ledger, policy, scope).feedback(target, success, evidence=evidence, dry_run=dry_run)
     entry = written.entry
     if json or any(effect.before != effect.entry.status for effect in written.effects):
-        shared.report(written, json, dry_run)
+        shared.print_written(written, json, dry_run)
     else:
-        print(f"  {entry.status:<9}  {shared.describe(entry)}  (worked in {entry.successes} of {entry.trials} uses)")
+        print(
+            f"  {entry.status:<9}  {shared.format_entry(entry)}  (worked in {entry.successes} of {entry.trials} uses)"
+        )
         if dry_run:
             say(shared.DRY_RUN)

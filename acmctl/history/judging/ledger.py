@@ -10,7 +10,15 @@ from acmctl.base.times import now
 from acmctl.history.judging.judgement import Judgement
 from acmctl.history.passages import Passage, Session
 from acmctl.memory.events import Event, Quote
-from acmctl.memory.quotes import DISTINCT, PASSAGE_KEY, PurgedQuotes, message_name, messages_quoted, pieces_of, words_of
+from acmctl.memory.quotes import (
+    DISTINCT_WORDS,
+    PASSAGE_KEY,
+    PurgedQuotes,
+    message_name,
+    messages_quoted,
+    pieces_of,
+    words_of,
+)
 from acmctl.memory.scopes import repository
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.locations import find_ledger, open_store, policy_beside
@@ -61,12 +69,12 @@ class LedgerJudge:
 
     def _state_around(self, event: Event) -> "State":
         """Return the state of the event's entry and of those that bear on it, which is quick in a large ledger."""
-        from acmctl.memory.state import derive
+        from acmctl.memory.state import compute_state
         from acmctl.policy import load_policy
 
         policy = load_policy(policy_beside(self._store.location)).memory
         with self._store.reading() as index:
-            return derive(lookup.around(index, policy, [event]), policy, now())
+            return compute_state(lookup.events_around(index, policy, [event]), policy, now())
 
     def _evidence_in(self, passage: Passage, message: str) -> Iterator[Event]:
         """Return the observations that quote this passage."""
@@ -78,7 +86,7 @@ class LedgerJudge:
                 yield event
         for event in self._quoting[None]:
             quoted = words_of(_quote(event))
-            if len(quoted) >= DISTINCT and _spaced(quoted) in words and (passage.at or event.at) <= event.at:
+            if len(quoted) >= DISTINCT_WORDS and _spaced(quoted) in words and (passage.at or event.at) <= event.at:
                 yield event
 
     def _revoked(self, state: "State", entry: "Entry", evidence: Event, passage: Passage) -> Judgement | None:

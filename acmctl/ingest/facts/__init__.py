@@ -50,16 +50,16 @@ def _episode_facts(episode: Episode) -> Iterator[tuple[Record, Observation]]:
             root = folder if root == "." else root
         folders[record] = folder
         if folder == root and (url := remote_url(record)):
-            yield from ((record, _placed(fact, record, None)) for fact in remote(url, url))
+            yield from ((record, _with_place(fact, record, None)) for fact in remote(url, url))
         for result in (one for s in record.segments if s.kind == "result" for one in scripts.results(s)):
             called_in = folders.get((result.partner or result).record, folder)
             if result.source != "summary" and (call := calls.finished(result, root, called_in)):
                 for fact in chain(git_facts(call), project.facts(call), tool_facts(call)):
                     asked = call.origin.partner if fact.quote not in call.output else None
-                    yield record, _placed(fact, record, asked or result)
+                    yield record, _with_place(fact, record, asked or result)
 
 
-def _placed(fact: Observation, record: Record, segment: Segment | None) -> Observation:
+def _with_place(fact: Observation, record: Record, segment: Segment | None) -> Observation:
     """Return the fact with the place of its quote. A header has no segment."""
     return replace(
         fact,

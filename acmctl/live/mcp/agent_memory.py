@@ -12,12 +12,12 @@ from acmctl.base.units import plural
 from acmctl.memory import prompt
 from acmctl.memory.entries import SOURCE_NAMES, Cause, Entry, has_value
 from acmctl.memory.events import Event, Quote, Scope, entry_id
-from acmctl.memory.scopes import ScopeChoice, format_scope, within
-from acmctl.memory.state import State, derive
+from acmctl.memory.scopes import ScopeChoice, format_scope, scope_contains
+from acmctl.memory.state import State, compute_state
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.protocol import Index
-from acmctl.memory.targets import matching
-from acmctl.memory.writes import after_all, command_event
+from acmctl.memory.targets import entries_named
+from acmctl.memory.writes import command_event, time_after_newest
 from acmctl.policy import PolicyChoice
 from acmctl.policy.memory import EntryKind, Source
 
@@ -56,13 +56,13 @@ class AgentMemory(Ledger):
         if not self.exists():
             return ["Nothing has been recorded yet."]
         with self._store.reading() as index:
-            state = derive(lookup.named(index, self._policy, [target], {}), self._policy, now())
+            state = compute_state(lookup.events_for_targets(index, self._policy, [target], {}), self._policy, now())
         key = self._find(state, target)[0].key
         return [
             f"- {c.at:%Y-%m-%d %H:%M} {c.id} ({prompt.inline(format_scope(c.scope))}) {prompt.inline(c.value, True)}: "
             f"{c.status}, {self._explain(c.cause, state)}"
             for c in state.changes
-            if c.key == key and within(c.scope, self._caller)
+            if c.key == key and scope_contains(c.scope, self._caller)
         ]
 
     def infer(self, key: str, value: str, kind: EntryKind, evidence: str | None) -> list[str]:
@@ -111,18 +111,18 @@ class AgentMemory(Ledger):
     def _opened(self, target: str) -> Iterator[tuple[Index, list[Event], State]]:
         """The index, the target's events and their state. The lock is held from the checks to the write."""
         with self._store.writing() as index:
-            known = lookup.named(index, self._policy, [target], {})
-            yield index, known, derive(known, self._policy, now())
+            known = lookup.events_for_targets(index, self._policy, [target], {})
+            yield index, known, compute_state(known, self._policy, now())
 
     def _write(self, index: Index, known: list[Event], before: State, name: str, fields: dict[str, Any]) -> list[str]:
         """Append the event, unless it would change an entry of another source or scope, through dependencies too."""
-        at = after_all(known, *self._policy.spellings(fields["key"]))
+        at = time_after_newest(known, *self._policy.spellings(fields["key"]))
         event = command_event(at, **fields)
-        after = derive([*known, event], self._policy, now())
+        after = compute_state([*known, event], self._policy, now())
         entry, moved = after.names[name], []
         for old in before.entries:
             if old.id == entry.id or old.status != after.names[old.id].status:
-                if not within(old.scope, self._caller):
+                if not scope_contains(old.scope, self._caller):
                     raise _refused("only the user can make this change.")
                 if old.source != AGENT:
                     raise _outranked(old)
@@ -157,14 +157,14 @@ class AgentMemory(Ledger):
                     raise _outranked(entry)
 
     def _visible(self, state: State) -> list[Entry]:
-        return [entry for entry in state.entries if within(entry.scope, self._caller)]
+        return [entry for entry in state.entries if scope_contains(entry.scope, self._caller)]
 
     def _trusted(self, state: State, key: str) -> list[Entry]:
         return [e for e in self._visible(state) if e.key == self._policy.canonical(key) and e.source != AGENT]
 
     def _find(self, state: State, target: str) -> list[Entry]:
         """The visible entries with this key or id. A hidden entry gets the same answer as a missing one."""
-        found, _ = matching(self._visible(state), self._policy, target)
+        found, _ = entries_named(self._visible(state), self._policy, target)
         if not found:
             raise _unknown(target)
         return found

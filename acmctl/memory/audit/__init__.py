@@ -12,23 +12,23 @@ from acmctl.base.findings import Finding
 from acmctl.base.times import now
 from acmctl.base.units import plural
 from acmctl.memory.audit import judging
-from acmctl.memory.audit.conflicts import open_conflicts, removal, waiting_candidates
+from acmctl.memory.audit.conflicts import open_conflicts, removal_verb, waiting_candidates
 from acmctl.memory.audit.contradictions import disagreements
-from acmctl.memory.audit.duplicates import duplicates
+from acmctl.memory.audit.duplicates import duplicate_groups
 from acmctl.memory.audit.workspace import CheckoutEvidence, Workspace
 from acmctl.memory.entries import CONFLICT, Entry, has_value
 from acmctl.memory.events import Event, Quote, Scope
-from acmctl.memory.scopes import CallerDefaults, format_scope, within
-from acmctl.memory.state import PRESENT, View, derive
+from acmctl.memory.scopes import CallerDefaults, format_scope, scope_contains
+from acmctl.memory.state import PRESENT, View, compute_state
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.locations import open_store
 from acmctl.memory.storage.protocol import EventStore, Index
-from acmctl.memory.writes import Effect, after_all, command_event, effects_of, record
+from acmctl.memory.writes import Effect, command_event, effects_of, record_events, time_after_newest
 from acmctl.policy.memory import MemoryPolicy
 from acmctl.scanning.judges.protocol import NamedJudge
 from acmctl.scanning.judges.verdicts import OnProgress
 
-LATELY = timedelta(days=30)
+RECENT_PERIOD = timedelta(days=30)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,17 +108,17 @@ def run_audit(
     fixed: list[Effect] = []
     if fix:
         with store.writing(dry_run) as index:
-            if events := look(lookup.within(index, policy, scope)).fixes(index):
-                fixed = record(store, index, policy, events, dry_run).effects
+            if events := look(lookup.events_within(index, policy, scope)).fixes(index):
+                fixed = record_events(store, index, policy, events, dry_run).effects
     with store.reading() as index:
-        events = lookup.within(index, policy, scope)
+        events = lookup.events_within(index, policy, scope)
     before = look(events)
     if not judge:
         return before.audit(fixed)
     pairs = judging.unasked_pairs(before.active[::-1], events, judge)
     verdicts = judging.record_verdicts(store, pairs, judge, progress, dry_run)
     with store.reading() as index:
-        after = look(lookup.within(index, policy, scope) + (verdicts if dry_run else []))
+        after = look(lookup.events_within(index, policy, scope) + (verdicts if dry_run else []))
     doubted = {verdict.entry for verdict in verdicts}
     revoked = [effect for effect in effects_of(before.state, after.state, ()) if effect.entry.id in doubted]
     return after.audit(fixed + revoked, len(pairs))
@@ -137,14 +137,14 @@ class _Auditor:
         ledger: Path | str,
         home: Path,
     ) -> None:
-        self.state = derive(events, policy, now(), view)
+        self.state = compute_state(events, policy, now(), view)
         self._events = list(filter(view.sees, events))
         self._policy, self._scope, self._ledger, self._home = policy, scope, ledger, home
         self._options = [] if ledger == open_store(None).location else ["--ledger", str(ledger)]
-        self._entries = [entry for entry in self.state.entries if within(scope, entry.scope)]
+        self._entries = [entry for entry in self.state.entries if scope_contains(scope, entry.scope)]
         self.active = [entry for entry in self._entries if entry.status == "active"]
         self._seen = workspace.look(self.active) if workspace else {}
-        self._drop = removal(policy)
+        self._drop = removal_verb(policy)
 
     def audit(self, fixed: list[Effect], judged: int = 0) -> Audit:
         """Return all the findings, with the errors first."""
@@ -160,7 +160,9 @@ class _Auditor:
             renewals = [s for s in self._seen.get(entry.id, ()) if entry.stale and self._has_value(entry, s.value)]
             for seen in (seen for seen in self._evidence_against(entry) or renewals if seen.sure):
                 spellings = self._policy.spellings(entry.key)
-                at = after_all(lookup.of_slots(index, self._policy, [(entry.scope, entry.key)]), *spellings)
+                at = time_after_newest(
+                    lookup.events_of_slots(index, self._policy, [(entry.scope, entry.key)]), *spellings
+                )
                 fields: dict[str, Any] = {"type": "observe", "value": seen.value, "confidence": "high"}
                 if seen.value is None:
                     fields = {"type": "gone", "entry": entry.id, "reason": seen.message, "rules_file": seen.rules_file}
@@ -204,12 +206,12 @@ class _Auditor:
             ]
             if replaced:
                 at, old = max(replaced, key=lambda pair: pair[0])
-                if self.state.now - at <= LATELY:
+                if self.state.now - at <= RECENT_PERIOD:
                     yield self._finding("settled", f"replaced on {at:%Y-%m-%d}", [old, new])
 
     def _duplicates(self) -> Iterator[AuditFinding]:
         """Yield a note for each group of entries that seem to say the same."""
-        for group in duplicates(self.active):
+        for group in duplicate_groups(self.active):
             yield self._finding(
                 "duplicate", "these seem to say the same", group, self._keep_only_newest("archive", group)
             )

@@ -6,7 +6,7 @@ from typing import Literal
 
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import Event, Scope
-from acmctl.memory.scopes import within
+from acmctl.memory.scopes import scope_contains
 from acmctl.memory.state import State
 from acmctl.policy.memory import MemoryPolicy
 
@@ -40,7 +40,7 @@ class Undecided:
     """By the key that chooses it. A number keeps that entry, counting from 1."""
 
 
-def removal(policy: MemoryPolicy) -> Removal:
+def removal_verb(policy: MemoryPolicy) -> Removal:
     """Return the verb by which a person takes an entry out of use under this policy."""
     return "revoke" if "decision" in policy.revoke_on else "archive"
 
@@ -51,19 +51,21 @@ def open_conflicts(state: State, policy: MemoryPolicy, scope: Scope) -> Iterator
     reported: set[str] = set()
     for entry in state.entries:
         rivals = [state.names[name] for name in entry.conflicts_with if {entry.id, name} not in judged]
-        if rivals and entry.status == "active" and entry.id not in reported and within(scope, entry.scope):
+        if rivals and entry.status == "active" and entry.id not in reported and scope_contains(scope, entry.scope):
             reported.update(side.id for side in (entry, *rivals))
             yield _conflict_between_values((entry, *rivals))
     yield from (
-        _conflict_from_verdict(state, one, removal(policy)) for one in state.disputes if within(scope, one.scope)
+        _conflict_from_verdict(state, one, removal_verb(policy))
+        for one in state.disputes
+        if scope_contains(scope, one.scope)
     )
 
 
 def waiting_candidates(state: State, policy: MemoryPolicy, scope: Scope) -> Iterator[Undecided]:
     """Yield the candidates within the scope that are in no conflict, the best supported first."""
-    drop = removal(policy)
+    drop = removal_verb(policy)
     for entry in sorted(state.entries, key=lambda entry: -entry.supports):
-        if entry.status == "candidate" and not entry.conflicts_with and within(scope, entry.scope):
+        if entry.status == "candidate" and not entry.conflicts_with and scope_contains(scope, entry.scope):
             choices = {"y": Settlement("confirm", "confirm", (entry.id,)), "n": Settlement(drop, drop, (entry.id,))}
             yield Undecided("candidate", entry.why, (entry,), choices)
 

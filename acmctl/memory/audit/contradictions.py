@@ -76,10 +76,12 @@ def _memories_of(entry: Entry) -> list[Memory]:
     scope = tuple(sorted(entry.scope.items()))
     memory = Memory(text, "", 1, scope, entry.applies_to, entry.id, entry.confirmed_at, author)
     newest = {evidence.file: evidence for evidence in entry.evidence}
-    return [_as_stated(replace(memory, file=file), entry, newest.get(file)) for file in entry.rules_files] or [memory]
+    return [_in_file_wording(replace(memory, file=file), entry, newest.get(file)) for file in entry.rules_files] or [
+        memory
+    ]
 
 
-def _as_stated(memory: Memory, entry: Entry, evidence: Evidence | None) -> Memory:
+def _in_file_wording(memory: Memory, entry: Entry, evidence: Evidence | None) -> Memory:
     """Return the memory in its file's own words. An entry's value has its heading in front, or is only a choice."""
     if not (evidence and evidence.quote and evidence.line):
         return memory

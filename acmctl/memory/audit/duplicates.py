@@ -13,10 +13,10 @@ from acmctl.memory.scopes import format_scope
 
 _NEGATION = re.compile(r"\b(?:(?:do|does|ca|wo|must|should|is|are)n['\u2019]t|not|never|no|avoid)\b|지 (?:마|말|않)\w*")
 _FILLER = re.compile(r"\b(?:a|an|the|always|please|do|does|must|should|is|are|항상|절대)\b|(?<=\w)(?:하세요|한다|하)\b")
-_SENTENCE = 4  # words; shorter values, such as `true` or a version, are shared by chance
+_SENTENCE_WORDS = 4  # words; shorter values, such as `true` or a version, are shared by chance
 
 
-def duplicates(entries: list[Entry]) -> list[list[Entry]]:
+def duplicate_groups(entries: list[Entry]) -> list[list[Entry]]:
     """Return the groups of entries of one scope that say the same under different keys."""
     groups: dict[Hashable, list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -27,7 +27,7 @@ def duplicates(entries: list[Entry]) -> list[list[Entry]]:
 
 def _signature(entry: Entry) -> Hashable:
     """Return what duplicates share: a sentence's words, or a short value and the words of its key."""
-    if is_unkeyed(entry.key) or len(entry.value.split()) >= _SENTENCE:
+    if is_unkeyed(entry.key) or len(entry.value.split()) >= _SENTENCE_WORDS:
         text, negations = _NEGATION.subn(" ", unicodedata.normalize("NFKC", entry.value).casefold())
         found = tuple(words(_FILLER.sub(" ", text)))
         return (found, bool(negations)) if found else None

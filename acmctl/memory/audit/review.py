@@ -13,7 +13,7 @@ from acmctl.memory.entries import Entry
 from acmctl.memory.events import Scope
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.memory.scopes import CallerDefaults, working_tree
-from acmctl.memory.state import derive
+from acmctl.memory.state import compute_state
 from acmctl.memory.storage import lookup
 from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.writes import Written
@@ -54,12 +54,12 @@ def review_items(
     shown: set[frozenset[str]] = set()
     while True:
         with store.reading() as index:
-            state = derive(lookup.within(index, policy, scope), policy, now())
+            state = compute_state(lookup.events_within(index, policy, scope), policy, now())
         undecided = (*open_conflicts(state, policy, scope), *waiting_candidates(state, policy, scope))
-        if not (waiting := [one for one in undecided if _ids(one) not in shown]):
+        if not (waiting := [one for one in undecided if _entry_ids(one) not in shown]):
             return
         first = waiting[0]
-        shown.add(_ids(first))
+        shown.add(_entry_ids(first))
         choices, entry = dict(first.choices), first.entries[0]
         if file := _rules_file(entry, caller) if first.type == "candidate" else None:
             # The file holds the rule from now on, and so the ledger needs no entry of its own for it.
@@ -80,5 +80,5 @@ def _rules_file(entry: Entry, caller: CallerDefaults) -> Path | None:
     return file_for(root, max(clients, key=clients.__getitem__, default=None))
 
 
-def _ids(undecided: Undecided) -> frozenset[str]:
+def _entry_ids(undecided: Undecided) -> frozenset[str]:
     return frozenset(entry.id for entry in undecided.entries)

@@ -9,18 +9,18 @@ from itertools import islice
 from acmctl.base.times import now
 from acmctl.memory.entries import ENTRY_ID, Entry
 from acmctl.memory.events import Event, Scope
-from acmctl.memory.retrieval.fitting import fit, lines_of, pack, shortest_lines
+from acmctl.memory.retrieval.fitting import fit_to_budget, lines_of, pack_lines, shortest_lines
 from acmctl.memory.retrieval.hops import KeyFinder, walk
-from acmctl.memory.retrieval.questions import Explanation, Question, Retrieved, question_of
+from acmctl.memory.retrieval.questions import Explanation, Question, Retrieved, parse_question
 from acmctl.memory.retrieval.ranking import Ranking, best_score, rank_entries
 from acmctl.memory.retrieval.search import Hit, search
-from acmctl.memory.state import View, derive
+from acmctl.memory.state import View, compute_state
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.cards import Card
 from acmctl.memory.storage.protocol import Index
 from acmctl.policy.memory import MemoryPolicy
 
-__all__ = ["Question", "Retrieved", "question_of", "retrieve"]
+__all__ = ["Question", "Retrieved", "parse_question", "retrieve"]
 
 _FIRST_READ = 32  # matches, and twice as many each time that they do not settle the answer
 _SHORT_LINE = 4  # tokens
@@ -36,8 +36,8 @@ class _Visible:
 
     def related(self, keys: Iterable[str], ids: Iterable[str] = ()) -> list[Event]:
         """Return the events needed to compute the status of the entries with these keys or ids."""
-        prefixes = [*lookup.keyed(self.policy, self.scope_prefixes, keys), *map(tags.of_name, ids)]
-        return lookup.related(self.index, self.policy, prefixes)
+        prefixes = [*lookup.key_tags(self.policy, self.scope_prefixes, keys), *map(tags.of_name, ids)]
+        return lookup.related_events(self.index, self.policy, prefixes)
 
     def keys_like(self, glob: str) -> set[str]:
         """Return the visible keys that match the glob."""
@@ -57,7 +57,7 @@ def retrieve(
 
     `scopes` are those that the caller may see. No other affects the ranking or the time that it takes.
     """
-    in_use = lookup.in_use(index, scopes)
+    in_use = lookup.scopes_in_use(index, scopes)
     visible = _Visible(index, policy, list(in_use))
     cards = index.cards(visible.scope_prefixes) if question.query else []
     hits = search(index, policy, cards, question.query) if question.query else []
@@ -66,11 +66,11 @@ def retrieve(
     limit = question.limit or (budget // _SHORT_LINE + 1 if question.hops else None)
 
     def rank(events: list[Event]) -> Ranking:
-        state = derive(events, policy, now(), view)
+        state = compute_state(events, policy, now(), view)
         return rank_entries(state, policy, list(in_use.values()), question, scores, is_deleted)
 
     if explain or not (question.key or question.query):
-        ranking, whole = rank(lookup.related(index, policy, visible.scope_prefixes)), True
+        ranking, whole = rank(lookup.related_events(index, policy, visible.scope_prefixes)), True
     elif question.key:
         ranking, whole = rank(visible.related(visible.keys_like(question.key))), True
     else:
@@ -81,7 +81,7 @@ def retrieve(
         whole = whole and ended
 
     wanted, lines = ranking.wanted, lines_of(ranking, ranking.wanted[:limit])
-    taken, text = fit(lines, budget, len(wanted), whole)
+    taken, text = fit_to_budget(lines, budget, len(wanted), whole)
     entries = [entry for entry in wanted if entry.id in taken]
     explained = []
     if explain:
@@ -129,10 +129,10 @@ def _rank_best_matches(
             if len(settled) > limit:
                 break
         elif settled:
-            taken, room = pack(lines_of(ranking, settled), budget)
+            taken, room = pack_lines(lines_of(ranking, settled), budget)
             if settled[-1].id not in taken:  # the budget is spent, but for a gap that a short line may fill
                 if shortest is None:
-                    slots = lookup.keyed(visible.policy, visible.scope_prefixes, {hit.key for hit in unread})
+                    slots = lookup.key_tags(visible.policy, visible.scope_prefixes, {hit.key for hit in unread})
                     shortest = shortest_lines(visible.index.events(slots), visible.policy)
                 if not (unread := [hit for hit in unread if shortest.get(hit.key, 0) <= room]):
                     break

@@ -27,7 +27,7 @@ def shortest_lines(events: list[Event], policy: MemoryPolicy) -> dict[str, int]:
     return shortest
 
 
-def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> tuple[set[str], str]:
+def fit_to_budget(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> tuple[set[str], str]:
     """Return the ids of the entries that fit in the budget, and their text for the prompt."""
 
     def block(shown: dict[str, str]) -> str:
@@ -39,7 +39,7 @@ def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> t
     tokenizer = tokenizer_for()
     if len(text) < 50 * budget and tokenizer.count(text) <= budget:
         return set(lines), text
-    taken = pack(lines, budget)[0]
+    taken = pack_lines(lines, budget)[0]
     while tokenizer.count(text := block(taken)) > budget:
         if not taken:
             return set(), ""
@@ -47,7 +47,7 @@ def fit(lines: dict[str, str], budget: int, wanted: int, counted_all: bool) -> t
     return set(taken), text
 
 
-def pack(lines: dict[str, str], budget: int) -> tuple[dict[str, str], int]:
+def pack_lines(lines: dict[str, str], budget: int) -> tuple[dict[str, str], int]:
     """Return the lines that fit in the budget, in order and skipping any that is too long, and the tokens left."""
     tokenizer = tokenizer_for()
     taken, room = {}, budget - tokenizer.count(prompt.block([], prompt.MOST_COUNTED))

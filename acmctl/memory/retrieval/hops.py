@@ -11,7 +11,7 @@ from acmctl.memory.entries import Entry
 from acmctl.memory.events import normalised
 from acmctl.memory.prompt import is_unkeyed
 
-FADE = 0.8
+WEIGHT_KEPT_PER_HOP = 0.8
 """What a step keeps of its weight, if its key holds no word of the query that the way to it lacks."""
 _PARTS = re.compile(r"[./:]|#(?=\w)")
 _MENTION = re.compile(r"[\w-]+(?:[./:#][\w-]+)+")
@@ -80,7 +80,7 @@ def walk(
         most_left[entry.id] = left
         unmet = unmet - _stems(entry.key)
         for named in reversed(named_by(entry.value)) if left else ():
-            kept = FADE if unmet.isdisjoint(_stems(named.key)) else 1
+            kept = WEIGHT_KEPT_PER_HOP if unmet.isdisjoint(_stems(named.key)) else 1
             heapq.heappush(queue, (weight * kept, next(order), left - 1, unmet, Hop(named, entry)))
 
 

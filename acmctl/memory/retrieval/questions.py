@@ -7,7 +7,7 @@ from typing import overload
 from acmctl.base.errors import AcmError
 from acmctl.base.units import parse_size
 from acmctl.memory.entries import Entry, Value
-from acmctl.memory.events import choice, clean_key
+from acmctl.memory.events import clean_key, parse_choice
 from acmctl.policy.memory import EntryKind
 
 
@@ -22,7 +22,7 @@ class Question:
     hops: int = 0
 
 
-def question_of(
+def parse_question(
     query: str | None, key: str | None, kind: str | None, budget: int | str | None, limit: int | None, hops: int = 0
 ) -> Question:
     if hops < 0 or (hops and not (key or clean_key(query or ""))):
@@ -34,7 +34,7 @@ def question_of(
     return Question(
         clean_key(query or "") or None,
         key and clean_key(key),
-        choice(kind, EntryKind, "kind") if kind is not None else None,
+        parse_choice(kind, EntryKind, "kind") if kind is not None else None,
         None if budget is None else parse_size(budget),
         limit,
         hops,

@@ -30,7 +30,7 @@ class View:
 
 
 PRESENT = View()
-SKEW = timedelta(days=1)
+CLOCK_SKEW = timedelta(days=1)
 """How far a clock may be ahead, as it is in a wrong time zone. An observation dated later has not come true yet."""
 
 
@@ -59,7 +59,7 @@ class State:
         return cause.entry if cause.entry and cause.type == "replacement" else None
 
 
-def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: View = PRESENT) -> State:
+def compute_state(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: View = PRESENT) -> State:
     """Replay the events and return the state at `now`, or at the view's time if it has one.
 
     The order of `events` does not matter.
@@ -68,7 +68,7 @@ def derive(events: Iterable[Event], policy: MemoryPolicy, now: datetime, view: V
     duplicates = Duplicates(table)
     for event in sorted(filter(view.sees, events), key=lambda event: event.order):
         if event.type == "observe" and event.value is not None:
-            (observe_future if event.at - now > SKEW else observe)(table, event, event.value)
+            (observe_future if event.at - now > CLOCK_SKEW else observe)(table, event, event.value)
         elif event.type == "verdict":
             open_dispute(table, event)
         elif event.type == "stub":

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from acmctl.memory.entries import Cause, Change, Entry, Evidence, Revocation, Status
 from acmctl.memory.events import Event, Quote, Scope, StoreRecord, normalised
-from acmctl.memory.scopes import apart
+from acmctl.memory.scopes import have_different_owners
 from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source, Terms
 
 MOST_EVIDENCE = 10
@@ -200,7 +200,7 @@ class EntryTable:
 
     def _aliased(self, name: str, scope: Scope) -> list[ReplayedEntry]:
         """Return the entries with this alias, except those whose scope is separate from `scope`."""
-        return [entry for entry in self.by_alias.get(name, []) if not apart(scope, entry.slot.scope)]
+        return [entry for entry in self.by_alias.get(name, []) if not have_different_owners(scope, entry.slot.scope)]
 
     def superseded_by(self, event: Event) -> list[ReplayedEntry]:
         """Return the active or candidate entries that the event says it replaces, if the policy allows replacing."""

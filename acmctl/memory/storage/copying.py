@@ -28,7 +28,7 @@ def copy_events(source: EventStore, target: EventStore, dry_run: bool) -> int:
     names = _project_names(source, target, events.values())
     if isinstance(source.location, Path) and names and not names_in(events.values()):
         home = home_of(source.location)
-        lines = {id: _named_from_project(fields, home) for id, fields in lines.items()}
+        lines = {id: _with_paths_from_project(fields, home) for id, fields in lines.items()}
     with target.writing(dry_run, alone=True) as index:
         held = index.all_events()
         for event in held:
@@ -70,7 +70,7 @@ def _project_names(source: EventStore, target: EventStore, events: Iterable[Even
     return names
 
 
-def _named_from_project(fields: LineFields, home: Path) -> LineFields:
+def _with_paths_from_project(fields: LineFields, home: Path) -> LineFields:
     """Return the line with its rules file paths made relative to their project's folder instead of `home`."""
     name, project = fields.get("rules_file"), (fields.get("scope") or {}).get("project", "")
     if not isinstance(name, str) or not (project == "." or Path(project).is_absolute()):

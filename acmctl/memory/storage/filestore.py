@@ -14,11 +14,11 @@ from acmctl.base.errors import AcmError, LedgerWarning
 from acmctl.base.files import mode_like, write_files
 from acmctl.base.times import now
 from acmctl.base.units import plural
-from acmctl.memory.events import Event, encode, fields_of, line_for
+from acmctl.memory.events import Event, encode_line, fields_of, line_for
 from acmctl.memory.marks import marks_of
 from acmctl.memory.scopes import FOLDER
 from acmctl.memory.storage import lookup, side_files, tags
-from acmctl.memory.storage.logfile import OPENING, Scan, event_in, require_ledger, scan, with_stubs
+from acmctl.memory.storage.logfile import OPENING_BYTES, Scan, event_in, require_ledger, scan, with_stubs
 from acmctl.memory.storage.privacy import restrict_side_files
 from acmctl.memory.storage.protocol import LineFields
 from acmctl.memory.storage.sqlite import DAMAGE, IndexedFile, SqliteIndex
@@ -66,7 +66,7 @@ class FileStore:
         self.require()
         index = self._index_if_current()
         if not index and os.access(self.real.parent, os.W_OK):
-            with contextlib.suppress(_Unwritable), self.locked(LOCK_SECONDS / 4):
+            with contextlib.suppress(_UnwritableError), self.locked(LOCK_SECONDS / 4):
                 index = self._synced_index()
         with self._using(index or self._sync(SqliteIndex(":memory:"))) as usable:
             yield usable
@@ -93,7 +93,7 @@ class FileStore:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             lock.acquire(seconds or LOCK_SECONDS, poll_interval=0.005)
         except Timeout:
-            raise _Unwritable(
+            raise _UnwritableError(
                 f"{self.path}: another process has held its lock for {LOCK_SECONDS:g} seconds. "
                 "Try again when that one has finished."
             ) from None
@@ -118,7 +118,7 @@ class FileStore:
         if not indexed or (not lines and self.path.exists()):  # with nothing to add, an empty ledger is still made
             return
         batch = {"batch": os.urandom(6).hex(), "batch_size": len(lines)}
-        data = b"".join(encode(fields | batch) for fields in lines)
+        data = b"".join(encode_line(fields | batch) for fields in lines)
         try:
             self._append(data, indexed.size)
         except OSError as error:
@@ -187,7 +187,7 @@ class FileStore:
     def contents(self) -> Iterator[tuple[str, bytes]]:
         """Yield the name and bytes of the ledger and of each side file that holds its text."""
         for path in sorted(self.real.parent.iterdir()):
-            if path == self.real or side_files.belongs(path, self.real):
+            if path == self.real or side_files.is_side_file(path, self.real):
                 with contextlib.suppress(FileNotFoundError):
                     yield path.name, path.read_bytes()
 
@@ -205,7 +205,7 @@ class FileStore:
         """Return the ledger's bytes, which are empty if the file does not exist."""
         try:
             with self.path.open("rb") as file:
-                if len(opening := file.read(OPENING)) < OPENING:
+                if len(opening := file.read(OPENING_BYTES)) < OPENING_BYTES:
                     return opening
                 require_ledger(opening, str(self.path))  # before a large file that was named by mistake is read whole
                 file.seek(0)
@@ -333,7 +333,7 @@ class FileStore:
         except AcmError:
             return False
         events = [line.event for line in found.effective()]
-        if found.damaged or not found.appendable or lookup.known(index, (event.id for event in events)):
+        if found.damaged or not found.appendable or lookup.stored_ids(index, (event.id for event in events)):
             return False
         marks = {tags.of_mark(mark) for event in events for mark in marks_of(event)}
         if any(event.marks for event in events) or index.occupied(marks):  # one side has purged what the other holds
@@ -361,12 +361,12 @@ class FileStore:
         return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino % 2**63]
 
     def _unwritable(self, error: OSError) -> AcmError:
-        return _Unwritable(
+        return _UnwritableError(
             f"{self.path}: cannot be written ({error.strerror}). Fix that, or name another with --ledger."
         )
 
 
-class _Unwritable(AcmError):
+class _UnwritableError(AcmError):
     pass
 
 

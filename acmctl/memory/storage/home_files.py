@@ -32,18 +32,18 @@ def recordings_holding(texts: Iterable[str]) -> list[Path]:
     if not (paths := sorted(_files_under(recordings_folder()))):
         return []
     spellings = (json.dumps(text, ensure_ascii=escaped) for text in texts for escaped in (False, True))
-    search = TextSearch(filter(None, (_letters(spelling.encode()) for spelling in spellings)))
+    search = TextSearch(filter(None, (_letters_and_digits(spelling.encode()) for spelling in spellings)))
 
     def may_hold(path: Path) -> bool:
         try:
-            return search.any_in(_letters(path.read_bytes()))
+            return search.any_in(_letters_and_digits(path.read_bytes()))
         except OSError as error:
             return not isinstance(error, FileNotFoundError)
 
     return list(filter(may_hold, paths))
 
 
-def _letters(data: bytes) -> bytes:
+def _letters_and_digits(data: bytes) -> bytes:
     """Return text without its spacing, punctuation and case, so that it is the same inside any depth of JSON."""
     for escape in (rb"\n", rb"\r", rb"\t"):
         data = data.replace(escape, b"")

@@ -14,7 +14,7 @@ import orjson
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8
 from acmctl.memory.events import VERSION, Event, checksum, line_for
-from acmctl.memory.marks import erased, stub_of
+from acmctl.memory.marks import events_repeating_purged, stub_of
 
 EVENT_TYPES = (
     "observe",
@@ -30,7 +30,7 @@ EVENT_TYPES = (
     "stub",
 )
 COMMON_FIELDS = ("type", "id", "at", "recorded_at")
-OPENING = 1 << 24  # bytes in which a ledger shows itself to be one
+OPENING_BYTES = 1 << 24  # bytes in which a ledger shows itself to be one
 
 _ENVELOPE = ("batch", "batch_size", "sum")
 _ENCODED = (BOM_UTF8, BOM_UTF16_LE, BOM_UTF16_BE, b'{\0"\0', b'\0{\0"')
@@ -93,7 +93,9 @@ class Scan:
         """The stub of each purged event by id, including purged events that a merge has brought back."""
         stubs = {line.event.id: line.event for line in self.lines if line.event.type == "stub"}
         events = [line.event for line in self.lines if line.event.id not in stubs]
-        return stubs | {event.id: stub_of(event) for event in erased(events, (e for e in events if e.marks))}
+        return stubs | {
+            event.id: stub_of(event) for event in events_repeating_purged(events, (e for e in events if e.marks))
+        }
 
     @property
     def holds_purged(self) -> bool:

@@ -26,6 +26,6 @@ def restrict_side_files(ledger: Path) -> None:
     """Make the files beside a ledger as private as it now is. Those of another owner stay as they are."""
     with contextlib.suppress(OSError):
         for file in ledger.parent.iterdir():
-            if side_files.belongs(file, ledger):
+            if side_files.is_side_file(file, ledger):
                 with contextlib.suppress(OSError):
                     restrict(file, ledger)

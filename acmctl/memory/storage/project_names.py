@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from acmctl.base.times import now
-from acmctl.memory.events import Event, Quote, identified
+from acmctl.memory.events import Event, Quote, prepare_event
 from acmctl.memory.projects import EVERYWHERE, NO_REPOSITORY, ProjectNames
 from acmctl.memory.storage import tags
 from acmctl.memory.storage.protocol import EventStore
@@ -47,7 +47,7 @@ def project_events(wanted: ProjectNames, held: ProjectNames) -> list[Event]:
     """Return the events that record those of the `wanted` names that are not already `held`."""
     blank = Event(type="project", at=(moment := now()), recorded_at=moment, entry=_SUBJECT)
     return [
-        identified(replace(blank, scope={"project": name}, evidence=Quote(file=place)), place)
+        prepare_event(replace(blank, scope={"project": name}, evidence=Quote(file=place)), place)
         for place, name in wanted.items()
         if held.get(place) != name
     ]

@@ -15,9 +15,9 @@ from acmctl.base.errors import AcmError
 from acmctl.base.times import now
 from acmctl.memory.entries import DEPENDENCY, Entry, Value
 from acmctl.memory.events import Event, Quote, Scope
-from acmctl.memory.marks import erased, marks_for_purge, stub_of
-from acmctl.memory.scopes import narrowest, within
-from acmctl.memory.state import State, derive
+from acmctl.memory.marks import events_repeating_purged, marks_for_purge, stub_of
+from acmctl.memory.scopes import narrowest_level, scope_contains
+from acmctl.memory.state import State, compute_state
 from acmctl.memory.storage.home_files import recordings_holding
 from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.storage.text_search import TextSearch
@@ -83,20 +83,20 @@ def plan_erasure(
         own += [event.newer] if event.newer else []  # a verdict's reason speaks of both entries
         is_theirs = any(name in names and state.names[name].id in gone for name in own)
         emptied = (policy.canonical(event.key), *sorted(event.scope.items())) in slots
-        return event.type != "stub" and (emptied or is_theirs or bool(scope and within(scope, event.scope)))
+        return event.type != "stub" and (emptied or is_theirs or bool(scope and scope_contains(scope, event.scope)))
 
     doomed = [event for event in events if is_purged(event)]
     ids = {event.id for event in doomed}
     staying = [event for event in events if event.id not in ids]
     purge = replace(purge, marks=marks_for_purge(doomed, staying, scope), recorded_at=now())
-    doomed += erased(staying, [purge])  # such as the same words in an earlier entry of the key
-    superseded = _superseded(state, gone, {event.id for event in doomed})
+    doomed += events_repeating_purged(staying, [purge])  # such as the same words in an earlier entry of the key
+    superseded = _entries_revoked_by(state, gone, {event.id for event in doomed})
     stubs = {event.id: stub_of(event, superseded.get(event.id, ())) for event in doomed}
     records = {name: [record.to_json() for record in state.records.get(name, ())] for name in gone}
     return Erasure(entries, doomed, stubs, purge, records)
 
 
-def account_for(
+def check_and_report(
     store: EventStore, policy: MemoryPolicy, erasure: Erasure, scope: Scope | None, bound: Scope, dry_run: bool
 ) -> Purged:
     """Read the ledger again, and return what the purge erased and where its text remains.
@@ -106,10 +106,10 @@ def account_for(
     with store.reading() as index:
         held = index.all_events()
     staying = [event for event in held if event.id not in erasure.stubs]
-    seen = [event for event in staying if within(bound, event.scope)]
+    seen = [event for event in staying if scope_contains(bound, event.scope)]
     values = TextSearch(entry.value.encode() for entry in erasure.entries if len(entry.value) >= _SHORTEST)
     quoting = {event.key or event.id for event in seen if values.any_in(_joined_texts(event).encode())}
-    texts = {text for event in erasure.doomed for text in _texts(event) if len(text) >= _SHORTEST}
+    texts = {text for event in erasure.doomed for text in _texts_of(event) if len(text) >= _SHORTEST}
     receipt = None
     if not dry_run:
         event, checked = erasure.event, tuple(_checked_places(store, erasure, texts, held))
@@ -134,7 +134,7 @@ def _checked_places(store: EventStore, erasure: Erasure, texts: set[str], held: 
 
 def _entries_mentioning(scope: Scope, seen: Iterable[Event], events: list[Event], policy: MemoryPolicy) -> list[Entry]:
     """Return the entries that mention the purged scope's narrowest name, such as the user's."""
-    subject = scope[level := narrowest(scope)]
+    subject = scope[level := narrowest_level(scope)]
     word = re.compile(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])", re.IGNORECASE)
 
     def names_it(event: Event) -> bool:
@@ -143,18 +143,18 @@ def _entries_mentioning(scope: Scope, seen: Iterable[Event], events: list[Event]
 
     naming = [] if subject in (".", "default") else filter(names_it, seen)
     ids = dict.fromkeys(name for event in naming for name in event.names[:1])
-    names = derive(events, policy, now()).names if ids else {}
+    names = compute_state(events, policy, now()).names if ids else {}
     return [*{names[id].id: names[id] for id in ids if id in names}.values()]
 
 
-def _texts(event: Event) -> list[str]:
+def _texts_of(event: Event) -> list[str]:
     """Return the event's value, reason and quote, as far as it has them."""
     return [*filter(None, [event.value, event.reason, (event.evidence or Quote()).quote])]
 
 
 def _joined_texts(event: Event) -> str:
     """Return the event's texts as one string to search."""
-    return "\0".join(_texts(event))
+    return "\0".join(_texts_of(event))
 
 
 def _slot(entry: Entry) -> tuple[object, ...]:
@@ -162,7 +162,7 @@ def _slot(entry: Entry) -> tuple[object, ...]:
     return entry.key, *sorted(entry.scope.items())
 
 
-def _superseded(state: State, gone: set[str], doomed: set[str]) -> dict[str, list[str]]:
+def _entries_revoked_by(state: State, gone: set[str], doomed: set[str]) -> dict[str, list[str]]:
     """Return, for each purged event, the ids of the remaining entries that it revoked."""
     superseded: dict[str, list[str]] = {}
     for change in state.changes:

@@ -8,7 +8,7 @@ from pathlib import Path
 from acmctl.base.files import write_files
 from acmctl.base.times import now
 from acmctl.memory.entries import Value
-from acmctl.memory.events import encode
+from acmctl.memory.events import encode_line
 from acmctl.memory.storage import side_files
 from acmctl.memory.storage.filestore import FileStore
 from acmctl.memory.storage.logfile import EventLine, Scan, scan
@@ -60,7 +60,7 @@ def _repair(store: FileStore, dry_run: bool) -> Repaired:
     losses += [Loss(line.number, "part of a write that did not finish") for line in unfinished]
     batch, size = os.urandom(6).hex(), len({line.event.id for line in saved})
     lines = [line.raw for line in found.kept()] + [
-        encode(line.fields | {"batch": batch, "batch_size": size}) for line in saved
+        encode_line(line.fields | {"batch": batch, "batch_size": size}) for line in saved
     ]
     copy = store.beside(f"damaged-{now():%Y%m%dT%H%M%S%f}") if losses and not dry_run else None
     if copy:

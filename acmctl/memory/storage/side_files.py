@@ -34,7 +34,7 @@ def erase(ledger: Path, is_purged: Callable[[Event], bool]) -> None:
         raise AcmError(f"{error.filename}: cannot be cleaned ({error.strerror}). Delete it and try again.") from None
 
 
-def belongs(path: Path, ledger: Path) -> bool:
+def is_side_file(path: Path, ledger: Path) -> bool:
     """Return True if the path is one of the ledger's side files that hold its text."""
     return path.name.startswith(tuple(f"{ledger.name}.{ending}" for ending in ("incomplete", "damaged-", "index")))
 

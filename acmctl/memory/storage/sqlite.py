@@ -16,7 +16,7 @@ import orjson
 
 from acmctl.memory.events import Event
 from acmctl.memory.storage.cards import Card, card_for, decode_card
-from acmctl.memory.storage.tags import filed_under, of_event
+from acmctl.memory.storage.tags import of_event, tags_of_event
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -217,7 +217,7 @@ def _insert(db: sqlite3.Connection, numbered: list[tuple[int, Event]]) -> None:
 
 def _tag_rows(numbered: Iterable[tuple[int, Event]]) -> list[tuple[str, int]]:
     """Return the sorted pairs of a tag and an event's number."""
-    return sorted((tag, number) for number, event in numbered for tag in filed_under(event))
+    return sorted((tag, number) for number, event in numbered for tag in tags_of_event(event))
 
 
 def _require_equal(found: object, expected: object) -> None:

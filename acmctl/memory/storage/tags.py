@@ -10,49 +10,53 @@ from functools import lru_cache
 
 from acmctl.memory.entries import ENTRY_ID
 from acmctl.memory.events import LONGEST_KEY, Event, Scope
-from acmctl.memory.scopes import narrowest
+from acmctl.memory.scopes import narrowest_level
 from acmctl.policy.memory import MemoryPolicy
 
-_HEAD = 17  # characters before the key
+_KEY_START = 17  # characters before the key
 ANY_MARK = "m"
 
 
-def filed_under(event: Event) -> set[str]:
+def tags_of_event(event: Event) -> set[str]:
     """Return all the tags under which a store files this event."""
     tags = {of_event(event.id), *map(of_mark, event.marks), *map(_dependency_tag, event.depends_on)}
-    tags.update(_name_tag(name, event) for name in _acted_on(event))
+    tags.update(_name_tag(name, event) for name in _names_acted_on(event))
     if event.key:
-        prefixes = [exactly(event.scope), within({}), *(within({level: name}) for level, name in event.scope.items())]
-        tags.update(keyed(prefix, event.key) for prefix in prefixes)
+        prefixes = [
+            of_exact_scope(event.scope),
+            within_scope({}),
+            *(within_scope({level: name}) for level, name in event.scope.items()),
+        ]
+        tags.update(of_key(prefix, event.key) for prefix in prefixes)
     if record := event.store_record:
         tags.add(of_store(record.store))
     return tags
 
 
-def bearing_on(event: Event, policy: MemoryPolicy, dependents: bool) -> Iterator[str]:
+def related_prefixes(event: Event, policy: MemoryPolicy, dependents: bool) -> Iterator[str]:
     """Yield the tag prefixes of the events that can affect this event's entries.
 
     With `dependents`, also yield those of the events that depend on these entries.
     """
     if event.key:
-        yield from (keyed(exactly(event.scope), key) for key in policy.spellings(event.key))
+        yield from (of_key(of_exact_scope(event.scope), key) for key in policy.spellings(event.key))
     yield from map(of_name, [*event.depends_on, *ENTRY_ID.findall(event.reason or "")])  # to know which to hide
-    for name in _acted_on(event):
+    for name in _names_acted_on(event):
         yield from {_name_tag(name, event), f"{of_name(name)}\n"} if event.key else [of_name(name)]
         yield from [_dependency_tag(name)] if dependents else []
 
 
-def exactly(scope: Scope) -> str:
+def of_exact_scope(scope: Scope) -> str:
     """Return the tag prefix of the events in exactly this scope."""
     return _scope_prefix("s", *sorted(scope.items()))
 
 
-def within(scope: Scope) -> str:
+def within_scope(scope: Scope) -> str:
     """Return a tag prefix for all events within the scope. It uses only the narrowest level, so it may find more."""
-    return _scope_prefix("w", (level := narrowest(scope), scope[level])) if scope else _scope_prefix("w")
+    return _scope_prefix("w", (level := narrowest_level(scope), scope[level])) if scope else _scope_prefix("w")
 
 
-def keyed(prefix: str, key: str) -> str:
+def of_key(prefix: str, key: str) -> str:
     """Return the whole tag of a key under a scope's prefix."""
     return f"{key_prefix(prefix, key)}\n"
 
@@ -64,7 +68,7 @@ def key_prefix(prefix: str, start: str) -> str:
 
 def key_in(tag: str) -> str:
     """Return the key that a key's tag contains."""
-    return tag[_HEAD:-1]
+    return tag[_KEY_START:-1]
 
 
 def of_event(id: str) -> str:
@@ -87,7 +91,7 @@ def of_store(store: str) -> str:
     return f"r{_digest(store)}\n"
 
 
-def _acted_on(event: Event) -> Iterable[str]:
+def _names_acted_on(event: Event) -> Iterable[str]:
     """Return the names of the entries that the event mentions, except those that it only depends on."""
     return event.names[: -len(event.depends_on) or None]
 
@@ -95,7 +99,7 @@ def _acted_on(event: Event) -> Iterable[str]:
 def _name_tag(name: str, event: Event) -> str:
     """Return the tag for an entry's name. An alias is tagged with its scope, since many tenants may use it."""
     is_local = event.key and not ENTRY_ID.fullmatch(name)
-    return f"{of_name(name)}{exactly(event.scope) if is_local else ''}\n"
+    return f"{of_name(name)}{of_exact_scope(event.scope) if is_local else ''}\n"
 
 
 def _dependency_tag(name: str) -> str:

@@ -8,7 +8,7 @@ import pytest
 from acmctl import Ledger
 from acmctl.base.times import parse_time
 from acmctl.memory.events import Quote
-from acmctl.memory.writes import command_event, record
+from acmctl.memory.writes import command_event, record_events
 
 
 @pytest.fixture
@@ -26,7 +26,9 @@ def write(files):
 def quoted(ledger, key, value, file, quote, **fields):
     fields |= {"key": key, "value": value, "scope": {"project": "."}, "evidence": Quote(quote, file)}
     with ledger._store.writing() as index:
-        record(ledger._store, index, ledger._policy, [command_event(parse_time("1d"), type="observe", **fields)], False)
+        record_events(
+            ledger._store, index, ledger._policy, [command_event(parse_time("1d"), type="observe", **fields)], False
+        )
 
 
 def types(audit):

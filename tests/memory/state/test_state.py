@@ -8,8 +8,8 @@ import pytest
 from acmctl.api.ledger import Ledger
 from acmctl.base.errors import AcmError
 from acmctl.base.times import now, parse_time
-from acmctl.memory.events import Event, identified
-from acmctl.memory.state import derive
+from acmctl.memory.events import Event, prepare_event
+from acmctl.memory.state import compute_state
 from acmctl.policy import load_policy
 
 
@@ -28,15 +28,17 @@ def statuses(ledger, **options):
 def replayed(*events, policy="default"):
     """The entries by value, after events of one key that come a day apart."""
     made = [
-        identified(Event(**{"type": "observe", "key": "k", "at": parse_time(f"2026-01-{day}"), **fields}), str(day))
+        prepare_event(Event(**{"type": "observe", "key": "k", "at": parse_time(f"2026-01-{day}"), **fields}), str(day))
         for day, fields in enumerate(events, 1)
     ]
-    return {entry.value: entry for entry in derive(made, load_policy(policy).memory, now()).entries}
+    return {entry.value: entry for entry in compute_state(made, load_policy(policy).memory, now()).entries}
 
 
 def test_the_time_given_decides_what_has_expired():
     event = Event(type="observe", key="k", value="v", at=parse_time("2020-01-01"), expires_at=parse_time("2020-02-01"))
-    states = [derive([event], load_policy("default").memory, parse_time(day)) for day in ("2020-01-31", "2020-02-01")]
+    states = [
+        compute_state([event], load_policy("default").memory, parse_time(day)) for day in ("2020-01-31", "2020-02-01")
+    ]
     assert [state.entries[0].status for state in states] == ["active", "archived"]
 
 

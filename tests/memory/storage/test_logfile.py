@@ -5,7 +5,7 @@ import orjson
 import pytest
 
 from acmctl import AcmError
-from acmctl.memory.events import checksum, encode
+from acmctl.memory.events import checksum, encode_line
 from acmctl.memory.storage import filestore as store
 from acmctl.memory.storage.logfile import scan
 from tests.conftest import file_only
@@ -16,7 +16,7 @@ CLEAN = Path(__file__).parent.with_name("ledger-v1.jsonl").read_text("utf-8")
 def stored(**fields):
     times = {"at": "2026-01-01T00:00:00Z", "recorded_at": "2026-01-01T00:00:00Z"}
     common = {"v": 1, "type": "observe", "id": "ev_1", **times, "key": "k", "value": "v", "scope": {"project": "."}}
-    return encode(common | {"batch": "b", "batch_size": 1} | fields)
+    return encode_line(common | {"batch": "b", "batch_size": 1} | fields)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])

@@ -6,7 +6,7 @@ import pytest
 
 from acmctl.api.ledger import Ledger
 from acmctl.memory.storage.filestore import FileStore
-from acmctl.memory.writes import record
+from acmctl.memory.writes import record_events
 from acmctl.policy import load_policy
 from tests.memory.storage.test_store import LEDGER, keys, observation
 
@@ -19,7 +19,7 @@ def holders(word, folder=LEDGER.parent):
 
 def ingest(path, events):
     with FileStore(path).writing() as index:
-        return record(FileStore(path), index, load_policy(None).memory, events, False).events
+        return record_events(FileStore(path), index, load_policy(None).memory, events, False).events
 
 
 def git(folder, *arguments):

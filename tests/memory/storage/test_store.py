@@ -16,7 +16,7 @@ from acmctl.api.ledger import Ledger
 from acmctl.base.errors import LedgerWarning
 from acmctl.base.times import now
 from acmctl.cli import run
-from acmctl.memory.events import encode
+from acmctl.memory.events import encode_line
 from acmctl.memory.storage import filestore as store_module
 from acmctl.memory.storage.filestore import FileStore
 from acmctl.memory.writes import command_event
@@ -154,8 +154,8 @@ def test_a_ledger_that_an_editor_saved_still_works(ledger, acmctl, saved):
 
 def test_unknown_fields_and_event_types_outlive_rewrites(ledger, acmctl):
     base = {"v": 1, "at": "2026-01-01T00:00:00Z", "recorded_at": "2026-01-01T00:00:00Z", "batch": "x", "batch_size": 2}
-    foreign = encode(base | {"id": "ev_1", "type": "observe", "key": "c", "value": "v", "colour": ["red"]})
-    foreign += encode(base | {"id": "ev_2", "type": "weigh", "key": "c", "value": {"grams": 3}})
+    foreign = encode_line(base | {"id": "ev_1", "type": "observe", "key": "c", "value": "v", "colour": ["red"]})
+    foreign += encode_line(base | {"id": "ev_2", "type": "weigh", "key": "c", "value": {"grams": 3}})
     ledger.write_bytes(ledger.read_bytes() + foreign)
     assert acmctl("memory", "purge", "a", "--yes").code == 0
     assert keys(ledger) == ["b.0", "b.1", "b.2", "c"]

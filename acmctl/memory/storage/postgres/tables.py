@@ -9,7 +9,7 @@ from acmctl.memory.storage.cards import Card, card_for, decode_card
 from acmctl.memory.storage.logfile import event_in
 from acmctl.memory.storage.postgres.connections import Connection
 from acmctl.memory.storage.protocol import LineFields
-from acmctl.memory.storage.tags import filed_under
+from acmctl.memory.storage.tags import tags_of_event
 
 VERSION = 1
 SCHEMA = f"""
@@ -122,5 +122,5 @@ class PostgresIndex:
 
 def _tag_columns(events: Iterator[tuple[int, Event]]) -> list[list[object]]:
     """Return the events' tags and the matching event numbers, as two parallel lists."""
-    rows = sorted((tag.encode(), number) for number, event in events for tag in filed_under(event))
+    rows = sorted((tag.encode(), number) for number, event in events for tag in tags_of_event(event))
     return [[tag for tag, _ in rows], [number for _, number in rows]]
