@@ -44,7 +44,9 @@ def test_the_same_entries_come_back_as_from_reading_everything(crowded):
 
 def test_poor_matches_are_not_derived(crowded, monkeypatch):
     sizes, derive = [], retrieval.compute_state
-    monkeypatch.setattr(retrieval, "compute_state", lambda events, *rest: sizes.append(len(events)) or derive(events, *rest))
+    monkeypatch.setattr(
+        retrieval, "compute_state", lambda events, *rest: sizes.append(len(events)) or derive(events, *rest)
+    )
     crowded.retrieve("red disk", limit=3)
     assert 0 < sum(sizes) < 200
 

@@ -73,7 +73,7 @@ def test_a_line_that_memory_cannot_hold_is_not_taken_for_damage(ledger, monkeypa
 
 @file_only
 def test_a_large_file_is_known_for_no_ledger_by_its_opening(ledger, monkeypatch):
-    monkeypatch.setattr(store, "OPENING", 100)
+    monkeypatch.setattr(store, "OPENING_BYTES", 100)
     ledger.path.write_bytes(stored())
     assert len(ledger.list()) == 1
     ledger.path.write_bytes(b"x" * 100 + b"\n" + stored())
