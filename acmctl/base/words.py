@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 
 _CJK = "\u1100-\u11ff\u3040-\u30ff\u3130-\u318f\u3400-\u9fff\uac00-\ud7af\uf900-\ufaff"
 _SIGNS = r"(?:(?<=[A-Za-z])(?:\+\+|(?<!\w\w)#)(?![+#A-Za-z]))?"  # C, C++ and C# are three words
-_WORD = re.compile(f"([{_CJK}]+)|[^\\W_{_CJK}]+{_SIGNS}")
+_WORD = f"([{_CJK}]+)|[^\\W_{_CJK}]+{_SIGNS}"  # slow to compile, so that waits for its first use
 _HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _HUMP_OR_SIGN = re.compile("[a-z][A-Z]|[+#]")
 _PLAIN_WORD = re.compile("[a-z0-9]+")
@@ -28,7 +28,7 @@ def words(text: str) -> list[str]:
     if text.isascii() and not _HUMP_OR_SIGN.search(text):  # most text, and several times as fast
         return _PLAIN_WORD.findall(text.lower())
     found: list[str] = []
-    for match in _WORD.finditer(unicodedata.normalize("NFKC", text)):
+    for match in re.finditer(_WORD, unicodedata.normalize("NFKC", text)):
         if run := match[1]:
             found += [run[index : index + 2] for index in range(len(run))]
         else:
@@ -61,7 +61,7 @@ def _spaced_terms_of(token: str) -> str:
 def query_terms(query: str) -> list[str]:
     """What to look for in terms that stand between spaces. A lone CJK character matches any term that it starts."""
     query = unicodedata.normalize("NFKC", query)
-    alone = {match[1] for match in _WORD.finditer(query) if match[1] and len(match[1]) == 1}
+    alone = {match[1] for match in re.finditer(_WORD, query) if match[1] and len(match[1]) == 1}
     found = [word for word in telling_words(query) if len(word) > 1 or word in alone or not re.match(f"[{_CJK}]", word)]
     return [f" {term}" if term in alone else f" {term} " for term in _stems(found[:MOST_TERMS])]
 

@@ -125,12 +125,16 @@ class _RecordedRules:
     """The rules that the ledger has recorded from the rules files of one scope."""
 
     def __init__(self, index: Index, policy: MemoryPolicy, scope: Scope) -> None:
-        events = lookup.related_events(index, policy, [tags.of_exact_scope(scope)])
-        self._policy, self._state = policy, compute_state(events, policy, now())
+        prefix = tags.of_exact_scope(scope)
+        events = index.events([prefix])
+        rule_tags = lookup.key_tags(policy, [prefix], {event.key for event in events if event.rules_file})
+        self._policy, self._state = (
+            policy,
+            compute_state(lookup.related_events(index, policy, rule_tags), policy, now()),
+        )
         self._by_key: dict[str, list[Event]] = defaultdict(list)
         for event in sorted(events, key=lambda event: event.order):
-            if event.scope == scope:
-                self._by_key[policy.canonical(event.key)].append(event)
+            self._by_key[policy.canonical(event.key)].append(event)
         self._by_file: dict[str, list[tuple[Entry, Event]]] = defaultdict(list)
         for entry in self._state.entries:
             for event in self._observations(entry) if entry.scope == scope and entry.rules_files else ():

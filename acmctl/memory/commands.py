@@ -9,11 +9,9 @@ from acmctl.base.times import TICK, now
 from acmctl.memory.entries import Change
 from acmctl.memory.events import Event, Scope
 from acmctl.memory.quotes import PASSAGE_KEY
-from acmctl.memory.scopes import scope_contains
 from acmctl.memory.state import View, compute_state
-from acmctl.memory.storage import home_files, lookup, tags
+from acmctl.memory.storage import lookup
 from acmctl.memory.storage.protocol import EventStore
-from acmctl.memory.storage.purge import Purged, check_and_report, plan_erasure
 from acmctl.memory.targets import Resolver, as_target_list, texts_as_ids
 from acmctl.memory.writes import Written, command_event, effects_of, record_events, time_after_newest
 from acmctl.policy.memory import MemoryPolicy
@@ -93,37 +91,3 @@ def history(store: EventStore, policy: MemoryPolicy, target: str, scope: Scope, 
         resolver = Resolver.of(index, policy, [target], scope, view)
         (entry, *_), _ = resolver.select(target, scope)
     return [change for change in resolver.state.changes if (change.key, change.scope) == (entry.key, entry.scope)]
-
-
-def purge(
-    store: EventStore,
-    policy: MemoryPolicy,
-    targets: list[str],
-    scope: Scope,
-    bound: Scope,
-    dry_run: bool,
-    fields: dict[str, Any],
-) -> Purged:
-    """Erase the targets, or without any everything in `scope`, and return what was erased.
-
-    Nothing outside the scope `bound` is reported.
-    """
-    if not (targets or scope):
-        raise AcmError("name the keys or ids to purge, or a scope such as --scope user=ann.")
-    store.require()
-    whole_scope = None if targets else scope
-    with store.writing(dry_run, alone=True) as index:
-        resolver = Resolver.of(index, policy, targets, scope)
-        found = {entry.id: entry for target in targets for entry in resolver.select(target, scope)[0]}
-        prefixes = {tags.of_exact_scope(entry.scope) for entry in found.values()} or {tags.within_scope(scope)}
-        events = lookup.related_events(index, policy, prefixes, dependents=True)
-        state = compute_state(events, policy, now())
-        if not (entries := list(found.values()) or [e for e in state.entries if scope_contains(scope, e.scope)]):
-            raise AcmError("that scope holds no entries. `acmctl memory list --status all` shows what there is.")
-        erasure = plan_erasure(
-            events, state, policy, entries, whole_scope, command_event(now(), type="purge", **fields)
-        )
-        if not dry_run:
-            home_files.empty_caches()  # first, since a purge can be run again only while the ledger has the entries
-            store.erase(index, erasure.stubs, erasure.event)
-    return check_and_report(store, policy, erasure, whole_scope, bound, dry_run)

@@ -8,10 +8,9 @@ from acmctl.base.units import plural
 from acmctl.memory.entries import Entry
 from acmctl.signals.memory_block import CLOSE, OPEN, escape_tags
 
-UNKEYED = ("note.", "rule.")
-"""Keys that start so are hashes of their values, and say nothing."""
 MOST_COUNTED = 999  # up to here a number is one token, so the room for entries does not depend on it
 
+_HASH_KEY = re.compile(r"(?:note|rule)\.[0-9a-f]{8,}")
 _BREAKS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
 _LIKE_A_KEY = re.compile(r"\s*\S+:\s")
 _LIKE_NOTES = re.compile(r"\((constraint|preference)\b[^()]*\)\s*$")
@@ -19,7 +18,7 @@ _LIKE_NOTES = re.compile(r"\((constraint|preference)\b[^()]*\)\s*$")
 
 def is_unkeyed(key: str) -> bool:
     """Return True if the key is only a hash of its value, and so means nothing to a reader."""
-    return key.startswith(UNKEYED) and bool(re.fullmatch(r"[0-9a-f]{8,}", key.partition(".")[2]))
+    return bool(_HASH_KEY.fullmatch(key))
 
 
 def inline(text: str, quoted: bool = False) -> str:

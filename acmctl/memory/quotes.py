@@ -12,13 +12,13 @@ PASSAGE_KEY = re.compile("p_[0-9a-f]{10}")
 DISTINCT_WORDS = 5  # words; a shorter piece is known only in the message that it was quoted from
 _PIECE_WORDS = 8  # words in a piece
 _UNSPACED = "\u0e00-\u0eff\u2e80-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"  # slow to compile, so that waits for its first use
 _SENTENCE_END = re.compile(r"\n|(?<=[.!?])\s|(?<=[。！？])")
 
 
 def words_of(text: str) -> list[str]:
     """Return the words without case or punctuation. In a script without spaces, each character is a word."""
-    return _WORD.findall(normalised(text))
+    return re.findall(_WORD, normalised(text))
 
 
 def pieces_of(quote: str) -> list[list[str]]:

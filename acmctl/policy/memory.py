@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Annotated, Literal, NamedTuple, get_args
 
 import msgspec
@@ -136,6 +137,8 @@ class MemoryPolicy(Section, frozen=True):
     def key_rules(self, key: str, value: str | None = None) -> KeyRules:
         """Later patterns override earlier ones. A pattern with `=` must match the value too."""
         merged = _NO_RULES
+        if not key.startswith(_literal_starts(*self.keys)):  # most keys, and a replay asks for each
+            return merged
         for glob, rules in self.keys.items():
             if fnmatchcase(f"{key}={value}" if "=" in glob and value is not None else key, glob):
                 given = {name: rule for name, rule in msgspec.structs.asdict(rules).items() if rule is not None}
@@ -149,3 +152,9 @@ class MemoryPolicy(Section, frozen=True):
 
 
 _NO_RULES = KeyRules()
+
+
+@cache
+def _literal_starts(*globs: str) -> tuple[str, ...]:
+    """Return the text with which a key must start to match each of the patterns."""
+    return tuple(re.split(r"[*?\[=]", glob)[0] for glob in globs)

@@ -3,11 +3,16 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
 
 from acmctl.scanning.memories import MemoryLine
 from acmctl.scanning.statements import FRONT_MATTER, split_lines
 from acmctl.signals.memory_block import MEMORY_BLOCK
 from acmctl.signals.sentences import plain
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 _CODE_OR_COMMENT = re.compile(
     r"^[ \t]*(?P<fence>```+|~~~+)[^`\n]*$.*?(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]+`|(?P<comment><!--.*?(?:-->|\Z))",
@@ -19,17 +24,23 @@ _ENTRY = re.compile(r"(?:[📁📂📄] ?)?([\w.@\[(/*<{$+-][^\s#←]*)(?:$|\s)"
 _LOOKS_LIKE_PATH = re.compile(r"\S+(?:/|\.\w{1,8})")
 
 
-def read_lines(text: str) -> list[MemoryLine]:
-    """The lines that hold something, with their context. Front matter, comments and fences are left out."""
+@cache
+def _parser() -> "MarkdownIt":
+    """Return the parser of Markdown blocks. Making one takes longer than parsing a short text."""
     from markdown_it import MarkdownIt
 
+    # Without HTML blocks, Markdown between tags such as <rules> is still read as Markdown.
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+
+
+def read_lines(text: str) -> list[MemoryLine]:
+    """The lines that hold something, with their context. Front matter, comments and fences are left out."""
     source = "\n".join(line.rstrip("\r\n") for line in split_lines(text))
     for hidden in (FRONT_MATTER, MEMORY_BLOCK):
         source = hidden.sub(_blank, source)
     source = _CODE_OR_COMMENT.sub(lambda match: _blank(match) if match["comment"] else match[0], source)
     rows = source.split("\n")
-    # Without HTML blocks, Markdown between tags such as <rules> is still read as Markdown.
-    tokens = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline").parse(source)
+    tokens = _parser().parse(source)
     lines: dict[int, MemoryLine] = {}
     headings: dict[str, str] = {}
     leads = [""]  # for each open list or item, the paragraph that came last in it

@@ -12,7 +12,6 @@ from acmctl.api.ledger.reading import LedgerReads
 from acmctl.base.errors import AcmError
 from acmctl.base.times import Time, parse_time
 from acmctl.memory import commands
-from acmctl.memory.diffs import Difference as Difference
 from acmctl.memory.entries import ENTRY_ID
 from acmctl.memory.entries import Entry as Entry
 from acmctl.memory.entries import Evidence as Evidence
@@ -22,20 +21,20 @@ from acmctl.memory.prompt import is_unkeyed as is_unkeyed
 from acmctl.memory.quotes import PASSAGE_KEY
 from acmctl.memory.scopes import ScopeChoice
 from acmctl.memory.scopes import format_scope as format_scope
-from acmctl.memory.storage.copying import copy_events
 from acmctl.memory.storage.locations import Location, open_store
-from acmctl.memory.storage.purge import Purged as Purged
-from acmctl.memory.storage.repair import Repaired, repair_ledger
 from acmctl.memory.targets import Targets, as_target_list
 from acmctl.memory.writes import Effect as Effect
 from acmctl.memory.writes import Written as Written
 from acmctl.policy.memory import Confidence, EntryKind, Source
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # each of these modules is imported by the verb that needs it, so that the others start sooner
     from acmctl.ingest.intake import Ingested, Intake
     from acmctl.ingest.proposals import ProposingFunction
     from acmctl.memory.audit import Audit
     from acmctl.memory.audit import AuditFinding as AuditFinding
+    from acmctl.memory.diffs import Difference as Difference
+    from acmctl.memory.storage.purge import Purged as Purged
+    from acmctl.memory.storage.repair import Repaired
     from acmctl.scanning.judges.protocol import Judge
 
 JUDGE_VARIABLE = "ACMCTL_JUDGE"
@@ -100,21 +99,25 @@ class Ledger(LedgerReads, LedgerDecisions):
         actor: str | None = None,
         scope: ScopeChoice = None,
         dry_run: bool = False,
-    ) -> Purged:
+    ) -> "Purged":
         """Erase entries for good, or without targets all that is in `scope`. Git history and traces keep their text."""
+        from acmctl.memory.storage.purge import purge_entries
+
         fields = {"reason": reason, "actor": actor or self._defaults.default("user")}
         selected = self._selected(scope)
-        return commands.purge(
-            self._store, self._policy, as_target_list(targets), selected, self._bound, dry_run, fields
-        )
+        return purge_entries(self._store, self._policy, as_target_list(targets), selected, self._bound, dry_run, fields)
 
-    def repair(self, *, dry_run: bool = False) -> Repaired:
+    def repair(self, *, dry_run: bool = False) -> "Repaired":
         """Check the file. If it is damaged, keep a copy and save what can be saved."""
+        from acmctl.memory.storage.repair import repair_ledger
+
         self._require_whole("repair")
         return repair_ledger(self._store, dry_run)
 
     def copy(self, to: Location, *, dry_run: bool = False) -> int:
         """Copy every event to a new ledger, or to an earlier copy, and return how many were added."""
+        from acmctl.memory.storage.copying import copy_events
+
         self._require_whole("copy")
         if not to:
             raise AcmError("name the file or the URL to copy to.")

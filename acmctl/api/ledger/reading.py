@@ -3,22 +3,24 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from acmctl.api.ledger.base import LedgerBase, parse_view
 from acmctl.base.times import Time, now
-from acmctl.memory import commands, diffs
-from acmctl.memory.diffs import Diff
+from acmctl.memory import commands
 from acmctl.memory.entries import Change, Entry, Status
 from acmctl.memory.events import Scope, parse_choice
 from acmctl.memory.export import as_changes, as_json, as_markdown
-from acmctl.memory.retrieval import Retrieved, parse_question, retrieve
+from acmctl.memory.retrieval import Question, Retrieved, parse_question, retrieve
 from acmctl.memory.retrieval.deleted_rules import was_deleted_here
 from acmctl.memory.scopes import ScopeChoice, home_of, scope_contains
-from acmctl.memory.state import PRESENT, State, compute_state
+from acmctl.memory.state import PRESENT, State, View, compute_state
 from acmctl.memory.storage import lookup
 from acmctl.memory.targets import mentions
 from acmctl.policy import PolicyChoice
+
+if TYPE_CHECKING:
+    from acmctl.memory.diffs import Diff
 
 Entries = list[Entry]  # inside the class, `list` is the verb
 ChangeList = list[Change]
@@ -63,16 +65,8 @@ class LedgerReads(LedgerBase):
         known_at: Time | None = None,
     ) -> Retrieved:
         """The active entries that the caller, `scope`, may see. `key` is a glob. `hops` follows values to keys."""
-        question, view = parse_question(query, key, kind, budget, limit, hops), parse_view(as_of, known_at)
-        scopes = [*self._defaults.visible(self._named(scope), self._bound)]
-        if not self.exists():
-            return Retrieved([], "", 0)
-        home, is_deleted = self._defaults.home, None
-        # The rules files of a database or a copy may lie on other machines.
-        if view == PRESENT and isinstance(self.path, Path) and home == home_of(self.path):
-            is_deleted = partial(was_deleted_here, home=home, caller=self._defaults.folder)
-        with self._store.reading() as index:
-            return retrieve(index, self._policy, view, scopes, question, explain, is_deleted)
+        question = parse_question(query, key, kind, budget, limit, hops)
+        return self._answer(question, scope, parse_view(as_of, known_at), explain)
 
     def diff(
         self,
@@ -86,14 +80,16 @@ class LedgerReads(LedgerBase):
         scope: ScopeChoice = None,
         as_of: Time | None = None,
         known_at: Time | None = None,
-    ) -> Diff:
+    ) -> "Diff":
         """How retrieval differs between two sides.
 
         A side is a policy, `as-of:TIME`, `known-at:TIME` or `file:PATH`. None is the policy in force.
         `all_scopes` compares for a caller of each scope within `scope`.
         """
+        from acmctl.memory.diffs import Sides
+
         queries = [queries] if isinstance(queries, str) else queries
-        sides = diffs.Sides(self._store, self._policy, parse_view(as_of, known_at), self._defaults, self._bound)
+        sides = Sides(self._store, self._policy, parse_view(as_of, known_at), self._defaults, self._bound)
         return sides.diff(before, after, queries, kind, budget, self._named(scope), all_scopes)
 
     def export(
@@ -114,6 +110,18 @@ class LedgerReads(LedgerBase):
         if form == "changes":
             return as_changes(entries, state)
         return as_json(entries) if form == "json" else as_markdown(entries)
+
+    def _answer(self, question: Question, scope: ScopeChoice, view: View = PRESENT, explain: bool = False) -> Retrieved:
+        """Return the entries that answer the question, among those that the caller may see."""
+        scopes = [*self._defaults.visible(self._named(scope), self._bound)]
+        if not self.exists():
+            return Retrieved([], "", 0)
+        home, is_deleted = self._defaults.home, None
+        # The rules files of a database or a copy may lie on other machines.
+        if view == PRESENT and isinstance(self.path, Path) and home == home_of(self.path):
+            is_deleted = partial(was_deleted_here, home=home, caller=self._defaults.folder)
+        with self._store.reading() as index:
+            return retrieve(index, self._policy, view, scopes, question, explain, is_deleted)
 
     def _state(self, scope: Scope, as_of: Time | None, known_at: Time | None) -> State:
         with self._store.reading() as index:

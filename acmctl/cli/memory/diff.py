@@ -1,16 +1,19 @@
 """acmctl memory diff"""
 
 from collections import Counter
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from acmctl.api.ledger import Difference, Ledger, format_scope
+from acmctl.api.ledger import Ledger, format_scope
 from acmctl.base.errors import AcmError
 from acmctl.base.units import plural
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, say, styled, warn
+
+if TYPE_CHECKING:
+    from acmctl.api.ledger import Difference
 
 
 def diff(
@@ -72,7 +75,7 @@ def _format_counts(counts: Counter[Any]) -> str:
     return ", ".join(f"{count} {change}" for change, count in counts.items()) or "no change"
 
 
-def _print_difference(difference: Difference, with_scope: bool) -> None:
+def _print_difference(difference: "Difference", with_scope: bool) -> None:
     scope = f"  [{one_line(format_scope(difference.scope))}]" if with_scope else ""
     cause = styled(f"{scope}  ({one_line(difference.cause)})", "dim")
     old, new = (

@@ -3,11 +3,11 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, confirm
 
-from acmctl.api.ledger import Ledger, Purged, format_scope
+from acmctl.api.ledger import Ledger, format_scope
 from acmctl.base.errors import AcmError
 from acmctl.base.json_output import dumps
 from acmctl.base.times import stamp
@@ -15,6 +15,9 @@ from acmctl.base.units import plural
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
 from acmctl.cli.terminal import one_line, say, warn
+
+if TYPE_CHECKING:
+    from acmctl.api.ledger import Purged
 
 
 def purge(
@@ -59,14 +62,14 @@ def purge(
     say("Dry run: nothing was erased." if dry_run else held)
 
 
-def _purge_rows(purged: Purged) -> Iterator[dict[str, object]]:
+def _purge_rows(purged: "Purged") -> Iterator[dict[str, object]]:
     proof = {"receipt": purged.receipt and purged.receipt.to_json(), "still_named": [e.id for e in purged.still_named]}
     proof["recordings"] = [str(path) for path in purged.recordings]
     for entry in purged.entries:
         yield {"id": entry.id, "key": entry.key, "scope": entry.scope, "records": purged.records[entry.id], **proof}
 
 
-def _print_purged(purged: Purged) -> None:
+def _print_purged(purged: "Purged") -> None:
     for entry in purged.entries:
         print(f"- purged     {entry.id if purged.receipt else shared.format_entry(entry)}")
         for record in purged.records[entry.id]:

@@ -70,11 +70,9 @@ def _decision_command(verb: str, example: str) -> Callable[..., None]:
     return decide
 
 
-DECISIONS = {
-    "restore": _decision_command("restore", "mem_3f9a1c27b04e"),
-    "archive": _decision_command("archive", "task.current"),
-    "confirm": _decision_command("confirm", "mem_3f9a1c27b04e"),
-}
+restore = _decision_command("restore", "mem_3f9a1c27b04e")
+archive = _decision_command("archive", "task.current")
+confirm = _decision_command("confirm", "mem_3f9a1c27b04e")
 
 
 def feedback(

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from acmctl.api.ledger import Ledger
+from acmctl.api.ledger.sessions import standing_entries
 from acmctl.base.errors import AcmError
 from acmctl.live.hooks import plugin_folder
 from acmctl.live.hooks.commands import Client, Place, own_program
@@ -15,13 +16,11 @@ from acmctl.live.hooks.rules_files import loaded_by_claude_code, loaded_by_codex
 from acmctl.live.plugin import COMPACTED
 from acmctl.memory import prompt
 from acmctl.memory.retrieval.deleted_rules import has_lost_its_files
-from acmctl.memory.retrieval.standing import standing_ids
 from acmctl.trace.jsontext import dumps
 
 LIMIT = 10_000  # of a longer text, the client shows the model only a preview
 MEMORY_SHARE, CONSTRAINTS_SHARE = 2_500, 6_000  # what a checkpoint leaves to memory, and to its constraints
 
-_NO_BUDGET = 10**9
 _NOT_LOADED = (
     "Claude Code wrote its own summary, since it did not load acmctl's plugin. `acmctl hook install` checks it."
 )
@@ -71,9 +70,7 @@ def _remembered(client: Client, session: str, transcript: Path) -> list[OfferedL
     ledger = Ledger()
     if not ledger.exists():
         return []
-    retrieved = ledger.retrieve(budget=_NO_BUDGET, scope={"session": session} if session.strip() else None)
-    with ledger._store.reading() as index:
-        standing = standing_ids(list(retrieved), index)
+    retrieved = standing_entries(ledger, session)
     home = ledger._defaults.home
     files = {name: home / name for entry in retrieved for name in entry.rules_files}
     loaded: set[Path] = set()
@@ -83,7 +80,7 @@ def _remembered(client: Client, session: str, transcript: Path) -> list[OfferedL
     lines = [
         OfferedLine(entry.kind, text)
         for entry, text in zip(retrieved, retrieved.lines, strict=True)
-        if entry.id in standing and skipped.isdisjoint(entry.rules_files) and not has_lost_its_files(entry, home)
+        if skipped.isdisjoint(entry.rules_files) and not has_lost_its_files(entry, home)
     ]
     return sorted(lines, key=lambda line: line.kind != "constraint")
 

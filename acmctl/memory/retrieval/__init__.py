@@ -1,6 +1,6 @@
 """Retrieval: the active entries that a caller may see and has asked for, within a budget."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cache
@@ -14,6 +14,7 @@ from acmctl.memory.retrieval.hops import KeyFinder, walk
 from acmctl.memory.retrieval.questions import Explanation, Question, Retrieved, parse_question
 from acmctl.memory.retrieval.ranking import Ranking, best_score, rank_entries
 from acmctl.memory.retrieval.search import Hit, search
+from acmctl.memory.retrieval.standing import may_make_standing, standing_among
 from acmctl.memory.state import View, compute_state
 from acmctl.memory.storage import lookup, tags
 from acmctl.memory.storage.cards import Card
@@ -33,6 +34,10 @@ class _Visible:
     index: Index
     policy: MemoryPolicy
     scope_prefixes: list[str]
+
+    def all_events(self) -> list[Event]:
+        """Return the events needed to compute the status of all the visible entries."""
+        return lookup.related_events(self.index, self.policy, self.scope_prefixes)
 
     def related(self, keys: Iterable[str], ids: Iterable[str] = ()) -> list[Event]:
         """Return the events needed to compute the status of the entries with these keys or ids."""
@@ -69,13 +74,15 @@ def retrieve(
         state = compute_state(events, policy, now(), view)
         return rank_entries(state, policy, list(in_use.values()), question, scores, is_deleted)
 
-    if explain or not (question.key or question.query):
-        ranking, whole = rank(lookup.related_events(index, policy, visible.scope_prefixes)), True
-    elif question.key:
-        ranking, whole = rank(visible.related(visible.keys_like(question.key))), True
-    else:
-        keys = {question.query or "", *_keys_needing_no_match(policy, cards)}
+    if explain:
+        ranking, whole = rank(visible.all_events()), True
+    elif question.query and not question.key:
+        keys = {question.query, *_keys_needing_no_match(policy, cards)}
         ranking, whole = _rank_best_matches(visible, keys, hits, rank, budget, limit)
+    else:
+        ranking, whole = rank(_events_for(question, visible)), True
+    if question.standing:
+        ranking = ranking._replace(wanted=standing_among(ranking.wanted, index))
     if question.hops and limit:
         ranking, ended = _add_linked_entries(visible, question, scores, ranking, rank, limit)
         whole = whole and ended
@@ -93,7 +100,21 @@ def retrieve(
     return Retrieved(entries, text, len(wanted) - len(entries), explained, whole, [lines[e.id] for e in entries])
 
 
-def _keys_needing_no_match(policy: MemoryPolicy, cards: list[Card]) -> set[str]:
+def _events_for(question: Question, visible: _Visible) -> list[Event]:
+    """Return the events of the keys that could answer a question which asks for a key, or has no query."""
+    if question.key:
+        return visible.related(visible.keys_like(question.key))
+    if question.standing:
+        events = visible.index.events(visible.scope_prefixes)
+        keys = {event.key for event in events if may_make_standing(event)}
+        return visible.related(keys | _keys_needing_no_match(visible.policy, events))  # the recent ones compete
+    if question.kind and question.kind != "fact":  # a rule that leaves its file may become a fact, which no card shows
+        cards = visible.index.cards(visible.scope_prefixes)
+        return visible.related({card.key for card in cards if card.kind == question.kind})
+    return visible.all_events()
+
+
+def _keys_needing_no_match(policy: MemoryPolicy, cards: Sequence[Card | Event]) -> set[str]:
     """Return the keys whose entries the policy may retrieve even if they do not match the query."""
     modes = ("always", "recent")
     kinds = {kind for kind, rules in policy.kinds.items() if rules.mode in modes}

@@ -20,6 +20,8 @@ class Question:
     """None for the policy's."""
     limit: int | None = None
     hops: int = 0
+    standing: bool = False
+    """True to ask only for the entries that a session is given as it starts."""
 
 
 def parse_question(

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from acmctl.memory.entries import Cause, Change, Entry
 from acmctl.memory.events import Event, StoreRecord
 from acmctl.memory.state.decisions import decide, open_dispute, replace_by_stub, revoke_dependents
 from acmctl.memory.state.duplicates import Duplicates
 from acmctl.memory.state.observations import observe, observe_future
-from acmctl.memory.state.table import EntryTable
+from acmctl.memory.state.table import EntryTable, Transition
 from acmctl.policy.memory import MemoryPolicy
 
 
@@ -40,7 +41,7 @@ class State:
 
     entries: list[Entry]
     """The most recently supported first."""
-    changes: list[Change]
+    transitions: list[Transition]
     names: dict[str, Entry]
     """By id and by alias."""
     causes: dict[str, Cause]
@@ -52,6 +53,11 @@ class State:
     """The verdicts whose conflict is open."""
     records: dict[str, list[StoreRecord]]
     """By entry, the records of other stores that have its text, as far as the ledger knows."""
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """Every change of an entry's status, oldest first."""
+        return [transition.as_change() for transition in sorted(self.transitions, key=lambda one: one.at)]
 
     def replaced_by(self, entry: Entry) -> str | None:
         """Return the id of the entry that replaced this one, or None if it was not replaced."""
@@ -83,9 +89,8 @@ def compute_state(events: Iterable[Event], policy: MemoryPolicy, now: datetime, 
     frozen = {entry: entry.freeze(policy, now) for entry in entries}
     names = {name: frozen[aliased[-1]] for name, aliased in table.by_alias.items()}
     names |= {name: frozen[entry] for name, entry in table.by_id.items()}
-    changes = sorted(table.changes, key=lambda change: change.at)
     disputes = [dispute.verdict for dispute in table.disputes if dispute.is_open]
     causes = {entry.id: entry.cause for entry in entries}
     records = {entry.id: list(entry.records.values()) for entry in entries if entry.records}
     unwanted = {entry.id: duplicates.records_to_delete(entry, now) for entry in entries if entry.records}
-    return State(list(frozen.values()), changes, names, causes, unwanted, now, disputes, records)
+    return State(list(frozen.values()), table.transitions, names, causes, unwanted, now, disputes, records)

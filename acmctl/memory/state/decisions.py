@@ -47,7 +47,8 @@ def revoke_dependents(table: EntryTable) -> None:
 
     This runs after all events, so that restoring an entry also restores what depends on it.
     """
-    roots = {one: table.revoked_among(one.depends_on, one.slot.scope) for one in table.entries() if one.is_live}
+    dependents = [entry for entry in table.entries() if entry.depends_on and entry.is_live]
+    roots = {entry: table.revoked_among(entry.depends_on, entry.slot.scope) for entry in dependents}
     for entry, root in roots.items():
         if root and (origin := root.revocation):
             at = max(origin.revoked_at, entry.created_at)

@@ -92,7 +92,9 @@ def _entry_for(table: EntryTable, event: Event, value: str) -> ReplayedEntry:
     table.expire([entry], event.at)
     for alias in event.aliases:
         table.by_alias.setdefault(alias, []).append(entry)
-    entry.aliases |= dict.fromkeys(alias for alias in (name, *event.aliases) if alias != entry.id)
+    for alias in (name, *event.aliases):
+        if alias != entry.id:
+            entry.aliases[alias] = None
     if event.rules_file:
         entry.rules_files.pop((event.rules_file, None), None)
         entry.rules_files[event.rules_file, event.rules_project] = event
@@ -141,15 +143,16 @@ def _copy_attributes(table: EntryTable, entry: ReplayedEntry, event: Event) -> N
         entry.source = event.source
     if is_revived or observed:
         entry.expires_at = event.expires_at
-    sound = [name for name in entry.depends_on if not table.revoked_among([name], entry.slot.scope)]
-    entry.depends_on = dict.fromkeys([*sound, *event.depends_on])
+    if entry.depends_on or event.depends_on:
+        sound = [name for name in entry.depends_on if not table.revoked_among([name], entry.slot.scope)]
+        entry.depends_on = dict.fromkeys([*sound, *event.depends_on])
 
 
 def _rivals(
     table: EntryTable, entry: ReplayedEntry, event: Event, among: Iterable[ReplayedEntry]
 ) -> list[ReplayedEntry]:
     """Return the entries of `among` that cannot be active together with this entry."""
-    if entry.slot.many or "conflict" not in table.policy.revoke_on:
+    if entry.slot.many or len(entry.slot.entries) == 1 or "conflict" not in table.policy.revoke_on:
         return []
     others = [other for other in among if other is not entry]
     table.expire(others, event.at)

@@ -1,8 +1,10 @@
 """Holds the entries during a replay of events, finds them by name, and records changes of their status."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from acmctl.memory.entries import Cause, Change, Entry, Evidence, Revocation, Status
 from acmctl.memory.events import Event, Quote, Scope, StoreRecord, normalised
@@ -12,8 +14,7 @@ from acmctl.policy.memory import Confidence, EntryKind, MemoryPolicy, Source, Te
 MOST_EVIDENCE = 10
 
 
-@dataclass(eq=False, slots=True)
-class Slot:
+class Slot(Struct, eq=False):
     """The entries of one key in one scope. Unless the key allows `many` values, they compete to be active."""
 
     key: str
@@ -30,8 +31,7 @@ class Slot:
         return value if self.exact else normalised(value)
 
 
-@dataclass(eq=False, slots=True)
-class Dispute:
+class Dispute(Struct, eq=False):
     """Two entries that contradict each other, according to a judge."""
 
     older: "ReplayedEntry"
@@ -46,8 +46,7 @@ class Dispute:
         return self.older.status == self.newer.status == "active" and len(self.confirmed_sides) < 2
 
 
-@dataclass(eq=False, slots=True)
-class ReplayedEntry:
+class ReplayedEntry(Struct, eq=False):
     """An entry that replay may still change. `freeze` gives the `Entry` that callers see."""
 
     id: str
@@ -60,7 +59,7 @@ class ReplayedEntry:
     confirmed: tuple[datetime, int, str]
     """The place of its last support in the order of events."""
     status: Status | None = None
-    cause: Cause = Cause("")  # noqa: RUF009
+    cause: Cause = Cause("")
     expires_at: datetime | None = None
     evidence: list[Event] = field(default_factory=list)
     supersedes: dict[str, None] = field(default_factory=dict)
@@ -117,11 +116,7 @@ class ReplayedEntry:
         """Return the immutable `Entry` that callers see at the time `now`."""
         stale_after = self.terms(policy).stale_after
         old = stale_after is not None and not self.rules_files and now - self.confirmed[0] > stale_after
-        contested = self in self.slot.live and not self.slot.many and "conflict" in policy.revoke_on
-        others = self.slot.live if self.status == "active" else self.slot.active
-        paths = self.applies_to
-        rivals = [other for other in others if other is not self and other.applies_to == paths] if contested else []
-        rivals += [other for other, dispute in self.disputes.items() if dispute.is_open and other not in rivals]
+        is_alone = len(self.slot.live) < 2 and not self.disputes
         return Entry(
             id=self.id,
             key=self.slot.key,
@@ -136,8 +131,8 @@ class ReplayedEntry:
             supersedes=tuple(self.supersedes),
             depends_on=tuple(self.depends_on),
             aliases=tuple(self.aliases),
-            conflicts_with=tuple(rival.id for rival in rivals),
-            rules_files=tuple(dict.fromkeys(name for name, _ in self.rules_files)),
+            conflicts_with=() if is_alone else self._rival_ids(policy),
+            rules_files=tuple(dict.fromkeys(name for name, _ in self.rules_files)) if self.rules_files else (),
             created_at=self.created_at,
             confirmed_at=self.confirmed[0],
             expires_at=self.expiry(policy),
@@ -146,8 +141,34 @@ class ReplayedEntry:
             successes=self.successes,
             trials=len(self.outcomes),
             revocation=self.revocation,
-            applies_to=paths,
+            applies_to=self.applies_to,
         )
+
+    def _rival_ids(self, policy: MemoryPolicy) -> tuple[str, ...]:
+        """Return the ids of the entries with which this one has an open conflict."""
+        contested = self in self.slot.live and not self.slot.many and "conflict" in policy.revoke_on
+        others = self.slot.live if self.status == "active" else self.slot.active
+        paths = self.applies_to
+        rivals = [other for other in others if other is not self and other.applies_to == paths] if contested else []
+        rivals += [other for other, dispute in self.disputes.items() if dispute.is_open and other not in rivals]
+        return tuple(rival.id for rival in rivals)
+
+
+class Transition(NamedTuple):
+    """A change of an entry's status, as a replay notes it. Few callers need it as a `Change`, which is slow to make."""
+
+    at: datetime
+    entry: ReplayedEntry
+    before: Status | None
+    status: Status
+    cause: Cause
+    event: Event | None
+
+    def as_change(self) -> Change:
+        """Return the transition in the form that callers see."""
+        at, entry, before, status, cause, event = self
+        slot, evidence = entry.slot, evidence_of(event) if event else None
+        return Change(at, entry.id, slot.key, entry.value, slot.scope, before, status, str(cause), evidence, cause)
 
 
 def paths_of(rule: Event) -> tuple[str, ...]:
@@ -175,7 +196,7 @@ class EntryTable:
         self.by_id: dict[str, ReplayedEntry] = {}
         self.by_alias: dict[str, list[ReplayedEntry]] = {}
         self.by_record: dict[tuple[object, ...], ReplayedEntry] = {}
-        self.changes: list[Change] = []
+        self.transitions: list[Transition] = []
         self.disputes: list[Dispute] = []
 
     def entries(self) -> list[ReplayedEntry]:
@@ -186,10 +207,10 @@ class EntryTable:
         """Return the slot of the event's key and scope, creating it if need be."""
         key = self.policy.canonical(event.key)
         place = (key, *sorted(event.scope.items()))
-        if place not in self.slots:
+        if not (slot := self.slots.get(place)):
             rules = self.policy.key_rules(key)
-            self.slots[place] = Slot(key, event.scope, bool(rules.many), bool(rules.exact))
-        return self.slots[place]
+            slot = self.slots[place] = Slot(key, event.scope, bool(rules.many), bool(rules.exact))
+        return slot
 
     def named(self, name: str, event: Event) -> list[ReplayedEntry]:
         """Return the entries with this id or alias. An alias may be reused, so it is looked up by scope."""
@@ -249,10 +270,7 @@ class EntryTable:
         """Set the entry's status, and add the change to the history."""
         slot, before = entry.slot, entry.status
         if status != before or (event and event.type in ("restore", "confirm")):
-            evidence = evidence_of(event) if event else None
-            self.changes.append(
-                Change(at, entry.id, slot.key, entry.value, slot.scope, before, status, str(cause), evidence, cause)
-            )
+            self.transitions.append(Transition(at, entry, before, status, cause, event))
         entry.status, entry.cause, entry.revocation = status, cause, None
         for members, belongs in ((slot.live, entry.is_live), (slot.active, status == "active")):
             if belongs:

@@ -21,7 +21,7 @@ def related_events(
     events: dict[str, Event] = {}
     seen: set[str] = set()
     wanted = set(prefixes)
-    while wanted := wanted - seen:
+    while wanted := {tag for tag in wanted - seen if tags.without_key(tag) not in seen}:
         seen |= wanted
         fresh = [event for event in index.events(wanted) if event.id not in events]
         events.update((event.id, event) for event in fresh)

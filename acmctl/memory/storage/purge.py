@@ -1,4 +1,4 @@
-"""Plans the permanent erasure of entries, and checks afterwards that their text is gone."""
+"""Erases entries for good, and checks afterwards that their text is gone."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -18,9 +18,12 @@ from acmctl.memory.events import Event, Quote, Scope
 from acmctl.memory.marks import events_repeating_purged, marks_for_purge, stub_of
 from acmctl.memory.scopes import narrowest_level, scope_contains
 from acmctl.memory.state import State, compute_state
-from acmctl.memory.storage.home_files import recordings_holding
+from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage.home_files import empty_caches, recordings_holding
 from acmctl.memory.storage.protocol import EventStore
 from acmctl.memory.storage.text_search import TextSearch
+from acmctl.memory.targets import Resolver
+from acmctl.memory.writes import command_event
 from acmctl.policy.memory import MemoryPolicy
 
 _SHORTEST = 4  # characters; a shorter text stands in too many others by chance
@@ -67,7 +70,41 @@ class Erasure:
     records: dict[str, list[dict[str, Any]]]
 
 
-def plan_erasure(
+def purge_entries(
+    store: EventStore,
+    policy: MemoryPolicy,
+    targets: list[str],
+    scope: Scope,
+    bound: Scope,
+    dry_run: bool,
+    fields: dict[str, Any],
+) -> Purged:
+    """Erase the targets, or without any everything in `scope`, and return what was erased.
+
+    `fields` are those of the purge event. Nothing outside the scope `bound` is reported.
+    """
+    if not (targets or scope):
+        raise AcmError("name the keys or ids to purge, or a scope such as --scope user=ann.")
+    store.require()
+    whole_scope = None if targets else scope
+    with store.writing(dry_run, alone=True) as index:
+        resolver = Resolver.of(index, policy, targets, scope)
+        found = {entry.id: entry for target in targets for entry in resolver.select(target, scope)[0]}
+        prefixes = {tags.of_exact_scope(entry.scope) for entry in found.values()} or {tags.within_scope(scope)}
+        events = lookup.related_events(index, policy, prefixes, dependents=True)
+        state = compute_state(events, policy, now())
+        if not (entries := list(found.values()) or [e for e in state.entries if scope_contains(scope, e.scope)]):
+            raise AcmError("that scope holds no entries. `acmctl memory list --status all` shows what there is.")
+        erasure = _plan_erasure(
+            events, state, policy, entries, whole_scope, command_event(now(), type="purge", **fields)
+        )
+        if not dry_run:
+            empty_caches()  # first, since a purge can be run again only while the ledger has the entries
+            store.erase(index, erasure.stubs, erasure.event)
+    return _check_and_report(store, policy, erasure, whole_scope, bound, dry_run)
+
+
+def _plan_erasure(
     events: list[Event], state: State, policy: MemoryPolicy, entries: list[Entry], scope: Scope | None, purge: Event
 ) -> Erasure:
     """Return the plan to erase the events of `entries` and all events within `scope`. Nothing is written.
@@ -96,7 +133,7 @@ def plan_erasure(
     return Erasure(entries, doomed, stubs, purge, records)
 
 
-def check_and_report(
+def _check_and_report(
     store: EventStore, policy: MemoryPolicy, erasure: Erasure, scope: Scope | None, bound: Scope, dry_run: bool
 ) -> Purged:
     """Read the ledger again, and return what the purge erased and where its text remains.

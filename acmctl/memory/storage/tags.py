@@ -40,10 +40,15 @@ def related_prefixes(event: Event, policy: MemoryPolicy, dependents: bool) -> It
     """
     if event.key:
         yield from (of_key(of_exact_scope(event.scope), key) for key in policy.spellings(event.key))
-    yield from map(of_name, [*event.depends_on, *ENTRY_ID.findall(event.reason or "")])  # to know which to hide
+    yield from map(of_name, event.depends_on)
+    if event.reason:  # the entries that it names may be of other scopes, and must then be hidden
+        yield from map(of_name, ENTRY_ID.findall(event.reason))
     for name in _names_acted_on(event):
-        yield from {_name_tag(name, event), f"{of_name(name)}\n"} if event.key else [of_name(name)]
-        yield from [_dependency_tag(name)] if dependents else []
+        yield _name_tag(name, event) if event.key else of_name(name)
+        if event.key and not ENTRY_ID.fullmatch(name):  # an event without a key files an alias under no scope
+            yield f"{of_name(name)}\n"
+        if dependents:
+            yield _dependency_tag(name)
 
 
 def of_exact_scope(scope: Scope) -> str:
@@ -69,6 +74,11 @@ def key_prefix(prefix: str, start: str) -> str:
 def key_in(tag: str) -> str:
     """Return the key that a key's tag contains."""
     return tag[_KEY_START:-1]
+
+
+def without_key(tag: str) -> str:
+    """Return the tag's letter and digest. As a prefix they find the tag's events too, as a scope finds its keys."""
+    return tag[:_KEY_START]
 
 
 def of_event(id: str) -> str:
