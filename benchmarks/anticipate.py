@@ -45,7 +45,7 @@ def trials(trace):
     for number in range(1, len(starts), len(starts) // POINTS + 1):
         past = thread.segments[: starts[number]]
         truth = touched([segment for step in thread.steps[number : number + AHEAD] for segment in step.segments], root)
-        if truth and thread.settled(len(past)) and (recent := touched(past, root)):
+        if truth and thread.can_send_after(len(past)) and (recent := touched(past, root)):
             needs, _ = anticipate(past, 4000, tokenizer, root=root)
             yield truth, [need.name for need in needs if need.kind == "file"], recent
 

@@ -25,7 +25,7 @@ from acmctl.compaction.recall import command_offer
 from acmctl.policy import PolicyChoice, load_policy
 from acmctl.policy.compact import CompactPolicy
 from acmctl.trace.formats import FORMATS
-from acmctl.trace.sessions import as_stored, carry_over
+from acmctl.trace.sessions import copy_session_data, stored_path
 
 if TYPE_CHECKING:
     from acmctl.api.ledger import Ledger
@@ -85,7 +85,7 @@ class Recipe:
         compaction = self.compact(whole, bool(original))
         if beside:
             session = new_session(compaction, self.header(compaction, whole, beside))
-            file = as_stored(beside.with_name(session.file_name))
+            file = stored_path(beside.with_name(session.file_name))
             refuse_overwriting(to.by_option, [file])
             _save_session(file, beside, session.data, self.reports(compaction, whole, to, session.id), given.mode)
             resume = _resume_command(whole, bool(original), session.id)
@@ -185,7 +185,7 @@ def _show_command(whole: Original, named: bool) -> str:
     """The command that reads this original from any folder. Empty unless the model is a coding agent, with a shell."""
     *earlier, last = whole.pieces  # a later part is in an output, whose lineage leads to those before it
     files = [piece.file.resolve().as_posix() for piece in whole.pieces if piece.file and piece.file.is_file()]
-    if not whole.trace.format.resume or len(files) < len(whole.pieces):
+    if not whole.trace.format.resume_command or len(files) < len(whole.pieces):
         return ""
     if not earlier and is_output(last.trace.records):  # taken as it stands, so `show` would count other records
         return ""
@@ -196,16 +196,16 @@ def _show_command(whole: Original, named: bool) -> str:
 def _resume_command(whole: Original, named: bool, session: str) -> str:
     """The client's command, with leave to run the `acmctl show` that the first marker offers, and nothing else."""
     format, show = whole.trace.format, _show_command(whole, named)
-    program, *words = format.resume.split()
-    if format.allow and command_offer(show) and "*" not in show:  # in a rule, that would match other files
-        words = [format.allow.format(show), *words]
+    program, *words = format.resume_command.split()
+    if format.allow_option and command_offer(show) and "*" not in show:  # in a rule, that would match other files
+        words = [format.allow_option.format(show), *words]
     return shlex.join([program, *words, session])
 
 
 def _session_file(given: TraceFile) -> Path:
     """The file beside which a new session goes."""
-    if not given.trace.format.resume:
-        known = " and ".join(sorted(name for name, format in FORMATS.items() if format.resume))
+    if not given.trace.format.resume_command:
+        known = " and ".join(sorted(name for name, format in FORMATS.items() if format.resume_command))
         raise AcmError(
             f"{given.trace.name}: is in the format {given.trace.format.name}, and --new-session serves only {known}. "
             "Pass -o FILE instead."
@@ -223,6 +223,6 @@ def _save_session(file: Path, old: Path, data: bytes, others: dict[Path, bytes],
             "Compact that file to go on from there, or pass another --budget to start from this one again."
         )
     if not file.exists():
-        carry_over(old, file)
+        copy_session_data(old, file)
     write_files(others if file.exists() else {**others, file: data}, mode)
     file.touch()

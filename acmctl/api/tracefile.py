@@ -15,7 +15,7 @@ from acmctl.trace.captures import SPANS
 from acmctl.trace.jsontext import get
 from acmctl.trace.packed import Packed
 from acmctl.trace.reader import ParsedTrace, named_format
-from acmctl.trace.sessions import as_stored, missing_rollout
+from acmctl.trace.sessions import missing_rollout, stored_path
 from acmctl.trace.source import parse
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def read_file(
     if isinstance(path, io.TextIOBase):
         raise AcmError('expected a binary stream, got a text stream. Pass the path, or open it with "rb".')
     if isinstance(path, str | os.PathLike):
-        file = as_stored(Path(path))
+        file = stored_path(Path(path))
         source = parse(read_bytes(file), name or os.fspath(path), skip_bad_lines, file)
     elif isinstance(path, bytes) or hasattr(path, "read"):
         file, name = None, name or str(getattr(path, "name", "<bytes>"))

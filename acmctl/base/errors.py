@@ -28,7 +28,7 @@ class AcmError(Exception):
         vars(placed).update(added)  # a subclass's, such as `needed`
         return placed
 
-    def advising(self, way_out: str) -> Self:
+    def with_way_out(self, way_out: str) -> Self:
         """The same error with another way out."""
         if self.file is None:
             return type(self)(f"{self} {way_out}")

@@ -157,7 +157,7 @@ def suggest(word: str, valid: list[str]) -> str:
     return f"Did you mean {nearest[0]!r}?" if nearest else f"Use one of: {', '.join(valid)}."
 
 
-def plain(value: Any) -> Any:
+def to_plain_data(value: Any) -> Any:
     """A converted value as plain data again."""
     return msgspec.to_builtins(value, enc_hook=lambda scalar: scalar.source)
 

@@ -54,7 +54,7 @@ def examine(path: Path) -> tuple[list[Finding], bool]:
             raise
         if findings and _CONVERSATION.search(data):
             return [*findings, *_secrets(data, name)], False
-        raise _no_trace(error).advising("Name a trace or a *.check.yaml.") from None
+        raise _no_trace(error).with_way_out("Name a trace or a *.check.yaml.") from None
     if compacted := is_output(trace.records):
         findings += _compaction(TraceFile(trace, path, source.text), path)
     else:
@@ -76,7 +76,7 @@ def _compaction(given: TraceFile, path: Path) -> Iterator[Finding]:
             message = "it is a compaction without lineage. Check it with acmctl verify --original."
             yield Finding("lineage", trace.name, 1, message, "note")
     except AcmError as error:
-        advised = error.advising("Restore it, or compact again.") if error.way_out else error
+        advised = error.with_way_out("Restore it, or compact again.") if error.way_out else error
         yield Finding.of_error("lineage", trace.name, advised)
     yield from _pairing(trace, original)
 

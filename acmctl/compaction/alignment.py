@@ -250,7 +250,7 @@ def written_records(output: ParsedTrace, original: ParsedTrace) -> int:
     """Return how many records of an output without lineage acmctl wrote. Any after them were appended later."""
     olds = [record for episode in original.episodes for record in episode.records]
     news = [record for episode in output.episodes for record in episode.records]
-    written = len(align(news, olds, Leeway(output.format.links)))
+    written = len(align(news, olds, Leeway(output.format.link_fields)))
     marked = any(MARKER.search(segment.text) for record in news[:written] for segment in record.segments)
     later = (segment for record in news[written:] for segment in record.segments)
     if not marked or (written < len(news) and first_sealed(later)):

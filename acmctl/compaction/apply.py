@@ -38,7 +38,10 @@ class Applied:
         kept = set(filter(self.keeps, self.episode.all_records))
         if not self.edits:
             return self
-        mends = {**format.mend(self.episode, kept, self.edits), **format.prune(self.episode, kept, self.edits)}
+        mends = {
+            **format.repair_edits(self.episode, kept, self.edits),
+            **format.stale_citation_edits(self.episode, kept, self.edits),
+        }
         return replace(self, edits={**self.edits, **mends}) if mends else self
 
     @property
@@ -52,14 +55,14 @@ class Applied:
 
     def extend(self, added: list[Record], format: Format) -> None:
         """Add the edits of records that have joined the episode since the plan. Only what they repeat needs any."""
-        if self.edits and (pruned := format.prune(self.episode, added, self.edits)):
+        if self.edits and (pruned := format.stale_citation_edits(self.episode, added, self.edits)):
             for edits in (self.edits, self._kept_records[2]):
                 edits |= pruned
         for record in added:
             if self.plan.end and any(has_lines(get(record.value, *copy.path)) for copy in record.copies):
                 own = _record_edits(record, format, self.plan, self._lost)
                 own = {(*record.path, *path): value for path, value in own.items()}
-                own |= format.mend(self.episode, {record}, own) if own else {}
+                own |= format.repair_edits(self.episode, {record}, own) if own else {}
                 for edits in (self.edits, self._kept_records[2]):
                     edits |= own
 

@@ -86,9 +86,11 @@ class IncrementalCompactor:
         grown, planner = state
         plan, format = Plan() if grown.episode.remote else planner.advance(), grown.trace.format
         is_new = not (self._applied and self._applied.plan is plan)
-        remarked = any(segment.index < plan.end for record in grown.remarked for segment in record.segments)
-        grown.remarked.clear()
-        if not self._applied or is_new or remarked or (format.links and plan.end):
+        remarked = any(
+            segment.index < plan.end for record in grown.records_with_moved_marks for segment in record.segments
+        )
+        grown.records_with_moved_marks.clear()
+        if not self._applied or is_new or remarked or (format.link_fields and plan.end):
             self._applied = apply(grown.episode, format, plan)
             self._applied = self._applied.mended(format) if plan.end else self._applied
         else:

@@ -22,10 +22,10 @@ from acmctl.signals.reading import READERS, read_trace
 from acmctl.trace import packed
 from acmctl.trace.formats.claude_returned import count_originals, opening_boundary, returned_rows
 from acmctl.trace.formats.codex import HISTORY_BASE
-from acmctl.trace.jsontext import DELETE, Raw, dumps, get, text_at, throwaway
+from acmctl.trace.jsontext import DELETE, Raw, dumps, get, temporary_copy, text_at
 from acmctl.trace.model import Record
 from acmctl.trace.reader import ParsedTrace, Reader
-from acmctl.trace.sessions import as_stored, find_rollout
+from acmctl.trace.sessions import find_rollout, stored_path
 from acmctl.trace.source import parse
 
 
@@ -46,7 +46,7 @@ class OriginalPart:
         """Return the SHA-256 of the records' values, which a change of encoding or whitespace does not affect."""
         digest, large = hashlib.sha256(), self.trace.source and len(self.trace.source.text) > packed.LARGE
         for record in self.records:
-            digest.update(dumps(throwaway(record.value) if large else record.value).encode() + b"\n")
+            digest.update(dumps(temporary_copy(record.value) if large else record.value).encode() + b"\n")
         return digest.hexdigest()
 
     def part(self, folder: Path) -> Part:
@@ -218,7 +218,7 @@ def recorded_pieces(
     for number, part in enumerate(header["parts"]):
         path = part["path"]
         recorded = [Path(os.path.normpath(folder / path)), Path(path), folder / Path(path).name] if path else []
-        found = [*given, *(place for place in map(as_stored, recorded) if os.path.isfile(place))]  # noqa: PTH113
+        found = [*given, *(place for place in map(stored_path, recorded) if os.path.isfile(place))]  # noqa: PTH113
         for place, one in product(dict.fromkeys(found), [reader] if reader else READERS.values()):
             try:
                 trace = one.read_trace(read_bytes(place), str(place), header["format"], skip_bad_lines=True)

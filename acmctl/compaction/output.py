@@ -70,7 +70,7 @@ def new_session(compaction: Compaction, header: Header) -> NewSession:
     try:
         if not kept or any(len(record.path) > 1 for record in trace.records):
             raise ValueError("does not hold one record on each line, as the client's own files do")
-        edits = trace.format.renew(kept, session, applied.tokens)
+        edits = trace.format.new_session_edits(kept, session, applied.tokens)
     except ValueError as cause:
         raise AcmError(f"{trace.name}: {cause}. Pass -o FILE instead of --new-session.") from None
     data = trace_file(compaction, {**header, "session": session}, edits)

@@ -23,10 +23,10 @@ from acmctl.base import bm25
 from acmctl.base.errors import AcmError
 from acmctl.base.folders import Cache
 from acmctl.history.passages import Passage, Session, StoredExchange
-from acmctl.trace.sessions import Start
+from acmctl.trace.sessions import SessionStart
 
 T = TypeVar("T")
-Starts = dict[str, tuple[list[int], Start | None]]
+Starts = dict[str, tuple[list[int], SessionStart | None]]
 """For each of the clients' files, its stamp and where its session was started."""
 
 _SCHEMA = """

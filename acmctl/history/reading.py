@@ -53,7 +53,7 @@ def read_session(file: Path) -> JobResult[tuple[Session, list[list[Passage]]]]:
         whole = find_original(own, file)
         trace, originals = whole.trace, [path.absolute() for path in whole.files if path != file]
     name = session_id(own.records)
-    resume = f"{own.format.resume} {shlex.quote(name)}" if own.format.resume and name else None
+    resume = f"{own.format.resume_command} {shlex.quote(name)}" if own.format.resume_command and name else None
     session = Session(str(file), working_folder(own.records), resume, tuple(map(str, originals)))
     return JobResult((session, exchanges_in(trace)), own.warnings if data.endswith(b"\n") else ())  # else it is growing
 

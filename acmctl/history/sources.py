@@ -15,7 +15,7 @@ from acmctl.history.index import Index, stamp_of, with_index
 from acmctl.memory.projects import remote_name, remote_of
 from acmctl.memory.scopes import repository, working_tree
 from acmctl.trace.sessions import (
-    Start,
+    SessionStart,
     client_files,
     client_folders,
     project_pattern,
@@ -56,7 +56,7 @@ def files_worked_in(all_projects: bool, since: datetime | None, warnings: list[s
         family = [file for file in (session, *subagent_files(session)) if written_at(file) >= earliest]
         if family and (start := _start(session, subagents=True)):
             if not start.folder and fnmatch.fnmatchcase(session.parent.name, project_pattern(here)):
-                start = Start(str(here))  # a damaged opening must not take the session off the bill
+                start = SessionStart(str(here))  # a damaged opening must not take the session off the bill
             families[str(session)], starts[str(session)] = family, start
     sessions = list(starts) if all_projects else _of_project(here, starts, warnings)
     if not sessions:
@@ -91,7 +91,7 @@ def _client_sessions(all_projects: bool, warnings: list[str]) -> list[str]:
     )
 
 
-def _starts(index: Index, files: list[str]) -> dict[str, Start]:
+def _starts(index: Index, files: list[str]) -> dict[str, SessionStart]:
     """Where each session was started. Only the files that are new or have changed are opened."""
     known, found = index.starts(), {}
     for file in files:
@@ -105,26 +105,26 @@ def _starts(index: Index, files: list[str]) -> dict[str, Start]:
     return {file: start for file, (_, start) in found.items() if start}
 
 
-def _start(file: Path, subagents: bool = False) -> Start | None:
+def _start(file: Path, subagents: bool = False) -> SessionStart | None:
     try:
         return _without_login(start_of(file, subagents))
     except (OSError, ValueError):  # it is no project's, but `--all` reads it, and says what is wrong
-        return Start("")
+        return SessionStart("")
 
 
-def _without_login(start: Start | None) -> Start | None:
+def _without_login(start: SessionStart | None) -> SessionStart | None:
     """The start, with its remote's name in place of a URL that may hold a token."""
     return start._replace(remote=remote_name(start.remote, Path(start.folder))) if start and start.remote else start
 
 
-def _of_project(here: Path, starts: dict[str, Start], warnings: list[str]) -> list[str]:
+def _of_project(here: Path, starts: dict[str, SessionStart], warnings: list[str]) -> list[str]:
     """The sessions that belong to the project of the folder `here`."""
     project, remote = project_of(here), cache(remote_of)
     worktrees = _worktrees(project)
     places = {here, project, working_tree(here) or here, *worktrees}
     named = re.compile("|".join(fnmatch.translate(project_pattern(place)) for place in places)).match
 
-    def moved_here(file: str, start: Start) -> bool:
+    def moved_here(file: str, start: SessionStart) -> bool:
         kept_in = file.rsplit(os.sep, 2)[1]
         if not named(kept_in):
             return False
@@ -134,7 +134,7 @@ def _of_project(here: Path, starts: dict[str, Start], warnings: list[str]) -> li
         return any(was_moved_to(place, kept_in, start) for place in places)
 
     @cache
-    def started_here(start: Start) -> bool:
+    def started_here(start: SessionStart) -> bool:
         folder = Path(start.folder)
         if "\0" in start.folder or not folder.is_absolute():
             return False

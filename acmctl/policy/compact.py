@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from acmctl.base.patterns import Pattern
-from acmctl.base.yamlfile import Section, Size, plain
+from acmctl.base.yamlfile import Section, Size, to_plain_data
 
 Kind = Literal[
     "system",
@@ -77,7 +77,7 @@ class CompactPolicy(Section, frozen=True):
     weights: Weights
 
     def digest(self) -> str:
-        return hashlib.sha256(msgspec.json.encode(plain(self), order="sorted")).hexdigest()[:12]
+        return hashlib.sha256(msgspec.json.encode(to_plain_data(self), order="sorted")).hexdigest()[:12]
 
     def acts(self, tool: str) -> bool | None:
         """Whether the tool changes something outside the workspace. None if the policy does not say."""

@@ -52,7 +52,7 @@ class Episode:
     thread: Thread = field(default_factory=Thread)
     remote: bool = False
     """The history is on the provider's server, so nothing may change."""
-    related: int = 0
+    first_new_record: int = 0
     """How many records were related and joined the thread before the episode last grew."""
 
     @property

@@ -13,7 +13,7 @@ from acmctl.trace.formats.events import is_memory_write
 from acmctl.trace.jsontext import Path, get, strings, text_at
 from acmctl.trace.model import Record, Segment
 
-CONVERT = (
+CONVERT_ADVICE = (
     'convert it to the format `events`, with lines such as {"role": "user", "content": "..."} and '
     '{"type": "tool", "tool": "bash", "command": "...", "output": "..."}'
 )
@@ -48,7 +48,7 @@ class _Unread(NamedTuple):
     """It is a whole segment, so its size is already part of the text that was read."""
 
 
-def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: bool = False) -> list[str]:
+def check_understood(records: Sequence[Record], format: Format, name: str, keeps_unknown: bool = False) -> list[str]:
     """Return warnings about text that the format did not understand. Raise `AcmError` if that is much of the text.
 
     With `keeps_unknown` the format is certain, so a part of a new type, which stays whole, is no sign of a misreading.
@@ -83,7 +83,7 @@ def doubts(records: Sequence[Record], format: Format, name: str, keeps_unknown: 
     ]
 
 
-def is_doubtful(added: Sequence[Record], format: Format, keeps_unknown: bool) -> bool:
+def needs_another_check(added: Sequence[Record], format: Format, keeps_unknown: bool) -> bool:
     """True if `doubts` must be asked again of a history that has grown by these records."""
     lone = any(s.kind == "result" and s.call_id is not None and not s.partner for r in added for s in r.segments)
     return lone or any(next(_unread_texts(record, set(), format, keeps_unknown), None) for record in added)
@@ -95,7 +95,7 @@ def _refusal(name: str, record: Record, format: Format, what: str) -> AcmError:
         name,
         record.line or None,
         f"is nearest to the format {format.name}, which does not understand {what}.",
-        f"Either {CONVERT}, or have it read as it is, with --format {format.name}.",
+        f"Either {CONVERT_ADVICE}, or have it read as it is, with --format {format.name}.",
     )
 
 
@@ -145,7 +145,7 @@ def _unread_texts(record: Record, lists: set[Path], format: Format, keeps_unknow
     empty = [s.path for s in segments if s.kind in ("call", "result") and not s.bodies] if segments else [()] * speaks
     homes = {body.path[0] for segment in segments for body in segment.bodies if body.path}
     kind = text_at(value, "type")
-    for path, text in () if kind in format.known else _prose(value, (), read, format.known):
+    for path, text in () if kind in format.known_fields else _prose(value, (), read, format.known_fields):
         in_empty_message = any(path[: len(place)] == place for place in empty)
         if segments and not in_empty_message and len(text) < _LABEL and not _in_a_call(path[:-1]):
             continue
@@ -176,10 +176,10 @@ def _describe_foreign_part(segment: Segment, value: Any, format: Format, keeps_u
     """Return a description of a segment of unknown type or with another format's parts inside, or else ""."""
     if segment.kind == "other":
         kind, keys = text_at(value, "type"), [*map(str, value)] if isinstance(value, dict) else []
-        if kind in catalog.KNOWN - catalog.TEXTS or format.known.intersection([kind, *keys]):
+        if kind in catalog.KNOWN - catalog.TEXTS or format.known_fields.intersection([kind, *keys]):
             return ""
         if (segment.required and (keeps_unknown or not segment.warning)) or not any(
-            _prose(value, (), set(), format.known)
+            _prose(value, (), set(), format.known_fields)
         ):
             return ""
         return f"of the type {kind[:40]!r}" if kind else f"with {', '.join(keys[:3])[:80]}"

@@ -34,7 +34,7 @@ def new_faults(before: Iterable[Fault], after: Iterable[Fault]) -> Iterator[Faul
 
 def malformations(episode: Episode, format: Format) -> Iterator[tuple[Record, str]]:
     """What in an input may leave no valid way to cut it."""
-    yield from format.malformed(episode.records)
+    yield from format.malformed_records(episode.records)
     yield from ((fault.record, fault.what) for fault in find_faults(episode, format) if fault.what != UNANSWERED)
     asked = False
     for segment in episode.thread.segments:

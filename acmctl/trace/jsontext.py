@@ -77,7 +77,7 @@ def check_depth(value: Any, depth: int = DEEPEST) -> None:
                 check_depth(item, depth - 1)
 
 
-def throwaway(value: Any) -> Any:
+def temporary_copy(value: Any) -> Any:
     """A copy of a parsed value to give to `dumps`, after which a string keeps its UTF-8 form as long as it lives."""
     return marshal.loads(marshal.dumps(value))
 

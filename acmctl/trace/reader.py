@@ -11,7 +11,7 @@ from acmctl.base.tokens import Tokenizer
 from acmctl.base.yamlfile import suggest
 from acmctl.trace.captures import SPANS, read_capture
 from acmctl.trace.containers import LINEAGE, Episode, find_episodes
-from acmctl.trace.evidence import CONVERT, doubts
+from acmctl.trace.evidence import CONVERT_ADVICE, check_understood
 from acmctl.trace.formats import formats_of
 from acmctl.trace.formats.base import Format
 from acmctl.trace.items import check_size
@@ -35,7 +35,7 @@ class ParsedTrace:
     format: Format
     episodes: list[Episode]
     source: JsonSource | None = None
-    doubts: list[str] = field(default_factory=list)
+    unread_warnings: list[str] = field(default_factory=list)
     """Warnings of text that its format did not understand."""
 
     @property
@@ -52,7 +52,7 @@ class ParsedTrace:
 
     @property
     def warnings(self) -> list[str]:
-        return [*(self.source.warnings if self.source else ()), *self.doubts]
+        return [*(self.source.warnings if self.source else ()), *self.unread_warnings]
 
     def count(self, tokenizer: Tokenizer) -> None:
         count(self.segments, tokenizer)
@@ -99,10 +99,10 @@ class Reader:
         for record, line in zip(trace.records, capture.lines if capture else (), strict=False):
             record.line = line
         if not forced:
-            trace.doubts = doubts(trace.records, trace.format, trace.name)
+            trace.unread_warnings = check_understood(trace.records, trace.format, trace.name)
             if not trace.segments and not any(get(record.value, LINEAGE) for record in trace.records):
                 cause = f"looks like the format {trace.format.name}, but holds nothing that a model reads."
-                raise NoTraceError.at(trace.name, None, cause, f"If it is the file you meant, {CONVERT}.")
+                raise NoTraceError.at(trace.name, None, cause, f"If it is the file you meant, {CONVERT_ADVICE}.")
         return trace
 
     def from_values(self, values: list[Any], name: str, format: str | None = None) -> ParsedTrace:
@@ -110,14 +110,14 @@ class Reader:
         episodes = find_episodes(values, self.revision)
         chosen = named_format(format, self.revision) if format else detect(episodes, name, self.revision)
         for episode in episodes:
-            chosen.unfold(episode)
+            chosen.flatten_records(episode)
             self.read_episode(episode, chosen)
         trace = ParsedTrace(name, values, chosen, episodes)
         if (
             format
             and not trace.segments
             and any(episode.records for episode in episodes)
-            and not any(map(chosen.claims, episodes))
+            and not any(map(chosen.recognises, episodes))
         ):
             raise AcmError.at(
                 name, None, f"holds no messages in the format {format}. Leave out --format to have it detected."
@@ -127,15 +127,15 @@ class Reader:
     def read_episode(self, episode: Episode, format: Format, preamble: list[Segment] | None = None) -> None:
         if episode.wrapper:
             episode.wrapper.segments = (
-                self._attributed(format.preamble(episode.wrapper)) if preamble is None else preamble
+                self._attributed(format.wrapper_segments(episode.wrapper)) if preamble is None else preamble
             )
         for record in episode.records:
             self.read_record(record, format)
             if len(episode.records) > _LONG:
                 _tighten(record)
-        format.relate(episode)
+        format.cross_reference(episode)
         episode.model = format.model(episode)
-        episode.thread = Thread(format.alternates, format.voids_thinking(episode.model), format.takes_turns)
+        episode.thread = Thread(format.system_between_turns, format.voids_thinking(episode.model), format.takes_turns)
         for record in episode.all_records:
             episode.thread.add(record)
 
@@ -207,11 +207,11 @@ def detect(episodes: list[Episode], name: str, revision: int = REVISION) -> Form
     if written in formats:  # all that told it may have been dropped
         return formats[written]
     for format in formats.values():
-        if any(format.claims(episode) for episode in episodes):
+        if any(format.recognises(episode) for episode in episodes):
             return format
     raise NoTraceError.at(
         name,
         1,
         "is JSON, but holds no conversation in a known format.",
-        f"Either {CONVERT}, or name one with --format: {', '.join(sorted(formats))}.",
+        f"Either {CONVERT_ADVICE}, or name one with --format: {', '.join(sorted(formats))}.",
     )

@@ -7,7 +7,7 @@ from typing import Any
 
 from acmctl.base.errors import AcmError
 from acmctl.trace.containers import Episode
-from acmctl.trace.evidence import CONVERT, doubts, is_doubtful
+from acmctl.trace.evidence import CONVERT_ADVICE, check_understood, needs_another_check
 from acmctl.trace.formats import FORMATS, parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.requests import PREAMBLE, form, move_text, same, same_preamble, unbilled
@@ -35,20 +35,20 @@ def read_request(
     else:
         reader.read_episode(episode, chosen)
     unread = episode.records and not any(record.segments for record in episode.records)
-    if format and unread and not chosen.claims(episode):  # they would count as nothing, and pass any budget
+    if format and unread and not chosen.recognises(episode):  # they would count as nothing, and pass any budget
         raise AcmError(f"messages: none is in the format {format}. Leave out the format to have it detected.")
     if not (format and fixed_preamble):  # a program's own word for it counts, and a proxy's route does not
         _weigh(episode, chosen, bool(format))
     if unread and not format:
         raise AcmError(
-            f"messages: none holds anything that the format {chosen.name} reads. To compact the list, {CONVERT}."
+            f"messages: none holds anything that the format {chosen.name} reads. To compact the list, {CONVERT_ADVICE}."
         )
     return ParsedTrace("messages", [request], chosen, [episode])
 
 
 def _weigh(episode: Episode, format: Format, certain: bool) -> None:
     """A part that is not understood gets one warning, and one that stays whole has its own."""
-    found = doubts(episode.records, format, "messages", certain)
+    found = check_understood(episode.records, format, "messages", certain)
     if not any(" not know" in warning or " not understand" in warning for warning in episode.thread.warnings):
         episode.thread.warnings |= dict.fromkeys(found)
 
@@ -60,7 +60,7 @@ class GrowingRequest:
         _check_depth(request, DEEPEST)
         self.trace = read_request(reader, _copy(request), format, fixed_preamble, key)
         self.episode = self.trace.episodes[0]
-        self.remarked: list[Record] = []
+        self.records_with_moved_marks: list[Record] = []
         """The records whose cache marks have moved, which outdates any edits of them. The caller empties it."""
         self._compared: Request | None = None  # so that `extend` does not repeat its caller's comparison
         self._reader, self._format, self._key, self._seen = reader, format, key, self.trace.values[0]
@@ -77,7 +77,7 @@ class GrowingRequest:
             return None
         _check_depth(added := request[self._key][len(history) :], DEEPEST - 1)
         records = _records(_copy(added), len(history), self._key)
-        episode.related = len(episode.records)
+        episode.first_new_record = len(episode.records)
         episode.records += records
         history += [record.value for record in records]
         self._forms.update(map(form, added))
@@ -85,10 +85,10 @@ class GrowingRequest:
             return None
         for record in records:
             self._reader.read_record(record, format)
-        format.relate(episode)
+        format.cross_reference(episode)
         for record in records:
             episode.thread.add(record)
-        if self._is_weighed and is_doubtful(records, format, bool(self._format)):
+        if self._is_weighed and needs_another_check(records, format, bool(self._format)):
             _weigh(episode, format, bool(self._format))
         names_no_other = format.model(Episode(records, episode.wrapper)) in (None, episode.model)
         return records if names_no_other or format.model(episode) == episode.model else None
@@ -108,7 +108,7 @@ class GrowingRequest:
             if not same_preamble(seen.get(name), request.get(name)):
                 return False
             if episode.wrapper and ne(*unbilled(seen.get(name), request.get(name))):
-                self.remarked.append(episode.wrapper)
+                self.records_with_moved_marks.append(episode.wrapper)
             seen[name] = _copy(request[name])
         for index in changed:
             respelt = any(type(get(old[index], at)) is not type(get(new[index], at)) for at in ("content", "output"))
@@ -117,7 +117,7 @@ class GrowingRequest:
             old[index] = episode.records[index].value = _copy(new[index])
             if respelt:
                 move_text(episode.records[index])
-            self.remarked.append(episode.records[index])
+            self.records_with_moved_marks.append(episode.records[index])
         self._compared = request
         return True
 
@@ -152,7 +152,7 @@ def _format(records: list[Record], request: Request, named: str | None) -> Forma
     if named:
         return named_format(named)
     episode = Episode(records, Record(0, (0,), request))
-    return next((format for format in FORMATS.values() if format.claims(episode)), FORMATS["openai-chat"])
+    return next((format for format in FORMATS.values() if format.recognises(episode)), FORMATS["openai-chat"])
 
 
 def _copy(value: Any) -> Any:

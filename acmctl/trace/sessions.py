@@ -22,7 +22,7 @@ _ROLLOUT_FOLDERS = ("sessions", "archived_sessions")
 _ROLLOUT = re.compile(r"rollout-.*\.jsonl(?:\.zst)?")
 
 
-class Start(NamedTuple):
+class SessionStart(NamedTuple):
     """Where a session was started."""
 
     folder: str
@@ -52,7 +52,7 @@ def subagent_files(session: Path) -> list[Path]:
     return sorted((session.with_suffix("") / "subagents").rglob("agent-*.jsonl"))
 
 
-def start_of(file: Path, subagents: bool = False) -> Start | None:
+def start_of(file: Path, subagents: bool = False) -> SessionStart | None:
     """Where the session in a client's file was started. None for a file without a conversation.
 
     It is also None for a subagent's file, unless `subagents` is set.
@@ -60,16 +60,16 @@ def start_of(file: Path, subagents: bool = False) -> Start | None:
     """
     if file.name.startswith("rollout-"):
         header = get(loads(_first_line(file)), "payload")
-        start = Start(text_at(header, "cwd"), text_at(header, "git", "repository_url"))
+        start = SessionStart(text_at(header, "cwd"), text_at(header, "git", "repository_url"))
         return None if get(header, "source", "subagent") and not subagents else start
     if file.name.startswith("agent-") and not subagents:
         return None
     with file.open("rb") as lines:  # Claude Code also leaves files of only titles or snapshots
         first = loads(next((line for line in lines if b'"parentUuid"' in line), b"null"))
-    return Start(text_at(first, "cwd")) if first else None
+    return SessionStart(text_at(first, "cwd")) if first else None
 
 
-def was_moved_to(folder: Path, kept_in: str, start: Start) -> bool:
+def was_moved_to(folder: Path, kept_in: str, start: SessionStart) -> bool:
     """True if Claude Code's folder `kept_in` is named after `folder`, and not after the place where a session started.
 
     That is how a session follows a project that was renamed. The name alone proves nothing: `/a/b-c` and `/a/b/c`
@@ -108,7 +108,7 @@ def newest_session(cwd: Path) -> Path:
     )
 
 
-def as_stored(file: Path) -> Path:
+def stored_path(file: Path) -> Path:
     """The name that a file has now. Codex compresses a rollout that lies idle, and unpacks it to resume it."""
     if not file.name.startswith("rollout-") or os.path.exists(file):  # noqa: PTH110
         return file
@@ -144,7 +144,7 @@ def missing_rollout(header: Any, file: Path | None) -> str:
     return ""
 
 
-def carry_over(old: Path, new: Path) -> None:
+def copy_session_data(old: Path, new: Path) -> None:
     """Copy what Claude Code keeps under a session's id, for the session in the file `new`."""
     project = old.resolve().parent
     if project.parent.name != "projects":

@@ -8,8 +8,10 @@ from acmctl.trace.model import INSTRUCTIONS, PROMPTS, Record, Segment, Step
 class Thread:
     """The segments of one conversation, linked into steps and pairs as records are added."""
 
-    def __init__(self, alternates: bool = False, voids_thinking: bool = False, takes_turns: bool = False) -> None:
-        self.alternates = alternates
+    def __init__(
+        self, system_between_turns: bool = False, voids_thinking: bool = False, takes_turns: bool = False
+    ) -> None:
+        self.system_between_turns = system_between_turns
         """A system message in the list must stand between a user's turn and the assistant's."""
         self.voids_thinking = voids_thinking
         """Any change to the history voids the signed thinking after it. Otherwise the newest must stay."""
@@ -145,7 +147,9 @@ class Thread:
         elif self.takes_turns and segment.kind not in INSTRUCTIONS and not segment.record.essential:
             earlier = (self.segments[index] for index in range(segment.index - 1, -1, -1))
             yield next((other for other in earlier if other.by_agent and other.kind != "reasoning"), None)
-        elif self.alternates and segment.kind in INSTRUCTIONS and segment.path and not segment.record.essential:
+        elif (
+            self.system_between_turns and segment.kind in INSTRUCTIONS and segment.path and not segment.record.essential
+        ):
             before, after = reversed(self.segments[: segment.index]), self.segments[segment.index : end]
             yield next((other for other in before if other.kind not in INSTRUCTIONS and other.kind != "schemas"), None)
             yield next((other for other in after if other.by_agent and other.kind != "reasoning"), None)
@@ -167,9 +171,9 @@ class Thread:
             if self.segments[index].step:
                 break
             prompts.append(self.segments[index])
-        return opener(prompts) or next((other for other in prompts if other.kind == "other"), None)
+        return main_prompt(prompts) or next((other for other in prompts if other.kind == "other"), None)
 
-    def settled(self, end: int) -> bool:
+    def can_send_after(self, end: int) -> bool:
         """True if a request could be sent after the first `end` segments: no reply is half written or unanswered."""
         last = self.segments[end - 1]
         if last is not last.record.segments[-1] or last.kind == "reasoning":
@@ -185,7 +189,7 @@ def _is_signed_reasoning(segment: Segment) -> bool:
     return segment.kind == "reasoning" and segment.signed
 
 
-def opener(segments: list[Segment]) -> Segment | None:
+def main_prompt(segments: list[Segment]) -> Segment | None:
     """Return the segment that best stands for a user's turn: what was typed, or else the first in that role."""
     prompts = [segment for segment in segments if segment.kind in PROMPTS and not segment.parent]
     return min(prompts, key=lambda segment: (segment.kind != "user", segment.kind == "image"), default=None)

@@ -84,7 +84,7 @@ def test_a_few_unknown_records_are_carried_along_with_a_warning(acmctl):
 
 def test_metadata_and_copies_are_no_sign_of_a_misreading():
     messages = [one | {"metadata": {"why": log("m", 40)}, "shown": one["content"]} for one in chat(TURNS)]
-    assert read_trace(json.dumps(messages).encode(), "t").doubts == []
+    assert read_trace(json.dumps(messages).encode(), "t").unread_warnings == []
 
 
 def test_an_applications_dates_and_names_are_none_either():
@@ -119,7 +119,7 @@ def test_an_applications_own_field_is_no_reason_to_refuse_however_long(field):
     plain = chat([Say("user", "Go."), *steps(4, 2), Say("assistant", "Done.")])
     messages = [one | {field: OWN_FIELDS[field]} for one in plain]
     trace = read_trace(json.dumps(messages).encode(), "t")
-    assert size(trace) == size(read_trace(json.dumps(plain).encode(), "t")) and field in trace.doubts[0]
+    assert size(trace) == size(read_trace(json.dumps(plain).encode(), "t")) and field in trace.unread_warnings[0]
     compactor = Compactor("32k")
     assert [compactor(messages[:end]).messages for end in (1, len(messages))][-1] == messages
     assert compact(messages).tokens == compact(plain).tokens
@@ -135,7 +135,7 @@ def test_calls_beside_a_message_are_no_field_of_an_application(field):
 @pytest.mark.parametrize("time", ["2026-12-29 10:00:00.123456", "Tue Dec 29 2026 10:00:00 GMT+0100"])
 def test_times_in_records_without_text_are_no_words(time):
     events = [{"type": "user", "text": "Go."}, {"type": "heartbeat"}, {"type": "tool_call", "tool": "now"}] * 4
-    assert read_trace(json.dumps([event | {"timestamp": time} for event in events]).encode(), "t").doubts == []
+    assert read_trace(json.dumps([event | {"timestamp": time} for event in events]).encode(), "t").unread_warnings == []
 
 
 def test_a_spoken_reply_and_a_list_of_attachments_are_read():

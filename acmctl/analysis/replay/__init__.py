@@ -55,7 +55,7 @@ def replay(
             client = client_of(episode, [usage for usage in usages if not usage.subagent], resumed)
             times = [None if text_only else time_of(segments[call.end - 1].record) for call in calls]
             price = partial(prices.of, episode.model or trace.model)
-            keys = list(request_keys(episode.thread, calls)) if trace.format.resume else [""] * len(calls)
+            keys = list(request_keys(episode.thread, calls)) if trace.format.resume_command else [""] * len(calls)
             conversation = Conversation(trace.name, number, whole(episode), calls, times, keys, client, price)
             opening = takewhile(lambda segment: not segment.by_agent, segments)
             preamble = client.prefix + sum(s.tokens for s in opening if s.kind == "schemas" or s.kind in INSTRUCTIONS)

@@ -21,7 +21,7 @@ from acmctl.signals.revisions import Revision, revisions_in
 from acmctl.signals.roles import role_of
 from acmctl.signals.runs import RunLog
 from acmctl.trace.model import INSTRUCTIONS, PROMPTS, Segment
-from acmctl.trace.thread import Thread, opener
+from acmctl.trace.thread import Thread, main_prompt
 
 REPEATABLE = 50  # tokens; a shorter text that comes again costs less than its marker
 SUBSTANTIAL = 30  # tokens; commentary that is shorter only announces the call beside it
@@ -189,7 +189,7 @@ class History:
             self._last_in_step = segment
             self._replied |= segment.by_agent
         elif not self._replied:
-            self.anchor = opener([self.anchor, segment] if self.anchor else [segment])
+            self.anchor = main_prompt([self.anchor, segment] if self.anchor else [segment])
         if segment.required:
             self._required.append(segment)
         if segment.kind in _STANDING:

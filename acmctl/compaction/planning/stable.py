@@ -97,7 +97,7 @@ class StablePlanner:
         steps = self._thread.steps
         if self._settings.waits_for_reply and not (steps and steps[0].segments[0].index < last.index):
             return False
-        return not last.by_agent and self._thread.settled(last.index + 1)
+        return not last.by_agent and self._thread.can_send_after(last.index + 1)
 
     def _needs_new_plan(self) -> bool:
         """True if the output is over the budget, or a later segment has made the plan invalid."""

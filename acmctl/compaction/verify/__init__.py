@@ -150,9 +150,13 @@ def _without_appended_records(
         return output, 0
     reader, source = READERS[original.format.revision], output.source
     if output.format.revision != reader.revision:
-        output = reader.from_source(source, output.format.name if output.format.since <= reader.revision else None)
+        output = reader.from_source(
+            source, output.format.name if output.format.first_revision <= reader.revision else None
+        )
     # What told two kindred formats apart may have been dropped.
-    if output.format is not original.format and (original.format.claims(output.episodes[0]) or not output.format.links):
+    if output.format is not original.format and (
+        original.format.recognises(output.episodes[0]) or not output.format.link_fields
+    ):
         output = reader.from_source(source, original.format.name)
     records = [record for episode in output.episodes for record in episode.records]
     written = max((index for index, record in enumerate(records, 1) if lineage.carried(record)), default=len(records))
@@ -189,7 +193,7 @@ class _Comparison:
         """`kept` are the records that the lineage says were kept, which tells records that are alike apart."""
         self.output, self.original, self.kept, self.excused = output, original, kept, excused
         self.as_original = bool(header and header.get("as_original"))
-        free = original.format.links + (original.format.identity if header and "session" in header else ())
+        free = original.format.link_fields + (original.format.session_fields if header and "session" in header else ())
         self.version, self.leeway = version, Leeway(free, shortens_replies=version > 1, keeps_json=version > 2)
         self.sources: dict[Record, Record] = {}
         """For each record of the output, the one that it came from. `breaches` fills it."""

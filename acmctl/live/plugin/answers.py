@@ -35,7 +35,10 @@ def _compact(call: Any) -> dict[str, object]:
         f"{verb} {whose} conversation from {done.before:,} to {done.after:,} tokens. "
         f"All {done.original:,} of the original can be recalled."
     )
-    return {"rows": done.rows, "line": inert(" ".join([line, *(f"Warning: {text}." for text in done.warnings)]))}
+    return {
+        "rows": done.rows,
+        "line": inert(" ".join([line, *(f"Warning: {text}." for text in done.warnings)])),
+    }
 
 
 def _run_tool(call: Any) -> str:

@@ -128,7 +128,7 @@ class Recorder:
                     self._prune()
                 write_files(files if settled else {**files, lineage: _lines(all_rows(applied))}, 0o600)
                 if settled:  # between two compactions, no earlier row changes
-                    added = applied.episode.records[applied.episode.related :]
+                    added = applied.episode.records[applied.episode.first_new_record :]
                     with lineage.open("ab") as rows:
                         rows.write(_lines(row for record in added for row in rows_of(record, applied)))
                 self._episodes[file], self._plans[file] = applied.episode, applied.plan

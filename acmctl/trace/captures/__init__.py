@@ -12,7 +12,7 @@ from acmctl.trace.captures.conversations import CapturedConversations, find_conv
 from acmctl.trace.captures.langfuse import find_observations, generations
 from acmctl.trace.captures.requests import captured_requests
 from acmctl.trace.captures.spans import find_spans, model_calls
-from acmctl.trace.evidence import CONVERT
+from acmctl.trace.evidence import CONVERT_ADVICE
 from acmctl.trace.model import Vocabulary
 from acmctl.trace.source import JsonSource
 
@@ -36,7 +36,7 @@ def read_capture(source: JsonSource, vocabulary: Vocabulary, revision: int, span
     elif not spans_only and (observations := find_observations(source.values)):
         what, format = f"holds {plural(len(observations), 'observation')} of Langfuse", None
         if not (exchanges := generations(observations)):
-            way_out = f"Export them with their input and output, or {CONVERT}."
+            way_out = f"Export them with their input and output, or {CONVERT_ADVICE}."
             raise NoTraceError.at(source.name, None, f"{what}, but no generation has messages as its input.", way_out)
     elif spans := find_spans(source.values):
         exchanges, format = model_calls(spans), "openai-chat"

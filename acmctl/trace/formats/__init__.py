@@ -36,7 +36,9 @@ _MESSAGES = (LangChain, PydanticAi, Goose, Vercel, Gemini, Bedrock, Responses, C
 @cache
 def formats_of(revision: int) -> dict[str, Format]:
     """The formats by name, in the order of detection: the most particular first."""
-    return {format.name: format(revision) for format in (*_SESSIONS, Amp, *_MESSAGES) if format.since <= revision}
+    return {
+        format.name: format(revision) for format in (*_SESSIONS, Amp, *_MESSAGES) if format.first_revision <= revision
+    }
 
 
 FORMATS = formats_of(REVISION)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.gemini import Gemini
-from acmctl.trace.formats.tree import retire, retire_summaries
+from acmctl.trace.formats.tree import drop_superseded_summaries, mark_dropped
 from acmctl.trace.jsontext import get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
@@ -12,7 +12,7 @@ from acmctl.trace.model import Record, Segment
 class Adk(Gemini):
     name = "adk"
     home = ("content",)
-    known = Gemini.known | {
+    known_fields = Gemini.known_fields | {
         "actions",
         "state",
         "error_message",
@@ -22,7 +22,7 @@ class Adk(Gemini):
     }
     client_adds = "ADK adds the agent's instruction and tools"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         return any(text_at(r.value, "author") and list_at(r.value, "content", "parts") for r in episode.records)
 
     def segments(self, record: Record) -> list[Segment]:
@@ -35,16 +35,16 @@ class Adk(Gemini):
             segment.kind = "harness" if segment.kind == "user" else segment.kind
         return found
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         for place, record in enumerate(episode.records):
             if target := _field(
                 get(record.value, "actions"), "rewind_before_invocation_id", "rewindBeforeInvocationId"
             ):
                 ids = [_field(other.value, "invocation_id", "invocationId") for other in episode.records[:place]]
                 for other in episode.records[ids.index(target) if target in ids else place : place + 1]:
-                    retire(other, "abandoned by a rewind")
-        retire_summaries(episode.records)
-        super().relate(episode)
+                    mark_dropped(other, "abandoned by a rewind")
+        drop_superseded_summaries(episode.records)
+        super().cross_reference(episode)
 
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("model_version") or episode.newest_text("modelVersion")
@@ -53,8 +53,8 @@ class Adk(Gemini):
         """ADK puts each response after its call, and tells one agent of another's turns, before it sends them."""
         return iter(())
 
-    def malformed(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
-        return super().malformed([record for record in records if record.segments])
+    def malformed_records(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        return super().malformed_records([record for record in records if record.segments])
 
 
 def _field(value: object, *spellings: str) -> str:

@@ -13,11 +13,11 @@ _OUTCOMES = ("result", "error", "reason", "progress")
 
 class Amp(Format):
     name = "amp"
-    since = 2
-    known = frozenset({"env", "title", "userState", "fileMentions", "inputPartialJSON"})
+    first_revision = 2
+    known_fields = frozenset({"env", "title", "userState", "fileMentions", "inputPartialJSON"})
     client_adds = "Amp adds its own system prompt and tools"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         blocks = (block for record in episode.records for block in list_at(record.value, "content"))
         return any(text_at(block, "toolUseID") and get(block, "run") for block in blocks)
 

@@ -20,9 +20,9 @@ _OWN_BLOCKS |= {"tool_addition", "tool_removal", *catalog.SERVER_CALLS}
 
 class Anthropic(Format):
     name = "anthropic"
-    alternates = True
+    system_between_turns = True
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         messages = [record.value for record in episode.records if get(record.value, "role")]
         if any(get(message, "tool_calls") or parts.role(message) in ("tool", "developer") for message in messages):
             return False
@@ -33,7 +33,7 @@ class Anthropic(Format):
             or any(text_at(block, "type") in _OWN_BLOCKS or get(block, MARK) for block in blocks)
         )
 
-    def preamble(self, wrapper: Record) -> list[Segment]:
+    def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         found = parts.schemas(wrapper.value, *parts.in_request("tools", "output_format", ("output_config", "format")))
         found += parts.system(wrapper.value, *parts.in_request("system", "system_prompt"))
         return [segment for segment in found if not is_billing(get(wrapper.value, *segment.path))]
@@ -47,11 +47,11 @@ class Anthropic(Format):
                 segment.required = True
         return found
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         wrapper = episode.wrapper.value if episode.wrapper else None
         episode.remote = any(get(wrapper, *at) for at in parts.in_request(("thread", "previous_message_id")))
         catalog.keep_unknown(episode)
-        if loaders := [s for record in episode.records[episode.related :] for s in record.segments if s.loads]:
+        if loaders := [s for record in episode.records[episode.first_new_record :] for s in record.segments if s.loads]:
             tools = (tool for at in parts.in_request("tools") for tool in list_at(wrapper, *at))
             deferred = {text_at(tool, "name"): tool for tool in tools if get(tool, "defer_loading")}
             for segment in loaders:  # the provider puts the definition where the reference stands
@@ -64,10 +64,10 @@ class Anthropic(Format):
         wrapper = episode.wrapper.value if episode.wrapper else None
         return next(filter(None, chain((text_at(wrapper, *at) for at in parts.in_request("model")), named)), None)
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         return marks.move_anthropic(episode, edits)
 
-    def prune(self, episode: Episode, records: Collection[Record], edits: Edits) -> Edits:
+    def stale_citation_edits(self, episode: Episode, records: Collection[Record], edits: Edits) -> Edits:
         """A citation that the model made of a document as it was cut still holds, and stays."""
         if not (cited := [record for record in records if citations.citing(record.value)]):
             return {}

@@ -7,7 +7,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import retire_summaries
+from acmctl.trace.formats.tree import drop_superseded_summaries
 from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -18,14 +18,14 @@ _HOMES: tuple[Path, ...] = ((), ("trajectory",))
 
 class Atif(Format):
     name = "atif"
-    known = frozenset({"notes", "subagent_trajectories", "audio"})
-    links = (("step_id",),)
+    known_fields = frozenset({"notes", "subagent_trajectories", "audio"})
+    link_fields = (("step_id",),)
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         wrapper = episode.wrapper.value if episode.wrapper else None
         return any(text_at(wrapper, *home, "schema_version").startswith("ATIF-") for home in _HOMES)
 
-    def preamble(self, wrapper: Record) -> list[Segment]:
+    def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         wrapper.copies = [Copy(("first_message",), False)] if get(wrapper.value, "first_message") else []
         return parts.schemas(wrapper.value, *((*home, "agent", "tool_definitions") for home in _HOMES))
 
@@ -45,10 +45,10 @@ class Atif(Format):
         record.copies = [copy for copy in copies if get(step, *copy.path)]
         return parts.as_one(found)
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         for record in episode.records:
             record.is_compaction_boundary |= {segment.kind for segment in record.segments} == {"summary"}
-        retire_summaries(episode.records)
+        drop_superseded_summaries(episode.records)
 
     def is_subagent(self, episode: Episode) -> bool:
         return bool(episode.wrapper and get(episode.wrapper.value, "parent_trajectory_ref"))
@@ -57,7 +57,7 @@ class Atif(Format):
         wrapper = episode.wrapper.value if episode.wrapper else None
         return next(filter(None, (text_at(wrapper, *home, "agent", "model_name") for home in _HOMES)), None)
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         """Numbered steps must count from 1 without a gap. A step needs its message, and an observation its list."""
         mends: dict[Path, Any] = {}
         for number, step in enumerate((record for record in episode.records if record in kept), 1):

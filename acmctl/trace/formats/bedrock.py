@@ -20,15 +20,15 @@ _OWN = {"toolUse", "toolResult", "reasoningContent", "cachePoint", "guardContent
 class Bedrock(Format):
     name = "bedrock"
     takes_turns = True
-    known = frozenset({"guardContent", "citationsContent", "searchResult", "redact_message"})
+    known_fields = frozenset({"guardContent", "citationsContent", "searchResult", "redact_message"})
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         blocks = [block for r in episode.records for block in list_at(r.value, *_home(r.value), "content")]
         untyped = [block for block in blocks if isinstance(block, dict) and "type" not in block]
         named = episode.wrapper and any(get(episode.wrapper.value, *at) for at in parts.in_request("modelId"))
         return any(named or _OWN.intersection(block) for block in untyped)
 
-    def preamble(self, wrapper: Record) -> list[Segment]:
+    def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         found = parts.schemas(wrapper.value, *parts.in_request("toolConfig"))
         said = parts.system(wrapper.value, *parts.in_request("system"), ("data", "system_prompt"))
         return found + [segment for segment in said if not get(wrapper.value, *segment.path, "cachePoint")]
@@ -47,7 +47,7 @@ class Bedrock(Format):
     def text_block(self, text: str) -> dict[str, Any]:
         return {"text": text}
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         places = ((record, (*_home(record.value), "content")) for record in episode.records)
         return marks.move_bedrock(((*r.path, *at), list_at(r.value, *at), r in kept) for r, at in places)
 
@@ -56,7 +56,7 @@ class Bedrock(Format):
             if (role := _role(record)) and role == _role(before):
                 yield record, "two messages of one role in a row"
 
-    def malformed(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+    def malformed_records(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         for record in records:
             role = _role(record)
             if role not in ("user", "assistant") or not record.segments:

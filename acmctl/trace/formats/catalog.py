@@ -86,7 +86,7 @@ def keep_unknown(episode: Episode) -> None:
     request = episode.wrapper.value if episode.wrapper else None
     if not (isinstance(request, dict) and "model" in request):
         return
-    for record in episode.records[episode.related :]:
+    for record in episode.records[episode.first_new_record :]:
         for segment in record.segments:
             value = get(record.value, *segment.path)
             types = (text_at(part, "type") for part in [value, *(blocks_in(value) if segment.kind == "result" else ())])

@@ -10,7 +10,7 @@ from acmctl.trace.formats.anthropic import message_segments
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.claude_queue import QUEUE, REWOUND, queued_segments, settle_queue
 from acmctl.trace.formats.claude_returned import place_rows, repeated_rows
-from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, retire
+from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, mark_dropped
 from acmctl.trace.jsontext import Edits, Path, get, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -29,13 +29,13 @@ _DOCUMENT_ATTACHMENTS = ("file", "edited_text_file")
 
 class ClaudeCode(Format):
     name = "claude-code"
-    links = (("parentUuid",), ("leafUuid",))
-    identity = (("sessionId",), ("session_id",), _USAGE)
-    resume = "claude --resume"
-    allow = "--allowedTools=Bash({} *)"
+    link_fields = (("parentUuid",), ("leafUuid",))
+    session_fields = (("sessionId",), ("session_id",), _USAGE)
+    resume_command = "claude --resume"
+    allow_option = "--allowedTools=Bash({} *)"
     client_adds = "Claude Code adds its own system prompt and tools, 13k to 42k tokens in recorded sessions"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         values = (record.value for record in episode.records if isinstance(record.value, dict))
         return any("parentUuid" in value and "uuid" in value for value in values)
 
@@ -58,21 +58,21 @@ class ClaudeCode(Format):
             segment.source = "summary"
         return found
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         records = episode.records
         sent = [record for record in records if text_at(record.value, "type") != QUEUE]
         if any(record.segments and not get(record.value, "isSidechain") for record in sent):
             for record in records:
                 if get(record.value, "isSidechain"):
-                    retire(record, "a subagent's own transcript, which the main agent never read")
+                    mark_dropped(record, "a subagent's own transcript, which the main agent never read")
         repeated = self._repeated(records)
         tree, rows = _tree(records, repeated), {row for block in repeated.values() for row in block}
         for row in rows:
-            retire(row, SUPERSEDED)
+            mark_dropped(row, SUPERSEDED)
         tree.parents |= {record: tree.parents[parent] for record, parent in tree.parents.items() if parent in rows}
         _sort_commands(sent)
         for record in tree.abandoned(repeated):
-            retire(record, REWOUND)
+            mark_dropped(record, REWOUND)
         _retire_summaries(sent)
         settle_queue(records)
         _find_owners(records, tree)
@@ -84,7 +84,7 @@ class ClaudeCode(Format):
         named = (text_at(record.value, "message", "model") for record in reversed(episode.records))
         return next((model for model in named if model and model != "<synthetic>"), "claude")
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         tree = _tree(episode.records, self._repeated(episode.records))
         links = tree.relink(kept)
         for record in episode.records:
@@ -93,7 +93,7 @@ class ClaudeCode(Format):
                 links[(*record.path, "leafUuid")] = heir.value["uuid"]
         return links
 
-    def renew(self, kept: Sequence[Record], session: str, tokens: int) -> Edits:
+    def new_session_edits(self, kept: Sequence[Record], session: str, tokens: int) -> Edits:
         """The newest reply's usage states the size of the context, so the old figure must not survive."""
         if all(get(record.value, "isSidechain") for record in kept if record.segments):
             raise ValueError("is a subagent's transcript, which Claude Code does not resume")
@@ -201,7 +201,7 @@ def _retire_summaries(records: Sequence[Record]) -> None:
         if get(record.value, "subtype") == "microcompact_boundary":
             record.drop_reason = "the harness's note of results to clear, which are still in the file"
         elif past and (record.is_compaction_boundary or get(record.value, "isCompactSummary")):
-            retire(record, SUPERSEDED)
+            mark_dropped(record, SUPERSEDED)
         past |= bool(record.segments) and get(record.value, "type") != "attachment"
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from acmctl.trace.formats import parts
-from acmctl.trace.formats.tree import retire
+from acmctl.trace.formats.tree import mark_dropped
 from acmctl.trace.jsontext import get, text_at
 from acmctl.trace.model import Record, Segment
 
@@ -41,7 +41,7 @@ def settle_queue(records: Sequence[Record]) -> None:
         elif not (typed := _text([segment for segment in record.segments if segment.kind == "user"])):
             record.segments = []
         elif rewound:
-            retire(record, REWOUND)
+            mark_dropped(record, REWOUND)
         else:
             waiting[record] = typed
 
@@ -55,5 +55,5 @@ def _retire_found(waiting: dict[Record, str], text: str, reason: str) -> None:
     lines = f"\n{text}\n"
     for record, typed in list(waiting.items()) if text else ():
         if f"\n{typed}\n" in lines or f">{typed}</" in text:
-            retire(record, reason)
+            mark_dropped(record, reason)
             del waiting[record]

@@ -7,7 +7,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.anthropic import message_segments
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import retire_summaries
+from acmctl.trace.formats.tree import drop_superseded_summaries
 from acmctl.trace.jsontext import get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
@@ -19,10 +19,10 @@ _REPLIES = ("attempt_completion", "plan_mode_respond", "act_mode_respond")  # to
 
 class Cline(Format):
     name = "cline"
-    alternates = True
+    system_between_turns = True
     client_adds = "Cline and Roo Code add their own system prompt and tools"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         """A request that they send is its provider's."""
         values = [record.value for record in episode.records]
         if episode.wrapper or any(get(value, "tool_calls") for value in values):
@@ -49,9 +49,9 @@ class Cline(Format):
             found.append(_as_call(segment) if segment.kind == "reply" else segment)
         return found
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         """A result in a text answers a call of the reply before it, in XML or, with some providers, in a block."""
-        retire_summaries(episode.records)
+        drop_superseded_summaries(episode.records)
         answered = {s.call_id for r in episode.records for s in r.segments if s.kind == "result" and not s.tagged}
         waiting: list[Segment] = []
         for record in episode.records:

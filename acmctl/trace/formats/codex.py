@@ -8,7 +8,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.responses import Responses, item_segments
-from acmctl.trace.formats.tree import SUPERSEDED, retire
+from acmctl.trace.formats.tree import SUPERSEDED, mark_dropped
 from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -27,11 +27,11 @@ _CONTEXT_COPIES = (
 
 class Codex(Format):
     name = "codex"
-    identity = (*_IDS, *_USAGES, ("ordinal",), HISTORY_BASE)
-    resume = "codex resume"
+    session_fields = (*_IDS, *_USAGES, ("ordinal",), HISTORY_BASE)
+    resume_command = "codex resume"
     client_adds = "Codex adds its own tools, and its system prompt where the file has none"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         return any(
             get(record.value, "type") in ("session_meta", "response_item") and "payload" in record.value
             for record in episode.records
@@ -52,15 +52,15 @@ class Codex(Format):
                 return _summary(payload)
         return []
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         records = episode.records
         for record in [record for record in records if record.essential][1:]:
-            retire(record, "the header of the session that this one was forked from")
+            mark_dropped(record, "the header of the session that this one was forked from")
             record.essential = False
         past = False
         for index, record in enumerate(records):
             if past and (record.is_compaction_boundary or get(record.value, "payload", "type") == "context_compacted"):
-                retire(record, SUPERSEDED)
+                mark_dropped(record, SUPERSEDED)
             elif get(record.value, "payload", "type") == "thread_rolled_back":
                 _roll_back(records[: index + 1], get(record.value, "payload", "num_turns"))
             past |= any(segment.by_agent or segment.source == "summary" for segment in record.segments)
@@ -76,7 +76,7 @@ class Codex(Format):
     def text_block(self, text: str) -> dict[str, Any]:
         return Responses().text_block(text)
 
-    def renew(self, kept: Sequence[Record], session: str, tokens: int) -> Edits:
+    def new_session_edits(self, kept: Sequence[Record], session: str, tokens: int) -> Edits:
         """The client takes the newest token count for the size of its context, and compacts when that is high."""
         if not (kept[0].essential and text_at(kept[0].value, "payload", "id")):
             raise ValueError("does not open with a session_meta record, without which Codex does not resume it")
@@ -118,7 +118,7 @@ def _roll_back(records: Sequence[Record], turns: Any) -> None:
     typed = [i for i, record in enumerate(records) if any(segment.kind == "user" for segment in record.segments)]
     start = typed[-turns:][0] if typed and isinstance(turns, int) and turns > 0 else len(records) - 1
     for record in records[start:]:
-        retire(record, "abandoned by a rewind")
+        mark_dropped(record, "abandoned by a rewind")
 
 
 def _find_owners(records: Sequence[Record]) -> None:

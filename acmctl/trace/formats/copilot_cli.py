@@ -7,7 +7,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import RecordTree, retire, retire_summaries
+from acmctl.trace.formats.tree import RecordTree, drop_superseded_summaries, mark_dropped
 from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -19,11 +19,11 @@ _WRAPPING, _WRAPPING_TOKENS = 200, 80  # characters of date and reminder around 
 
 class CopilotCli(Format):
     name = "copilot-cli"
-    links = (("parentId",),)
-    known = frozenset({"session.start", "attachments"})
+    link_fields = (("parentId",),)
+    known_fields = frozenset({"session.start", "attachments"})
     client_adds = "Copilot CLI adds its own tools"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         types = (get(record.value, "type") for record in episode.records if get(record.value, "data"))
         return any(kind in ("session.start", "user.message", "assistant.message") for kind in types)
 
@@ -56,14 +56,14 @@ class CopilotCli(Format):
                 record.copies = [Copy((), False)]
         return []
 
-    def relate(self, episode: Episode) -> None:
-        retire_summaries(episode.records)
+    def cross_reference(self, episode: Episode) -> None:
+        drop_superseded_summaries(episode.records)
         systems = [record for record in episode.records if get(record.value, "type") == "system.message"]
         texts = [get(record.value, "data", "content") for record in systems]
         in_force = systems[texts.index(texts[-1])] if systems else None
         for record in systems:
             if record is not in_force:
-                retire(record, "the system text is logged again with each prompt, and the model reads it once")
+                mark_dropped(record, "the system text is logged again with each prompt, and the model reads it once")
         results = {s.call_id: record for record in episode.records for s in record.segments if s.kind == "result"}
         previous, reply, starts = None, None, []
         for record in episode.records:
@@ -85,7 +85,7 @@ class CopilotCli(Format):
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("data", "model")
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         return RecordTree(episode.records, "id", "parentId").relink(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:

@@ -9,10 +9,10 @@ from acmctl.trace.model import Record, Segment
 
 class Cursor(Format):
     name = "cursor"
-    known = frozenset({"turn_ended"})
+    known_fields = frozenset({"turn_ended"})
     client_adds = "Cursor adds its own system prompt and tools, and its transcripts lack the tools' results"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         messages = (record.value for record in episode.records if get(record.value, "role") in ("user", "assistant"))
         return any(get(block, "type") for message in messages for block in list_at(message, "message", "content"))
 
@@ -24,7 +24,7 @@ class Cursor(Format):
             segment.call_id = segment.call_id or None
         return found
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         segments = [segment for record in episode.records for segment in record.segments]
         for call in () if any(segment.kind == "result" for segment in segments) else segments:
             call.call_id = None

@@ -66,7 +66,7 @@ _ENCODED_MESSAGES = re.compile(r'\s*\[\s*\{.*?"(?:role|from)":\s*"(?:user|human|
 class Events(Format):
     name = "events"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         """Most records with text name a speaker, some are no chat message, and none bears another format's keys."""
         events = [r.value for r in episode.records if isinstance(r.value, dict) and not is_memory_write(r.value)]
         if all(map(_is_chat, events)) or any(map(_is_foreign, events)):
@@ -88,7 +88,7 @@ class Events(Format):
             return _read_renamed(record.value, names)
         return _read(record.value)
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         """A plain `id` pairs a call only if a result repeats it: many logs number every line."""
         if episode.wrapper and self.revision > 1 and _is_swe_agent_row(episode.wrapper.value):
             answered = False
@@ -104,7 +104,7 @@ class Events(Format):
             elif segment.kind == "result" and segment.arguments and segment.call_id and segment.call_id not in calls:
                 segment.call_id = None  # the line holds its call too
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         """A dropped field stays, empty: which fields a record has decides how the others are read."""
         homes = {record.path for record in kept if not record.essential}
         return {path: "" for path, value in edits.items() if value in (None, DELETE) and path[:-1] in homes}

@@ -18,11 +18,11 @@ _RESPONSES = ("functionResponse", "function_response")
 
 class Gemini(Format):
     name = "gemini"
-    known = frozenset({"executableCode", "executable_code", "codeExecutionResult", "code_execution_result"})
+    known_fields = frozenset({"executableCode", "executable_code", "codeExecutionResult", "code_execution_result"})
     home: ClassVar[Path] = ()
     """Where a record keeps its content."""
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         turns = [record.value for record in episode.records if list_at(record.value, "parts")]
         if any(
             parts.role(turn) not in ("user", "model", "assistant", "function", "tool", "system", "") for turn in turns
@@ -30,7 +30,7 @@ class Gemini(Format):
             return False  # another protocol's, whose agent would pass for the user
         return any(parts.role(turn) in ("user", "model") or text_at(turn, "parts", 0, "text") for turn in turns)
 
-    def preamble(self, wrapper: Record) -> list[Segment]:
+    def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         found = parts.schemas(wrapper.value, *_SCHEMAS)
         for path in ((*home, key) for home in _HOMES for key in ("systemInstruction", "system_instruction")):
             inner = (*path, "parts") if isinstance(get(wrapper.value, *path), dict) else path
@@ -46,10 +46,10 @@ class Gemini(Format):
             return [parts.opaque("other", (), record.value, "reply" if by_model else "user")]
         return parts.as_one(found)  # a signature stands on the first call alone
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         """A client may give an id to the response of a call that had none."""
-        _join_steps(episode.records[max(episode.related - 1, 0) :])
-        segments = [segment for record in episode.records[episode.related :] for segment in record.segments]
+        _join_steps(episode.records[max(episode.first_new_record - 1, 0) :])
+        segments = [segment for record in episode.records[episode.first_new_record :] for segment in record.segments]
         named = {segment.call_id for segment in segments if segment.kind == "call"}
         earlier = episode.thread.call_ids
         for segment in segments if "" in named or "" in earlier else ():
@@ -67,7 +67,7 @@ class Gemini(Format):
             if _count(record, "call") and _by_model(before):
                 yield record, "a function call that does not follow a user's turn or a response"
 
-    def malformed(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+    def malformed_records(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         for record in records:
             by_model = _by_model(record)
             if not record.segments:

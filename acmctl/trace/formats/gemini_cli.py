@@ -6,7 +6,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.gemini import Gemini, answer, read_parts
-from acmctl.trace.formats.tree import retire
+from acmctl.trace.formats.tree import mark_dropped
 from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -16,15 +16,23 @@ _AGENTS = ("gemini", "qwen")  # Qwen Code began as a fork, and its older files d
 
 class GeminiCli(Format):
     name = "gemini-cli"
-    known = Gemini.known | {"info", "error", "warning", "$set", "summary", "memoryScratchpad", "displayName"}
+    known_fields = Gemini.known_fields | {
+        "info",
+        "error",
+        "warning",
+        "$set",
+        "summary",
+        "memoryScratchpad",
+        "displayName",
+    }
     client_adds = "Gemini CLI adds its own system prompt and tools"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         headed = any(get(record.value, "projectHash") for record in episode.all_records[:1])
         messages = (one for record in episode.records for one in list_at(record.value, *_HISTORY) or [record.value])
         return headed or any(get(message, "type") in _AGENTS for message in messages)
 
-    def unfold(self, episode: Episode) -> None:
+    def flatten_records(self, episode: Episode) -> None:
         """A line that sets `messages` replaces the whole history before it."""
         records = episode.records
         sets = [place for place, record in enumerate(records) if isinstance(get(record.value, *_HISTORY), list)]
@@ -33,7 +41,7 @@ class GeminiCli(Format):
         before, outer, after = records[: sets[-1]], records[sets[-1]], records[sets[-1] + 1 :]
         for record in before:
             if text_at(record.value, "id") or get(record.value, "$rewindTo") or get(record.value, *_HISTORY):
-                retire(record, "replaced by a later record of the whole history")
+                mark_dropped(record, "replaced by a later record of the whole history")
         inner = [Record(0, (*outer.path, *_HISTORY, i), one) for i, one in enumerate(get(outer.value, *_HISTORY))]
         episode.records = [*before, *inner, *after]
         for number, record in enumerate(episode.records, 1):
@@ -68,17 +76,17 @@ class GeminiCli(Format):
             segment.keep_with_reply = True
         return parts.as_one(found) + results
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         """A message is written again each time that it grows, and a result again as the user's next message."""
         current: dict[str, Record] = {}
         for record in (record for record in episode.records if not record.drop_reason):
             if target := text_at(record.value, "$rewindTo"):
                 names = list(current)
                 for undone in [*map(current.pop, names[names.index(target) if target in current else 0 :]), record]:
-                    retire(undone, "abandoned by a rewind")
+                    mark_dropped(undone, "abandoned by a rewind")
             elif name := text_at(record.value, "id"):
                 if name in current:
-                    retire(current[name], "replaced by a later record with its id")
+                    mark_dropped(current[name], "replaced by a later record with its id")
                 current[name] = record
         answered: set[str | None] = set()
         for record in episode.records:
@@ -89,7 +97,7 @@ class GeminiCli(Format):
                 record.copies = [*record.copies, *(Copy(segment.path, False) for segment in again)]
                 record.drop_reason = "" if record.segments else "a copy of the results that their call's record holds"
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         """A result's second copy goes in any compaction, since it would be read once the first had gone."""
         return {(*r.path, *copy.path): DELETE for r in kept for copy in r.copies if not copy.of_own_text}
 

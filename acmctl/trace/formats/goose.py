@@ -16,10 +16,10 @@ _FOR_THE_USER_ONCE = ("contextLengthExceeded", "summarizationRequested", "conver
 
 class Goose(Format):
     name = "goose"
-    known = frozenset({"name", "description", "recipe", "extension_data", "working_dir", "last_message_snippet"})
+    known_fields = frozenset({"name", "description", "recipe", "extension_data", "working_dir", "last_message_snippet"})
     client_adds = "Goose adds its own system prompt and tools"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         messages = [record.value for record in episode.records if parts.role(record.value)]
         blocks = (block for message in messages for block in list_at(message, "content"))
         return any(get(message, "metadata", "agentVisible") is not None for message in messages) or any(

@@ -26,12 +26,12 @@ _COPIES: tuple[Path, ...] = (
 
 class LangChain(Format):
     name = "langchain"
-    known = frozenset({"server_tool_call", "server_tool_result", "non_standard", "refusal", "parsed", "error"})
+    known_fields = frozenset({"server_tool_call", "server_tool_result", "non_standard", "refusal", "parsed", "error"})
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         return any(home_of(record.value) is not None for record in episode.records)
 
-    def preamble(self, wrapper: Record) -> list[Segment]:
+    def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         return parts.preamble(wrapper.value)
 
     def segments(self, record: Record) -> list[Segment]:
@@ -68,7 +68,7 @@ class LangChain(Format):
         record.copies = [Copy(path) for path in copies if get(record.value, *path)]
         return parts.as_one(found) if get(message, "additional_kwargs", _GEMINI_SIGNATURES) else found
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         """A message does not load with null for its content."""
         return {path: "" for path, value in edits.items() if value is None and path[-1] == "content"}
 

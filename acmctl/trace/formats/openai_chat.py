@@ -18,13 +18,13 @@ _WRAPPER_COPIES = (("trajectory",), ("replay_config",), ("info", "submission"), 
 
 class OpenAIChat(Format):
     name = "openai-chat"
-    known = frozenset({"kwargs", "info", "audio"})
+    known_fields = frozenset({"kwargs", "info", "audio"})
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         messages = (record.value for record in episode.records if parts.role(record.value) in ROLES)
         return any("content" in message or _calls(message) for message in messages)
 
-    def preamble(self, wrapper: Record) -> list[Segment]:
+    def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         value = wrapper.value
         info = get(value, "info")
         edited = [("info", key) for key in info if "edited_files" in key] if isinstance(info, dict) else []
@@ -55,13 +55,13 @@ class OpenAIChat(Format):
             return found
         return [parts.opaque("other", (), {key: message[key] for key in message if key not in _COPIES}, kind)]
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         """In agents that write commands as text, all that follows the task in the user's role is their output."""
         wrapper = episode.wrapper.value if episode.wrapper else None
         catalog.keep_unknown(episode)
         mini = text_at(wrapper, "trajectory_format") == "mini-swe-agent-1"
         answered = any(segment.by_agent for segment in episode.thread.segments)
-        for record in episode.records[episode.related :]:
+        for record in episode.records[episode.first_new_record :]:
             observed = answered and (mini or text_at(record.value, "message_type") == "observation")
             for segment in record.segments:
                 segment.kind = "result" if observed and segment.kind == "user" else segment.kind
@@ -72,7 +72,7 @@ class OpenAIChat(Format):
         places = (*parts.in_request("model"), ("response", "model"), ("info", "config", "model", "model_name"))
         return next(filter(None, (text_at(wrapper, *place) for place in places)), None)
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         return marks.move_openai(episode, edits)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:

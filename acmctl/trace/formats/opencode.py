@@ -8,7 +8,7 @@ from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.media import price_of
 from acmctl.trace.formats.openai_chat import ROLES
-from acmctl.trace.formats.tree import retire_summaries
+from acmctl.trace.formats.tree import drop_superseded_summaries
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -18,10 +18,10 @@ _CHANGES = ("info", "summary")  # of a user's message, the diffs that came of it
 
 class Opencode(Format):
     name = "opencode"
-    known = frozenset({"info", "title", "files", "source", "description", "error", "filename"})
+    known_fields = frozenset({"info", "title", "files", "source", "description", "error", "filename"})
     client_adds = "opencode adds its own system prompt and tools"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         return any(get(r.value, "info", "role") and isinstance(get(r.value, "parts"), list) for r in episode.records)
 
     def segments(self, record: Record) -> list[Segment]:
@@ -46,8 +46,8 @@ class Opencode(Format):
             return [Segment("summary", (), [b for s in found if s.kind == "reply" for b in s.bodies], source="summary")]
         return found
 
-    def relate(self, episode: Episode) -> None:
-        retire_summaries(episode.records)
+    def cross_reference(self, episode: Episode) -> None:
+        drop_superseded_summaries(episode.records)
 
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("info", "modelID")

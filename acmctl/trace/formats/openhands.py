@@ -6,7 +6,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import retire_summaries
+from acmctl.trace.formats.tree import drop_superseded_summaries
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -21,15 +21,15 @@ _WRAPPER_COPIES = (("instruction",), ("instance",), ("test_result",))
 
 class OpenHands(Format):
     name = "openhands"
-    known = frozenset({"args", "message"})
+    known_fields = frozenset({"args", "message"})
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         events = (record.value for record in episode.records if isinstance(get(record.value, "id"), int))
         return any(
             "source" in event and (text_at(event, "action") or text_at(event, "observation")) for event in events
         )
 
-    def preamble(self, wrapper: Record) -> list[Segment]:
+    def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         wrapper.copies = [Copy(path, False) for path in _WRAPPER_COPIES if get(wrapper.value, *path)]
         return []
 
@@ -63,8 +63,8 @@ class OpenHands(Format):
         record.copies = [copy for copy in copies if get(event, *copy.path)]
         return found
 
-    def relate(self, episode: Episode) -> None:
-        retire_summaries(episode.records)
+    def cross_reference(self, episode: Episode) -> None:
+        drop_superseded_summaries(episode.records)
         by_id = {str(get(record.value, "id")): record for record in episode.records if record.segments}
         for record in episode.records:
             if not record.segments and (cause := by_id.get(str(get(record.value, "cause")))):

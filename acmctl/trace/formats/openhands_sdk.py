@@ -4,7 +4,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import retire_summaries
+from acmctl.trace.formats.tree import drop_superseded_summaries
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -18,9 +18,9 @@ _RESULTS: dict[str, Path] = {
 
 class OpenHandsSdk(Format):
     name = "openhands-sdk"
-    known = frozenset({"summary", "critic_result", "instruction", "instance", "test_result"})
+    known_fields = frozenset({"summary", "critic_result", "instruction", "instance", "test_result"})
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         kinds = (text_at(record.value, "kind") for record in episode.records if get(record.value, "source"))
         return any(kind in ("MessageEvent", "ActionEvent", "SystemPromptEvent") for kind in kinds)
 
@@ -59,8 +59,8 @@ class OpenHandsSdk(Format):
         record.copies = [Copy((), False)] if kind.endswith("Event") or kind.startswith("Condensation") else []
         return []
 
-    def relate(self, episode: Episode) -> None:
-        retire_summaries(episode.records)
+    def cross_reference(self, episode: Episode) -> None:
+        drop_superseded_summaries(episode.records)
 
 
 def _action(record: Record) -> list[Segment]:

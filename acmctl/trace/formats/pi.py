@@ -7,7 +7,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, retire
+from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, mark_dropped
 from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -17,11 +17,11 @@ _CONTENT = ("message", "content")
 
 class Pi(Format):
     name = "pi"
-    links = (("parentId",),)
-    known = frozenset({"custom", "label", "session_info", "session", "details", "errorMessage"})
+    link_fields = (("parentId",),)
+    known_fields = frozenset({"custom", "label", "session_info", "session", "details", "errorMessage"})
     client_adds = "pi adds its own system prompt and tools"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         values = [record.value for record in episode.records]
         return get(values, 0, "type") == "session" and any(text_at(value, "message", "role") for value in values)
 
@@ -56,15 +56,15 @@ class Pi(Format):
         kinds: dict[str, Kind] = {"user": "user", "assistant": "reply"}
         return parts.content(kinds.get(message["role"], "harness"), _CONTENT, message.get("content"))
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         for record in _tree(episode.records).off_path():
-            retire(record, "abandoned by a rewind")
+            mark_dropped(record, "abandoned by a rewind")
         last = {text_at(record.value, "type"): record for record in episode.records}
         past = False
         for record in episode.records:
             kind = text_at(record.value, "type")
             if past and record.is_compaction_boundary:
-                retire(record, SUPERSEDED)
+                mark_dropped(record, SUPERSEDED)
             elif kind in _SETTINGS and last[kind] is not record:
                 record.drop_reason = "replaced by a later record of its type"
             past |= bool(record.segments)
@@ -73,7 +73,7 @@ class Pi(Format):
         named = (text_at(r.value, "message", "model") or text_at(r.value, "modelId") for r in reversed(episode.records))
         return next(filter(None, named), None)
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         return _tree(episode.records).chain(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:

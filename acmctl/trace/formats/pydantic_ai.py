@@ -33,9 +33,11 @@ _STAY = ("capability", "instruction-baseline", "compaction")  # as does each kin
 
 class PydanticAi(Format):
     name = "pydantic-ai"
-    known = frozenset({"instructions", "provider_details", "failed_attempts", "provider_name", "transcript", "url"})
+    known_fields = frozenset(
+        {"instructions", "provider_details", "failed_attempts", "provider_name", "transcript", "url"}
+    )
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         return any(text_at(record.value, "parts", 0, "part_kind") for record in episode.records)
 
     def segments(self, record: Record) -> list[Segment]:
@@ -43,18 +45,18 @@ class PydanticAi(Format):
         listed = enumerate(list_at(record.value, "parts"))
         return [segment for index, part in listed for segment in _part(("parts", index), part, by_agent)]
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         """Each request repeats the instructions, and the model reads them once."""
         first = next((record for record in episode.records if text_at(record.value, "instructions")), None)
         given = episode.wrapper and get(episode.wrapper.value, "system")
-        if first and not given and first in episode.records[episode.related :]:
+        if first and not given and first in episode.records[episode.first_new_record :]:
             text = parts.plain(("instructions",), first.value["instructions"])
             first.segments.insert(0, Segment("system", ("instructions",), [text], signed=True, required=True))
 
     def model(self, episode: Episode) -> str | None:
         return super().model(episode) or episode.newest_text("model_name")
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         """A message does not load without its list of parts."""
         homes = {record.path for record in kept}
         return {

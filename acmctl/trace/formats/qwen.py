@@ -7,7 +7,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.gemini import read_parts
-from acmctl.trace.formats.tree import RecordTree, retire, retire_summaries
+from acmctl.trace.formats.tree import RecordTree, drop_superseded_summaries, mark_dropped
 from acmctl.trace.jsontext import Edits, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -17,10 +17,10 @@ _COPIES = (("toolCallResult",), ("systemPayload",))
 
 class Qwen(Format):
     name = "qwen"
-    links = (("parentUuid",),)
+    link_fields = (("parentUuid",),)
     client_adds = "Qwen Code adds its own system prompt and tools"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         return any(
             get(record.value, "uuid") and list_at(record.value, "message", "parts") for record in episode.records
         )
@@ -40,10 +40,10 @@ class Qwen(Format):
             segment.kind = "harness" if segment.kind == "user" and not typed else segment.kind
         return parts.as_one(found)
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         for record in _tree(episode.records).off_path():
-            retire(record, "abandoned by a rewind")
-        retire_summaries(episode.records)
+            mark_dropped(record, "abandoned by a rewind")
+        drop_superseded_summaries(episode.records)
 
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("model")
@@ -51,7 +51,7 @@ class Qwen(Format):
     def text_block(self, text: str) -> dict[str, Any]:
         return {"text": text}
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         return _tree(episode.records).chain(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:

@@ -22,10 +22,10 @@ _WRAPPER_COPIES = (
 class Responses(Format):
     name = "responses"
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         return any(_is_item(record.value) or "input" in record.path[-2:] for record in episode.records)
 
-    def preamble(self, wrapper: Record) -> list[Segment]:
+    def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         found = parts.schemas(wrapper.value, *parts.in_request("tools", ("text", "format", "schema")))
         for at in parts.REQUESTS:
             found += parts.content("system", (*at, "instructions"), text_at(wrapper.value, *at, "instructions"))
@@ -36,7 +36,7 @@ class Responses(Format):
     def segments(self, record: Record) -> list[Segment]:
         return item_segments((), record.value)
 
-    def relate(self, episode: Episode) -> None:
+    def cross_reference(self, episode: Episode) -> None:
         wrapper = episode.wrapper.value if episode.wrapper else None
         keys = ("previous_response_id", "conversation")
         episode.remote = any(get(wrapper, *at, key) for at in parts.REQUESTS for key in keys)
@@ -49,7 +49,7 @@ class Responses(Format):
     def text_block(self, text: str) -> dict[str, Any]:
         return {"type": "input_text", "text": text}
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         return marks.move_openai(episode, edits)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:

@@ -109,15 +109,15 @@ class RecordTree:
                 yield record, f"a link to the missing record {name}"
 
 
-def retire_summaries(records: Sequence[Record]) -> None:
+def drop_superseded_summaries(records: Sequence[Record]) -> None:
     """A summary stays only where nothing that it could stand for comes before it."""
     past = False
     for record in records:
         if past and record.is_compaction_boundary:
-            retire(record, SUPERSEDED)
+            mark_dropped(record, SUPERSEDED)
         past |= any(segment.by_agent for segment in record.segments)
 
 
-def retire(record: Record, reason: str) -> None:
+def mark_dropped(record: Record, reason: str) -> None:
     """Mark a record as one that the model does not read and that any compaction removes."""
     record.segments, record.drop_reason = [], reason

@@ -17,9 +17,11 @@ _OUTPUTS = ("output", "result", "errorText")
 
 class Vercel(Format):
     name = "vercel"
-    known = frozenset({"tool-approval-request", "tool-approval-response", "providerOptions", "title", "filename"})
+    known_fields = frozenset(
+        {"tool-approval-request", "tool-approval-response", "providerOptions", "title", "filename"}
+    )
 
-    def claims(self, episode: Episode) -> bool:
+    def recognises(self, episode: Episode) -> bool:
         messages = [record.value for record in episode.records if parts.role(record.value) in (*ROLES, "tool")]
         if any(get(message, "tool_calls") for message in messages):
             return False
@@ -30,7 +32,7 @@ class Vercel(Format):
             for message in messages
         )
 
-    def preamble(self, wrapper: Record) -> list[Segment]:
+    def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         return parts.preamble(wrapper.value)
 
     def segments(self, record: Record) -> list[Segment]:
@@ -52,7 +54,7 @@ class Vercel(Format):
         record.copies = copies
         return parts.in_steps(steps)
 
-    def mend(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+    def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
         homes = {record.path for record in kept if not record.essential}
         return {
             p: "" for p, value in edits.items() if value in (None, DELETE) and p[-1] == "content" and p[:-1] in homes

@@ -42,7 +42,7 @@ def kinds(*records):
 def test_it_is_counted_as_a_person_would(name):
     trace = read_trace(saved(name, STORY), name)
     counts = Counter(segment.kind for segment in trace.segments)
-    assert (trace.format.name, trace.doubts) == (HARNESSES[name][0], [])
+    assert (trace.format.name, trace.unread_warnings) == (HARNESSES[name][0], [])
     assert [counts[kind] for kind in ("user", "reply", "call", "result")] == [2, 2, 9, 0 if name == "cursor" else 9]
     assert all(one.partner for one in trace.segments if one.kind == "result")
     assert len(trace.episodes[0].thread.steps) == 11

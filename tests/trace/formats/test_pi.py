@@ -12,7 +12,7 @@ def read(*values):
 def test_the_child_of_a_dropped_entry_gets_its_parent():
     trace = read(entry("a", None), entry("b", "a", "assistant"), entry("c", "b"))
     header, a, _, c = trace.records
-    assert trace.format.mend(trace.episodes[0], [header, a, c], {}) == {(3, "parentId"): "a"}
+    assert trace.format.repair_edits(trace.episodes[0], [header, a, c], {}) == {(3, "parentId"): "a"}
 
 
 def test_a_branch_that_was_left_is_not_read():
