@@ -85,6 +85,7 @@ def command(
 
 
 def _input_names(files: list[str], since: str | None, last: bool) -> list[str]:
+    """Return the sessions and files to read, with `-` for standard input."""
     if last and since is not None:
         raise AcmError("both --since and --last choose sessions. Keep one of them.")
     if "" in files:
@@ -97,6 +98,7 @@ def _input_names(files: list[str], since: str | None, last: bool) -> list[str]:
 
 
 def _session_files(since: str | None) -> list[str]:
+    """Return the paths of this folder's sessions since that time, or else of the newest one."""
     from acmctl.api.sessions import sessions_here
     from acmctl.cli.inputs import last_session
 
@@ -104,7 +106,7 @@ def _session_files(since: str | None) -> list[str]:
 
 
 def _print_changes(changes: list[Effect], most: int | None) -> None:
-    """What enters or leaves retrieval comes first."""
+    """Print at most `most` changes, starting with the entries that enter or leave retrieval."""
     changes = sorted(changes, key=lambda effect: "active" not in (effect.before, effect.entry.status))
     scopes = [effect.entry.scope for effect in changes]
     several_owners = any(len({scope[at] for scope in scopes if at in scope}) > 1 for at in ("user", "agent", "tenant"))
@@ -115,6 +117,7 @@ def _print_changes(changes: list[Effect], most: int | None) -> None:
 
 
 def _summary(done: "Ingested") -> str:
+    """Return the closing line, which counts the files and what became of their entries."""
     read = f"Read {plural(done.files, 'file')}"
     if not done.events:
         return f"{read}: nothing new."
@@ -124,6 +127,7 @@ def _summary(done: "Ingested") -> str:
 
 
 def _summary_word(effect: Effect) -> str:
+    """Return the words under which the closing line counts this effect."""
     if effect.entry.status == "active":
         return "supported" if effect.before == "active" else "added"
     if effect.entry.status == "candidate":

@@ -84,7 +84,7 @@ class Consolidation:
         for number, quoted in enumerate(sorted(proposals, key=lambda quoted: quoted.proposal.exchange)):
             keys = {self.policy.canonical(_tidy_key(key)) for key in (quoted.proposal.key, *quoted.proposal.replaces)}
             history = [event for event in [*held, *events] if self.policy.canonical(event.key) in keys]
-            events += self._events(quoted, number, self._live_entries(history, scope))
+            events += self._statement_events(quoted, number, self._live_entries(history, scope))
         return events
 
     def _live_entries(self, events: list[Event], scope: Scope) -> list[Entry]:
@@ -92,7 +92,7 @@ class Consolidation:
         entries = compute_state(events, self.policy, now()).entries
         return [entry for entry in entries if entry.scope == scope and entry.status in ("active", "candidate")]
 
-    def _events(self, quoted: Quoted, number: int, rivals: list[Entry]) -> Iterator[Event]:
+    def _statement_events(self, quoted: Quoted, number: int, rivals: list[Entry]) -> Iterator[Event]:
         """Return the events of one statement. `rivals` are the entries of its key and of those that it replaces."""
         proposal, exchange, key = quoted.proposal, quoted.exchange, _tidy_key(quoted.proposal.key)
         value = " ".join(proposal.statement.split())
@@ -156,7 +156,7 @@ def _not_purged(exchanges: Sequence[ShownExchange], index: Index) -> list[ShownE
 
 
 def _is_ended_by_report(entry: Entry, report: Quoted) -> bool:
-    """True if an inference takes an entry out of use.
+    """Return True if an inference takes an entry out of use.
 
     An agent that has just worked on something knows that a fact about it is out of date, though what it says instead
     waits for review. It has no such say over the user's rules and preferences, or over what a file or a store states.
@@ -169,6 +169,7 @@ def _is_ended_by_report(entry: Entry, report: Quoted) -> bool:
 
 
 def _tidy_key(key: str) -> str:
+    """Return a key that the judge proposed, on one line and as the ledger stores it."""
     return clean_key(" ".join(key.split()))
 
 

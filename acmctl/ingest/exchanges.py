@@ -58,6 +58,7 @@ class ShownExchange:
 
     @property
     def text(self) -> str:
+        """The text of all its messages."""
         return "\n".join(message.text for message in self.messages)
 
 

@@ -14,7 +14,7 @@ Ingestible = str | os.PathLike[str] | bytes
 
 
 def as_files(given: Any) -> Iterator[Ingestible]:
-    """Records and messages that follow each other are read as one file."""
+    """Yield each path or content as it is, and each run of records and messages as the content of one file."""
     one = isinstance(given, str | bytes | Mapping) or hasattr(given, "model_dump") or not isinstance(given, Iterable)
     for are_files, group in groupby(
         [given] if one else given, lambda item: isinstance(item, str | bytes | os.PathLike)
@@ -24,6 +24,7 @@ def as_files(given: Any) -> Iterator[Ingestible]:
 
 
 def _as_json(items: list[Any]) -> bytes:
+    """Return the records and messages as JSON Lines. Raise `AcmError` if one has no JSON form."""
     try:
         return b"\n".join(orjson.dumps(item, _as_dict, orjson.OPT_NON_STR_KEYS) for item in items)
     except TypeError as error:
@@ -31,6 +32,7 @@ def _as_json(items: list[Any]) -> bytes:
 
 
 def _as_dict(item: Any) -> Any:
+    """Return the fields of a mapping or of a pydantic model."""
     if isinstance(item, Mapping):
         return dict(item)
     return item.model_dump(mode="json", exclude_none=True) if hasattr(item, "model_dump") else item.dict()

@@ -82,7 +82,7 @@ class Reading:
 class IntakeReader:
     """Reads one file at a time. It needs no ledger, so files can be read side by side."""
 
-    where: CallerDefaults
+    defaults: CallerDefaults
     policy: MemoryPolicy
     scope: RequestedScope
     format: str | None = None
@@ -93,7 +93,7 @@ class IntakeReader:
 
     def read(self, given: Ingestible) -> Reading:
         """Return what was found in a rules file, trace or export, or in the bytes of standard input."""
-        scopes = ScopeResolver(self.where, self.scope, bound=self.bound)
+        scopes = ScopeResolver(self.defaults, self.scope, bound=self.bound)
         if isinstance(given, bytes):
             return self._read_json(unpack(given, "<stdin>"), None, scopes)
         file = Path(given)
@@ -155,6 +155,7 @@ class Intake:
 
     @property
     def policy(self) -> MemoryPolicy:
+        """The memory policy in force."""
         return self.reader.policy
 
     def add(self, reading: Reading) -> None:
@@ -162,14 +163,14 @@ class Intake:
         at = now() + self.files * TICK
         self.files += 1
 
-        def dated(event: Event) -> Event:
+        def redated(event: Event) -> Event:
             return replace(event, at=at) if event.at == reading.undated else event
 
-        self.pending += (one._replace(event=dated(one.event)) for one in reading.pending)
+        self.pending += (one._replace(event=redated(one.event)) for one in reading.pending)
         self.exchanges += (
             dataclasses.replace(one, at=at) if one.at == reading.undated else one for one in reading.exchanges
         )
-        self.remarks += (one._replace(event=dated(one.event)) for one in reading.remarks)
+        self.remarks += (one._replace(event=redated(one.event)) for one in reading.remarks)
         self.warnings += reading.warnings
         self.pages += reading.pages
         self.rules_files += reading.rules
@@ -196,7 +197,13 @@ class Intake:
             )
         self.warnings += self._owner_warnings()
         with self.store.writing(dry_run) as index:
-            ids = {name for one in self.pending if not one.alone for name in (one.event.id, one.former_id) if name}
+            ids = {
+                name
+                for one in self.pending
+                if not one.is_whole_record
+                for name in (one.event.id, one.former_id)
+                if name
+            }
             present = lookup.stored_ids(index, ids | {one.repeats for one in self.pending if one.repeats})
             pending = list(without_retold(self.pending, index, self.policy, present))
             pending = [one for one in pending if present.isdisjoint((one.repeats, one.former_id))]
@@ -229,14 +236,15 @@ class Intake:
         self.warnings += RemarkCache(self.store.location).keep(self.remarks)
 
     def has_deleted_files(self) -> bool:
-        """True if the ledger has rules of a file that is no longer in `folders`."""
+        """Return True if the ledger has rules of a file that is no longer in `folders`."""
         if not self.store.exists():
             return False
         with self.store.reading() as index:
             return bool(self._deleted_files(index))
 
     def _deleted_files(self, index: Index) -> list[RulesFile]:
-        scopes = ScopeResolver(self.reader.where, self.reader.scope, bound=self.reader.bound)
+        """Return the rules files that the ledger knows and that have since been deleted."""
+        scopes = ScopeResolver(self.reader.defaults, self.reader.scope, bound=self.reader.bound)
         return deleted_files(index, self.policy, scopes, self.folders, self.rules_files)
 
     def _require_one_repository(self) -> None:
@@ -275,13 +283,16 @@ class Intake:
             )
         events += corrected
         if self.snapshot:
-            scopes = ScopeResolver(self.reader.where, self.reader.scope, bound=bound)
-            scope, sure = scopes.where.resolve(scopes.unmapped().asked), dry_run or self.snapshot == "confirmed"
-            events += snapshot_changes(self.pending, self.pages, index, self.policy, scope, sure)
+            scopes = ScopeResolver(self.reader.defaults, self.reader.scope, bound=bound)
+            scope, is_confirmed = (
+                scopes.defaults.resolve(scopes.unmapped().asked),
+                dry_run or self.snapshot == "confirmed",
+            )
+            events += snapshot_changes(self.pending, self.pages, index, self.policy, scope, is_confirmed)
         cache = RemarkCache(self.store.location)
-        events += list(conclusions(self.remarks, events, index, self.policy, cache, self.reader.where.home))
+        events += list(conclusions(self.remarks, events, index, self.policy, cache, self.reader.defaults.home))
         events = list(confine_to_scope(events, index, bound)) if bound else events
-        undated = {one.event.id for one in pending if not one.dated}
+        undated = {one.event.id for one in pending if not one.is_dated}
         if purged := purged_among(events, undated, index, self.policy):
             ids = ", ".join([name for event in purged for name in event.aliases[:1]][:5])
             self.warnings.append(

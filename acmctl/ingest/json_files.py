@@ -105,7 +105,7 @@ class JsonFile:
                 continue
             for number, observation in enumerate(observations.get(record.number, ())):
                 try:
-                    self._add(self._observed(observation, position, number, occasion), observation.remark)
+                    self._add(self._pending_event(observation, position, number, occasion), observation.remark)
                 except AcmError as error:  # such as a rule whose group matched nothing: no fault of the trace's
                     faults.append(f"{name}:{record.line}: {error}")
         if faults:
@@ -141,7 +141,8 @@ class JsonFile:
         else:
             raise AcmError('this is no memory write. Write it like {"key": "repo.default_branch", "value": "trunk"}.')
         self.pending += (
-            one._replace(alone=bool(one.origin) and not in_trace, dated=in_trace or bool(own)) for one in stated
+            one._replace(is_whole_record=bool(one.origin) and not in_trace, is_dated=in_trace or bool(own))
+            for one in stated
         )
         if owners := owners_in(row, in_trace):
             scopes = [one.event.scope for one in stated if one.event.key] if stated else [self.scopes.narrowed({})]
@@ -149,6 +150,7 @@ class JsonFile:
         return position
 
     def _add(self, one: PendingEvent, remark: Remark | None) -> None:
+        """Collect the event, as a remark if it is one and otherwise as a pending event."""
         # The kind changes after the id is made, so that ledgers of 0.2.0 still know a customer's message.
         one = one._replace(event=replace(one.event, kind=self.scopes.kind_of(one.event)))
         if remark:
@@ -158,11 +160,11 @@ class JsonFile:
         else:
             self.pending.append(one)
 
-    def _observed(
+    def _pending_event(
         self, observation: Observation, position: Position, number: int, occasion: Occasion | None
     ) -> PendingEvent:
         """Return the observation's event, identified by its tool call if that has a unique id, else by its occasion."""
-        one = self._event(observation, position, number)
+        one = self._event_at_position(observation, position, number)
         if observation.is_repeat:  # 0.2.0 recorded only the first run, which in its ledgers stands for the rest
             one = one._replace(repeats=self._first_runs.get(observation.key, ""))
         elif observation.source == "tool":
@@ -173,7 +175,7 @@ class JsonFile:
             return _with_occasion_id(one, occasion._replace(origin=f"undated {one.origin}", follows=()))
         return one
 
-    def _event(self, observation: Observation, position: Position, number: int) -> PendingEvent:
+    def _event_at_position(self, observation: Observation, position: Position, number: int) -> PendingEvent:
         """Return the observation as a pending event, with its scope, time and id."""
         scope = self.scopes.scope(self.scopes.given or {observation.level: None})
         unmapped = self.scopes.scope(self.scopes.unmapped().asked or {observation.level: None})

@@ -192,12 +192,14 @@ def _key_and_kind_of(type: str) -> tuple[str | None, str]:
 
 
 def _parse_row_scope(scope: Any) -> RequestedScope:
+    """Return the scope that a row's `scope` field asks for. Raise `AcmError` if it is malformed."""
     if not isinstance(scope, str | dict | None):
         raise AcmError(f'the scope {dumps(scope)[:60]} is no level or pairs. Write it like "user" or "user=ann".')
     return parse_scope(scope)
 
 
 def _parse_source(word: Any) -> Any:
+    """Return the source that the word names, in our spelling or another common one."""
     return parse_choice(_SOURCES.get(str(word).lower(), word), Source, "source")
 
 
@@ -236,4 +238,5 @@ def _first_given(row: WriteRow, *names: str, otherwise: Any = None) -> Any:
 
 
 def _as_text(value: Any) -> str:
+    """Return a string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else dumps(value)

@@ -96,9 +96,9 @@ class PendingEvent(NamedTuple):
     """What went into the id of any earlier reading of its record, unless its `occasion` did."""
     unmapped: Scope | None = None
     """The scope that it would have, were its owner not heeded."""
-    alone: bool = False
+    is_whole_record: bool = False
     """It is all that one record of a memory file says."""
-    dated: bool = True
+    is_dated: bool = True
     """False if nothing shows that it is newer than a purge, as for such a record without a time of its own."""
     occasion: Occasion | None = None
     """For evidence in a conversation."""
@@ -129,7 +129,7 @@ class Position(NamedTuple):
 class ScopeResolver:
     """Gives the entries of one file their scopes."""
 
-    where: CallerDefaults
+    defaults: CallerDefaults
     asked: RequestedScope
     """The pairs of `--scope`."""
     session: str | None = None
@@ -158,7 +158,7 @@ class ScopeResolver:
         return self.asked | {level: clean_key(self.fields[path]) for level, path in mapping.items()}
 
     def is_customer(self, scope: Scope) -> bool:
-        """True if whoever types in this scope is a service's customer, and not its operator."""
+        """Return True if whoever types in this scope is a service's customer, and not its operator."""
         return "tenant" in scope or "user" in self.bound
 
     def kind_of(self, observation: Event) -> EntryKind:
@@ -174,7 +174,7 @@ class ScopeResolver:
     def scope(self, named: RequestedScope) -> Scope:
         """Return the scope with defaults filled in, taking the session and `@cwd` from this file."""
         if (pairs := tuple(named.items())) not in self._scopes:
-            self._scopes[pairs] = self.where.resolve(named | self._names_from_trace(named))
+            self._scopes[pairs] = self.defaults.resolve(named | self._names_from_trace(named))
         return self._scopes[pairs]
 
     def narrowed(self, named: RequestedScope) -> Scope:
@@ -195,7 +195,7 @@ class ScopeResolver:
         """Return the session, project and checkout that the trace supplies for the levels which ask for them."""
         own: RequestedScope = {"session": self.session} if named.get("session", "") is None else {}
         if self.folder and named.get("project") == "@cwd":
-            own["project"] = self.where.project_of(self.folder)
+            own["project"] = self.defaults.project_of(self.folder)
         if self.folder and named.get("checkout") == "@cwd":
             own["checkout"] = (working_tree(self.folder) or self.folder).as_posix()
         return own

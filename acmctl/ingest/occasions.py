@@ -20,6 +20,8 @@ _FIRST_TURNS, _LAST_TURNS = 4, 12  # an event remembers the opening too, since m
 
 
 class _Turn(NamedTuple):
+    """A message of the user's, or the reply to it."""
+
     digest: str
     by_user: bool
 

@@ -83,6 +83,8 @@ ProposingFunction = Callable[[str, str], str | Iterable[Proposal]]
 
 @dataclass(frozen=True)
 class _Answer:
+    """The JSON object with which the judge must answer."""
+
     statements: list[Proposal]
 
 
@@ -174,6 +176,7 @@ def _prompt_data(exchanges: Sequence[ShownExchange], entries: Sequence[Entry]) -
 
 
 def _json(value: object) -> str:
+    """Return the value as JSON on one line, without spaces."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 

@@ -20,6 +20,8 @@ from acmctl.ingest.observations import RemarkEvent
 
 
 class RemarkCache:
+    """Stores and loads the remarks of one ledger's sessions."""
+
     def __init__(self, ledger: Path | str) -> None:
         self._folder = Cache.REMARKS.folder / _cache_name(ledger.resolve() if isinstance(ledger, Path) else ledger)
 
@@ -53,6 +55,7 @@ class RemarkCache:
 
 
 def _by_file(remarks: Sequence[RemarkEvent]) -> dict[Path, list[RemarkEvent]]:
+    """Return the remarks by the file of their session, without those whose file does not exist."""
     by_name = defaultdict(list)
     for one in remarks:
         by_name[(one.event.evidence and one.event.evidence.file) or ""].append(one)
@@ -60,4 +63,5 @@ def _by_file(remarks: Sequence[RemarkEvent]) -> dict[Path, list[RemarkEvent]]:
 
 
 def _cache_name(place: Path | str) -> str:
+    """Return the name that a ledger's folder or a session's file has in the cache."""
     return hashlib.sha256(os.fsencode(place)).hexdigest()[:20]

@@ -67,6 +67,7 @@ def _session_names(requests: Sequence[RemarkEvent]) -> list[str]:
 
 
 def _quote(event: Event) -> str:
+    """Return the words that the event quotes, or an empty string."""
     return (event.evidence and event.evidence.quote) or ""
 
 

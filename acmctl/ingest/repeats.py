@@ -29,8 +29,8 @@ def without_repeats(
 
     A record is recognised by its id, or else by its words and time, and never by its position in the file.
     """
-    yield from (one for one in pending if not one.alone)
-    records = [one for one in pending if one.alone]
+    yield from (one for one in pending if not one.is_whole_record)
+    records = [one for one in pending if one.is_whole_record]
     ids = {one.event.id for one in pending}
     held = lookup.events_around(index, policy, [one.event for one in records])
     _require_distinct_keys([one.event for one in records], [] if snapshot else held, policy)
@@ -45,7 +45,7 @@ def without_repeats(
             if fresh := _event_if_changed(one, history, snapshot):
                 history[:] = sorted([*history, fresh], key=lambda event: event.order)
                 yield one._replace(event=fresh)
-        elif one.dated and moved[_content_key(event)]:
+        elif one.is_dated and moved[_content_key(event)]:
             moved[_content_key(event)] -= 1
         else:
             yield one
@@ -68,13 +68,13 @@ def _event_if_changed(one: PendingEvent, history: _RecordHistory, snapshot: bool
     if not history:
         return event
     last, same = history[-1], [earlier for earlier in history if _has_same_text(earlier, event)]
-    is_old = bool(same) and one.dated and event.at <= same[-1].at
+    is_old = bool(same) and one.is_dated and event.at <= same[-1].at
     if last in same:
         if event.record and _has_new_expiry(last, event):
             renewed = replace(event, value=last.value, key=last.key, at=max(event.at, last.at + TICK))
             return prepare_event(renewed, f"{event.id} {len(history)}")
-        return None if event.record or is_old or not one.dated else event
-    if not snapshot and (is_old or (same and not last.value and not one.dated)):
+        return None if event.record or is_old or not one.is_dated else event
+    if not snapshot and (is_old or (same and not last.value and not one.is_dated)):
         return None  # an earlier export
     at = max(event.at, last.at + TICK) if snapshot or event.at == last.at else event.at
     return prepare_event(replace(event, at=at), f"{event.id} {len(history)}") if event.record else event
@@ -95,11 +95,12 @@ def _has_same_text(earlier: Event, event: Event) -> bool:
 
 
 def _sorted_json(text: str) -> str:
+    """Return the JSON text with its keys sorted."""
     return json.dumps(json.loads(text), sort_keys=True)
 
 
 def _has_new_expiry(last: Event, event: Event) -> bool:
-    """True if the record's expiry was set, moved or cleared since `last`."""
+    """Return True if the record's expiry was set, moved or cleared since `last`."""
     is_news = event.at > last.at or (event.at == last.at and not last.expires_at)
     return is_news and event.expires_at != last.expires_at
 

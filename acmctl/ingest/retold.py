@@ -46,7 +46,7 @@ def without_retold(
             recorded.add(event)
             may_be_the_purged_one = so_far.total == 1 and is_purged_without_context(event, purges)
             is_fresh = so_far.has_known_id or (_was_just_said(occasion) and not may_be_the_purged_one)
-            yield one._replace(dated=is_fresh)
+            yield one._replace(is_dated=is_fresh)
 
 
 class _Occurrences:
@@ -58,6 +58,7 @@ class _Occurrences:
         self.has_known_id = False
 
     def add(self, occasion: Occasion) -> None:
+        """Count one more record that makes the statement."""
         self.total += 1
         self.by_context[_required_context(occasion)] += 1
 
@@ -73,6 +74,7 @@ class _RecordedStatements:
         self._without_context: dict[_Statement, list[Event]] = defaultdict(list)
 
     def add(self, event: Event) -> None:
+        """Count the event, if it is an observation from a conversation and has not been counted yet."""
         if event.value is None or event.rules_file or event.id in self._ids:
             return
         self._ids.add(event.id)
@@ -97,7 +99,7 @@ class _RecordedStatements:
 
 
 def _may_retell(event: Event, occasion: Occasion, old: Event) -> bool:
-    """True if the record may be the one that gave `old`, an observation of the same words without `follows`.
+    """Return True if the record may be the one that gave `old`, an observation of the same words without `follows`.
 
     A message that ends its history is told from a retry by its place. A system prompt moves it by one record at most,
     and trimming moves it only towards the start. With no turn before it, it opens a conversation.
@@ -110,7 +112,7 @@ def _may_retell(event: Event, occasion: Occasion, old: Event) -> bool:
 
 
 def _was_just_said(occasion: Occasion) -> bool:
-    """True if it is the user's newest message, and not merely all that trimming left of an answered one."""
+    """Return True if it is the user's newest message, and not merely all that trimming left of an answered one."""
     return occasion.is_unanswered or (occasion.is_newest and bool(occasion.answered_message))
 
 

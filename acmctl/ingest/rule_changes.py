@@ -51,14 +51,14 @@ class RulesFile:
 
 def read_rules(file: Path, data: bytes, scopes: ScopeResolver, importer: RulesFile | None = None) -> RulesFile:
     """Return a file's rules as events. An imported file holds where its `importer` does, unless it says where."""
-    name, changed, rules = _relative_name(file, scopes.where.home), _last_changed(file.resolve()), []
+    name, changed, rules = _relative_name(file, scopes.defaults.home), _last_changed(file.resolve()), []
     if scopes.asked.get("session", "") is None:
         raise AcmError.at(file, None, "a rules file has no session. Name one, as in --scope session=42.")
     if scopes.mapping:
         raise AcmError.at(file, None, "a rules file has no field to take a scope from. Ingest it apart.")
     text, scope, project = decode(as_utf8(data, str(file)), str(file)), scopes.narrowed({}), _project(scopes)
     about: dict[str, Any] = {"type": "observe", "at": changed, "scope": scope, "rules_file": name}
-    paths = _governed_paths(file, text, scopes.where.folder) or (importer.paths if importer else ())
+    paths = _governed_paths(file, text, scopes.defaults.folder) or (importer.paths if importer else ())
     about |= {"rules_project": project, "applies_to": paths, "imported_by": importer and importer.name}
     for rule in find_rules(text, file.absolute()):
         evidence = Quote(rule.quote, name, f"line {rule.line}")
@@ -90,7 +90,7 @@ def deleted_files(
     """
     if not (folders or named) or scopes.mapping or scopes.asked.get("session", "") is None:
         return []
-    home, scope, project = scopes.where.home, scopes.narrowed({}), _project(scopes)
+    home, scope, project = scopes.defaults.home, scopes.narrowed({}), _project(scopes)
     roots = [folder.resolve() for folder in folders]
     read = {file.name for file in named}
     beside = {Path(name).parent for name in read}
@@ -226,7 +226,7 @@ def _with_dependencies(rules: list[Event]) -> Iterator[Event]:
 
 def _project(scopes: ScopeResolver) -> str | None:
     """Return the project to record with a rules file, or None if the scope or the ledger already implies it."""
-    project = scopes.where.project_of(scopes.where.home)
+    project = scopes.defaults.project_of(scopes.defaults.home)
     return None if project == "." or "project" in scopes.narrowed({}) else project
 
 

@@ -37,6 +37,7 @@ class _Collection(NamedTuple):
 
     @classmethod
     def of(cls, record: StoreRecord) -> "_Collection":
+        """Return the collection that the record belongs to."""
         return cls(record.store, str(record.address.get("namespace") or record.address.get("archive_id") or ""))
 
 
@@ -60,11 +61,16 @@ def require_all_pages(pages: Sequence[Page]) -> None:
 
 
 def snapshot_changes(
-    pending: list[PendingEvent], pages: Sequence[Page], index: Index, policy: MemoryPolicy, scope: Scope, sure: bool
+    pending: list[PendingEvent],
+    pages: Sequence[Page],
+    index: Index,
+    policy: MemoryPolicy,
+    scope: Scope,
+    is_confirmed: bool,
 ) -> list[Event]:
     """Return a `gone` event for each record within `scope` that the snapshot speaks for and lacks.
 
-    Unless the caller is `sure`, raise `AcmError` where that looks like the work of a partial export.
+    Unless `is_confirmed`, raise `AcmError` where that looks like the work of a partial export.
     """
     require_all_pages(pages)
     given = [(one.event, record) for one in pending if (record := one.event.store_record)]
@@ -75,7 +81,7 @@ def snapshot_changes(
     latest = [history[-1] for history in histories_of(held).values() if history[-1].value]
     covered = [event for event in latest if scope_contains(scope, event.scope) and coverage.includes(event)]
     absent = [event for event in covered if record_identity(event) not in present]
-    if not sure:
+    if not is_confirmed:
         lost = _still_in_use([event for event in absent if not coverage.has_moved(event)], index, policy)
         if lost and not (pages and all(page.total is not None for page in pages)):
             _refuse_full_page(given, lost)
@@ -112,7 +118,7 @@ class _Coverage:
         )
 
     def has_moved(self, event: Event) -> bool:
-        """True if the snapshot has this record under further owners, as it does after a change of `--scope`."""
+        """Return True if the snapshot has this record under further owners, as it does after a change of `--scope`."""
         homes = self._homes.get(event.store_record.name, ()) if event.store_record else ()
         return any(scope_contains(owners_of(event.scope), home) for home in homes)
 
@@ -124,7 +130,7 @@ def _still_in_use(events: list[Event], index: Index, policy: MemoryPolicy) -> li
         event
         for event in events
         if (entry := state.names[event.names[0]]).status in ("active", "candidate")
-        and event.store_record not in state.unwanted.get(entry.id, ())
+        and event.store_record not in state.records_to_delete.get(entry.id, ())
     ]
 
 

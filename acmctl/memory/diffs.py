@@ -46,6 +46,8 @@ class Side(NamedTuple):
 
 @dataclass(frozen=True)
 class Difference(Value):
+    """One entry that the two sides retrieve differently. Ranks count from 1."""
+
     change: Literal["entered", "left", "changed", "moved"]
     query: str | None
     id: str
@@ -61,6 +63,8 @@ class Difference(Value):
 
 @dataclass
 class Diff:
+    """The result of comparing two retrievals."""
+
     differences: list[Difference] = field(default_factory=list)
     before: int = 0
     """Entries retrieved on that side, over all the queries."""

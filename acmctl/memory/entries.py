@@ -51,6 +51,7 @@ class Value:
     """A dataclass that has a JSON form."""
 
     def to_json(self) -> dict[str, Any]:
+        """Return the fields as `--json` prints them."""
         return msgspec.to_builtins(self)  # type: ignore[no-any-return]
 
 

@@ -48,6 +48,7 @@ class StoreRecord(msgspec.Struct, frozen=True):
         return digest([self.store, _address_without_surrogates(self.address)])[:16]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the store's name and the address as one JSON object."""
         return {"store": self.store or None, **self.address}
 
 

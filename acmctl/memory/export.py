@@ -37,7 +37,7 @@ def as_changes(entries: list[Entry], state: State) -> str:
     rows = (
         {"action": "delete", **record.to_json(), "entry": e.id, "scope": e.scope, **_reason(e)}
         for e in entries
-        for record in state.unwanted.get(e.id, ())
+        for record in state.records_to_delete.get(e.id, ())
         if all(other.value == e.value or have_different_owners(other.scope, e.scope) for other in in_use[record.name])
     )
     return "".join(orjson.dumps(row).decode() + "\n" for row in rows)

@@ -43,7 +43,7 @@ def words_mark(event: Event) -> str:
 
 
 def is_purged_without_context(event: Event, purges: Iterable[Event]) -> bool:
-    """True if a purge erased the observation's words, and left nothing by which to know a retry of them."""
+    """Return True if a purge erased the observation's words, and left nothing by which to know a retry of them."""
     return any(words_mark(event) in purge.marks and _context_mark(event) not in purge.marks for purge in purges)
 
 
@@ -120,4 +120,5 @@ def _scope_marks(*pairs: tuple[str, str]) -> list[str]:
 
 
 def _mark(parts: Sequence[object]) -> str:
+    """Return the short digest by which a purge remembers these parts."""
     return digest(parts)[:16]

@@ -47,7 +47,7 @@ def line(entry: Entry, rivals: Sequence[Entry] = ()) -> str:
 
 
 def _is_quotation(entry: Entry) -> bool:
-    """True for a sentence that a service's customer typed, which must not read as the operator's order."""
+    """Return True for a sentence that a service's customer typed, which must not read as the operator's order."""
     is_typed = any(one.segment and one.quote == entry.value for one in entry.evidence) and not entry.rules_files
     is_personal = "tenant" in entry.scope or "user" in entry.scope
     return is_personal and is_typed and entry.source == "user" and entry.kind == "preference"

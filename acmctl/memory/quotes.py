@@ -55,7 +55,7 @@ class PurgedQuotes:
         self._purged_at = {mark: purge.at for purge in purges for mark in purge.marks}
 
     def are_in(self, text: str, at: datetime | None, file: str | None) -> bool:
-        """True if the text holds words that a purged entry quoted, and was not said after that purge."""
+        """Return True if the text holds words that a purged entry quoted, and was not said after that purge."""
         marks = self._purged_at.keys() & _marks_in(text, message_name(at, file)) if self._purged_at else ()
         return any(not at or at <= self._purged_at[mark] for mark in marks)
 
@@ -68,4 +68,5 @@ def _marks_in(text: str, message: str) -> Iterator[str]:
 
 
 def _mark(piece: list[str], message: str) -> str:
+    """Return the digest of a run of words. A short run is tied to its message, since many messages may have it."""
     return digest(["quote", " ".join(piece), "" if len(piece) >= DISTINCT_WORDS else message])[:16]

@@ -139,10 +139,12 @@ class CallerDefaults:
         return projects[folder]
 
     def _load_names(self) -> None:
+        """Read the ledger's recorded projects, unless that is done or the ledger is still empty."""
         if (read := self._read_names) and (names := read()) is not None:
             self._names, self._projects, self._read_names = names, {}, None
 
     def _find_project(self, folder: Path) -> str:
+        """Return the project of a caller in `folder`, as `project_of` describes it, without the cache."""
         own, home = repository(folder), self._file_home
         path, portable = (own or folder).as_posix(), not home or NO_REPOSITORY in self._names
         remote = remote_of(own) if own and (portable or self._names) else None
@@ -193,12 +195,14 @@ class CallerDefaults:
         return os.environ.get("ACMCTL_USER") or self._git_email() or _login()
 
     def _git_email(self) -> str:
+        """Return the email address that git has for the caller, or an empty string."""
         from acmctl.base import git  # slow to import, and seldom needed
 
         return (git.output(self.folder, "config", "user.email", timeout=5) or b"").decode(errors="replace").strip()
 
 
 def _login() -> str:
+    """Return the name with which the caller is logged in, or `default`."""
     try:
         return getpass.getuser()
     except (OSError, KeyError):  # a container user without a name

@@ -41,7 +41,7 @@ def _wanted(file: Path) -> bool:
 def _read_all(batch: Batch, intake: "Intake") -> None:
     """In the order given. The first bad file stops it, since the write is all or nothing."""
     for level in LEVELS:  # who is asking is settled here, and not on a worker's machine
-        intake.reader.where.default(level)
+        intake.reader.defaults.default(level)
     for file, ending in batch.endings(partial(_read, intake.reader), list(batch.files)):
         if isinstance(ending, JobResult):
             intake.add(ending.value)

@@ -82,14 +82,14 @@ class Ledger(LedgerReads, LedgerDecisions):
             "kind": parse_choice(kind, EntryKind, "kind"),
             "source": parse_choice(source, Source, "source"),
             "confidence": parse_choice(confidence, Confidence, "confidence"),
-            "scope": self._defaults.resolve(self._named(scope) or {"project": None}),
+            "scope": self._defaults.resolve(self._requested_scope(scope) or {"project": None}),
             "expires_at": None if expires is None else parse_time(expires, "--expires", ahead=True, since=moment),
             "evidence": Quote(evidence),
         }
         written = commands.add(
             self._store, self._policy, moment, as_target_list(depends_on), self._bound, dry_run, fields
         )
-        return self._inside(written)
+        return self._without_outside_effects(written)
 
     def purge(
         self,
@@ -104,21 +104,21 @@ class Ledger(LedgerReads, LedgerDecisions):
         from acmctl.memory.storage.purge import purge_entries
 
         fields = {"reason": reason, "actor": actor or self._defaults.default("user")}
-        selected = self._selected(scope)
+        selected = self._resolved_scope(scope)
         return purge_entries(self._store, self._policy, as_target_list(targets), selected, self._bound, dry_run, fields)
 
     def repair(self, *, dry_run: bool = False) -> "Repaired":
         """Check the file. If it is damaged, keep a copy and save what can be saved."""
         from acmctl.memory.storage.repair import repair_ledger
 
-        self._require_whole("repair")
+        self._require_whole_ledger("repair")
         return repair_ledger(self._store, dry_run)
 
     def copy(self, to: Location, *, dry_run: bool = False) -> int:
         """Copy every event to a new ledger, or to an earlier copy, and return how many were added."""
         from acmctl.memory.storage.copying import copy_events
 
-        self._require_whole("copy")
+        self._require_whole_ledger("copy")
         if not to:
             raise AcmError("name the file or the URL to copy to.")
         return copy_events(self._store, open_store(to), dry_run)
@@ -135,7 +135,7 @@ class Ledger(LedgerReads, LedgerDecisions):
         known_at: Time | None = None,
         dry_run: bool = False,
     ) -> "Audit":
-        """Stale entries, open conflicts and notes. `fix` records what the checkout at `workspace` shows.
+        """Return the stale entries, open conflicts and notes. `fix` records what the checkout at `workspace` shows.
 
         A `judge` is asked about pairs of entries, and its verdicts are recorded. `progress` gets pairs done and in all.
         """
@@ -143,7 +143,7 @@ class Ledger(LedgerReads, LedgerDecisions):
         from acmctl.scanning.judges import resolve_judge
 
         view, folder = parse_view(as_of, known_at), None if workspace is None else Path(workspace)
-        selected, named = self._selected(scope), None if judge is None else resolve_judge(judge)
+        selected, named = self._resolved_scope(scope), None if judge is None else resolve_judge(judge)
         return run_audit(
             self._store, self._policy, self._defaults, selected, view, folder, fix, dry_run, named, progress
         )
@@ -173,10 +173,11 @@ class Ledger(LedgerReads, LedgerDecisions):
             intake.add(intake.reader.read(given))
             if progress:
                 progress()
-        return self._inside(intake.write(dry_run))
+        return self._without_outside_effects(intake.write(dry_run))
 
 
 def require_ledger(ledger: Ledger) -> None:
+    """Raise `AcmError` unless the ledger exists."""
     ledger._store.require()
 
 
@@ -188,13 +189,19 @@ def intake_for(
     judge: "str | ProposingFunction | None",
     snapshot: bool | Literal["confirmed"],
 ) -> "Intake":
-    """An `Intake` for this ledger: `ingest` in steps, for the command line, which reads files in parallel."""
+    """Return an `Intake`, which does `ingest` in steps so that the command line can read files in parallel."""
     from acmctl.ingest.intake import Intake, IntakeReader
     from acmctl.ingest.proposals import Proposer
 
     proposer = None if judge is None else Proposer(judge)
     reader = IntakeReader(
-        ledger._defaults, ledger._policy, ledger._named(scope), format, skip_bad_lines, bool(proposer), ledger._bound
+        ledger._defaults,
+        ledger._policy,
+        ledger._requested_scope(scope),
+        format,
+        skip_bad_lines,
+        bool(proposer),
+        ledger._bound,
     )
     return Intake(ledger._store, reader, proposer, snapshot)
 

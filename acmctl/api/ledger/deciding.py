@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 
 class LedgerDecisions(LedgerBase):
+    """The methods of `Ledger` that record a decision or an outcome."""
+
     def revoke(
         self,
         targets: Targets,
@@ -103,7 +105,7 @@ class LedgerDecisions(LedgerBase):
         return self._decide("outcome", target, scope, dry_run, evidence, success=bool(success), source=source)
 
     def review(self, *, scope: ScopeChoice = None, dry_run: bool = False) -> Iterator["ReviewItem"]:
-        """Each open conflict, then each candidate. An item's `decide(key)` records one of its `choices`."""
+        """Yield each open conflict, then each candidate. An item's `decide(key)` records one of its `choices`."""
         from acmctl.memory.audit.review import review_items
 
         def settle(how: "Settlement") -> Written:
@@ -112,7 +114,7 @@ class LedgerDecisions(LedgerBase):
             )
 
         self._store.require()
-        return review_items(self._store, self._policy, self._selected(scope), settle, self._defaults, dry_run)
+        return review_items(self._store, self._policy, self._resolved_scope(scope), settle, self._defaults, dry_run)
 
     def _decide_in_projects(
         self,
@@ -144,9 +146,9 @@ class LedgerDecisions(LedgerBase):
             by_ledger.setdefault(located[name].ledger if name in located else None, []).append(name)
 
         def decide(location: str | None, some: list[str], dry_run: bool) -> Written:
-            ledger, passages = self._judging(location), []
+            ledger, passages = self._ledger_at(location), []
             for one in (located[name] for name in [*some, successor] if name in located and type == "revoke"):
-                home = ledger._selected(scope) or {"project": ledger._defaults.project_of(one.folder.resolve())}
+                home = ledger._resolved_scope(scope) or {"project": ledger._defaults.project_of(one.folder.resolve())}
                 passages += one.observations(home)
             return ledger._decide(type, some, scope, dry_run, evidence, passages, **fields)
 
@@ -155,14 +157,15 @@ class LedgerDecisions(LedgerBase):
         return Written([effect for one in written for effect in one.effects], sum(one.events for one in written))
 
     def _has_key(self, key: str) -> bool:
+        """Return True if the ledger has an event with this key, in any scope."""
         if not self._store.exists():
             return False
         with self._store.reading() as index:
             return any(event.key == key for event in lookup.events_for_targets(index, self._policy, [key], {}))
 
-    def _judging(self, location: str | None) -> "LedgerDecisions":
+    def _ledger_at(self, location: str | None) -> "LedgerDecisions":
         """Return the ledger at a location. One that the caller named is never exchanged for another."""
-        path, policy = self._given
+        path, policy = self._path_and_policy
         other = LedgerDecisions(location, policy) if location else self
         if other.path == self.path or (isinstance(other.path, Path) and same_file(other.path, Path(self.path))):
             return self
@@ -184,11 +187,12 @@ class LedgerDecisions(LedgerBase):
         passages: Sequence[Event] = (),
         **fields: Any,
     ) -> Written:
+        """Record an event of this type for each target in this ledger, and return the effects."""
         fields["evidence"] = Quote(evidence)
         if type != "outcome":
             fields["actor"] = fields["actor"] or self._defaults.default("user")
-        selected = self._selected(scope)
-        return self._inside(
+        selected = self._resolved_scope(scope)
+        return self._without_outside_effects(
             commands.decide(
                 self._store, self._policy, type, as_target_list(targets), selected, dry_run, fields, passages
             )

@@ -12,6 +12,8 @@ from acmctl.memory.events import Event, Quote, Scope, prepare_event
 
 
 class LocatedPassage(NamedTuple):
+    """A passage of a session, with its project's folder and ledger."""
+
     ledger: str
     """The location of the ledger that judges it."""
     folder: Path

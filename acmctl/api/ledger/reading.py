@@ -27,6 +27,8 @@ ChangeList = list[Change]
 
 
 class LedgerReads(LedgerBase):
+    """The methods of `Ledger` that only read."""
+
     def list(
         self,
         status: str = "active",
@@ -36,8 +38,8 @@ class LedgerReads(LedgerBase):
         as_of: Time | None = None,
         known_at: Time | None = None,
     ) -> Entries:
-        """The entries of one status, or `all`, by key. Each word of `text` must stand in the key or the value."""
-        status, selected = parse_choice(status, Literal[Status, "all"], "status"), self._selected(scope)
+        """Return the entries of one status, or `all`, by key. Each word of `text` must be in the key or the value."""
+        status, selected = parse_choice(status, Literal[Status, "all"], "status"), self._resolved_scope(scope)
         entries = self._state(selected, as_of, known_at).entries
         wanted = [
             entry for entry in entries if status in (entry.status, "all") and scope_contains(selected, entry.scope)
@@ -47,8 +49,10 @@ class LedgerReads(LedgerBase):
     def history(
         self, target: str, *, scope: ScopeChoice = None, as_of: Time | None = None, known_at: Time | None = None
     ) -> ChangeList:
-        """Every value of a key, or of an entry's key, and why it changed. The oldest comes first."""
-        return commands.history(self._store, self._policy, target, self._selected(scope), parse_view(as_of, known_at))
+        """Return every value of a key, or of an entry's key, and why it changed. The oldest comes first."""
+        return commands.history(
+            self._store, self._policy, target, self._resolved_scope(scope), parse_view(as_of, known_at)
+        )
 
     def retrieve(
         self,
@@ -64,7 +68,10 @@ class LedgerReads(LedgerBase):
         as_of: Time | None = None,
         known_at: Time | None = None,
     ) -> Retrieved:
-        """The active entries that the caller, `scope`, may see. `key` is a glob. `hops` follows values to keys."""
+        """Return the active entries that the caller, `scope`, may see.
+
+        `key` is a glob. `hops` follows values to the keys that they name.
+        """
         question = parse_question(query, key, kind, budget, limit, hops)
         return self._answer(question, scope, parse_view(as_of, known_at), explain)
 
@@ -81,7 +88,7 @@ class LedgerReads(LedgerBase):
         as_of: Time | None = None,
         known_at: Time | None = None,
     ) -> "Diff":
-        """How retrieval differs between two sides.
+        """Return how retrieval differs between two sides.
 
         A side is a policy, `as-of:TIME`, `known-at:TIME` or `file:PATH`. None is the policy in force.
         `all_scopes` compares for a caller of each scope within `scope`.
@@ -90,7 +97,7 @@ class LedgerReads(LedgerBase):
 
         queries = [queries] if isinstance(queries, str) else queries
         sides = Sides(self._store, self._policy, parse_view(as_of, known_at), self._defaults, self._bound)
-        return sides.diff(before, after, queries, kind, budget, self._named(scope), all_scopes)
+        return sides.diff(before, after, queries, kind, budget, self._requested_scope(scope), all_scopes)
 
     def export(
         self,
@@ -100,11 +107,11 @@ class LedgerReads(LedgerBase):
         as_of: Time | None = None,
         known_at: Time | None = None,
     ) -> str:
-        """The entries as text: `json` has a line for each, which `ingest` reads back, `markdown` the active ones.
+        """Return the entries as text. `json` has a line for each, which `ingest` reads, and `markdown` the active ones.
 
         `changes` has a line of JSON for each record that another store should delete.
         """
-        form, selected = parse_choice(to, Literal["json", "markdown", "changes"], "form"), self._selected(scope)
+        form, selected = parse_choice(to, Literal["json", "markdown", "changes"], "form"), self._resolved_scope(scope)
         state = self._state(selected, as_of, known_at)
         entries = [entry for entry in reversed(state.entries) if scope_contains(selected, entry.scope)]
         if form == "changes":
@@ -113,7 +120,7 @@ class LedgerReads(LedgerBase):
 
     def _answer(self, question: Question, scope: ScopeChoice, view: View = PRESENT, explain: bool = False) -> Retrieved:
         """Return the entries that answer the question, among those that the caller may see."""
-        scopes = [*self._defaults.visible(self._named(scope), self._bound)]
+        scopes = [*self._defaults.visible(self._requested_scope(scope), self._bound)]
         if not self.exists():
             return Retrieved([], "", 0)
         home, is_deleted = self._defaults.home, None
@@ -124,6 +131,7 @@ class LedgerReads(LedgerBase):
             return retrieve(index, self._policy, view, scopes, question, explain, is_deleted)
 
     def _state(self, scope: Scope, as_of: Time | None, known_at: Time | None) -> State:
+        """Return the state of the entries within the scope, and perhaps of some others."""
         with self._store.reading() as index:
             return compute_state(
                 lookup.events_within(index, self._policy, scope), self._policy, now(), parse_view(as_of, known_at)

@@ -51,6 +51,8 @@ class _LazyVerbs(UserDict[str, Any]):
 
 
 class _MemoryGroup(TyperGroup):
+    """The group of the `memory` verbs."""
+
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
         self.commands = _LazyVerbs(VERBS)

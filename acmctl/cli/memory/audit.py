@@ -97,7 +97,7 @@ def _display_path(place: Path | str) -> str:
 
 
 def _print_all(findings: list["AuditFinding"]) -> None:
-    """Entries that are merely old come after the other errors, and as one finding if there are many."""
+    """Print the errors, then the entries that are merely old, then the first notes."""
     old = [finding for finding in findings if finding.merely_old]
     for finding in findings:
         if finding.level == "error" and not finding.merely_old:
@@ -112,6 +112,7 @@ def _print_all(findings: list["AuditFinding"]) -> None:
 
 
 def _print_old(entries: list[Entry]) -> None:
+    """Print many old entries as one finding that shows the oldest few."""
     print(f"{styled('stale   ', 'red')}  {len(entries):,} entries are merely old, with no evidence against them")
     for entry in sorted(entries, key=lambda entry: entry.confirmed_at)[:MOST_OLD]:
         print(f"  {shared.format_entry(entry)}  (last confirmed {entry.confirmed_at:%Y-%m-%d})")
@@ -119,6 +120,7 @@ def _print_old(entries: list[Entry]) -> None:
 
 
 def _print_finding(finding: "AuditFinding") -> None:
+    """Print one finding, with its entries and the commands that settle it."""
     first = finding.entries[0]
     error = finding.level == "error"
     label = styled(f"{finding.type if error else 'note':<8}", "red" if error else "dim")

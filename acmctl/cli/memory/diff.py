@@ -72,10 +72,12 @@ def diff(
 
 
 def _format_counts(counts: Counter[Any]) -> str:
+    """Return the counts as text, such as `2 entered, 1 left`."""
     return ", ".join(f"{count} {change}" for change, count in counts.items()) or "no change"
 
 
 def _print_difference(difference: "Difference", with_scope: bool) -> None:
+    """Print one difference as the lines of a diff, with its cause."""
     scope = f"  [{one_line(format_scope(difference.scope))}]" if with_scope else ""
     cause = styled(f"{scope}  ({one_line(difference.cause)})", "dim")
     old, new = (

@@ -10,7 +10,7 @@ _END = "\x04"  # Ctrl-D
 
 @contextlib.contextmanager
 def key_presses() -> Iterator[Iterator[str]]:
-    """Keys as they are pressed, unechoed, until the end of input.
+    """Give the keys as they are pressed, without echoing them, until the end of input.
 
     Typer's `getchar` would do, but on Unix it discards a key that comes before it has begun to wait.
     """
@@ -32,6 +32,7 @@ def key_presses() -> Iterator[Iterator[str]]:
 
 
 def _read_keys(terminal: int) -> Iterator[str]:
+    """Yield each key that the terminal sends, until Ctrl-D."""
     while pressed := os.read(terminal, 1024).decode(errors="replace"):
         for key in pressed.partition("\x1b")[0]:  # an arrow or a function key sends letters and digits after an escape
             if key == _END:

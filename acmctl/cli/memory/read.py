@@ -134,6 +134,7 @@ def retrieve(
 
 
 def cite(evidence: Evidence | None) -> str:
+    """Return the evidence as `FILE SEGMENT: QUOTE`, with the parts that it has."""
     if not evidence:
         return ""
     place = " ".join(filter(None, [evidence.file, evidence.segment]))
@@ -141,10 +142,12 @@ def cite(evidence: Evidence | None) -> str:
 
 
 def _shown_key(entry: Entry) -> str:
+    """Return the entry's key, or an empty string if it is only a hash."""
     return "" if is_unkeyed(entry.key) else entry.key
 
 
 def _print_columns(columns: dict[str, list[str]]) -> None:
+    """Print a table from its columns, which are given by heading."""
     from acmctl.cli.tables import print_table
 
     print_table(list(columns), zip(*columns.values(), strict=True))

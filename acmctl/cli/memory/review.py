@@ -58,6 +58,7 @@ def review(
 
 
 def _print_item(item: "ReviewItem") -> None:
+    """Print a conflict or a candidate, with its entries and their evidence."""
     scope = item.entries[0].scope
     where = "" if scope == {"project": "."} else f"[{format_scope(scope)}] "
     more = styled(f"  ({item.left:,} more)", "dim") if item.left else ""
@@ -80,7 +81,7 @@ def _print_quotes(entry: Entry) -> None:
 
 
 def _ask_for_choice(item: "ReviewItem", keys: Iterator[str]) -> str:
-    """Waits for a key that means something here. The end of input quits."""
+    """Print the choices, and return the first key pressed that is one. The end of input quits."""
     labels = {key: item.choices[key].label for key in sorted(item.choices) if len(key) == 1}
     labels |= {SKIP: "skip", QUIT: "quit"}
     print("  ".join(f"{styled(f'[{key}]', 'cyan')} {label}" for key, label in labels.items()), end=" > ", flush=True)

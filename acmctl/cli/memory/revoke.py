@@ -22,6 +22,8 @@ _NO_TARGET = (
 
 
 class _Target(NamedTuple):
+    """A key, id, text or ref to revoke."""
+
     name: str
     file: str | None = None
     """The session in which a search found the passage."""
@@ -79,6 +81,7 @@ def revoke(
 
 
 def _targets_from_stdin() -> list[_Target]:
+    """Return the targets that are piped in, or none if standard input is a terminal."""
     if sys.stdin is None or sys.stdin.isatty():
         return []
     text = as_utf8(read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>").decode("utf-8-sig", errors="replace")
@@ -86,7 +89,7 @@ def _targets_from_stdin() -> list[_Target]:
 
 
 def _targets_in(line: str) -> list[_Target]:
-    """A line is ids and refs, a row of `--json`, or one key or text."""
+    """Return the targets in a line, which holds ids and refs, a row of `--json`, or one key or text."""
     if all(map(is_id_or_ref, line.split())):
         return list(map(_Target, line.split()))
     with contextlib.suppress(ValueError, TypeError, KeyError):

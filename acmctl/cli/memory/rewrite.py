@@ -39,14 +39,14 @@ def purge(
     """
     memory = Ledger(ledger, policy, scope)
     if not (yes or dry_run):
-        doomed = memory.purge(targets or (), dry_run=True).entries
+        to_erase = memory.purge(targets or (), dry_run=True).entries
         if not sys.stdin.isatty():
             raise AcmError(
-                f"this would erase {plural(len(doomed), 'entry')} for good. Pass --yes, or --dry-run to see."
+                f"this would erase {plural(len(to_erase), 'entry')} for good. Pass --yes, or --dry-run to see."
             )
-        for entry in doomed[:20]:
+        for entry in to_erase[:20]:
             say(f"  {shared.format_entry(entry)}")
-        if not confirm(f"Erase {plural(len(doomed), 'entry')} for good?", err=True):
+        if not confirm(f"Erase {plural(len(to_erase), 'entry')} for good?", err=True):
             raise AcmError("nothing was erased.")
     purged = memory.purge(targets or (), reason=reason, actor=actor, dry_run=dry_run)
     if json:
@@ -63,6 +63,7 @@ def purge(
 
 
 def _purge_rows(purged: "Purged") -> Iterator[dict[str, object]]:
+    """Yield the `--json` row of each purged entry."""
     proof = {"receipt": purged.receipt and purged.receipt.to_json(), "still_named": [e.id for e in purged.still_named]}
     proof["recordings"] = [str(path) for path in purged.recordings]
     for entry in purged.entries:
@@ -70,6 +71,7 @@ def _purge_rows(purged: "Purged") -> Iterator[dict[str, object]]:
 
 
 def _print_purged(purged: "Purged") -> None:
+    """Print what was erased, where its text may remain, and the receipt."""
     for entry in purged.entries:
         print(f"- purged     {entry.id if purged.receipt else shared.format_entry(entry)}")
         for record in purged.records[entry.id]:

@@ -80,6 +80,7 @@ def scan(
 
 
 def _print_group(group: list[Finding]) -> None:
+    """Print the findings of one cause as a single finding."""
     first = group[0]
     label = styled(first.type, "red") if first.level == "error" else styled(f"note: {first.type}", "dim")
     print(f"{styled(one_line(f'{first.file}:{first.line}'), 'bold')}: {label}: {one_line(first.message, 300)}")
@@ -95,6 +96,7 @@ def _evidence(group: list[Finding]) -> list[str]:
 
 
 def _summary(result: "Scanned", groups: list[list[Finding]], since: str | None) -> str:
+    """Return the closing line, which counts the memories, errors and notes."""
     counts = []
     for level in ("error", "note"):
         if sizes := [len(group) for group in groups if group[0].level == level]:

@@ -11,7 +11,7 @@ from acmctl.cli.terminal import one_line, print_row, say, styled
 
 
 def named_ledger(name: str | None) -> str | None:
-    """An unset variable in a script must not lead to the default ledger."""
+    """Return the value of `--ledger`. An empty one is refused, since a script's variable may be unset by mistake."""
     if name == "":
         raise AcmError("--ledger is empty. Name a file or a URL.")
     return name
@@ -40,21 +40,24 @@ DRY_RUN = "Dry run: nothing was written."
 
 
 def print_json(rows: Iterable[Value | dict[str, object]]) -> None:
+    """Print each row as a line of JSON."""
     for row in rows:
         print_row(row if isinstance(row, dict) else row.to_json())
 
 
 def format_statement(key: str, value: str, width: int | None = 100) -> str:
+    """Return `KEY = VALUE` on one line, or only the value if the key is a hash."""
     return ("" if is_unkeyed(key) else f"{one_line(key)} = ") + one_line(value, width)
 
 
 def format_entry(entry: Entry) -> str:
+    """Return the entry's id, key and value on one line, with the paths that it is limited to."""
     paths = f"  (only for {one_line(', '.join(entry.applies_to))})" if entry.applies_to else ""
     return f"{entry.id}  {format_statement(entry.key, entry.value)}{paths}"
 
 
 def print_effect(effect: Effect, with_scope: bool = False) -> None:
-    """`+` enters retrieval and `-` leaves it."""
+    """Print one line for the effect, marked `+` if the entry enters retrieval and `-` if it leaves."""
     entry = effect.entry
     active, was_active = entry.status == "active", effect.before == "active"
     word = effect.change if active or effect.change == "unchanged" else entry.status
@@ -70,6 +73,7 @@ def print_effect(effect: Effect, with_scope: bool = False) -> None:
 
 
 def print_written(written: Written, json: bool, dry_run: bool) -> None:
+    """Print the effects of a write, as text or as JSON."""
     if json:
         print_json(written.effects)
     else:

@@ -51,6 +51,8 @@ def add(
 
 
 def _decision_command(verb: str, example: str) -> Callable[..., None]:
+    """Return a command that calls the ledger's method of this name, and takes its help from that method."""
+
     def decide(
         targets: Annotated[list[str], Argument(metavar="KEY|ID...", help="Keys, or the ids of entries.")],
         reason: shared.Reason = None,

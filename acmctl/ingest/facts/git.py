@@ -25,6 +25,7 @@ def git_facts(call: FinishedCall) -> Iterator[Observation]:
 
 
 def _remotes(call: FinishedCall) -> Iterator[Observation]:
+    """Yield the address of `origin`, if the call printed it or pushed to it."""
     if call.at_root("git", "remote"):
         for line in call.lines(r"^origin\s+(\S+) \(fetch\)"):
             yield from remote(line[1], line[0])
@@ -40,6 +41,7 @@ def _remotes(call: FinishedCall) -> Iterator[Observation]:
 
 
 def _default_branch(call: FinishedCall) -> Iterator[Observation]:
+    """Yield the default branch, if the call asked git or gh for it."""
     forms = []
     if call.at_root("git", "branch"):
         forms.append(rf"^ +(?:remotes/)?origin/HEAD +-> origin/{_NAME}$")

@@ -102,23 +102,23 @@ def run_audit(
     store.require()
     home = defaults.home
 
-    def look(events: list[Event]) -> _Auditor:
+    def auditor_of(events: list[Event]) -> _Auditor:
         return _Auditor(events, view, policy, scope, workspace, store.location, home)
 
     fixed: list[Effect] = []
     if fix:
         with store.writing(dry_run) as index:
-            if events := look(lookup.events_within(index, policy, scope)).fixes(index):
+            if events := auditor_of(lookup.events_within(index, policy, scope)).fixes(index):
                 fixed = record_events(store, index, policy, events, dry_run).effects
     with store.reading() as index:
         events = lookup.events_within(index, policy, scope)
-    before = look(events)
+    before = auditor_of(events)
     if not judge:
         return before.audit(fixed)
     pairs = judging.unasked_pairs(before.active[::-1], events, judge)
     verdicts = judging.record_verdicts(store, pairs, judge, progress, dry_run)
     with store.reading() as index:
-        after = look(lookup.events_within(index, policy, scope) + (verdicts if dry_run else []))
+        after = auditor_of(lookup.events_within(index, policy, scope) + (verdicts if dry_run else []))
     doubted = {verdict.entry for verdict in verdicts}
     revoked = [effect for effect in effects_of(before.state, after.state, ()) if effect.entry.id in doubted]
     return after.audit(fixed + revoked, len(pairs))
@@ -143,8 +143,8 @@ class _Auditor:
         self._options = [] if ledger == open_store(None).location else ["--ledger", str(ledger)]
         self._entries = [entry for entry in self.state.entries if scope_contains(scope, entry.scope)]
         self.active = [entry for entry in self._entries if entry.status == "active"]
-        self._seen = workspace.look(self.active) if workspace else {}
-        self._drop = removal_verb(policy)
+        self._checkout_evidence = workspace.evidence_by_entry(self.active) if workspace else {}
+        self._removal_verb = removal_verb(policy)
 
     def audit(self, fixed: list[Effect], judged: int = 0) -> Audit:
         """Return all the findings, with the errors first."""
@@ -157,8 +157,10 @@ class _Auditor:
         """Return the events that record where the checkout contradicts an entry or confirms a stale one."""
         events: dict[tuple[str, str, str | None, str | None], Event] = {}
         for entry in self.active:
-            renewals = [s for s in self._seen.get(entry.id, ()) if entry.stale and self._has_value(entry, s.value)]
-            for seen in (seen for seen in self._evidence_against(entry) or renewals if seen.sure):
+            renewals = [
+                s for s in self._checkout_evidence.get(entry.id, ()) if entry.stale and self._has_value(entry, s.value)
+            ]
+            for seen in (seen for seen in self._evidence_against(entry) or renewals if seen.is_certain):
                 spellings = self._policy.spellings(entry.key)
                 at = time_after_newest(
                     lookup.events_of_slots(index, self._policy, [(entry.scope, entry.key)]), *spellings
@@ -182,13 +184,15 @@ class _Auditor:
         """Yield findings for the entries that the checkout contradicts, or that have long been unconfirmed."""
         for entry in self.active:
             against = self._evidence_against(entry)
-            if sure := [seen.message for seen in against if seen.sure]:
-                yield self._finding("stale", "; ".join(sure), [entry], self._commands(self._drop, [entry]))
+            if is_certain := [seen.message for seen in against if seen.is_certain]:
+                yield self._finding(
+                    "stale", "; ".join(is_certain), [entry], self._commands(self._removal_verb, [entry])
+                )
                 continue
             if against:
-                yield self._finding("missing", against[0].message, [entry], self._commands(self._drop, [entry]))
+                yield self._finding("missing", against[0].message, [entry], self._commands(self._removal_verb, [entry]))
             if entry.stale:
-                commands = self._commands("confirm", [entry]) + self._commands(self._drop, [entry])
+                commands = self._commands("confirm", [entry]) + self._commands(self._removal_verb, [entry])
                 days = (self.state.now - entry.confirmed_at).days
                 yield self._finding(
                     "stale", f"unconfirmed for {plural(days, 'day')}", [entry], commands, merely_old=True
@@ -222,10 +226,10 @@ class _Auditor:
             pair = [newer, older]
             if files:
                 message = f"{' and '.join(files)} disagree: {reason}"
-                yield self._finding("conflict", message, pair, self._commands(self._drop, pair))
+                yield self._finding("conflict", message, pair, self._commands(self._removal_verb, pair))
             else:
                 message = f"these seem to disagree: {reason}"
-                yield self._finding("contradiction", message, pair, self._keep_only_newest(self._drop, pair))
+                yield self._finding("contradiction", message, pair, self._keep_only_newest(self._removal_verb, pair))
 
     def _finding(
         self,
@@ -249,7 +253,7 @@ class _Auditor:
     def _evidence_against(self, entry: Entry) -> list[CheckoutEvidence]:
         """Return the checkout's evidence against the entry, except what is already an open conflict."""
         sides = [entry, *(self.state.names[name] for name in entry.conflicts_with)]
-        evidence = self._seen.get(entry.id, ())
+        evidence = self._checkout_evidence.get(entry.id, ())
         return [seen for seen in evidence if not any(self._has_value(side, seen.value) for side in sides)]
 
     def _has_value(self, entry: Entry, value: str | None) -> bool:

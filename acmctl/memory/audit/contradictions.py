@@ -71,6 +71,7 @@ def _headings_of(rule: Memory, headings: list[tuple[str, int, str]], keyed: set[
 
 
 def _memories_of(entry: Entry) -> list[Memory]:
+    """Return a memory for each rules file that states the entry, or else a single one without a file."""
     text = entry.value if is_unkeyed(entry.key) else f"{entry.key}: {entry.value}"
     author: Author = "agent" if entry.source == "agent_inference" else "user"
     scope = tuple(sorted(entry.scope.items()))

@@ -81,4 +81,5 @@ def _rules_file(entry: Entry, caller: CallerDefaults) -> Path | None:
 
 
 def _entry_ids(undecided: Undecided) -> frozenset[str]:
+    """Return the ids of the entries that the conflict or candidate is about."""
     return frozenset(entry.id for entry in undecided.entries)

@@ -33,7 +33,7 @@ class CheckoutEvidence:
     """What the key's value is now. None if the entry has merely lost its ground."""
     rules_file: str | None = None
     """The rules file that the entry has left."""
-    sure: bool = True
+    is_certain: bool = True
 
 
 class Workspace:
@@ -45,24 +45,24 @@ class Workspace:
         self.folder, self._home = folder.resolve(), defaults.home
         top = defaults.home if self.folder.is_relative_to(defaults.home) else self.folder
         self._root = working_tree(self.folder) or top
-        self._own: Scope = {"project": defaults.project_of(self.folder), "checkout": self._root.as_posix()}
+        self._own_scope: Scope = {"project": defaults.project_of(self.folder), "checkout": self._root.as_posix()}
         self._checkout = CheckoutTree(self._root)
         self._texts: dict[Path, str | None] = {}
         self._words: dict[Path, str] = {}
 
     def _owns(self, entry: Entry) -> bool:
         """Return True if the entry's scope names this project or checkout, and no other."""
-        named = [level for level in self._own if level in entry.scope]
-        return bool(named) and all(entry.scope[level] == self._own[level] for level in named)
+        named = [level for level in self._own_scope if level in entry.scope]
+        return bool(named) and all(entry.scope[level] == self._own_scope[level] for level in named)
 
-    def look(self, entries: Sequence[Entry]) -> dict[str, list[CheckoutEvidence]]:
+    def evidence_by_entry(self, entries: Sequence[Entry]) -> dict[str, list[CheckoutEvidence]]:
         """Return the checkout's evidence for or against each entry of its own project, by id."""
         own = list(filter(self._owns, entries))
         seen = {entry.id: self._evidence_for(entry) for entry in own}
         passages = [passage for entry in own if not seen[entry.id] for passage in self._passages(entry)]
         for finding in missing_names(passages, self._checkout) if passages else ():
             proof = f" ({finding.evidence})" if finding.level == "error" else ""
-            seen[finding.file].append(CheckoutEvidence(mask(finding.message + proof), sure=False))
+            seen[finding.file].append(CheckoutEvidence(mask(finding.message + proof), is_certain=False))
         return seen
 
     def _evidence_for(self, entry: Entry) -> list[CheckoutEvidence]:
@@ -126,13 +126,13 @@ class Workspace:
 
     def _missing_path_or_script(self, entry: Entry) -> CheckoutEvidence | None:
         """Return evidence if the entry's whole value is a path or a package script that does not exist."""
-        name, sure = entry.value.strip(), entry.kind == "fact" and not entry.rules_files
+        name, is_certain = entry.value.strip(), entry.kind == "fact" and not entry.rules_files
         if _PATH.fullmatch(name) and not re.search("branch|remote|module|url", entry.key):
             if self._exists(self._root / Path(name).parts[0]) and self._exists(self._root / name) is False:
-                return CheckoutEvidence(f"{name} does not exist", sure=sure)
+                return CheckoutEvidence(f"{name} does not exist", is_certain=is_certain)
         elif (script := _SCRIPT.fullmatch(name)) and self._lacks_script(script[1], script[2]):
             return CheckoutEvidence(
-                f"package.json has no script {script[2]}", sure=sure and entry.key.startswith("repo.")
+                f"package.json has no script {script[2]}", is_certain=is_certain and entry.key.startswith("repo.")
             )
         return None
 

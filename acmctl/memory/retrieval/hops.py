@@ -85,4 +85,5 @@ def walk(
 
 
 def _stems(text: str) -> set[str]:
+    """Return the stems of the words that a search for this text would look for."""
     return set(query_terms(text))

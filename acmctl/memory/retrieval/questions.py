@@ -13,6 +13,8 @@ from acmctl.policy.memory import EntryKind
 
 @dataclass(frozen=True)
 class Question:
+    """What a caller asks a retrieval for."""
+
     query: str | None = None
     key: str | None = None
     kind: EntryKind | None = None
@@ -27,6 +29,7 @@ class Question:
 def parse_question(
     query: str | None, key: str | None, kind: str | None, budget: int | str | None, limit: int | None, hops: int = 0
 ) -> Question:
+    """Return the arguments of `retrieve` as a question. Raise `AcmError` if one is invalid."""
     if hops < 0 or (hops and not (key or clean_key(query or ""))):
         raise AcmError(f"cannot follow {hops} hops. Give 0 or more, and a query or a --key to start from.")
     if limit is not None and limit < 1:
@@ -45,6 +48,8 @@ def parse_question(
 
 @dataclass(frozen=True)
 class Explanation(Value):
+    """Why an entry was retrieved or left out."""
+
     entry: Entry
     retrieved: bool
     reason: str

@@ -14,6 +14,8 @@ _MEANING_WEIGHT = 12  # what a cosine of 1 adds to the BM25 score
 
 
 class Hit(NamedTuple):
+    """The id and key of an entry that matches a query, and how well it does."""
+
     entry: str
     key: str
     score: float

@@ -11,7 +11,7 @@ _SAVE_EVERY = 500  # entries, so that an interrupted first search has not worked
 
 
 def similarities(index: Index, model: Model, cards: list[Card], query: str) -> dict[str, float]:
-    """Each entry's cosine to the query. Vectors that the store lacks are made and kept."""
+    """Return each entry's cosine to the query, by id. Vectors that the store lacks are made and kept."""
     vectors = index.vectors(model.fingerprint, [card.event for card in cards])
     missing = [tags.of_event(card.event) for card in cards if card.event not in vectors]
     for start in range(0, len(missing), _SAVE_EVERY):

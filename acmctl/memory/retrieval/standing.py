@@ -31,6 +31,6 @@ def _is_rule(entry: Entry) -> bool:
 
 
 def _is_by_hand(event: Event) -> bool:
-    """True if it is a person's `add`, `confirm` or `restore`. What was ingested names the file that it came from."""
+    """Return True for a person's `add`, `confirm` or `restore`. An ingested event would name its file."""
     is_added = event.type == "observe" and not (event.evidence and event.evidence.file)
     return event.source == "user" and (is_added or event.type in ("confirm", "restore"))

@@ -46,7 +46,7 @@ class State:
     """By id and by alias."""
     causes: dict[str, Cause]
     """Why each entry has its status, by id."""
-    unwanted: dict[str, list[StoreRecord]]
+    records_to_delete: dict[str, list[StoreRecord]]
     """By entry, the records that their store should delete."""
     now: datetime
     disputes: list[Event]

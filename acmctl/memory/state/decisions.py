@@ -9,7 +9,7 @@ from acmctl.memory.state.table import Dispute, EntryTable, ReplayedEntry
 def decide(table: EntryTable, event: Event) -> None:
     """Apply a decision, outcome or `gone` event to the entry that it names, or else to every entry of its key."""
     if event.entry:
-        entries = table.named(event.entry, event)
+        entries = table.entries_named(event.entry, event)
     else:
         entries = list(table.slot(event).entries.values()) if event.key else []
     for entry in entries:
@@ -52,7 +52,7 @@ def revoke_dependents(table: EntryTable) -> None:
     for entry, root in roots.items():
         if root and (origin := root.revocation):
             at = max(origin.revoked_at, entry.created_at)
-            table.mark(entry, "revoked", at, Cause("it depends on {entry}, which is revoked", root.id))
+            table.set_status(entry, "revoked", at, Cause("it depends on {entry}, which is revoked", root.id))
             entry.revocation = Revocation(entry.id, DEPENDENCY, origin.new_evidence_id, origin.actor, at)
 
 
@@ -70,7 +70,7 @@ def _confirm(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
 def _archive(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     """Archive the entry if it is active or a candidate."""
     if entry.is_live:
-        table.mark(entry, "archived", event.at, Cause("put away by {note}", note=_actor_and_reason(event)), event)
+        table.set_status(entry, "archived", event.at, Cause("put away by {note}", note=_actor_and_reason(event)), event)
         entry.retired_on_purpose = event.source == "user"
 
 
@@ -89,7 +89,7 @@ def _revoke(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
 def _replace(table: EntryTable, old: ReplayedEntry, new: ReplayedEntry, event: Event, reason: str) -> None:
     """Revoke `old` in favour of `new`, and cite the latest evidence of `new` for that."""
     cause = Cause("replaced by {entry}, according to {note}", new.id, _actor_and_reason(event), "replacement")
-    table.mark(old, "revoked", event.at, cause, event)
+    table.set_status(old, "revoked", event.at, cause, event)
     old.revocation = Revocation(old.id, reason, new.evidence[-1].id, event.actor or event.source, event.at)
     new.supersedes[old.id] = None
 

@@ -15,7 +15,7 @@ def observe(table: EntryTable, event: Event, value: str) -> None:
     doubt = _why_only_candidate(table.policy, event, entry.kind)
     if entry.retired_on_purpose and (doubt or event.source not in ("user", "tool")):
         return
-    vouched_for = entry.status == "active" or (entry.is_live and table.counts(entry.source, entry))
+    vouched_for = entry.status == "active" or (entry.is_live and table.source_counts(entry.source, entry))
     if vouched_for and not all(table.policy.rank(kind, event.source) for kind in (event.kind, entry.kind)):
         return
     support(table, entry, event)
@@ -24,7 +24,7 @@ def observe(table: EntryTable, event: Event, value: str) -> None:
         again = ", again" if entry.status and not entry.is_live else ""
         try_to_activate(table, entry, event, Cause(origin + again, note=event.rules_file or ""))
     elif entry.status != "active":
-        table.mark(entry, "candidate", event.at, Cause(doubt), event)
+        table.set_status(entry, "candidate", event.at, Cause(doubt), event)
         promote(table, entry, event)
     if not doubt and entry.status == "active":
         for old in table.superseded_by(event):
@@ -36,7 +36,7 @@ def observe_future(table: EntryTable, event: Event, value: str) -> None:
     """Add a future-dated observation as a candidate that can be listed and revoked, but competes with no entry yet."""
     if (slot := table.slot(event)).comparable(value) not in slot.entries:
         entry = _entry_for(table, event, value)
-        table.mark(entry, "candidate", event.at, Cause(f"it holds from {event.at:%Y-%m-%d}"), event)
+        table.set_status(entry, "candidate", event.at, Cause(f"it holds from {event.at:%Y-%m-%d}"), event)
         del slot.live[entry]
 
 
@@ -67,12 +67,12 @@ def try_to_activate(table: EntryTable, entry: ReplayedEntry, event: Event, cause
     stronger = next(filter(outranks_event, _rivals(table, entry, event, entry.slot.active)), None)
     if not stronger:
         beaten = [rival for rival in _rivals(table, entry, event, entry.slot.live) if not outranks_event(rival)]
-        table.mark(entry, "active", event.at, cause, event)
+        table.set_status(entry, "active", event.at, cause, event)
         for rival in beaten:
             _supersede(table, rival, entry, event)
     elif entry.status != "active":
         cause = Cause(f"{{entry}}, from {SOURCE_NAMES[stronger.source]}, is trusted more", stronger.id)
-        table.mark(entry, "candidate", event.at, cause, event)
+        table.set_status(entry, "candidate", event.at, cause, event)
 
 
 def promote(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
@@ -80,7 +80,7 @@ def promote(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
     rules = table.policy.outcomes
     proven = entry.supports >= rules.promote_supports and entry.score >= rules.promote_score
     proven &= not any(one.repeated for one in entry.evidence)
-    if entry.status == "candidate" and proven and table.counts(entry.source, entry):
+    if entry.status == "candidate" and proven and table.source_counts(entry.source, entry):
         try_to_activate(table, entry, event, Cause(f"promoted after {entry.supports} supports"))
 
 
@@ -99,7 +99,7 @@ def _entry_for(table: EntryTable, event: Event, value: str) -> ReplayedEntry:
         entry.rules_files.pop((event.rules_file, None), None)
         entry.rules_files[event.rules_file, event.rules_project] = event
     entry.evidence.append(event)
-    if not table.counts(entry.source, entry) and table.policy.rank(event.kind, event.source):
+    if not table.source_counts(entry.source, entry) and table.policy.rank(event.kind, event.source):
         entry.kind = event.kind  # a source without a say does not get to choose the kind
     return entry
 

@@ -212,7 +212,7 @@ class EntryTable:
             slot = self.slots[place] = Slot(key, event.scope, bool(rules.many), bool(rules.exact))
         return slot
 
-    def named(self, name: str, event: Event) -> list[ReplayedEntry]:
+    def entries_named(self, name: str, event: Event) -> list[ReplayedEntry]:
         """Return the entries with this id or alias. An alias may be reused, so it is looked up by scope."""
         if name in self.by_id:
             return [self.by_id[name]]
@@ -226,7 +226,7 @@ class EntryTable:
     def superseded_by(self, event: Event) -> list[ReplayedEntry]:
         """Return the active or candidate entries that the event says it replaces, if the policy allows replacing."""
         names = event.supersedes if "conflict" in self.policy.revoke_on else ()
-        return list(dict.fromkeys(old for name in names for old in self.named(name, event) if old.is_live))
+        return list(dict.fromkeys(old for name in names for old in self.entries_named(name, event) if old.is_live))
 
     def revoked_among(self, names: Iterable[str], scope: Scope) -> ReplayedEntry | None:
         """Return a revoked entry among the named ones and all that they depend on, or None if there is none.
@@ -244,7 +244,7 @@ class EntryTable:
                     reached += [(further, entry.slot.scope) for further in entry.depends_on]
         return None
 
-    def counts(self, source: Source, entry: ReplayedEntry) -> bool:
+    def source_counts(self, source: Source, entry: ReplayedEntry) -> bool:
         """Return True if the policy lets this source set an entry of this kind."""
         return self.policy.rank(entry.kind, source) > 0
 
@@ -256,15 +256,17 @@ class EntryTable:
         """Archive those of the entries that have expired by the time `at`."""
         for entry in entries:
             if entry.is_live and (expiry := entry.expiry(self.policy)) and expiry <= at:
-                self.mark(entry, "archived", max(expiry, entry.confirmed[0]), Cause(f"expired on {expiry:%Y-%m-%d}"))
+                self.set_status(
+                    entry, "archived", max(expiry, entry.confirmed[0]), Cause(f"expired on {expiry:%Y-%m-%d}")
+                )
 
     def revoke(self, entry: ReplayedEntry, event: Event, reason: str, cause: Cause) -> None:
         """Mark the entry as revoked, and record who revoked it, when and why."""
-        self.mark(entry, "revoked", event.at, cause, event)
+        self.set_status(entry, "revoked", event.at, cause, event)
         evidence = event.id if event.type != "revoke" or event.evidence else None
         entry.revocation = Revocation(entry.id, reason, evidence, event.actor or event.source, event.at)
 
-    def mark(
+    def set_status(
         self, entry: ReplayedEntry, status: Status, at: datetime, cause: Cause, event: Event | None = None
     ) -> None:
         """Set the entry's status, and add the change to the history."""

@@ -38,13 +38,13 @@ class FileStore:
         self.path = self.location = path
 
     @property
-    def real(self) -> Path:
+    def real_path(self) -> Path:
         """The ledger's path with symbolic links resolved."""
         return Path(os.path.realpath(self.path))
 
-    def beside(self, ending: str) -> Path:
+    def side_file(self, ending: str) -> Path:
         """Return the path of the ledger's side file with this ending, next to the ledger's real path."""
-        return Path(f"{self.real}.{ending}")
+        return Path(f"{self.real_path}.{ending}")
 
     def exists(self) -> bool:
         """Return True if anything is at the ledger's path, even a directory."""
@@ -65,7 +65,7 @@ class FileStore:
         """Yield an up-to-date index of the ledger. It is built in memory if its file cannot be written just now."""
         self.require()
         index = self._index_if_current()
-        if not index and os.access(self.real.parent, os.W_OK):
+        if not index and os.access(self.real_path.parent, os.W_OK):
             with contextlib.suppress(_UnwritableError), self.locked(LOCK_SECONDS / 4):
                 index = self._synced_index()
         with self._using(index or self._sync(SqliteIndex(":memory:"))) as usable:
@@ -88,7 +88,7 @@ class FileStore:
         """Hold the ledger's write lock. Raise `AcmError` if it cannot be taken within `seconds`."""
         from filelock import FileLock, Timeout
 
-        lock = FileLock(self.beside("lock"))
+        lock = FileLock(self.side_file("lock"))
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
             lock.acquire(seconds or LOCK_SECONDS, poll_interval=0.005)
@@ -141,16 +141,16 @@ class FileStore:
             self.tidy(self.scan(data))
             data = self.read()
             self._sync(index)
-        side_files.erase(self.real, lambda event: event.id in stubs or not marks.isdisjoint(marks_of(event)))
+        side_files.erase(self.real_path, lambda event: event.id in stubs or not marks.isdisjoint(marks_of(event)))
         data = _joined([*with_stubs(data, stubs), line_for(purge, os.urandom(6).hex(), 1)])
-        staged = self.beside("index-next")
+        staged = self.side_file("index-next")
         try:
             is_staged = self._stage_index(index, stubs, staged)
             index.close()
             if not is_staged:
                 self.drop_index()
             write_files({self.path: data})
-            _sync_folder(self.real.parent)
+            _sync_folder(self.real_path.parent)
             if is_staged:
                 self._adopt_index(staged, purge, data)
         finally:
@@ -176,18 +176,18 @@ class FileStore:
             with contextlib.closing(SqliteIndex(str(staged))) as index:
                 index.add([purge], IndexedFile(stat if is_ours else [], len(data), zlib.crc32(data), True, ""))
             self.drop_index()
-            staged.replace(self.beside("index"))
+            staged.replace(self.side_file("index"))
         except (*DAMAGE, OSError):
             self.drop_index()
 
     def dump(self) -> list[LineFields]:
         """Return the fields of every event, each event once."""
-        return [line.fields for line in self.scan().effective()]
+        return [line.fields for line in self.scan().unique_lines()]
 
     def contents(self) -> Iterator[tuple[str, bytes]]:
         """Yield the name and bytes of the ledger and of each side file that holds its text."""
-        for path in sorted(self.real.parent.iterdir()):
-            if path == self.real or side_files.is_side_file(path, self.real):
+        for path in sorted(self.real_path.parent.iterdir()):
+            if path == self.real_path or side_files.is_side_file(path, self.real_path):
                 with contextlib.suppress(FileNotFoundError):
                     yield path.name, path.read_bytes()
 
@@ -220,7 +220,7 @@ class FileStore:
 
         The caller must hold the lock.
         """
-        side, stubs = self.beside("incomplete"), found.stubs
+        side, stubs = self.side_file("incomplete"), found.stubs
         self.require_writable()
         if leftovers := [line.raw for line in found.leftovers]:
             try:
@@ -229,13 +229,13 @@ class FileStore:
                 raise self._unwritable(error) from None
             write_files({side: _joined(earlier + leftovers)}, self.mode)
         if found.holds_purged:
-            side_files.erase(self.real, lambda event: event.id in stubs)
-        self.rewrite(line.raw for line in found.kept())
+            side_files.erase(self.real_path, lambda event: event.id in stubs)
+        self.rewrite(line.raw for line in found.lines_to_keep())
 
     def rewrite(self, lines: Iterable[bytes]) -> None:
         """Replace the ledger's content with these lines, atomically. The caller must hold the lock."""
         write_files({self.path: _joined(lines)})
-        _sync_folder(self.real.parent)
+        _sync_folder(self.real_path.parent)
 
     def require_writable(self) -> None:
         """Raise `AcmError` if the ledger is read-only. Its permissions alone would not stop a rewrite."""
@@ -249,7 +249,7 @@ class FileStore:
 
     def drop_index(self) -> None:
         """Delete the index file. The next reader rebuilds it."""
-        _remove_database(self.beside("index"))
+        _remove_database(self.side_file("index"))
 
     def _append(self, data: bytes, size: int) -> None:
         """Append the bytes and sync them to disk. If that fails, cut the file back to its earlier length."""
@@ -288,7 +288,7 @@ class FileStore:
         """Return the index on disk if it matches the ledger file, or else None."""
         index = None
         with contextlib.suppress(*DAMAGE):
-            index = SqliteIndex(str(self.beside("index"))) if self.beside("index").exists() else None
+            index = SqliteIndex(str(self.side_file("index"))) if self.side_file("index").exists() else None
             if index and (indexed := index.indexed()) and indexed.stat == self._stat():
                 return index
         if index:
@@ -299,9 +299,9 @@ class FileStore:
         """Return the index, brought up to date or rebuilt if it is damaged. The caller must hold the lock."""
         for _ in range(2):
             try:
-                self.beside("index").touch(self.mode)
-                restrict_side_files(self.real)
-                return self._sync(SqliteIndex(str(self.beside("index"))))
+                self.side_file("index").touch(self.mode)
+                restrict_side_files(self.real_path)
+                return self._sync(SqliteIndex(str(self.side_file("index"))))
             except (*DAMAGE, OSError):
                 with contextlib.suppress(OSError):
                     self.drop_index()
@@ -332,7 +332,7 @@ class FileStore:
             found = scan(data[indexed.size :], str(self.path))
         except AcmError:
             return False
-        events = [line.event for line in found.effective()]
+        events = [line.event for line in found.unique_lines()]
         if found.damaged or not found.appendable or lookup.stored_ids(index, (event.id for event in events)):
             return False
         marks = {tags.of_mark(mark) for event in events for mark in marks_of(event)}
@@ -350,7 +350,7 @@ class FileStore:
                 f"the next write moves them to {self.path.name}.incomplete"
             )
         indexed = IndexedFile(stat, len(data), zlib.crc32(data), found.appendable, warning)
-        index.add((line.event for line in found.effective()), indexed, afresh=True)
+        index.add((line.event for line in found.unique_lines()), indexed, afresh=True)
 
     def _stat(self) -> list[int]:
         """Return the file's size, times and inode, which show whether it changed, or an empty list if it is missing."""
@@ -361,16 +361,18 @@ class FileStore:
         return [stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino % 2**63]
 
     def _unwritable(self, error: OSError) -> AcmError:
+        """Return the error to raise when the system refuses a write."""
         return _UnwritableError(
             f"{self.path}: cannot be written ({error.strerror}). Fix that, or name another with --ledger."
         )
 
 
 class _UnwritableError(AcmError):
-    pass
+    """The ledger cannot be written or locked just now, though it may still be read."""
 
 
 def _remove_database(path: Path) -> None:
+    """Delete a SQLite file and its journal, if they exist."""
     path.unlink(missing_ok=True)
     Path(f"{path}-journal").unlink(missing_ok=True)
 

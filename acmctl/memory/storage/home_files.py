@@ -51,4 +51,5 @@ def _letters_and_digits(data: bytes) -> bytes:
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
+    """Yield every file in the folder and its subfolders."""
     return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)

@@ -102,7 +102,7 @@ class Scan:
         """True if the file still has the full line of an event that was purged."""
         return any(line.event.type != "stub" and line.event.id in self.stubs for line in self.lines + self.incomplete)
 
-    def kept(self) -> Iterator[EventLine]:
+    def lines_to_keep(self) -> Iterator[EventLine]:
         """Yield the lines that a rewrite keeps. A purged line becomes a stub, so that its batch stays complete."""
         stubs = self.stubs
         stubbed = {(line.event.id, line.batch) for line in self.lines if line.event.type == "stub"}
@@ -112,10 +112,10 @@ class Scan:
             elif (stub.id, line.batch) not in stubbed:
                 yield line._replace(raw=line_for(stub, line.batch, line.size), event=stub)
 
-    def effective(self) -> list[EventLine]:
+    def unique_lines(self) -> list[EventLine]:
         """Return one line for each event. If a merge left two, the one that was recorded first is used."""
         first: dict[str, EventLine] = {}
-        for line in self.kept():
+        for line in self.lines_to_keep():
             known = first.setdefault(line.event.id, line)
             if known is not line and (line.event.recorded_at, line.raw) < (known.event.recorded_at, known.raw):
                 first[line.event.id] = line

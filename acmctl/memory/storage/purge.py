@@ -64,7 +64,7 @@ class Erasure:
     """What a purge takes out of the ledger, and puts in its place."""
 
     entries: list[Entry]
-    doomed: list[Event]
+    erased_events: list[Event]
     stubs: dict[str, Event]
     event: Event
     records: dict[str, list[dict[str, Any]]]
@@ -122,15 +122,15 @@ def _plan_erasure(
         emptied = (policy.canonical(event.key), *sorted(event.scope.items())) in slots
         return event.type != "stub" and (emptied or is_theirs or bool(scope and scope_contains(scope, event.scope)))
 
-    doomed = [event for event in events if is_purged(event)]
-    ids = {event.id for event in doomed}
+    to_erase = [event for event in events if is_purged(event)]
+    ids = {event.id for event in to_erase}
     staying = [event for event in events if event.id not in ids]
-    purge = replace(purge, marks=marks_for_purge(doomed, staying, scope), recorded_at=now())
-    doomed += events_repeating_purged(staying, [purge])  # such as the same words in an earlier entry of the key
-    superseded = _entries_revoked_by(state, gone, {event.id for event in doomed})
-    stubs = {event.id: stub_of(event, superseded.get(event.id, ())) for event in doomed}
+    purge = replace(purge, marks=marks_for_purge(to_erase, staying, scope), recorded_at=now())
+    to_erase += events_repeating_purged(staying, [purge])  # such as the same words in an earlier entry of the key
+    superseded = _entries_revoked_by(state, gone, {event.id for event in to_erase})
+    stubs = {event.id: stub_of(event, superseded.get(event.id, ())) for event in to_erase}
     records = {name: [record.to_json() for record in state.records.get(name, ())] for name in gone}
-    return Erasure(entries, doomed, stubs, purge, records)
+    return Erasure(entries, to_erase, stubs, purge, records)
 
 
 def _check_and_report(
@@ -146,14 +146,16 @@ def _check_and_report(
     seen = [event for event in staying if scope_contains(bound, event.scope)]
     values = TextSearch(entry.value.encode() for entry in erasure.entries if len(entry.value) >= _SHORTEST)
     quoting = {event.key or event.id for event in seen if values.any_in(_joined_texts(event).encode())}
-    texts = {text for event in erasure.doomed for text in _texts_of(event) if len(text) >= _SHORTEST}
+    texts = {text for event in erasure.erased_events for text in _texts_of(event) if len(text) >= _SHORTEST}
     receipt = None
     if not dry_run:
         event, checked = erasure.event, tuple(_checked_places(store, erasure, texts, held))
         receipt = Receipt(event.id, event.at, event.actor, event.reason, checked)
     named = _entries_mentioning(scope, seen, staying, policy) if scope else []
     recordings = recordings_holding(texts)
-    return Purged(erasure.entries, len(erasure.doomed), sorted(quoting), named, erasure.records, receipt, recordings)
+    return Purged(
+        erasure.entries, len(erasure.erased_events), sorted(quoting), named, erasure.records, receipt, recordings
+    )
 
 
 def _checked_places(store: EventStore, erasure: Erasure, texts: set[str], held: list[Event]) -> Iterator[str]:
@@ -199,14 +201,14 @@ def _slot(entry: Entry) -> tuple[object, ...]:
     return entry.key, *sorted(entry.scope.items())
 
 
-def _entries_revoked_by(state: State, gone: set[str], doomed: set[str]) -> dict[str, list[str]]:
+def _entries_revoked_by(state: State, gone: set[str], to_erase: set[str]) -> dict[str, list[str]]:
     """Return, for each purged event, the ids of the remaining entries that it revoked."""
     superseded: dict[str, list[str]] = {}
     for change in state.changes:
-        if change.status == "revoked" and change.id not in gone and change.evidence and change.evidence.id in doomed:
+        if change.status == "revoked" and change.id not in gone and change.evidence and change.evidence.id in to_erase:
             superseded.setdefault(change.evidence.id, []).append(change.id)
     last = {
-        change.id: change.evidence.id for change in state.changes if change.evidence and change.evidence.id in doomed
+        change.id: change.evidence.id for change in state.changes if change.evidence and change.evidence.id in to_erase
     }
     for entry in state.entries:
         if entry.id not in gone and entry.revocation and entry.revocation.reason == DEPENDENCY:

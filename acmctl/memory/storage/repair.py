@@ -59,10 +59,10 @@ def _repair(store: FileStore, dry_run: bool) -> Repaired:
     ]
     losses += [Loss(line.number, "part of a write that did not finish") for line in unfinished]
     batch, size = os.urandom(6).hex(), len({line.event.id for line in saved})
-    lines = [line.raw for line in found.kept()] + [
+    lines = [line.raw for line in found.lines_to_keep()] + [
         encode_line(line.fields | {"batch": batch, "batch_size": size}) for line in saved
     ]
-    copy = store.beside(f"damaged-{now():%Y%m%dT%H%M%S%f}") if losses and not dry_run else None
+    copy = store.side_file(f"damaged-{now():%Y%m%dT%H%M%S%f}") if losses and not dry_run else None
     if copy:
         store.require_writable()
         write_files({copy: data}, store.mode)
@@ -70,7 +70,7 @@ def _repair(store: FileStore, dry_run: bool) -> Repaired:
     if not dry_run:
         if found.holds_purged:
             store.tidy(store.scan())
-            side_files.erase(store.real, lambda event: event.id in found.stubs)
+            side_files.erase(store.real_path, lambda event: event.id in found.stubs)
         store.drop_index()
     return Repaired(len(lines), sorted(losses, key=lambda loss: loss.line), copy)
 

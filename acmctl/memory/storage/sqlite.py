@@ -191,6 +191,7 @@ class SqliteIndex:
         return one
 
     def _state(self) -> IndexedFile | None:
+        """Return what `indexed` returns, within the current transaction."""
         states = self._column("SELECT state FROM mirrors") if self._column("PRAGMA user_version")[0] else []
         return IndexedFile(*orjson.loads(_checked_data(states[0]))) if states else None
 

@@ -124,4 +124,5 @@ def _scope_prefix(letter: str, *pairs: tuple[str, str]) -> str:
 
 
 def _digest(text: str) -> str:
+    """Return a digest of the text, in 16 hexadecimal digits."""
     return hashlib.blake2b(text.encode(errors="replace"), digest_size=8).hexdigest()

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 
 class TextSearch:
+    """Finds which of many texts occur in some bytes."""
+
     def __init__(self, texts: Iterable[bytes]) -> None:
         from ahocorasick_rs import BytesAhoCorasick
 

@@ -79,7 +79,7 @@ def test_a_single_one_of_many_texts_withholds_the_receipt(acmctl, monkeypatch):
     def careless(store, index, stubs, purge):
         values = {event.id: event.value for event in index.all_events()}
         erase(store, index, stubs, purge)
-        store.beside("incomplete").write_text(json.dumps(values[list(stubs)[-1]]))
+        store.side_file("incomplete").write_text(json.dumps(values[list(stubs)[-1]]))
 
     monkeypatch.setattr(FileStore, "erase", careless)
     with pytest.raises(AcmError, match="incomplete: still holds purged text"):

@@ -92,7 +92,7 @@ def test_killed_writers_lose_no_acknowledged_write_and_leave_no_half_batch(ledge
     batches = Counter(key.partition(".")[0] for key in indexed if key.startswith("w"))
     acknowledged = set(receipts.read_text().split("\n")[:-1])
     assert acknowledged
-    assert FileStore(ledger).beside("incomplete").exists(), "no kill fell inside a write"
+    assert FileStore(ledger).side_file("incomplete").exists(), "no kill fell inside a write"
     assert acknowledged <= set(batches)
     assert set(batches.values()) == {4}
     FileStore(ledger).drop_index()
@@ -120,7 +120,7 @@ def test_two_writers_finish_while_a_third_is_killed(ledger):
 
 def test_a_ledger_cut_at_any_byte_of_its_last_batch_opens_and_the_next_write_moves_the_rest_aside(ledger, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
-    whole, memory, side = ledger.read_bytes(), Ledger(ledger), FileStore(ledger).beside("incomplete")
+    whole, memory, side = ledger.read_bytes(), Ledger(ledger), FileStore(ledger).side_file("incomplete")
     start = whole.index(b"\n") + 1
     for cut in range(start + 1, len(whole) - 1):
         ledger.write_bytes(whole[:cut])
@@ -198,7 +198,7 @@ def test_repair_keeps_a_copy_and_saves_the_rest_of_a_damaged_batch(ledger, acmct
 
 
 def test_a_damaged_index_gives_the_right_answer(ledger, acmctl):
-    index, expected = FileStore(ledger).beside("index"), acmctl("memory", "list", "--json").rows
+    index, expected = FileStore(ledger).side_file("index"), acmctl("memory", "list", "--json").rows
     sound = index.read_bytes()
     pages = [sound[:at] + b"\xff" * 4096 + sound[at + 4096 :] for at in range(0, len(sound), 4096)]
     changed = [
@@ -214,7 +214,7 @@ def test_a_damaged_index_gives_the_right_answer(ledger, acmctl):
 def test_one_flipped_bit_in_the_index_changes_no_answer(acmctl):
     memory, chance = Ledger(LEDGER, scope="user=ann"), random.Random(3)
     memory.ingest([{"key": f"db.host{n % 20}", "value": f"rack {n} east", "at": 1.7e9 + n} for n in range(40)])
-    index = FileStore(LEDGER).beside("index")
+    index = FileStore(LEDGER).side_file("index")
 
     def answers():
         found = [memory.retrieve("rack 23"), memory.retrieve(key="db.host1*"), memory.list("all")]

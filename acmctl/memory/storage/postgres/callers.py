@@ -11,6 +11,8 @@ from acmctl.memory.storage.protocol import Index
 
 
 class CallersStore(PostgresStore):
+    """A `PostgresStore` that records the project of the caller's folder before its first write."""
+
     def __init__(self, url: str, folder: Path) -> None:
         super().__init__(url)
         self._folder = folder.resolve()
@@ -23,6 +25,7 @@ class CallersStore(PostgresStore):
         return super().writing(dry_run, alone)
 
     def _record_caller(self) -> None:
+        """Record which project the caller's repository is, unless the ledger already says."""
         held = read_project_names(self) or {}
         if EVERYWHERE in held:
             return

@@ -33,11 +33,11 @@ logging.getLogger("psycopg").addHandler(logging.NullHandler())  # else Python pr
 
 
 class ConnectionLostError(AcmError):
-    pass
+    """The server could not be reached, or the connection broke."""
 
 
 class _SilenceError(psycopg.OperationalError):
-    pass
+    """The server has stopped answering."""
 
 
 class Connection(psycopg.Connection[tuple[Any, ...]]):
@@ -72,7 +72,7 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
             return result
 
     def _is_running(self) -> bool:
-        """True if the server says that it is at work on our statement, or has only just finished it."""
+        """Return True if the server says that it is at work on our statement, or has only just finished it."""
         if not self.settings:
             return False
         sql = (

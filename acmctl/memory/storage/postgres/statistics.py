@@ -30,11 +30,12 @@ def statements_to_drop_samples(connection: Connection) -> list[str]:
 
 
 def _sampled_columns(connection: Connection) -> list[tuple[str, str]]:
+    """Return the table and name of each column with a ledger's text of which `pg_stats` has samples."""
     sql = "SELECT tablename, attname FROM pg_stats WHERE schemaname = current_schema() AND tablename LIKE 'acmctl%'"
     return sorted(_PRIVATE_COLUMNS.keys() & connection.execute(sql).fetchall())
 
 
 def _statement_to_stop_sampling(table: str, column: str) -> str:
-    """Giving a column the type that it has drops its samples, and rewrites nothing."""
+    """Return the SQL that stops a column's sampling. Setting its own type drops the samples and rewrites nothing."""
     same_type = _PRIVATE_COLUMNS[table, column]
     return f"ALTER TABLE {table} ALTER {column} TYPE {same_type}, ALTER {column} SET STATISTICS 0;"
