@@ -57,10 +57,10 @@ def tool_calls(call: Segment) -> Sequence[ScriptCall]:
     return script_calls(call) or [ScriptCall(call.tool, call.arguments)]
 
 
-def polled(result: Segment) -> str:
+def polled_id(result: Segment) -> str:
     """Return the id of the running command or script whose output the result's call asked for, or an empty string."""
-    calls = tool_calls(result.partner) if result.partner else ()
-    ids = (get(call.arguments, key) for call in calls for key in ("session_id", "cell_id"))
+    calls = tool_calls(result.partner or result)
+    ids = (get(call.arguments, key) for call in calls for key in ("session_id", "cell_id", "task_id", "bash_id"))
     return str(next(filter(None, ids), ""))
 
 
@@ -116,7 +116,7 @@ class ScriptUnfolder:
         """Return one result for each call of a finished script, none for a running one, or else the segment itself."""
         if not (result.partner and (output := script_output(result))):
             return [result]
-        waited = self._running.pop(polled(result), None) if result.tool_name == "wait" else None
+        waited = self._running.pop(polled_id(result), None) if result.tool_name == "wait" else None
         script, earlier = waited or (result.partner, [])
         if output.cell:
             self._running[output.cell] = script, earlier + output.printed
@@ -135,16 +135,14 @@ def _pair_calls_with_output(
     calls: list[ScriptCall], printed: list[Printed], error: str
 ) -> Iterator[tuple[ScriptCall, Printed, bool]]:
     """Yield each call that is known to have run, with its output and whether it threw."""
-    whole = [one for one in printed if one.exit_code is not None or one.session]
-    printed = (
-        whole if len(whole) == len(_indexes_with_output(calls)) > 0 else printed
-    )  # without the headings between them
+    command_results = [one for one in printed if one.exit_code is not None or one.session]
+    if len(command_results) == len(_indexes_with_output(calls)) > 0:
+        printed = command_results  # without the headings that the script printed between them
     thrower = next((index for index, call in enumerate(calls) if call.tool in error), None)
     culprit = ScriptCall("exec", None) if thrower is None else calls[thrower]
-    if error:
-        calls = calls[
-            : max(_indexes_with_output(calls)[: len(printed)], default=-1) + 1 if thrower is None else thrower
-        ]
+    if error:  # only the calls before it have run
+        last_that_printed = max(_indexes_with_output(calls)[: len(printed)], default=-1)
+        calls = calls[: last_that_printed + 1 if thrower is None else thrower]
     all_printed = len(_indexes_with_output(calls)) == len(printed)
     calls = [call for call in calls if call.certain or (all_printed and call.tool not in _TOOLS_WITHOUT_OUTPUT)]
     with_output = _indexes_with_output(calls)
@@ -178,9 +176,6 @@ def _as_direct_result(script: Segment, whole: Segment, made: ScriptCall, output:
     call, result = copy(script), copy(whole)
     call.tool, call.arguments, call.partner, call.memo = made.tool, made.arguments, result, {}
     call.bodies = script.bodies if made.arguments is None else [Body((), made.arguments, list(strings(made.arguments)))]
-    # A command that is still running says so in the words of the direct tool.
-    header = f"Wall time: \nProcess running with session ID {output.session}\nOutput:\n" if output.session else ""
-    text = header + output.text
-    result.bodies, result.partner, result.memo = [Body((), text, [((), text)])], call, {}
-    result.exit_code, result.failed = output.exit_code, threw
+    result.bodies, result.partner, result.memo = [Body((), output.text, [((), output.text)])], call, {}
+    result.exit_code, result.running_session, result.failed = output.exit_code, output.session, threw
     return result

@@ -7,8 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from acmctl.signals.actions import action, prints_file, searches
-from acmctl.signals.code_mode import polled, script_output
+from acmctl.signals.code_mode import polled_id
 from acmctl.signals.outcomes import Sign, outcome
+from acmctl.signals.running import running_task
 from acmctl.signals.shell import Command, split
 from acmctl.trace.model import Segment
 
@@ -23,7 +24,6 @@ _NO_TARGET = re.compile(r"-.*|\.?/?\.{0,3}|\d+s?|run|check|tests?/?")
 _MENTIONS = frozenset({"echo", "printf", "which", "git", "gh", "rm", "mv", "cp", "mkdir", "pgrep", "pkill"})
 """Programs that may name a runner, and do not run it."""
 _INSTALLS = frozenset({"install", "uninstall", "add", "show"})
-_STARTED = re.compile(r"Process running with session ID (\d+)")
 
 
 class Check(NamedTuple):
@@ -81,9 +81,9 @@ class RunLog:
 
     def add(self, result: Segment) -> None:
         """Record the run that this result ends, and mark the earlier failures that it settles."""
-        origin, unsettled = self._started.get(polled(result), result), self._unsettled
-        if running := _running_id(result):
-            self._started[running] = origin
+        origin, unsettled = self._started.get(polled_id(result), result), self._unsettled
+        if (task := running_task(result)) and task.is_session:
+            self._started[task.id] = origin
             if not outcome(result).failed:
                 return
         run = Run(_segment_with_command(origin), result, action(origin).command, outcome(result).failed)
@@ -151,13 +151,6 @@ def _essential_commands(line: str) -> object:
         )
         or line
     )
-
-
-def _running_id(result: Segment) -> str:
-    """Return the id of the command or script that the result says is still running, or an empty string."""
-    if script := script_output(result):
-        return script.running
-    return running[1] if result.texts and (running := _STARTED.search(result.texts[0], 0, 400)) else ""
 
 
 def _segment_with_command(result: Segment) -> Segment:

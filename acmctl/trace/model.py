@@ -62,6 +62,8 @@ class Segment:
     arguments: Any = None
     failed: bool = False
     exit_code: int | None = None
+    running_session: str = ""
+    """The id of the command behind a result, where a field says that it is still running."""
     extra_tokens: int = 0
     """Tokens that have no text, such as those of an image."""
     by_agent: bool = False

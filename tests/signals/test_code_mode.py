@@ -8,6 +8,7 @@ from acmctl.signals.background import Background
 from acmctl.signals.code_mode import unfolded
 from acmctl.signals.javascript import calls_in
 from acmctl.signals.reading import from_values
+from acmctl.signals.running import running_task
 from acmctl.signals.runs import RunLog, find_runs
 
 PLAN = {"plan": [{"step": "Round the totals", "status": "in_progress"}]}
@@ -162,3 +163,16 @@ def test_late_output_belongs_to_the_command_that_was_started(start, end):
     assert not Background(segments(start, end)).running
     assert runs(start, end) == [("pytest", True)]
     assert [one.command for one in RunLog(segments(start, end)).unresolved(0)] == ["pytest"]
+
+
+def test_running_command_of_a_script_is_known_by_a_field_and_its_text_is_only_its_output():
+    result = unfolded(segments(script(run("pytest"), returned("collecting ...", session_id=7))))[-1]
+    assert result.text == "collecting ..."
+    assert running_task(result).id == "7"
+
+
+@pytest.mark.parametrize("header", ["Process exited with code 0\nOutput:\n", "Exit code: 0\nWall time: 1s\nOutput:\n"])
+def test_command_that_prints_the_words_for_a_running_one_has_ended(header):
+    found = segments(step("exec_command", {"cmd": "./show-log"}, header + "Process running with session ID 9"))
+    assert [one.command for one in find_runs(found)] == ["./show-log"]
+    assert not Background(found).running

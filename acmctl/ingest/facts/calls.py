@@ -7,13 +7,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from acmctl.signals.actions import Action, action
+from acmctl.signals.code_mode import polled_id
 from acmctl.signals.memory_block import MEMORY_BLOCK
 from acmctl.signals.outcomes import outcome
+from acmctl.signals.running import poll_found_it_running, running_task
 from acmctl.signals.shell import Command, resolve, split
-from acmctl.trace.jsontext import get, text_at
+from acmctl.trace.jsontext import text_at
 from acmctl.trace.model import Segment
 
-_RUNNING = re.compile(r"(?:Process running with session ID|Command running in background with ID:) (\w+)")
 _HEADER = re.compile(r"\A(?:Command: |Chunk ID: |Exit code: |Wall time: ).*?^Output:[\n ]", re.DOTALL | re.MULTILINE)
 _FOOTER = re.compile(r"\n(?:<shellId: [^\n]*>|Error: \(none\)\nExit Code: .{0,200})\Z", re.DOTALL)
 _UNSEEN = re.compile(rf"{MEMORY_BLOCK.pattern}|\x1b\[[\d;]*m|\r", re.DOTALL)
@@ -79,7 +80,7 @@ class CallTracker:
     def finished(self, result: Segment, root: str, folder: str) -> FinishedCall | None:
         """Return the call that this result ends, or None if it still runs, was refused, or is a call of acmctl."""
         arguments = result.partner.arguments if result.partner else result.arguments
-        polled = str(get(arguments, "session_id") or get(arguments, "task_id") or get(arguments, "bash_id") or "")
+        polled = polled_id(result)
         if named := text_at(arguments, "workdir") or text_at(arguments, "cwd") or text_at(arguments, "dir_path"):
             folder = resolve(folder, named)
         fresh: tuple[Segment, str, list[str]] = (result, folder, [])
@@ -87,9 +88,9 @@ class CallTracker:
         text = result.text
         header = _HEADER.match(text)
         outputs.append(_FOOTER.sub("", text[header.end() :] if header else text))
-        running = _RUNNING.search(header[0] if header else text[:200])
-        if running or (origin is not result and "<status>running" in text[:400]):
-            self._running[running[1] if running else polled] = origin, folder, outputs
+        task = running_task(result)
+        if task or (origin is not result and poll_found_it_running(result)):
+            self._running[task.id if task else polled] = origin, folder, outputs
             return None
         if result.failed and not outcome(result).exit_code and "command not found" not in text:
             return None  # refused or interrupted
@@ -99,5 +100,6 @@ class CallTracker:
 
 
 def _is_acmctl(command: Command) -> bool:
+    """True if the command runs acmctl, directly or through a launcher such as `uv`."""
     names = [posixpath.basename(word) for word in command.words]
     return names[0] == "acmctl" or (names[0] in _LAUNCHERS and "acmctl" in names[:5])
