@@ -32,7 +32,7 @@ from acmctl.policy import Policy, load_policy
 from acmctl.policy.explain import yaml_lines
 from acmctl.signals.reading import read_trace
 from acmctl.trace.containers import find_episodes
-from acmctl.trace.reader import detect
+from acmctl.trace.reader import detect_format
 from acmctl.trace.source import parse
 from scripts import fuzz_seeds as seeds
 from scripts.fuzz_mutator import Inputs, Mutator
@@ -57,7 +57,7 @@ def _compact(file: Path, policy: Policy, stable: bool) -> None:
     try:
         trace = read_trace(file.read_bytes(), str(file))
     except AcmError:  # a named format reads what is refused otherwise, and the promises hold there too
-        nearest = detect(find_episodes(parse(file.read_bytes(), str(file)).values), str(file))
+        nearest = detect_format(find_episodes(parse(file.read_bytes(), str(file)).values), str(file))
         trace = read_trace(file.read_bytes(), str(file), nearest.name)
     original = find_original(trace, file)
     compaction = compact_trace(original.trace, Settings(300, policy.compact, tokenizer_for(), stable))

@@ -31,7 +31,7 @@ class Period:
 
     @classmethod
     def of(cls, since: Time | None, all_projects: bool, named: bool) -> Self:
-        """`named` says that the user names the files, so that none are looked for."""
+        """Return the period since a time, with the sessions in it unless the user has `named` the files."""
         if named and all_projects:
             raise AcmError("--all takes every project's sessions, so it goes with no path. Leave out one or the other.")
         start, warnings = None if since is None else parse_time(since, "--since"), list[str]()
@@ -79,6 +79,7 @@ def named_paths(paths: PathNames) -> Sequence[Path]:
 def read_charges(
     prices: Prices, format: str | None, skip_bad_lines: bool, source: Path | BinaryIO
 ) -> JobResult[list[Charge]]:
+    """Return the charge for each request in one trace, with its project set, and the trace's warnings."""
     trace = read_file(source, format, skip_bad_lines).trace
     folder = working_folder(trace.records)
     project = str(project_of(folder)) if folder and "\0" not in folder and Path(folder).is_absolute() else folder
@@ -86,6 +87,7 @@ def read_charges(
 
 
 def summed_bill(files: Sequence[tuple[Path, Sequence[Charge]]], period: Period) -> Bill:
+    """Return the bill of all the files' charges in the period. A request in several files counts once."""
     charges = [
         replace(charge, project=period.projects.get(file) or charge.project)
         for (file, _), own in zip(files, counted_once([own for _, own in files], period.since), strict=True)

@@ -47,7 +47,7 @@ def refuse_clashes(
 
 @dataclass(frozen=True)
 class Recipe:
-    """The checked options of `compact`."""
+    """The validated options of `compact`, with the methods that apply them to a trace."""
 
     budget: int
     policy: CompactPolicy
@@ -71,6 +71,7 @@ class Recipe:
         ledger: "PathName | Ledger | None",
         focus: str | None,
     ) -> Self:
+        """Return the options with the budget parsed, and the policy and the ledger's entries loaded."""
         tokens, rules = parse_size(budget), load_policy(policy)
         entries = ledger_entries(ledger, policy)
         return cls(tokens, rules.compact, tokenizer, stable, bare, as_original, entries, checked_focus(focus))
@@ -79,7 +80,7 @@ class Recipe:
         self, given: TraceFile, original: PathNames, to: Outputs, as_session: bool, also_read: Sequence[Path]
     ) -> Compacted:
         """Compact one trace, and write all the files that are asked for or none."""
-        beside = _session_file(given) if as_session else None
+        beside = _original_session_file(given) if as_session else None
         whole = given.original(original, self.as_original)
         refuse_overwriting(to.by_option, [*whole.files, given.file or Path("/dev/stdin"), *also_read])
         compaction = self.compact(whole, bool(original))
@@ -89,13 +90,15 @@ class Recipe:
             refuse_overwriting(to.by_option, [file])
             _save_session(file, beside, session.data, self.reports(compaction, whole, to, session.id), given.mode)
             resume = _resume_command(whole, bool(original), session.id)
-            return _beside_the_client(_result(compaction, given, whole, session.data, file, resume), compaction, given)
+            return _compared_with_current_context(
+                _build_result(compaction, given, whole, session.data, file, resume), compaction, given
+            )
         data = self.trace(compaction, whole, given, to.trace)
         write_files(({to.trace: data} if to.trace else {}) | self.reports(compaction, whole, to), given.mode)
-        return _result(compaction, given, whole, data, to.trace, None)
+        return _build_result(compaction, given, whole, data, to.trace, None)
 
     def compact(self, whole: Original, named: bool = False) -> Compaction:
-        """`named` says that the original was found through `--original`."""
+        """Return the compaction of the original. `named` says that the user gave it with `--original`."""
         counter = tokenizer_for(self.tokenizer, whole.trace.model)
         settings = Settings(self.budget, self.policy, counter, self.stable, command_offer(_show_command(whole, named)))
         settings = replace(settings, focus=self.focus)
@@ -104,10 +107,11 @@ class Recipe:
         return compact_trace(whole.trace, settings)
 
     def header(self, compaction: Compaction, whole: Original, file: Path | None) -> Header:
-        """The lineage header for an output at `file`, or in the working directory."""
+        """Return the lineage header for an output at `file`, or in the working directory."""
         return header_for(compaction, whole, file.parent if file else Path(), self.as_original)
 
     def trace(self, compaction: Compaction, whole: Original, given: TraceFile, file: Path | None) -> bytes:
+        """Return the bytes of the output that goes to `file`. A bare output with nothing cut is the input's bytes."""
         if not self.bare:
             return trace_file(compaction, self.header(compaction, whole, file))
         changed = given.trace.warnings or compaction.edits or lineage_edits(compaction, None)
@@ -115,7 +119,7 @@ class Recipe:
         return bytes(given.trace.source or b"") if untouched else trace_file(compaction, None)
 
     def reports(self, compaction: Compaction, whole: Original, to: Outputs, session: str = "") -> dict[Path, bytes]:
-        """The lineage and the page, where they are asked for."""
+        """Return the contents of the lineage file and the HTML page by path, for those that are asked for."""
         files = {}
         if to.lineage:
             header = self.header(compaction, whole, to.lineage)
@@ -128,7 +132,7 @@ class Recipe:
 
 
 def tokens_by_kind(compaction: Compaction) -> tuple[Counter[str], Counter[str]]:
-    """Tokens for each kind of segment, before and after."""
+    """Return the tokens of each kind of segment, before and after the compaction."""
     before, after = Counter[str](), Counter[str]()
     for applied in compaction.episodes:
         for segment in applied.episode.thread.segments:
@@ -137,9 +141,10 @@ def tokens_by_kind(compaction: Compaction) -> tuple[Counter[str], Counter[str]]:
     return before, after
 
 
-def _result(
+def _build_result(
     compaction: Compaction, given: TraceFile, whole: Original, data: bytes, output: Path | None, resume: str | None
 ) -> Compacted:
+    """Return what `Trace.compact` returns: the output's bytes and the figures of the compaction."""
     before, after = tokens_by_kind(compaction)
     return Compacted(
         data=data,
@@ -158,8 +163,8 @@ def _result(
     )
 
 
-def _beside_the_client(result: Compacted, compaction: Compaction, given: TraceFile) -> Compacted:
-    """Return the result with the sizes before as the client now sends them, which an earlier compaction has cut."""
+def _compared_with_current_context(result: Compacted, compaction: Compaction, given: TraceFile) -> Compacted:
+    """Return the result with its sizes before changed to what the client now sends, which may be compacted."""
     from acmctl.analysis.inventory import current_context
 
     tokenizer, session = compaction.settings.tokenizer, compaction.trace
@@ -182,7 +187,7 @@ def _beside_the_client(result: Compacted, compaction: Compaction, given: TraceFi
 
 
 def _show_command(whole: Original, named: bool) -> str:
-    """The command that reads this original from any folder. Empty unless the model is a coding agent, with a shell."""
+    """Return the `acmctl show` command that reads this original from any folder, or "" if the agent has no shell."""
     *earlier, last = whole.pieces  # a later part is in an output, whose lineage leads to those before it
     files = [piece.file.resolve().as_posix() for piece in whole.pieces if piece.file and piece.file.is_file()]
     if not whole.trace.format.resume_command or len(files) < len(whole.pieces):
@@ -190,11 +195,11 @@ def _show_command(whole: Original, named: bool) -> str:
     if not earlier and is_output(last.trace.records):  # taken as it stands, so `show` would count other records
         return ""
     words = ["acmctl", "show", files[-1], *(f"--original={file}" for file in files[:-1] if named)]
-    return shlex.join(words + ["--skip-bad-lines"] * bool(last.trace.source and last.trace.source.skipped))
+    return shlex.join(words + ["--skip-bad-lines"] * bool(last.trace.source and last.trace.source.needs_skip_bad_lines))
 
 
 def _resume_command(whole: Original, named: bool, session: str) -> str:
-    """The client's command, with leave to run the `acmctl show` that the first marker offers, and nothing else."""
+    """Return the client's command that resumes the new session, allowing only the `acmctl show` that it offers."""
     format, show = whole.trace.format, _show_command(whole, named)
     program, *words = format.resume_command.split()
     if format.allow_option and command_offer(show) and "*" not in show:  # in a rule, that would match other files
@@ -202,8 +207,8 @@ def _resume_command(whole: Original, named: bool, session: str) -> str:
     return shlex.join([program, *words, session])
 
 
-def _session_file(given: TraceFile) -> Path:
-    """The file beside which a new session goes."""
+def _original_session_file(given: TraceFile) -> Path:
+    """Return the file beside which a new session goes, or raise `AcmError` if the trace cannot have one."""
     if not given.trace.format.resume_command:
         known = " and ".join(sorted(name for name, format in FORMATS.items() if format.resume_command))
         raise AcmError(

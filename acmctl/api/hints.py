@@ -19,7 +19,7 @@ _MOST_PLACES = 50
 
 
 def ledger_entries(ledger: "PathName | Ledger | None", policy: PolicyChoice) -> "Sequence[Entry]":
-    """The entries of every status in the ledger, if one is given."""
+    """Return the ledger's entries of every status, or none if no ledger is given."""
     if not ledger:
         return ()
     from acmctl.api.ledger import Ledger
@@ -28,7 +28,7 @@ def ledger_entries(ledger: "PathName | Ledger | None", policy: PolicyChoice) -> 
 
 
 def find_hints(entries: "Sequence[Entry]", segments: Sequence[Segment]) -> list[Hint]:
-    """Every place that shows a revoked value, and the newest place that shows each active one."""
+    """Return a planner's hint for every place that shows a revoked value, and the newest for each active one."""
     texts = [
         (segment, index, text) for segment in segments if not segment.signed for index, text in enumerate(segment.texts)
     ]
@@ -36,17 +36,20 @@ def find_hints(entries: "Sequence[Entry]", segments: Sequence[Segment]) -> list[
     for entry in entries:
         if entry.status not in ("active", "revoked"):
             continue
-        places = sorted(set(_places(entry, texts, everything)), key=lambda place: (place[0].index, *place[1:]))
+        places = sorted(set(_evidence_spans(entry, texts, everything)), key=lambda place: (place[0].index, *place[1:]))
         holds, topic = entry.status == "active", (entry.key, *sorted(entry.scope.items()))
         most = 1 if holds else _MOST_PLACES
         hints += [Hint(*place, entry.id, holds, topic) for place in places[-most:]]
     return hints
 
 
-def _places(
+def _evidence_spans(
     entry: "Entry", texts: list[tuple[Segment, int, str]], everything: str
 ) -> Iterator[tuple[Segment, int, int, int]]:
-    """A quote such as `git symbolic-ref` says how a value was seen. The value then stands in that command's output."""
+    """Yield the segment, text index, start and end of each place where the entry's evidence or value appears.
+
+    A quote such as `git symbolic-ref` says how a value was seen. The value is then in that command's output.
+    """
     quotes = [(evidence.quote.strip(), evidence.segment) for evidence in entry.evidence if evidence.quote]
     if " " in entry.value.strip():  # a sentence is its own quote
         quotes.append((entry.value.strip(), None))
@@ -57,14 +60,15 @@ def _places(
             named = segment_id in (segment.id, f"s{segment.record.number}")
             if (start := text.find(quote)) < 0 or not (named or len(quote) >= DISTINCTIVE):
                 continue
-            shows_value = _word(entry.value).search(quote)
+            shows_value = _whole_word_pattern(entry.value).search(quote)
             if shows_value or named:
                 yield segment, index, start, start + len(quote)
             answer = segment.partner if segment.kind == "call" and segment.partner else segment
             for inner, output in enumerate([] if shows_value or answer.signed else answer.texts):
-                if match := _word(entry.value).search(output):
+                if match := _whole_word_pattern(entry.value).search(output):
                     yield answer, inner, *match.span()
 
 
-def _word(value: str) -> re.Pattern[str]:
+def _whole_word_pattern(value: str) -> re.Pattern[str]:
+    """Return a pattern that matches the value as a whole word, in any case."""
     return re.compile(rf"(?<![\w-]){re.escape(value.strip())}(?![\w-])", re.IGNORECASE | re.ASCII)

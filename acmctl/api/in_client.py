@@ -27,6 +27,8 @@ _SKILL_SHARE = 0.25  # of the budget
 
 @dataclass(frozen=True)
 class SessionCompaction:
+    """The result of compacting a running session, with its sizes in tokens."""
+
     rows: list[Row] | None
     """What the conversation becomes. None if it stays as it is, because there is nothing to free."""
     original: int
@@ -46,7 +48,7 @@ def compact_session(
     Raises `AcmError` where the client's own summary would serve better.
     """
     _wait_for(file, handles)
-    given = _read(file)
+    given = _read_session(file)
     original = given.original().trace
     session = LiveSession(original.episodes[0].records, given.trace.values, handles)
     trace = from_values(session.values_to_compact(), original.name, ClaudeCode.name)
@@ -75,11 +77,12 @@ def compact_session(
 
 def recall_from_session(file: Path, query: str, recall_tool: str) -> str:
     """Return one page of the original text that `query` names or finds. Earlier recalls are not searched."""
-    records = _read(file).original().trace.records
+    records = _read_session(file).original().trace.records
     return recall([r for r in records if all(segment.tool_name != recall_tool for segment in r.segments)], query)
 
 
-def _read(file: Path) -> TraceFile:
+def _read_session(file: Path) -> TraceFile:
+    """Return a Claude Code session file as a trace, skipping lines that are damaged or half written."""
     return read_file(file, ClaudeCode.name, skip_bad_lines=True)
 
 
@@ -91,7 +94,10 @@ def _wait_for(file: Path, handles: Sequence[str]) -> None:
 
 
 def _keep_newest_skill(segments: Sequence[Segment], tokenizer: Tokenizer, budget: int) -> None:
-    """The client sends a skill again after its own summary, however old it is, but not after a plugin's rows."""
+    """Mark the newest skill's text to be kept whole, if it takes no more than its share of the budget.
+
+    The client sends a skill again after its own summary, however old it is, but not after a plugin's rows.
+    """
     skill = next((s for s in reversed(segments) if s.kind == "harness" and role_of(s) == "skill"), None)
     if skill and tokenizer.count(skill.text) <= _SKILL_SHARE * budget:
         skill.required = True

@@ -19,6 +19,7 @@ class Outputs:
 
     @property
     def by_option(self) -> dict[str, Path | None]:
+        """Return each path under the command-line option that names it."""
         return {"-o": self.trace, "--lineage": self.lineage, "--html": self.html}
 
 

@@ -11,7 +11,7 @@ PathNames = PathName | Iterable[PathName] | None
 
 
 def as_path(name: PathName, argument: str) -> Path:
-    """The path that a caller gave for `argument`. An empty one is refused, since `Path` would take it for `.`."""
+    """Return the value of the argument named `argument` as a path. An empty one is refused, as it would mean `.`."""
     if not isinstance(name, str | os.PathLike):
         raise AcmError(f"{argument}: expected a path, got {type(name).__name__}. Pass a str or a Path.")
     if not (text := os.fspath(name)) or "\0" in text:
@@ -20,17 +20,18 @@ def as_path(name: PathName, argument: str) -> Path:
 
 
 def ledger_name(name: PathName) -> PathName:
-    """Checked as a path is, and left as it is, since it may be a URL."""
+    """Return a ledger's path or URL unchanged, or raise `AcmError` if it is empty or of the wrong type."""
     as_path(name, "ledger")
     return name
 
 
 def optional_path(name: PathName | None, argument: str) -> Path | None:
+    """Return the value of the argument named `argument` as a path, or None if it is None."""
     return None if name is None else as_path(name, argument)
 
 
 def as_paths(names: PathNames, argument: str = "original") -> list[Path]:
-    """The paths in an argument that takes none, one or many."""
+    """Return the paths in an argument that takes none, one or many."""
     if isinstance(names, Iterable) and not isinstance(names, str | bytes):
         return [as_path(name, argument) for name in names]
     return [] if names is None else [as_path(names, argument)]

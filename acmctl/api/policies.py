@@ -12,7 +12,7 @@ def available() -> list[tuple[str, bool, str]]:
     in_force = load_policy().name
     files = {name: BUNDLED / f"{name}.yaml" for name in bundled_names()}
     files.setdefault(in_force, Path(in_force))
-    return [(name, name == in_force, _about(path)) for name, path in files.items()]
+    return [(name, name == in_force, _description(path)) for name, path in files.items()]
 
 
 def settings(policy: str | None) -> list[dict[str, object]]:
@@ -41,7 +41,7 @@ def start(extends: str) -> tuple[Path, Path | None]:
     return written, above if above and above.resolve() != Path(extends).resolve() else None
 
 
-def _about(path: Path) -> str:
-    """The first sentence of the comment that opens the file."""
+def _description(path: Path) -> str:
+    """Return the first sentence of the comment that opens a policy file, or ""."""
     first = read_text(path).lstrip().partition("\n")[0]
     return first.lstrip("#").strip().partition(". ")[0].rstrip(".") if first.startswith("#") else ""

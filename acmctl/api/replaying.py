@@ -34,6 +34,8 @@ Budgets = int | str | Sequence[int | str] | None
 
 
 class TraceReplay(NamedTuple):
+    """The replay of one trace, with notes on what it leaves out and the files that it was read from."""
+
     played: Played
     notes: list[str]
     original: tuple[tuple[Path, int], ...]
@@ -59,6 +61,7 @@ class Replayer:
         tokenizer: str,
         at: int | str | None = None,
     ) -> Self:
+        """Return the options with the budgets parsed, and the policies and prices loaded."""
         given = _PLUGIN_BUDGET if budget is None else budget
         sizes = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
         choices = policy if isinstance(policy, Sequence) and not isinstance(policy, str) else [policy]
@@ -75,6 +78,7 @@ class Replayer:
         return cls(None, [(tokens, size) for tokens in kept], policies, table, tokenizer)
 
     def play(self, given: TraceFile) -> TraceReplay:
+        """Return the replay of the trace's original at each budget and policy."""
         whole = given.original()
         trace, records = whole.trace, [record for episode in whole.trace.episodes for record in episode.records]
         ends = zip(accumulate(part.count for part in whole.pieces), whole.pieces[1:], strict=False)
@@ -84,9 +88,10 @@ class Replayer:
         )
         parts = tuple((part.file.resolve() if part.file else Path("/dev/stdin"), part.count) for part in whole.pieces)
         charges = list(charges_of(trace, self.prices))
-        return TraceReplay(Played(rows, charges), list(_notes(trace, self.prices, charges)), parts)
+        return TraceReplay(Played(rows, charges), list(_caveats(trace, self.prices, charges)), parts)
 
     def job(self, given: TraceFile) -> JobResult[TraceReplay]:
+        """Return the trace's replay as the result of a batch job, with its warnings and the files that it read."""
         replayed = self.play(given)
         return JobResult(replayed, given.trace.warnings, [part for part, _ in replayed.original])
 
@@ -120,6 +125,7 @@ def replay(
 
 
 def _replay_file(replayer: Replayer, skip_bad_lines: bool, file: Path) -> JobResult[TraceReplay]:
+    """Return the replay of the trace in one file, with its warnings."""
     return replayer.job(read_file(file, None, skip_bad_lines))
 
 
@@ -130,7 +136,7 @@ def distinct(replays: Sequence[TraceReplay]) -> list[TraceReplay]:
 
 
 def summed(replays: Sequence[TraceReplay], html: Path | None, since: datetime | None = None) -> Replayed:
-    """The replays as one, with each request from `since` on counted once. With `html`, its page is written there."""
+    """Return the replays added up, with each request from `since` on counted once. With `html`, write that page."""
     refuse_overwriting({"--html": html}, [file for one in replays for file, _ in one.original])
     traces = counted([one.played for one in distinct(replays)], since)
     rows = summed_rows(traces)
@@ -163,7 +169,8 @@ def summed(replays: Sequence[TraceReplay], html: Path | None, since: datetime | 
     return Replayed(tuple(rows), tuple(notes), tuple(warnings), recorded)
 
 
-def _notes(trace: ParsedTrace, prices: Prices, charges: Sequence[Charge]) -> Iterator[str]:
+def _caveats(trace: ParsedTrace, prices: Prices, charges: Sequence[Charge]) -> Iterator[str]:
+    """Yield a note for each thing that a trace's figures leave out, such as a model without a price."""
     unpriced = {charge.model for charge in charges if charge.dollars["input"] is None}
     if not charges and any(episode.thread.steps for episode in trace.episodes) and prices.of(trace.model).input is None:
         unpriced.add(trace.model)

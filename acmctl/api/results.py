@@ -21,12 +21,12 @@ class Compacted:
     """The output, in the input's format."""
     tokens: int
     tokens_before: int
-    """Of the whole original. For a new session, of what the client now sends."""
+    """The tokens of the whole original, or for a new session of what the client now sends."""
     by_kind: dict[str, tuple[int, int]]
     """Tokens before and after for each kind of segment, the largest first."""
     budget: int
     episodes: int
-    """Each has the whole budget."""
+    """The number of conversations in the trace. Each has the whole budget."""
     format: str
     tokenizer: str
     originals: tuple[str, ...]
@@ -40,7 +40,7 @@ class Compacted:
 
     @cached_property
     def lineage(self) -> "list[Row]":
-        """One row for each segment of the original."""
+        """Return one row for each segment of the original."""
         return self._rows()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -66,7 +66,7 @@ class Verified:
 
     findings: "tuple[Finding, ...]"
     tokens: int
-    """Of the largest episode."""
+    """The tokens of the largest episode."""
     budget: int
     rows: int
     """How many lineage rows were checked."""
@@ -75,6 +75,7 @@ class Verified:
 
     @property
     def ok(self) -> bool:
+        """True if no promise is broken."""
         return not self.findings
 
 
@@ -90,7 +91,7 @@ class Anticipated:
     """How many more did not fit."""
     tokenizer: str
     episode: int
-    """The one that was read, counted from 1."""
+    """The conversation that was read, counted from 1."""
     episodes: int
     warnings: tuple[str, ...]
 

@@ -12,7 +12,7 @@ from acmctl.ingest.injected import without_injected
 
 
 def session_checkpoint(transcript: Path, room: int, length: Callable[[str], int]) -> str:
-    """A tagged checkpoint whose `length` is within `room`.
+    """Return a checkpoint of the session, tagged as acmctl's, whose size by `length` is at most `room`.
 
     Unlike `Trace.checkpoint`, it quotes nothing that acmctl added to the session before.
     """

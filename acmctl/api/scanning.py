@@ -68,15 +68,18 @@ def scan(
 
     @cache
     def policy_at(root: Path) -> ScanPolicy:
+        """Return the scan policy for the repository at `root`."""
         return (load_policy(None, root) if policy is None else load_policy(policy)).scan
 
     checkout_at = cache(CheckoutTree)
 
     @cache
     def changes_at(root: Path) -> Changes | None:
+        """Return the repository's changes since `since`, or None if the scan is of everything."""
         return None if since is None else Changes(checkout_at(root), since)
 
     def is_wanted(root: Path, path: Path, text: str) -> bool:
+        """True if the memory file with this text needs scanning, given the changes since `since`."""
         changes = changes_at(root)
         return changes is None or changes.may_concern(path, text)
 
@@ -96,6 +99,7 @@ def scan(
     judge_errors: list[str] = []
 
     def conflicts(groups: Sequence[Sequence[Memory]], excluded: Collection[str]) -> Iterator[Finding]:
+        """Yield the contradictions in each group, unless they are excluded or the judge has already failed."""
         if "contradiction" not in excluded and not judge_errors:
             try:
                 yield from contradictions(groups, chosen, found.warnings.append, progress)
@@ -124,7 +128,7 @@ def scan(
             own += [*hygiene.secrets_in_store(memories), *hygiene.duplicates_in_store(memories)]
         findings += (finding for finding in own if finding.type not in excluded)
     fixed, diff = apply_fixes(files, findings) if fix else ([], "")
-    left = sorted(set(findings).difference(fixed), key=_order)
+    left = sorted(set(findings).difference(fixed), key=_sort_key)
     return Scanned(
         tuple(replace(one, message=mask(one.message), evidence=mask(one.evidence)) for one in left),
         (*(file.name for file in files), *found.stores),
@@ -137,5 +141,6 @@ def scan(
     )
 
 
-def _order(finding: Finding) -> tuple[bool, str, int, str, str]:
+def _sort_key(finding: Finding) -> tuple[bool, str, int, str, str]:
+    """Return a key that sorts errors before notes, and then by file and line."""
     return finding.level == "note", finding.file, finding.line, finding.message, finding.evidence

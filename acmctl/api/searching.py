@@ -37,7 +37,7 @@ class Searched:
 
     @property
     def text(self) -> str:
-        """The answer for a prompt, within the budget. It is empty if nothing matches."""
+        """Return the answer for a prompt, within the budget. It is empty if nothing matches."""
         lines = []
         for exchange in self.exchanges:
             lines.append(f"# {exchange.heading}")
@@ -57,7 +57,7 @@ def search(
     jobs: int | None = 1,
     progress: Callable[[int, int], object] | None = None,
 ) -> Searched:
-    """The passages of past sessions that answer `query`, each with what was said later on its subject.
+    """Return the passages of past sessions that answer `query`, each with what was said later on its subject.
 
     Without `paths`, it reads this project's Claude Code and Codex sessions, or with `all` every project's. `jobs`
     processes read new files, and None means as many as the work is worth. `progress` gets files done and in all.
@@ -71,6 +71,7 @@ def search(
     files = files_to_search(named, all, warnings)
 
     def run(index: Index) -> Searched:
+        """Bring the index up to date, and return the answer from it."""
         warnings.extend(update(index, list(files), jobs, progress))
         with index.reading(files, start) as sessions:
             failed = [file for file in sessions.files if file.error]
@@ -85,12 +86,15 @@ def search(
 
 
 def show(ref: str, paths: PathNames = None) -> Searched:
-    """The whole exchange in which a passage stands, less what was purged. If it was said twice, this is the later.
+    """Return the whole exchange around the passage with this ref, without what was purged.
+
+    If the passage was said twice, the later exchange is returned.
 
     It is looked for in `paths`, then in this project's sessions, and then in whatever else has been searched.
     """
 
     def read(sessions: Sessions, occurrences: Occurrences) -> Searched:
+        """Return the exchange around the passage's last occurrence, or raise `AcmError` if it was purged."""
         judges = Judges(sessions, None)
         exchange = whole_exchange(occurrences[-1][0], judges)
         if not any(found.ref == ref for found in exchange.passages):

@@ -54,7 +54,7 @@ class Trace:
 
     @classmethod
     def last(cls, folder: PathName = ".", *, format: str | None = None, skip_bad_lines: bool = False) -> Self:
-        """The newest Claude Code or Codex session that was started in `folder`."""
+        """Return the newest Claude Code or Codex session that was started in `folder`."""
         from acmctl.trace.sessions import newest_session
 
         return cls(newest_session(as_path(folder, "folder").absolute()), format=format, skip_bad_lines=skip_bad_lines)
@@ -79,7 +79,7 @@ class Trace:
         tokenizer: str = "auto",
         focus: str | None = None,
     ) -> Compacted:
-        """The trace cut down to `budget`. Only `output`, `lineage`, `html` and `new_session` write files.
+        """Return the trace cut down to `budget`. Only `output`, `lineage`, `html` and `new_session` write files.
 
         Raises `BudgetError` if what may not be cut does not fit, and `AlreadyCompactedError` if the trace is acmctl's
         output and its original is not at hand.
@@ -90,36 +90,39 @@ class Trace:
         refuse_clashes(bool(output), new_session, stable, bare, bool(ledger), bool(original), as_original)
         recipe = Recipe.of(budget, policy, tokenizer, stable, bare, as_original, ledger, focus)
         to = Outputs(optional_path(output, "output"), optional_path(lineage, "lineage"), optional_path(html, "html"))
-        also_read = [*_files(getattr(ledger, "path", ledger), policy), *original]
-        return recipe.run(self._parsed(), original, to, new_session, also_read)
+        also_read = [*_existing_paths(getattr(ledger, "path", ledger), policy), *original]
+        return recipe.run(self._fresh_parse(), original, to, new_session, also_read)
 
     def inspect(self, *, top: int | None = 5, tokenizer: str = "auto", prices: PathName | None = None) -> "Inventory":
-        """Where the tokens are. `top` is how many of the largest segments and repeats to list, and None lists all."""
+        """Return where the tokens are.
+
+        `top` is how many of the largest segments and repeats to list, or None for all.
+        """
         from acmctl.analysis.inventory import take_inventory
         from acmctl.analysis.replay.prices import Prices
 
         if top is not None and not (isinstance(top, int) and top >= 0):
             raise AcmError(f"top {top!r:.80} is not a count. Pass 0 or more, or None for all.")
-        trace = self._parsed().trace
+        trace = self._fresh_parse().trace
         return take_inventory(
             trace, tokenizer_for(tokenizer, trace.model), top, Prices(optional_path(prices, "prices"))
         )
 
     def show(self, *ids: str, grep: str | None = None, original: PathNames = None) -> list[Shown]:
-        """The original segments with these ids, each like `s42`, `s42.1` or `s10-s40`.
+        """Return the original segments with these ids, each like `s42`, `s42.1` or `s10-s40`.
 
         With `grep`, those of them or of the whole trace in which a line matches, each with only such lines as `text`.
         """
         from acmctl.compaction.readback import look_up, original_text, segments_in
         from acmctl.compaction.search import matching_lines
 
-        whole = self._parsed().original(original).trace
+        whole = self._fresh_parse().original(original).trace
         if grep is None:
             parts = (part for wanted in ids for part in look_up(whole.records, str(wanted), whole.name))
-            return [_shown(part, original_text(part)) for part in parts]
+            return [_as_shown(part, original_text(part)) for part in parts]
         found = matching_lines(segments_in(whole.records, ids, whole.name), grep)
         by_segment = groupby(found, lambda line: line.segment)
-        return [_shown(segment, "\n".join(line.text for line in lines)) for segment, lines in by_segment]
+        return [_as_shown(segment, "\n".join(line.text for line in lines)) for segment, lines in by_segment]
 
     def verify(
         self,
@@ -129,10 +132,10 @@ class Trace:
         budget: int | str | None = None,
         tokenizer: str | None = None,
     ) -> Verified:
-        """The promises that this compacted trace breaks. `budget` and `tokenizer` default to the recorded ones."""
+        """Return the promises that this compacted trace breaks. `budget` and `tokenizer` default to those recorded."""
         from acmctl.compaction.verify import verify
 
-        tokens, given = None if budget is None else parse_size(budget), self._parsed()
+        tokens, given = None if budget is None else parse_size(budget), self._fresh_parse()
         result = verify(
             given.trace, given.file, as_paths(original), optional_path(lineage, "lineage"), tokens, tokenizer
         )
@@ -141,10 +144,10 @@ class Trace:
     def checkpoint(
         self, budget: int | str = "2k", *, original: PathNames = None, tokenizer: str = "auto"
     ) -> "Checkpoint":
-        """The state of the run for whoever takes it over, in quotes from the trace."""
+        """Return the state of the run for whoever takes it over, in quotes from the trace."""
         from acmctl.handoff.checkpoint import make_checkpoint
 
-        tokens, whole = parse_size(budget), self._parsed().original(original).trace
+        tokens, whole = parse_size(budget), self._fresh_parse().original(original).trace
         return make_checkpoint(whole, tokens, tokenizer_for(tokenizer, whole.model))
 
     def anticipate(
@@ -158,7 +161,7 @@ class Trace:
         original: PathNames = None,
         tokenizer: str = "auto",
     ) -> Anticipated:
-        """What the next steps will probably need. Without `ledger`, one is looked for as on the command line.
+        """Return what the next steps will probably need. Without `ledger`, one is looked for as on the command line.
 
         `policy` is for opening a ledger: a `Ledger` keeps its own.
         """
@@ -167,7 +170,7 @@ class Trace:
         from acmctl.trace.conversation import main_episode
         from acmctl.trace.metadata import working_folder
 
-        tokens, given = parse_size(budget), self._parsed()
+        tokens, given = parse_size(budget), self._fresh_parse()
         memory = (
             ledger
             if isinstance(ledger, Ledger)
@@ -205,7 +208,9 @@ class Trace:
         html: PathName | None = None,
         tokenizer: str = "auto",
     ) -> Replayed:
-        """What compaction would have saved and lost, request by request. Pass lists to compare budgets or policies.
+        """Return what compaction would have saved and lost, request by request.
+
+        Pass lists to compare budgets or policies.
 
         Without `budget`, it prices the proxy's default. With `at`, it also prices the plugin, which compacts to
         `budget` whenever the context reaches that size.
@@ -214,11 +219,11 @@ class Trace:
 
         replayer, page = Replayer.of(budget, policy, prices, tokenizer, at), optional_path(html, "html")
         policies = policy if isinstance(policy, list | tuple) else [policy]
-        refuse_overwriting({"--html": page}, _files(self._file or "/dev/stdin", prices, *policies))
-        return summed([replayer.play(self._parsed())], page)
+        refuse_overwriting({"--html": page}, _existing_paths(self._file or "/dev/stdin", prices, *policies))
+        return summed([replayer.play(self._fresh_parse())], page)
 
-    def _parsed(self) -> TraceFile:
-        """A parse that no other call has used, since counting and planning write on the segments."""
+    def _fresh_parse(self) -> TraceFile:
+        """Return a parse that no other call has used, since counting and planning write on the segments."""
         try:
             given = self._unused.pop()
         except IndexError:
@@ -227,12 +232,13 @@ class Trace:
         return replace(given, file=self.path if self.path and self.path.absolute() == self._file else self._file)
 
 
-def _files(*options: Any) -> list[Path]:
-    """Those of the options that name something on disk."""
+def _existing_paths(*options: Any) -> list[Path]:
+    """Return those of the values that name something on disk, as paths."""
     return [Path(name) for name in options if isinstance(name, str | os.PathLike) and os.path.exists(name)]  # noqa: PTH110
 
 
-def _shown(part: Segment | Record, text: str) -> Shown:
+def _as_shown(part: Segment | Record, text: str) -> Shown:
+    """Return a segment or a bookkeeping record, with this text, as a result of `show`."""
     if isinstance(part, Record):
         return Shown(f"s{part.number}", "bookkeeping", None, part.line, text, part.value)
     return Shown(part.id, part.kind, part.tool_name or None, part.record.line, text, get(part.record.value, *part.path))

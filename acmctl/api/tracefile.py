@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class TraceFile:
+    """A parsed trace, with the file and the bytes that it came from."""
+
     trace: ParsedTrace
     file: Path | None
     """None for bytes or a stream."""
@@ -32,11 +34,11 @@ class TraceFile:
 
     @property
     def mode(self) -> int:
-        """The permissions for a new file that holds this one's text."""
+        """Return the permissions for a new file that holds this one's text."""
         return mode_like(self.file) if self.file else 0o666
 
     def original(self, places: PathNames = None, as_original: bool = False) -> "Original":
-        """The whole history: the trace itself, or what it was compacted from and all that was appended since."""
+        """Return the whole history: the trace itself, or what it was compacted from plus what was appended since."""
         from acmctl.compaction.originals import as_it_stands, find_original
 
         if as_original:

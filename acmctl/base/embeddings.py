@@ -18,6 +18,8 @@ _MOST_TOKENS = 256
 
 
 class Model:
+    """An ONNX sentence embedding model with its tokenizer."""
+
     def __init__(self, weights: Path, vocabulary: Path) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read on import; else it reports usage to its maker
         import onnxruntime
@@ -33,7 +35,10 @@ class Model:
         self.dimensions = len(self.embed("a first text shows whether this is an embedding model"))
 
     def embed(self, text: str) -> NDArray[np.float32]:
-        """The mean of the tokens' vectors, of length 1. In a batch, a quantised model's would vary with the others."""
+        """Return the text's embedding, a vector of length 1.
+
+        Texts are embedded one at a time, because in a batch a quantised model's result varies with the other texts.
+        """
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
@@ -43,11 +48,11 @@ class Model:
 
 @cache
 def load_model(name: str) -> Model:
-    """`name` is a folder, or a model on Hugging Face, which is contacted only if its cache lacks the files."""
+    """Return the model in a folder or on Hugging Face, which is contacted only if its cache lacks the files."""
     folder = Path(name).expanduser()
     try:
         if folder.is_dir() or name.startswith((".", "~")) or folder.is_absolute():
-            return Model(*_files(lambda file: folder / file if (folder / file).is_file() else None))
+            return Model(*_find_model_files(lambda file: folder / file if (folder / file).is_file() else None))
         return Model(*_from_hub(name))
     except Exception as error:  # the three libraries' errors have no narrower base in common
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
@@ -58,25 +63,29 @@ def load_model(name: str) -> Model:
 
 
 def _from_hub(name: str) -> tuple[Path, Path]:
+    """Return the paths of a Hugging Face model's weights and vocabulary, downloading them if necessary."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.errors import EntryNotFoundError
 
     def cached(file: str) -> Path | None:
+        """Return the file's path in Hugging Face's cache, or None."""
         return Path(path) if isinstance(path := try_to_load_from_cache(name, file), str) else None
 
     def downloaded(file: str) -> Path | None:
+        """Download the file and return its path, or None if the model has no such file."""
         try:
             return Path(hf_hub_download(name, file))
         except EntryNotFoundError:
             return None
 
     try:
-        return _files(cached)
+        return _find_model_files(cached)
     except FileNotFoundError:
-        return _files(downloaded)
+        return _find_model_files(downloaded)
 
 
-def _files(find: Callable[[str], Path | None]) -> tuple[Path, Path]:
+def _find_model_files(find: Callable[[str], Path | None]) -> tuple[Path, Path]:
+    """Return the paths of the weights and the vocabulary. `find` gives the path for a file's name, or None."""
     if not (vocabulary := find(_VOCABULARY)):
         raise FileNotFoundError(f"its {_VOCABULARY} is missing or out of reach")
     if not (weights := next(filter(None, map(find, _WEIGHTS)), None)):

@@ -14,13 +14,16 @@ class AcmError(Exception):
 
     @classmethod
     def at(cls, file: str | PathLike[str], line: int | None, cause: str, way_out: str = "") -> Self:
-        """An error in a file. Pass `way_out` apart from the cause where another command may need to offer its own."""
+        """Return an error whose message names the file, the line, the cause and the way out.
+
+        Pass `way_out` apart from the cause if another command may need to offer its own.
+        """
         error = cls(f"{file}{f':{line}' if line else ''}: {cause} {way_out}".rstrip())
         error.file, error.line, error.cause, error.way_out = str(file), line, cause, way_out
         return error
 
     def within(self, file: str) -> Self:
-        """The same error, placed in `file` unless it lies there already."""
+        """Return the error with `file` put before its message, unless it is already an error in that file."""
         if self.file == file:
             return self
         placed = self.at(file, None, str(self))
@@ -29,7 +32,7 @@ class AcmError(Exception):
         return placed
 
     def with_way_out(self, way_out: str) -> Self:
-        """The same error with another way out."""
+        """Return the same error with other advice on how to fix it."""
         if self.file is None:
             return type(self)(f"{self} {way_out}")
         return self.at(self.file, self.line, self.cause, way_out)
@@ -60,4 +63,5 @@ class LedgerWarning(UserWarning):
 
 
 def bug_report(error: Exception) -> str:
+    """Return the message that asks the user to report an unexpected exception."""
     return f"acmctl has a bug: {type(error).__name__}: {error}. Please report it, with ACMCTL_DEBUG=1 for details."

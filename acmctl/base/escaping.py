@@ -7,15 +7,15 @@ _COMMAND = re.compile(r"^[^\S\n]*:(?=:)|##(?=\[|vso\[)", re.MULTILINE)
 
 
 def safe(text: str) -> str:
-    """The text with control characters spelt out. Line ends and tabs stay."""
+    r"""Return the text with control characters written as escapes, such as `\x1b`. Line breaks and tabs stay."""
     return _CONTROL.sub(lambda match: match[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 
 def inert(text: str) -> str:
-    """Safe text in which a CI system finds no command, such as `::error::`, even after an indent."""
+    """Return the text with control characters escaped, and CI commands such as `::error::` disabled."""
     return _COMMAND.sub(lambda match: f"{match[0]}\\", safe(text))
 
 
 def json_text(text: str) -> str:
-    """JSON with the same meaning, and with the control characters that it may hold as they are spelt out."""
+    r"""Return equivalent JSON text in which control characters are written as `\u` escapes."""
     return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)

@@ -6,6 +6,7 @@ from acmctl.base.errors import AcmError
 
 
 def require(extra: str, *modules: str) -> None:
+    """Raise an `AcmError` that says how to install the extra, if any of its modules is missing."""
     if missing := [module for module in modules if not find_spec(module)]:
         raise AcmError(
             f"this needs the extra `{extra}` ({missing[0]} is not installed). In acmctl's repository, run "

@@ -1,4 +1,4 @@
-"""Bytes in and out. A file is written whole or not at all."""
+"""Reads and writes files, compressed or not. A file is written whole or not at all."""
 
 import codecs
 import contextlib
@@ -27,6 +27,7 @@ _WAYS_OUT: dict[int | None, str] = {
 
 
 def read_bytes(path: Path) -> bytes:
+    """Return a file's bytes, decompressed if it is gzip or Zstandard. Raise `AcmError` if it cannot be read."""
     try:
         if path.is_dir():
             raise AcmError.at(path, None, "is a directory. Name a file in it.")
@@ -43,7 +44,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_stream(stream: BinaryIO, name: str) -> bytes:
-    """All of a file or a pipe, decompressed if it is gzip or Zstandard."""
+    """Return all of a file or a pipe, decompressed if it is gzip or Zstandard."""
     with contextlib.suppress(OSError):  # not every stream has a file behind it
         _check_size(os.fstat(stream.fileno()).st_size, name)
     held = io.BytesIO()
@@ -54,7 +55,7 @@ def read_stream(stream: BinaryIO, name: str) -> bytes:
 
 
 def unpack(data: bytes, name: str) -> bytes:
-    """`data`, decompressed if it is gzip or Zstandard."""
+    """Return `data`, decompressed if it is gzip or Zstandard. `name` is what errors call it."""
     if data.startswith(b"\x28\xb5\x2f\xfd"):
         return _unpack_zstd(data, name)
     if not data.startswith(b"\x1f\x8b"):
@@ -70,6 +71,7 @@ def unpack(data: bytes, name: str) -> bytes:
 
 
 def _unpack_zstd(data: bytes, name: str) -> bytes:
+    """Return Zstandard data decompressed, or raise `AcmError` if it is damaged or too large."""
     import zstandard
 
     zstd, frames = zstandard.ZstdDecompressor(), []
@@ -85,7 +87,8 @@ def _unpack_zstd(data: bytes, name: str) -> bytes:
     return b"".join(frames)
 
 
-def _packed(data: bytes, path: Path) -> bytes:
+def _compressed_for(data: bytes, path: Path) -> bytes:
+    """Return the data compressed if the path ends in `.gz` or `.zst`, and otherwise unchanged."""
     if path.suffix.lower() == ".zst":
         import zstandard
 
@@ -94,6 +97,7 @@ def _packed(data: bytes, path: Path) -> bytes:
 
 
 def _check_size(size: int, name: str, when: str = "") -> None:
+    """Raise `AcmError` if `size` bytes is over the limit for one file. `when` is added to the message."""
     if size > LARGEST:
         raise AcmError.at(
             name, None, f"is over {LARGEST >> 30} GiB{when}, the limit for one file. Split it into smaller files."
@@ -101,7 +105,7 @@ def _check_size(size: int, name: str, when: str = "") -> None:
 
 
 def as_utf8(data: bytes, name: str) -> bytes:
-    """Text in any Unicode encoding as UTF-8 without a byte order mark. Binary data is refused."""
+    """Return text in any Unicode encoding as UTF-8 without a byte order mark. Binary data is refused."""
     encoding = json.detect_encoding(data)
     try:  # UTF-8 is not decoded here, so that a bad byte spoils only its line
         data = data.removeprefix(codecs.BOM_UTF8) if encoding.startswith("utf-8") else data.decode(encoding).encode()
@@ -113,10 +117,12 @@ def as_utf8(data: bytes, name: str) -> bytes:
 
 
 def read_text(path: Path) -> str:
+    """Return the text of a file, which may be compressed and in any Unicode encoding."""
     return decode(as_utf8(read_bytes(path), str(path)), str(path))
 
 
 def decode(data: bytes, name: str) -> str:
+    """Return UTF-8 bytes as text, or raise an `AcmError` that names the first bad line."""
     try:
         return data.decode()
     except UnicodeDecodeError as error:
@@ -125,6 +131,7 @@ def decode(data: bytes, name: str) -> str:
 
 
 def same_file(one: Path, other: Path) -> bool:
+    """True if two paths name the same file, which need not exist."""
     try:
         return one.samefile(other)
     except OSError:
@@ -132,7 +139,7 @@ def same_file(one: Path, other: Path) -> bool:
 
 
 def mode_like(path: Path) -> int:
-    """For a new file that holds the text of `path`, and so should be no less private."""
+    """Return the permissions for a new file that holds the text of `path`, and so should be no less private."""
     return path.stat().st_mode & 0o666 | 0o600 if path.is_file() else 0o666
 
 
@@ -141,8 +148,8 @@ def write_files(contents: Mapping[Path, bytes], mode: int = 0o666) -> None:
     staged: dict[Path, Path] = {}
     try:
         for path, data in contents.items():
-            with _writing(path):
-                data = _packed(data, path)
+            with _reporting_write_errors(path):
+                data = _compressed_for(data, path)
                 if path.exists() and not path.is_file():  # a device or a pipe cannot be replaced
                     path.write_bytes(data)
                     continue
@@ -154,7 +161,7 @@ def write_files(contents: Mapping[Path, bytes], mode: int = 0o666) -> None:
                     with contextlib.suppress(OSError):
                         staged[target].chmod(existing)
         for target, temporary in staged.items():
-            with _writing(target):
+            with _reporting_write_errors(target):
                 temporary.replace(target)
     finally:
         for temporary in staged.values():
@@ -163,6 +170,7 @@ def write_files(contents: Mapping[Path, bytes], mode: int = 0o666) -> None:
 
 
 def _create(path: Path, data: bytes, mode: int) -> None:
+    """Write a new file with these permissions, and flush it to disk."""
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(data)
         file.flush()
@@ -170,7 +178,8 @@ def _create(path: Path, data: bytes, mode: int) -> None:
 
 
 @contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def _reporting_write_errors(path: Path) -> Iterator[None]:
+    """Turn an `OSError` in the block into an `AcmError` that says why `path` cannot be written."""
     try:
         yield
     except BrokenPipeError:

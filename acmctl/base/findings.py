@@ -29,7 +29,7 @@ class Finding:
 
     @property
     def type(self) -> str:
-        """The rule, by the name that it has in a scan and an audit."""
+        """Return the rule, under the name that scans and audits use for it."""
         return self.rule
 
     def to_check_json(self) -> dict[str, Any]:
@@ -43,14 +43,14 @@ class Finding:
 
     @classmethod
     def of_error(cls, rule: str, file: str, error: AcmError) -> "Finding":
-        """The error as a finding in `file`. One that lies elsewhere is quoted whole, at line 1."""
+        """Return the error as a finding in `file`. An error in another file is quoted whole, at line 1."""
         if error.file != file:
             return cls(rule, file, 1, str(error))
         return cls(rule, file, error.line or 1, f"{error.cause} {error.way_out}".rstrip())
 
     @property
     def text(self) -> str:
-        """The message, with the evidence on the lines below it."""
+        """Return the message, with the evidence on the lines below it."""
         return f"{self.message}\n{self.evidence}" if self.evidence else self.message
 
     def __str__(self) -> str:

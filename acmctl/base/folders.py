@@ -16,6 +16,7 @@ class Cache(Enum):
 
     @property
     def folder(self) -> Path:
+        """Return this cache's folder, which may not exist yet."""
         return user_cache_path("acmctl", appauthor=False) / self.value
 
 

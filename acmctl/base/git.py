@@ -81,6 +81,7 @@ def blobs(folder: Path, ids: Sequence[str], timeout: float) -> Iterator[tuple[st
 
 
 def _command_line(folder: Path, command: str, git_dir: str | None = None) -> list[str]:
+    """Return the start of a git command line, with options that keep the repository from running programs."""
     options = ["--no-pager", "--no-optional-locks", *(word for setting in _SETTINGS for word in ("-c", setting))]
     options += [f"--git-dir={git_dir}", "--work-tree=."] if git_dir else []
     if command in _FILTERING:
@@ -91,12 +92,13 @@ def _command_line(folder: Path, command: str, git_dir: str | None = None) -> lis
 
 
 def _environment() -> dict[str, str]:
+    """Return the environment for git: without variables that name a repository, and with fetching turned off."""
     unwanted = (*_HOOK_VARIABLES, "GIT_CONFIG")  # `git config` alone obeys the last, and would then miss the filters
     return {name: value for name, value in os.environ.items() if name not in unwanted} | _ENVIRONMENT
 
 
 def output(folder: Path, command: str, *arguments: str, timeout: float | None = 20) -> bytes | None:
-    """What the command prints. None if it fails, as it does without git or outside a repository."""
+    """Return what the git command prints, or None if it fails, as it does outside a repository."""
     try:
         done = run(folder, command, *arguments, timeout=timeout)
     except OSError:
@@ -105,7 +107,7 @@ def output(folder: Path, command: str, *arguments: str, timeout: float | None = 
 
 
 def names(listing: bytes | None) -> list[str]:
-    """The names in the output of a command that was given `-z`."""
+    """Return the names in the output of a command that was given `-z`."""
     return [decode(name) for name in (listing or b"").split(b"\0") if name]
 
 

@@ -10,7 +10,7 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def dumps(value: Any) -> str:
-    """Compact JSON that can always be encoded as UTF-8."""
+    """Return the value as compact JSON that can always be encoded as UTF-8."""
     try:
         return orjson.dumps(value).decode()
     except TypeError:

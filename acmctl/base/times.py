@@ -22,23 +22,29 @@ Time = datetime | str | int | float
 
 
 def now() -> datetime:
+    """Return the current time in UTC."""
     return datetime.now(UTC)
 
 
 def parse_duration(text: object) -> timedelta:
+    """Return the length of time that a text such as `12h` or `7d` gives, or raise `AcmError`."""
     if match := _DURATION.fullmatch(str(text).strip()):
         return timedelta(seconds=float(match[1]) * _SECONDS[match[2].lower()])
     raise AcmError(f"{text!r:.80} is not a duration. Write it like 12h, 7d or 2w")
 
 
 def parse_time(time: Time, what: str = "time", ahead: bool = False, since: datetime | None = None) -> datetime:
-    """ISO 8601, `11 Aug 2026`, Unix seconds or milliseconds, `now`, or `7d`: seven days ago, or else `ahead`."""
+    """Return the UTC time for ISO 8601, `11 Aug 2026`, Unix seconds or milliseconds, `now`, or a duration.
+
+    A duration such as `7d` counts back from `since` (by default now), or forward with `ahead`. `what` names the value
+    in an error.
+    """
     try:
         if is_relative(time):
             span = timedelta() if str(time).strip().lower() == "now" else parse_duration(time)
             moment = (since or now()) + (span if ahead else -span)
         else:
-            moment = _absolute(time)
+            moment = _parse_absolute(time)
         moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
         if 1000 <= moment.year < 9000:
             return moment
@@ -49,10 +55,12 @@ def parse_time(time: Time, what: str = "time", ahead: bool = False, since: datet
 
 
 def is_relative(time: Time) -> bool:
+    """True for `now` or a duration such as `7d`."""
     return isinstance(time, str) and (time.strip().lower() == "now" or bool(_DURATION.fullmatch(time.strip())))
 
 
-def _absolute(time: Time) -> datetime:
+def _parse_absolute(time: Time) -> datetime:
+    """Return the time that a date or a Unix timestamp gives, or raise ValueError."""
     if isinstance(time, datetime):
         return time
     text = str(time).strip()
@@ -67,7 +75,7 @@ def _absolute(time: Time) -> datetime:
 
 
 def _month_as_number(text: str) -> str:
-    """`11 Aug 2026` and `August 11, 2026` with the year first. Months are English, whatever the locale."""
+    """Return a date such as `11 Aug 2026` as `2026-8-11`. Any other text is returned as it is."""
     if text[:4].isdigit() or not (date := re.fullmatch(_NAMED_MONTH, text)):
         return text
     month = [name.startswith(date["month"].lower()) for name in _MONTHS.split()].index(True) + 1
@@ -75,4 +83,5 @@ def _month_as_number(text: str) -> str:
 
 
 def stamp(moment: datetime) -> str:
+    """Return the time in ISO 8601, with `Z` for UTC."""
     return moment.isoformat().replace("+00:00", "Z")

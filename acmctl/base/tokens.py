@@ -24,6 +24,8 @@ _PIECE = 100_000  # tiktoken panics on longer runs of one character
 
 @dataclass(frozen=True)
 class Tokenizer:
+    """Counts tokens for one model: with an OpenAI encoding, scaled by `ratio` to estimate Claude's count."""
+
     name: str
     encoding: str
     ratio: float = 1.0
@@ -32,31 +34,34 @@ class Tokenizer:
 
     @property
     def label(self) -> str:
+        """Return the name to show, which says if the counts are estimates."""
         return self.name if self.ratio == 1 else f"{self.name}, an estimate"
 
     def counts(self, texts: Sequence[str]) -> list[int]:
+        """Return the number of tokens in each text."""
         # Copies, because a lone surrogate raises, and a string that was counted would keep its UTF-8 form for good.
         cleaned = [text if text.isascii() else text.encode("utf-8", "replace").decode() for text in texts]
-        counts = _counter(self.encoding)(cleaned)
+        counts = _batch_counter(self.encoding)(cleaned)
         return counts if self.ratio == 1 else [math.ceil(tokens * self.ratio) for tokens in counts]
 
     def count(self, text: str) -> int:
+        """Return the number of tokens in the text."""
         return self.counts([text])[0]
 
 
 def claude_version(model: str | None) -> tuple[int, int] | None:
-    """(4, 6) for `claude-opus-4-6`, however a gateway spells it."""
+    """Return the version in a Claude model's name, such as (4, 6) for `claude-opus-4-6`, or else None."""
     match = _VERSION.search((model or "").lower().partition("claude")[2])
     return (int(match[1]), int(match[2] or 0)) if match else None
 
 
 def tokenizer_for(choice: str = "auto", model: str | None = None) -> Tokenizer:
-    """`choice` is an encoding, a model's name, `claude`, or `auto` to follow `model`."""
+    """Return the tokenizer for `choice`: an encoding, a model's name, `claude`, or `auto` to follow `model`."""
     choice, model = choice.strip().lower(), (model or "").lower()
     if choice in ("auto", "claude") and "claude" in model:
-        return _claude(model)
+        return _claude_tokenizer(model)
     if "claude" in choice:
-        return _claude(choice)
+        return _claude_tokenizer(choice)
     if choice == "auto":
         encoding = _encoding_of(model) if model else DEFAULT
         choice = encoding if encoding in OFFLINE else DEFAULT
@@ -69,7 +74,8 @@ def tokenizer_for(choice: str = "auto", model: str | None = None) -> Tokenizer:
     return Tokenizer(choice, choice)
 
 
-def _claude(model: str) -> Tokenizer:
+def _claude_tokenizer(model: str) -> Tokenizer:
+    """Return a tokenizer that estimates this Claude model's counts, erring on the high side."""
     version = claude_version(model)
     fitting = (fit for newest, fit in CLAUDE_FITS.items() if version and version <= newest)
     ratio, call = next(fitting, max(CLAUDE_FITS.values()))
@@ -79,6 +85,7 @@ def _claude(model: str) -> Tokenizer:
 
 
 def _encoding_of(model: str) -> str:
+    """Return the name of an OpenAI model's encoding, or "" if the model is unknown."""
     from tiktoken.model import encoding_name_for_model
 
     try:
@@ -88,7 +95,8 @@ def _encoding_of(model: str) -> str:
 
 
 @cache
-def _counter(encoding: str) -> Callable[[Sequence[str]], list[int]]:
+def _batch_counter(encoding: str) -> Callable[[Sequence[str]], list[int]]:
+    """Return a function that counts the tokens of many texts, with toktok if possible and else tiktoken."""
     try:
         import toktok
     except ImportError:  # no wheel for this platform
@@ -99,6 +107,7 @@ def _counter(encoding: str) -> Callable[[Sequence[str]], list[int]]:
 
 
 def _tiktoken_counter(encoding: str) -> Callable[[Sequence[str]], list[int]]:
+    """Return a function that counts the tokens of many texts with tiktoken, which may download a vocabulary."""
     import tiktoken
 
     try:

@@ -13,7 +13,7 @@ PROXY_BUDGET, PROXY_ROOM = 64_000, 48_000
 
 
 def parse_size(size: int | str, what: str = "budget") -> int:
-    """Tokens in `32k`, `1.5m`, `8000` or `32,000`. Always 1 or more."""
+    """Return the number of tokens in `32k`, `1.5m`, `8000` or `32,000`. `what` names the value in an error."""
     if match := _SIZE.fullmatch(str(size).strip()):
         tokens = Decimal(match[1].replace(",", "")) * _SCALE[match[2].lower()]
         if tokens >= 1 and tokens == int(tokens) and not re.fullmatch(r"\d+\.\d{3}", match[0]):  # 32.000 is ambiguous
@@ -22,19 +22,25 @@ def parse_size(size: int | str, what: str = "budget") -> int:
 
 
 def parse_budget(size: str) -> tuple[int, int]:
-    """The tokens in all, and the room above the system text and tool schemas, as in `+48k`. One of them is 0."""
+    """Return (tokens, 0) for a budget such as `32k`, or (0, tokens) for one such as `+48k`.
+
+    The second form is room on top of the system text and tool schemas.
+    """
     size = size.strip()
     return (0, parse_size(size[1:], "the room in the budget")) if size.startswith("+") else (parse_size(size), 0)
 
 
 def money(dollars: float) -> str:
+    """Return an amount such as `$1,234.50`."""
     return f"${dollars:,.2f}"
 
 
 def dollars_saved(dollars: float) -> str:
+    """Return a phrase such as `about $3.20 saved`. A negative amount is called extra."""
     return f"about {money(abs(dollars))} {'saved' if dollars >= 0 else 'extra so far'}"
 
 
 def plural(count: int, noun: str) -> str:
+    """Return the count with its noun, as in `1 entry` or `2,000 entries`."""
     many = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
     return f"{count:,} {noun if count == 1 else many}"

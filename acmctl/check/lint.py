@@ -15,7 +15,7 @@ from acmctl.base.secrets import MASK, find_secrets, mask
 from acmctl.compaction.originals import header_of, is_output
 from acmctl.compaction.verify import verify
 from acmctl.signals.reading import from_source
-from acmctl.trace.faults import ORPHAN, UNANSWERED, Fault, find_faults, new_faults
+from acmctl.trace.faults import Fault, find_faults, new_faults
 from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import parse
 
@@ -85,7 +85,7 @@ def _against_original(trace: ParsedTrace, path: Path, original: ParsedTrace) -> 
     if twice := is_output(original.records):
         message = f"it was made from {original.name}, which is itself a compaction. Compact the original instead."
         yield Finding("recompaction", trace.name, 1, message)
-    for finding in verify(trace, path, excused=(UNANSWERED, ORPHAN)).findings:  # `_pairing` reports those
+    for finding in verify(trace, path, ignore_unpaired=True).findings:  # `_pairing` reports those
         if finding.rule == "original":
             if not twice:
                 yield replace(finding, rule="recompaction")
@@ -98,14 +98,14 @@ def _pairing(trace: ParsedTrace, original: ParsedTrace | None) -> Iterator[Findi
     faults = _unpaired(trace)
     added = {id(fault) for fault in new_faults(_unpaired(original) if original else (), faults)}
     for fault in faults:
-        excused = fault.what == UNANSWERED and id(fault) not in added
+        excused = fault.unpaired == "call" and id(fault) not in added
         message = f"{fault.what} ({fault.subject})" if fault.subject else fault.what
         yield Finding("pairing", trace.name, fault.record.line, message, "note" if excused else "error")
 
 
 def _unpaired(trace: ParsedTrace) -> list[Fault]:
     held = (episode for episode in trace.episodes if not episode.remote)
-    return [f for episode in held for f in find_faults(episode, trace.format) if f.what in (UNANSWERED, ORPHAN)]
+    return [f for episode in held for f in find_faults(episode, trace.format) if f.unpaired]
 
 
 def _secrets(data: bytes, name: str) -> Iterator[Finding]:

@@ -11,7 +11,7 @@ from typing import NoReturn
 
 from acmctl import __version__
 from acmctl.base.errors import AcmError, LedgerWarning, bug_report
-from acmctl.cli.terminal import abandon, say
+from acmctl.cli.terminal import redirect_to_null, say
 
 COMMANDS_BY_JOB = {
     "Use it with Claude Code or Codex": ("hook", "search", "proxy", "status", "replay"),
@@ -36,6 +36,7 @@ Examples:
 
 
 def main() -> NoReturn:
+    """Run the command line in `sys.argv`, and exit with its code."""
     gc.set_threshold(200_000, 20, 20)  # a parsed trace is millions of objects, none of them garbage
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(AttributeError):
@@ -46,7 +47,10 @@ def main() -> NoReturn:
 
 
 def run(arguments: Sequence[str]) -> int:
-    """0: done. 1: a check found something. 2: bad input or usage. 70: our bug. 130: interrupted."""
+    """Run one command line, print any error, and return the exit code.
+
+    0 is success, 1 a finding, 2 bad input or usage, 70 a bug in acmctl, and 130 an interrupt.
+    """
     code = 0
     try:
         with warnings.catch_warnings():
@@ -55,7 +59,7 @@ def run(arguments: Sequence[str]) -> int:
             code = _dispatch(list(arguments))
         sys.stdout.flush()
     except BrokenPipeError:
-        abandon(sys.stdout)
+        redirect_to_null(sys.stdout)
     except KeyboardInterrupt:
         return 130
     except Exception as error:
@@ -71,7 +75,7 @@ def run(arguments: Sequence[str]) -> int:
             return 2
         if isinstance(error, OSError):
             say(f"error: {error.filename or 'the output'}: {error.strerror or error}. Fix that and run it again.")
-            abandon(sys.stdout)
+            redirect_to_null(sys.stdout)
             return 2
         say(bug_report(error))
         return 70
@@ -79,6 +83,7 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _dispatch(arguments: list[str]) -> int:
+    """Import and run the command that the arguments name, and return its exit code."""
     if arguments == ["--version"]:
         print(f"acmctl {__version__}")
         return 0

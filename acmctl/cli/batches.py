@@ -30,16 +30,18 @@ class TerminalBatch(Batch):
         self._doing = doing
 
     def stop_if_failed(self) -> None:
+        """Exit with 2 if a file was bad, or with 70 if one met a bug."""
         if self.failures:
             raise Exit(70 if any(failure.cause == "bug" for failure in self.failures.values()) else 2)
 
     def progress(self, files: list[Path]) -> AbstractContextManager[Callable[[Path], object]]:
-        return _bar(self._doing, self.weights(files) if sys.stderr.isatty() else {})
+        """Return a context manager that shows a progress bar on a terminal."""
+        return _progress_bar(self._doing, self.weights(files) if sys.stderr.isatty() else {})
 
 
 @contextmanager
-def _bar(doing: str, weights: dict[Path, int]) -> Iterator[Callable[[Path], object]]:
-    """Gives what to call as each file ends."""
+def _progress_bar(doing: str, weights: dict[Path, int]) -> Iterator[Callable[[Path], object]]:
+    """Give a function to call as each file is finished. It moves a bar, unless there is too little work for one."""
     if sum(weights.values()) < LONG_WORK:
         yield lambda _: None
         return

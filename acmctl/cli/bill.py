@@ -9,6 +9,7 @@ from acmctl.cli.terminal import one_line, print_row, say, styled
 
 
 def print_bill(bill: Bill, json: bool) -> None:
+    """Print a bill's total and its tables by day, project and model, or the same as JSON Lines."""
     groups = {"day": bill.days, "project": bill.projects, "model": bill.models}
     if json:
         for kind, rows in {"bill": (bill.total,), "subagents": (bill.subagents,), **groups}.items():
@@ -22,11 +23,13 @@ def print_bill(bill: Bill, json: bool) -> None:
 
 
 def note_unpriced(models: Sequence[str | None]) -> None:
+    """Tell the user which models have no price, if any, and so are missing from the dollars."""
     if names := ", ".join(sorted({model or "an unnamed model" for model in models})):
         say(one_line(f"note: dollars leave out what has no price: {names}; --prices sets one"))
 
 
 def _print_total(bill: Bill) -> None:
+    """Print the bill's total, and how much of it went on context read again and on subagents."""
     total, requests = bill.total, plural(bill.total.requests, "request")
     if not total.dollars:
         share = total.reread_tokens / (total.input_tokens or 1)
@@ -40,6 +43,7 @@ def _print_total(bill: Bill) -> None:
 
 
 def _print_group(noun: str, rows: Sequence[Spending]) -> None:
+    """Print one table of spending, by the day, project or model that `noun` names."""
     whole = sum(row.dollars or 0 for row in rows)
     lines: list[list[Cell]] = [
         [

@@ -44,7 +44,7 @@ def command(
     if init:
         if paths or ignore or policy or update or report or json or fail_on != "error":
             raise AcmError("--init only drafts a check file. Give it one trace, and no other option than -o.")
-        _draft(init, output)
+        _write_draft(init, output)
         return
     if output:
         raise AcmError("-o goes with --init. To keep a report, redirect it: acmctl check --report junit > report.xml")
@@ -60,7 +60,7 @@ def command(
         for finding in result.findings:
             print_row(finding.to_check_json())
     else:
-        _print(result)
+        _print_findings(result)
     if (update or policy) and not result.check_files:
         say(f"warning: {'--update' if update else '--policy'} did nothing, since no check file ran")
     code = result.exit_code or int(reporting.fails((finding.level for finding in result.findings), fail_on))
@@ -68,7 +68,8 @@ def command(
     raise Exit(code)
 
 
-def _draft(trace: Path, output: Path | None) -> None:
+def _write_draft(trace: Path, output: Path | None) -> None:
+    """Draft a check file for the trace, and write it to `output` or to stdout."""
     from acmctl.check.discover import is_check_file
     from acmctl.check.draft import draft_check_file
 
@@ -83,22 +84,24 @@ def _draft(trace: Path, output: Path | None) -> None:
         write(draft_check_file(trace).encode())
 
 
-def _print(result: "Checked") -> None:
-    """Later lines of a message are indented, so that none passes for a finding."""
+def _print_findings(result: "Checked") -> None:
+    """Print the findings, and bad input as errors. Later lines are indented, so that none passes for a finding."""
     from acmctl.check.run import BAD_INPUT
 
     for finding in result.findings:
-        first, *rest = inert(str(finding)).split("\n")
         if finding.rule == BAD_INPUT:
-            say("\n    ".join([f"error: {first.replace(f' {BAD_INPUT}:', '', 1)}", *rest]))
+            say(inert(f"error: {finding.file}:{finding.line}: {finding.text}").replace("\n", "\n    "))
         else:
+            first, *rest = inert(str(finding)).split("\n")
             print(styled(first, "dim") if finding.level == "note" else first, *rest, sep="\n    ", flush=True)
 
 
 def _summary(result: "Checked", failed: bool) -> str:
+    """Return the last line of a run, which counts what was checked and what was found."""
     from acmctl.check.run import BAD_INPUT
 
     def listed(counts: dict[str, int]) -> str:
+        """Return the counts that are not zero as a phrase, such as `2 traces, 1 note`."""
         return ", ".join(plural(count, noun) for noun, count in counts.items() if count)
 
     bad = [finding.file for finding in result.findings if finding.rule == BAD_INPUT]

@@ -69,7 +69,7 @@ def command(
         check_choices(format, tokenizer)
         with batches.TerminalBatch("Compacting", jobs, scheduler) as batch:
             sizes = compact_many(batch, names, recipe, to, also_read, format, skip_bad_lines)
-            _summarise_many(sizes, recipe.budget, to, batch.shortfall())
+            _print_batch_summary(sizes, recipe.budget, to, batch.shortfall())
         return
     example = "acmctl compact trace.jsonl -o small.jsonl"
     trace = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
@@ -94,14 +94,15 @@ def command(
         say(f"{trace.name} goes on from another file; starting again from {first}{more}")
     if not result.output and not sys.stdout.isatty():
         write(result.data)
-    _summarise(result, trace.not_counted)
+    _print_summary(result, trace.not_counted)
     if result.output and result.resume:
         _offer_resume(result.output, result.resume)
     else:
-        _say_where(to)
+        _say_where_saved(to)
 
 
-def _summarise(result: Compacted, not_counted: str | None) -> None:
+def _print_summary(result: Compacted, not_counted: str | None) -> None:
+    """Print the tokens before and after, in all and by kind, and then any notes and warnings."""
     each = f" for each of {plural(result.episodes, 'episode')}" if result.episodes > 1 else ""
     say(
         f"{result.tokens_before:,} -> {result.tokens:,} tokens "
@@ -115,7 +116,8 @@ def _summarise(result: Compacted, not_counted: str | None) -> None:
     warn(result.warnings)
 
 
-def _summarise_many(sizes: list[tuple[int, int]], budget: int, to: Outputs, shortfall: str) -> None:
+def _print_batch_summary(sizes: list[tuple[int, int]], budget: int, to: Outputs, shortfall: str) -> None:
+    """Print how many traces were written, and their total tokens before and after."""
     before, after = sum(tokens for tokens, _ in sizes), sum(tokens for _, tokens in sizes)
     say(
         f"Wrote {plural(len(sizes), 'trace')} to {to.trace}: {before:,} -> {after:,} tokens "
@@ -125,7 +127,8 @@ def _summarise_many(sizes: list[tuple[int, int]], budget: int, to: Outputs, shor
         say(f"The pages in {to.html} hold the whole original text.")
 
 
-def _say_where(to: Outputs) -> None:
+def _say_where_saved(to: Outputs) -> None:
+    """Tell the user which files were written, or that the trace was not saved."""
     if to.html:
         say(f"Wrote {to.html}, which holds the whole original text.")
     if to.trace:
@@ -136,6 +139,7 @@ def _say_where(to: Outputs) -> None:
 
 
 def _offer_resume(file: Path, command: str) -> None:
+    """Print the command that resumes the new session, with a warning if the client will not find its file."""
     from acmctl.api.sessions import is_in_client_folder
 
     if not is_in_client_folder(file):

@@ -49,9 +49,9 @@ def install(
     Example:
       acmctl hook install --user --budget 48k --at 150k
     """
-    place, warnings = _place(shared, user), []
+    place, warnings = _chosen_place(shared, user), []
     if client == "claude":
-        warnings = _install_in_claude_code(place, *_sizes(place, budget, at))
+        warnings = _install_in_claude_code(place, *_budget_and_trigger(place, budget, at))
     elif budget is not None or at is not None:
         raise AcmError("Codex lets no hook compact. Leave out --budget and --at, or use `acmctl proxy -- codex`.")
     else:
@@ -76,7 +76,7 @@ def uninstall(client: ForClient = "claude", shared: Shared = False, user: User =
     Example:
       acmctl hook uninstall --user
     """
-    place = _place(shared, user)
+    place = _chosen_place(shared, user)
     file, folder = settings.settings_file(client, place), plugin_folder.plugin_folder(place)
     say(f"Removed the hooks from {file}." if settings.uninstall(file) else f"{file} has no hooks of acmctl.")
     if client == "claude" and plugin_folder.uninstall(folder):
@@ -108,8 +108,8 @@ def run(context: Context) -> None:
         raise Exit(1) from None
 
 
-def _sizes(place: Place, budget: str | None, at: str | None) -> tuple[int, int | None]:
-    """Return the two sizes in tokens. One that is left out stays as it was installed."""
+def _budget_and_trigger(place: Place, budget: str | None, at: str | None) -> tuple[int, int | None]:
+    """Return `--budget` and `--at` in tokens. One that is left out stays as it was installed."""
     old_budget, old_at = installed_sizes(plugin_folder.plugin_folder(place))
     tokens = (old_budget or parse_size(DEFAULT_BUDGET)) if budget is None else parse_size(budget, "--budget")
     return tokens, old_at if at is None else None if at == "auto" else parse_size(at, "--at")
@@ -130,6 +130,7 @@ def _install_in_claude_code(place: Place, budget: int, at: int | None) -> list[s
 
 
 def _install_in_codex(place: Place) -> None:
+    """Install the hooks in Codex's settings, and say what they will do."""
     what = f"the hooks in {settings.settings_file('codex', place)}"
     say(f"Installed {what}." if settings.install("codex", place) else f"You already have {what}.")
     say("Codex runs them only once you have trusted them: start it, and review them with /hooks.")
@@ -137,10 +138,12 @@ def _install_in_codex(place: Place) -> None:
 
 
 def _uninstall_command(client: Client, place: Place) -> str:
+    """Return the command that removes the set-up of this client and place."""
     return "acmctl hook uninstall" + " --client codex" * (client == "codex") + f" --{place}" * (place != "local")
 
 
-def _place(shared: bool, user: bool) -> Place:
+def _chosen_place(shared: bool, user: bool) -> Place:
+    """Return which settings `--shared` and `--user` choose: the team's, the user's, or this checkout's."""
     if shared and user:
         raise AcmError("--shared and --user name different files. Give one of them.")
     return "shared" if shared else "user" if user else "local"

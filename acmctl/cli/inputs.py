@@ -46,6 +46,7 @@ def open_trace(
 
 
 def refuse_last_with_period(last: bool) -> None:
+    """Raise `AcmError` if `--last` is given. Call it when `--since` or `--all` is."""
     if last:
         raise AcmError("--last takes one session, and --since and --all choose many. Keep one of them.")
 

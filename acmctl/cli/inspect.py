@@ -62,7 +62,7 @@ def command(
             batch.find(traces or [])
             inventories = (one for _, one in batch.results(job))
             if json:
-                _print_rows(inventories)
+                _print_json(inventories)
             else:
                 _print_many(list(inventories), top)
             say(f"Inspected {plural(batch.done, 'trace')}.{batch.shortfall()}")
@@ -71,7 +71,7 @@ def command(
     trace = inputs.open_trace(name, last, "acmctl inspect trace.jsonl", format, skip_bad_lines)
     inventory = trace.inspect(top=top, tokenizer=tokenizer, prices=prices)
     if json:
-        _print_rows([inventory])
+        _print_json([inventory])
     else:
         _print_headline(inventory)
         _print_shares(inventory, top)
@@ -82,13 +82,15 @@ def command(
         say(f"note: not counted: {trace.not_counted}")
 
 
-def _print_rows(inventories: Iterable[Inventory]) -> None:
+def _print_json(inventories: Iterable[Inventory]) -> None:
+    """Print the inventories as JSON Lines."""
     for inventory in inventories:
-        for row in _rows(inventory):
+        for row in _json_rows(inventory):
             print_row(row)
 
 
-def _rows(inventory: Inventory) -> Iterator[dict[str, Any]]:
+def _json_rows(inventory: Inventory) -> Iterator[dict[str, Any]]:
+    """Return the `--json` rows of an inventory, each with its section as `type`."""
     trace = inventory.total.trace
     sections: dict[str, Sequence[object]] = {
         "total": [inventory.total],
@@ -105,6 +107,7 @@ def _rows(inventory: Inventory) -> Iterator[dict[str, Any]]:
 
 
 def _print_many(inventories: list[Inventory], top: int) -> None:
+    """Print the tokens of many traces by trace, kind and tool, and their cost."""
     totals = sorted((inventory.total for inventory in inventories), key=lambda total: -total.tokens)
     whole, kinds, tools = sum(total.tokens for total in totals), Counter[str](), Counter[str]()
     for inventory in inventories:
@@ -121,6 +124,7 @@ def _print_many(inventories: list[Inventory], top: int) -> None:
 
 
 def _print_costs(costs: list[Cost]) -> None:
+    """Print the table of billed tokens and dollars, if the traces recorded any usage."""
     if not costs:
         return
     lines: list[list[Cell]] = [
@@ -131,6 +135,7 @@ def _print_costs(costs: list[Cost]) -> None:
 
 
 def _print_headline(inventory: Inventory) -> None:
+    """Print the trace's size, and how many episodes and harness compactions it has."""
     total = inventory.total
     size = styled(plural(total.tokens, "token"), "bold")
     print(f"{size} in {plural(total.steps, 'step')} ({total.format}; {one_line(inventory.tokenizer)})")
@@ -146,6 +151,7 @@ def _print_headline(inventory: Inventory) -> None:
 
 
 def _print_shares(inventory: Inventory, top: int) -> None:
+    """Print the tables of tokens by kind of segment, and for the `top` tools."""
     total = inventory.total
     headings = ["kind", "segments", "tokens", "share"]
     rows: list[list[Cell]] = [
@@ -168,6 +174,7 @@ def _print_shares(inventory: Inventory, top: int) -> None:
 
 
 def _print_segments(inventory: Inventory) -> None:
+    """Print the tables of the largest segments and of repeated content."""
     print_table(
         ["id", "line", "tokens", "kind", "tool", "about"],
         ([s.segment_id, s.line, s.tokens, s.kind, s.tool, s.preview] for s in inventory.segments),
@@ -181,6 +188,7 @@ def _print_segments(inventory: Inventory) -> None:
 
 
 def _print_history(inventory: Inventory, top: int) -> None:
+    """Print how the trace grew, or its largest episodes, and where the harness compacted."""
     total, growth = inventory.total, inventory.growth
     if total.episodes > 1:
         print_table(

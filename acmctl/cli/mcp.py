@@ -35,13 +35,14 @@ def command(
     from acmctl.live.mcp.agent_memory import AgentMemory
     from acmctl.live.mcp.server import build
 
-    server = build(AgentMemory(ledger, policy, scope), _source(trace, last), sessions)
+    server = build(AgentMemory(ledger, policy, scope), _trace_path(trace, last), sessions)
     if ledger:
         os.environ["ACMCTL_LEDGER"] = ledger  # so that it also judges what a search finds
     server.run("stdio")
 
 
-def _source(trace: str | None, last: bool) -> Path | None:
+def _trace_path(trace: str | None, last: bool) -> Path | None:
+    """Return the absolute path of the trace or recording folder that the options name, or None."""
     if trace == "-":
         raise AcmError(f"stdin carries the protocol, so the trace must be a file. For example: {EXAMPLE}")
     if trace and not last and Path(trace).is_dir():

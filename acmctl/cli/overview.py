@@ -11,6 +11,7 @@ class GroupedByJob(TyperGroup):
     """A command group whose help has one section for each job."""
 
     def format_commands(self, ctx: Any, formatter: Any) -> None:
+        """Write the list of commands into the help, under a heading for each job."""
         for job, names in COMMANDS_BY_JOB.items():
             with formatter.section(job):
                 formatter.write_dl([(name, self._summary(name)) for name in names])

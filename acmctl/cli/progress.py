@@ -7,7 +7,10 @@ from contextlib import contextmanager
 
 @contextmanager
 def counting(doing: str) -> Iterator[Callable[[int, int], None] | None]:
-    """Gives what to call with the steps done and in all. The bar shows from the first call, on a terminal only."""
+    """Give a function to call with the steps done and the total, which shows a bar labelled `doing`.
+
+    It gives None if stderr is not a terminal.
+    """
     if not sys.stderr.isatty():
         yield None
         return
@@ -18,6 +21,7 @@ def counting(doing: str) -> Iterator[Callable[[int, int], None] | None]:
     task = bar.add_task(doing)
 
     def advance(done: int, total: int) -> None:
+        """Move the bar to `done` of `total`, and show it."""
         bar.update(task, completed=done, total=total)
         bar.start()
 

@@ -94,6 +94,7 @@ def command(
     proxy = Proxy(Conversations(tokens, rules, tokenizer, recorder, room), upstreams, shadow, user=user)
 
     async def serve() -> int:
+        """Run the proxy until the agent ends or the user stops it, and return the exit code."""
         async with proxy.listening(host, (0 if agent else PORT) if port is None else port) as bound:
             address = launch.reached_at(host)
             with announced(url := launch.url_of(address, bound)):
@@ -105,23 +106,28 @@ def command(
                 await launch.until_stopped(lambda: say(f"Listening on {url}. {advice}"))
                 return 0
 
-    with _log(proxy.savings, held=bool(agent), interrupts=not client.shows_notices):
+    with _printing_log(proxy.savings, held=bool(agent), interrupts=not client.shows_notices):
         code = asyncio.run(serve())
     if client.resume:
         values = {name: context.params[name] for name in given} | ({"record": recorder.folder} if recorder else {})
         options = [f"--{name.replace('_', '-')}" + f"={value}" * (value is not True) for name, value in values.items()]
         _offer_resume(proxy.savings.sessions, [*options, "--", agent[0], *client.resume])
-    _summarise(proxy.savings, shadow, agent)
+    _print_savings(proxy.savings, shadow, agent)
     raise Exit(code)
 
 
 @contextlib.contextmanager
-def _log(savings: "Savings", held: bool, interrupts: bool) -> Iterator[None]:
-    """While an agent has the terminal, warnings wait until it ends. An urgent one `interrupts` it, too."""
+def _printing_log(savings: "Savings", held: bool, interrupts: bool) -> Iterator[None]:
+    """Print acmctl's log to stderr while the block runs.
+
+    With `held`, an agent has the terminal, so warnings wait until the end. With `interrupts`, an urgent one is also
+    printed at once.
+    """
     lines: list[str] = []
 
     class Handler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
+            """Print one of acmctl's log records, or hold it back until the agent ends."""
             if not record.name.startswith("acmctl"):  # other libraries may quote a request
                 return
             line = f"{'warning: ' if record.levelno >= logging.WARNING else ''}{record.getMessage()}"
@@ -145,7 +151,10 @@ def _log(savings: "Savings", held: bool, interrupts: bool) -> Iterator[None]:
 
 
 def _offer_resume(sessions: Sequence[str], arguments: Sequence[str]) -> None:
-    """The client's own command would send the whole history, which may have outgrown the model's window."""
+    """Print the commands that resume the agent's session through the proxy or in a compacted copy.
+
+    The client's own command would send the whole history, which may have outgrown the model's window.
+    """
     from acmctl.api.sessions import session_file
 
     for session in dict.fromkeys(sessions):
@@ -158,7 +167,8 @@ def _offer_resume(sessions: Sequence[str], arguments: Sequence[str]) -> None:
         return
 
 
-def _summarise(savings: "Savings", shadow: bool, agent: list[str]) -> None:
+def _print_savings(savings: "Savings", shadow: bool, agent: list[str]) -> None:
+    """Print how many requests the proxy handled, and the tokens and dollars that it saved."""
     if agent and not savings.requests:
         warn([f"no request came from {agent[0]}. Its own settings may name another base URL"])
     elif savings.cramped:

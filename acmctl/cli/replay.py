@@ -64,22 +64,25 @@ def command(
         warn(period.warnings)
         with batches.TerminalBatch("Replaying", jobs, scheduler) as batch:
             replays = replay_many(batch, names, period, replayer, html, format, skip_bad_lines)
-            _report(summed(replays, html, period.since), html, json)
+            _print_replay(summed(replays, html, period.since), html, json)
             say(f"Replayed {plural(len(distinct(replays)), 'trace')}.{batch.shortfall()}")
     else:
         example = "acmctl replay trace.jsonl --budget 32k"
         trace = inputs.open_trace(names[0] if names else None, last, example, format, skip_bad_lines)
-        _report(trace.replay(budget or None, policy, at=at, prices=prices, html=html, tokenizer=tokenizer), html, json)
+        _print_replay(
+            trace.replay(budget or None, policy, at=at, prices=prices, html=html, tokenizer=tokenizer), html, json
+        )
 
 
-def _report(result: Replayed, html: Path | None, json: bool) -> None:
+def _print_replay(result: Replayed, html: Path | None, json: bool) -> None:
+    """Print a replay as tables or JSON, and then its notes and warnings."""
     if json:
         for row in result.rows:
             print_row({name: value for name, value in vars(row).items() if name != "requests"} | vars(row.totals))
         say(CAVEAT)
     else:
         _print_totals(result)
-        _print(result.rows)
+        _print_details(result.rows)
     if result.notes:
         say(one_line(f"note: {'; '.join(result.notes)}"))
     warn(result.warnings)
@@ -88,6 +91,7 @@ def _report(result: Replayed, html: Path | None, json: bool) -> None:
 
 
 def _print_totals(result: Replayed) -> None:
+    """Print the table of what each method would have cost in dollars, and saved."""
     lines: list[list[Cell]] = [
         [row.way, Money(row.dollars), None if row is result.rows[0] else f"{row.saved:5.0%}"]
         for row in result.rows
@@ -98,7 +102,8 @@ def _print_totals(result: Replayed) -> None:
         print()
 
 
-def _print(rows: Sequence[ReplayRow]) -> None:
+def _print_details(rows: Sequence[ReplayRow]) -> None:
+    """Print the table of each method's tokens, cost, cache hits and losses, with its legend."""
     whole = rows[0].totals
     episodes = len({(request.trace, request.episode) for request in rows[0].requests})
     print(

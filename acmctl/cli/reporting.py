@@ -15,18 +15,20 @@ Report = Annotated[Literal["github", "junit"] | None, Option("--report", help="A
 
 
 def refuse_both(json: bool, report: Report) -> None:
+    """Raise `AcmError` if both `--json` and `--report` are given."""
     if json and report:
         raise AcmError("--json and --report both print to stdout. Choose one.")
 
 
 def fails(levels: Iterable[str], fail_on: FailOn) -> bool:
+    """True if any of the findings' levels should make the run exit with 1."""
     return any(level in ("error", fail_on) for level in levels)
 
 
 def print_report(
     report: Report, command: str, files: Iterable[str], findings: Sequence[Finding], fail_on: FailOn
 ) -> None:
-    """A finding that fails the run is a failure in the report too."""
+    """Print the findings as GitHub annotations or JUnit XML. A note that fails the run is shown as an error."""
     from acmctl.check import reports
 
     findings = [replace(finding, level="error") if fail_on == "note" else finding for finding in findings]

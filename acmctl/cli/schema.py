@@ -15,11 +15,12 @@ Example:
 """
 
 
-def _printer(name: str) -> Callable[[], None]:
+def _schema_command(name: str) -> Callable[[], None]:
+    """Return a command function that prints the JSON Schema with this name."""
     return lambda: print(json.dumps(SCHEMAS[name](), indent=2))
 
 
 command = Typer(help=HELP, rich_markup_mode=None, no_args_is_help=True)
 for name, build in SCHEMAS.items():
     example = f"\b\nExample:\n  acmctl schema {name} > {name}.schema.json"
-    command.command(name, help=f"{build.__doc__}\n\n{example}")(_printer(name))
+    command.command(name, help=f"{build.__doc__}\n\n{example}")(_schema_command(name))

@@ -54,16 +54,18 @@ def command(
 
 
 def print_answer(searched: Searched, json: bool, query: str = "") -> None:
+    """Print a search's passages: as JSON, laid out for a terminal, or as text for a prompt."""
     if json:
         for found in searched:
             print_row(vars(found) | {"at": found.at and stamp(found.at)})
     elif sys.stdout.isatty():
-        print_for_a_person(searched, query)
+        _print_for_terminal(searched, query)
     else:
         print(searched.text)
 
 
-def print_for_a_person(searched: Searched, query: str) -> None:
+def _print_for_terminal(searched: Searched, query: str) -> None:
+    """Print the passages wrapped and in colour, with the query's words in bold."""
     sought = query_terms(query)
     width = min(shutil.get_terminal_size().columns, _WIDEST)
     wrapper = textwrap.TextWrapper(width, initial_indent="    ", subsequent_indent="    ", break_on_hyphens=False)
@@ -82,6 +84,7 @@ def _emphasised(text: str, sought: list[str]) -> str:
     """Return the text with each word in bold that has one of the query's terms."""
 
     def shown(word: re.Match[str]) -> str:
+        """Return the word, in bold if it has one of the terms."""
         return styled(word[0], "bold") if any(term in spaced_terms(word[0]) for term in sought) else word[0]
 
     return _WORD.sub(shown, text)

@@ -56,15 +56,16 @@ def command(
         say("No line matches. Try fewer or other words.")
     if grep is not None and not json:
         for line in page_of_matches(segments):
-            _print(line)
+            _print_text(line)
         return
     for shown in segments:
         if not json and len(segments) > 1:
             print(styled(one_line(f"--- {shown.segment_id} {shown.kind} {shown.tool or ''}"), "bold"))
-        _print(json_line(vars(shown)) if json else shown.text)
+        _print_text(json_line(vars(shown)) if json else shown.text)
 
 
 def _print_exchanges(refs: list[str], paths: list[str], json: bool) -> None:
+    """Print the whole exchange around each of the passages with these refs."""
     from acmctl.api.searching import show
     from acmctl.cli.search import print_answer
 
@@ -72,6 +73,7 @@ def _print_exchanges(refs: list[str], paths: list[str], json: bool) -> None:
         print_answer(shown, json)
 
 
-def _print(text: str) -> None:
+def _print_text(text: str) -> None:
+    """Print a trace's text with a final line break. On a terminal, control characters are escaped."""
     text = safe(text) if sys.stdout.isatty() else text
     write((text if text.endswith("\n") else text + "\n").encode("utf-8", "backslashreplace"))

@@ -26,11 +26,14 @@ def command(json: Json = False) -> None:
         if json:
             print_row(msgspec.structs.asdict(status) | {"folder": address.folder})
         else:
-            print((one_line(f"{address.folder} ({address.url}):") + " " if address.folder else "") + _line(status))
+            print(
+                (one_line(f"{address.folder} ({address.url}):") + " " if address.folder else "") + _status_line(status)
+            )
 
 
-def _line(status: "ProxyStatus") -> str:
-    parts = [f"{_short(status.tokens)} tokens, {_short(status.tokens_before)} without acmctl"]
+def _status_line(status: "ProxyStatus") -> str:
+    """Return one line with a proxy's tokens, compactions, savings and last warning."""
+    parts = [f"{_short_count(status.tokens)} tokens, {_short_count(status.tokens_before)} without acmctl"]
     parts.append(plural(status.compactions, "compaction"))
     if status.dollars_saved is not None:
         parts.append(dollars_saved(status.dollars_saved))
@@ -39,5 +42,6 @@ def _line(status: "ProxyStatus") -> str:
     return "shadow, so it would be: " * status.shadow + " | ".join(parts)
 
 
-def _short(tokens: int) -> str:
+def _short_count(tokens: int) -> str:
+    """Return a number of tokens, rounded to thousands as in `48k` from 10,000 up."""
     return f"{tokens / 1000:,.0f}k" if tokens >= 10_000 else f"{tokens:,}"

@@ -24,6 +24,8 @@ class Percentage(NamedTuple):
 
 
 class Money(NamedTuple):
+    """A table cell that shows an amount in dollars."""
+
     dollars: float
 
 
@@ -31,13 +33,16 @@ Cell = str | int | Percentage | Money | None
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], title: str = "") -> None:
-    """Numbers align right, and None is blank. On a terminal the widest text is cut to fit; in a pipe nothing is."""
+    """Print rows as aligned columns under their headings, or nothing if there are no rows.
+
+    Numbers align right, and None is blank. On a terminal the widest text is cut to fit; in a pipe nothing is.
+    """
     rows, terminal = list(rows), sys.stdout.isatty()
     if not rows:
         return
     columns = list(zip(*rows, strict=True))
     right = [any(isinstance(cell, int | Money) for cell in column) for column in columns]
-    lines = [[_text(cell, terminal) for cell in row] for row in (headings, *rows)]
+    lines = [[_cell_text(cell, terminal) for cell in row] for row in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     texts = [index for index, column in enumerate(columns) if any(isinstance(cell, str) for cell in column)]
     if terminal and texts:
@@ -47,11 +52,12 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Cell]], title: 
     if title:
         print("\n" + styled(one_line(title), "bold"))
     for index, line in enumerate(lines):
-        text = _GAP.join(map(_fitted, line, widths, right)).rstrip()
+        text = _GAP.join(map(_fit_to_width, line, widths, right)).rstrip()
         print(text if index else styled(text, "dim"))
 
 
-def _text(cell: Cell, terminal: bool) -> str:
+def _cell_text(cell: Cell, terminal: bool) -> str:
+    """Return the text that a cell shows. On a terminal, a percentage has a bar."""
     if isinstance(cell, Percentage):
         share = cell.part / cell.whole if cell.whole else 0
         full, rest = divmod(round(share * _BAR * 8), 8)
@@ -61,7 +67,8 @@ def _text(cell: Cell, terminal: bool) -> str:
     return f"{cell:,}" if isinstance(cell, int) else one_line(cell or "")
 
 
-def _fitted(text: str, width: int, right: bool) -> str:
+def _fit_to_width(text: str, width: int, right: bool) -> str:
+    """Return the text cut or padded to `width` columns, aligned right if `right` is set."""
     if (room := width - cell_len(text)) < 0:
         return set_cell_size(text, width - 1) + "…"
     return " " * room + text if right else text + " " * room

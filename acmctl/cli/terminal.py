@@ -1,4 +1,4 @@
-"""Text on its way to a person. What users wrote stays text: it can move no cursor and set no colour."""
+"""Prints text for a person. What users wrote is escaped, so that it cannot move the cursor or set a colour."""
 
 import contextlib
 import os
@@ -13,43 +13,44 @@ _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36
 
 
 def print_row(row: object) -> None:
-    """One line of `--json`."""
+    """Print a value as one line of JSON."""
     print(json_line(row))
 
 
 def one_line(text: str, width: int | None = None) -> str:
-    """Safe text on one line, of at most `width` characters."""
+    """Return the text on one line with control characters escaped, cut to `width` characters if that is given."""
     line = inert(" ".join((text[: 8 * width] if width else text).split()))
     return line if width is None or len(line) <= width else line[: width - 1] + "…"
 
 
 def styled(text: str, style: str, stream: TextIO | None = None) -> str:
-    """In colour if the stream, stdout by default, is a terminal and NO_COLOR is not set."""
+    """Return the text in a colour or style if the stream, by default stdout, is a terminal that allows colour."""
     coloured = (stream or sys.stdout).isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return f"\x1b[{_STYLES[style]}m{text}\x1b[0m" if coloured and text else text
 
 
 def say(message: str) -> None:
-    """A message, on stderr. If nobody reads that any more, the work goes on."""
+    """Print a message on stderr, with control characters escaped. A closed pipe is ignored."""
     try:
         print(inert(message), file=sys.stderr)
     except BrokenPipeError:
-        abandon(sys.stderr)
+        redirect_to_null(sys.stderr)
 
 
-def abandon(stream: TextIO) -> None:
-    """Python flushes its streams once more as it exits, and would complain."""
+def redirect_to_null(stream: TextIO) -> None:
+    """Send a broken stream to the null device, so that Python's last flush at exit does not complain."""
     with contextlib.suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def warn(warnings: Sequence[str]) -> None:
+    """Print each warning on stderr."""
     for warning in warnings:
         say(f"warning: {warning}")
 
 
 def write(data: bytes) -> None:
-    """Data, on stdout."""
+    """Write all the bytes to stdout."""
     sys.stdout.flush()
     view = memoryview(data)
     while view:  # a pipe may take only part

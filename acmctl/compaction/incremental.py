@@ -13,7 +13,7 @@ from acmctl.compaction.planning.settings import Settings
 from acmctl.compaction.planning.stable import StablePlanner
 from acmctl.signals.reading import READER
 from acmctl.trace.model import INSTRUCTIONS, Record, Segment
-from acmctl.trace.reader import count
+from acmctl.trace.reader import count_tokens
 from acmctl.trace.request import GrowingRequest, Request
 
 # Some clients add a short system note at every step, such as a count of tokens. To keep them all would fill any room.
@@ -126,5 +126,5 @@ class IncrementalCompactor:
         if not self._as_original:
             refuse_own_output(records, "messages")
         segments = [segment for record in records for segment in record.segments]
-        count(segments, self._settings.tokenizer)
+        count_tokens(segments, self._settings.tokenizer)
         self.tokens += sum(segment.tokens for segment in segments)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from acmctl.compaction.jsontree import Node, without_whitespace
 from acmctl.compaction.markers import MARKER
-from acmctl.trace.jsontext import Path, members, scan, skip_blank
+from acmctl.trace.jsontext import Path, members, parse_at, skip_blank
 
 _MARKERS = re.compile(rf"(?:[ \t\r\n]*{MARKER.pattern})*[ \t\r\n]*")
 _CUT = re.compile(r"\[acm s[\d.]+: (\d[\d,]{0,15}) characters cut\]")
@@ -30,7 +30,7 @@ def remains_of(new: str, old: str, tree: Node, left_out: Collection[Path] | None
     if start == len(new):
         return Remains("", new) if new.strip() and (left_out is None or set(left_out) == {()}) else None
     try:
-        end = scan(new, start)[1]
+        end = parse_at(new, start)[1]
     except (ValueError, RecursionError):
         return None
     if () in (left_out or ()) or not _MARKERS.fullmatch(new, end) or not _is_part(new[start:end], old, tree, left_out):

@@ -7,7 +7,7 @@ from typing import Any
 from acmctl.memory.entries import ENTRY_ID
 from acmctl.signals.memory_block import CLOSE, OPEN
 from acmctl.signals.reading import from_values
-from acmctl.trace.jsontext import dumps, loads, scan, text_at
+from acmctl.trace.jsontext import dumps, loads, parse_at, text_at
 from acmctl.trace.reader import ParsedTrace
 
 _SIGN = re.compile(f"{OPEN}|{ENTRY_ID.pattern}")
@@ -42,7 +42,7 @@ def _without_rows(text: str) -> str:
     while row := _ROW.search(text, position):
         kept.append(text[position : row.start()])
         try:
-            position = scan(text, row.start())[1]
+            position = parse_at(text, row.start())[1]
         except ValueError:  # cut short
             position = row.end()
     return "".join([*kept, text[position:]])

@@ -44,11 +44,12 @@ PolicyChoice = Policy | str | os.PathLike[str] | None
 
 
 def bundled_names() -> list[str]:
+    """Return the names of the policies that come with acmctl."""
     return sorted(path.stem for path in BUNDLED.glob("*.yaml"))
 
 
 def load_policy(choice: PolicyChoice = None, folder: Path = Path()) -> Policy:
-    """A bundled policy by name, or a file relative to `folder`.
+    """Return a bundled policy by name, or the policy in a file relative to `folder`.
 
     Without a choice: `.acmctl/policy.yaml` in `folder` or above it, else `default`.
     """
@@ -60,16 +61,18 @@ def load_policy(choice: PolicyChoice = None, folder: Path = Path()) -> Policy:
     if not isinstance(choice, str | os.PathLike):
         raise AcmError(f"policy: expected a bundled policy's name or a path, got {type(choice).__name__}.")
     if isinstance(choice, str) and choice in bundled_names():
-        return _bundled(choice)
-    return _policy(os.fspath(choice), _resolve(os.fspath(choice), folder, (), "policy"))
+        return _bundled_policy(choice)
+    return _validated_policy(os.fspath(choice), _read_with_parents(os.fspath(choice), folder, (), "policy"))
 
 
 @cache
-def _bundled(name: str) -> Policy:
-    return _policy(name, _resolve(name, BUNDLED, (), "policy"))
+def _bundled_policy(name: str) -> Policy:
+    """Return the bundled policy with this name, which is read only once."""
+    return _validated_policy(name, _read_with_parents(name, BUNDLED, (), "policy"))
 
 
-def _policy(name: str, tree: Tree) -> Policy:
+def _validated_policy(name: str, tree: Tree) -> Policy:
+    """Return the policy in merged YAML data, with a warning for each weight that has no effect any more."""
     sections = tree.convert(Sections)
     for weight in (field.name for field in msgspec.structs.fields(Weights) if not field.required):
         if getattr(sections.compact.weights, weight) is not None:
@@ -78,7 +81,11 @@ def _policy(name: str, tree: Tree) -> Policy:
     return Policy(name, sections.compact, sections.memory, sections.scan, tree)
 
 
-def _resolve(choice: str, folder: Path, chain: tuple[Path, ...], asker: str) -> Tree:
+def _read_with_parents(choice: str, folder: Path, chain: tuple[Path, ...], asker: str) -> Tree:
+    """Return the YAML data of a policy, merged with all that it extends.
+
+    `chain` holds the files that led here, to detect a loop. `asker` opens any error message.
+    """
     bundled = choice in bundled_names()
     path = BUNDLED / f"{choice}.yaml" if bundled else folder / choice
     if not os.path.exists(path):  # noqa: PTH110 (it answers False for a name that no file can have)
@@ -97,14 +104,16 @@ def _resolve(choice: str, folder: Path, chain: tuple[Path, ...], asker: str) -> 
     parent, place = tree.data.pop("extends", "default"), tree.origin(("extends",))
     if not isinstance(parent, str):
         raise AcmError(f"{place}: extends: expected the name or path of one policy.")
-    base = _resolve(parent, path.parent, (*chain, path.resolve()), f"{place}: extends")
-    return _extended(base, tree)
+    base = _read_with_parents(parent, path.parent, (*chain, path.resolve()), f"{place}: extends")
+    return _merged(base, tree)
 
 
-def _extended(base: Tree, own: Tree) -> Tree:
+def _merged(base: Tree, own: Tree) -> Tree:
+    """Return `base` overridden by `own`. Pins and rules are added to those of `base`; other lists are replaced."""
     inherited: dict[Keys, int] = {}  # how many items stand before a list's own
 
     def merge(old: Any, new: Any, keys: Keys) -> Any:
+        """Return the value at `keys` when `new` overrides `old`."""
         if new is None and isinstance(old, dict | list):  # a heading with all below it commented out
             return old
         if isinstance(old, dict) and isinstance(new, dict):
@@ -115,6 +124,7 @@ def _extended(base: Tree, own: Tree) -> Tree:
         return new
 
     def moved(keys: Keys) -> Keys:
+        """Return the keys of one of `own`'s values after inherited list items were put before it."""
         before = inherited.get(keys[:2], 0) if len(keys) > 2 else 0
         return (*keys[:2], int(keys[2]) + before, *keys[3:]) if before else keys
 

@@ -29,6 +29,7 @@ Weight = Annotated[float, msgspec.Meta(ge=0, le=1000)]
 
 
 def names_tool(glob: str, tool: str) -> bool:
+    """True if the glob matches the tool's name, in any case."""
     return bool(tool) and fnmatchcase(tool.lower(), glob.lower())
 
 
@@ -77,15 +78,16 @@ class CompactPolicy(Section, frozen=True):
     weights: Weights
 
     def digest(self) -> str:
+        """Return a short hash of the settings, by which lineage identifies the policy."""
         return hashlib.sha256(msgspec.json.encode(to_plain_data(self), order="sorted")).hexdigest()[:12]
 
     def acts(self, tool: str) -> bool | None:
-        """Whether the tool changes something outside the workspace. None if the policy does not say."""
+        """Return whether the tool changes something outside the workspace, or None if the policy does not say."""
         said = (own.acts for glob, own in reversed(self.tools.items()) if names_tool(glob, tool))
         return next((acts for acts in said if acts is not None), None)
 
     def limit(self, kind: Kind, tool: str) -> Limit:
-        """The limits of a segment. Those of its tool come before those of its kind."""
+        """Return the size and age limits of a segment. Those for its tool override those for its kind."""
         general = self.kinds.get(kind, _NO_LIMIT)
         for glob, own in reversed(self.tools.items()):
             if names_tool(glob, tool) and (own.cap or own.max_age is not None or own.acts is None):

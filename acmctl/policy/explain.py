@@ -15,13 +15,15 @@ _COMMENT_COLUMN = 52
 
 
 class Setting(NamedTuple):
+    """One value of a policy, with its keys and the place where it was set."""
+
     keys: Keys
     value: Any
     origin: Origin
 
     @property
     def key(self) -> str:
-        """Such as `compact.pins[0]` or `memory.keys["repo.branch"].exact`."""
+        """Return the keys as one path, such as `compact.pins[0]` or `memory.keys["repo.branch"].exact`."""
         steps = (
             f".{key}" if isinstance(key, str) and key.isidentifier() else f"[{msgspec.json.encode(key).decode()}]"
             for key in self.keys
@@ -30,9 +32,10 @@ class Setting(NamedTuple):
 
 
 def settings(tree: Tree) -> Iterator[Setting]:
-    """Each value that one file sets as a whole: a scalar, a list of words, a pin or a rule."""
+    """Yield each value that one file sets as a whole: a scalar, a list of words, a pin or a rule."""
 
     def walk(value: Any, keys: Keys) -> Iterator[Setting]:
+        """Yield the settings in the value at `keys`."""
         if value and isinstance(value, dict):
             for key, inner in value.items():
                 yield from walk(inner, (*keys, key))
@@ -45,7 +48,7 @@ def settings(tree: Tree) -> Iterator[Setting]:
 
 
 def yaml_lines(tree: Tree) -> Iterator[str]:
-    """YAML that loads to the same policy."""
+    """Yield lines of YAML that load as the same policy, each with a comment on where its value was set."""
     opened: set[Keys] = set()
     for keys, value, origin in settings(tree):
         for depth in range(len(keys) - 1):
@@ -58,7 +61,7 @@ def yaml_lines(tree: Tree) -> Iterator[str]:
 
 
 def inline(value: Any) -> str:
-    """A value on one line, spelt for `read_yaml`, which knows no exponents."""
+    """Return a value as YAML on one line. Numbers have no exponent, which `read_yaml` would not accept."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{inline(key)}: {inline(inner)}" for key, inner in value.items()) + "}"
     if isinstance(value, list):

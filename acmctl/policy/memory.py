@@ -26,7 +26,7 @@ PLACEHOLDER = re.compile(r"\{([^\W\d]\w*)\}")
 
 
 class Duration(Scalar):
-    """Such as `7d`, or `never`."""
+    """A length of time, written like `7d` or `never`."""
 
     def __init__(self, source: str) -> None:
         super().__init__(source)
@@ -91,7 +91,7 @@ class Rule(Section, frozen=True):
 
 
 class Terms(NamedTuple):
-    """What the policy says of one entry."""
+    """How one entry is retrieved, when it expires and when it becomes stale."""
 
     mode: Mode
     lifetime: timedelta | None
@@ -116,7 +116,10 @@ class MemoryPolicy(Section, frozen=True):
 
     @property
     def levels(self) -> list[Level]:
-        """All levels, the one that wins first. If `scope_order` lacks them, `agent` follows `user`, `tenant` `org`."""
+        """Return all scope levels, the one that wins first.
+
+        If `scope_order` lacks them, `agent` follows `user`, and `tenant` follows `org`.
+        """
         order = list(dict.fromkeys([*self.scope_order, *(one for one in get_args(Level) if one not in _FOLLOWS)]))
         for level, leader in _FOLLOWS.items():
             if level not in order:
@@ -124,18 +127,23 @@ class MemoryPolicy(Section, frozen=True):
         return order
 
     def canonical(self, key: str) -> str:
+        """Return the key that an alias stands for, or else the key itself."""
         return self.aliases.get(key, key)
 
     def spellings(self, key: str) -> list[str]:
+        """Return the key's canonical name, followed by all of its aliases."""
         key = self.canonical(key)
         return [key, *(name for name, meant in self.aliases.items() if meant == key)]
 
     def rank(self, kind: EntryKind, source: Source) -> int:
-        """0 for a source that does not count for this kind."""
+        """Return how much a source is trusted for this kind of entry. It is 0 if the source does not count."""
         return self.kinds[kind].trust.get(source, 0)
 
     def key_rules(self, key: str, value: str | None = None) -> KeyRules:
-        """Later patterns override earlier ones. A pattern with `=` must match the value too."""
+        """Return the merged rules of all the patterns that match a key.
+
+        Later patterns override earlier ones. A pattern with `=` must match the value too.
+        """
         merged = _NO_RULES
         if not key.startswith(_literal_starts(*self.keys)):  # most keys, and a replay asks for each
             return merged
@@ -146,6 +154,7 @@ class MemoryPolicy(Section, frozen=True):
         return merged
 
     def terms(self, key: str, value: str, kind: EntryKind) -> Terms:
+        """Return an entry's retrieval mode and lifetimes. Rules for its key override those for its kind."""
         own, general = self.key_rules(key, value), self.kinds[kind]
         lifetime, stale_after = own.lifetime or general.lifetime, own.stale_after or general.stale_after
         return Terms(own.mode or general.mode, lifetime.span, stale_after.span)

@@ -26,7 +26,10 @@ memory:
 
 
 def write_starter(extends: str) -> Path:
-    """In the working directory. `extends` is a bundled name, or a file relative to that directory."""
+    """Write a commented policy file for the working directory, and return its path.
+
+    `extends` is a bundled policy's name, or a file relative to that directory.
+    """
     path = PROJECT_POLICY
     if os.path.lexists(path):
         raise AcmError(f"{path}: exists already. Edit it, or move it away first.")

@@ -1,4 +1,4 @@
-"""Where the records of a file lie: on its lines, in an array, in a wrapper document, or in one of many episodes."""
+"""Finds the records of a file: on its lines, in an array, or in documents that each hold a conversation."""
 
 from dataclasses import dataclass, field
 from itertools import count
@@ -43,7 +43,7 @@ _LAST_REPLY: tuple[Path, ...] = (("choices", 0, "message"), ("response", "choice
 
 @dataclass(eq=False)
 class Episode:
-    """One conversation. The budget holds for each."""
+    """One conversation in a trace. A file may hold several, and each gets the whole budget."""
 
     records: list[Record]
     wrapper: Record | None = None
@@ -51,32 +51,40 @@ class Episode:
     model: str | None = None
     thread: Thread = field(default_factory=Thread)
     remote: bool = False
-    """The history is on the provider's server, so nothing may change."""
+    """True if the history is on the provider's server, so that nothing may be changed."""
     first_new_record: int = 0
-    """How many records were related and joined the thread before the episode last grew."""
+    """The index of the first record that was added when the episode last grew. Earlier ones are in the thread."""
 
     @property
     def all_records(self) -> list[Record]:
+        """Return the wrapper, if there is one, and then the records."""
         return [self.wrapper, *self.records] if self.wrapper else self.records
 
     def newest_text(self, *path: str) -> str | None:
-        """The text at `path` in the last record that has one there."""
+        """Return the text at `path` in the last record that has one there."""
         return next(filter(None, (text_at(record.value, *path) for record in reversed(self.records))), None)
 
 
 def find_episodes(values: list[Any], revision: int = REVISION) -> list[Episode]:
-    """The episodes in a file's top-level values. Records number on from 1; the first wrapper is record 0."""
+    """Return the conversations in a file's top-level values.
+
+    Records are numbered from 1, and the first wrapper is record 0.
+    """
     whole = is_one_array(values)
     elements: list[tuple[Path, Any]] = [
         ((0, index) if whole else (index,), value) for index, value in enumerate(values[0] if whole else values)
     ]
     flat = any(get(value, "role") or get(value, LINEAGE) for _, value in elements)
-    if flat or not any(_lists(value, revision) for _, value in elements[:20]):
+    if flat or not any(_record_list_paths(value, revision) for _, value in elements[:20]):
         return [Episode([Record(number, path, value) for number, (path, value) in enumerate(elements, 1)])]
     numbers, episodes = count(), []
     for path, value in elements:
         number = next(numbers)
-        places = [(*inner, index) for inner in _lists(value, revision) for index in range(len(list_at(value, *inner)))]
+        places = [
+            (*inner, index)
+            for inner in _record_list_paths(value, revision)
+            for index in range(len(list_at(value, *inner)))
+        ]
         places += [inner for inner in _LAST_REPLY if get(value, *inner, "role")]
         records = [Record(next(numbers), (*path, *inner), get(value, *inner)) for inner in places]
         episodes.append(Episode(records, Record(number, path, value, essential=True)))
@@ -84,10 +92,12 @@ def find_episodes(values: list[Any], revision: int = REVISION) -> list[Episode]:
 
 
 def is_one_array(values: list[Any]) -> bool:
+    """True if the whole file is one JSON array."""
     return len(values) == 1 and isinstance(values[0], list)
 
 
-def _lists(value: Any, revision: int) -> tuple[Path, ...]:
+def _record_list_paths(value: Any, revision: int) -> tuple[Path, ...]:
+    """Return the paths of the lists of records in a wrapper document, or () if the value is no wrapper."""
     if isinstance(value, list):
         return ((),) if _holds_records(value) else ()
     if (
@@ -116,5 +126,6 @@ def is_conversation(value: Any) -> bool:
 
 
 def _holds_records(items: list[Any]) -> bool:
+    """True if one of the first items is an object with a key that messages and events usually have."""
     keys = (*SPEAKER_KEYS, "source", "parts", LINEAGE)
     return any(isinstance(item, dict) and not item.keys().isdisjoint(keys) for item in items[:20])

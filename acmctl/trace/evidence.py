@@ -1,4 +1,4 @@
-"""Whether a format has understood what it read. Text that it has not would be miscounted, or pass for another's."""
+"""Checks that a format understood a file. Unread text would be miscounted, or given to the wrong speaker."""
 
 import re
 from collections import Counter
@@ -24,7 +24,7 @@ _LARGE_SHARE, _SMALL_SHARE = (
 _FEW = 2  # records, which are carried along whatever they hold, unless they are half of all
 _LABEL = 120  # characters; beside words that were read, a shorter text is a date, a name or the like
 _SAMPLE, _RUN = 600, 20  # records that are looked at, in runs of neighbours
-_WORDS = re.compile(r"[\s\x80-\U0010ffff]")  # an id or a signature has neither
+_WORDS = re.compile(r"[^\x00-\x08\x0e-\x1b!-\x7f]")  # whitespace or non-ASCII, which no id or signature has
 _METADATA_KEY = re.compile(r"(?i)meta|extra|usage|logprobs|annotations|citations|debug|^raw|^_|^tags$|^attributes$")
 _CALL_KEY = re.compile(r"(?i)(?:tool|function)_?(?:call|use|invoc|re[sq])")
 _CONVERSATION_KEY = re.compile(  # names under which another format would keep more of the conversation
@@ -65,7 +65,7 @@ def check_understood(records: Sequence[Record], format: Format, name: str, keeps
         return []  # a compaction has changed the shares
     if calls:
         record, part = calls[0]
-        raise _refusal(name, record, format, f"its calls ({part}), so their results stand alone")
+        raise _poorly_understood_error(name, record, format, f"its calls ({part}), so their results stand alone")
     whole = sum(map(len, texts)) + sum(one.size for one in unread if not one.is_segment)
     inner = [one for one in unread if not (one.record.essential or one.beside_message)]
     own = whole - sum(one.size for one in unread if one.beside_message)
@@ -75,7 +75,7 @@ def check_understood(records: Sequence[Record], format: Format, name: str, keeps
     affected = {one.record for one in inner}
     many = len(affected) > _FEW or 2 * len(affected) >= len(affected | {r for r in sample if r.segments})
     if many and (share >= _LARGE_SHARE or empty_share >= _SMALL_SHARE):
-        raise _refusal(name, inner[0].record, format, _describe_unread(inner, own))
+        raise _poorly_understood_error(name, inner[0].record, format, _describe_unread(inner, own))
     if not any(one.in_empty_message for one in inner) and sum(one.size for one in unread) < _SMALL_SHARE * whole:
         return []
     return [
@@ -84,12 +84,12 @@ def check_understood(records: Sequence[Record], format: Format, name: str, keeps
 
 
 def needs_another_check(added: Sequence[Record], format: Format, keeps_unknown: bool) -> bool:
-    """True if `doubts` must be asked again of a history that has grown by these records."""
+    """True if records that were added to a history hold unread text, so `check_understood` must run again."""
     lone = any(s.kind == "result" and s.call_id is not None and not s.partner for r in added for s in r.segments)
     return lone or any(next(_unread_texts(record, set(), format, keeps_unknown), None) for record in added)
 
 
-def _refusal(name: str, record: Record, format: Format, what: str) -> AcmError:
+def _poorly_understood_error(name: str, record: Record, format: Format, what: str) -> AcmError:
     """Return the error for a file that the format understands too poorly to read."""
     return AcmError.at(
         name,
@@ -145,7 +145,7 @@ def _unread_texts(record: Record, lists: set[Path], format: Format, keeps_unknow
     empty = [s.path for s in segments if s.kind in ("call", "result") and not s.bodies] if segments else [()] * speaks
     homes = {body.path[0] for segment in segments for body in segment.bodies if body.path}
     kind = text_at(value, "type")
-    for path, text in () if kind in format.known_fields else _prose(value, (), read, format.known_fields):
+    for path, text in () if kind in format.known_fields else _unread_sentences(value, (), read, format.known_fields):
         in_empty_message = any(path[: len(place)] == place for place in empty)
         if segments and not in_empty_message and len(text) < _LABEL and not _in_a_call(path[:-1]):
             continue
@@ -159,7 +159,7 @@ def _unread_texts(record: Record, lists: set[Path], format: Format, keeps_unknow
             )
 
 
-def _prose(value: Any, path: Path, read: set[Path], known: frozenset[str]) -> Iterator[tuple[Path, str]]:
+def _unread_sentences(value: Any, path: Path, read: set[Path], known: frozenset[str]) -> Iterator[tuple[Path, str]]:
     """Yield the path and text of each sentence outside the paths in `read` and the fields in `known`."""
     if path in read:
         return
@@ -169,7 +169,7 @@ def _prose(value: Any, path: Path, read: set[Path], known: frozenset[str]) -> It
     elif isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if item and not (isinstance(key, str) and (key in known or _METADATA_KEY.search(key))):
-                yield from _prose(item, (*path, key), read, known)
+                yield from _unread_sentences(item, (*path, key), read, known)
 
 
 def _describe_foreign_part(segment: Segment, value: Any, format: Format, keeps_unknown: bool) -> str:
@@ -179,7 +179,7 @@ def _describe_foreign_part(segment: Segment, value: Any, format: Format, keeps_u
         if kind in catalog.KNOWN - catalog.TEXTS or format.known_fields.intersection([kind, *keys]):
             return ""
         if (segment.required and (keeps_unknown or not segment.warning)) or not any(
-            _prose(value, (), set(), format.known_fields)
+            _unread_sentences(value, (), set(), format.known_fields)
         ):
             return ""
         return f"of the type {kind[:40]!r}" if kind else f"with {', '.join(keys[:3])[:80]}"

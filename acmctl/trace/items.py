@@ -1,4 +1,4 @@
-"""From a stretch of a file to its JSON values, each with its place. A large value is parsed one member at a time."""
+"""Parses bytes into JSON values, each with its position. A large value is parsed one member at a time."""
 
 import codecs
 import contextlib
@@ -13,7 +13,7 @@ import orjson
 
 from acmctl.base.errors import AcmError
 from acmctl.trace import packed
-from acmctl.trace.jsontext import DEEPEST, check_depth, scan, skip_blank
+from acmctl.trace.jsontext import DEEPEST, check_depth, parse_at, skip_blank
 
 LARGEST_RECORD = 128 * 2**20  # bytes
 MOST_RECORDS = 5_000_000
@@ -31,28 +31,29 @@ Members = dict[Any, "JsonItem"]
 
 
 class JsonItem(msgspec.Struct, frozen=True, gc=False):
-    """A value, the bytes of the file that it takes, and its first line."""
+    """A parsed JSON value, with its byte offsets in the file and its first line."""
 
     value: Any
     start: int
     end: int
     line: int
     members: Members | None = None
-    """Of a large object or array, by key or index."""
+    """The members of a large object or array, by key or index."""
 
 
 class JsonItems:
-    """Items in a row, held as columns of numbers, which take a fifth of the memory of an object for each."""
+    """A list of `JsonItem`s, stored as columns of numbers, which take a fifth of the memory."""
 
     def __init__(self, items: Iterable[JsonItem] = ()) -> None:
         self.values: list[Any] = []
-        self._places, self._members = array("q"), dict[int, Members]()
+        self._places, self._member_spans = array("q"), dict[int, Members]()
         self.extend(items)
 
     def extend(self, items: Iterable[JsonItem]) -> None:
+        """Append the items."""
         for item in items:
             if item.members is not None:
-                self._members[len(self.values)] = item.members
+                self._member_spans[len(self.values)] = item.members
             self.values.append(item.value)
             self._places.extend((item.start, item.end, item.line))
 
@@ -61,14 +62,14 @@ class JsonItems:
 
     def __getitem__(self, index: int) -> JsonItem:
         start, end, line = self._places[3 * index : 3 * index + 3]
-        return JsonItem(self.values[index], start, end, line, self._members.get(index))
+        return JsonItem(self.values[index], start, end, line, self._member_spans.get(index))
 
     def __iter__(self) -> Iterator[JsonItem]:
         return map(self.__getitem__, range(len(self)))
 
 
 class Parser:
-    """Parses one file. What is not JSON raises ValueError or RecursionError, and what is too much AcmError."""
+    """Parses one file. Invalid JSON raises ValueError or RecursionError, and too much of it raises AcmError."""
 
     def __init__(self, data: bytes, name: str) -> None:
         if len(data) > MOST_SEPARATORS and sum(map(data.count, (b",", b"[", b"{"))) > MOST_SEPARATORS:
@@ -80,23 +81,28 @@ class Parser:
             )
         self._data, self._name, self._count = data, name, 0
         if len(data) > 3 * MOST_RECORDS and data.startswith(b"{") + data.count(b"\n{") > MOST_RECORDS:
-            self.count(MOST_RECORDS + 1)  # plain to see before any is parsed
+            self.count_records(MOST_RECORDS + 1)  # plain to see before any is parsed
         self._strings: dict[str, str] = {}
         self._unreserved = 0
 
-    def on_line(self, start: int, end: int, line: int) -> list[JsonItem]:
+    def parse_line(self, start: int, end: int, line: int) -> list[JsonItem]:
+        """Return the JSON values between two byte offsets of one line."""
         with contextlib.suppress(ValueError):
-            return [self._item(start, end, line, orjson.loads, DEEPEST)]
-        return list(self._in_a_row(start + 3 * self._data.startswith(codecs.BOM_UTF8, start), end, line))
+            return [self._parse_value(start, end, line, orjson.loads, DEEPEST)]
+        return list(self._parse_leniently(start + 3 * self._data.startswith(codecs.BOM_UTF8, start), end, line))
 
-    def across_lines(self) -> list[JsonItem]:
+    def parse_whole_file(self) -> list[JsonItem]:
+        """Return the JSON values of a file in which a value may span lines."""
         if len(self._data) > packed.LARGE:
-            start, end = blank_end(self._data, 0), len(self._data.rstrip())
+            start, end = skip_whitespace(self._data, 0), len(self._data.rstrip())
             with contextlib.suppress(ValueError):
-                return [self._item(start, end, 1 + self._data.count(b"\n", 0, start), _exact, DEEPEST)]
-        return list(self._in_a_row(0, len(self._data), 1))
+                return [
+                    self._parse_value(start, end, 1 + self._data.count(b"\n", 0, start), _parse_with_stdlib, DEEPEST)
+                ]
+        return list(self._parse_leniently(0, len(self._data), 1))
 
-    def count(self, more: int = 1) -> None:
+    def count_records(self, more: int = 1) -> None:
+        """Add `more` to the number of records seen, and raise `AcmError` if the file is over the limit."""
         self._count += more
         if self._count > MOST_RECORDS:
             raise AcmError.at(
@@ -105,26 +111,26 @@ class Parser:
                 f"holds over {MOST_RECORDS:,} records, the limit for one file. Split it into smaller files.",
             )
 
-    def _in_a_row(self, offset: int, stop: int, line: int) -> Iterator[JsonItem]:
-        """The lenient way, which takes NaN, lone surrogates and several values."""
+    def _parse_leniently(self, offset: int, stop: int, line: int) -> Iterator[JsonItem]:
+        """Yield the JSON values between two byte offsets, accepting NaN and lone surrogates."""
         text, end = str(memoryview(self._data)[offset:stop], "utf-8"), 0
         while (start := skip_blank(text, end)) < len(text):
             line, offset = line + text.count("\n", end, start), offset + start - end
-            value, end = scan(text, start)
+            value, end = parse_at(text, start)
             check_depth(value)
             size = len(text[start:end].encode())
             yield JsonItem(value, offset, offset + size, line)
-            self.count(skip_blank(text, end) < len(text))
+            self.count_records(skip_blank(text, end) < len(text))
             line, offset = line + text.count("\n", start, end), offset + size
 
-    def _item(self, start: int, end: int, line: int, loads: Callable[[bytes], Any], depth: int) -> JsonItem:
-        """`depth` is the nesting that is left to it."""
+    def _parse_value(self, start: int, end: int, line: int, loads: Callable[[bytes], Any], depth: int) -> JsonItem:
+        """Return the one value between two byte offsets. It may be nested at most `depth` levels deep."""
         data = self._data
-        if end - start > packed.LARGE and depth and (opening := data[blank_end(data, start)]) in b"[{":
+        if end - start > packed.LARGE and depth and (opening := data[skip_whitespace(data, start)]) in b"[{":
             members, position, at = {}, start, line
-            for key, first, last in self._members(start, end, opening == ord("[")):
+            for key, first, last in self._member_spans(start, end, opening == ord("[")):
                 at, position = at + data.count(b"\n", position, first), first
-                members[key] = self._item(first, last, at, loads, depth - 1)
+                members[key] = self._parse_value(first, last, at, loads, depth - 1)
             values = (member.value for member in members.values())
             whole = list(values) if opening == ord("[") else dict(zip(members, values, strict=True))
             return JsonItem(whole, start, end, line, members)
@@ -132,28 +138,28 @@ class Parser:
             check_size(self._name, line, end - start)
             if end - start > packed.LARGE:  # a large string is read without orjson's buffer
                 return JsonItem(json.loads(data[start:end]), start, end, line)
-        self._reserve(end - start)
+        self._check_free_memory(end - start)
         value = loads(raw := data[start:end])
         if raw.count(b"{") + raw.count(b"[") > depth:
             check_depth(value, depth)
-        return JsonItem(self._shared(value) if len(data) > packed.LARGE else value, start, end, line)
+        return JsonItem(self._intern_strings(value) if len(data) > packed.LARGE else value, start, end, line)
 
-    def _reserve(self, size: int) -> None:
-        """Raises MemoryError before a value of `size` bytes might not fit. orjson would crash the process instead."""
+    def _check_free_memory(self, size: int) -> None:
+        """Raise MemoryError if a value of `size` bytes might not fit. orjson would crash the process instead."""
         self._unreserved += size
         if self._unreserved > _RESERVED_FOR:
             self._unreserved = 0
             bytes(_RESERVE + _MOST_GROWTH * size)  # its pages are never touched, so this takes no time
 
-    def _members(self, start: int, end: int, is_array: bool) -> Iterator[tuple[str | int, int, int]]:
-        """Each one's key, start and end. msgspec finds their lengths without building or copying them.
+    def _member_spans(self, start: int, end: int, is_array: bool) -> Iterator[tuple[str | int, int, int]]:
+        """Yield the key, start and end of each member of a large object or array, without parsing the members.
 
-        `jsontext._members` cannot serve here: it needs the text decoded, at up to four bytes a character, and builds
+        `jsontext.members` cannot serve here: it needs the text decoded, at up to four bytes a character, and builds
         each value to find its end. Nor can this serve there, as it refuses NaN and a key that is given twice.
         """
         data, view = self._data, memoryview(self._data)[start:end]
         found: Any = msgspec.json.decode(view, type=list[msgspec.Raw] if is_array else dict[str, msgspec.Raw])
-        self.count(len(found))
+        self.count_records(len(found))
         for key, raw in enumerate(found) if is_array else found.items():
             gap = (_TO_ELEMENT if is_array else _TO_FIELD).match(data, start)
             if not (gap and data.startswith(raw, gap.end())):
@@ -163,20 +169,21 @@ class Parser:
         if not _CLOSING.fullmatch(data, start, end):
             raise ValueError("a key is given twice, so the lengths do not tell the places")
 
-    def _shared(self, value: Any) -> Any:
-        """The same value in less memory: strings that were seen a moment ago are held once."""
+    def _intern_strings(self, value: Any) -> Any:
+        """Return an equal value that takes less memory, because recently seen strings are stored only once."""
         if type(value) is str:
             if len(self._strings) > _REMEMBERED:
                 self._strings.clear()
             return self._strings.setdefault(value, value)
         if type(value) is dict:
-            return {self._strings.setdefault(key, key): self._shared(item) for key, item in value.items()}
+            return {self._strings.setdefault(key, key): self._intern_strings(item) for key, item in value.items()}
         if type(value) is list:
-            value[:] = map(self._shared, value)
+            value[:] = map(self._intern_strings, value)
         return value
 
 
 def check_size(name: str, line: int, size: int) -> None:
+    """Raise `AcmError` if the record at this line of the file is over the size limit."""
     if size > LARGEST_RECORD:
         raise AcmError.at(
             name,
@@ -185,10 +192,11 @@ def check_size(name: str, line: int, size: int) -> None:
         )
 
 
-def blank_end(data: bytes, start: int) -> int:
+def skip_whitespace(data: bytes, start: int) -> int:
+    """Return the offset of the first byte from `start` on that is not whitespace."""
     return _BLANK.match(data, start).end()  # type: ignore[union-attr]
 
 
-def _exact(raw: bytes) -> Any:
-    """Documents are read with `json` at any size: orjson would round a very large integer, and so change a hash."""
-    return scan(raw.decode(), 0)[0]
+def _parse_with_stdlib(raw: bytes) -> Any:
+    """Return the value as `json` parses it. orjson would round a very large integer, and so change a hash."""
+    return parse_at(raw.decode(), 0)[0]

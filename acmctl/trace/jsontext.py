@@ -1,4 +1,4 @@
-"""JSON as real logs hold it, and edits that leave every other byte alone."""
+"""Reads JSON as real logs hold it, and edits it while leaving every other byte alone."""
 
 import json
 import marshal
@@ -22,16 +22,18 @@ _CONTAINERS = (dict, list)
 _BLANK = re.compile(r"[ \t\r\n]*")
 
 
-def _integer(digits: str) -> int | float:
-    """Beyond 64 bits a float where one holds it, as from orjson: a value must not depend on its parser."""
+def _parse_integer(digits: str) -> int | float:
+    """Return the number as orjson would: an int up to 64 bits, and beyond that a float if one can hold it."""
     exact = int(digits)
     return exact if -(2**63) <= exact < 2**64 or math.isinf(float(digits)) else float(digits)
 
 
-_DECODER = json.JSONDecoder(strict=False, parse_int=_integer)
+_DECODER = json.JSONDecoder(strict=False, parse_int=_parse_integer)
 
 
 class TooDeepError(ValueError):
+    """A value has more levels of nesting than `DEEPEST`."""
+
     def __str__(self) -> str:
         return f"nested too deeply: the limit is {DEEPEST} levels"
 
@@ -54,7 +56,7 @@ class _Branch(dict[Any, Any]):
 
 
 def loads(text: str | bytes) -> Any:
-    """Raises ValueError. Takes the NaN and lone surrogates that orjson refuses."""
+    """Return the parsed JSON, or raise ValueError. Unlike orjson, it accepts NaN and lone surrogates."""
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError:
@@ -68,7 +70,7 @@ def loads(text: str | bytes) -> Any:
 
 
 def check_depth(value: Any, depth: int = DEEPEST) -> None:
-    """Raises `TooDeepError`, also for a Python value that holds itself."""
+    """Raise `TooDeepError` if the value is nested more than `depth` levels deep, or contains itself."""
     if isinstance(value, _CONTAINERS):
         if not depth:
             raise TooDeepError
@@ -78,21 +80,22 @@ def check_depth(value: Any, depth: int = DEEPEST) -> None:
 
 
 def temporary_copy(value: Any) -> Any:
-    """A copy of a parsed value to give to `dumps`, after which a string keeps its UTF-8 form as long as it lives."""
+    """Return a deep copy to give to `dumps`, which makes each string keep a UTF-8 copy for as long as it lives."""
     return marshal.loads(marshal.dumps(value))
 
 
-def scan(text: str, start: int) -> tuple[Any, int]:
-    """The value that starts at `start`, and where it ends."""
+def parse_at(text: str, start: int) -> tuple[Any, int]:
+    """Return the JSON value that starts at `start`, and the offset at which it ends."""
     return _DECODER.raw_decode(text, start)
 
 
 def skip_blank(text: str, start: int) -> int:
+    """Return the offset of the first character from `start` on that is not whitespace."""
     return _BLANK.match(text, start).end()  # type: ignore[union-attr]
 
 
 def get(value: Any, *path: str | int) -> Any:
-    """The value at `path`, or None where the data has another shape."""
+    """Return the value at `path`, or None where the data has another shape."""
     for key in path:
         if isinstance(value, dict):
             value = value.get(key)
@@ -104,17 +107,19 @@ def get(value: Any, *path: str | int) -> Any:
 
 
 def text_at(value: Any, *path: str | int) -> str:
+    """Return the string at `path`, or "" if there is none."""
     found = get(value, *path)
     return found if isinstance(found, str) else ""
 
 
 def list_at(value: Any, *path: str | int) -> list[Any]:
+    """Return the list at `path`, or [] if there is none."""
     found = get(value, *path)
     return found if isinstance(found, list) else []
 
 
 def strings(value: Any) -> Iterator[tuple[Path, str]]:
-    """Every string in `value`, in order, with its path."""
+    """Yield the path and text of every string in `value`, in order."""
     stack: list[tuple[Path, Any]] = [((), value)]
     while stack:
         path, item = stack.pop()
@@ -127,19 +132,19 @@ def strings(value: Any) -> Iterator[tuple[Path, str]]:
 
 
 def edited(value: Any, edits: Edits) -> Any:
-    """A copy of `value` with the edits made. It shares whatever they leave alone."""
-    return _edited(value, _tree(edits))
+    """Return a copy of `value` with the edits made. It shares whatever they leave alone."""
+    return _apply_to_value(value, _nest_edits(edits))
 
 
 def splice(text: str, edits: Edits) -> str:
-    """JSON text with the edits made, and all else as it was written."""
+    """Return the JSON text with the edits made, and everything else exactly as it was written."""
     start = skip_blank(text, 0)
     end = len(text.rstrip(" \t\r\n"))
-    return text[:start] + _spliced(text, start, end, _tree(edits)) + text[end:]
+    return text[:start] + _apply_to_text(text, start, end, _nest_edits(edits)) + text[end:]
 
 
 def spans(text: str, paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
-    """Where the value at each path starts and ends."""
+    """Return the start and end offsets, in the JSON text, of the value at each path."""
     found: dict[Path, tuple[int, int]] = {(): (skip_blank(text, 0), len(text))}
     for path in paths:
         for depth in range(len(path)):
@@ -149,7 +154,8 @@ def spans(text: str, paths: Iterable[Path]) -> dict[Path, tuple[int, int]]:
     return found
 
 
-def _tree(edits: Edits) -> Any:
+def _nest_edits(edits: Edits) -> Any:
+    """Return the edits as nested `_Branch` mappings, one level for each key of their paths."""
     if () in edits:
         return edits[()]
     root = _Branch()
@@ -164,13 +170,14 @@ def _tree(edits: Edits) -> Any:
     return root
 
 
-def _edited(value: Any, change: Any) -> Any:
+def _apply_to_value(value: Any, change: Any) -> Any:
+    """Return a copy of `value` with `change` applied, which is a `_Branch` of edits or a replacement."""
     if not isinstance(change, _Branch):
         return change
     if not change:
         return value
     if not isinstance(value, dict):
-        items = [_edited(item, change[index]) if index in change else item for index, item in enumerate(value)]
+        items = [_apply_to_value(item, change[index]) if index in change else item for index, item in enumerate(value)]
         items += [item for index, item in change.items() if index >= len(value)]
         return [item for item in items if item is not DELETE]
     copy = dict(value)
@@ -178,26 +185,27 @@ def _edited(value: Any, change: Any) -> Any:
         if inner is DELETE:
             copy.pop(key, None)
         else:
-            copy[key] = _edited(copy.get(key), inner)
+            copy[key] = _apply_to_value(copy.get(key), inner)
     return copy
 
 
 def members(text: str, start: int) -> list[Member]:
-    """The members of the object or array at `start`, in any JSON that `loads` takes. See also `Parser._members`."""
+    """Return the position of each member of the object or array at `start`, in any JSON that `loads` accepts."""
     found: list[Member] = []
     position = skip_blank(text, start + 1)
     while text[position] not in "]}":
         key, value = len(found), position
         if text[start] == "{":
-            key, colon = scan(text, position)
+            key, colon = parse_at(text, position)
             value = skip_blank(text, skip_blank(text, colon) + 1)
-        found.append(Member(key, position, value, scan(text, value)[1]))
+        found.append(Member(key, position, value, parse_at(text, value)[1]))
         position = skip_blank(text, found[-1].end)
         position = skip_blank(text, position + 1) if text[position] == "," else position
     return found
 
 
-def _spliced(text: str, start: int, end: int, change: Any) -> str:
+def _apply_to_text(text: str, start: int, end: int, change: Any) -> str:
+    """Return `text[start:end]` with `change` applied, which is a `_Branch` of edits or a replacement."""
     if not isinstance(change, _Branch):
         return change if isinstance(change, Raw) else dumps(change)
     if not change:
@@ -210,8 +218,8 @@ def _spliced(text: str, start: int, end: int, change: Any) -> str:
         comma = text[inside[index - 1].end : member.start] if index else comma
         inner = change.get(member.key, _Branch())
         if inner is not DELETE and (member.key not in change or effective[member.key] is member):
-            pieces += [comma, text[member.start : member.value] + _spliced(text, member.value, member.end, inner)]
+            pieces += [comma, text[member.start : member.value] + _apply_to_text(text, member.value, member.end, inner)]
     for key, inner in change.items():
         if key not in effective and inner is not DELETE:
-            pieces += [comma, (f"{dumps(key)}:" if text[start] == "{" else "") + _spliced(text, 0, 0, inner)]
+            pieces += [comma, (f"{dumps(key)}:" if text[start] == "{" else "") + _apply_to_text(text, 0, 0, inner)]
     return text[start:first] + "".join(pieces[1:]) + text[last:end]

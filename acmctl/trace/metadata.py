@@ -1,4 +1,4 @@
-"""What a trace's bookkeeping says: the session's id, its working directory, and the time of each record."""
+"""Reads a trace's metadata: the session's id, its working directory, and the time of each record."""
 
 import posixpath
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ _COPYING = timedelta(seconds=2)  # a fork copies its parent's records at once, s
 
 
 def session_id(records: Sequence[Record]) -> str | None:
-    """The id that the client gave the session."""
+    """Return the id that the client gave the session, or None."""
     for record in records[:50]:
         opens = text_at(record.value, "type") in ("session_meta", "session")
         for path in (("payload", "id"), ("id",)) if opens else _SESSIONS:
@@ -27,19 +27,19 @@ def session_id(records: Sequence[Record]) -> str | None:
 
 
 def working_folder(records: Iterable[Record]) -> str | None:
-    """The first working directory that the records name."""
+    """Return the first working directory that the records name."""
     named = (text_at(record.value, *path) for record in records for path in _FOLDERS)
     return next((posixpath.normpath(folder) for folder in named if folder), None)
 
 
 def remote_url(record: Record) -> str:
-    """The URL of the repository, if the record is a session's header and names one."""
+    """Return the URL of the repository if the record is a session's header that names one, or else ""."""
     is_header = text_at(record.value, "type") == "session_meta"
     return text_at(record.value, "payload", "git", "repository_url") if is_header else ""
 
 
 def record_times(records: Sequence[Record], wanted: Iterable[Record]) -> Iterator[datetime | None]:
-    """The time of each `wanted` record, else that of the nearest earlier one.
+    """Yield the time of each `wanted` record, or else that of the nearest earlier record that has one.
 
     Codex stamps the records that a fork copies with the time of the fork. They get the parent's start instead.
     """
@@ -60,12 +60,12 @@ def record_times(records: Sequence[Record], wanted: Iterable[Record]) -> Iterato
 
 
 def time_in(value: Any) -> datetime | None:
-    """The time that a record gives itself."""
-    return next(filter(None, (_moment(get(value, name)) for name in _TIMES)), None)
+    """Return the timestamp in a record's value, or None."""
+    return next(filter(None, (_as_time(get(value, name)) for name in _TIMES)), None)
 
 
-def _moment(time: Any) -> datetime | None:
-    """The value as a time, or None: a client's bookkeeping may hold anything under such names."""
+def _as_time(time: Any) -> datetime | None:
+    """Return the value as a time, or None if it is not one."""
     try:
         return parse_time(time) if time and isinstance(time, str | int | float) and len(str(time)) > 7 else None
     except AcmError:

@@ -97,6 +97,8 @@ class Segment:
     """Further results may follow under its call id."""
     warning: str = ""
     """A warning for the user about how the segment was read."""
+    has_unknown_type: bool = False
+    """It stays whole because acmctl does not know its type, as its `warning` says."""
 
     # Set when the segment joins a thread.
     block: int = 0
@@ -188,6 +190,10 @@ class Record:
     """The record that this bookkeeping describes. It is removed if that record is cut or dropped."""
     drop_reason: str = ""
     """The reason why every compaction removes this record, or an empty string if it may stay."""
+    is_superseded: bool = False
+    """It is dropped as a harness's summary or copy of records that are still in the file."""
+    is_rewound: bool = False
+    """It is dropped because the user went back to an earlier point."""
     is_compaction_boundary: bool = False
     """It marks a place where the harness compacted."""
     essential: bool = False
@@ -223,6 +229,7 @@ def cached_on_segment(function: Callable[[Segment], T]) -> Callable[[Segment], T
 
     @wraps(function)
     def remembered(segment: Segment) -> T:
+        """Return the cached answer for the segment, computing it the first time."""
         if function not in segment.memo:
             segment.memo[function] = function(segment)
         return segment.memo[function]  # type: ignore[no-any-return]

@@ -1,4 +1,4 @@
-"""The bytes of a file. They are needed again only for what is written, so a large file's are not held as they are."""
+"""Keeps the bytes of a file for writing the output, without holding a large file in memory as it is."""
 
 import zlib
 from pathlib import Path
@@ -10,15 +10,15 @@ _BLOCK = 1 << 18
 
 
 class Packed:
-    """Slices that are read in order cost one pass over the file."""
+    """A file's bytes. Those of a large file are held compressed, or read from disk again in blocks."""
 
     def __init__(self, data: bytes, file: Path | None = None) -> None:
-        """They are read again from `file` if it holds these very bytes, and else held compressed. The file may grow."""
+        """Keep `data`. If it is large and `file` starts with the same bytes, it is read from there when needed."""
         self._size, self._block = len(data), data[:_BLOCK] if len(data) > LARGE else data
         self._number = 0  # of `_block`
         blocks = [memoryview(data)[start : start + _BLOCK] for start in range(0, len(data), _BLOCK)]
         self._sums = list(map(zlib.crc32, blocks)) if len(data) > LARGE else []
-        self._file = file.absolute() if self._sums and file and _block_of(file, 0, len(data)) == self._block else None
+        self._file = file.absolute() if self._sums and file and _read_block(file, 0, len(data)) == self._block else None
         self._compressed = [zlib.compress(block, 1) for block in blocks] if self._sums and not self._file else []
 
     def __bytes__(self) -> bytes:
@@ -28,15 +28,17 @@ class Packed:
         return self._size
 
     def read(self, start: int, end: int) -> bytes:
+        """Return the bytes from `start` to `end`. Slices that are read in order cost one pass over the file."""
         if not self._sums:
             return self._block[start:end]
         offsets = range(start - start % _BLOCK, end, _BLOCK)
-        return b"".join([self._fetch(at // _BLOCK)[max(start - at, 0) : end - at] for at in offsets])
+        return b"".join([self._load_block(at // _BLOCK)[max(start - at, 0) : end - at] for at in offsets])
 
-    def _fetch(self, number: int) -> bytes:
+    def _load_block(self, number: int) -> bytes:
+        """Return the block with this number, or raise `AcmError` if the file on disk has changed."""
         if number != self._number:
             file = self._file
-            block = _block_of(file, number, self._size) if file else zlib.decompress(self._compressed[number])
+            block = _read_block(file, number, self._size) if file else zlib.decompress(self._compressed[number])
             if zlib.crc32(block) != self._sums[number]:
                 raise AcmError.at(
                     str(file), None, "was changed or removed while it was being read. Run the command again."
@@ -45,8 +47,8 @@ class Packed:
         return self._block
 
 
-def _block_of(file: Path, number: int, size: int) -> bytes:
-    """Empty where it cannot be read a second time, as a pipe cannot."""
+def _read_block(file: Path, number: int, size: int) -> bytes:
+    """Return one block of the file's first `size` bytes, or b"" if it cannot be read again, as for a pipe."""
     try:
         if not file.is_file():
             return b""

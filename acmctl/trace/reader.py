@@ -1,4 +1,4 @@
-"""From bytes or Python values to a trace."""
+"""Turns bytes or Python values into a parsed trace."""
 
 import re
 from collections.abc import Sequence
@@ -30,6 +30,8 @@ _BATCH = 256  # segments that are counted at once; counting copies their text
 
 @dataclass(eq=False)
 class ParsedTrace:
+    """A trace that has been read: its JSON values, its format and its conversations."""
+
     name: str
     values: list[Any]
     format: Format
@@ -40,25 +42,31 @@ class ParsedTrace:
 
     @property
     def records(self) -> list[Record]:
+        """Return the records of all episodes, wrappers included."""
         return [record for episode in self.episodes for record in episode.all_records]
 
     @property
     def segments(self) -> list[Segment]:
+        """Return the segments of all episodes, in order."""
         return [segment for episode in self.episodes for segment in episode.thread.segments]
 
     @property
     def model(self) -> str | None:
+        """Return the first model that an episode names, or None."""
         return next((episode.model for episode in self.episodes if episode.model), None)
 
     @property
     def warnings(self) -> list[str]:
+        """Return the warnings about bad lines and about text that the format did not understand."""
         return [*(self.source.warnings if self.source else ()), *self.unread_warnings]
 
     def count(self, tokenizer: Tokenizer) -> None:
-        count(self.segments, tokenizer)
+        """Set the token counts of all segments."""
+        count_tokens(self.segments, tokenizer)
 
 
-def count(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
+def count_tokens(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
+    """Set `tokens` and `overhead` on each segment."""
     for start in range(0, len(segments), _BATCH):
         batch = segments[start : start + _BATCH]
         for segment, tokens in zip(batch, measure(tokenizer, batch), strict=True):
@@ -69,7 +77,7 @@ def count(segments: Sequence[Segment], tokenizer: Tokenizer) -> None:
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads traces. A format says where the text lies, and the vocabulary whose it is."""
+    """Reads traces. The format says where the text is, and the vocabulary says who wrote it."""
 
     vocabulary: Vocabulary
     revision: int = REVISION
@@ -77,12 +85,13 @@ class Reader:
     def read_trace(
         self, data: bytes, name: str, format: str | None = None, skip_bad_lines: bool = False
     ) -> ParsedTrace:
-        """A caller that keeps no hold on `data` has its memory back before the records are read."""
+        """Return the trace in a file's bytes. If the caller keeps no reference to `data`, it is freed early."""
         source = parse(data, name, skip_bad_lines)
         del data
         return self.from_source(source, format)
 
     def from_source(self, source: JsonSource, format: str | None = None) -> ParsedTrace:
+        """Return the trace in a parsed JSON file. A proxy capture or telemetry export is first made a conversation."""
         forced = bool(format)
         spans = (format or "").lower() == SPANS
         capture = (
@@ -95,7 +104,7 @@ class Reader:
             format = capture.format
         trace = self.from_values(source.values, source.name, format)
         trace.source = source
-        _place(trace.records, source)
+        _set_line_numbers(trace.records, source)
         for record, line in zip(trace.records, capture.lines if capture else (), strict=False):
             record.line = line
         if not forced:
@@ -106,9 +115,9 @@ class Reader:
         return trace
 
     def from_values(self, values: list[Any], name: str, format: str | None = None) -> ParsedTrace:
-        """`values` are the top-level values of a file: its lines, or its one document."""
+        """Return the trace in a file's top-level values, which are its lines or its one document."""
         episodes = find_episodes(values, self.revision)
-        chosen = named_format(format, self.revision) if format else detect(episodes, name, self.revision)
+        chosen = named_format(format, self.revision) if format else detect_format(episodes, name, self.revision)
         for episode in episodes:
             chosen.flatten_records(episode)
             self.read_episode(episode, chosen)
@@ -125,14 +134,15 @@ class Reader:
         return trace
 
     def read_episode(self, episode: Episode, format: Format, preamble: list[Segment] | None = None) -> None:
+        """Fill in the episode's segments, model and thread. `preamble` replaces the wrapper's own segments."""
         if episode.wrapper:
             episode.wrapper.segments = (
-                self._attributed(format.wrapper_segments(episode.wrapper)) if preamble is None else preamble
+                self._identify_speakers(format.wrapper_segments(episode.wrapper)) if preamble is None else preamble
             )
         for record in episode.records:
             self.read_record(record, format)
             if len(episode.records) > _LONG:
-                _tighten(record)
+                _reduce_memory(record)
         format.cross_reference(episode)
         episode.model = format.model(episode)
         episode.thread = Thread(format.system_between_turns, format.voids_thinking(episode.model), format.takes_turns)
@@ -140,10 +150,11 @@ class Reader:
             episode.thread.add(record)
 
     def read_record(self, record: Record, format: Format) -> None:
-        record.segments = self._attributed(format.segments(record))
+        """Fill in the record's segments."""
+        record.segments = self._identify_speakers(format.segments(record))
 
-    def _attributed(self, segments: list[Segment]) -> list[Segment]:
-        """The segments, with what a harness wrote in the user's role told from what the person typed."""
+    def _identify_speakers(self, segments: list[Segment]) -> list[Segment]:
+        """Return the segments, with a new kind for any text in the user's role that a harness wrote."""
         found: list[Segment] = []
         heading: Segment | None = None
         for segment in segments:
@@ -162,8 +173,8 @@ class Reader:
         return found
 
 
-def _place(records: list[Record], source: JsonSource) -> None:
-    """Give each record its line, and refuse one that is too large."""
+def _set_line_numbers(records: list[Record], source: JsonSource) -> None:
+    """Give each record its line number, and raise `AcmError` for one that is too large."""
     nested = source.locate(record.path for record in records if len(record.path) > 1)
     for record in records:
         if len(record.path) > 1:
@@ -177,27 +188,30 @@ def _place(records: list[Record], source: JsonSource) -> None:
         check_size(source.name, record.line, size)
 
 
-def _tighten(record: Record) -> None:
-    """Lists have room to grow and most paths are alike, which is a tenth of the memory of a long trace."""
-    record.copies = _shared(tuple(record.copies))
+def _reduce_memory(record: Record) -> None:
+    """Store the record's lists as tuples and share equal paths, which saves a tenth of a long trace's memory."""
+    record.copies = _intern(tuple(record.copies))
     for segment in record.segments:
-        segment.path = _shared(segment.path)
-        segment.bodies = tuple([Body(_shared(b.path), b.value, tuple(b.texts), b.encoded) for b in segment.bodies])
+        segment.path = _intern(segment.path)
+        segment.bodies = tuple([Body(_intern(b.path), b.value, tuple(b.texts), b.encoded) for b in segment.bodies])
 
 
 @lru_cache(maxsize=1024)
-def _shared(value: tuple[Any, ...]) -> tuple[Any, ...]:
+def _intern(value: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Return an equal tuple that was seen recently, so that it is stored only once."""
     return value
 
 
 def named_format(name: str, revision: int = REVISION) -> Format:
+    """Return the format with this name, or raise `AcmError`."""
     formats = formats_of(revision)
     if name.lower() not in formats:
         raise AcmError(f"unknown format {name!r}. {suggest(name, sorted([*formats, SPANS]))}")
     return formats[name.lower()]
 
 
-def detect(episodes: list[Episode], name: str, revision: int = REVISION) -> Format:
+def detect_format(episodes: list[Episode], name: str, revision: int = REVISION) -> Format:
+    """Return the format of the episodes, or raise `NoTraceError` for the file called `name`."""
     formats = formats_of(revision)
     first = next((record.value for episode in episodes for record in episode.records), None)
     if isinstance(first, dict) and first.keys() >= {"segment_id", "kept", "reason"}:  # it would pass for an event log

@@ -1,4 +1,4 @@
-"""Where Claude Code and Codex keep the sessions of a working directory."""
+"""Finds the session files that Claude Code and Codex keep for a working directory."""
 
 import contextlib
 import io
@@ -31,19 +31,21 @@ class SessionStart(NamedTuple):
 
 
 def client_folders() -> tuple[Path, Path]:
-    """The folders below which Claude Code and Codex look for sessions."""
+    """Return the folders below which Claude Code and Codex look for sessions."""
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or "~/.claude").expanduser()
     codex = Path(os.environ.get("CODEX_HOME") or "~/.codex").expanduser()
     return claude / "projects", codex / "sessions"
 
 
 def client_files() -> list[str]:
-    """The absolute path of every file that may be a session of either client, archived ones too."""
+    """Return the absolute path of every file that may be a session of either client, archived ones too."""
     claude, codex = (folder.absolute() for folder in client_folders())
-    projects = [f"{claude}{os.sep}{name}" for name in _names(claude)]
-    found = [f"{folder}{os.sep}{name}" for folder in projects for name in _names(folder) if name.endswith(".jsonl")]
+    projects = [f"{claude}{os.sep}{name}" for name in _list_folder(claude)]
+    found = [
+        f"{folder}{os.sep}{name}" for folder in projects for name in _list_folder(folder) if name.endswith(".jsonl")
+    ]
     for folder, _, names in chain.from_iterable(os.walk(codex.with_name(name)) for name in _ROLLOUT_FOLDERS):
-        found += [f"{folder}{os.sep}{name}" for name in _rollouts(set(names))]
+        found += [f"{folder}{os.sep}{name}" for name in _rollout_names(set(names))]
     return sorted(found)
 
 
@@ -53,10 +55,10 @@ def subagent_files(session: Path) -> list[Path]:
 
 
 def start_of(file: Path, subagents: bool = False) -> SessionStart | None:
-    """Where the session in a client's file was started. None for a file without a conversation.
+    """Return where the session in a client's file was started, or None if the file has no conversation.
 
-    It is also None for a subagent's file, unless `subagents` is set.
-    Raises `OSError` if the file cannot be read, and `ValueError` if its opening is damaged or still being written.
+    It is also None for a subagent's file, unless `subagents` is set. Raises `OSError` if the file cannot be read, and
+    `ValueError` if its opening is damaged or still being written.
     """
     if file.name.startswith("rollout-"):
         header = get(loads(_first_line(file)), "payload")
@@ -79,12 +81,12 @@ def was_moved_to(folder: Path, kept_in: str, start: SessionStart) -> bool:
 
 
 def sessions_of(cwd: Path) -> list[Path]:
-    """Both clients' sessions that were started in `cwd`, the last written first. Those of subagents are left out."""
-    return list(_sessions(cwd.resolve()))
+    """Return both clients' sessions that were started in `cwd`, newest first, without those of subagents."""
+    return list(_find_sessions(cwd.resolve()))
 
 
 def sessions_since(folder: Path, since: str) -> list[Path]:
-    """Those that were worked in since a time, oldest first. Finding none is an error."""
+    """Return the folder's sessions that were written to since a time, oldest first. Raise if there are none."""
     start = parse_time(since, "--since").timestamp()
     if not (recent := [file for file in sessions_of(folder) if file.stat().st_mtime >= start]):
         raise AcmError(
@@ -95,11 +97,11 @@ def sessions_since(folder: Path, since: str) -> list[Path]:
 
 
 def newest_session(cwd: Path) -> Path:
-    """Of `cwd`, else of the nearest folder above it in the same repository, since an agent may have changed folder."""
+    """Return the newest session of `cwd`, or else of the nearest folder above it in the same repository."""
     folders = [cwd.resolve(), *cwd.resolve().parents]
     root = next((index for index, folder in enumerate(folders) if (folder / ".git").exists()), 0)
     for folder in folders[: root + 1]:
-        if found := next(_sessions(folder), None):
+        if found := next(_find_sessions(folder), None):
             return found
     claude, codex = client_folders()
     raise AcmError(
@@ -109,7 +111,7 @@ def newest_session(cwd: Path) -> Path:
 
 
 def stored_path(file: Path) -> Path:
-    """The name that a file has now. Codex compresses a rollout that lies idle, and unpacks it to resume it."""
+    """Return the path that a session file has now, since Codex compresses an idle one and unpacks it to resume."""
     if not file.name.startswith("rollout-") or os.path.exists(file):  # noqa: PTH110
         return file
     other = file.with_suffix("") if file.suffix == ".zst" else file.with_name(f"{file.name}.zst")
@@ -117,7 +119,10 @@ def stored_path(file: Path) -> Path:
 
 
 def find_rollout(rollout: str, near: Path | None) -> Path | None:
-    """The file of the rollout with that id: beside `near`, in the Codex home that holds `near`, or in the user's."""
+    """Return the Codex session file (a rollout) with this id, or None.
+
+    It is looked for beside `near`, in the Codex home that holds `near`, and in the user's.
+    """
     if not re.fullmatch(r"[\w-]{1,100}", rollout):
         return None
     above = near.resolve().parents if near else ()
@@ -129,7 +134,7 @@ def find_rollout(rollout: str, near: Path | None) -> Path | None:
 
 
 def missing_rollout(header: Any, file: Path | None) -> str:
-    """The id of a rollout that holds earlier turns of the session with that header, and cannot be found or read."""
+    """Return the id of an unreadable Codex file that holds earlier turns of this session, or else ""."""
     from acmctl.trace.formats.codex import HISTORY_BASE  # the formats are slow to import, and a search needs none
 
     seen = set()
@@ -145,7 +150,7 @@ def missing_rollout(header: Any, file: Path | None) -> str:
 
 
 def copy_session_data(old: Path, new: Path) -> None:
-    """Copy what Claude Code keeps under a session's id, for the session in the file `new`."""
+    """Copy the tasks, file history, environment and subagents of Claude Code's session `old` to `new`."""
     project = old.resolve().parent
     if project.parent.name != "projects":
         return
@@ -160,12 +165,13 @@ def copy_session_data(old: Path, new: Path) -> None:
             ) from None
 
 
-def _sessions(cwd: Path) -> Iterator[Path]:
+def _find_sessions(cwd: Path) -> Iterator[Path]:
+    """Yield the sessions that were started in `cwd` or moved to it, newest first."""
     claude, codex = client_folders()
     files = set(claude.glob(f"{project_pattern(cwd)}/*.jsonl"))
     if named := os.environ.get("CLAUDE_CODE_PROJECT_DIR_NAME"):
         files.update((claude / named).glob("*.jsonl"))
-    files.update(Path(folder, name) for folder, _, names in os.walk(codex) for name in _rollouts(set(names)))
+    files.update(Path(folder, name) for folder, _, names in os.walk(codex) for name in _rollout_names(set(names)))
     for file in sorted(files, key=lambda file: (written_at(file), file), reverse=True):
         with contextlib.suppress(OSError, ValueError):
             if (start := start_of(file)) and (
@@ -174,20 +180,24 @@ def _sessions(cwd: Path) -> Iterator[Path]:
                 yield file
 
 
-def _names(folder: Path | str) -> list[str]:
+def _list_folder(folder: Path | str) -> list[str]:
+    """Return the names in a folder, or [] if it cannot be read."""
     try:
         return os.listdir(folder)  # noqa: PTH208  # several times quicker than pathlib
     except OSError:
         return []
 
 
-def _rollouts(names: set[str]) -> list[str]:
-    """The rollouts among a folder's names. While Codex compresses one, both forms exist, and the plain one counts."""
+def _rollout_names(names: set[str]) -> list[str]:
+    """Return the names that are Codex sessions. Of a plain and a compressed copy, only the plain one counts."""
     return [name for name in names if _ROLLOUT.fullmatch(name) and not (name.endswith(".zst") and name[:-4] in names)]
 
 
 def project_pattern(cwd: Path | str) -> str:
-    """Each UTF-16 unit that is no ASCII letter or digit becomes a dash."""
+    """Return a glob for the name of the folder in which Claude Code keeps the sessions of `cwd`.
+
+    Each UTF-16 unit that is not an ASCII letter or digit becomes a dash.
+    """
     path = unicodedata.normalize("NFC", str(cwd))
     name = re.sub("[^A-Za-z0-9]", lambda match: "--" if ord(match[0]) > 0xFFFF else "-", path)
     return name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}-*"
@@ -202,6 +212,7 @@ def written_at(file: Path) -> int:
 
 
 def _first_line(file: Path) -> bytes:
+    """Return the file's first line, decompressed if the file is `.zst`."""
     with file.open("rb") as stream:
         if file.suffix != ".zst":
             return stream.readline()

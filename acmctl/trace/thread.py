@@ -1,4 +1,4 @@
-"""A conversation in the order that the model reads it: steps, pairs, and what must stay together."""
+"""Holds a conversation in the order that the model reads it, and says which segments must stay together."""
 
 from collections.abc import Iterator
 
@@ -21,6 +21,8 @@ class Thread:
         self.steps: list[Step] = []
         self.call_ids: set[str | None] = set()
         self.warnings: dict[str, None] = {}
+        self.warned_of_unknown = False
+        """True if a warning already says that some part was not understood."""
         self._replies: dict[object, Step] = {}
         self._calls: dict[str, list[Segment]] = {}
         self._early: dict[str, Segment] = {}
@@ -51,6 +53,7 @@ class Thread:
                 segment.step.segments.append(segment)
             if segment.warning:
                 self.warnings[segment.warning] = None
+                self.warned_of_unknown |= segment.has_unknown_type
             segment.turn = len(self.steps)
             self.segments.append(segment)
 
@@ -115,9 +118,10 @@ class Thread:
 
         A marker may stand in for their text.
         """
-        return (other for other in self._companions(segment, end) if other and other.index < end)
+        return (other for other in self._possible_companions(segment, end) if other and other.index < end)
 
-    def _companions(self, segment: Segment, end: int) -> Iterator[Segment | None]:
+    def _possible_companions(self, segment: Segment, end: int) -> Iterator[Segment | None]:
+        """Yield what must be kept with `segment`. It may also yield None, and segments from `end` on."""
         yield segment.partner
         yield segment.parent
         yield segment.repeats

@@ -67,9 +67,9 @@ def test_awkward_text_is_counted():
 @pytest.fixture
 def without_toktok(monkeypatch):
     monkeypatch.setitem(sys.modules, "toktok", None)
-    tokens._counter.cache_clear()
+    tokens._batch_counter.cache_clear()
     yield
-    tokens._counter.cache_clear()
+    tokens._batch_counter.cache_clear()
 
 
 def test_tiktoken_counts_where_toktok_has_no_wheel(without_toktok, monkeypatch):

@@ -194,7 +194,7 @@ def test_a_purge_of_a_ref_says_how_to_go_on(acmctl):
 def test_a_terminal_shows_the_querys_words_in_bold(monkeypatch, capfd):
     session("s/a.jsonl", "2026-03-02", "Caching is in Redis.", "Done.")
     monkeypatch.setattr(search_command, "styled", lambda text, style: f"<{style}>{text}</>")
-    search_command.print_for_a_person(search("is it cached?", "s"), "is it cached?")
+    search_command._print_for_terminal(search("is it cached?", "s"), "is it cached?")
     assert "    <bold>Caching</> is in Redis.\n" in capfd.readouterr().out
 
 

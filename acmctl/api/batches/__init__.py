@@ -31,7 +31,7 @@ def names_folder(output: str) -> bool:
 
 
 def source_of(file: Path) -> tuple[Path | BinaryIO, str]:
-    """What to read for a file of a batch, which may be `-`, and its name in messages."""
+    """Return what to read for a file of a batch, which is stdin for `-`, and its name in messages."""
     return (sys.stdin.buffer, "<stdin>") if file == STDIN else (file, str(file))
 
 
@@ -52,7 +52,7 @@ class Batch(ABC):
 
     @abstractmethod
     def progress(self, files: list[Path]) -> AbstractContextManager[Callable[[Path], object]]:
-        """Return a context that gives what to call as each of the files ends."""
+        """Return a context manager that shows progress. It gives a function to call as each file is finished."""
 
     def __enter__(self) -> Self:
         self._open.enter_context(self._runner)
@@ -69,17 +69,19 @@ class Batch(ABC):
         return {file: weight(file) for file in files}
 
     def warn(self, warnings: Iterable[str]) -> None:
+        """Report each warning to the user."""
         for warning in warnings:
             self.say(f"warning: {warning}")
 
     def find(
         self, names: Sequence[str], wanted: Callable[[Path], bool] = may_be_trace, but: Path | None = None
     ) -> None:
-        """A folder stands for the `wanted` files under it, without those in the folder `but`."""
+        """Add the named files to the batch, and the `wanted` files under named folders, except in the folder `but`."""
 
         output = but and but.resolve()
 
         def left_out(path: Path) -> bool:
+            """True if the path is the output folder, in which case the user is told that it is not searched."""
             if own := bool(output and path.name == output.name and path.resolve() == output):
                 self.say(f"note: {path}: is not searched, since the output goes there")
             return own
@@ -97,7 +99,7 @@ class Batch(ABC):
             raise AcmError(f"{', '.join(names)}: holds no .jsonl or .json file. Hidden folders in it are not searched.")
 
     def results(self, job: Job[T]) -> Iterator[tuple[Path, T]]:
-        """Of the files that were found, in their order. A bad one is reported, and the rest go on."""
+        """Run the job on the batch's files, and yield each file with its value. A bad file is reported and skipped."""
         for file, ending in self.endings(job, list(self.files)):
             if isinstance(ending, JobResult):
                 self.warn(ending.warnings)
@@ -109,11 +111,15 @@ class Batch(ABC):
             raise AcmError("none of these files holds a conversation. Name a trace, or its format with --format.")
 
     def endings(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
+        """Run the job on the files with a progress bar, and yield each file with its result or its failure."""
         with self._open.enter_context(ExitStack()) as showing:  # so that the bar goes before an error is printed
             yield from self._runner.run(job, files, showing.enter_context(self.progress(files)))
 
     def report(self, file: Path, failure: Failure) -> None:
-        """Other JSON in a folder is no fault."""
+        """Tell the user why a file failed, and record it.
+
+        A file found in a folder that is no trace only gets a note.
+        """
         if failure.cause == "no trace" and not self.files[file]:
             self.say(f"note: {file}: passed over, since it holds no conversation")
             self.passed_over += 1
@@ -122,7 +128,7 @@ class Batch(ABC):
             self.failures[file] = failure
 
     def shortfall(self) -> str:
-        """The end of a summary."""
+        """Return the sentences for a summary that say which files were passed over or failed, or ""."""
         passed = f" Passed over {plural(self.passed_over, 'other file')}." if self.passed_over else ""
         names = ", ".join(map(str, list(self.failures)[:_NAMED])) + (", ..." if len(self.failures) > _NAMED else "")
         return passed + (f" {len(self.failures):,} failed: {names}" if self.failures else "")

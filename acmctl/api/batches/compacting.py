@@ -29,6 +29,7 @@ class CompactJob:
     skip_bad_lines: bool
 
     def outputs(self, file: Path) -> Outputs:
+        """Return the paths of one input file's outputs, which mirror its place under `root`."""
         inner, to = absolute(file).relative_to(self.root), self.folders
         return Outputs(
             to.trace and to.trace / inner,
@@ -37,6 +38,7 @@ class CompactJob:
         )
 
     def __call__(self, file: Path) -> JobResult[tuple[int, int]]:
+        """Compact the file, and return its tokens before and after, with the files to write."""
         given, to, recipe = read_file(file, self.format, self.skip_bad_lines), self.outputs(file), self.recipe
         whole = given.original(as_original=recipe.as_original)
         refuse_overwriting(to.by_option, whole.files)
@@ -79,6 +81,7 @@ def compact_many(
 
 
 def _common_folder(names: Sequence[str]) -> Path:
+    """Return the deepest folder that holds all the named files and folders."""
     paths = [absolute(Path(name)) for name in names]
     try:
         return Path(os.path.commonpath([path if is_folder(path) else path.parent for path in paths]))
@@ -87,7 +90,7 @@ def _common_folder(names: Sequence[str]) -> Path:
 
 
 def _refuse_overwriting_any(job: CompactJob, files: list[Path], also_read: Sequence[Path]) -> None:
-    """Before the first write, since one trace's output might be another trace."""
+    """Raise `AcmError` if any file's output would replace an input. It runs before anything is written."""
     sources = {os.path.realpath(file) for file in (*files, *also_read)}
     for file in files:
         for option, output in job.outputs(file).by_option.items():
@@ -96,7 +99,7 @@ def _refuse_overwriting_any(job: CompactJob, files: list[Path], also_read: Seque
 
 
 def _refuse_replacing_an_original(output: Path, new: bytes, file: Path) -> None:
-    """Nobody sees the names that a batch writes. A bare output that was not cut is a copy, and loses nothing."""
+    """Raise `AcmError` if the file at `output` is neither an earlier output nor a copy of the input `file`."""
     if not output.is_file() or (old := read_bytes(output)) == new or read_bytes(file).startswith(old):
         return
     with contextlib.suppress(AcmError):  # what cannot be read as a trace is no output either

@@ -21,15 +21,15 @@ def read_many(batch: Batch, names: Sequence[str], intake: "Intake") -> None:
     """Add the named files, and those in the named folders, to the intake. Nothing is written yet."""
     intake.folders = [Path(name) for name in names if is_folder(name)]
     try:
-        batch.find(names, _wanted)
+        batch.find(names, _is_ingestible)
     except AcmError:  # the folders hold nothing, which is no fault if their last rules file was deleted
         if not intake.has_deleted_files():
             raise
     _read_all(batch, intake)
 
 
-def _wanted(file: Path) -> bool:
-    """Of Markdown, only what is written for an agent."""
+def _is_ingestible(file: Path) -> bool:
+    """True if a file in a folder may be a trace, or is a note or a rules file that is written for an agent."""
     from acmctl.scanning.clients import is_note
     from acmctl.signals.actions import RULES_FILE
 
@@ -39,10 +39,10 @@ def _wanted(file: Path) -> bool:
 
 
 def _read_all(batch: Batch, intake: "Intake") -> None:
-    """In the order given. The first bad file stops it, since the write is all or nothing."""
+    """Add the batch's files to the intake in order. The first bad one stops it, since the write is all or nothing."""
     for level in LEVELS:  # who is asking is settled here, and not on a worker's machine
         intake.reader.defaults.default(level)
-    for file, ending in batch.endings(partial(_read, intake.reader), list(batch.files)):
+    for file, ending in batch.endings(partial(_read_file, intake.reader), list(batch.files)):
         if isinstance(ending, JobResult):
             intake.add(ending.value)
         else:
@@ -50,6 +50,7 @@ def _read_all(batch: Batch, intake: "Intake") -> None:
         batch.stop_if_failed()
 
 
-def _read(reader: "IntakeReader", file: Path) -> "JobResult[Reading]":
+def _read_file(reader: "IntakeReader", file: Path) -> "JobResult[Reading]":
+    """Return what one file of a batch, or stdin, has for the ledger."""
     reading = reader.read(read_stream(sys.stdin.buffer, "<stdin>") if file == STDIN else file)
     return JobResult(reading, rests_on=reading.originals)

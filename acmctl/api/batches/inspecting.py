@@ -24,7 +24,7 @@ def inspect_job(
 ) -> Job[Inventory]:
     """Return the job that inspects one file of a batch."""
     Prices(prices)  # so that a bad file is one error, and not one for each trace
-    return partial(_inspect, top, format, tokenizer, prices, skip_bad_lines)
+    return partial(_inspect_file, top, format, tokenizer, prices, skip_bad_lines)
 
 
 def prices_and_period(
@@ -44,7 +44,7 @@ def bill_many(
 
     batch.files = dict.fromkeys(period.projects, False)
     batch.find(names)
-    return summed_bill(list(batch.results(partial(_charges, prices, format, skip_bad_lines or not names))), period)
+    return summed_bill(list(batch.results(partial(_file_charges, prices, format, skip_bad_lines or not names))), period)
 
 
 def summed_costs(inventories: Sequence[Inventory]) -> list[Cost]:
@@ -68,15 +68,17 @@ def cost_by_part(costs: Sequence[Cost]) -> Iterator[tuple[str, int, float | None
         yield name, sum(row.tokens for row in rows), dollars
 
 
-def _inspect(
+def _inspect_file(
     top: int, format: str | None, tokenizer: str, prices: Path | None, skip_bad_lines: bool, file: Path
 ) -> JobResult[Inventory]:
+    """Return the inventory of one file of a batch, with its warnings."""
     source, name = source_of(file)
     trace = Trace(source, format=format, skip_bad_lines=skip_bad_lines, name=name)
     return JobResult(trace.inspect(top=top, tokenizer=tokenizer, prices=prices), trace.warnings)
 
 
-def _charges(prices: Prices, format: str | None, skip_bad_lines: bool, file: Path) -> JobResult[list[cost.Charge]]:
+def _file_charges(prices: Prices, format: str | None, skip_bad_lines: bool, file: Path) -> JobResult[list[cost.Charge]]:
+    """Return the charge for each request in one file of a batch, with its warnings."""
     from acmctl.api.billing import read_charges
 
     return read_charges(prices, format, skip_bad_lines, source_of(file)[0])

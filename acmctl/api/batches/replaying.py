@@ -32,15 +32,17 @@ def replay_many(
 ) -> list[TraceReplay]:
     """Return the replay of each named trace, or else of each of the period's sessions."""
     batch.files = dict.fromkeys(period.projects, False)
-    batch.find(names, _wanted)
+    batch.find(names, _is_replayable)
     refuse_overwriting({"--html": html}, list(batch.files))
-    return [one for _, one in batch.results(partial(_replay, replayer, format, skip_bad_lines or not names))]
+    return [one for _, one in batch.results(partial(_replay_file, replayer, format, skip_bad_lines or not names))]
 
 
-def _replay(replayer: Replayer, format: str | None, skip_bad_lines: bool, file: Path) -> JobResult[TraceReplay]:
+def _replay_file(replayer: Replayer, format: str | None, skip_bad_lines: bool, file: Path) -> JobResult[TraceReplay]:
+    """Return the replay of one file of a batch, with its warnings."""
     source, name = source_of(file)
     return replayer.job(read_file(source, format, skip_bad_lines, name))
 
 
-def _wanted(file: Path) -> bool:
+def _is_replayable(file: Path) -> bool:
+    """True if a file in a folder may be a trace, and is not a recorded branch that repeats another."""
     return may_be_trace(file) and not _BRANCH.fullmatch(file.name)

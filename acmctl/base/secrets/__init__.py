@@ -15,7 +15,7 @@ _BY_PLACE = (*(sign.find for sign in PLACES), find_kubernetes_values)
 
 
 def find_secrets(text: str) -> Iterator[Secret]:
-    """In order, and never overlapping."""
+    """Yield the secrets in the text, in order and never overlapping."""
     end, lower = 0, text.encode("ascii", "replace").lower().decode()  # `str.lower` can change the length
     found = [secret for find in _BY_SHAPE for secret in find(text, lower)]
     found += (secret._replace(by_place=True) for find in _BY_PLACE for secret in find(text, lower))
@@ -26,7 +26,10 @@ def find_secrets(text: str) -> Iterator[Secret]:
 
 
 def mask(text: str, key: str = "") -> str:
-    """`text` with each secret replaced. `key` is the name under which it is stored, which may show it to be one."""
+    """Return the text with each secret replaced by `MASK`.
+
+    `key` is the name under which the text is stored, which may show all of it to be a secret.
+    """
     if key and names_a_secret(key, text.strip()):
         return MASK
     kept, position = [], 0

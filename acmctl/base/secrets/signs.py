@@ -1,4 +1,4 @@
-"""What a sign of a secret is, and how a value is told from what only stands in for one."""
+"""Defines a pattern for finding secrets, and tells a real value from a placeholder."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -17,6 +17,8 @@ _REFERENCE = (
 
 
 class Secret(NamedTuple):
+    """A secret's position in a text, and a description of what it is."""
+
     what: str
     start: int
     end: int
@@ -25,16 +27,17 @@ class Secret(NamedTuple):
 
 
 def is_filled_in(value: str) -> bool:
-    """False for a placeholder, such as `$TOKEN` or `<password>`."""
+    """True unless the value is empty, masked, or a placeholder such as `$TOKEN` or `<password>`."""
     return bool(value) and MASK not in value and not re.match(_PLACEHOLDER, value)
 
 
 def is_literal(value: str) -> bool:
-    """False also for what points at a value: a variable, a call, a path."""
+    """True unless the value is a placeholder or refers to a value, as a variable, a call or a path does."""
     return is_filled_in(value) and not re.match(_REFERENCE, value)
 
 
 def is_wordlike(value: str) -> bool:
+    """True if the value could be an ordinary word: it has no digits or symbols, and few capitals."""
     return not re.search(r"[0-9@#$%^+]|[A-Z].*[A-Z].*[A-Z].*[A-Z]", value[:100])
 
 
@@ -45,25 +48,29 @@ def is_random(value: str) -> bool:
     return bool((digits or cases) and re.search(r"[A-Za-z0-9]{12}", value))
 
 
-class Telltale(NamedTuple):
+class SecretPattern(NamedTuple):
+    """A regular expression for one kind of secret. `confirm` decides whether a match really is one."""
+
     what: str
     hints: tuple[str, ...]
     """In lower case. The regex is compiled and run only on a text that holds one of them."""
     regex: str
     """Its last group to match is the secret."""
-    holds: Callable[[re.Match[str], str], bool] = lambda _, value: is_filled_in(value)
+    confirm: Callable[[re.Match[str], str], bool] = lambda _, value: is_filled_in(value)
     starts_at_hint: bool = False
     """True if every match starts with a hint. The regex is then tried only there, which is much faster."""
 
     def find(self, text: str, lower: str) -> Iterator[Secret]:
+        """Yield the secrets of this kind in `text`. `lower` is the same text in lower case."""
         if not any(map(lower.__contains__, self.hints)):
             return
-        for match in self._at_hints(text, lower) if self.starts_at_hint else re.finditer(self.regex, text):
+        for match in self._matches_at_hints(text, lower) if self.starts_at_hint else re.finditer(self.regex, text):
             group = match.lastindex or 0
-            if self.holds(match, match[group]):
+            if self.confirm(match, match[group]):
                 yield Secret(self.what, *match.span(group))
 
-    def _at_hints(self, text: str, lower: str) -> Iterator[re.Match[str]]:
+    def _matches_at_hints(self, text: str, lower: str) -> Iterator[re.Match[str]]:
+        """Yield the matches of the regular expression that start where a hint occurs."""
         pattern = re.compile(self.regex)
         for hint in self.hints:
             start = lower.find(hint)

@@ -56,11 +56,12 @@ def verify(
     lineage_path: Path | None = None,
     budget: int | None = None,
     tokenizer: str | None = None,
-    excused: Sequence[str] = (),
+    ignore_unpaired: bool = False,
 ) -> Verification:
     """Return the result of checking an output against its original.
 
-    `budget` and `tokenizer` default to those that the lineage records. `excused` faults are not reported.
+    `budget` and `tokenizer` default to those that the lineage records. With `ignore_unpaired`, a call or result
+    without its other half is not reported.
 
     An output holds if it is true of its original as today's release reads that, or as an earlier one did.
     """
@@ -68,7 +69,7 @@ def verify(
     for reader in READERS.values():
         try:
             results.append(
-                _verify_with_reader(reader, output, file, originals, lineage_path, budget, tokenizer, excused)
+                _verify_with_reader(reader, output, file, originals, lineage_path, budget, tokenizer, ignore_unpaired)
             )
         except AcmError as error:
             errors.append(error)
@@ -88,7 +89,7 @@ def _verify_with_reader(
     lineage_path: Path | None,
     budget: int | None,
     tokenizer: str | None,
-    excused: Sequence[str],
+    ignore_unpaired: bool,
 ) -> Verification:
     """Return the result of the check when the original is read as one revision of the reader reads it."""
     listed = _read_rows(lineage_path) if lineage_path else []
@@ -112,7 +113,7 @@ def _verify_with_reader(
 
     claims = rows.carried_claims(output.name, output.records) + listed
     version = header["version"] if header else _marked_version(output)
-    comparison = _Comparison(output, original, header, version, rows.kept_numbers(claims), excused)
+    comparison = _Comparison(output, original, header, version, rows.kept_numbers(claims), ignore_unpaired)
     over = list(_over_budget(output, budget, counter.label))
     if version == 1 and as_recorded and all(rows.tokens_of(claims, one) <= budget for one in original.episodes):
         over = []  # it was within the budget as it was counted then
@@ -188,10 +189,10 @@ class _Comparison:
         header: Header | None,
         version: int,
         kept: set[int | None],
-        excused: Sequence[str],
+        ignore_unpaired: bool,
     ) -> None:
         """`kept` are the records that the lineage says were kept, which tells records that are alike apart."""
-        self.output, self.original, self.kept, self.excused = output, original, kept, excused
+        self.output, self.original, self.kept, self.ignore_unpaired = output, original, kept, ignore_unpaired
         self.as_original = bool(header and header.get("as_original"))
         free = original.format.link_fields + (original.format.session_fields if header and "session" in header else ())
         self.version, self.leeway = version, Leeway(free, shortens_replies=version > 1, keeps_json=version > 2)
@@ -254,7 +255,7 @@ class _Comparison:
         """Yield a breach for each rule of the provider that the output breaks and the original does not."""
         format = self.original.format
         for fault in new_faults(find_faults(old, format), find_faults(new, format)):
-            if fault.what not in self.excused:
+            if not (fault.unpaired and self.ignore_unpaired):
                 yield "valid", fault.record, f"{fault.what}, which the original does not have"
         for call in _calls_missing_their_loader(new, old) if self.version > 1 else ():
             yield (

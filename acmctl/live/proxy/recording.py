@@ -23,7 +23,7 @@ from acmctl.compaction.recall import command_offer, file_offer, searchable_text
 from acmctl.live.proxy import retention
 from acmctl.live.proxy.filing import Files, is_reply, recorded_history
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats.requests import same
+from acmctl.trace.formats.requests import equal_without_marks
 from acmctl.trace.jsontext import DELETE, dumps, edited, strings
 from acmctl.trace.model import Segment
 
@@ -172,7 +172,7 @@ def _set_aside(file: Path, history: list[Any], key: str) -> None:
 
 
 def _shared(one: list[Any], other: list[Any]) -> int:
-    return sum(takewhile(bool, map(same, one, other)))
+    return sum(takewhile(bool, map(equal_without_marks, one, other)))
 
 
 def _lineage(file: Path) -> Path:

@@ -21,6 +21,8 @@ SPANS = "otel"
 
 
 class Capture(NamedTuple):
+    """The conversations that were rebuilt from a capture, ready to be read as an ordinary trace."""
+
     source: JsonSource
     """One request body, or an array with one for each conversation."""
     lines: list[int]
@@ -30,7 +32,7 @@ class Capture(NamedTuple):
 
 
 def read_capture(source: JsonSource, vocabulary: Vocabulary, revision: int, spans_only: bool = False) -> Capture | None:
-    """None if `source` is no capture."""
+    """Return the conversations in a proxy capture or telemetry export, or None if `source` is neither."""
     if not spans_only and (exchanges := captured_requests(source.values)):
         what, format = f"is a capture of {plural(len(exchanges), 'request')}", None
     elif not spans_only and (observations := find_observations(source.values)):
@@ -45,7 +47,7 @@ def read_capture(source: JsonSource, vocabulary: Vocabulary, revision: int, span
                 source.name,
                 None,
                 f"holds {plural(len(spans), 'span')}, but none has messages in the GenAI or "
-                "OpenInference attributes. CapturedTurn on the capture of message content, and export them again.",
+                "OpenInference attributes. Turn on the capture of message content, and export them again.",
             )
         what = f"holds {plural(len(spans), 'span')}, {len(exchanges):,} of them with a model's input"
     elif spans_only:
@@ -59,11 +61,12 @@ def read_capture(source: JsonSource, vocabulary: Vocabulary, revision: int, span
     in_order = [place for found in read.found for place in found.places]
     places = sorted(set(in_order), key=lambda place: [str(key).zfill(12) for key in place])
     lines = {place: located.line for place, located in zip(places, source.locate(places), strict=True)}
-    joined = source.replaced(bodies if bodies[1:] else bodies[0], f"{source.name}: {what}. {_account(read)}")
+    joined = source.replaced(bodies if bodies[1:] else bodies[0], f"{source.name}: {what}. {_describe_reading(read)}")
     return Capture(joined, [lines[place] for place in in_order], format)
 
 
-def _account(read: CapturedConversations) -> str:
+def _describe_reading(read: CapturedConversations) -> str:
+    """Return sentences that tell the user what was read from a capture, and what was left out."""
     first, *more = read.found
     messages = plural(sum(len(found.places) - 1 for found in read.found), "message")
     if more:

@@ -1,11 +1,11 @@
-"""The messages and tools of a span, as OpenAI's Chat Completions spells them."""
+"""Converts the messages and tools of a span to the form of OpenAI's Chat Completions."""
 
 import ast
 import contextlib
 from itertools import pairwise
 from typing import Any
 
-from acmctl.trace.captures.attributes import as_text, parsed
+from acmctl.trace.captures.attributes import as_text, parse_if_string
 from acmctl.trace.formats.openai_chat import SMOLAGENTS
 from acmctl.trace.jsontext import get, list_at, text_at
 from acmctl.trace.model import Message
@@ -14,12 +14,12 @@ ROLES = {"model": "assistant", "ai": "assistant", "human": "user", **SMOLAGENTS}
 
 
 def as_messages(message: Any, role: str) -> list[Message]:
-    """`role` holds where the message names none. Each result in it becomes a message of its own."""
+    """Return a span's message as chat messages, one for each tool result in it. `role` is the default role."""
     role = ROLES.get(text_at(message, "role"), text_at(message, "role")) or role
     content = get(message, "content")
     blocks = list_at(content) or [{"text": as_text(content)}]
     blocks = blocks + list_at(message, "parts") + [get(one, "message_content") for one in list_at(message, "contents")]
-    calls = [named_call(one) for one in list_at(message, "tool_calls")]
+    calls = [normalised_call(one) for one in list_at(message, "tool_calls")]
     if legacy := get(message, "function_call_name"):
         calls.append(as_call(None, legacy, message.get("function_call_arguments_json")))
     results, texts, thoughts, images = [], [], [], []
@@ -35,7 +35,7 @@ def as_messages(message: Any, role: str) -> list[Message]:
         elif kind == "tool-result":
             text = as_text(get(part, "output", "value") or part.get("output", part.get("result")))
             results.append({"role": "tool", "tool_call_id": part.get("toolCallId"), "content": text})
-        elif media := _media(kind, part):
+        elif media := _media_block(kind, part):
             images.append(media)
         elif kind in ("reasoning", "thinking"):
             thoughts.append(text or text_at(part, "thinking"))
@@ -52,19 +52,20 @@ def as_messages(message: Any, role: str) -> list[Message]:
     return [*results, said] if calls or said["content"] else results
 
 
-def with_calls(messages: list[Message]) -> list[Message]:
-    """smolagents writes its calls at the end of a reply, as Python prints them, and their result as the user's turn."""
+def with_smolagents_calls(messages: list[Message]) -> list[Message]:
+    """Return the messages with smolagents' printed calls and their results made real calls and results."""
     for reply, answer in pairwise(messages):
         said, _, printed = text_at(reply, "content").rpartition("Calling tools:\n")
         with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
             if reply["role"] == "assistant" and answer["role"] == "user" and printed.startswith("[{'id':"):
                 [call] = ast.literal_eval(printed)
-                reply |= {"content": said.rstrip() or None, "tool_calls": [named_call(call)]}
+                reply |= {"content": said.rstrip() or None, "tool_calls": [normalised_call(call)]}
                 answer |= {"role": "tool", "tool_call_id": call["id"]}
     return messages
 
 
-def _media(kind: str, part: Any) -> dict[str, Any] | None:
+def _media_block(kind: str, part: Any) -> dict[str, Any] | None:
+    """Return a part of the type `kind` as a chat image or file block, or None if it is neither."""
     if kind == "image_url":
         return {"type": kind, kind: part.get(kind)}
     if kind == "file" and "file_id" in part:
@@ -79,25 +80,30 @@ def _media(kind: str, part: Any) -> dict[str, Any] | None:
     return {"type": "file", "file": {"file_data": url}}
 
 
-def named_call(call: Any) -> dict[str, Any]:
+def normalised_call(call: Any) -> dict[str, Any]:
+    """Return a tool call in any span's spelling as a Chat Completions call."""
     call = get(call, "tool_call") or call
     function = get(call, "function") or call
     return as_call(get(call, "id"), get(function, "name"), get(function, "arguments"))
 
 
 def as_call(call_id: Any, name: Any, arguments: Any) -> dict[str, Any]:
+    """Return a Chat Completions tool call with this id, name and arguments."""
     return {"id": call_id, "type": "function", "function": {"name": name, "arguments": as_text(arguments) or "{}"}}
 
 
 def as_tool(tool: Any) -> Any:
-    """OpenInference holds the provider's own definition, or only the schema of the parameters beside a name."""
+    """Return a span's tool definition in the form of Chat Completions.
+
+    OpenInference holds the provider's own definition, or only the schema of the parameters beside a name.
+    """
     if isinstance(outer := get(tool, "tool"), dict):
-        schema = parsed(outer.get("json_schema"))
+        schema = parse_if_string(outer.get("json_schema"))
         named = {key: outer[key] for key in ("name", "description") if key in outer}
         tool = schema if get(schema, "name") or get(schema, "function") else named | {"parameters": schema}
-    tool = parsed(tool)
+    tool = parse_if_string(tool)
     if not get(tool, "name") or tool.get("type", "function") != "function":
         return tool
-    parameters = parsed(tool.get("parameters") or tool.get("input_schema"))
+    parameters = parse_if_string(tool.get("parameters") or tool.get("input_schema"))
     function = {key: tool[key] for key in ("name", "description") if key in tool}
     return {"type": "function", "function": function | ({"parameters": parameters} if parameters else {})}

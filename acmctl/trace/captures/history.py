@@ -14,10 +14,10 @@ from acmctl.trace.captures.messages import (
     blocks_of,
     by_agent,
     call_ids,
-    identity,
     is_compaction,
+    message_key,
     text_of,
-    unmarked,
+    without_cache_control,
 )
 from acmctl.trace.formats import parts
 from acmctl.trace.jsontext import Path, get, text_at
@@ -38,6 +38,8 @@ class RoundTrip(NamedTuple):
 
 
 class CapturedConversation(NamedTuple):
+    """One conversation, rebuilt as a single request body."""
+
     body: dict[str, Any]
     places: list[Path]
     """The exchange that the body came from, then that of each message."""
@@ -48,6 +50,8 @@ class CapturedConversation(NamedTuple):
 
 @dataclass(eq=False, slots=True)
 class MessageNode:
+    """One message in the tree of all captured messages."""
+
     message: Message
     place: Path = ()
     parent: "MessageNode | None" = None
@@ -61,6 +65,7 @@ class MessageNode:
     next: dict[Hashable, "MessageNode"] = field(default_factory=dict)
 
     def path(self) -> Iterator["MessageNode"]:
+        """Yield this node and its ancestors, newest first, without the root."""
         node = self
         while node.parent:
             yield node
@@ -68,6 +73,8 @@ class MessageNode:
 
 
 class CapturedTurn(NamedTuple):
+    """One request and its response, with their places in the message tree."""
+
     exchange: RoundTrip
     asked: MessageNode
     """The request's last message."""
@@ -75,6 +82,8 @@ class CapturedTurn(NamedTuple):
 
 
 class MessageTree:
+    """The messages of all captured requests, in which requests that start alike share a path."""
+
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self.root = MessageNode({})
@@ -84,19 +93,23 @@ class MessageTree:
         self._responses: dict[str, MessageNode] = {}
 
     def add(self, exchange: RoundTrip) -> None:
+        """Add a request's messages and its reply to the tree, and record the turn."""
         asked = end = [self.start(exchange), *(node for node, _ in self.walk(exchange))][-1]
         for message in exchange.reply:
             if is_compaction(message):
-                self._landmarks[identity(message)] = end
+                self._landmarks[message_key(message)] = end
             elif parts.role(message) not in ("user", *INSTRUCTIONS):  # a compaction's answer repeats those
-                end = end.next.get(key := identity(message)) or self._grow(end, message, exchange.place)
+                end = end.next.get(key := message_key(message)) or self._add_child(end, message, exchange.place)
                 if call_ids(message) or len(text_of(message)) >= UNIQUE_TEXT:
                     self._landmarks[key] = end
         self._responses[exchange.response_id] = end
         self.turns.append(CapturedTurn(exchange, asked, end))
 
     def start(self, exchange: RoundTrip) -> MessageNode:
-        """A history that is on the server alone has a root of its own, whose message names it."""
+        """Return the node from which a request's messages go on: the root, or the earlier response that it names.
+
+        A history that is only on the server gets a root of its own.
+        """
         if not (previous := text_at(exchange.body, "previous_response_id")):
             return self.root
         if previous not in self._responses and _follows_warm_up(exchange):
@@ -104,19 +117,22 @@ class MessageTree:
         return self._responses.setdefault(previous, MessageNode({"previous_response_id": previous}))
 
     def walk(self, exchange: RoundTrip) -> list[tuple[MessageNode, Message]]:
+        """Return each message of the request with its node, adding nodes for those that are new."""
         node, walked, passed = self.start(exchange), [], set[MessageNode]()
         for message in exchange.body[exchange.key]:
             if not isinstance(message, dict) or message.get("type") == "compaction_trigger":
                 continue
             opens = node is self.root and parts.role(message) == "system"  # it may hold the time of day
-            if (key := "system" if opens else identity(message)) not in node.next:
+            if (key := "system" if opens else message_key(message)) not in node.next:
                 known = self._landmarks.get(key)
                 known = known if known not in passed or is_compaction(message) else None
                 node.next[key] = (
-                    known or self._before_summary(message, exchange.place) or self._grow(node, message, exchange.place)
+                    known
+                    or self._node_before_summary(message, exchange.place)
+                    or self._add_child(node, message, exchange.place)
                 )
             node = node.next[key]
-            if not node.sent and key == identity(node.message):
+            if not node.sent and key == message_key(node.message):
                 node.message, node.sent = message, True
                 if by_agent(message) and call_ids(message):
                     self._landmarks.setdefault(key, node)
@@ -124,15 +140,19 @@ class MessageTree:
             passed.add(node)
         return walked
 
-    def _grow(self, parent: MessageNode, message: Message, place: Path) -> MessageNode:
-        node = parent.next[identity(message)] = MessageNode(message, place, parent, depth=parent.depth + 1)
+    def _add_child(self, parent: MessageNode, message: Message, place: Path) -> MessageNode:
+        """Add a node for the message below `parent`, and return it."""
+        node = parent.next[message_key(message)] = MessageNode(message, place, parent, depth=parent.depth + 1)
         node.replied = parent.replied or by_agent(message)
         tells = by_agent(message) and (call_ids(message) or (parent.replied and not by_agent(parent.message)))
         node.opening = parent.opening or (node if tells else None)
         return node
 
-    def _before_summary(self, message: Message, place: Path) -> MessageNode | None:
-        """If the message holds a summary that quotes a response: the history that was summarised, and what follows."""
+    def _node_before_summary(self, message: Message, place: Path) -> MessageNode | None:
+        """Return the node at which the summarised history ends, if the message holds a summary of one.
+
+        Any text after the summary is added below that node, and its node is returned instead.
+        """
         blocks = blocks_of(message) if parts.role(message) == "user" else []
         kinds = [self._vocabulary(text_at(block, "text")) for block in blocks]
         if "summary" not in kinds:
@@ -141,20 +161,22 @@ class MessageTree:
         for turn in reversed(self.turns):
             lines = (line.strip() for reply in turn.exchange.reply for line in text_of(reply).splitlines())
             if turn.asked.replied and any(len(line) >= UNIQUE_TEXT // 2 and line in summary for line in lines):
-                node = self._without_request(turn.asked)
+                node = self._without_summary_request(turn.asked)
                 rest = {**message, "content": blocks[at + 1 :]}
-                return node.next.get(identity(rest)) or self._grow(node, rest, place) if rest["content"] else node
+                return (
+                    node.next.get(message_key(rest)) or self._add_child(node, rest, place) if rest["content"] else node
+                )
         return None
 
-    def _without_request(self, node: MessageNode) -> MessageNode:
-        """The request for a summary is a message's last text, or all of it."""
+    def _without_summary_request(self, node: MessageNode) -> MessageNode:
+        """Return the node as it would be without its last text, which asked the model for a summary."""
         blocks = blocks_of(node.message)
         if not node.parent or parts.role(node.message) != "user" or not text_at(blocks, -1, "text"):
             return node
         rest = {**node.message, "content": blocks[:-1]}
         if not rest["content"]:
             return node.parent
-        return node.parent.next.get(identity(rest)) or self._grow(node.parent, rest, node.place)
+        return node.parent.next.get(message_key(rest)) or self._add_child(node.parent, rest, node.place)
 
 
 def as_request(tree: MessageTree, last: CapturedTurn) -> CapturedConversation:
@@ -162,24 +184,29 @@ def as_request(tree: MessageTree, last: CapturedTurn) -> CapturedConversation:
     path, newest = list(last.end.path())[::-1], dict(reversed(tree.walk(last.exchange)))
     root = path[0].parent if path else last.end
     assert root
-    messages = dict(_messages(path, newest, last.exchange.body[last.exchange.key]))
+    messages = dict(_conversation_messages(path, newest, last.exchange.body[last.exchange.key]))
     body = {key: value for key, value in last.exchange.body.items() if key != "previous_response_id"} | root.message
     return CapturedConversation(
         body | {last.exchange.key: list(messages.values())},
         [last.exchange.place, *(node.place for node in messages)],
         answered=last.end is not last.asked,
-        restored=_restored(tree, last, messages, newest),
+        restored=_count_restored(tree, last, messages, newest),
     )
 
 
-def _messages(
+def _conversation_messages(
     path: list[MessageNode], newest: dict[MessageNode, Message], sent: list[Any]
 ) -> Iterator[tuple[MessageNode, Message]]:
-    """Only the last request's cache marks and opening instructions hold. Instructions sent again are read once."""
+    """Yield each node of the path with the message to write for it.
+
+    Only the last request's cache marks and opening instructions are kept. Repeated instructions are left out.
+    """
     instructions: set[Hashable] = set()
     for node in path:
-        key = identity(node.message)
-        message = newest[node] if node in newest and identity(newest[node]) == key else unmarked(node.message)
+        key = message_key(node.message)
+        message = (
+            newest[node] if node in newest and message_key(newest[node]) == key else without_cache_control(node.message)
+        )
         if parts.role(message) in INSTRUCTIONS:
             if key in instructions:
                 continue
@@ -188,16 +215,20 @@ def _messages(
         yield node, message
 
 
-def _restored(
+def _count_restored(
     tree: MessageTree, last: CapturedTurn, messages: dict[MessageNode, Message], newest: dict[MessageNode, Message]
 ) -> int:
-    held = {node for node, message in newest.items() if identity(message) == identity(node.message)}
+    """Return how many messages of the conversation its last request no longer held."""
+    held = {node for node, message in newest.items() if message_key(message) == message_key(node.message)}
     held.update(tree.start(last.exchange).path())
     asked = (node for node in last.asked.path() if node in messages and node not in held)
     return sum(parts.role(node.message) not in INSTRUCTIONS for node in asked)
 
 
 def _follows_warm_up(exchange: RoundTrip) -> bool:
-    """Over a WebSocket, Codex's first request names an empty response, and opens with all its instructions."""
+    """True if the request follows only an empty warm-up response, and so starts a conversation.
+
+    Over a WebSocket, Codex's first request names an empty response, and opens with all its instructions.
+    """
     over_socket = exchange.body.get("type") == "response.create"
     return over_socket and parts.role(get(exchange.body, exchange.key, 0)) in INSTRUCTIONS

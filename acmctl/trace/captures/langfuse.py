@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
-from acmctl.trace.captures.attributes import as_text, decoded, parsed
-from acmctl.trace.captures.chat import as_tool, named_call
+from acmctl.trace.captures.attributes import as_text, attributes_as_dict, parse_if_string
+from acmctl.trace.captures.chat import as_tool, normalised_call
 from acmctl.trace.captures.history import RoundTrip
 from acmctl.trace.captures.spans import Span, model_calls
 from acmctl.trace.jsontext import Path, get, list_at, text_at
@@ -19,24 +19,25 @@ _ITEMS = ("message", "function_call", "reasoning")  # of a Responses output
 
 
 def find_observations(values: list[Any]) -> list[Observed]:
-    """In the order of their start. A download has each twice, within its trace and beside it."""
-    if not next(_inside(values[:1], ()), None):
+    """Return each observation in a Langfuse export with its path, once, in the order of their start."""
+    if not next(_observations_in(values[:1], ()), None):
         return []
-    found = {text_at(value, "id"): (place, value) for place, value in _inside(values, ())}
+    found = {text_at(value, "id"): (place, value) for place, value in _observations_in(values, ())}
     return sorted(found.values(), key=lambda one: text_at(one[1], "startTime") or text_at(one[1], "start_time"))
 
 
-def _inside(value: Any, place: Path) -> Iterator[Observed]:
+def _observations_in(value: Any, place: Path) -> Iterator[Observed]:
+    """Yield the path and value of each observation nested in the value at `place`."""
     if text_at(value, "type").isupper() and any(text_at(value, key) for key in ("traceId", "trace_id")):
         yield place, value
     elif len(place) < _DEEPEST and isinstance(value, list | dict):
         keys: Any = range(len(value)) if isinstance(value, list) else filter(value.get, _HOLDERS)
         for key in keys:
-            yield from _inside(value[key], (*place, key))
+            yield from _observations_in(value[key], (*place, key))
 
 
 def generations(observations: list[Observed]) -> list[RoundTrip]:
-    """A generation around others only repeats their prompt."""
+    """Return the request and reply of each model call. One that only encloses other calls is left out."""
     asked = [(one, trip) for at, one in observations if one["type"] == "GENERATION" and (trip := _round_trip(at, one))]
     outer = {text_at(one, key) for one, _ in asked for key in ("parentObservationId", "parent_observation_id")}
     trips = [trip for one, trip in asked if text_at(one, "id") not in outer]
@@ -44,31 +45,37 @@ def generations(observations: list[Observed]) -> list[RoundTrip]:
         if get(trip.body, "messages", 0, "role") == "tool":  # its SDK logs only what is new
             trip.body["messages"][:0] = [*before.body["messages"], *before.reply]
     for trip in trips:
-        trip.body["messages"] = list(_with_results(trip.body["messages"]))
+        trip.body["messages"] = list(_with_result_ids(trip.body["messages"]))
     return trips
 
 
 def _round_trip(place: Path, generation: dict[str, Any]) -> RoundTrip | None:
-    """Messages stay in the form of the SDK that logged them. Those that came by OpenTelemetry are read as a span's."""
-    body, output = _body(generation), generation.get("output")
+    """Return the request and reply of one model call, or None if it has no input messages.
+
+    Messages stay in the form of the SDK that logged them. Those that came by OpenTelemetry are read as a span's.
+    """
+    body, output = _request_body(generation), generation.get("output")
     if body and not any(get(part, "type") for one in body["messages"] for part in list_at(one, "parts")):
-        return RoundTrip(place, body, "messages", _reply(output, body["messages"][-1]))
+        return RoundTrip(place, body, "messages", _reply_messages(output, body["messages"][-1]))
     logged = {"gen_ai.input.messages": body["messages"], "gen_ai.output.messages": output} if body else {}
-    attributes = decoded(parsed(get(parsed(generation.get("metadata")), "attributes"))) | logged
+    attributes = (
+        attributes_as_dict(parse_if_string(get(parse_if_string(generation.get("metadata")), "attributes"))) | logged
+    )
     attributes.setdefault("gen_ai.request.model", generation.get("model"))
     for trip in model_calls([Span(place, generation, attributes, "")]):
-        return trip if trip.reply else trip._replace(reply=_reply(output, {}))
+        return trip if trip.reply else trip._replace(reply=_reply_messages(output, {}))
     return None
 
 
-def _body(generation: dict[str, Any]) -> dict[str, Any]:
-    given = parsed(generation.get("input"))
+def _request_body(generation: dict[str, Any]) -> dict[str, Any]:
+    """Return a model call's input as a request body, or {} if it has no messages."""
+    given = parse_if_string(generation.get("input"))
     listed = list_at(given) or next(
         filter(None, (list_at(given, key) for key in ("messages", "input", "contents"))), []
     )
     if prompt := text_at(given, "contents"):
         listed = [{"role": "user", "parts": [{"text": prompt}]}]
-    tools = list_at(given, "tools") or list_at(parsed(generation.get("metadata")), "tools")
+    tools = list_at(given, "tools") or list_at(parse_if_string(generation.get("metadata")), "tools")
     # LangChain's handler lists each tool's definition among the messages.
     defined = [one for one in listed if get(one, "role") == "tool" and get(one, "content", "function")]
     messages = [one for one in listed if (get(one, "role") or get(one, "type")) and one not in defined]
@@ -83,8 +90,11 @@ def _body(generation: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in body.items() if value} if messages else {}
 
 
-def _with_results(messages: list[Message]) -> Iterator[Message]:
-    """Some SDKs log a result without its call's id, and LangChain's may give it its tool's name for a role."""
+def _with_result_ids(messages: list[Message]) -> Iterator[Message]:
+    """Yield the messages, with each tool result given the `tool` role and the id of its call.
+
+    Some SDKs log a result without its call's id, and LangChain's may give it its tool's name for a role.
+    """
     waiting: list[dict[str, Any]] = []
     for message in messages:
         role = text_at(message, "role")
@@ -94,12 +104,13 @@ def _with_results(messages: list[Message]) -> Iterator[Message]:
             yield message | {"role": "tool", "tool_call_id": get(call, "id")}
         else:
             calls = list_at(message, "tool_calls") or list_at(message, "additional_kwargs", "tool_calls")
-            waiting = list(map(named_call, calls))
+            waiting = list(map(normalised_call, calls))
             yield message
 
 
-def _reply(output: Any, last: Message) -> list[Message]:
-    value = parsed(output)
+def _reply_messages(output: Any, last: Message) -> list[Message]:
+    """Return a model call's output as messages, in the same form as the request's `last` message."""
+    value = parse_if_string(output)
     value = next((get(value, *home) for home in _ANSWERS if text_at(value, *home, "role")), value)
     if text_at(value, "role"):
         return [value]

@@ -1,4 +1,4 @@
-"""What can be told of a captured message, in any provider's shape."""
+"""Reads a captured message in any provider's shape."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -13,8 +13,8 @@ _TEXT_KEYS = {"content", "text", "output", "arguments", "name", "data", "url", "
 _FREE_FORM = {"input", "args", "response", "action"}
 
 
-def identity(message: Message) -> Hashable:
-    """What stays the same when a message is sent again, or comes back in a request after a response."""
+def message_key(message: Message) -> Hashable:
+    """Return a key that stays the same when a message is sent again, or comes back after a response."""
     role = text_at(message, "role") or text_at(message, "type")
     if by_agent(message) and (ids := call_ids(message)):
         return role, ids
@@ -27,30 +27,36 @@ def identity(message: Message) -> Hashable:
 
 
 def call_ids(message: Message) -> tuple[str, ...]:
+    """Return the message's tool call ids that are long enough to be unique."""
     calls = [*list_at(message, "tool_calls"), *(b for b in list_at(message, "content") if get(b, "type") == "tool_use")]
     ids = [text_at(message, "call_id"), *(text_at(call, "id") for call in calls)]
     return tuple(name for name in ids if len(name) >= _UNIQUE_ID)
 
 
 def by_agent(message: Message) -> bool:
+    """True if the model wrote the message."""
     kind = text_at(message, "type")
     return message.get("role") in ("assistant", "model") or kind == "reasoning" or kind.endswith("_call")
 
 
 def is_compaction(message: Message) -> bool:
+    """True if the item is a provider's summary of earlier history."""
     return message.get("type") in ("compaction", "compaction_summary")
 
 
 def blocks_of(message: Message) -> list[Any]:
+    """Return the message's content as a list of blocks. A string becomes one text block."""
     text = text_at(message, "content")
     return [{"type": "text", "text": text}] if text else list_at(message, "content")
 
 
 def text_of(message: Message) -> str:
+    """Return the text of the message's blocks, joined by line breaks."""
     return "\n".join(text_at(block, "text") for block in blocks_of(message))
 
 
-def unmarked(message: Message) -> Message:
+def without_cache_control(message: Message) -> Message:
+    """Return the message without Anthropic's cache marks on its blocks."""
     if not any(get(block, MARK) for block in list_at(message, "content")):
         return message
     blocks = [{k: v for k, v in b.items() if k != MARK} if isinstance(b, dict) else b for b in message["content"]]

@@ -11,17 +11,18 @@ _COUNTS = ("count_tokens", "countTokens", "input_tokens")
 
 
 def captured_requests(values: list[Any]) -> list[RoundTrip]:
-    """The exchanges may be a document's `packets`, an array, or a file's lines."""
+    """Return the model requests that a proxy recorded, in a document's `packets`, an array or a file's lines."""
     homes: tuple[Path, ...] = ((0, "packets"), (0,), ())
     for home in homes:
         packets = list_at(values, *home)
         if packets and (home[1:] or all(get(packet, "request") for packet in packets[:20])):
-            found = (_exchange((*home, index), packet) for index, packet in enumerate(packets))
+            found = (_round_trip((*home, index), packet) for index, packet in enumerate(packets))
             return [exchange for exchange in found if exchange]
     return []
 
 
-def _exchange(place: Path, packet: Any) -> RoundTrip | None:
+def _round_trip(place: Path, packet: Any) -> RoundTrip | None:
+    """Return the request and reply in a recorded packet, or None if the request has no messages."""
     body, response = get(packet, "request", "body"), get(packet, "response", "body")
     if text_at(body, "input") and "embedding" not in text_at(body, "model"):
         body = {**body, "input": [{"role": "user", "content": body["input"]}]}
@@ -30,11 +31,11 @@ def _exchange(place: Path, packet: Any) -> RoundTrip | None:
         return None
     path = text_at(packet, "path") or text_at(packet, "request", "path")
     counts_only = path.partition("?")[0].endswith(_COUNTS)
-    return RoundTrip(place, body, key, _reply(response), text_at(response, "id"), counts_only)
+    return RoundTrip(place, body, key, _reply_messages(response), text_at(response, "id"), counts_only)
 
 
-def _reply(response: Any) -> list[Message]:
-    """What the next request would repeat of a response. A raw stream of events gives nothing."""
+def _reply_messages(response: Any) -> list[Message]:
+    """Return the messages of a response that the next request would repeat. A raw event stream gives none."""
     if get(response, "role") and list_at(response, "content"):
         return [{"role": response["role"], "content": response["content"]}]
     single = get(response, "choices", 0, "message") or get(response, "candidates", 0, "content")

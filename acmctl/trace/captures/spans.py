@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, NamedTuple
 
-from acmctl.trace.captures.attributes import as_text, decoded, listed, parsed
-from acmctl.trace.captures.chat import as_call, as_messages, as_tool, with_calls
+from acmctl.trace.captures.attributes import as_text, attributes_as_dict, list_attribute, parse_if_string
+from acmctl.trace.captures.chat import as_call, as_messages, as_tool, with_smolagents_calls
 from acmctl.trace.captures.history import RoundTrip
 from acmctl.trace.jsontext import Path, get, list_at, text_at
 from acmctl.trace.model import Message
@@ -19,6 +19,8 @@ _DEEPEST = 12
 
 
 class Span(NamedTuple):
+    """One OpenTelemetry span, with its path in the file, its decoded attributes and its trace id."""
+
     place: Path
     value: dict[str, Any]
     attributes: dict[str, Any]
@@ -26,40 +28,45 @@ class Span(NamedTuple):
 
 
 def find_spans(values: list[Any]) -> list[Span]:
-    """In the order of their start. A collector's file may open with lines of metrics or logs."""
+    """Return the spans in a file's values, in the order of their start."""
     exported = any(get(value, "resourceSpans") for value in values[:20])
-    if not exported and not next(_inside(values[:1], ()), None):
+    if not exported and not next(_spans_in(values[:1], ()), None):
         return []
-    return sorted((_span(place, value) for place, value in _inside(values, ())), key=_started)
+    return sorted((_read_span(place, value) for place, value in _spans_in(values, ())), key=_start_order)
 
 
-def _inside(value: Any, place: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+def _spans_in(value: Any, place: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Yield the path and value of each span nested in the value at `place`."""
     if isinstance(value, dict) and "name" in value and ("attributes" in value or "spanId" in value):
         yield place, value
     elif len(place) < _DEEPEST and isinstance(value, list | dict):
         keys: Any = range(len(value)) if isinstance(value, list) else filter(value.get, _HOLDERS)
         for key in keys:
-            yield from _inside(value[key], (*place, key))
+            yield from _spans_in(value[key], (*place, key))
 
 
-def _span(place: Path, value: dict[str, Any]) -> Span:
-    attributes = decoded(value.get("attributes"))
+def _read_span(place: Path, value: dict[str, Any]) -> Span:
+    """Return the span at `place`, with the attributes of its inference event merged in."""
+    attributes = attributes_as_dict(value.get("attributes"))
     for event in list_at(value, "events"):
         if get(event, "name") == _DETAILS:
-            attributes = decoded(event.get("attributes")) | attributes
+            attributes = attributes_as_dict(event.get("attributes")) | attributes
     trace = text_at(value, "traceId") or text_at(value, "trace_id") or text_at(value, "context", "trace_id")
     return Span(place, value, attributes, trace)
 
 
-def _started(span: Span) -> tuple[int, str]:
-    """Nanoseconds are too large for a float, and some exporters write dates."""
+def _start_order(span: Span) -> tuple[int, str]:
+    """Return a sort key for the span's start. It compares text, since nanoseconds are too large for a float."""
     time = str(span.value.get("startTimeUnixNano") or span.value.get("start_time") or "")
     return len(time), time
 
 
 def model_calls(spans: list[Span]) -> list[RoundTrip]:
-    """Spans of agents and chains repeat the prompt too. They count only where there are no others."""
-    asked = {index: sent for index, span in enumerate(spans) if (sent := _messages(span, INPUTS, "user"))}
+    """Return the request and reply of each model call in the spans.
+
+    Spans of agents and chains repeat the prompt too, so they count only where there are no others.
+    """
+    asked = {index: sent for index, span in enumerate(spans) if (sent := _span_messages(span, INPUTS, "user"))}
     asked = {index: sent for index, sent in asked.items() if _is_inference(spans[index])} or asked
     results = {text_at(span.attributes, "gen_ai.tool.call.id"): span.attributes for span in spans}
     exchanges = []
@@ -67,36 +74,45 @@ def model_calls(spans: list[Span]) -> list[RoundTrip]:
         span = spans[index]
         later = takewhile(lambda other: other not in asked, range(index + 1, len(spans)))
         run = [spans[other].attributes for other in (index, *later) if spans[other].trace == span.trace]
-        reply = _messages(span, OUTPUTS, "assistant") or list(unrolled(run))
-        exchanges.append(RoundTrip(span.place, _body(span.attributes, sent), "messages", _answered(reply, results)))
+        reply = _span_messages(span, OUTPUTS, "assistant") or list(messages_from_outputs(run))
+        exchanges.append(
+            RoundTrip(span.place, _request_body(span.attributes, sent), "messages", _with_tool_results(reply, results))
+        )
     return exchanges
 
 
 def _is_inference(span: Span) -> bool:
+    """True if the span is a call of a model, and not an agent or a chain around one."""
     operation = text_at(span.attributes, "gen_ai.operation.name")
     return span.attributes.get("openinference.span.kind", "LLM") == "LLM" and not operation.startswith("invoke_")
 
 
-def _messages(span: Span, prefixes: tuple[str, ...], role: str) -> list[Message]:
-    found = next(filter(None, (listed(span.attributes, prefix) for prefix in prefixes)), [])
+def _span_messages(span: Span, prefixes: tuple[str, ...], role: str) -> list[Message]:
+    """Return the chat messages under the first of the attribute `prefixes` that the span has."""
+    found = next(filter(None, (list_attribute(span.attributes, prefix) for prefix in prefixes)), [])
     if prefixes is OUTPUTS and all(get(one, "finish_reason") for one in found):  # then each is another choice
         found = found[:1]
     return [message for one in found for message in as_messages(get(one, "message") or one, role)]
 
 
-def _body(attributes: dict[str, Any], messages: list[Message]) -> dict[str, Any]:
+def _request_body(attributes: dict[str, Any], messages: list[Message]) -> dict[str, Any]:
+    """Return a chat request with these messages, and the span's model, system text and tools."""
     given = attributes.get("gen_ai.system_instructions")
-    system = as_messages({"parts": list_at(parsed(given)) or [{"content": given}]}, "system")
+    system = as_messages({"parts": list_at(parse_if_string(given)) or [{"content": given}]}, "system")
     system = [] if system == messages[:1] else system
     model = attributes.get("gen_ai.request.model") or attributes.get("llm.model_name")
-    tools = next(filter(None, (listed(attributes, prefix) for prefix in _TOOLS)), [])
-    tools = tools or list_at(parsed(attributes.get("llm.invocation_parameters")), "tools")
-    body = {"model": model, "messages": system + _paired(with_calls(messages)), "tools": list(map(as_tool, tools))}
+    tools = next(filter(None, (list_attribute(attributes, prefix) for prefix in _TOOLS)), [])
+    tools = tools or list_at(parse_if_string(attributes.get("llm.invocation_parameters")), "tools")
+    body = {
+        "model": model,
+        "messages": system + _with_call_ids(with_smolagents_calls(messages)),
+        "tools": list(map(as_tool, tools)),
+    }
     return {key: value for key, value in body.items() if value}
 
 
-def _paired(messages: list[Message]) -> list[Message]:
-    """Some libraries record a call's id only on its result."""
+def _with_call_ids(messages: list[Message]) -> list[Message]:
+    """Return the messages, with each call that lacks an id given that of its result."""
     for index, message in enumerate(messages):
         calls = list_at(message, "tool_calls")
         for call, answer in zip(calls, messages[index + 1 : index + 1 + len(calls)], strict=False):
@@ -104,19 +120,19 @@ def _paired(messages: list[Message]) -> list[Message]:
     return messages
 
 
-def _answered(reply: list[Message], results: dict[str, dict[str, Any]]) -> list[Message]:
-    """The results of the last calls stand only in the tools' own spans."""
+def _with_tool_results(reply: list[Message], results: dict[str, dict[str, Any]]) -> list[Message]:
+    """Return the reply followed by the results of its calls, which only the tools' own spans hold."""
     ids = filter(None, (text_at(call, "id") for call in list_at(reply, -1, "tool_calls")))
     found = ((name, get(results, name, "gen_ai.tool.call.result")) for name in ids)
     return reply + [{"role": "tool", "tool_call_id": name, "content": as_text(text)} for name, text in found if text]
 
 
-def unrolled(run: list[dict[str, Any]]) -> Iterator[Message]:
-    """Where only the first span holds the input, the rest of the conversation is each later span's output."""
+def messages_from_outputs(run: list[dict[str, Any]]) -> Iterator[Message]:
+    """Yield a message for each span's output, for exports in which only the first span holds the input."""
     waiting: list[str] = []
     for number, span in enumerate(span for span in run if span.get("gen_ai.output") is not None):
         output = span["gen_ai.output"]
-        asked = [call for call in list_at(parsed(output)) if get(call, "tool.name")]
+        asked = [call for call in list_at(parse_if_string(output)) if get(call, "tool.name")]
         if span.get("gen_ai.operation.name") == "execute_tool" and waiting:
             yield {"role": "tool", "tool_call_id": waiting.pop(0), "content": as_text(output)}
         elif asked:

@@ -35,7 +35,7 @@ _MESSAGES = (LangChain, PydanticAi, Goose, Vercel, Gemini, Bedrock, Responses, C
 
 @cache
 def formats_of(revision: int) -> dict[str, Format]:
-    """The formats by name, in the order of detection: the most particular first."""
+    """Return a revision's formats by name, in the order of detection, which puts the most specific first."""
     return {
         format.name: format(revision) for format in (*_SESSIONS, Amp, *_MESSAGES) if format.first_revision <= revision
     }

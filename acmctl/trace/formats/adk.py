@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.gemini import Gemini
-from acmctl.trace.formats.tree import drop_superseded_summaries, mark_dropped
+from acmctl.trace.formats.tree import drop_superseded_summaries, mark_rewound
 from acmctl.trace.jsontext import get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
@@ -36,13 +36,14 @@ class Adk(Gemini):
         return found
 
     def cross_reference(self, episode: Episode) -> None:
+        """Drop the events that a rewind undid and superseded summaries, then join the steps as Gemini does."""
         for place, record in enumerate(episode.records):
-            if target := _field(
+            if target := _first_text(
                 get(record.value, "actions"), "rewind_before_invocation_id", "rewindBeforeInvocationId"
             ):
-                ids = [_field(other.value, "invocation_id", "invocationId") for other in episode.records[:place]]
+                ids = [_first_text(other.value, "invocation_id", "invocationId") for other in episode.records[:place]]
                 for other in episode.records[ids.index(target) if target in ids else place : place + 1]:
-                    mark_dropped(other, "abandoned by a rewind")
+                    mark_rewound(other)
         drop_superseded_summaries(episode.records)
         super().cross_reference(episode)
 
@@ -50,12 +51,14 @@ class Adk(Gemini):
         return episode.newest_text("model_version") or episode.newest_text("modelVersion")
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
-        """ADK puts each response after its call, and tells one agent of another's turns, before it sends them."""
+        """Yield nothing, since ADK puts the turns into a valid order itself before it sends them."""
         return iter(())
 
     def malformed_records(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield what Gemini would refuse among the events that the model reads."""
         return super().malformed_records([record for record in records if record.segments])
 
 
-def _field(value: object, *spellings: str) -> str:
+def _first_text(value: object, *spellings: str) -> str:
+    """Return the first string that the value has under one of these keys, or ""."""
     return next(filter(None, (text_at(value, name) for name in spellings)), "")

@@ -26,7 +26,7 @@ class Amp(Format):
         found = []
         for segment in message_segments((), record.value):
             if segment.kind == "result":
-                found += _result(segment.path, get(record.value, *segment.path))
+                found += _result_segments(segment.path, get(record.value, *segment.path))
             elif not segment.parent:
                 found.append(segment)
         return found
@@ -35,7 +35,8 @@ class Amp(Format):
         return episode.newest_text("usage", "model")
 
 
-def _result(path: Path, block: object) -> list[Segment]:
+def _result_segments(path: Path, block: object) -> list[Segment]:
+    """Return the segments of a tool result block, with its failure and exit code taken from its `run`."""
     run = get(block, "run")
     field = next((name for name in _OUTCOMES if get(run, name) is not None), "result")
     failed = text_at(run, "status") in _FAILURES

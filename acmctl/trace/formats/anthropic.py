@@ -29,13 +29,17 @@ class Anthropic(Format):
         wrapper = episode.wrapper.value if episode.wrapper else None
         blocks = (block for message in messages for block in list_at(message, "content"))
         return bool(messages) and (
-            any(get(wrapper, *at) for at in parts.in_request("system", "system_prompt", ("tools", 0, "input_schema")))
+            any(
+                get(wrapper, *at) for at in parts.request_paths("system", "system_prompt", ("tools", 0, "input_schema"))
+            )
             or any(text_at(block, "type") in _OWN_BLOCKS or get(block, MARK) for block in blocks)
         )
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
-        found = parts.schemas(wrapper.value, *parts.in_request("tools", "output_format", ("output_config", "format")))
-        found += parts.system(wrapper.value, *parts.in_request("system", "system_prompt"))
+        found = parts.schemas(
+            wrapper.value, *parts.request_paths("tools", "output_format", ("output_config", "format"))
+        )
+        found += parts.system(wrapper.value, *parts.request_paths("system", "system_prompt"))
         return [segment for segment in found if not is_billing(get(wrapper.value, *segment.path))]
 
     def segments(self, record: Record) -> list[Segment]:
@@ -48,11 +52,12 @@ class Anthropic(Format):
         return found
 
     def cross_reference(self, episode: Episode) -> None:
+        """Note whether the history is on the server, protect unknown blocks, and count deferred tools once loaded."""
         wrapper = episode.wrapper.value if episode.wrapper else None
-        episode.remote = any(get(wrapper, *at) for at in parts.in_request(("thread", "previous_message_id")))
+        episode.remote = any(get(wrapper, *at) for at in parts.request_paths(("thread", "previous_message_id")))
         catalog.keep_unknown(episode)
         if loaders := [s for record in episode.records[episode.first_new_record :] for s in record.segments if s.loads]:
-            tools = (tool for at in parts.in_request("tools") for tool in list_at(wrapper, *at))
+            tools = (tool for at in parts.request_paths("tools") for tool in list_at(wrapper, *at))
             deferred = {text_at(tool, "name"): tool for tool in tools if get(tool, "defer_loading")}
             for segment in loaders:  # the provider puts the definition where the reference stands
                 segment.extra_tokens += sum(
@@ -62,14 +67,15 @@ class Anthropic(Format):
     def model(self, episode: Episode) -> str | None:
         named = (text_at(r.value, "modelInfo", "id") or text_at(r.value, "model") for r in reversed(episode.records))
         wrapper = episode.wrapper.value if episode.wrapper else None
-        return next(filter(None, chain((text_at(wrapper, *at) for at in parts.in_request("model")), named)), None)
+        return next(filter(None, chain((text_at(wrapper, *at) for at in parts.request_paths("model")), named)), None)
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        """Return edits that move cache marks off the blocks that are removed."""
         return marks.move_anthropic(episode, edits)
 
     def stale_citation_edits(self, episode: Episode, records: Collection[Record], edits: Edits) -> Edits:
-        """A citation that the model made of a document as it was cut still holds, and stays."""
-        if not (cited := [record for record in records if citations.citing(record.value)]):
+        """Return edits that remove citations which no longer point at the text that they quote."""
+        if not (cited := [record for record in records if citations.citation_paths(record.value)]):
             return {}
         own: dict[Path, dict[Path, Any]] = {record.path: {} for record in episode.records}
         for path, value in edits.items():
@@ -79,16 +85,17 @@ class Anthropic(Format):
         return {
             (*record.path, *path): DELETE
             for record in cited
-            for path in citations.unfounded(record.value, sources)
+            for path in citations.broken_citation_paths(record.value, sources)
             if own[record.path].keys().isdisjoint((path[:1], path[:2]))
         }
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each message that the Messages API would refuse, with the reason."""
         marked = 0
         messages = [record for record in records if get(record.value, "role")]
-        if cited := [record for record in messages if citations.citing(record.value)]:
+        if cited := [record for record in messages if citations.citation_paths(record.value)]:
             sources = citations.sources_in(record.value for record in messages)
-            for record in (record for record in cited if citations.unfounded(record.value, sources)):
+            for record in (record for record in cited if citations.broken_citation_paths(record.value, sources)):
                 yield record, "a citation that does not point at the text it quotes"
         for index, record in enumerate(messages):
             blocks = list_at(record.value, "content")
@@ -107,13 +114,13 @@ class Anthropic(Format):
 
 
 def is_billing(block: Any) -> bool:
-    """Claude Code's first system block, which may differ in every request. It is neither counted nor cut."""
+    """True for Claude Code's billing header, a system block that changes with each request and is not counted."""
     text = text_at(block, "text")
     return text.startswith("x-anthropic-billing-header:") and "\n" not in text
 
 
 def message_segments(path: Path, message: Any, user: Kind = "user") -> list[Segment]:
-    """The segments of the message at `path`. Text in the user's role is of the kind `user`."""
+    """Return the segments of the message at `path`. Text in the user's role is of the kind `user`."""
     role = parts.role(message)
     if not role:
         return []
@@ -121,13 +128,16 @@ def message_segments(path: Path, message: Any, user: Kind = "user") -> list[Segm
     path = (*path, "content")
     if not isinstance(message.get("content"), list):
         return parts.content(kind, path, message.get("content"))
-    found = [segment for i, block in enumerate(message["content"]) for segment in _block(kind, (*path, i), block)]
+    found = [
+        segment for i, block in enumerate(message["content"]) for segment in _block_segments(kind, (*path, i), block)
+    ]
     for segment in found:
         segment.keep_with_reply = segment.by_agent and segment.kind == "other"  # a server tool's call and result
     return found
 
 
-def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:
+def _block_segments(kind: Kind, path: Path, block: Any) -> list[Segment]:
+    """Return the segments of one content block. Plain text gets the given `kind`."""
     match text_at(block, "type"):
         case "tool_use":
             call = parts.call(path, ("input",), block.get("name"), block.get("id"), block.get("input"))
@@ -137,7 +147,7 @@ def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:
             failed = bool(block.get("is_error")) or get(block, "content", 0, "success") is False
             failed |= block.get("status") == "failed"
             found = parts.result(path, ("content",), block.get("tool_use_id"), block.get("content"), failed)
-            found[0].loads = _tools_named(list_at(block, "content"))
+            found[0].loads = _referenced_tools(list_at(block, "content"))
             found[0].stays_open = block.get("status") == "running"
             return found
         case "thinking" | "redacted_thinking":
@@ -156,10 +166,11 @@ def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:
             served = parts.opaque("other", path, block, kind)
             served.own_id = text_at(block, "id")
             served.caller_id = text_at(block, "tool_use_id") or text_at(block, "caller", "tool_id")
-            served.loads = _tools_named(list_at(block, "content", "tool_references"))
+            served.loads = _referenced_tools(list_at(block, "content", "tool_references"))
             return [served]
     return [parts.block(kind, path, block)]
 
 
-def _tools_named(blocks: list[Any]) -> tuple[str, ...]:
+def _referenced_tools(blocks: list[Any]) -> tuple[str, ...]:
+    """Return the names of the tools that the `tool_reference` blocks load."""
     return tuple(text_at(block, "tool_name") for block in blocks if get(block, "type") == "tool_reference")

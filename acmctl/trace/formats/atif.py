@@ -32,7 +32,7 @@ class Atif(Format):
     def segments(self, record: Record) -> list[Segment]:
         step, record.reply = record.value, record
         found = parts.content("reasoning", ("reasoning_content",), text_at(step, "reasoning_content"))
-        found += _message(step)
+        found += _message_segments(step)
         for index, call in enumerate(list_at(step, "tool_calls")):
             named = (get(call, key) for key in ("function_name", "tool_call_id", "arguments"))
             found.append(parts.call(("tool_calls", index), ("arguments",), *named))
@@ -43,9 +43,10 @@ class Atif(Format):
             found += parts.result(path, ("content",), get(answer, "source_call_id"), get(answer, "content"), failed)
             copies.append(Copy((*path, "extra")))
         record.copies = [copy for copy in copies if get(step, *copy.path)]
-        return parts.as_one(found)
+        return parts.keep_reply_together(found)
 
     def cross_reference(self, episode: Episode) -> None:
+        """Mark each step that is only a summary as a compaction, and drop those that are superseded."""
         for record in episode.records:
             record.is_compaction_boundary |= {segment.kind for segment in record.segments} == {"summary"}
         drop_superseded_summaries(episode.records)
@@ -58,7 +59,7 @@ class Atif(Format):
         return next(filter(None, (text_at(wrapper, *home, "agent", "model_name") for home in _HOMES)), None)
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        """Numbered steps must count from 1 without a gap. A step needs its message, and an observation its list."""
+        """Return edits that renumber the steps from 1, and leave a required field empty instead of removing it."""
         mends: dict[Path, Any] = {}
         for number, step in enumerate((record for record in episode.records if record in kept), 1):
             if isinstance(given := get(step.value, "step_id"), int) and given != number:
@@ -72,8 +73,8 @@ class Atif(Format):
         return mends
 
 
-def _message(step: Any) -> list[Segment]:
-    """Converters give the source `system` to a harness's notes and summaries too."""
+def _message_segments(step: Any) -> list[Segment]:
+    """Return the segments of a step's message. One from `system` may really be a harness's note or summary."""
     found = parts.content(_SOURCES.get(text_at(step, "source"), "harness"), ("message",), get(step, "message"))
     for segment in found:
         segment.may_be_note = segment.kind == "system"

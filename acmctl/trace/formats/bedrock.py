@@ -23,23 +23,25 @@ class Bedrock(Format):
     known_fields = frozenset({"guardContent", "citationsContent", "searchResult", "redact_message"})
 
     def recognises(self, episode: Episode) -> bool:
-        blocks = [block for r in episode.records for block in list_at(r.value, *_home(r.value), "content")]
+        blocks = [block for r in episode.records for block in list_at(r.value, *_message_path(r.value), "content")]
         untyped = [block for block in blocks if isinstance(block, dict) and "type" not in block]
-        named = episode.wrapper and any(get(episode.wrapper.value, *at) for at in parts.in_request("modelId"))
+        named = episode.wrapper and any(get(episode.wrapper.value, *at) for at in parts.request_paths("modelId"))
         return any(named or _OWN.intersection(block) for block in untyped)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
-        found = parts.schemas(wrapper.value, *parts.in_request("toolConfig"))
-        said = parts.system(wrapper.value, *parts.in_request("system"), ("data", "system_prompt"))
+        found = parts.schemas(wrapper.value, *parts.request_paths("toolConfig"))
+        said = parts.system(wrapper.value, *parts.request_paths("system"), ("data", "system_prompt"))
         return found + [segment for segment in said if not get(wrapper.value, *segment.path, "cachePoint")]
 
     def segments(self, record: Record) -> list[Segment]:
-        home, record.reply = _home(record.value), record
+        home, record.reply = _message_path(record.value), record
         message, path = get(record.value, *home), (*home, "content")
         kind = ROLES.get(parts.role(message), "harness")
         if not isinstance(blocks := get(message, "content"), list):
             return parts.content(kind, path, blocks)
-        return [segment for index, block in enumerate(blocks) for segment in _block(kind, (*path, index), block)]
+        return [
+            segment for index, block in enumerate(blocks) for segment in _block_segments(kind, (*path, index), block)
+        ]
 
     def model(self, episode: Episode) -> str | None:
         return text_at(episode.wrapper and episode.wrapper.value, "modelId") or super().model(episode)
@@ -48,10 +50,12 @@ class Bedrock(Format):
         return {"text": text}
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        places = ((record, (*_home(record.value), "content")) for record in episode.records)
+        """Return edits that move cache points out of the messages that are removed."""
+        places = ((record, (*_message_path(record.value), "content")) for record in episode.records)
         return marks.move_bedrock(((*r.path, *at), list_at(r.value, *at), r in kept) for r, at in places)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each message that has the same role as the one before it, with a description."""
         for before, record in pairwise(records):
             if (role := _role(record)) and role == _role(before):
                 yield record, "two messages of one role in a row"
@@ -69,33 +73,36 @@ class Bedrock(Format):
                 yield record, "a call whose result is not in the next message"
 
 
-def _home(value: Any) -> Path:
-    """Strands' session files wrap each message."""
+def _message_path(value: Any) -> Path:
+    """Return the path of the message in a record. Strands' session files wrap each one."""
     return ("message",) if get(value, "message_id") is not None and get(value, "message", "role") else ()
 
 
 def _role(record: Record) -> str:
-    return parts.role(get(record.value, *_home(record.value)))
+    """Return the role of the record's message, in lower case."""
+    return parts.role(get(record.value, *_message_path(record.value)))
 
 
-def _block(kind: Kind, path: Path, block: Any) -> list[Segment]:
+def _block_segments(kind: Kind, path: Path, block: Any) -> list[Segment]:
+    """Return the segments of one content block. Plain text gets the given `kind`."""
     if isinstance(use := get(block, "toolUse"), dict):
         return [parts.call(path, ("toolUse", "input"), use.get("name"), use.get("toolUseId"), use.get("input"))]
     if isinstance(answer := get(block, "toolResult"), dict):
         failed, inner = answer.get("status") == "error", ("toolResult", "content")
-        return parts.result(path, inner, answer.get("toolUseId"), answer.get("content"), failed, _media)
+        return parts.result(path, inner, answer.get("toolUseId"), answer.get("content"), failed, _media_segment)
     if thought := get(block, "reasoningContent"):
         sealed = text_at(thought, "reasoningText", "signature") or str(get(thought, "redactedContent") or "")
         return [parts.thinking(path, text_at(thought, "reasoningText", "text"), sealed)]
     if text := text_at(block, *_GUARDED):
-        return [parts.said(kind, path, parts.plain((*path, *_GUARDED), text))]
+        return [parts.text_segment(kind, path, parts.text_body((*path, *_GUARDED), text))]
     if text := text_at(block, "document", "source", "text"):
-        return [Segment("document", path, [parts.plain((*path, "document", "source", "text"), text)])]
+        return [Segment("document", path, [parts.text_body((*path, "document", "source", "text"), text)])]
     if get(block, "toolAddition") or get(block, "toolRemoval"):
         return [parts.directive("other", path, block, kind)]
-    return [] if get(block, "cachePoint") else [_media(path, block) or parts.block(kind, path, block)]
+    return [] if get(block, "cachePoint") else [_media_segment(path, block) or parts.block(kind, path, block)]
 
 
-def _media(path: Path, block: Any) -> Segment | None:
+def _media_segment(path: Path, block: Any) -> Segment | None:
+    """Return the segment of an image, document, video or audio block, or None for any other block."""
     kind = next((kind for kind in _MEDIA if get(block, kind, "source") and not get(block, kind, "source", "text")), "")
     return parts.attachment(path, kind, get(block, kind, "source", "bytes")) if kind else None

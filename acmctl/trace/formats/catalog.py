@@ -1,4 +1,4 @@
-"""What acmctl does with each type of item and block that Anthropic, OpenAI and Codex define."""
+"""Lists the types of item and block that Anthropic, OpenAI and Codex define, by how acmctl treats them."""
 
 from typing import Any
 
@@ -82,7 +82,7 @@ KNOWN = TEXTS | MEDIA | REASONING | SUMMARIES | CALLS | RESULTS | SERVER_CALLS |
 
 
 def keep_unknown(episode: Episode) -> None:
-    """In a request, what is of an unknown type stays whole: the provider may need it."""
+    """Mark a request's segments of unknown type to be kept whole, since the provider may need them."""
     request = episode.wrapper.value if episode.wrapper else None
     if not (isinstance(request, dict) and "model" in request):
         return
@@ -91,9 +91,10 @@ def keep_unknown(episode: Episode) -> None:
             value = get(record.value, *segment.path)
             types = (text_at(part, "type") for part in [value, *(blocks_in(value) if segment.kind == "result" else ())])
             if unknown := next((name for name in types if name and name not in KNOWN), None):
-                segment.signed = segment.required = True
+                segment.signed = segment.required = segment.has_unknown_type = True
                 segment.warning = f"{unknown[:80]!r} is a type that acmctl does not know, so it stays whole"
 
 
 def blocks_in(result: Any) -> list[Any]:
+    """Return the content blocks of a tool result."""
     return list_at(result, "content") or list_at(result, "output")

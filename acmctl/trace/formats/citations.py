@@ -9,32 +9,38 @@ CITATIONS = "citations"
 Sources = dict[str, list[Any]]
 
 
-def citing(message: Any) -> list[Path]:
-    """The paths of a message's lists of citations."""
+def citation_paths(message: Any) -> list[Path]:
+    """Return the paths of a message's lists of citations."""
     return [
         ("content", i, CITATIONS) for i, block in enumerate(list_at(message, "content")) if list_at(block, CITATIONS)
     ]
 
 
 def sources_in(messages: Iterable[Any]) -> Sources:
-    """The blocks that can be cited, in order, by the field in which a citation gives their number."""
-    blocks = [block for message in messages for block in _nested(get(message, "content"))]
+    """Return the blocks that can be cited, in order, by the field in which a citation gives their number."""
+    blocks = [block for message in messages for block in _all_blocks(get(message, "content"))]
     return {f"{kind}_index": [b for b in blocks if b.get("type") == kind] for kind in ("document", "search_result")}
 
 
-def unfounded(message: Any, sources: Sources) -> list[Path]:
-    """Those of a message's lists in which a citation points at something other than what it quotes."""
-    return [path for path in citing(message) if not all(_holds(one, sources) for one in get(message, *path))]
+def broken_citation_paths(message: Any, sources: Sources) -> list[Path]:
+    """Return the paths of a message's lists in which a citation does not point at what it quotes."""
+    return [
+        path
+        for path in citation_paths(message)
+        if not all(_matches_source(one, sources) for one in get(message, *path))
+    ]
 
 
-def _nested(content: Any) -> Iterator[dict[str, Any]]:
+def _all_blocks(content: Any) -> Iterator[dict[str, Any]]:
+    """Yield each block of the content, and the blocks inside it."""
     for block in content if isinstance(content, list) else [content]:
         if isinstance(block, dict):
             yield block
-            yield from _nested(block.get("content"))
+            yield from _all_blocks(block.get("content"))
 
 
-def _holds(citation: Any, sources: Sources) -> bool:
+def _matches_source(citation: Any, sources: Sources) -> bool:
+    """True if the place that the citation points at still has the text that it quotes."""
     key = next((key for key in sources if isinstance(get(citation, key), int)), None)
     if not key:  # a web page, which the citation carries itself
         return True

@@ -8,9 +8,9 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.anthropic import message_segments
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.claude_queue import QUEUE, REWOUND, queued_segments, settle_queue
+from acmctl.trace.formats.claude_queue import QUEUE, drop_unsent_or_repeated, queued_segments
 from acmctl.trace.formats.claude_returned import place_rows, repeated_rows
-from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, mark_dropped
+from acmctl.trace.formats.tree import RecordTree, mark_dropped, mark_rewound, mark_superseded
 from acmctl.trace.jsontext import Edits, Path, get, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -45,7 +45,7 @@ class ClaudeCode(Format):
             record.drop_reason = "the client's copy of an earlier request"
             return []
         if kind == "attachment":
-            return _attachment(record)
+            return _attachment_segments(record)
         if kind == QUEUE and self.revision > 1:
             return queued_segments(record)
         if kind not in ("user", "assistant"):
@@ -53,29 +53,30 @@ class ClaudeCode(Format):
             return []
         record.copies = [Copy((key,)) for key in _COPIES if value.get(key)]
         record.reply = text_at(value, "message", "id") or None
-        found = message_segments(("message",), value.get("message"), _speaker(record))
+        found = message_segments(("message",), value.get("message"), _user_role_kind(record))
         for segment in found if value.get("isCompactSummary") else ():
             segment.source = "summary"
         return found
 
     def cross_reference(self, episode: Episode) -> None:
+        """Drop what the model no longer reads, such as rewound turns, and give each bookkeeping record its owner."""
         records = episode.records
         sent = [record for record in records if text_at(record.value, "type") != QUEUE]
         if any(record.segments and not get(record.value, "isSidechain") for record in sent):
             for record in records:
                 if get(record.value, "isSidechain"):
                     mark_dropped(record, "a subagent's own transcript, which the main agent never read")
-        repeated = self._repeated(records)
-        tree, rows = _tree(records, repeated), {row for block in repeated.values() for row in block}
+        repeated = self._repeated_rows(records)
+        tree, rows = _build_tree(records, repeated), {row for block in repeated.values() for row in block}
         for row in rows:
-            mark_dropped(row, SUPERSEDED)
+            mark_superseded(row)
         tree.parents |= {record: tree.parents[parent] for record, parent in tree.parents.items() if parent in rows}
-        _sort_commands(sent)
+        _classify_slash_commands(sent)
         for record in tree.abandoned(repeated):
-            mark_dropped(record, REWOUND)
-        _retire_summaries(sent)
-        settle_queue(records)
-        _find_owners(records, tree)
+            mark_rewound(record)
+        _drop_superseded_summaries(sent)
+        drop_unsent_or_repeated(records)
+        _set_owners(records, tree)
 
     def is_subagent(self, episode: Episode) -> bool:
         return all(get(record.value, "isSidechain") for record in episode.records if record.segments)
@@ -85,7 +86,8 @@ class ClaudeCode(Format):
         return next((model for model in named if model and model != "<synthetic>"), "claude")
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        tree = _tree(episode.records, self._repeated(episode.records))
+        """Return edits that point links to dropped records at their nearest kept ancestors."""
+        tree = _build_tree(episode.records, self._repeated_rows(episode.records))
         links = tree.relink(kept)
         for record in episode.records:
             leaf = tree.by_id.get(text_at(record.value, "leafUuid"))
@@ -94,7 +96,10 @@ class ClaudeCode(Format):
         return links
 
     def new_session_edits(self, kept: Sequence[Record], session: str, tokens: int) -> Edits:
-        """The newest reply's usage states the size of the context, so the old figure must not survive."""
+        """Return edits that set the new session id, link the records in one line and reset the usage.
+
+        The client takes the newest reply's usage for the size of the context, so the old figure must not survive.
+        """
         if all(get(record.value, "isSidechain") for record in kept if record.segments):
             raise ValueError("is a subagent's transcript, which Claude Code does not resume")
         edits: dict[Path, Any] = {
@@ -112,17 +117,18 @@ class ClaudeCode(Format):
                 "cache_read_input_tokens": 0,
                 "output_tokens": 0,
             }
-        return edits | _chain(kept)
+        return edits | _chain_edits(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         return RecordTree(records, "uuid", "parentUuid").faults()
 
-    def _repeated(self, records: Sequence[Record]) -> dict[Record, list[Record]]:
+    def _repeated_rows(self, records: Sequence[Record]) -> dict[Record, list[Record]]:
+        """Return, for each compaction by a plugin, the records after it that repeat earlier ones."""
         return repeated_rows(records) if self.revision > 1 else {}
 
 
-def _tree(records: Sequence[Record], repeated: dict[Record, list[Record]]) -> RecordTree:
-    """A boundary has no parent on disk. Here it continues from the record before it."""
+def _build_tree(records: Sequence[Record], repeated: dict[Record, list[Record]]) -> RecordTree:
+    """Return the records as a tree, in which a compaction boundary continues from the record before it."""
     tree, previous = RecordTree(records, "uuid", "parentUuid"), None
     for record in tree.by_id.values():
         if record.is_compaction_boundary and not tree.parents[record]:
@@ -133,11 +139,12 @@ def _tree(records: Sequence[Record], repeated: dict[Record, list[Record]]) -> Re
     return tree
 
 
-def _chain(kept: Sequence[Record]) -> dict[Path, Any]:
-    """Links that put the records in one line, since the client reads only the ancestors of the newest."""
+def _chain_edits(kept: Sequence[Record]) -> dict[Path, Any]:
+    """Return edits that link the records in one line, since the client reads only the newest one's ancestors."""
     linked = [record for record in kept if text_at(record.value, "uuid") and "parentUuid" in record.value]
 
     def place(record: Record) -> tuple[int, int]:  # a result is sometimes written before its call
+        """Return a sort key that puts a result after its call."""
         calls = [s.partner.record.number for s in record.segments if s.kind == "result" and s.partner]
         return max([record.number, *calls]), -record.number
 
@@ -149,7 +156,8 @@ def _chain(kept: Sequence[Record]) -> dict[Path, Any]:
     }
 
 
-def _speaker(record: Record) -> Kind:
+def _user_role_kind(record: Record) -> Kind:
+    """Return the kind of the record's text in the user's role: a summary, the harness's or the user's."""
     value = record.value
     if value.get("isCompactSummary"):
         return "summary"
@@ -159,13 +167,14 @@ def _speaker(record: Record) -> Kind:
     return "harness" if injected else "user"
 
 
-def _attachment(record: Record) -> list[Segment]:
+def _attachment_segments(record: Record) -> list[Segment]:
+    """Return what the model reads of an attachment record, and note the record's copies of that text."""
     attachment, kind = get(record.value, "attachment"), text_at(record.value, "attachment", "type")
     if not kind or (kind in _UNSEEN_ATTACHMENTS and not (kind == "hook_success" and attachment.get("content"))):
         return []
     rendered = get(record.value, "rendered")  # what the model read, in newer versions
     if rendered and kind not in ("queued_command", *_MEMORY_ATTACHMENTS, *_DOCUMENT_ATTACHMENTS):
-        return [Segment("harness", (), [parts.structure(("rendered",), rendered)], tool=kind, signed=True)]
+        return [Segment("harness", (), [parts.json_body(("rendered",), rendered)], tool=kind, signed=True)]
     record.copies = [Copy(("rendered",))] if rendered else []
     if kind == "queued_command" and attachment.get("prompt"):
         typed = attachment.get("commandMode", "prompt") == "prompt"
@@ -175,13 +184,16 @@ def _attachment(record: Record) -> list[Segment]:
     )
     if get(attachment, "content", "type") == "image":
         return [Segment("other", (), signed=True, extra_tokens=parts.ANTHROPIC_IMAGE)]
-    body = parts.structure(("attachment",), attachment)
+    body = parts.json_body(("attachment",), attachment)
     texts = [(path, text) for path, text in body.texts if path[-1] != "type"]  # the client needs these as they are
     return [Segment(speaker, (), [body._replace(texts=texts)], tool=kind)]
 
 
-def _sort_commands(records: Sequence[Record]) -> None:
-    """A slash command and its expansion are the request. One that the client answers itself, such as /model, is not."""
+def _classify_slash_commands(records: Sequence[Record]) -> None:
+    """Mark a slash command and its expansion as the user's words.
+
+    A command that the client answers itself, such as /model, is marked as the harness's.
+    """
     command: Segment | None = None
     for record in (record for record in records if record.segments and record.value["type"] != "attachment"):
         first = record.segments[0]
@@ -195,17 +207,19 @@ def _sort_commands(records: Sequence[Record]) -> None:
         command.kind = "harness"
 
 
-def _retire_summaries(records: Sequence[Record]) -> None:
+def _drop_superseded_summaries(records: Sequence[Record]) -> None:
+    """Mark the client's compaction records as dropped if what they replace is still in the file."""
     past = False
     for record in records:
         if get(record.value, "subtype") == "microcompact_boundary":
-            record.drop_reason = "the harness's note of results to clear, which are still in the file"
+            mark_dropped(record, "the harness's note of results to clear, which are still in the file")
         elif past and (record.is_compaction_boundary or get(record.value, "isCompactSummary")):
-            mark_dropped(record, SUPERSEDED)
+            mark_superseded(record)
         past |= bool(record.segments) and get(record.value, "type") != "attachment"
 
 
-def _find_owners(records: Sequence[Record], tree: RecordTree) -> None:
+def _set_owners(records: Sequence[Record], tree: RecordTree) -> None:
+    """Give each bookkeeping record the record that it describes, and drop settings that were replaced."""
     results = {s.call_id: record for record in records for s in record.segments if s.kind == "result"}
     last = {text_at(record.value, "type"): record for record in records}
     previous = next((record for record in records if record.segments), None)

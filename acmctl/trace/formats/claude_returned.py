@@ -17,6 +17,7 @@ NOTE = re.compile(r"\[acm [^\]\n]*\]")
 
 
 def is_boundary(value: Any) -> bool:
+    """True for the record that Claude Code writes where it compacted."""
     return text_at(value, "subtype") == "compact_boundary"
 
 
@@ -26,8 +27,8 @@ def returned_rows(records: Sequence[Record]) -> dict[Record, list[Record]]:
     found = {}
     for start, end in pairwise([*boundaries, len(records)]):
         linked = (record for record in records[start + 1 : end] if text_at(record.value, "uuid"))
-        block = takewhile(lambda record: _was_returned(record) or get(record.value, "type") == "attachment", linked)
-        if rows := list(filter(_was_returned, block)):  # the client puts attachments of its own among them
+        block = takewhile(lambda record: _is_plugin_row(record) or get(record.value, "type") == "attachment", linked)
+        if rows := list(filter(_is_plugin_row, block)):  # the client puts attachments of its own among them
             found[records[start]] = rows
     return found
 
@@ -82,10 +83,12 @@ def text_of(value: Any) -> str:
 
 
 def _first_message(records: Sequence[Record]) -> Record | None:
+    """Return the first record of the user or the assistant, or None."""
     return next((record for record in records if get(record.value, "type") in ("user", "assistant")), None)
 
 
-def _was_returned(record: Record) -> bool:
+def _is_plugin_row(record: Record) -> bool:
+    """True if the record is one that a plugin returned from a compaction."""
     value = record.value
     rebuilt_reply = get(value, "message", "model") == "<synthetic>" and not get(value, "isApiErrorMessage")
     return bool(text_at(value, "copyOf")) or get(value, "rowSource") == "hook" or rebuilt_reply
@@ -109,4 +112,5 @@ def _original_prompt(prompt: Record, block: list[Record], tree: RecordTree, rows
 
 
 def _call_ids(record: Record) -> Iterator[str]:
+    """Yield the ids of the tool calls in the record's message."""
     return filter(None, (text_at(block, "id") for block in list_at(record.value, "message", "content")))

@@ -40,7 +40,7 @@ class LiveSession:
         if not handles:
             raise AcmError("the conversation is empty.")
         self._held = [tree.by_id[handle] for handle in handles]
-        self._behind = _hidden_records(records)
+        self._hidden_after = _hidden_records(records)
         originals = {row: first_original(tree, row).number for row in self._held}
         self._written = {text_at(value, "uuid"): value for value in written}
         self._handles = {
@@ -48,16 +48,16 @@ class LiveSession:
             for row, number in originals.items()
             if _content(self._written.get(row.value["uuid"])) == _content(records[number - 1].value)
         }
-        self._riders = {
-            number: [first_original(tree, hidden) for hidden in self._behind[row.number]]
+        self._hidden_originals = {
+            number: [first_original(tree, hidden) for hidden in self._hidden_after[row.number]]
             for row, number in originals.items()
         }
         """By an original's number, the originals of the hidden records that come back with its handle."""
 
     def values_held(self) -> list[Any]:
         """Return the records that the client holds now, as a session of their own."""
-        held = (record.value["uuid"] for row in self._held for record in (row, *self._behind[row.number]))
-        return [{**_as_sent(self._written[uuid]), "parentUuid": None} for uuid in held if uuid in self._written]
+        held = (record.value["uuid"] for row in self._held for record in (row, *self._hidden_after[row.number]))
+        return [{**_resendable_part(self._written[uuid]), "parentUuid": None} for uuid in held if uuid in self._written]
 
     def values_to_compact(self) -> list[Any]:
         """Return the whole history as the model would read it again. Each record keeps its number.
@@ -65,11 +65,13 @@ class LiveSession:
         It ends as the file will after this compaction, since the file may not show yet that the user has rewound.
         """
         newest = self._held[-1]
-        last = [newest, *self._behind[newest.number]][-1].value
+        last = [newest, *self._hidden_after[newest.number]][-1].value
         links = {key: last[key] for key in ("isSidechain", "agentId") if key in last}
         boundary = {"type": "system", "subtype": "compact_boundary", "logicalParentUuid": last["uuid"]}
         start = max((r.number for r in self._records if _is_first_prompt(r.value, last)), default=0)
-        values = [(_links if record.number < start else _as_sent)(record.value) for record in self._records]
+        values = [
+            (_links_only if record.number < start else _resendable_part)(record.value) for record in self._records
+        ]
         return [
             *_without_repeats(values),
             {**links, **boundary, "uuid": "boundary", "parentUuid": None},
@@ -89,22 +91,24 @@ class LiveSession:
         rows: list[Row] = []
         notes: list[str] = []
         returned: set[int] = set()  # the numbers of the records that the client takes from its own copy
-        in_order = sorted((record for record in records if record.number in kept), key=_place)
-        for _, step in groupby(in_order, lambda record: _place(record)[0]):
+        in_order = sorted((record for record in records if record.number in kept), key=_reading_order)
+        for _, step in groupby(in_order, lambda record: _reading_order(record)[0]):
             for record in (record for record in step if record.number not in returned):
-                if self._can_return(record, records, kept, returned):
+                if self._can_return_by_handle(record, records, kept, returned):
                     rows.append({"handle": self._handles[record.number]})
-                    for one in (record, *self._riders[record.number]):
+                    for one in (record, *self._hidden_originals[record.number]):
                         returned.add(one.number)
                         notes += _added_notes(records[one.number - 1].value, kept.get(one.number))
                 else:
-                    rows += filter(_has_content, [_rebuilt(kept[record.number], image_note(f"s{record.number}"))])
+                    rows += filter(_has_content, [_rebuilt_row(kept[record.number], image_note(f"s{record.number}"))])
             if notes:
                 rows.append({"role": "user", "text": "".join(notes), "toolUses": []})
                 notes.clear()
         return rows
 
-    def _can_return(self, record: Record, records: Sequence[Record], kept: dict[int, Any], returned: set[int]) -> bool:
+    def _can_return_by_handle(
+        self, record: Record, records: Sequence[Record], kept: dict[int, Any], returned: set[int]
+    ) -> bool:
         """True if the client's own copy of a record can stand for what is kept of it."""
         calls = (s.partner.record for s in record.segments if s.kind == "result" and s.partner)
         if record.number not in self._handles or any(call.number not in returned for call in calls):
@@ -113,7 +117,7 @@ class LiveSession:
             return False
         if any(block.get("type") not in _TEXT_BLOCKS for block in _all_blocks(kept[record.number])):
             return True  # an image or a loaded tool cannot be rebuilt
-        read = [record, *(hidden for hidden in self._riders[record.number] if hidden.segments)]
+        read = [record, *(hidden for hidden in self._hidden_originals[record.number] if hidden.segments)]
         return all(
             one.number in kept and _content(kept[one.number]) == _content(records[one.number - 1].value) for one in read
         )
@@ -140,20 +144,20 @@ def _is_first_prompt(value: Any, newest: Any) -> bool:
     return is_prompt and value.get("parentUuid", "") is None
 
 
-def _as_sent(value: Any) -> Any:
+def _resendable_part(value: Any) -> Any:
     """Return a record with only what can go back to the model. Thinking cannot, once the history has changed."""
     kind, attachment = get(value, "type"), text_at(value, "attachment", "type")
     if kind == "assistant":
         segments = message_segments((), value.get("message"))
         if get(value, "isApiErrorMessage") or all(segment.kind == "reasoning" for segment in segments):
-            return _links(value)
+            return _links_only(value)
     if kind in ("user", "assistant") or is_boundary(value) or attachment == "queued_command":
         return value
     text = _attached_text(value)
     sent_again = attachment in _SENT_AGAIN or get(value, "attachment", "hookEvent") == "SessionStart"
     if attachment and text and not sent_again:
-        return {**_links(value), "type": kind, "attachment": {"type": attachment, "content": text}}
-    return _links(value)
+        return {**_links_only(value), "type": kind, "attachment": {"type": attachment, "content": text}}
+    return _links_only(value)
 
 
 def _attached_text(value: Any) -> str:
@@ -171,37 +175,40 @@ def _without_repeats(values: list[Any]) -> list[Any]:
     texts = [text_at(value, "attachment", "content") * (not get(value, "copyOf")) for value in values]
     newest = {text: place for place, text in enumerate(texts)}
     return [
-        _links(value) if text and newest[text] != place else value
+        _links_only(value) if text and newest[text] != place else value
         for place, (value, text) in enumerate(zip(values, texts, strict=True))
     ]
 
 
-def _links(value: Any) -> dict[str, Any]:
-    """Return a record that holds nothing, and has the place of this one."""
+def _links_only(value: Any) -> dict[str, Any]:
+    """Return a record with no content that keeps this one's ids and links, and so its place in the tree."""
     keys = (*_LINKS, "type") if get(value, "type") == "attachment" else _LINKS
     return {key: value[key] for key in keys if key in value} if isinstance(value, dict) else {}
 
 
-def _place(record: Record) -> tuple[int, bool]:
-    """Sorts a step's replies before its results, and both before whatever was written among them."""
+def _reading_order(record: Record) -> tuple[int, bool]:
+    """Return a sort key that puts a step's replies before its results, and both before what lies among them."""
     first = record.segments[0]
     return (first.step.segments[0].record.number if first.step else record.number), not first.by_agent
 
 
 def _content(value: Any) -> Any:
+    """Return the content of a record's message, or else its attachment."""
     return get(value, "message", "content") or get(value, "attachment")
 
 
-def _blocks(content: Any) -> list[dict[str, Any]]:
+def _as_blocks(content: Any) -> list[dict[str, Any]]:
+    """Return the content as a list of blocks. A string becomes one text block."""
     if isinstance(content, str):
         return [{"type": "text", "text": content}]
     return [block for block in list_at(content) if isinstance(block, dict)]
 
 
 def _all_blocks(value: Any) -> Iterator[dict[str, Any]]:
-    for block in _blocks(get(value, "message", "content")):
+    """Yield the blocks of a record's message, and those inside its tool results."""
+    for block in _as_blocks(get(value, "message", "content")):
         yield block
-        yield from _blocks(block.get("content"))
+        yield from _as_blocks(block.get("content"))
 
 
 def _added_notes(old: Any, new: Any) -> list[str]:
@@ -213,11 +220,15 @@ def _added_notes(old: Any, new: Any) -> list[str]:
 
 
 def _has_content(row: Row) -> bool:
+    """True if the row has text, a call or a result."""
     return bool(row["text"].strip() or row["toolUses"] or row["toolResults"])
 
 
-def _rebuilt(value: Any, image_note: str) -> Row:
+def _rebuilt_row(value: Any, image_note: str) -> Row:
+    """Return a plugin row with the record's text, calls and results. `image_note` replaces each image."""
+
     def text(blocks: list[dict[str, Any]]) -> str:
+        """Return the text of the blocks, joined by line breaks."""
         texts = (
             text_at(block, "text") or text_at(block, "tool_name") or image_note * (block.get("type") in _MEDIA)
             for block in blocks
@@ -225,7 +236,7 @@ def _rebuilt(value: Any, image_note: str) -> Row:
         return "\n".join(filter(None, texts))
 
     attached = get(value, "attachment", "prompt") or get(value, "attachment", "content")
-    blocks = _blocks(attached or get(value, "message", "content"))
+    blocks = _as_blocks(attached or get(value, "message", "content"))
     return {
         "role": "assistant" if value["type"] == "assistant" else "user",
         "text": text(blocks),
@@ -237,7 +248,7 @@ def _rebuilt(value: Any, image_note: str) -> Row:
         "toolResults": [
             {
                 "tool_use_id": block["tool_use_id"],
-                "text": text(_blocks(block.get("content"))),
+                "text": text(_as_blocks(block.get("content"))),
                 "isError": bool(block.get("is_error")),
             }
             for block in blocks

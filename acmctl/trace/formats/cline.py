@@ -23,7 +23,10 @@ class Cline(Format):
     client_adds = "Cline and Roo Code add their own system prompt and tools"
 
     def recognises(self, episode: Episode) -> bool:
-        """A request that they send is its provider's."""
+        """True for a stored history with Cline's own wording.
+
+        A request that Cline sends is in its provider's format.
+        """
         values = [record.value for record in episode.records]
         if episode.wrapper or any(get(value, "tool_calls") for value in values):
             return False
@@ -46,11 +49,11 @@ class Cline(Format):
                 segment.kind, segment.source, segment.by_agent = "summary", "summary", False
             elif get(message, *segment.path, "type") == "reasoning":
                 segment.kind = "reasoning"
-            found.append(_as_call(segment) if segment.kind == "reply" else segment)
+            found.append(_as_xml_call(segment) if segment.kind == "reply" else segment)
         return found
 
     def cross_reference(self, episode: Episode) -> None:
-        """A result in a text answers a call of the reply before it, in XML or, with some providers, in a block."""
+        """Pair each result that is written as text with a call of the reply before it, and drop old summaries."""
         drop_superseded_summaries(episode.records)
         answered = {s.call_id for r in episode.records for s in r.segments if s.kind == "result" and not s.tagged}
         waiting: list[Segment] = []
@@ -59,7 +62,7 @@ class Cline(Format):
                 unanswered = [s for s in record.segments if s.kind == "call" and s.call_id not in answered]
                 waiting = [call for call in unanswered if call.tool not in _REPLIES]
                 for call in unanswered if not episode.wrapper else ():  # a request's result may be yet to come
-                    _make_reply(call)
+                    _turn_into_reply(call)
             for result in record.segments:
                 if waiting and result.kind == "result" and result.tagged:
                     call = next((one for one in waiting if f"[{one.tool}" in result.text[:300]), waiting[0])
@@ -70,15 +73,15 @@ class Cline(Format):
         return episode.newest_text("modelInfo", "modelId")
 
 
-def _make_reply(call: Segment) -> None:
-    """What the agent says through a tool is a reply, if no result names that call."""
+def _turn_into_reply(call: Segment) -> None:
+    """Turn a call into a reply if its tool is one through which the agent talks to the user."""
     for key in ("result", "response") if call.tool in _REPLIES else ():
         if said := text_at(call.arguments, key):
-            call.kind, call.call_id, call.bodies = "reply", None, [parts.plain((*call.path, "input", key), said)]
+            call.kind, call.call_id, call.bodies = "reply", None, [parts.text_body((*call.path, "input", key), said)]
 
 
-def _as_call(reply: Segment) -> Segment:
-    """A text that ends with a call in XML is that call, whatever the model said before it."""
+def _as_xml_call(reply: Segment) -> Segment:
+    """Return the reply as a call if its text holds a tool call in XML, or else the reply itself."""
     text = reply.text.rstrip()
     for tag in _OPENING_TAG.finditer(text):
         if (end := text.rfind(f"</{tag[1]}>")) >= tag.end():

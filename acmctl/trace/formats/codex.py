@@ -8,7 +8,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.responses import Responses, item_segments
-from acmctl.trace.formats.tree import SUPERSEDED, mark_dropped
+from acmctl.trace.formats.tree import mark_dropped, mark_rewound, mark_superseded
 from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -49,10 +49,11 @@ class Codex(Format):
                 return item_segments(("payload",), payload)
             case "compacted":
                 record.is_compaction_boundary = True
-                return _summary(payload)
+                return _summary_segments(payload)
         return []
 
     def cross_reference(self, episode: Episode) -> None:
+        """Drop a parent's header, superseded summaries and undone turns, and give each event its owner."""
         records = episode.records
         for record in [record for record in records if record.essential][1:]:
             mark_dropped(record, "the header of the session that this one was forked from")
@@ -60,11 +61,11 @@ class Codex(Format):
         past = False
         for index, record in enumerate(records):
             if past and (record.is_compaction_boundary or get(record.value, "payload", "type") == "context_compacted"):
-                mark_dropped(record, SUPERSEDED)
+                mark_superseded(record)
             elif get(record.value, "payload", "type") == "thread_rolled_back":
-                _roll_back(records[: index + 1], get(record.value, "payload", "num_turns"))
+                _drop_undone_turns(records[: index + 1], get(record.value, "payload", "num_turns"))
             past |= any(segment.by_agent or segment.source == "summary" for segment in record.segments)
-        _find_owners(records)
+        _set_owners(records)
 
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("payload", "model")
@@ -77,7 +78,10 @@ class Codex(Format):
         return Responses().text_block(text)
 
     def new_session_edits(self, kept: Sequence[Record], session: str, tokens: int) -> Edits:
-        """The client takes the newest token count for the size of its context, and compacts when that is high."""
+        """Return edits that set the new session id, renumber the lines and reset the token counts.
+
+        The client takes the newest token count for the size of its context, and compacts when that is high.
+        """
         if not (kept[0].essential and text_at(kept[0].value, "payload", "id")):
             raise ValueError("does not open with a session_meta record, without which Codex does not resume it")
         edits: dict[Path, Any] = {(*kept[0].path, *_IDS[0]): session}
@@ -104,7 +108,8 @@ class Codex(Format):
         return Responses().faults(records)
 
 
-def _summary(payload: Any) -> list[Segment]:
+def _summary_segments(payload: Any) -> list[Segment]:
+    """Return the segments of a `compacted` record: its replacement history, or else its message."""
     history = list_at(payload, "replacement_history")
     found = [s for i, item in enumerate(history) for s in item_segments(("payload", "replacement_history", i), item)]
     found = found or parts.content("summary", ("payload", "message"), text_at(payload, "message"))
@@ -113,16 +118,19 @@ def _summary(payload: Any) -> list[Segment]:
     return found
 
 
-def _roll_back(records: Sequence[Record], turns: Any) -> None:
-    """The event undoes a number of turns, so it would undo the wrong ones once any are dropped."""
+def _drop_undone_turns(records: Sequence[Record], turns: Any) -> None:
+    """Drop the last `turns` user turns, and the rollback event that ends `records`.
+
+    If the event stayed, it would undo the wrong turns once any were dropped.
+    """
     typed = [i for i, record in enumerate(records) if any(segment.kind == "user" for segment in record.segments)]
     start = typed[-turns:][0] if typed and isinstance(turns, int) and turns > 0 else len(records) - 1
     for record in records[start:]:
-        mark_dropped(record, "abandoned by a rewind")
+        mark_rewound(record)
 
 
-def _find_owners(records: Sequence[Record]) -> None:
-    """An event belongs to the call that it names, else to the neighbour whose text it repeats."""
+def _set_owners(records: Sequence[Record]) -> None:
+    """Give each event an owner: the result of the call that it names, or the neighbour whose text it repeats."""
     spoken = [record for record in records if record.segments and not record.essential]
     results = {s.call_id: record for record in spoken for s in record.segments if s.kind == "result"}
     contexts = [record for record in records if get(record.value, "type") == "turn_context" and not record.drop_reason]

@@ -38,9 +38,9 @@ class CopilotCli(Format):
             case "system.message":
                 return parts.content("system", ("data", "content"), get(data, "content"))
             case "user.message":
-                return _prompt(record, data)
+                return _prompt_segments(record, data)
             case "assistant.message":
-                return _reply(record, data)
+                return _reply_segments(record, data)
             case "session.compaction_complete" if summary := text_at(data, "summaryContent"):
                 record.is_compaction_boundary = True
                 return [parts.summary(("data", "summaryContent"), summary)]
@@ -57,6 +57,7 @@ class CopilotCli(Format):
         return []
 
     def cross_reference(self, episode: Episode) -> None:
+        """Drop superseded summaries and repeated system text, and give each bookkeeping event its owner."""
         drop_superseded_summaries(episode.records)
         systems = [record for record in episode.records if get(record.value, "type") == "system.message"]
         texts = [get(record.value, "data", "content") for record in systems]
@@ -86,14 +87,18 @@ class CopilotCli(Format):
         return episode.newest_text("data", "model")
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        """Return edits that point the children of dropped events at kept ones."""
         return RecordTree(episode.records, "id", "parentId").relink(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         return RecordTree(records, "id", "parentId").faults()
 
 
-def _prompt(record: Record, data: Any) -> list[Segment]:
-    """The model reads `transformedContent`: what was typed, within a date and reminders. Without it, `content`."""
+def _prompt_segments(record: Record, data: Any) -> list[Segment]:
+    """Return the segments of a user's message, and note the record's other copy of its text.
+
+    The model reads `transformedContent`, which is what was typed within a date and reminders.
+    """
     kind: Kind = "user" if text_at(data, "source") in ("", "user") else "harness"
     typed, sent = text_at(data, "content"), text_at(data, "transformedContent")
     added = len(sent) - len(typed)
@@ -107,7 +112,8 @@ def _prompt(record: Record, data: Any) -> list[Segment]:
     return found
 
 
-def _reply(record: Record, data: Any) -> list[Segment]:
+def _reply_segments(record: Record, data: Any) -> list[Segment]:
+    """Return the reasoning, text and calls of an assistant's message, and note the record's copies."""
     sealed = ((key, text_at(data, key)) for key in ("reasoningOpaque", "encryptedContent"))
     found = [parts.thinking(("data", key), "", text) for key, text in sealed if text]
     found += parts.content("reply", ("data", "content"), get(data, "content"))

@@ -25,6 +25,7 @@ class Cursor(Format):
         return found
 
     def cross_reference(self, episode: Episode) -> None:
+        """Mark the calls as needing no result if the transcript holds no results at all."""
         segments = [segment for record in episode.records for segment in record.segments]
         for call in () if any(segment.kind == "result" for segment in segments) else segments:
             call.call_id = None

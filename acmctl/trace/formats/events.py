@@ -67,29 +67,35 @@ class Events(Format):
     name = "events"
 
     def recognises(self, episode: Episode) -> bool:
-        """Most records with text name a speaker, some are no chat message, and none bears another format's keys."""
+        """True if most records with text name a speaker, some are not chat messages, and none is another format's."""
         events = [r.value for r in episode.records if isinstance(r.value, dict) and not is_memory_write(r.value)]
-        if all(map(_is_chat, events)) or any(map(_is_foreign, events)):
+        if all(map(_is_chat_message, events)) or any(map(_is_other_format, events)):
             return False
-        if self.revision > 1 and any(map(_is_row, events)):
+        if self.revision > 1 and any(map(_is_dataset_row, events)):
             return False
-        known = [event for event in events if _kind(event)]
-        unknown = [event for event in events if not _kind(event) and _keys(event, "content")]
-        keyed = {_KINDS.get(_folded(key)) for event in known for key in event}
-        if not any(_keys(event, "speaker") or _runs_tool(event) for event in known) and not {"user", "reply"} <= keyed:
+        known = [event for event in events if _event_kind(event)]
+        unknown = [event for event in events if not _event_kind(event) and _keys_for(event, "content")]
+        keyed = {_KINDS.get(_normalised(key)) for event in known for key in event}
+        if (
+            not any(_keys_for(event, "speaker") or _runs_tool(event) for event in known)
+            and not {"user", "reply"} <= keyed
+        ):
             return False  # a table with a column named `user`
-        return len(known) >= len(unknown) and not all(map(_is_chat, known)) and any(map(_read, known))
+        return len(known) >= len(unknown) and not all(map(_is_chat_message, known)) and any(map(_event_segments, known))
 
     def segments(self, record: Record) -> list[Segment]:
         if not isinstance(record.value, dict) or is_memory_write(record.value):
             return []
         record.reply = record
         if self.revision > 1 and (names := _usual_names(record.value)):
-            return _read_renamed(record.value, names)
-        return _read(record.value)
+            return _segments_with_names(record.value, names)
+        return _event_segments(record.value)
 
     def cross_reference(self, episode: Episode) -> None:
-        """A plain `id` pairs a call only if a result repeats it: many logs number every line."""
+        """Pair calls and results by a plain `id`, and mark SWE-agent's command output as results.
+
+        An `id` pairs a call only if a result repeats it, because many logs number every line.
+        """
         if episode.wrapper and self.revision > 1 and _is_swe_agent_row(episode.wrapper.value):
             answered = False
             for segment in (segment for record in episode.records for segment in record.segments):
@@ -105,86 +111,92 @@ class Events(Format):
                 segment.call_id = None  # the line holds its call too
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        """A dropped field stays, empty: which fields a record has decides how the others are read."""
+        """Return edits that empty a dropped field instead of removing it, since a line is read by its fields."""
         homes = {record.path for record in kept if not record.essential}
         return {path: "" for path, value in edits.items() if value in (None, DELETE) and path[:-1] in homes}
 
 
-def _read(event: LogLine) -> list[Segment]:
-    kind, contents, others = _kind(event), _keys(event, "content", "streams"), _other_texts(event)
-    arguments = _keys(event, "command", "arguments")
-    ended = bool(_keys(event, "exit_code"))
+def _event_segments(event: LogLine) -> list[Segment]:
+    """Return the segments of one log line: a message, a call, a result, or a call with its result."""
+    kind, contents, others = _event_kind(event), _keys_for(event, "content", "streams"), _other_text_keys(event)
+    arguments = _keys_for(event, "command", "arguments")
+    ended = bool(_keys_for(event, "exit_code"))
     if kind == "call" and not ended and not (arguments and contents):
-        return [_call(event, arguments + contents + others)]
+        return [_call_segment(event, arguments + contents + others)]
     if kind in ("call", "result"):
         asked, answered = (arguments + others, contents) if contents or arguments else ([], others)
-        found = _result(event, asked, answered)
+        found = _result_segments(event, asked, answered)
         found[0].call_id = None if kind == "call" else found[0].call_id  # it is its own call
         return found
     if _runs_tool(event) and ended:
-        return _result(event, arguments + others, contents)
+        return _result_segments(event, arguments + others, contents)
     if _runs_tool(event) and arguments:
-        return [*_said(event, kind, others + contents), _call(event, arguments)]
-    return _said(event, kind, others + contents + arguments) if kind or contents else []
+        return [*_text_segments(event, kind, others + contents), _call_segment(event, arguments)]
+    return _text_segments(event, kind, others + contents + arguments) if kind or contents else []
 
 
 def _usual_names(event: LogLine) -> dict[str, str]:
-    """The usual name of each field of a call or result that has an unusual one, where the line lacks the usual."""
+    """Return a map from the unusual field names of a call or result to the usual names that the line lacks."""
     names: dict[str, str] = {}
-    for key in (key for key in event if _folded(key) not in _FIELD_OF and event[key] is not None):
+    for key in (key for key in event if _normalised(key) not in _FIELD_OF and event[key] is not None):
         for usual, spelling in _CALL_FIELDS.items():
-            if spelling.fullmatch(_folded(key)) and usual not in event and usual not in names.values():
+            if spelling.fullmatch(_normalised(key)) and usual not in event and usual not in names.values():
                 names[key] = usual
-    return names if names and _kind(event) in ("call", "result") else {}
+    return names if names and _event_kind(event) in ("call", "result") else {}
 
 
-def _read_renamed(event: LogLine, names: dict[str, str]) -> list[Segment]:
-    """The segments of the line as if it had the usual names, with paths that lead to its own."""
+def _segments_with_names(event: LogLine, names: dict[str, str]) -> list[Segment]:
+    """Return the line's segments as if its fields were renamed by `names`, with paths to the real fields."""
     own: dict[str | int, str] = {usual: key for key, usual in names.items()}
 
     def restored(path: Path) -> Path:
+        """Return the path with the line's own name for its first key."""
         return (own.get(path[0], path[0]), *path[1:]) if path else path
 
-    found = _read({names.get(key, key): value for key, value in event.items()})
+    found = _event_segments({names.get(key, key): value for key, value in event.items()})
     for segment in found:
         segment.path = restored(segment.path)
         segment.bodies = [body._replace(path=restored(body.path)) for body in segment.bodies]
     return found
 
 
-def _said(event: LogLine, kind: Kind | None, keys: list[str]) -> list[Segment]:
-    """A key that names a speaker says whose its text is, as in `{"user": "...", "assistant": "..."}`."""
+def _text_segments(event: LogLine, kind: Kind | None, keys: list[str]) -> list[Segment]:
+    """Return the segments of the texts under `keys`.
+
+    A key that names a speaker says whose its text is, as in `{"user": "Hi", "assistant": "Hello"}`.
+    """
     found = []
     for key in (key for key in event if key in keys):
-        named = None if _folded(key) in _FIELD_OF else _KINDS.get(_folded(key))
-        speaker = named if named and (named == "reasoning" or not _keys(event, "speaker")) else kind
-        if _folded(key) in _FIELD_OF or (named and _is_bare(event)):
+        named = None if _normalised(key) in _FIELD_OF else _KINDS.get(_normalised(key))
+        speaker = named if named and (named == "reasoning" or not _keys_for(event, "speaker")) else kind
+        if _normalised(key) in _FIELD_OF or (named and _lacks_speaker_and_content(event)):
             found += parts.content(speaker or "harness", (key,), event[key])
         else:  # it counts for the words in it, so it has no blocks that could go and leave it without any
-            found.append(parts.said(speaker or "harness", (key,), parts.structure((key,), event[key])))
+            found.append(parts.text_segment(speaker or "harness", (key,), parts.json_body((key,), event[key])))
     return found
 
 
-def _call(event: LogLine, keys: list[str]) -> Segment:
+def _call_segment(event: LogLine, keys: list[str]) -> Segment:
+    """Return the segment of the line's tool call, whose arguments are the fields under `keys`."""
     given: dict[str, Any] = {}
     bodies = []
     for key in keys:
         (body,) = (inner := parts.call((), (key,), "", None, event[key])).bodies
-        name = "file_path" if _folded(key) == "filepath" else key.lower()
+        name = "file_path" if _normalised(key) == "filepath" else key.lower()
         given |= inner.arguments if isinstance(inner.arguments, dict) else {name: event[key]}
         bodies.append(body)
-    tool, call_id = parts.identifier(_first(event, "tool")), parts.identifier(_first(event, "id"))
+    tool, call_id = parts.identifier(_value_for(event, "tool")), parts.identifier(_value_for(event, "id"))
     return Segment("call", (), bodies, tool, call_id, given, by_agent=True)
 
 
-def _result(event: LogLine, arguments: list[str], contents: list[str]) -> list[Segment]:
-    """A result, with its call where the same record holds that too."""
-    call = _call(event, arguments)
+def _result_segments(event: LogLine, arguments: list[str], contents: list[str]) -> list[Segment]:
+    """Return the segment of the line's result, then its images. `arguments` and `contents` are keys."""
+    call = _call_segment(event, arguments)
     outputs = [parts.result((), (key,), None, event[key]) for key in contents]
     bodies = [*call.bodies, *(body for output in outputs for body in output[0].bodies)]
-    answer = Segment("result", (), bodies, call.tool, call.call_id, call.arguments or None, _failed(event))
+    answer = Segment("result", (), bodies, call.tool, call.call_id, call.arguments or None, _reports_failure(event))
     answer.call_bodies = len(call.bodies)
-    if code := re.fullmatch(r"\s*(-?\d{1,9})(?:\.0+)?\s*", str(_first(event, "exit_code"))):
+    if code := re.fullmatch(r"\s*(-?\d{1,9})(?:\.0+)?\s*", str(_value_for(event, "exit_code"))):
         answer.exit_code = int(code[1])
     images = [image for output in outputs for image in output[1:]]
     for image in images:
@@ -192,74 +204,88 @@ def _result(event: LogLine, arguments: list[str], contents: list[str]) -> list[S
     return [answer, *images]
 
 
-def _failed(event: LogLine) -> bool:
-    flags = ((_folded(key), event[key]) for key in _keys(event, "status", "speaker"))
-    flagged = any(_folded(str(value)[:40]) in _FAILURES[key] for key, value in flags)
-    return flagged or any(event[key] for key in event if _folded(key) == "error")
+def _reports_failure(event: LogLine) -> bool:
+    """True if the line's status, type or `error` field says that the tool failed."""
+    flags = ((_normalised(key), event[key]) for key in _keys_for(event, "status", "speaker"))
+    flagged = any(_normalised(str(value)[:40]) in _FAILURES[key] for key, value in flags)
+    return flagged or any(event[key] for key in event if _normalised(key) == "error")
 
 
 @lru_cache(maxsize=1024)
-def _folded(name: str) -> str:
+def _normalised(name: str) -> str:
+    """Return a name in lower case, without spaces, underscores, dots or hyphens."""
     return re.sub(r"[\s_.-]", "", name).lower()
 
 
-def _keys(event: LogLine, *fields: str) -> list[str]:
-    return [key for key, value in event.items() if value is not None and _FIELD_OF.get(_folded(key)) in fields]
+def _keys_for(event: LogLine, *fields: str) -> list[str]:
+    """Return the line's keys that are spellings of these fields, such as `cmd` for "command"."""
+    return [key for key, value in event.items() if value is not None and _FIELD_OF.get(_normalised(key)) in fields]
 
 
-def _ranked(event: LogLine, field: str) -> list[Any]:
-    return [event[key] for key in sorted(_keys(event, field), key=lambda key: _FIELDS[field].index(_folded(key)))]
+def _values_for(event: LogLine, field: str) -> list[Any]:
+    """Return the line's values for a field, with that of the preferred spelling first."""
+    return [
+        event[key] for key in sorted(_keys_for(event, field), key=lambda key: _FIELDS[field].index(_normalised(key)))
+    ]
 
 
-def _first(event: LogLine, field: str) -> Any:
-    return next(iter(_ranked(event, field)), None)
+def _value_for(event: LogLine, field: str) -> Any:
+    """Return the line's value for a field, under its most preferred spelling, or None."""
+    return next(iter(_values_for(event, field)), None)
 
 
-def _is_bare(event: LogLine) -> bool:
-    return not _keys(event, "speaker", "content", "streams")
+def _lacks_speaker_and_content(event: LogLine) -> bool:
+    """True if the line has no speaker, content or output field."""
+    return not _keys_for(event, "speaker", "content", "streams")
 
 
-def _other_texts(event: LogLine) -> list[str]:
-    """Fields of any other name count if they hold words, since the model may have read them."""
-    bare = _is_bare(event)
+def _other_text_keys(event: LogLine) -> list[str]:
+    """Return the keys of any other name that hold words, since the model may have read them."""
+    bare = _lacks_speaker_and_content(event)
     return [
         key
         for key, value in event.items()
-        if _folded(key) not in _FIELD_OF
-        and any((bare and _folded(key) in _KINDS) or _BLANK.search(text) for _, text in strings(value))
+        if _normalised(key) not in _FIELD_OF
+        and any((bare and _normalised(key) in _KINDS) or _BLANK.search(text) for _, text in strings(value))
     ]
 
 
 def _runs_tool(event: LogLine) -> bool:
-    return bool(_keys(event, "command", "exit_code")) or any(_folded(key) != "name" for key in _keys(event, "tool"))
+    """True if the line names a command, an exit code or a tool."""
+    return bool(_keys_for(event, "command", "exit_code")) or any(
+        _normalised(key) != "name" for key in _keys_for(event, "tool")
+    )
 
 
-def _kind(event: LogLine) -> Kind | None:
-    names = [_folded(name[:40]) for name in _ranked(event, "speaker") if isinstance(name, str)]
+def _event_kind(event: LogLine) -> Kind | None:
+    """Return the kind of segment that the line holds, or None if that is unclear."""
+    names = [_normalised(name[:40]) for name in _values_for(event, "speaker") if isinstance(name, str)]
     kinds = [_KINDS[name] for name in names if name in _KINDS]
     if kinds:  # what the user or the system says stays theirs, whatever the log calls it
         return kinds[-1] if kinds[-1] in ("user", "system", "developer") and kinds[0] != "result" else kinds[0]
     if _runs_tool(event):
-        return "result" if _keys(event, "content", "streams", "exit_code") else "call"
-    if names or _keys(event, "content") or any(isinstance(value, list) for value in event.values()):
+        return "result" if _keys_for(event, "content", "streams", "exit_code") else "call"
+    if names or _keys_for(event, "content") or any(isinstance(value, list) for value in event.values()):
         return None  # beside a list, `task` and `agent` describe a document
-    keyed = (_KINDS.get(_folded(key)) for key, value in event.items() if isinstance(value, str))
+    keyed = (_KINDS.get(_normalised(key)) for key, value in event.items() if isinstance(value, str))
     return next((kind for kind in keyed if kind in ("system", "user", "reply")), None)
 
 
 def is_memory_write(event: LogLine) -> bool:
+    """True if the line stores or revokes a memory, and is not a message."""
     keyed = ("key" in event or "scope" in event) and ("value" in event or "content" in event)
     return "role" not in event and (keyed or "revoked_memory_id" in event)
 
 
-def _is_foreign(event: LogLine) -> bool:
+def _is_other_format(event: LogLine) -> bool:
+    """True if the line has fields that belong to another trace format."""
     nested = text_at(event, "message", "role")
     return bool(nested) or event.get("type") == "gemini" or any(event.get(key) for key in _OTHER_FORMATS)
 
 
-def _is_row(event: LogLine) -> bool:
+def _is_dataset_row(event: LogLine) -> bool:
     """True for a row of a data set, which holds whole conversations and is no event of one."""
-    if _keys(event, "command") or (_kind(event) and _keys(event, "speaker", "tool")):
+    if _keys_for(event, "command") or (_event_kind(event) and _keys_for(event, "speaker", "tool")):
         return False
     return any(
         is_conversation(cell) or (isinstance(cell, str) and _ENCODED_MESSAGES.match(cell)) for cell in event.values()
@@ -267,13 +293,14 @@ def _is_row(event: LogLine) -> bool:
 
 
 def _is_swe_agent_row(row: Any) -> bool:
-    """SWE-agent writes commands as text, so all that follows the task in the user's role is their output."""
+    """True for a row of SWE-agent's data set, in which later user turns are really command output."""
     return is_conversation(get(row, "trajectory")) and row.keys() >= {"instance_id", "exit_status"}
 
 
-def _is_chat(event: LogLine) -> bool:
+def _is_chat_message(event: LogLine) -> bool:
+    """True if the line is an ordinary OpenAI chat message."""
     role = parts.role(event)
     if role not in _CHAT_ROLES or (role == "tool" and "tool_call_id" not in event and "tool_call_ids" not in event):
         return False
-    says = "content" in event or not _keys(event, "content", "streams")
-    return says and not _runs_tool(event) and _kind(event) == _KINDS[role]
+    says = "content" in event or not _keys_for(event, "content", "streams")
+    return says and not _runs_tool(event) and _event_kind(event) == _KINDS[role]

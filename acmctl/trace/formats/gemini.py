@@ -38,16 +38,16 @@ class Gemini(Format):
         return found
 
     def segments(self, record: Record) -> list[Segment]:
-        record.reply, by_model = record, _by_model(record)
+        record.reply, by_model = record, _is_model_turn(record)
         found = read_parts((*self.home, "parts"), list_at(record.value, *self.home, "parts"), by_model)
         # Without ids, calls and responses pair by their order, so nothing may stand between them.
         found.sort(key=lambda segment: (segment.kind == "call") - (segment.kind == "result"))
         if not found and parts.role(record.value) in ("user", "model"):  # an empty turn still takes its place
             return [parts.opaque("other", (), record.value, "reply" if by_model else "user")]
-        return parts.as_one(found)  # a signature stands on the first call alone
+        return parts.keep_reply_together(found)  # a signature stands on the first call alone
 
     def cross_reference(self, episode: Episode) -> None:
-        """A client may give an id to the response of a call that had none."""
+        """Join streamed replies, and clear a response's id if its call had none, so that they pair by order."""
         _join_steps(episode.records[max(episode.first_new_record - 1, 0) :])
         segments = [segment for record in episode.records[episode.first_new_record :] for segment in record.segments]
         named = {segment.call_id for segment in segments if segment.kind == "call"}
@@ -60,81 +60,87 @@ class Gemini(Format):
         return {"text": text}
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each turn whose function calls or responses Gemini would refuse, with the reason."""
         for before, record in pairwise(records):
-            asked, answered = _count(before, "call"), _count(record, "result")
+            asked, answered = _count_segments(before, "call"), _count_segments(record, "result")
             if asked != answered:
                 yield record, "a turn whose function responses are not as many as the calls before it"
-            if _count(record, "call") and _by_model(before):
+            if _count_segments(record, "call") and _is_model_turn(before):
                 yield record, "a function call that does not follow a user's turn or a response"
 
     def malformed_records(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
         for record in records:
-            by_model = _by_model(record)
+            by_model = _is_model_turn(record)
             if not record.segments:
                 yield record, "a turn with neither a role nor parts"
-            elif _count(record, "result" if by_model else "call"):
+            elif _count_segments(record, "result" if by_model else "call"):
                 yield record, "a function response in the model's turn" if by_model else "a call not made by the model"
 
 
 def _join_steps(records: Sequence[Record]) -> None:
-    """A streamed reply is stored as several turns. Responses stay with the reply before them, whatever their ids."""
+    """Join the turns of a streamed reply into one step, and keep the function responses with it."""
     for before, record in pairwise(records):
-        if _by_model(before) and (_by_model(record) or _count(record, "result")):
+        if _is_model_turn(before) and (_is_model_turn(record) or _count_segments(record, "result")):
             record.reply = before.reply
             for segment in record.segments:
                 segment.keep_with_reply |= segment.kind == "result"
 
 
 def read_parts(path: Path, listed: list[Any], by_model: bool) -> list[Segment]:
+    """Return a segment for each of Gemini's parts in the list at `path`."""
     return [
-        _signed(_part((*path, index), part, by_model), part)
+        _with_signature(_part_segment((*path, index), part, by_model), part)
         for index, part in enumerate(listed)
         if part not in (None, "")
     ]
 
 
 def is_media(part: Any) -> bool:
+    """True if the part holds a file, inline or by reference."""
     return any(get(part, key) for key in ("inlineData", "inline_data", "fileData", "file_data"))
 
 
-def answer(path: Path, call_id: Any, listed: dict[Path, Any]) -> Segment:
-    """One result of the parts that answer a call, given by their paths. Media in them is counted, and never cut."""
+def result_segment(path: Path, call_id: Any, listed: dict[Path, Any]) -> Segment:
+    """Return one result segment for the parts that answer a call, given by their paths. Media is never cut."""
     found = Segment("result", path, call_id=parts.identifier(call_id))
     bodies = []
     for place, part in listed.items():
         key = next((key for key in _RESPONSES if isinstance(get(part, key), dict)), None)
         found.extra_tokens += IMAGE * sum(map(is_media, [part, *list_at(part, key or "", "parts")]))
         if key and (response := part[key].get("response")) is not None:
-            bodies.append(parts.structure((*place, key, "response"), response))
+            bodies.append(parts.json_body((*place, key, "response"), response))
             found.failed |= bool(get(response, "error"))
         elif not key and not is_media(part):
-            bodies.append(parts.structure(place, part))
+            bodies.append(parts.json_body(place, part))
     found.bodies = bodies
     return found
 
 
-def _part(path: Path, part: Any, by_model: bool) -> Segment:
+def _part_segment(path: Path, part: Any, by_model: bool) -> Segment:
+    """Return the segment of one part: a call, a result, an image, a thought or a text."""
     for key in ("functionCall", "function_call"):
         if isinstance(call := get(part, key), dict):
             return parts.call(path, (key, "args"), call.get("name"), call.get("id"), call.get("args"))
     for key in _RESPONSES:
         if isinstance(get(part, key), dict):
-            return answer(path, part[key].get("id"), {path: part})
+            return result_segment(path, part[key].get("id"), {path: part})
     if is_media(part):
         return Segment("image", path, signed=True, extra_tokens=IMAGE, by_agent=by_model)
     return parts.block("reasoning" if get(part, "thought") else "reply" if by_model else "user", path, part)
 
 
-def _signed(segment: Segment, part: Any) -> Segment:
-    """A signature holds the model's thinking, encrypted, and must go back in its part as that came."""
+def _with_signature(segment: Segment, part: Any) -> Segment:
+    """Return the segment, marked as not to be cut if its part has a thought signature, which counts as tokens."""
     if signature := text_at(part, "thoughtSignature") or text_at(part, "thought_signature"):
         segment.signed, segment.extra_tokens = True, segment.extra_tokens + len(signature) // 4
     return segment
 
 
-def _by_model(record: Record) -> bool:
+def _is_model_turn(record: Record) -> bool:
+    """True if the record has the model's role."""
     return (parts.role(record.value) or parts.role(get(record.value, "content"))) in ("model", "assistant")
 
 
-def _count(record: Record, kind: str) -> int:
+def _count_segments(record: Record, kind: str) -> int:
+    """Return how many of the record's segments are of this kind."""
     return sum(segment.kind == kind for segment in record.segments)

@@ -5,8 +5,8 @@ from collections.abc import Collection
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.gemini import Gemini, answer, read_parts
-from acmctl.trace.formats.tree import mark_dropped
+from acmctl.trace.formats.gemini import Gemini, read_parts, result_segment
+from acmctl.trace.formats.tree import mark_dropped, mark_rewound
 from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -33,7 +33,7 @@ class GeminiCli(Format):
         return headed or any(get(message, "type") in _AGENTS for message in messages)
 
     def flatten_records(self, episode: Episode) -> None:
-        """A line that sets `messages` replaces the whole history before it."""
+        """Make records of the messages in the last line that sets the whole history, and drop those it replaces."""
         records = episode.records
         sets = [place for place, record in enumerate(records) if isinstance(get(record.value, *_HISTORY), list)]
         if episode.wrapper or not sets:
@@ -68,22 +68,22 @@ class GeminiCli(Format):
             if (result := get(call, "result")) is not None:
                 place: Path = (*path, "result")
                 listed = {(*place, i): part for i, part in enumerate(list_at(result))} or {place: result}
-                results.append(answer(place, call.get("id"), listed))
+                results.append(result_segment(place, call.get("id"), listed))
                 results[-1].failed |= call.get("status") == "error"
             copies += [Copy((*path, key)) for key in ("resultDisplay", "description") if get(call, key)]
         record.copies = copies
         for segment in results:  # an entry of `toolCalls` that stayed alone would be read as a call
             segment.keep_with_reply = True
-        return parts.as_one(found) + results
+        return parts.keep_reply_together(found) + results
 
     def cross_reference(self, episode: Episode) -> None:
-        """A message is written again each time that it grows, and a result again as the user's next message."""
+        """Drop rewound messages, earlier versions of a message that grew, and second copies of results."""
         current: dict[str, Record] = {}
         for record in (record for record in episode.records if not record.drop_reason):
             if target := text_at(record.value, "$rewindTo"):
                 names = list(current)
                 for undone in [*map(current.pop, names[names.index(target) if target in current else 0 :]), record]:
-                    mark_dropped(undone, "abandoned by a rewind")
+                    mark_rewound(undone)
             elif name := text_at(record.value, "id"):
                 if name in current:
                     mark_dropped(current[name], "replaced by a later record with its id")
@@ -98,7 +98,7 @@ class GeminiCli(Format):
                 record.drop_reason = "" if record.segments else "a copy of the results that their call's record holds"
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        """A result's second copy goes in any compaction, since it would be read once the first had gone."""
+        """Return edits that remove each result's second copy, which would be read once the first had gone."""
         return {(*r.path, *copy.path): DELETE for r in kept for copy in r.copies if not copy.of_own_text}
 
     def model(self, episode: Episode) -> str | None:

@@ -41,16 +41,17 @@ class Goose(Format):
             if get(block, "type") in (*_FOR_THE_USER, *_FOR_THE_USER_ONCE):
                 record.copies = [*record.copies, Copy(("content", index), False)]
             elif get(block, "type") == "toolResponse":
-                found += _result(record, ("content", index), block)
+                found += _result_segments(record, ("content", index), block)
             else:
-                found.append(_block(kind, ("content", index), block))
+                found.append(_block_segment(kind, ("content", index), block))
         return found
 
     def model(self, episode: Episode) -> str | None:
         return text_at(episode.wrapper and episode.wrapper.value, "model_config", "model_name") or None
 
 
-def _block(kind: Kind, path: Path, block: Any) -> Segment:
+def _block_segment(kind: Kind, path: Path, block: Any) -> Segment:
+    """Return the segment of a call, thinking or text block. Plain text gets the given `kind`."""
     if get(block, "type") in _CALLS:
         inner = ("toolCall", "value", "arguments") if get(block, "toolCall", "value") else ("toolCall", "error")
         return parts.call(path, inner, get(block, "toolCall", "value", "name"), block.get("id"), get(block, *inner))
@@ -59,8 +60,8 @@ def _block(kind: Kind, path: Path, block: Any) -> Segment:
     return parts.block("reasoning" if get(block, "type") == "reasoning" else kind, path, block)
 
 
-def _result(record: Record, path: Path, block: dict[str, Any]) -> list[Segment]:
-    """A tool may give its output twice, once for each audience."""
+def _result_segments(record: Record, path: Path, block: dict[str, Any]) -> list[Segment]:
+    """Return the segments of a tool response. Output that is only for the user is noted as a copy."""
     value = get(block, "toolResult", "value")
     inner = ("toolResult", "error" if value is None else "value", *(["content"] if isinstance(value, dict) else []))
     found = parts.result(

@@ -29,24 +29,24 @@ class LangChain(Format):
     known_fields = frozenset({"server_tool_call", "server_tool_result", "non_standard", "refusal", "parsed", "error"})
 
     def recognises(self, episode: Episode) -> bool:
-        return any(home_of(record.value) is not None for record in episode.records)
+        return any(fields_path(record.value) is not None for record in episode.records)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
-        return parts.preamble(wrapper.value)
+        return parts.tools_and_system(wrapper.value)
 
     def segments(self, record: Record) -> list[Segment]:
-        home, record.reply = home_of(record.value), record
+        home, record.reply = fields_path(record.value), record
         if home is None and not parts.role(record.value):
             return []
         home = home or ()  # LangChain takes OpenAI's messages among its own
         message, content = get(record.value, *home), (*home, "content")
-        kind = _speaker(record.value, message)
+        kind = _message_kind(record.value, message)
         if kind == "result":
             record.copies = [Copy((*home, "artifact"))] if message.get("artifact") else []
             return parts.result(
                 (), content, message.get("tool_call_id"), message.get("content"), message.get("status") == "error"
             )
-        found, copies = _reasoning((*home, "additional_kwargs"), message), [(*home, *path) for path in _COPIES]
+        found, copies = _reasoning_segments((*home, "additional_kwargs"), message), [(*home, *path) for path in _COPIES]
         lists: list[Path] = [(*home, key) for key in _CALLS if list_at(message, key)]
         lists = lists or [copies.pop(0)]  # older versions and Langfuse's handler have only the provider's spelling
         calls = [((*at, i), call) for at in lists for i, call in enumerate(list_at(record.value, *at))]
@@ -66,27 +66,28 @@ class LangChain(Format):
                 found.append(segment)
         found += [read_call(path, call) for path, call in calls]
         record.copies = [Copy(path) for path in copies if get(record.value, *path)]
-        return parts.as_one(found) if get(message, "additional_kwargs", _GEMINI_SIGNATURES) else found
+        return parts.keep_reply_together(found) if get(message, "additional_kwargs", _GEMINI_SIGNATURES) else found
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        """A message does not load with null for its content."""
+        """Return edits that make dropped content an empty string, since a message does not load with null."""
         return {path: "" for path, value in edits.items() if value is None and path[-1] == "content"}
 
     def model(self, episode: Episode) -> str | None:
-        homes = ((record.value, home_of(record.value) or ()) for record in reversed(episode.records))
+        homes = ((record.value, fields_path(record.value) or ()) for record in reversed(episode.records))
         named = (text_at(value, *home, "response_metadata", "model_name") for value, home in homes)
         return super().model(episode) or next(filter(None, named), None)
 
 
-def home_of(value: Any) -> Path | None:
-    """Where a message keeps its fields. None if it is no LangChain message."""
+def fields_path(value: Any) -> Path | None:
+    """Return the path at which a serialised message keeps its fields, or None if it is not LangChain's."""
     if get(value, "lc") == 1 and isinstance(get(value, "kwargs"), dict):
         return ("kwargs",)
     homes: tuple[Path, ...] = ((), ("data",))
     return next((home for home in homes if isinstance(get(value, *home, "additional_kwargs"), dict)), None)
 
 
-def _speaker(value: Any, message: dict[str, Any]) -> Kind:
+def _message_kind(value: Any, message: dict[str, Any]) -> Kind:
+    """Return the kind of segment for a message's type or role. `value` is the record around `message`."""
     if get(message, "additional_kwargs", "lc_source") == "summarization":
         return "summary"
     named = (
@@ -99,8 +100,8 @@ def _speaker(value: Any, message: dict[str, Any]) -> Kind:
     return _SPEAKERS.get(named.lower().removesuffix("chunk").removesuffix("message"), "harness")
 
 
-def _reasoning(path: Path, message: dict[str, Any]) -> list[Segment]:
-    """Some providers' reasoning is kept beside the content, and sent back with it."""
+def _reasoning_segments(path: Path, message: dict[str, Any]) -> list[Segment]:
+    """Return the segments of reasoning that is kept in `additional_kwargs`, beside the content."""
     extra = message.get("additional_kwargs")
     found = parts.content("reasoning", (*path, "reasoning_content"), text_at(extra, "reasoning_content"))
     if isinstance(item := get(extra, "reasoning"), dict):

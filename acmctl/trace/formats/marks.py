@@ -1,4 +1,4 @@
-"""Cache marks. One on a block that goes moves to the nearest block before it that stays."""
+"""Moves prompt-cache marks from a block that is removed to the nearest earlier block that stays."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -23,7 +23,10 @@ def is_cache_point(block: Any) -> bool:
 
 
 def move_bedrock(contents: Iterable[tuple[Path, list[Any], bool]]) -> Edits:
-    """Takes each message's path to its blocks, the blocks, and whether the message stays."""
+    """Return edits that move each dropped message's cache point to the end of the last kept message before it.
+
+    `contents` gives each message's path to its blocks, the blocks, and whether the message stays.
+    """
     moved: dict[Path, Any] = {}
     end: Path | None = None
     for path, blocks, stays in contents:
@@ -36,16 +39,19 @@ def move_bedrock(contents: Iterable[tuple[Path, list[Any], bool]]) -> Edits:
 
 
 def move_anthropic(episode: Episode, edits: Edits) -> Edits:
+    """Return edits that move `cache_control` marks off the blocks that `edits` remove."""
     segments = (s for record in episode.all_records for s in record.segments if not s.parent and s.kind != "reasoning")
     blocks = (((*s.record.path, *s.path), get(s.record.value, *s.path)) for s in segments)
-    return _moved(ANTHROPIC, ((p, b) for p, b in blocks if isinstance(p[-1], int) and isinstance(b, dict)), edits)
+    return _move_marks(ANTHROPIC, ((p, b) for p, b in blocks if isinstance(p[-1], int) and isinstance(b, dict)), edits)
 
 
 def move_openai(episode: Episode, edits: Edits) -> Edits:
-    return _moved(OPENAI, _openai_blocks(episode), edits)
+    """Return edits that move OpenAI's cache breakpoints off the blocks that `edits` remove."""
+    return _move_marks(OPENAI, _openai_blocks(episode), edits)
 
 
 def _openai_blocks(episode: Episode) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Yield the path and value of each block that may carry an OpenAI cache breakpoint."""
     for record in episode.records:
         for key in ("content", "output"):
             for index, block in enumerate(list_at(record.value, key)):
@@ -53,7 +59,8 @@ def _openai_blocks(episode: Episode) -> Iterator[tuple[Path, dict[str, Any]]]:
                     yield (*record.path, key, index), block
 
 
-def _moved(mark: str, blocks: Iterable[tuple[Path, dict[str, Any]]], edits: Edits) -> Edits:
+def _move_marks(mark: str, blocks: Iterable[tuple[Path, dict[str, Any]]], edits: Edits) -> Edits:
+    """Return edits that copy the field `mark` from each removed block to the last kept block before it."""
     moved: dict[Path, Any] = {}
     host: Path | None = None
     for path, block in blocks:

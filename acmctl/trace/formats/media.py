@@ -1,4 +1,4 @@
-"""What images, PDFs and recordings cost in tokens."""
+"""Estimates what images, PDFs and recordings cost in tokens."""
 
 import base64
 import io
@@ -17,17 +17,19 @@ _UNSEEN = "a file's pages cannot be counted (it is a link, an id or an unreadabl
 
 
 class MediaPrice(NamedTuple):
+    """The tokens that a file costs, and a warning if that is only a guess."""
+
     tokens: int
     warning: str = ""
 
 
-def price(block: Any) -> MediaPrice | None:
-    """The price of a content block. None if it is no medium."""
+def block_price(block: Any) -> MediaPrice | None:
+    """Return the cost in tokens of an image, PDF or recording block, or None for any other block."""
     kind = text_at(block, "type")
     if kind in ("file", "audio", "video") and (
         data := text_at(block, "base64") or text_at(block, "url")
     ):  # LangChain's
-        return price_of(text_at(block, "mime_type"), data)
+        return attachment_price(text_at(block, "mime_type"), data)
     encoded = text_at(block, "source", "type") in ("base64", "url", "file") or isinstance(get(block, "file"), dict)
     if (kind not in MEDIA or kind == "file") and not encoded:
         return None
@@ -42,8 +44,8 @@ def price(block: Any) -> MediaPrice | None:
     return _file_price(data) if data else MediaPrice(PDF_PAGE, _UNSEEN)
 
 
-def price_of(media_type: str, data: Any) -> MediaPrice:
-    """The price of a file, given as bytes, in base64 or as a link."""
+def attachment_price(media_type: str, data: Any) -> MediaPrice:
+    """Return the cost in tokens of a file, given as bytes, in base64 or as a link."""
     if media_type.startswith("image"):
         return MediaPrice(ANTHROPIC_IMAGE)
     text = base64.b64encode(data).decode() if isinstance(data, bytes) else data if isinstance(data, str) else ""
@@ -54,12 +56,12 @@ def price_of(media_type: str, data: Any) -> MediaPrice:
     return _file_price(text.replace("-", "+").replace("_", "/"))  # pydantic writes base64 as for a URL
 
 
-def encoded_in(value: Any) -> Iterator[tuple[str, MediaPrice]]:
-    """The strings at any depth of an item that no model reads as text, each with its price."""
+def encoded_strings(value: Any) -> Iterator[tuple[str, MediaPrice]]:
+    """Yield each encrypted or base64 string in the value, with its cost in tokens."""
     for path, text in strings(value):
         if "encrypted" in str(path[-1:]):
             yield text, MediaPrice(len(text) // 4)
-        elif path[-2:] == ("source", "data") and (found := price(get(value, *path[:-2]))):
+        elif path[-2:] == ("source", "data") and (found := block_price(get(value, *path[:-2]))):
             yield text, found
         elif path == ("result",) and get(value, "type") == "image_generation_call":
             yield text, MediaPrice(OPENAI_IMAGE)
@@ -68,6 +70,7 @@ def encoded_in(value: Any) -> Iterator[tuple[str, MediaPrice]]:
 
 
 def _file_price(data: str) -> MediaPrice:
+    """Return the cost in tokens of a file in base64: by its pages for a PDF, and otherwise by its size."""
     encoded = data.rpartition(";base64,")[2]
     if not encoded.startswith("JVBERi"):  # "%PDF"
         return MediaPrice(max(ANTHROPIC_IMAGE, len(encoded) // _ENCODED_FILE))

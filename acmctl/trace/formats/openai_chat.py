@@ -22,16 +22,16 @@ class OpenAIChat(Format):
 
     def recognises(self, episode: Episode) -> bool:
         messages = (record.value for record in episode.records if parts.role(record.value) in ROLES)
-        return any("content" in message or _calls(message) for message in messages)
+        return any("content" in message or _call_segments(message) for message in messages)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
         value = wrapper.value
         info = get(value, "info")
         edited = [("info", key) for key in info if "edited_files" in key] if isinstance(info, dict) else []
         wrapper.copies = [Copy(path, False) for path in (*_WRAPPER_COPIES, *edited) if get(value, *path)]
-        found = parts.schemas(value, *parts.in_request("tools", "functions", ("response_format", "json_schema")))
+        found = parts.schemas(value, *parts.request_paths("tools", "functions", ("response_format", "json_schema")))
         found = found or parts.schemas(value, ("kwargs", "tools"))
-        return found + parts.system(value, *parts.in_request("system", "system_prompt"))
+        return found + parts.system(value, *parts.request_paths("system", "system_prompt"))
 
     def segments(self, record: Record) -> list[Segment]:
         message, role = record.value, parts.role(record.value)
@@ -48,15 +48,15 @@ class OpenAIChat(Format):
             return found
         kind = ROLES.get(SMOLAGENTS.get(role, role), "harness")
         said = [segment for key in ("content", "refusal") for segment in parts.content(kind, (key,), message.get(key))]
-        thoughts = _reasoning(message)
+        thoughts = _reasoning_segments(message)
         if self.revision > 1:
-            _note_repeats(thoughts, message)
-        if found := [*thoughts, *said, *_calls(message)]:
+            _mark_repeated_reasoning(thoughts, message)
+        if found := [*thoughts, *said, *_call_segments(message)]:
             return found
         return [parts.opaque("other", (), {key: message[key] for key in message if key not in _COPIES}, kind)]
 
     def cross_reference(self, episode: Episode) -> None:
-        """In agents that write commands as text, all that follows the task in the user's role is their output."""
+        """Protect unknown blocks, and mark user turns as results where an agent writes its commands as text."""
         wrapper = episode.wrapper.value if episode.wrapper else None
         catalog.keep_unknown(episode)
         mini = text_at(wrapper, "trajectory_format") == "mini-swe-agent-1"
@@ -69,32 +69,38 @@ class OpenAIChat(Format):
 
     def model(self, episode: Episode) -> str | None:
         wrapper = episode.wrapper.value if episode.wrapper else None
-        places = (*parts.in_request("model"), ("response", "model"), ("info", "config", "model", "model_name"))
+        places = (*parts.request_paths("model"), ("response", "model"), ("info", "config", "model", "model_name"))
         return next(filter(None, (text_at(wrapper, *place) for place in places)), None)
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        """Return edits that move cache marks off the blocks that are removed."""
         return marks.move_openai(episode, edits)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each message that Chat Completions would refuse, with the reason."""
         for record in records:
             message = record.value
             if get(message, "tool_calls") == []:
                 yield record, "an empty list of tool calls"
-            if parts.role(message) == "assistant" and message.get("content") is None and not _calls(message):
+            if parts.role(message) == "assistant" and message.get("content") is None and not _call_segments(message):
                 yield record, "an assistant message with neither content nor calls"
 
 
-def _reasoning(message: dict[str, Any]) -> list[Segment]:
+def _reasoning_segments(message: dict[str, Any]) -> list[Segment]:
+    """Return the segments of a message's reasoning, under any of the names that gateways use."""
     texts = [((key,), text_at(message, key)) for key in ("reasoning_content", "reasoning")]
-    found = [parts.said("reasoning", path, parts.plain(path, text)) for path, text in texts if text]
+    found = [parts.text_segment("reasoning", path, parts.text_body(path, text)) for path, text in texts if text]
     for key in ("thinking_blocks", "reasoning_details"):  # signed, as gateways relay them
         if list_at(message, key):
             found.append(parts.opaque("reasoning", (key,), message[key], "reply"))
     return found
 
 
-def _note_repeats(thoughts: list[Segment], message: dict[str, Any]) -> None:
-    """Hermes, LiteLLM and OpenRouter store one reasoning under several names, and a model reads only one."""
+def _mark_repeated_reasoning(thoughts: list[Segment], message: dict[str, Any]) -> None:
+    """Mark each later reasoning segment that only repeats the first, so that it is counted once.
+
+    Hermes, LiteLLM and OpenRouter store one reasoning under several names, and a model reads only one.
+    """
     for thought in thoughts[1:]:
         value = get(message, *thought.path)
         blocks = [{"text": value}] if isinstance(value, str) else value
@@ -104,6 +110,7 @@ def _note_repeats(thoughts: list[Segment], message: dict[str, Any]) -> None:
 
 
 def read_call(path: Path, call: Any) -> Segment:
+    """Return the segment of a tool call, as OpenAI or LangChain spells it."""
     inner: Path = ("custom", "input") if get(call, "custom") else ("function", "arguments")
     tool = get(call, inner[0], "name")
     if tool is None:  # LangChain's spelling
@@ -113,7 +120,8 @@ def read_call(path: Path, call: Any) -> Segment:
     return found
 
 
-def _calls(message: dict[str, Any]) -> list[Segment]:
+def _call_segments(message: dict[str, Any]) -> list[Segment]:
+    """Return the segments of a message's `tool_calls`, and of its older `function_call`."""
     found = [read_call(("tool_calls", index), call) for index, call in enumerate(list_at(message, "tool_calls"))]
     if isinstance(legacy := message.get("function_call"), dict):
         found.append(parts.call(("function_call",), ("arguments",), legacy.get("name"), "", legacy.get("arguments")))

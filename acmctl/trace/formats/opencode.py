@@ -6,7 +6,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.media import price_of
+from acmctl.trace.formats.media import attachment_price
 from acmctl.trace.formats.openai_chat import ROLES
 from acmctl.trace.formats.tree import drop_superseded_summaries
 from acmctl.trace.jsontext import Path, get, list_at, text_at
@@ -36,7 +36,7 @@ class Opencode(Format):
             if get(part, "ignored"):
                 copies.append(Copy(path, False))
             elif kind not in _MARKS:
-                steps[-1] += _part(path, part, speaker)
+                steps[-1] += _part_segments(path, part, speaker)
             if kind == "tool" and isinstance(shown := get(part, "state", "metadata"), dict):
                 keys = [key for key, value in shown.items() if value and isinstance(value, str | list | dict)]
                 copies += [Copy((*path, "state", "metadata", key)) for key in keys]
@@ -47,18 +47,20 @@ class Opencode(Format):
         return found
 
     def cross_reference(self, episode: Episode) -> None:
+        """Drop the summaries of records that are still in the file."""
         drop_superseded_summaries(episode.records)
 
     def model(self, episode: Episode) -> str | None:
         return episode.newest_text("info", "modelID")
 
 
-def _part(path: Path, part: Any, kind: Kind) -> list[Segment]:
+def _part_segments(path: Path, part: Any, kind: Kind) -> list[Segment]:
+    """Return the segments of one part of a message. Plain text gets the given `kind`."""
     match text_at(part, "type"):
         case "tool":
-            return _tool(path, part)
+            return _tool_segments(path, part)
         case "reasoning":
-            thought = parts.reasoning(path, part, get(part, "metadata"))
+            thought = parts.ai_sdk_reasoning(path, part, get(part, "metadata"))
             return [thought] if thought.text or thought.extra_tokens or thought.keep_with_reply else []
         case "text" | "" if "" in (part, get(part, "text")):
             return []
@@ -67,11 +69,12 @@ def _part(path: Path, part: Any, kind: Kind) -> list[Segment]:
         case "file":
             return [parts.attachment(path, text_at(part, "mime"), part.get("url"), kind == "reply")]
         case "subtask":
-            return [parts.said("user", path, parts.plain((*path, "prompt"), text_at(part, "prompt")))]
+            return [parts.text_segment("user", path, parts.text_body((*path, "prompt"), text_at(part, "prompt")))]
     return [parts.block("harness" if kind == "user" and get(part, "synthetic") else kind, path, part)]
 
 
-def _tool(path: Path, part: dict[str, Any]) -> list[Segment]:
+def _tool_segments(path: Path, part: dict[str, Any]) -> list[Segment]:
+    """Return the call in a tool part, and its result if it has finished with one."""
     state, call_id = part.get("state"), part.get("callID")
     call = parts.call(path, ("state", "input"), part.get("tool"), call_id, get(state, "input"))
     if not (key := {"completed": "output", "error": "error"}.get(text_at(state, "status"))):
@@ -82,6 +85,6 @@ def _tool(path: Path, part: dict[str, Any]) -> list[Segment]:
     result = parts.result((*path, "state", key), (), call_id, text_at(state, key), key == "error")[0]
     result.exit_code = code if type(code := get(state, "metadata", "exit")) is int else None
     result.extra_tokens += sum(
-        price_of(text_at(file, "mime"), get(file, "url")).tokens for file in list_at(state, "attachments")
+        attachment_price(text_at(file, "mime"), get(file, "url")).tokens for file in list_at(state, "attachments")
     )
     return parts.paired(call, result)

@@ -44,9 +44,9 @@ class OpenHands(Format):
             record.is_compaction_boundary = True
             found = [parts.summary(("args", "summary"), text)] if (text := text_at(event, "args", "summary")) else []
         elif action:
-            found = _action(action, event)
+            found = _action_segments(action, event)
         elif observation == "recall":
-            found = _recalled(event)
+            found = _recall_segments(event)
         else:
             inner = _REPORT if observation == "delegate" and get(event, *_REPORT) else ("content",)
             found = parts.result((), inner, event.get("cause"), get(event, *inner), observation in _FAILED)
@@ -64,6 +64,7 @@ class OpenHands(Format):
         return found
 
     def cross_reference(self, episode: Episode) -> None:
+        """Drop superseded summaries, and make the event that caused a bookkeeping event its owner."""
         drop_superseded_summaries(episode.records)
         by_id = {str(get(record.value, "id")): record for record in episode.records if record.segments}
         for record in episode.records:
@@ -77,7 +78,8 @@ class OpenHands(Format):
         return next(filter(None, named), None)
 
 
-def _action(action: str, event: dict[str, Any]) -> list[Segment]:
+def _action_segments(action: str, event: dict[str, Any]) -> list[Segment]:
+    """Return the segments of an action event, which is a message or a tool call."""
     if action in ("message", "system"):
         speaker: Kind = "system" if action == "system" else "user" if event.get("source") == "user" else "reply"
         said = parts.content(speaker, ("args", "content"), get(event, "args", "content"))
@@ -91,10 +93,10 @@ def _action(action: str, event: dict[str, Any]) -> list[Segment]:
     return [call]
 
 
-def _recalled(event: dict[str, Any]) -> list[Segment]:
-    """The repository's instructions and the microagents that a message triggered."""
+def _recall_segments(event: dict[str, Any]) -> list[Segment]:
+    """Return the repository's instructions and the triggered microagents in a recall event, as one segment."""
     paths: list[Path] = [("extras", key) for key in _RECALLED]
     agents = range(len(list_at(event, "extras", "microagent_knowledge")))
     paths += [("extras", "microagent_knowledge", index, "content") for index in agents]
-    bodies = [parts.plain(path, text) for path in paths if (text := text_at(event, *path))]
+    bodies = [parts.text_body(path, text) for path in paths if (text := text_at(event, *path))]
     return [Segment("memory", (), bodies)] if bodies else []

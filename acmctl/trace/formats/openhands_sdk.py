@@ -44,7 +44,7 @@ class OpenHandsSdk(Format):
             added = parts.content("memory", ("extended_content",), list_at(event, "extended_content"))
             return [*parts.content(speaker, path, get(event, *path)), *added]
         if kind == "ActionEvent":
-            return _action(record)
+            return _action_segments(record)
         if inner := _RESULTS.get(kind):
             fields = event["observation"] if isinstance(event.get("observation"), dict) else {}
             record.copies = [
@@ -60,13 +60,14 @@ class OpenHandsSdk(Format):
         return []
 
     def cross_reference(self, episode: Episode) -> None:
+        """Drop the summaries of records that are still in the file."""
         drop_superseded_summaries(episode.records)
 
 
-def _action(record: Record) -> list[Segment]:
-    """The SDK loads an action only whole, and makes one reply of those with one response id."""
+def _action_segments(record: Record) -> list[Segment]:
+    """Return an action's thought and call, marked to stay together because the SDK loads it only whole."""
     event, inner = record.value, ("tool_call", "arguments")
     call = parts.call((), inner, event.get("tool_name"), event.get("tool_call_id"), get(event, *inner))
     thoughts = ("reasoning_content", "thinking_blocks", "responses_reasoning_item", "action")
     record.copies = [Copy((key,)) for key in thoughts if event.get(key)]
-    return parts.as_one([*parts.content("reply", ("thought",), list_at(event, "thought")), call])
+    return parts.keep_reply_together([*parts.content("reply", ("thought",), list_at(event, "thought")), call])

@@ -7,7 +7,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import SUPERSEDED, RecordTree, mark_dropped
+from acmctl.trace.formats.tree import RecordTree, mark_rewound, mark_superseded
 from acmctl.trace.jsontext import Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -30,7 +30,7 @@ class Pi(Format):
         record.reply = record
         if text_at(value, "type") in ("compaction", "branch_summary"):
             record.is_compaction_boundary = value["type"] == "compaction"
-            return [Segment("summary", (), [parts.structure(("summary",), value.get("summary"))], source="summary")]
+            return [Segment("summary", (), [parts.json_body(("summary",), value.get("summary"))], source="summary")]
         if get(value, "type") == "custom_message":
             return parts.content("harness", ("content",), value.get("content"))
         match text_at(message, "role"):
@@ -46,25 +46,26 @@ class Pi(Format):
             case "branchSummary" | "compactionSummary":
                 return [parts.summary(("message", "summary"), text_at(message, "summary"))]
             case "bashExecution":
-                bodies = [parts.structure(("message", key), message.get(key)) for key in ("command", "output")]
+                bodies = [parts.json_body(("message", key), message.get(key)) for key in ("command", "output")]
                 return [Segment("harness", (), bodies)]
             case "assistant" if isinstance(message.get("content"), list):
                 blocks = [((*_CONTENT, index), block) for index, block in enumerate(list_at(message, "content"))]
                 record.copies = [Copy((*path, "partialJson")) for path, block in blocks if get(block, "partialJson")]
                 record.drop_reason = "" if blocks else "an empty reply"
-                return [_block(path, block) for path, block in blocks]
+                return [_block_segment(path, block) for path, block in blocks]
         kinds: dict[str, Kind] = {"user": "user", "assistant": "reply"}
         return parts.content(kinds.get(message["role"], "harness"), _CONTENT, message.get("content"))
 
     def cross_reference(self, episode: Episode) -> None:
-        for record in _tree(episode.records).off_path():
-            mark_dropped(record, "abandoned by a rewind")
+        """Drop rewound branches, superseded summaries, and settings that a later record replaces."""
+        for record in _build_tree(episode.records).off_path():
+            mark_rewound(record)
         last = {text_at(record.value, "type"): record for record in episode.records}
         past = False
         for record in episode.records:
             kind = text_at(record.value, "type")
             if past and record.is_compaction_boundary:
-                mark_dropped(record, SUPERSEDED)
+                mark_superseded(record)
             elif kind in _SETTINGS and last[kind] is not record:
                 record.drop_reason = "replaced by a later record of its type"
             past |= bool(record.segments)
@@ -74,17 +75,20 @@ class Pi(Format):
         return next(filter(None, named), None)
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        return _tree(episode.records).chain(kept)
+        """Return edits that link the kept records in one line."""
+        return _build_tree(episode.records).chain(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
-        return _tree(records).faults()
+        return _build_tree(records).faults()
 
 
-def _tree(records: Sequence[Record]) -> RecordTree:
+def _build_tree(records: Sequence[Record]) -> RecordTree:
+    """Return the records, without the session's header, linked by their parents."""
     return RecordTree([record for record in records if get(record.value, "type") != "session"], "id", "parentId")
 
 
-def _block(path: Path, block: Any) -> Segment:
+def _block_segment(path: Path, block: Any) -> Segment:
+    """Return the segment of one block of an assistant's message: a call, thinking or text."""
     if get(block, "type") == "toolCall":
         return parts.call(path, ("arguments",), block.get("name"), block.get("id"), block.get("arguments"))
     if get(block, "type") == "thinking":

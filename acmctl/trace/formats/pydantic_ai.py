@@ -7,7 +7,7 @@ from acmctl.policy.compact import Kind
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.media import price_of
+from acmctl.trace.formats.media import attachment_price
 from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Record, Segment
 
@@ -43,21 +43,24 @@ class PydanticAi(Format):
     def segments(self, record: Record) -> list[Segment]:
         record.reply, by_agent = record, get(record.value, "kind") == "response"
         listed = enumerate(list_at(record.value, "parts"))
-        return [segment for index, part in listed for segment in _part(("parts", index), part, by_agent)]
+        return [segment for index, part in listed for segment in _part_segments(("parts", index), part, by_agent)]
 
     def cross_reference(self, episode: Episode) -> None:
-        """Each request repeats the instructions, and the model reads them once."""
+        """Add a system segment for the first `instructions`.
+
+        Each request repeats them, but the model reads them once.
+        """
         first = next((record for record in episode.records if text_at(record.value, "instructions")), None)
         given = episode.wrapper and get(episode.wrapper.value, "system")
         if first and not given and first in episode.records[episode.first_new_record :]:
-            text = parts.plain(("instructions",), first.value["instructions"])
+            text = parts.text_body(("instructions",), first.value["instructions"])
             first.segments.insert(0, Segment("system", ("instructions",), [text], signed=True, required=True))
 
     def model(self, episode: Episode) -> str | None:
         return super().model(episode) or episode.newest_text("model_name")
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        """A message does not load without its list of parts."""
+        """Return edits that leave an empty list of parts where all were dropped, so that the message still loads."""
         homes = {record.path for record in kept}
         return {
             path: [] for path, value in edits.items() if value is DELETE and path[-1] == "parts" and path[:-1] in homes
@@ -67,16 +70,17 @@ class PydanticAi(Format):
         return {"part_kind": "text", "content": text}
 
 
-def _part(path: Path, part: Any, by_agent: bool) -> list[Segment]:
+def _part_segments(path: Path, part: Any, by_agent: bool) -> list[Segment]:
+    """Return the segments of one part of a request, or of a response if `by_agent`."""
     kind, content, call_id = text_at(part, "part_kind"), get(part, "content"), get(part, "tool_call_id")
     speaker: Kind = "reply" if by_agent else "user"
     if kind == "tool-call":
         return [parts.call(path, ("args",), part.get("tool_name"), call_id, part.get("args"))]
     if kind == "tool-return" or (kind == "retry-prompt" and part.get("tool_name")):
         failed = kind == "retry-prompt" or part.get("outcome") not in (None, "success")
-        return [_filled(Segment("result", path, call_id=parts.identifier(call_id), failed=failed), content)]
+        return [_with_content(Segment("result", path, call_id=parts.identifier(call_id), failed=failed), content)]
     if kind in _TEXTS and content is not None:
-        return [_filled(Segment(_TEXTS[kind], path, by_agent=kind == "text"), content)] if content else []
+        return [_with_content(Segment(_TEXTS[kind], path, by_agent=kind == "text"), content)] if content else []
     if kind == "thinking":
         thought = parts.thinking(path, text_at(part, "content"), text_at(part, "signature"))
         thought.keep_with_reply = text_at(part, "id").startswith("rs_")  # a Responses reasoning item
@@ -90,17 +94,17 @@ def _part(path: Path, part: Any, by_agent: bool) -> list[Segment]:
     return [other]
 
 
-def _filled(segment: Segment, content: Any) -> Segment:
-    """A file among the items of a content has a price, and stays as long as they do."""
+def _with_content(segment: Segment, content: Any) -> Segment:
+    """Return the segment with `content` as its bodies. Each file in the content adds its cost in tokens."""
     path = (*segment.path, "content")
     if not any(text_at(item, "kind") in _ITEMS for item in list_at(content)):
-        segment.bodies = [] if content is None else [parts.structure(path, content)]
+        segment.bodies = [] if content is None else [parts.json_body(path, content)]
         return segment
     for index, item in enumerate(content):
         if (kind := text_at(item, "kind")) == "text-content":
-            segment.bodies = [*segment.bodies, parts.plain((*path, index, "content"), text_at(item, "content"))]
+            segment.bodies = [*segment.bodies, parts.text_body((*path, index, "content"), text_at(item, "content"))]
         elif kind not in _ITEMS:
-            segment.bodies = [*segment.bodies, parts.structure((*path, index), item)]
+            segment.bodies = [*segment.bodies, parts.json_body((*path, index), item)]
         elif kind != "cache-point":
-            segment.extra_tokens += price_of(text_at(item, "media_type") or kind, item.get("data")).tokens
+            segment.extra_tokens += attachment_price(text_at(item, "media_type") or kind, item.get("data")).tokens
     return segment

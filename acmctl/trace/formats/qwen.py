@@ -7,7 +7,7 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.base import Format
 from acmctl.trace.formats.gemini import read_parts
-from acmctl.trace.formats.tree import RecordTree, drop_superseded_summaries, mark_dropped
+from acmctl.trace.formats.tree import RecordTree, drop_superseded_summaries, mark_rewound
 from acmctl.trace.jsontext import Edits, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
@@ -38,11 +38,12 @@ class Qwen(Format):
         for segment in found:
             segment.failed |= segment.kind == "result" and get(value, "toolCallResult", "status") == "error"
             segment.kind = "harness" if segment.kind == "user" and not typed else segment.kind
-        return parts.as_one(found)
+        return parts.keep_reply_together(found)
 
     def cross_reference(self, episode: Episode) -> None:
-        for record in _tree(episode.records).off_path():
-            mark_dropped(record, "abandoned by a rewind")
+        """Drop rewound branches and superseded summaries."""
+        for record in _build_tree(episode.records).off_path():
+            mark_rewound(record)
         drop_superseded_summaries(episode.records)
 
     def model(self, episode: Episode) -> str | None:
@@ -52,11 +53,13 @@ class Qwen(Format):
         return {"text": text}
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
-        return _tree(episode.records).chain(kept)
+        """Return edits that link the kept records in one line."""
+        return _build_tree(episode.records).chain(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
-        return _tree(records).faults()
+        return _build_tree(records).faults()
 
 
-def _tree(records: Sequence[Record]) -> RecordTree:
+def _build_tree(records: Sequence[Record]) -> RecordTree:
+    """Return the records linked by their parents."""
     return RecordTree(records, "uuid", "parentUuid")

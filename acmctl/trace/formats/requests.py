@@ -1,4 +1,4 @@
-"""What may differ between two requests of one conversation: cache marks move, and a billing note changes."""
+"""Compares two requests of one conversation, between which cache marks move and a billing header changes."""
 
 from typing import Any
 
@@ -25,21 +25,23 @@ PREAMBLE = (
 """The fields of a request, beside its history, that bear on how it is read."""
 
 
-def same(one: Any, other: Any) -> bool:
+def equal_without_marks(one: Any, other: Any) -> bool:
+    """True if two values are equal apart from their cache marks."""
     return bool(one == other or unmarked(one) == unmarked(other))
 
 
 def same_preamble(one: Any, other: Any) -> bool:
-    return same(*unbilled(one, other))
+    """True if two values of a request's field are equal apart from cache marks and the billing header."""
+    return equal_without_marks(*without_billing_header(one, other))
 
 
-def unbilled(one: Any, other: Any) -> tuple[Any, Any]:
-    """Two values of a field of the preamble, without the billing note if both have one."""
+def without_billing_header(one: Any, other: Any) -> tuple[Any, Any]:
+    """Return two values of a request's field, each without its billing header if both have one."""
     return (one[1:], other[1:]) if is_billing(get(one, 0)) and is_billing(get(other, 0)) else (one, other)
 
 
 def unmarked(value: Any) -> Any:
-    """Cache marks move from request to request, so they are no part of a message; nor is a block made to carry one."""
+    """Return the value without cache marks. A lone text block, as is made to carry one, becomes a string."""
     if isinstance(value, dict):
         plain = {key: unmarked(item) for key, item in value.items() if key not in parts.CACHE_MARKS}
         match plain:
@@ -53,14 +55,14 @@ def unmarked(value: Any) -> Any:
     return [unmarked(item) for item in value] if isinstance(value, list) else value
 
 
-def form(value: Any) -> object:
-    """What formats are told apart by: role, type and the fields in use, of a message and of its blocks."""
+def message_shape(value: Any) -> object:
+    """Return a hashable summary of what detection looks at: the role, type and fields of a message and its blocks."""
     used = frozenset((key, bool(item)) for key, item in value.items()) if isinstance(value, dict) else None
-    blocks = frozenset(map(form, list_at(value, "content") or list_at(value, "parts")))
+    blocks = frozenset(map(message_shape, list_at(value, "content") or list_at(value, "parts")))
     return text_at(value, "role"), text_at(value, "type"), used, blocks
 
 
-def move_text(record: Record) -> None:
+def update_text_paths(record: Record) -> None:
     """Point a message's segment at its lone text, which has become a block to carry a cache mark, or a string again."""
     key = "output" if "output" in record.value else "content"
     for segment in record.segments:

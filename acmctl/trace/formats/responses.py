@@ -23,10 +23,10 @@ class Responses(Format):
     name = "responses"
 
     def recognises(self, episode: Episode) -> bool:
-        return any(_is_item(record.value) or "input" in record.path[-2:] for record in episode.records)
+        return any(_is_responses_item(record.value) or "input" in record.path[-2:] for record in episode.records)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
-        found = parts.schemas(wrapper.value, *parts.in_request("tools", ("text", "format", "schema")))
+        found = parts.schemas(wrapper.value, *parts.request_paths("tools", ("text", "format", "schema")))
         for at in parts.REQUESTS:
             found += parts.content("system", (*at, "instructions"), text_at(wrapper.value, *at, "instructions"))
             found += parts.content("user", (*at, "input"), text_at(wrapper.value, *at, "input"))
@@ -37,6 +37,7 @@ class Responses(Format):
         return item_segments((), record.value)
 
     def cross_reference(self, episode: Episode) -> None:
+        """Note whether the history is on the provider's server, and protect items of unknown type."""
         wrapper = episode.wrapper.value if episode.wrapper else None
         keys = ("previous_response_id", "conversation")
         episode.remote = any(get(wrapper, *at, key) for at in parts.REQUESTS for key in keys)
@@ -50,15 +51,18 @@ class Responses(Format):
         return {"type": "input_text", "text": text}
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        """Return edits that move cache marks off the blocks that are removed."""
         return marks.move_openai(episode, edits)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each reasoning item that nothing follows, which the API would refuse."""
         for segment in (segment for record in records for segment in record.segments):
             if segment.kind == "reasoning" and segment.step and segment.step.segments[-1] is segment:
                 yield segment.record, "a reasoning item that nothing follows"
 
 
-def _is_item(value: Any) -> bool:
+def _is_responses_item(value: Any) -> bool:
+    """True if the value has a shape that only the Responses API uses."""
     kind = text_at(value, "type")
     return (
         (kind.endswith(("_call", "_output")) and kind != "tool_call" and kind != "tool_output" and "call_id" in value)
@@ -69,6 +73,7 @@ def _is_item(value: Any) -> bool:
 
 
 def item_segments(path: Path, item: Any) -> list[Segment]:
+    """Return the segments of the Responses item at `path`."""
     kind, role = text_at(item, "type"), parts.role(item)
     if role and kind in ("message", ""):
         speaker = ROLES.get(role, "harness")
@@ -85,7 +90,7 @@ def item_segments(path: Path, item: Any) -> list[Segment]:
     if kind == "reasoning":
         texts = [text_at(part, "text") for key in ("summary", "content") for part in list_at(item, key)]
         flat = len(text_at(item, "encrypted_content")) // 4
-        bodies = [parts.plain(path, "\n".join(texts))]
+        bodies = [parts.text_body(path, "\n".join(texts))]
         return [Segment("reasoning", path, bodies, extra_tokens=flat, by_agent=True, signed=True, keep_with_reply=True)]
     if kind in ("function_call", "custom_tool_call"):
         key = "arguments" if kind == "function_call" else "input"
@@ -96,11 +101,11 @@ def item_segments(path: Path, item: Any) -> list[Segment]:
     if kind.endswith("_output") and isinstance(item.get("output"), str | list):
         call_id = item.get("call_id") or (item.get("id") if kind == "local_shell_call_output" else None)
         return parts.result(path, ("output",), call_id, item["output"])
-    return [_whole(path, item, kind)] if kind and kind != "memory_write" else []
+    return [_uncuttable_segment(path, item, kind)] if kind and kind != "memory_write" else []
 
 
-def _whole(path: Path, item: dict[str, Any], kind: str) -> Segment:
-    """Built-in tools and future items are kept or dropped whole, in pairs where they have a call id."""
+def _uncuttable_segment(path: Path, item: dict[str, Any], kind: str) -> Segment:
+    """Return a segment that is kept or dropped whole, for an item of a built-in tool or of an unknown type."""
     asks = kind.endswith(("_call", "_request")) or kind == "program"
     if picture := parts.media(path, item.get("output")):
         segment = Segment("result", path, signed=True, extra_tokens=picture.extra_tokens)

@@ -1,4 +1,4 @@
-"""Session files in which each record names its parent."""
+"""Handles session files in which each record names its parent."""
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
@@ -11,13 +11,15 @@ SUPERSEDED = "the harness's summary of records that are still in the file"
 
 
 class RecordTree:
+    """The records of a session, linked by the fields `id_key` and `parent_key`."""
+
     def __init__(self, records: Sequence[Record], id_key: str, parent_key: str) -> None:
         self.records, self.id_key, self.parent_key = records, id_key, parent_key
         self.by_id = {name: record for record in records if (name := text_at(record.value, id_key))}
         self.parents = {record: self.by_id.get(text_at(record.value, parent_key)) for record in self.by_id.values()}
 
     def ancestor(self, record: Record | None, kept: Collection[Record]) -> Record | None:
-        """`record` or its nearest ancestor that stays."""
+        """Return `record` if it is in `kept`, or else its nearest ancestor that is, or None."""
         passed: dict[Record, None] = {}
         while record and record not in kept:
             if record in passed:  # a loop in damaged input
@@ -28,7 +30,7 @@ class RecordTree:
         return record
 
     def relink(self, kept: Collection[Record]) -> dict[Path, Any]:
-        """Point the children of dropped records at what stays, without splitting the tree."""
+        """Return edits that point the children of dropped records at kept ones, without splitting the tree."""
         edits: dict[Path, Any] = {}
         rooted: list[Record] = []  # a record whose ancestors all go continues the last of these
         seen: set[Record | None] = {None}
@@ -48,7 +50,7 @@ class RecordTree:
         return edits
 
     def chain(self, kept: Collection[Record]) -> dict[Path, Any]:
-        """Put what stays on one way, for a client that loads only the way to the last record."""
+        """Return edits that link the kept records in one line, for clients that load only the last one's ancestors."""
         named = {
             record: name for record in self.records if record in kept and (name := text_at(record.value, self.id_key))
         }
@@ -61,10 +63,10 @@ class RecordTree:
         return edits
 
     def abandoned(self, restarts: Collection[Record] = ()) -> list[Record]:
-        """What a rewind left behind: a typed message and all below it, once a later one starts from above it.
+        """Return what a rewind left behind: a typed message and all below it, once a later one starts above it.
 
-        The two need not be siblings: the rewind may have been made in a compaction, which lacked what lay between.
-        The conversation also goes on from each of `restarts`, as from a typed message.
+        The two need not be siblings: the rewind may have been made in a compaction, which lacked what lay between. The
+        conversation also goes on from each of `restarts`, as from a typed message.
         """
         children: dict[Record | None, list[Record]] = {}
         for record, parent in self.parents.items():
@@ -76,6 +78,7 @@ class RecordTree:
         }
 
         def below(start: Record, stop: Collection[Record] = ()) -> list[Record]:
+            """Return `start` and its descendants, without going on below the records in `stop`."""
             branch = [start]
             for record in branch:
                 if record is start or record not in stop:
@@ -94,7 +97,7 @@ class RecordTree:
         return found
 
     def off_path(self) -> list[Record]:
-        """The branches beside the way to the last record, where a client loads only that way."""
+        """Return the records on branches that do not lead to the last record."""
         way: set[Record] = set()
         record = next(reversed(self.by_id.values()), None)
         while record and record not in way:
@@ -104,20 +107,34 @@ class RecordTree:
         return [record for record in self.records if self.by_id.get(text_at(record.value, self.id_key)) in beside]
 
     def faults(self) -> Iterator[tuple[Record, str]]:
+        """Yield each record whose parent is missing, with a description."""
         for record in (record for record in self.records if text_at(record.value, self.id_key)):
             if (name := text_at(record.value, self.parent_key)) and name not in self.by_id:
                 yield record, f"a link to the missing record {name}"
 
 
 def drop_superseded_summaries(records: Sequence[Record]) -> None:
-    """A summary stays only where nothing that it could stand for comes before it."""
+    """Mark each harness summary as dropped if the replies that it summarises are still in the file."""
     past = False
     for record in records:
         if past and record.is_compaction_boundary:
-            mark_dropped(record, SUPERSEDED)
+            mark_superseded(record)
         past |= any(segment.by_agent for segment in record.segments)
 
 
 def mark_dropped(record: Record, reason: str) -> None:
     """Mark a record as one that the model does not read and that any compaction removes."""
     record.segments, record.drop_reason = [], reason
+    record.is_superseded = record.is_rewound = False
+
+
+def mark_superseded(record: Record) -> None:
+    """Mark a record as dropped because it summarises or repeats records that are still in the file."""
+    mark_dropped(record, SUPERSEDED)
+    record.is_superseded = True
+
+
+def mark_rewound(record: Record) -> None:
+    """Mark a record as dropped because the user went back to an earlier point."""
+    mark_dropped(record, "abandoned by a rewind")
+    record.is_rewound = True

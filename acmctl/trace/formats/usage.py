@@ -35,10 +35,11 @@ class Usage:
 
     @property
     def prompt(self) -> int:
+        """Return all the input tokens of the request, cached or not."""
         return self.input + self.cache_read + self.cache_write
 
 
-class _Counts(NamedTuple):
+class _CountNames(NamedTuple):
     """The names of the counts in a usage object. A dot leads into a nested one."""
 
     input: str
@@ -51,7 +52,7 @@ class _Counts(NamedTuple):
     in_input: tuple[str, ...] = ("read", "write")
 
 
-_ANTHROPIC = _Counts(
+_ANTHROPIC = _CountNames(
     "input_tokens",
     "output_tokens",
     "cache_read_input_tokens",
@@ -59,49 +60,50 @@ _ANTHROPIC = _Counts(
     "cache_creation.ephemeral_1h_input_tokens",
     in_input=(),
 )
-_CHAT = _Counts(
+_CHAT = _CountNames(
     "prompt_tokens", "completion_tokens", "prompt_tokens_details.cached_tokens", "cache_creation_input_tokens"
 )
-_CODEX = _Counts("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
-_PI = _Counts("input", "output", "cacheRead", "cacheWrite", in_input=())
-_GEMINI_CLI = _Counts("input", "output", "cached", thinking="thoughts")
-_ATIF = _Counts("prompt_tokens", "completion_tokens", "cached_tokens", "cache_creation_tokens", in_input=("read",))
-_CLINE = _Counts("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
-_LANGCHAIN = _Counts(
+_CODEX = _CountNames("input_tokens", "output_tokens", "cached_input_tokens", "cache_write_input_tokens")
+_PI = _CountNames("input", "output", "cacheRead", "cacheWrite", in_input=())
+_GEMINI_CLI = _CountNames("input", "output", "cached", thinking="thoughts")
+_ATIF = _CountNames("prompt_tokens", "completion_tokens", "cached_tokens", "cache_creation_tokens", in_input=("read",))
+_CLINE = _CountNames("inputTokens", "outputTokens", "cacheReadTokens", "cacheWriteTokens")
+_LANGCHAIN = _CountNames(
     "input_tokens", "output_tokens", "input_token_details.cache_read", "input_token_details.cache_creation"
 )
 
 
-class _Place(NamedTuple):
+class _UsageLocation(NamedTuple):
     """Where a reply lies in a record, and where its usage, model and identity lie in the reply."""
 
     reply: str
     usage: str
-    counts: _Counts
+    counts: _CountNames
     model: str = "model"
     id: str = "id"
 
 
-_PLACES = {
-    "claude-code": [_Place(reply, "usage", _ANTHROPIC) for reply in ("message", "data.message.message")],
+_LOCATIONS = {
+    "claude-code": [_UsageLocation(reply, "usage", _ANTHROPIC) for reply in ("message", "data.message.message")],
     # An event is repeated until the next reply, and only the running total tells a repeat from an equal request.
-    "codex": [_Place("payload.info", "last_token_usage", _CODEX, id="total_token_usage")],
-    "pi": [_Place("message", "usage", _PI)],
-    "gemini-cli": [_Place("", "tokens", _GEMINI_CLI)],
-    "atif": [_Place("", "metrics", _ATIF, "model_name")],
-    "openhands": [_Place("tool_call_metadata.model_response", "usage", _CHAT)],
-    "anthropic": [_Place("", "usage", _ANTHROPIC), _Place("", "metrics", _CLINE, "modelInfo.id")],
-    "openai-chat": [_Place(reply, "usage", _CHAT) for reply in ("", "extra.response")],
+    "codex": [_UsageLocation("payload.info", "last_token_usage", _CODEX, id="total_token_usage")],
+    "pi": [_UsageLocation("message", "usage", _PI)],
+    "gemini-cli": [_UsageLocation("", "tokens", _GEMINI_CLI)],
+    "atif": [_UsageLocation("", "metrics", _ATIF, "model_name")],
+    "openhands": [_UsageLocation("tool_call_metadata.model_response", "usage", _CHAT)],
+    "anthropic": [_UsageLocation("", "usage", _ANTHROPIC), _UsageLocation("", "metrics", _CLINE, "modelInfo.id")],
+    "openai-chat": [_UsageLocation(reply, "usage", _CHAT) for reply in ("", "extra.response")],
     "langchain": [
-        _Place(reply, "usage_metadata", _LANGCHAIN, "response_metadata.model_name") for reply in ("", "data", "kwargs")
+        _UsageLocation(reply, "usage_metadata", _LANGCHAIN, "response_metadata.model_name")
+        for reply in ("", "data", "kwargs")
     ],
 }
 
 
 def recorded_usage(episode: Episode, format: Format) -> list[Usage]:
-    """One for each request, in order, however many records repeat it."""
+    """Return the billed usage of each request, in order, once however many records repeat it."""
     found: dict[object, Usage] = {}
-    for identity, usage in _mentions(episode, format):
+    for identity, usage in _usage_in_records(episode, format):
         first = found.setdefault(identity, usage)
         if usage.output > first.output:  # the count grows while a reply streams
             found[identity] = replace(usage, record=first.record, time=first.time, id=first.id)
@@ -109,44 +111,52 @@ def recorded_usage(episode: Episode, format: Format) -> list[Usage]:
 
 
 def time_of(record: Record) -> datetime | None:
+    """Return the record's timestamp, or None."""
     if written := get(record.value, "timestamp") or get(record.value, "ts"):
         with suppress(AcmError):
             return parse_time(written)
     return None
 
 
-def _mentions(episode: Episode, format: Format) -> Iterator[tuple[object, Usage]]:
+def _usage_in_records(episode: Episode, format: Format) -> Iterator[tuple[object, Usage]]:
+    """Yield the usage in each record that has one, after a key that is equal for records of one request."""
     model, turn = None, ""
     for record in episode.records:
         model = text_at(record.value, "payload", "model") or model  # Codex names it once for each turn
         turn = text_at(record.value, "payload", "turn_id") or turn  # a running total is unique only in its session
-        for place in _PLACES.get(format.name, ()):
-            reply = _at(record.value, place.reply)
-            if not isinstance(counts := _at(reply, place.usage), dict):
+        for place in _LOCATIONS.get(format.name, ()):
+            reply = _get_dotted(record.value, place.reply)
+            if not isinstance(counts := _get_dotted(reply, place.usage), dict):
                 continue
             names = place.counts
-            read, write = _count(counts, names.read), _count(counts, names.write)
-            output = _count(counts, names.output) + _count(counts, names.thinking)
-            plain = _count(counts, names.input) - sum(_count(counts, getattr(names, key)) for key in names.in_input)
+            read, write = _token_count(counts, names.read), _token_count(counts, names.write)
+            output = _token_count(counts, names.output) + _token_count(counts, names.thinking)
+            plain = _token_count(counts, names.input) - sum(
+                _token_count(counts, getattr(names, key)) for key in names.in_input
+            )
             if read or write or output:  # otherwise a client or acmctl wrote it, only to state the context's size
                 named = text_at(reply, *place.model.split(".")) or model or episode.model
-                hour = min(write, _count(counts, names.write_1h))
-                identity = repr(written) if (written := _at(reply, place.id)) else ""
+                hour = min(write, _token_count(counts, names.write_1h))
+                identity = repr(written) if (written := _get_dotted(reply, place.id)) else ""
                 tokens = max(plain, 0), read, write, hour, output
-                usage = Usage(record, named, time_of(record), *tokens, _agent(record), identity and turn + identity)
+                usage = Usage(
+                    record, named, time_of(record), *tokens, _subagent_id(record), identity and turn + identity
+                )
                 yield identity or record, usage
 
 
-def _agent(record: Record) -> str:
-    """The subagent whose reply a record of its parent's file holds."""
+def _subagent_id(record: Record) -> str:
+    """Return the id of the subagent whose reply the record holds, or "" for the main agent."""
     aside = get(record.value, "isSidechain") and record.drop_reason
     return text_at(record.value, "data", "agentId") or ((text_at(record.value, "agentId") or "?") if aside else "")
 
 
-def _at(value: Any, path: str) -> Any:
+def _get_dotted(value: Any, path: str) -> Any:
+    """Return the value at a path such as `a.b`. The empty path gives the value itself."""
     return get(value, *path.split(".")) if path else value
 
 
-def _count(counts: dict[str, Any], name: str) -> int:
-    count = _at(counts, name)
+def _token_count(counts: dict[str, Any], name: str) -> int:
+    """Return the count under a dotted name, or 0 if it is missing or implausible."""
+    count = _get_dotted(counts, name)
     return int(count) if isinstance(count, int | float) and 0 < count < _MOST else 0

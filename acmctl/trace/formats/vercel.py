@@ -28,12 +28,12 @@ class Vercel(Format):
         return any(
             list_at(message, "toolInvocations")
             or any(get(part, "type") == "text" and "text" in part for part in list_at(message, "parts"))
-            or any(get(part, "toolCallId") and get(part, "type") for part in _listed(message))
+            or any(get(part, "toolCallId") and get(part, "type") for part in _message_parts(message))
             for message in messages
         )
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
-        return parts.preamble(wrapper.value)
+        return parts.tools_and_system(wrapper.value)
 
     def segments(self, record: Record) -> list[Segment]:
         message, record.reply = record.value, record
@@ -42,30 +42,33 @@ class Vercel(Format):
         kind, key = ROLES.get(parts.role(message), "harness"), "parts" if list_at(message, "parts") else "content"
         repeated = ("content", "reasoning", "toolInvocations") if key == "parts" else ()  # for older clients
         copies = [Copy((name,)) for name in repeated if message.get(name)]
-        steps: list[list[Segment]] = [[] if _listed(message) else parts.content(kind, (key,), message.get(key))]
-        for index, part in enumerate(_listed(message)):
+        steps: list[list[Segment]] = [[] if _message_parts(message) else parts.content(kind, (key,), message.get(key))]
+        for index, part in enumerate(_message_parts(message)):
             steps += [[]] if get(part, "type") == "step-start" else []
             if text_at(part, "type").startswith(_SHOWN_ONLY):
                 copies.append(Copy((key, index), False))
             else:
-                steps[-1] += _part(kind, (key, index), part)
+                steps[-1] += _part_segments(kind, (key, index), part)
         for index, invocation in enumerate(list_at(message, "toolInvocations") if key == "content" else ()):
-            steps[-1] += _invocation(("toolInvocations", index), (), invocation)
+            steps[-1] += _invocation_segments(("toolInvocations", index), (), invocation)
         record.copies = copies
         return parts.in_steps(steps)
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
+        """Return edits that make dropped content an empty string, so that the message still loads."""
         homes = {record.path for record in kept if not record.essential}
         return {
             p: "" for p, value in edits.items() if value in (None, DELETE) and p[-1] == "content" and p[:-1] in homes
         }
 
 
-def _listed(message: Any) -> list[Any]:
+def _message_parts(message: Any) -> list[Any]:
+    """Return the message's list of `parts`, or else of `content`."""
     return list_at(message, "parts") or list_at(message, "content")
 
 
-def _part(kind: Kind, path: Path, part: Any) -> list[Segment]:
+def _part_segments(kind: Kind, path: Path, part: Any) -> list[Segment]:
+    """Return the segments of one part of a message. Plain text gets the given `kind`."""
     match text_at(part, "type"):
         case "tool-call" if "state" not in part:
             key = "args" if "args" in part else "input"
@@ -74,44 +77,46 @@ def _part(kind: Kind, path: Path, part: Any) -> list[Segment]:
             return [call]
         case "tool-result" if "state" not in part:
             sort = text_at(part, "output", "type")
-            inner = ("output", "reason" if sort == "execution-denied" else "value") if sort else (_key(part),)
+            inner = ("output", "reason" if sort == "execution-denied" else "value") if sort else (_output_key(part),)
             failed = sort.startswith(("error", "execution")) or part.get("isError") is True
-            return parts.result(path, inner, part.get("toolCallId"), get(part, *inner), failed, _media)
+            return parts.result(path, inner, part.get("toolCallId"), get(part, *inner), failed, _media_segment)
         case "tool-approval-request" | "tool-approval-response" as name:
             approval, asks = parts.opaque("other", path, part, kind), name.endswith("request")
             approval.own_id = text_at(part, "approvalId") if asks else ""
             approval.caller_id = text_at(part, "toolCallId" if asks else "approvalId")
             return [approval]
         case "tool-invocation" if "toolInvocation" in part:
-            return _invocation(path, ("toolInvocation",), part["toolInvocation"])
+            return _invocation_segments(path, ("toolInvocation",), part["toolInvocation"])
         case name if name.startswith("tool-") or name == "dynamic-tool":
-            return _invocation(path, (), {"toolName": name.removeprefix("tool-"), **part})
+            return _invocation_segments(path, (), {"toolName": name.removeprefix("tool-"), **part})
         case "reasoning":
-            return [parts.reasoning(path, part, part.get("providerOptions") or part.get("providerMetadata"))]
+            return [parts.ai_sdk_reasoning(path, part, part.get("providerOptions") or part.get("providerMetadata"))]
         case "text" | "" if "" in (part, get(part, "text")):
             return []
-    return [_media(path, part, kind == "reply") or parts.block(kind, path, part)]
+    return [_media_segment(path, part, kind == "reply") or parts.block(kind, path, part)]
 
 
-def _invocation(path: Path, inner: Path, fields: Any) -> list[Segment]:
-    """A call, with its result in the same part."""
+def _invocation_segments(path: Path, inner: Path, fields: Any) -> list[Segment]:
+    """Return the call in a tool part, and its result if the same part holds one."""
     call_id, given = (
         get(fields, "toolCallId"),
         next((k for k in ("input", "args", "rawInput") if get(fields, k)), "input"),
     )
     call = parts.call(path, (*inner, given), get(fields, "toolName"), call_id, get(fields, given))
-    if get(fields, key := _key(fields)) is None:
+    if get(fields, key := _output_key(fields)) is None:
         call.call_id = None if text_at(fields, "state").startswith(("output", "result")) else call.call_id
         return [call]
     result = parts.result((*path, *inner, key), (), call_id, fields[key], key == "errorText", lambda *_: None)[0]
     return parts.paired(call, result)
 
 
-def _key(fields: Any) -> str:
+def _output_key(fields: Any) -> str:
+    """Return the key under which a tool part holds its output or error."""
     return next((key for key in _OUTPUTS if get(fields, key) is not None), "output")
 
 
-def _media(path: Path, part: Any, by_agent: bool = False) -> Segment | None:
+def _media_segment(path: Path, part: Any, by_agent: bool = False) -> Segment | None:
+    """Return the segment of an image or file part, or None for any other part."""
     if not (kind := text_at(part, "type")).startswith(("image", "file", "media")):
         return None
     data = part.get("data") or part.get("url") or part.get("image")

@@ -87,8 +87,8 @@ def test_copies_and_observations_are_read_alike_whenever_they_arrive():
 
 
 def test_the_format_is_detected_again_only_for_a_new_form_of_message(monkeypatch):
-    detections, detect = [], requests._format
-    monkeypatch.setattr(requests, "_format", lambda *arguments: detections.append(1) or detect(*arguments))
+    detections, detect = [], requests._choose_format
+    monkeypatch.setattr(requests, "_choose_format", lambda *arguments: detections.append(1) or detect(*arguments))
     talk = [{"role": role, "content": f"{role} {n}"} for n in range(5) for role in ("user", "assistant")]
     compactor = Compactor("2k")
     for end in range(2, len(talk) + 1):

@@ -13,7 +13,7 @@ from acmctl import Compactor, compact
 from acmctl.signals.reading import from_values
 from acmctl.trace.formats import catalog
 from acmctl.trace.formats.media import OPENAI_IMAGE, PDF_PAGE
-from acmctl.trace.formats.requests import same
+from acmctl.trace.formats.requests import equal_without_marks
 from tests.builders import Say, anthropic, chat, log, responses, steps
 
 ASK = {"role": "user", "content": "Fix the parser."}
@@ -312,8 +312,10 @@ def test_a_cache_breakpoint_that_moves_changes_nothing_else(spell, kind):
         last = history[end - 1]
         key = "output" if "output" in last else "content"
         block = {"type": kind, "text": last[key], "prompt_cache_breakpoint": {"mode": "explicit"}}
-        assert same(last, last | {key: [block]})
-        assert same(marked([*history[: end - 1], last | {key: [block]}]).messages, plain(history[:end]).messages)
+        assert equal_without_marks(last, last | {key: [block]})
+        assert equal_without_marks(
+            marked([*history[: end - 1], last | {key: [block]}]).messages, plain(history[:end]).messages
+        )
 
 
 @pytest.mark.parametrize(
