@@ -60,16 +60,18 @@ def is_since(time: datetime | None, since: datetime | None) -> bool:
 
 
 def make_bill(charges: Sequence[Charge], warnings: Sequence[str] = ()) -> Bill:
+    """Return the charges summed in total, and by day, project and model."""
+
     def grouped(name_of: Callable[[Charge], str | None]) -> list[Spending]:
         groups = defaultdict(list)
         for charge in charges:
             groups[name_of(charge)].append(charge)
-        return sorted((_spending(*group) for group in groups.items()), key=lambda row: -(row.dollars or 0))
+        return sorted((_sum_charges(*group) for group in groups.items()), key=lambda row: -(row.dollars or 0))
 
     days = grouped(lambda charge: charge.time.astimezone().date().isoformat() if charge.time else None)
     return Bill(
-        total=_spending(None, charges),
-        subagents=_spending(None, [charge for charge in charges if charge.subagent]),
+        total=_sum_charges(None, charges),
+        subagents=_sum_charges(None, [charge for charge in charges if charge.subagent]),
         days=tuple(sorted(days, key=lambda day: day.name or "")),
         projects=tuple(grouped(lambda charge: charge.project)),
         models=tuple(grouped(lambda charge: charge.model)),
@@ -77,7 +79,8 @@ def make_bill(charges: Sequence[Charge], warnings: Sequence[str] = ()) -> Bill:
     )
 
 
-def _spending(name: str | None, charges: Sequence[Charge]) -> Spending:
+def _sum_charges(name: str | None, charges: Sequence[Charge]) -> Spending:
+    """Return the total requests, tokens and dollars of the charges, as a row with the given name."""
     priced = [charge for charge in charges if charge.dollars["input"] is not None]
 
     def dollars(*parts: str) -> float | None:

@@ -27,7 +27,7 @@ class Charge:
     time: datetime | None
     model: str | None
     subagent: bool
-    aside: bool
+    logged_by_parent: bool
     """It is a subagent's request that its parent's file logs without the subagent's history."""
     tokens: dict[str, int]
     dollars: dict[str, float | None]
@@ -55,7 +55,7 @@ def costs(charges: Iterable[Charge]) -> list[Cost]:
     """Return the charges summed by model and part, with those of subagents apart."""
     groups = defaultdict(list)
     for charge in charges:
-        groups[charge.model, charge.aside].append(charge)
+        groups[charge.model, charge.logged_by_parent].append(charge)
     return [
         Cost(
             *key,
@@ -76,35 +76,36 @@ def charges_of(trace: ParsedTrace, prices: Prices) -> Iterator[Charge]:
         for usage in recorded_usage(episode, trace.format):
             agents[usage.subagent].append(usage)
         for usages in agents.values():
-            yield from _charges(usages, prices, trace.format.is_subagent(episode))
+            yield from _agent_charges(usages, prices, trace.format.is_subagent(episode))
 
 
 def total(dollars: Sequence[float | None]) -> float | None:
-    """The sum, or None if a price is missing."""
+    """Return the sum of the amounts, or None if one of them is unknown."""
     return None if None in dollars else round(sum(filter(None, dollars)), 6)
 
 
-def _written(usage: Usage, price: Price) -> float:
+def _cache_write_cost(usage: Usage, price: Price) -> float:
+    """Return what a request's cache writes cost, as a number of tokens at the plain input price."""
     return price.write * (usage.cache_write - usage.cache_write_1h) + price.for_an_hour().write * usage.cache_write_1h
 
 
-def _charges(usages: Sequence[Usage], prices: Prices, subagent: bool) -> Iterator[Charge]:
-    """Yield the charges of one agent's requests."""
+def _agent_charges(usages: Sequence[Usage], prices: Prices, subagent: bool) -> Iterator[Charge]:
+    """Yield a charge for each of one agent's requests, with what it paid again because the cache had expired."""
     before: Usage | None = None
     hourly = False
     for usage in usages:
         price = prices.of(usage.model, usage.prompt, usage.time)
         lost = 0
         cache = price.for_an_hour() if hourly else price
-        if before and before.model == usage.model and cache.expires_in(before.time, usage.time):
+        if before and before.model == usage.model and cache.expires_between(before.time, usage.time):
             lost = max(min(before.prompt, usage.prompt) - usage.cache_read, 0)
         uncached = usage.input + usage.cache_write
-        paid = (usage.input + _written(usage, price)) / (uncached or 1)
+        paid = (usage.input + _cache_write_cost(usage, price)) / (uncached or 1)
         read = usage.cache_read * price.read
         parts = (
             ("input", usage.input, usage.input, price.input),
             ("cache_read", usage.cache_read, read, price.input),
-            ("cache_write", usage.cache_write, _written(usage, price), price.input),
+            ("cache_write", usage.cache_write, _cache_write_cost(usage, price), price.input),
             ("output", usage.output, usage.output, price.output),
             (EXPIRED, lost, lost * (paid - price.read), price.input),
             (REREAD, usage.cache_read + lost, read + lost * paid, price.input),
@@ -114,7 +115,7 @@ def _charges(usages: Sequence[Usage], prices: Prices, subagent: bool) -> Iterato
             time=usage.time,
             model=usage.model,
             subagent=subagent or bool(usage.subagent),
-            aside=bool(usage.subagent),
+            logged_by_parent=bool(usage.subagent),
             tokens={part: tokens for part, tokens, _, _ in parts},
             dollars={part: None if rate is None else plain * rate / 1e6 for part, _, plain, rate in parts},
         )

@@ -17,12 +17,14 @@ from acmctl.trace.model import Record, Segment, measure
 from acmctl.trace.reader import ParsedTrace
 
 _RESENT = ("system", "schemas")  # a harness sends these again after its summary
-_TELLING_LINE = 20  # characters; shorter lines recur by chance
-_PREVIEW = 80
+_MIN_REPEATED_LINE = 20  # characters; shorter lines recur by chance
+_PREVIEW_LENGTH = 80
 
 
 @dataclass(frozen=True)
 class Total:
+    """The size of a whole trace, and how it was counted."""
+
     trace: str
     format: str
     model: str | None
@@ -38,6 +40,8 @@ class Total:
 
 @dataclass(frozen=True)
 class EpisodeSize:
+    """The size of one conversation in a trace."""
+
     episode: int
     line: int
     steps: int
@@ -47,6 +51,8 @@ class EpisodeSize:
 
 @dataclass(frozen=True)
 class KindSize:
+    """The size of all the segments of one kind, such as `result`."""
+
     kind: str
     segments: int
     tokens: int
@@ -55,6 +61,8 @@ class KindSize:
 
 @dataclass(frozen=True)
 class ToolSize:
+    """How often one tool was called, and the size of its calls and results."""
+
     tool: str | None
     calls: int
     call_tokens: int
@@ -63,6 +71,8 @@ class ToolSize:
 
 @dataclass(frozen=True)
 class SegmentSize:
+    """The size and place of one segment, with a preview of its text."""
+
     segment_id: str
     episode: int
     line: int
@@ -92,6 +102,8 @@ class Growth:
 
 @dataclass(frozen=True)
 class HarnessCompaction:
+    """A place where the client replaced the history with its own summary, and the sizes around it."""
+
     episode: int
     line: int
     step: int
@@ -120,14 +132,14 @@ class Inventory:
 
     @property
     def costs(self) -> list[Cost]:
-        """The charges summed by model and part."""
+        """Return the charges summed by model and part."""
         return costs(self.charges)
 
 
 def take_inventory(
     trace: ParsedTrace, tokenizer: Tokenizer, top: int | None = None, prices: Prices | None = None
 ) -> Inventory:
-    """The trace's inventory, with at most `top` segments and repeats.
+    """Return where the trace's tokens are, listing at most `top` segments and `top` repeats.
 
     It counts as compaction does: a harness's summary of records still in the file is only in `current_tokens`.
     """
@@ -137,13 +149,13 @@ def take_inventory(
     current = Counter[str]()
     for number, episode in enumerate(trace.episodes, 1):
         segments = episode.thread.segments
-        context, found = _follow_harness(number, episode, trace.format, tokenizer)
+        context, found = _context_and_compactions(number, episode, trace.format, tokenizer)
         line = episode.all_records[0].line if episode.all_records else 1
-        episodes.append(EpisodeSize(number, line, len(episode.thread.steps), _tokens(segments), context.total()))
+        episodes.append(EpisodeSize(number, line, len(episode.thread.steps), _total_tokens(segments), context.total()))
         current += context
         compactions += found
-        sizes += [_size(number, segment) for segment in segments]
-        repeats += _repeats(number, segments)
+        sizes += [_segment_size(number, segment) for segment in segments]
+        repeats += _find_repeats(number, segments)
         ends = dict(zip((s.turn for s in segments), accumulate(s.tokens for s in segments), strict=True))
         growth += [Growth(number, step, tokens) for step, tokens in ends.items()]
     total = Total(
@@ -161,8 +173,8 @@ def take_inventory(
     return Inventory(
         total,
         sorted(episodes, key=lambda row: -row.tokens),
-        sorted(_kinds(trace.segments, current), key=lambda row: -row.tokens),
-        sorted(_tools(trace.segments), key=lambda row: -row.call_tokens - row.result_tokens),
+        sorted(_sizes_by_kind(trace.segments, current), key=lambda row: -row.tokens),
+        sorted(_sizes_by_tool(trace.segments), key=lambda row: -row.call_tokens - row.result_tokens),
         sorted(sizes, key=lambda row: -row.tokens)[:top],
         sorted(repeats, key=lambda row: -row.repeated_tokens)[:top],
         growth,
@@ -175,57 +187,65 @@ def take_inventory(
 
 def current_context(trace: ParsedTrace, tokenizer: Tokenizer) -> Counter[str]:
     """Return the tokens, by kind, that the client now sends of a counted session: its last summary and what follows."""
-    return _follow_harness(1, trace.episodes[0], trace.format, tokenizer)[0]
+    return _context_and_compactions(1, trace.episodes[0], trace.format, tokenizer)[0]
 
 
-def _tokens(segments: Sequence[Segment]) -> int:
+def _total_tokens(segments: Sequence[Segment]) -> int:
+    """Return the sum of the segments' tokens."""
     return sum(segment.tokens for segment in segments)
 
 
-def _kinds(segments: list[Segment], current: Counter[str]) -> Iterator[KindSize]:
+def _sizes_by_kind(segments: list[Segment], current: Counter[str]) -> Iterator[KindSize]:
+    """Yield the size of each kind of segment. `current` has the tokens by kind that the client still sends."""
     for kind in dict.fromkeys([*(segment.kind for segment in segments), *current]):
         own = [segment for segment in segments if segment.kind == kind]
-        yield KindSize(kind, len(own), _tokens(own), current[kind])
+        yield KindSize(kind, len(own), _total_tokens(own), current[kind])
 
 
-def _tools(segments: list[Segment]) -> Iterator[ToolSize]:
+def _sizes_by_tool(segments: list[Segment]) -> Iterator[ToolSize]:
+    """Yield, for each tool, how often it was called and how many tokens its calls and results take."""
     uses: dict[str, dict[str, list[Segment]]] = {}
     for segment in segments:
         if segment.kind in ("call", "result"):
             uses.setdefault(segment.tool_name, {"call": [], "result": []})[segment.kind].append(segment)
     for tool, use in uses.items():  # some logs hold a call and its result as one segment
-        yield ToolSize(tool or None, max(map(len, use.values())), _tokens(use["call"]), _tokens(use["result"]))
+        yield ToolSize(
+            tool or None, max(map(len, use.values())), _total_tokens(use["call"]), _total_tokens(use["result"])
+        )
 
 
-def _size(episode: int, segment: Segment) -> SegmentSize:
-    """A result is best known by what was asked for."""
+def _segment_size(episode: int, segment: Segment) -> SegmentSize:
+    """Return a segment's row in the inventory. A result's preview shows the arguments of its call."""
     arguments = segment.arguments or (segment.partner and segment.partner.arguments)
-    text = " ".join(text[: 16 * _PREVIEW] for _, text in strings(arguments)) or segment.text
-    preview = " ".join(mask(text[: 16 * _PREVIEW]).split())[:_PREVIEW]
+    text = " ".join(text[: 16 * _PREVIEW_LENGTH] for _, text in strings(arguments)) or segment.text
+    preview = " ".join(mask(text[: 16 * _PREVIEW_LENGTH]).split())[:_PREVIEW_LENGTH]
     tool = segment.tool_name or None
     return SegmentSize(segment.id, episode, segment.record.line, segment.kind, tool, segment.tokens, preview)
 
 
-def _repeats(episode: int, segments: list[Segment]) -> Iterator[Repeat]:
+def _find_repeats(episode: int, segments: list[Segment]) -> Iterator[Repeat]:
+    """Yield each segment whose lines make up at least half of some later segment."""
     first_seen: dict[str, Segment] = {}
     copies: dict[Segment, dict[str, int]] = {}
     for segment in segments:
         characters = Counter[Segment]()
         for line in map(str.strip, segment.text.splitlines()):
-            if len(line) >= _TELLING_LINE:
+            if len(line) >= _MIN_REPEATED_LINE:
                 characters[first_seen.setdefault(line, segment)] += len(line)
         new = characters.pop(segment, 0)
         if (old := characters.total()) and old >= new:
             source = characters.most_common(1)[0][0]
             copies.setdefault(source, {})[segment.id] = (segment.tokens - segment.overhead) * old // (old + new)
     for source, later in copies.items():
-        yield Repeat(**vars(_size(episode, source)), repeated_in=list(later), repeated_tokens=sum(later.values()))
+        yield Repeat(
+            **vars(_segment_size(episode, source)), repeated_in=list(later), repeated_tokens=sum(later.values())
+        )
 
 
-def _follow_harness(
+def _context_and_compactions(
     number: int, episode: Episode, format: Format, tokenizer: Tokenizer
 ) -> tuple[Counter[str], list[HarnessCompaction]]:
-    """Tokens by kind in the harness's context at the end, and each place where it started again from a summary."""
+    """Return the tokens by kind in the client's context at the episode's end, and the client's own compactions."""
     context = Counter[str]()
     found: list[HarnessCompaction] = []
     step = 0
@@ -236,7 +256,7 @@ def _follow_harness(
         for segment in record.segments:
             context[segment.kind] += segment.tokens
             step = segment.turn
-        summary = _tokens([segment for segment in record.segments if segment.source == "summary"])
+        summary = _total_tokens([segment for segment in record.segments if segment.source == "summary"])
         if record.drop_reason == SUPERSEDED:
             summary = sum(measure(tokenizer, format.segments(Record(record.number, record.path, record.value))))
             context["summary"] += summary

@@ -188,7 +188,7 @@ def test_an_unknown_model_has_tokens_and_no_dollars(acmctl):
 
 def test_prices_follow_the_prompts_size_and_date_without_a_network(monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("went to the network"))
-    prices._listing.cache_clear()
+    prices._find_model.cache_clear()
     before, after = parse_time("2026-02-20"), parse_time("2026-04-01")
     asked = [(1000, before), (300_000, before), (300_000, after)]
     assert [Prices().of("us.anthropic.claude-opus-4-6-v1", *request).input for request in asked] == [5, 10, 5]

@@ -45,8 +45,8 @@ def rendered(fragment=""):
 
 def used(monkeypatch, script):
     """Pages run `script` after their own. It leaves what it saw in the title."""
-    asset = pages._asset
-    monkeypatch.setattr(pages, "_asset", lambda name: asset(name) + script * (name in ("compact.js", "replay.js")))
+    asset = pages._read_asset
+    monkeypatch.setattr(pages, "_read_asset", lambda name: asset(name) + script * (name in ("compact.js", "replay.js")))
 
 
 def test_the_page_shows_each_marker_of_the_output_and_what_a_reply_lost(acmctl):

@@ -6,7 +6,7 @@ import pytest
 
 from acmctl.analysis.replay import Prices, replay
 from acmctl.analysis.replay.calls import find_calls
-from acmctl.analysis.replay.senders import Stable
+from acmctl.analysis.replay.senders import StableSender
 from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction.engine import compact_trace
 from acmctl.compaction.planning.settings import Settings
@@ -28,7 +28,7 @@ def test_the_last_plan_is_that_of_compact_stable(build):
     trace = from_values(build(STORY), "t")
     settings = Settings(4000, POLICY, tokenizer_for("auto", trace.model), stable=True)
     wanted = compact_trace(trace, settings).episodes[0].plan
-    stable = Stable(trace.episodes[0], settings)
+    stable = StableSender(trace.episodes[0], settings)
     for call in find_calls(trace.episodes[0].thread):
         assert sum(piece.tokens for piece in stable(call.end)) <= 4000
     assert wanted.end and (stable.plan.end, stable.plan.kept) == (wanted.end, wanted.kept)

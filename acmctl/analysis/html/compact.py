@@ -15,6 +15,7 @@ from acmctl.trace.model import Segment
 
 
 def compact_page(compaction: Compaction) -> bytes:
+    """Return the HTML report of a compaction, with secrets masked."""
     trace, settings = compaction.trace, compaction.settings
     data = {
         "name": trace.name,
@@ -24,10 +25,11 @@ def compact_page(compaction: Compaction) -> bytes:
         "episodes": len(compaction.episodes),
         "warnings": [*trace.warnings, *compaction.warnings, *filter(None, [trace.format.client_adds])],
     }
-    return page("compact", masked(data) | {"segments": list(_segments(compaction))})
+    return page("compact", masked(data) | {"segments": list(_segment_rows(compaction))})
 
 
-def _segments(compaction: Compaction) -> Iterator[dict[str, Any]]:
+def _segment_rows(compaction: Compaction) -> Iterator[dict[str, Any]]:
+    """Yield the report's data for each segment: what happened to it, why, its sizes and its text."""
     for episode, applied in enumerate(compaction.episodes, 1):
         for record, segments in groupby(applied.episode.thread.segments, lambda segment: segment.record):
             rows = dict(zip(record.segments, rows_of(record, applied), strict=True))
@@ -48,7 +50,7 @@ def _segments(compaction: Compaction) -> Iterator[dict[str, Any]]:
 
 
 def _markers(segment: Segment, plan: Plan) -> list[str]:
-    """The markers that the model reads in the segment, or in its place. Those that it only quotes are left out."""
+    """Return the markers that compaction put in the segment or in its place, but not those that it only quotes."""
     decision = plan.kept.get(segment) or plan.placeholders.get(segment)
     if not decision or not decision.texts:
         return []
@@ -59,9 +61,12 @@ def _markers(segment: Segment, plan: Plan) -> list[str]:
 
 
 def _masked_runs(segment: Segment, plan: Plan) -> Iterator[tuple[bool, str]]:
-    """Yield the runs with secrets masked. They are sought in the whole text, since a cut may split one."""
+    """Yield the stretches of a segment's text with secrets masked, each with whether compaction kept it.
+
+    Secrets are looked for in the whole text, since a cut may split one.
+    """
     secrets, start = deque(sorted(_secret_spans(segment))), 0
-    for kept, text in _runs(segment, plan):
+    for kept, text in _kept_and_cut_runs(segment, plan):
         pieces, position, end = [], start, start + len(text)
         while secrets and secrets[0][0] < end:
             first, last = secrets[0]
@@ -77,7 +82,7 @@ def _masked_runs(segment: Segment, plan: Plan) -> Iterator[tuple[bool, str]]:
 
 
 def _secret_spans(segment: Segment) -> Iterator[tuple[int, int]]:
-    """Yield where secrets lie in the segment's text. That text lacks the names of JSON members, which may show one."""
+    """Yield the start and end of each secret in the segment's text, also those known only by their JSON key."""
     yield from ((secret.start, secret.end) for secret in find_secrets(segment.text))
     start = 0
     for body in segment.bodies:
@@ -88,8 +93,8 @@ def _secret_spans(segment: Segment) -> Iterator[tuple[int, int]]:
             start += len(text) + 1
 
 
-def _runs(segment: Segment, plan: Plan) -> Iterator[tuple[bool, str]]:
-    """The segment's whole text in order, each stretch with whether it stays."""
+def _kept_and_cut_runs(segment: Segment, plan: Plan) -> Iterator[tuple[bool, str]]:
+    """Yield the segment's whole text in stretches, each with whether compaction kept it."""
     decision = plan.kept.get(segment)
     if not decision or not decision.spans:
         yield plan.keeps(segment), segment.text

@@ -11,13 +11,14 @@ from acmctl.trace.jsontext import dumps
 
 
 def page(view: Literal["compact", "replay"], data: dict[str, Any]) -> bytes:
-    style, script = _asset("page.css"), _asset("page.js") + _asset(f"{view}.js")
-    filled = Template(_asset("page.html")).substitute(
+    """Return the HTML file for a view, with its style, its script and the data inside it."""
+    style, script = _read_asset("page.css"), _read_asset("page.js") + _read_asset(f"{view}.js")
+    filled = Template(_read_asset("page.html")).substitute(
         view=view,
         policy=f"default-src 'none'; base-uri 'none'; form-action 'none'; "
-        f"style-src {_hash(style)}; script-src {_hash(script)}",
+        f"style-src {_csp_hash(style)}; script-src {_csp_hash(script)}",
         style=style,
-        body=_asset(f"{view}.html"),
+        body=_read_asset(f"{view}.html"),
         data=dumps(data).replace("<", "\\u003c"),  # so that no text can close the element
         script=script,
     )
@@ -36,9 +37,11 @@ def masked(data: Any) -> Any:
     return data
 
 
-def _asset(name: str) -> str:
+def _read_asset(name: str) -> str:
+    """Return the text of an HTML, CSS or JavaScript file that ships in this package."""
     return (files("acmctl.analysis.html") / name).read_text("utf-8")
 
 
-def _hash(source: str) -> str:
+def _csp_hash(source: str) -> str:
+    """Return the hash by which a Content-Security-Policy allows this inline script or style."""
     return f"'sha256-{b64encode(sha256(source.encode()).digest()).decode()}'"

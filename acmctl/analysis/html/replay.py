@@ -9,6 +9,7 @@ from acmctl.analysis.replay import ReplayRow
 
 
 def replay_page(rows: list[ReplayRow], recorded: bool, caveat: str, notes: list[str]) -> bytes:
+    """Return the HTML report of a replay. `recorded` says that its dollars rest on the usage that traces recorded."""
     requests = rows[0].requests
     data = {
         "notes": notes,
@@ -25,7 +26,7 @@ def replay_page(rows: list[ReplayRow], recorded: bool, caveat: str, notes: list[
                 "method": row.method,
                 "budget": row.shown_budget,
                 "totals": vars(row.totals),
-                **_lines(row),
+                **_chart_series(row),
             }
             for row in rows
         ],
@@ -33,8 +34,8 @@ def replay_page(rows: list[ReplayRow], recorded: bool, caveat: str, notes: list[
     return page("replay", masked(data))
 
 
-def _lines(row: ReplayRow) -> dict[str, list[float]]:
-    """Conversations lie on top of each other: the mean size and the summed cost of their first requests, and so on."""
+def _chart_series(row: ReplayRow) -> dict[str, list[float]]:
+    """Return a row's two chart lines: the mean tokens and total cost of the first requests, the second, and so on."""
     numbered = defaultdict(list)
     for _, requests in groupby(row.requests, lambda request: (request.trace, request.episode)):
         for number, request in enumerate(requests):

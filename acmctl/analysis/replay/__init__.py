@@ -6,9 +6,17 @@ from itertools import takewhile
 
 from acmctl.analysis.replay.calls import find_calls, request_keys
 from acmctl.analysis.replay.client import client_of
-from acmctl.analysis.replay.figures import Conversation, ReplayedRequest, ReplayRow, Totals, measure
+from acmctl.analysis.replay.figures import Conversation, ReplayedRequest, ReplayRow, Totals, measure_requests
 from acmctl.analysis.replay.prices import Prices
-from acmctl.analysis.replay.senders import Sender, Stable, as_recorded, compacting_at, everything, sliding, whole
+from acmctl.analysis.replay.senders import (
+    Sender,
+    StableSender,
+    as_recorded,
+    compacting_at,
+    send_everything,
+    sliding_window,
+    whole_history,
+)
 from acmctl.base.tokens import tokenizer_for
 from acmctl.base.units import PROXY_BUDGET, PROXY_ROOM, parse_budget
 from acmctl.compaction.planning.settings import Settings
@@ -56,7 +64,7 @@ def replay(
             times = [None if text_only else time_of(segments[call.end - 1].record) for call in calls]
             price = partial(prices.of, episode.model or trace.model)
             keys = list(request_keys(episode.thread, calls)) if trace.format.resume_command else [""] * len(calls)
-            conversation = Conversation(trace.name, number, whole(episode), calls, times, keys, client, price)
+            conversation = Conversation(trace.name, number, whole_history(episode), calls, times, keys, client, price)
             opening = takewhile(lambda segment: not segment.by_agent, segments)
             preamble = client.prefix + sum(s.tokens for s in opening if s.kind == "schemas" or s.kind in INSTRUCTIONS)
             for row in rows:
@@ -65,12 +73,12 @@ def replay(
                 if limit is None:
                     send = as_recorded(episode, client.restarts)
                 elif episode.remote or (room := limit - client.prefix) <= 0:
-                    send = everything
+                    send = send_everything
                 elif row.policy is None:
-                    send = sliding(episode, room)
+                    send = sliding_window(episode, room)
                 elif row.at and row.budget:
                     send = compacting_at(episode, Settings(row.budget, policies[row.policy], counter), room)
                 else:
-                    send = Stable(episode, Settings(room, policies[row.policy], counter, stable=True))
-                row.requests.extend(measure(conversation, send, limit))
+                    send = StableSender(episode, Settings(room, policies[row.policy], counter, stable=True))
+                row.requests.extend(measure_requests(conversation, send, limit))
     return rows

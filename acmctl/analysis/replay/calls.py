@@ -25,7 +25,7 @@ class ModelCall:
 
 
 def find_calls(thread: Thread) -> list[ModelCall]:
-    """One before each step, and one at the end of a thread that waits for an answer, as a request body does."""
+    """Return the requests that the model received: one before each step, and a last one if a reply is still due."""
     segments = thread.segments
     texts = [segment.text + "\n" for segment in segments]
     history, offsets = "".join(texts), [0, *accumulate(map(len, texts))]
@@ -37,7 +37,7 @@ def find_calls(thread: Thread) -> list[ModelCall]:
     for step in thread.steps:
         if end := step.segments[0].index:
             known.update(names_in(history[offsets[read] : offsets[end]]))
-            read, actions = end, list(_actions(step))
+            read, actions = end, list(_calls_and_old_texts(step))
             quotes = {name for text, _ in actions for name in names_in(text)} & known
             quotes |= {
                 line for _, old in actions for line in lines_in(old) if history.rfind(line, 0, offsets[end]) >= 0
@@ -63,8 +63,8 @@ def request_keys(thread: Thread, calls: Sequence[ModelCall]) -> Iterator[str]:
             yield history.hexdigest()
 
 
-def _actions(step: Step) -> Iterator[tuple[str, str]]:
-    """What each call says, and the text that it must match in a file."""
+def _calls_and_old_texts(step: Step) -> Iterator[tuple[str, str]]:
+    """Yield, for each tool call in a step, its text and the text that its edit must find in a file."""
     for segment in step.segments:
         if segment.kind == "call":
             done = action(segment)

@@ -18,6 +18,8 @@ class Restart(NamedTuple):
 
 @dataclass(frozen=True)
 class RecordedClient:
+    """What a client added to each request and when it compacted, as worked out from the recorded usage."""
+
     prefix: int = 0
     """Tokens that it sends before the history and that the trace does not hold: its system prompt and tools."""
     warm: int = 0
@@ -28,7 +30,7 @@ class RecordedClient:
 
 
 def client_of(episode: Episode, usages: Sequence[Usage], resumed: Sequence[int] = ()) -> RecordedClient:
-    """`usages` are the main agent's, and the episode has been counted.
+    """Return what the main agent's `usages` reveal about the client. The episode's tokens must be counted already.
 
     `resumed` has the numbers of records after which the client went on from a session that acmctl had compacted.
     """
@@ -40,9 +42,9 @@ def client_of(episode: Episode, usages: Sequence[Usage], resumed: Sequence[int] 
         if record.is_compaction_boundary and record.drop_reason == SUPERSEDED
     ]
     summaries = sorted([*summaries, *resumed])
-    opening = _unseen(episode, usages, -1, summaries[0] if summaries else None)
+    opening = _unlogged_tokens(episode, usages, -1, summaries[0] if summaries else None)
     prefix = opening.tokens if opening else 0
-    parts = (_unseen(episode, usages, *part) for part in zip(summaries, [*summaries[1:], None], strict=False))
+    parts = (_unlogged_tokens(episode, usages, *part) for part in zip(summaries, [*summaries[1:], None], strict=False))
     return RecordedClient(
         prefix,
         min(prefix, usages[0].cache_read),
@@ -51,8 +53,12 @@ def client_of(episode: Episode, usages: Sequence[Usage], resumed: Sequence[int] 
     )
 
 
-def _unseen(episode: Episode, usages: Sequence[Usage], after: int, before: int | None) -> Restart | None:
-    """How much larger the first request between two records was than what the trace holds from there on."""
+def _unlogged_tokens(episode: Episode, usages: Sequence[Usage], after: int, before: int | None) -> Restart | None:
+    """Return where the history starts after record `after`, and how many tokens its first request had beyond it.
+
+    Those are the tokens that the client sent but did not log. The result is None if no request was recorded between the
+    records numbered `after` and `before`.
+    """
 
     def within(number: int) -> bool:
         return after < number and (before is None or number < before)

@@ -16,6 +16,8 @@ from acmctl.analysis.replay.senders import Sender, SentText
 
 @dataclass(frozen=True)
 class ReplayedRequest:
+    """The size and cost of one request in a replay, and what it lacked that the agent went on to use."""
+
     trace: str
     episode: int
     number: int
@@ -40,6 +42,8 @@ class ReplayedRequest:
 
 @dataclass(frozen=True)
 class Totals:
+    """The sums and averages over all the requests of one `ReplayRow`."""
+
     requests: int
     tokens_per_step: int
     cost_per_step: int
@@ -76,6 +80,7 @@ class ReplayRow:
 
     @property
     def shown_budget(self) -> str:
+        """Return the budget as a table shows it, such as `default`, `+48,000` or `32,000 at 150,000`."""
         if self.at_least:
             return "default"
         size = f"{'+' * self.on_top}{self.budget:,}" if self.budget else ""
@@ -83,7 +88,7 @@ class ReplayRow:
 
     @property
     def label(self) -> str:
-        """The method's name in a table."""
+        """Return the method's name as a table shows it, such as `sliding window`."""
         if self.policy:
             return f"{'plugin' if self.at else 'acmctl'}, {self.policy}"
         if self.method == "window":
@@ -92,7 +97,7 @@ class ReplayRow:
 
     @property
     def way(self) -> str:
-        """The row's name beside its total, in terms of what a user would run."""
+        """Return the row's name in terms of what a user would run, such as `with the proxy`."""
         if not self.policy:
             return "as recorded" if self.method == "none" else self.label
         policy = "" if self.policy == "default" else f", policy {self.policy}"
@@ -102,6 +107,7 @@ class ReplayRow:
 
     @property
     def totals(self) -> Totals:
+        """Return the sums and averages over this row's requests."""
         requests, steps = self.requests, len(self.requests) or 1
         tokens = sum(request.tokens for request in requests)
         dollars = [request.dollars for request in requests if request.dollars is not None]
@@ -135,11 +141,14 @@ class Conversation:
     keys: Sequence[str]
     client: RecordedClient
     price: Callable[[int, datetime | None], Price]
-    """Of a prompt of that size, at that time."""
+    """A function that returns the price of a prompt with that many tokens, at that time."""
 
 
-def measure(conversation: Conversation, send: Sender, budget: int | None) -> Iterator[ReplayedRequest]:
-    """Without a budget the requests are those that the recorded actions answered, so they lack nothing."""
+def measure_requests(conversation: Conversation, send: Sender, budget: int | None) -> Iterator[ReplayedRequest]:
+    """Yield the size, cost and losses of each request, when `send` chooses which history it carries.
+
+    With no budget the requests are the recorded ones, so they are taken to lack nothing.
+    """
     pieces, client = conversation.pieces, conversation.client
     sums = [0, *accumulate(piece.tokens for piece in pieces)]
     before: list[SentText] | None = None
@@ -160,7 +169,7 @@ def measure(conversation: Conversation, send: Sender, budget: int | None) -> Ite
         tokens, cached = tokens + client.prefix, cached + client.prefix if number > 1 else client.warm
         price = conversation.price(tokens, time)
         price = price.for_an_hour() if client.hourly else price
-        cached = 0 if cached < price.smallest or price.expires_in(used, time) else cached
+        cached = 0 if cached < price.smallest or price.expires_between(used, time) else cached
         whole = whole or budget is None
         cost = price.read * cached + price.write * (tokens - cached) if tokens >= price.smallest else tokens
         seen = "" if whole or not call.quotes else "\n".join(piece.text for piece in sent or ())

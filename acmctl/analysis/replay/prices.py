@@ -20,10 +20,14 @@ if TYPE_CHECKING:
 Amount = Annotated[float, Meta(ge=0)]
 
 HOUR = 3600
-_AROUND = re.compile(r"^.*/|^.*\.(?=claude)|[-@]\d{4}-?\d\d-?\d\d.*|\[1m\]$")  # a gateway's prefix, a release date
+_PREFIX_OR_DATE = re.compile(
+    r"^.*/|^.*\.(?=claude)|[-@]\d{4}-?\d\d-?\d\d.*|\[1m\]$"
+)  # a gateway's prefix, a release date
 
 
 class Price(Section, frozen=True):
+    """What one model charges for input, output and its prompt cache."""
+
     write: Amount
     read: Amount
     """These two and `write_1h` are multiples of the input price."""
@@ -37,43 +41,49 @@ class Price(Section, frozen=True):
     """Seconds for which an unused cache lasts. `Prices` fills it in."""
 
     def for_an_hour(self) -> "Price":
-        """The price for a client that asks for the one-hour cache."""
+        """Return the price for a client that asks for the one-hour cache."""
         return replace(self, write=self.write if self.write_1h is None else self.write_1h, lifetime=HOUR)
 
-    def expires_in(self, start: datetime | None, end: datetime | None) -> bool:
-        """Whether a cache that was last used at `start` is gone at `end`. False where a time is unknown."""
+    def expires_between(self, start: datetime | None, end: datetime | None) -> bool:
+        """Return True if a cache that was last used at `start` is gone at `end`, and False if a time is unknown."""
         return bool(start and end and self.lifetime is not None and (end - start).total_seconds() > self.lifetime)
 
 
 class PriceFile(Section, frozen=True):
+    """A user's file of prices, by model name or glob pattern."""
+
     models: dict[str, Price]
     date: str = ""
 
 
 class Prices:
-    """The list prices that genai-prices ships, and before them the user's own."""
+    """Looks up a model's price, first in the user's price file and then in the list that genai-prices ships."""
 
     def __init__(self, file: Path | None = None) -> None:
         self._own = read_yaml(file).convert(PriceFile).models if file else {}
 
     def of(self, model: str | None, tokens: int = 0, time: datetime | None = None) -> Price:
-        """The price of a request with a prompt of `tokens`, at `time` or now. An unknown model has no dollar price."""
+        """Return the price of a prompt with that many tokens, at `time` or now.
+
+        An unknown model has no dollar price.
+        """
         model = (model or "").lower()
-        names = [_spelled(name) for name in (model, _AROUND.sub("", model))]
+        names = [_normal_name(name) for name in (model, _PREFIX_OR_DATE.sub("", model))]
         own = (
             self._own[pattern]
             for pattern in sorted(self._own, key=len, reverse=True)
-            if any(name == _spelled(pattern) or fnmatchcase(name, _spelled(pattern)) for name in names)
+            if any(name == _normal_name(pattern) or fnmatchcase(name, _normal_name(pattern)) for name in names)
         )
         openai = names[1].startswith("gpt-")
         usual = Price(write=1, read=0.1) if openai else Price(write=1.25, read=0.1, write_1h=2)
-        price = next(own, None) or _listed(model, tokens, time or now()) or usual
+        price = next(own, None) or _list_price(model, tokens, time or now()) or usual
         # OpenAI promises only minutes, but in recorded sessions its caches mostly outlast pauses of up to an hour.
         return replace(price, lifetime=HOUR if openai else 300) if price.lifetime is None else price
 
 
-def _listed(model: str, tokens: int, time: datetime) -> Price | None:
-    if not (model and (listing := _listing(model))):
+def _list_price(model: str, tokens: int, time: datetime) -> Price | None:
+    """Return the genai-prices price for a prompt of that size at that time, or None for an unknown model."""
+    if not (model and (listing := _find_model(model))):
         return None
     from genai_prices.types import TieredPrices
 
@@ -97,16 +107,17 @@ def _listed(model: str, tokens: int, time: datetime) -> Price | None:
 
 
 @cache
-def _listing(model: str) -> "ModelInfo | None":
-    """The package uses the network only inside its `UpdatePrices`, which acmctl never starts."""
+def _find_model(model: str) -> "ModelInfo | None":
+    """Return the genai-prices entry for a model, or None. This reads the bundled data and never the network."""
     from genai_prices.data_snapshot import get_snapshot
 
-    bare = _AROUND.sub("", model)
-    for name in (model, bare, _spelled(bare)):
+    bare = _PREFIX_OR_DATE.sub("", model)
+    for name in (model, bare, _normal_name(bare)):
         with suppress(LookupError):
             return get_snapshot().find_provider_model(name, None, None, None)[1]
     return None
 
 
-def _spelled(name: str) -> str:
+def _normal_name(name: str) -> str:
+    """Return a model's name in lower case and with dashes for dots, so that spellings compare equal."""
     return name.lower().replace(".", "-")

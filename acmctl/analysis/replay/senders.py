@@ -28,20 +28,22 @@ class SentText(NamedTuple):
 
 
 Sender = Callable[[int], list[SentText] | None]
-"""None stands for the whole history, which it would take ever longer to list."""
+"""A function that returns what is sent of the first `end` segments. None means all of them, unchanged."""
 
 
-def whole(episode: Episode) -> list[SentText]:
+def whole_history(episode: Episode) -> list[SentText]:
+    """Return every segment of the episode as it would be sent uncut."""
     return [SentText(segment, segment.tokens, segment.text) for segment in episode.thread.segments]
 
 
-def everything(end: int) -> None:
-    return None
+def send_everything(end: int) -> None:
+    """Return None, by which a `Sender` says that the whole history is sent."""
+    return
 
 
 def as_recorded(episode: Episode, restarts: Sequence[Restart]) -> Sender:
-    """The whole history, or what follows the client's own newest summary."""
-    pieces = whole(episode)
+    """Return a sender that does what the client did: it sends all, or the newest summary and what follows."""
+    pieces = whole_history(episode)
 
     def send(end: int) -> list[SentText] | None:
         restart = next((restart for restart in reversed(restarts) if restart.start <= end), None)
@@ -52,9 +54,9 @@ def as_recorded(episode: Episode, restarts: Sequence[Restart]) -> Sender:
     return send
 
 
-def sliding(episode: Episode, budget: int) -> Sender:
-    """All that comes before the first step, then as many of the newest whole steps and messages as fit."""
-    segments, pieces = episode.thread.segments, whole(episode)
+def sliding_window(episode: Episode, budget: int) -> Sender:
+    """Return a sender that keeps the opening prompt, and as many of the newest whole steps as fit the budget."""
+    segments, pieces = episode.thread.segments, whole_history(episode)
     sums = [0, *accumulate(piece.tokens for piece in pieces)]
     starts = [s.index for s in segments if not s.step or s is s.step.segments[0]] + [len(segments)]
     opening = next((segment.index for segment in segments if segment.step), len(segments))
@@ -70,11 +72,11 @@ def sliding(episode: Episode, budget: int) -> Sender:
     return send
 
 
-class Stable:
-    """Stable mode, shown a thread that grows. As in the proxy, a request that cannot be made to fit goes whole."""
+class StableSender:
+    """A sender that compacts in stable mode, as the proxy does. A request that cannot be made to fit goes whole."""
 
     def __init__(self, episode: Episode, settings: Settings) -> None:
-        self._episode, self._whole = episode, whole(episode)
+        self._episode, self._whole = episode, whole_history(episode)
         for segment in episode.thread.segments:
             segment.memo.clear()  # so that the time taken includes the analysis, whatever ran before
         self._growing = copy(episode.thread)
@@ -84,19 +86,20 @@ class Stable:
         self._planned: list[SentText] = []
 
     def __call__(self, end: int) -> list[SentText] | None:
+        """Return what is sent of the first `end` segments, or None if they cannot be made to fit."""
         self._growing.segments += self._episode.thread.segments[len(self._growing.segments) : end]
         try:
             plan = self._replay.advance()
         except BudgetError:
             return None
         if plan is not self.plan:
-            self.plan, self._planned = plan, _pieces(plan)
+            self.plan, self._planned = plan, _sent_texts(plan)
         return self._planned + self._whole[plan.end : end]
 
 
 def compacting_at(episode: Episode, settings: Settings, size: int) -> Sender:
-    """The plugin: once the history reaches `size`, all of the original so far is compacted to the budget."""
-    pieces, thread = whole(episode), copy(episode.thread)
+    """Return a sender that acts as the plugin: whenever the history reaches `size`, it compacts the original."""
+    pieces, thread = whole_history(episode), copy(episode.thread)
     sums = [0, *accumulate(piece.tokens for piece in pieces)]
     thread.segments = []
     history, outlines = History(thread, settings.policy), Outlines()
@@ -109,13 +112,14 @@ def compacting_at(episode: Episode, settings: Settings, size: int) -> Sender:
             history.grow(end)
             with suppress(BudgetError):  # the request then counts as over the budget
                 chosen = plan(history, outlines, settings, settings.budget)
-                kept, kept_tokens, start = _pieces(chosen), chosen.tokens, end
+                kept, kept_tokens, start = _sent_texts(chosen), chosen.tokens, end
         return kept + pieces[start:end] if start else None
 
     return send
 
 
-def _pieces(plan: Plan) -> list[SentText]:
+def _sent_texts(plan: Plan) -> list[SentText]:
+    """Return the kept segments and placeholders of a plan as they are sent, in the conversation's order."""
     pieces = [SentText(segment, stand_in.tokens, stand_in.texts[0]) for segment, stand_in in plan.placeholders.items()]
     for segment, decision in plan.kept.items():
         texts = (decision.texts.get(index, text) for index, text in enumerate(segment.texts))

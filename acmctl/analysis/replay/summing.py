@@ -41,7 +41,7 @@ def summed_rows(traces: Sequence[Played]) -> list[ReplayRow]:
     if any(trace.charges for trace in traces):
         totals = [sum(_would_cost(trace, trace.rows[index]) for trace in traces) for index in range(len(rows))]
     else:
-        totals = list(map(_replayed, rows))
+        totals = list(map(_replayed_dollars, rows))
     return [
         replace(row, dollars=round(total, 6), saved=round(1 - total / totals[0], 4)) if totals[0] else row
         for row, total in zip(rows, totals, strict=True)
@@ -50,24 +50,29 @@ def summed_rows(traces: Sequence[Played]) -> list[ReplayRow]:
 
 def is_rough(trace: Played) -> bool:
     """Return True if replaying the trace as it was recorded comes far from what its input really cost."""
-    return bool(paid := _paid(trace)) and abs(_replayed(trace.rows[0]) / paid - 1) > TOLERANCE
+    return bool(paid := _recorded_input_dollars(trace)) and abs(_replayed_dollars(trace.rows[0]) / paid - 1) > TOLERANCE
 
 
 def _would_cost(trace: Played, row: ReplayRow) -> float:
-    """Return the recorded cost, with its input scaled as the row's replay is to the first row's."""
-    whole, paid = sum(charge.cost_of(*PARTS) for charge in trace.charges), _paid(trace)
-    if not (baseline := _replayed(trace.rows[0])):
+    """Return what the session would have cost with the row's method: its recorded cost, with the input scaled.
+
+    The scale is the row's replayed cost divided by that of the replay as recorded.
+    """
+    whole, paid = sum(charge.cost_of(*PARTS) for charge in trace.charges), _recorded_input_dollars(trace)
+    if not (baseline := _replayed_dollars(trace.rows[0])):
         return whole
-    replayed = _replayed(row)
+    replayed = _replayed_dollars(row)
     scaled = paid * replayed / baseline
     if baseline > paid * (1 + TOLERANCE):  # it was sent smaller than its file says, as behind the proxy
         scaled = max(scaled, min(replayed, paid))  # and cannot make that saving twice
     return whole - paid + scaled
 
 
-def _paid(trace: Played) -> float:
-    return sum(charge.cost_of(*INPUT) for charge in trace.charges if not charge.aside)
+def _recorded_input_dollars(trace: Played) -> float:
+    """Return what the main agent's input really cost, going by the recorded usage."""
+    return sum(charge.cost_of(*INPUT) for charge in trace.charges if not charge.logged_by_parent)
 
 
-def _replayed(row: ReplayRow) -> float:
+def _replayed_dollars(row: ReplayRow) -> float:
+    """Return what the input of all the row's requests costs in the replay."""
     return sum(request.dollars or 0 for request in row.requests)
