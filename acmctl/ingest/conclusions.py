@@ -62,8 +62,7 @@ class _ScopeComparison:
         """Yield this scope's candidates for repeated rules, revocations of lifted rules, and verdicts."""
         lifts = [one for one in remarks if one.remark.lifts]
         requests = [one for one in remarks if not one.remark.lifts]
-        prefix = tags.key_prefix(tags.of_exact_scope(self.scope), "" if lifts else "rule.")
-        held = {event.id: event for event in (*self.new, *lookup.related_events(self.index, self.policy, [prefix]))}
+        held = {event.id: event for event in (*self.new, *self._stored_rule_events(keyed_too=bool(lifts)))}
         known = lookup.stored_ids(self.index, (one.event.id for one in requests))
         events = list(held.values())
         repeated = list(repeated_rules(requests, events, known, lambda: self._rules_in_force(events)))
@@ -72,6 +71,15 @@ class _ScopeComparison:
         for lift in lifts:
             yield from _revocations(lift, rules, [*events, *repeated])
         yield from _disputes({event.names[0] for event in self.new if event.value}, rules, events)
+
+    def _stored_rule_events(self, keyed_too: bool) -> list[Event]:
+        """Return the events of the rules that are sentences. `keyed_too` adds those of rules with keys of their own."""
+        scope_prefix = tags.of_exact_scope(self.scope)
+        prefixes = {tags.key_prefix(scope_prefix, "rule.")}
+        if keyed_too:
+            keys = {card.key for card in self.index.cards([scope_prefix]) if card.kind in _RULE_KINDS}
+            prefixes |= lookup.key_tags(self.policy, [scope_prefix], keys | {event.key for event in self.new})
+        return lookup.related_events(self.index, self.policy, prefixes)
 
     def _user_rules(self, events: Sequence[Event]) -> list[Entry]:
         """Return the user's constraints and preferences in this scope that are active or candidates."""
