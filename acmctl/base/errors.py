@@ -59,7 +59,7 @@ class AlreadyCompactedError(AcmError):
 
 
 class LedgerWarning(UserWarning):
-    """The ledger holds the remains of a write that did not finish. They are ignored."""
+    """A ledger operation went on despite a problem, such as an unfinished write or a judge's warning."""
 
 
 def bug_report(error: Exception) -> str:

@@ -1,7 +1,7 @@
-"""Text as a search takes it.
+"""Splits text into the words and stems that a search compares.
 
-Korean, Chinese and Japanese do not set words off with spaces, so their runs become overlapping pairs of
-characters. `브랜치` is then found in `브랜치는`, and so is a word of two characters, which trigrams would miss.
+Korean, Chinese and Japanese do not set words off with spaces, so their runs become overlapping pairs of characters.
+`브랜치` is then found in `브랜치는`, and so is a word of two characters, which trigrams would miss.
 """
 
 import re
@@ -25,6 +25,7 @@ MOST_TERMS = 64
 
 
 def words(text: str) -> list[str]:
+    """Return the text's words in lower case. A name such as `maxSize` also gives its parts."""
     if text.isascii() and not _HUMP_OR_SIGN.search(text):  # most text, and several times as fast
         return _PLAIN_WORD.findall(text.lower())
     found: list[str] = []
@@ -38,28 +39,32 @@ def words(text: str) -> list[str]:
 
 
 def telling_words(text: str) -> list[str]:
-    """Without the commonest English words, unless there are no others."""
+    """Return the text's distinct words without the commonest English ones, unless there are no others."""
     found = list(dict.fromkeys(words(text)))
     return [word for word in found if not _COMMON.fullmatch(word)] or found
 
 
 def terms(text: str) -> list[str]:
-    """The stem of each word."""
+    """Return the stem of each word in the text."""
     return _stems(words(text))
 
 
 def spaced_terms(text: str) -> str:
-    """The stem of each word, with a space before and after it. Neighbours share one."""
+    """Return the stems of the text's words as one string, with a space before, between and after them."""
     return " " + "".join(map(_spaced_terms_of, text.split()))
 
 
 @lru_cache(maxsize=1 << 16)
 def _spaced_terms_of(token: str) -> str:
+    """Return the stems of the words in a piece of text without whitespace, each followed by a space."""
     return "".join([f"{term} " for term in terms(token)])
 
 
 def query_terms(query: str) -> list[str]:
-    """What to look for in terms that stand between spaces. A lone CJK character matches any term that it starts."""
+    """Return the strings to look for in `spaced_terms` text, one for each significant word of the query.
+
+    A lone CJK character matches any term that it starts.
+    """
     query = unicodedata.normalize("NFKC", query)
     alone = {match[1] for match in re.finditer(_WORD, query) if match[1] and len(match[1]) == 1}
     found = [word for word in telling_words(query) if len(word) > 1 or word in alone or not re.match(f"[{_CJK}]", word)]
@@ -68,16 +73,18 @@ def query_terms(query: str) -> list[str]:
 
 @cache
 def common_terms() -> frozenset[str]:
-    """The commonest English words, as `query_terms` would give them."""
+    """Return the commonest English words, as `query_terms` would give them."""
     return frozenset(f" {term} " for term in _stems(_COMMON.pattern.split("|")))
 
 
 def _stems(found: list[str]) -> list[str]:
+    """Return the stem of each word."""
     return list(map(_stem, found))
 
 
 @lru_cache(maxsize=1 << 16)
 def _stem(word: str) -> str:
+    """Return the word's Porter stem, without accents."""
     from Stemmer import Stemmer
 
     if not word.isascii():

@@ -23,9 +23,11 @@ class Adk(Gemini):
     client_adds = "ADK adds the agent's instruction and tools"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if an event has an `author` and Gemini's parts as its content."""
         return any(text_at(r.value, "author") and list_at(r.value, "content", "parts") for r in episode.records)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return an event's parts as segments. Text in the user's role from another author is the harness's."""
         event = record.value
         record.is_compaction_boundary = bool(get(event, "actions", "compaction"))
         if get(event, "partial"):
@@ -48,6 +50,7 @@ class Adk(Gemini):
         super().cross_reference(episode)
 
     def model(self, episode: Episode) -> str | None:
+        """Return the newest model version that an event names."""
         return episode.newest_text("model_version") or episode.newest_text("modelVersion")
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:

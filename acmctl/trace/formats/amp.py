@@ -18,10 +18,12 @@ class Amp(Format):
     client_adds = "Amp adds its own system prompt and tools"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a block has a `toolUseID` and a `run`."""
         blocks = (block for record in episode.records for block in list_at(record.value, "content"))
         return any(text_at(block, "toolUseID") and get(block, "run") for block in blocks)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return a message's segments, reading each tool result from its `run`."""
         record.reply = record
         found = []
         for segment in message_segments((), record.value):
@@ -32,6 +34,7 @@ class Amp(Format):
         return found
 
     def model(self, episode: Episode) -> str | None:
+        """Return the model that the newest usage names."""
         return episode.newest_text("usage", "model")
 
 

@@ -23,6 +23,7 @@ class Anthropic(Format):
     system_between_turns = True
 
     def recognises(self, episode: Episode) -> bool:
+        """True for messages without OpenAI's calls or roles that have Anthropic's system text, tools or blocks."""
         messages = [record.value for record in episode.records if get(record.value, "role")]
         if any(get(message, "tool_calls") or parts.role(message) in ("tool", "developer") for message in messages):
             return False
@@ -36,6 +37,7 @@ class Anthropic(Format):
         )
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
+        """Return the request's tool schemas, output schema and system text, without the billing header."""
         found = parts.schemas(
             wrapper.value, *parts.request_paths("tools", "output_format", ("output_config", "format"))
         )
@@ -43,6 +45,7 @@ class Anthropic(Format):
         return [segment for segment in found if not is_billing(get(wrapper.value, *segment.path))]
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return a message's segments. One that changes the output settings is always kept whole."""
         record.reply = record
         found = message_segments((), record.value)
         if setting := get(record.value, "output_config"):
@@ -65,6 +68,7 @@ class Anthropic(Format):
                 )
 
     def model(self, episode: Episode) -> str | None:
+        """Return the model that the request names, or else the newest that a message names."""
         named = (text_at(r.value, "modelInfo", "id") or text_at(r.value, "model") for r in reversed(episode.records))
         wrapper = episode.wrapper.value if episode.wrapper else None
         return next(filter(None, chain((text_at(wrapper, *at) for at in parts.request_paths("model")), named)), None)

@@ -22,14 +22,17 @@ class Atif(Format):
     link_fields = (("step_id",),)
 
     def recognises(self, episode: Episode) -> bool:
+        """True if the document's `schema_version` is one of ATIF."""
         wrapper = episode.wrapper.value if episode.wrapper else None
         return any(text_at(wrapper, *home, "schema_version").startswith("ATIF-") for home in _HOMES)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
+        """Return the agent's tool definitions, and note `first_message` as a copy."""
         wrapper.copies = [Copy(("first_message",), False)] if get(wrapper.value, "first_message") else []
         return parts.schemas(wrapper.value, *((*home, "agent", "tool_definitions") for home in _HOMES))
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return a step's reasoning, message, calls and results."""
         step, record.reply = record.value, record
         found = parts.content("reasoning", ("reasoning_content",), text_at(step, "reasoning_content"))
         found += _message_segments(step)
@@ -52,9 +55,11 @@ class Atif(Format):
         drop_superseded_summaries(episode.records)
 
     def is_subagent(self, episode: Episode) -> bool:
+        """True if the trajectory names a parent."""
         return bool(episode.wrapper and get(episode.wrapper.value, "parent_trajectory_ref"))
 
     def model(self, episode: Episode) -> str | None:
+        """Return the model that the document gives for its agent."""
         wrapper = episode.wrapper.value if episode.wrapper else None
         return next(filter(None, (text_at(wrapper, *home, "agent", "model_name") for home in _HOMES)), None)
 

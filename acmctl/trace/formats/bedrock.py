@@ -23,17 +23,20 @@ class Bedrock(Format):
     known_fields = frozenset({"guardContent", "citationsContent", "searchResult", "redact_message"})
 
     def recognises(self, episode: Episode) -> bool:
+        """True if blocks without a `type` have Converse's keys, or belong to a request with a `modelId`."""
         blocks = [block for r in episode.records for block in list_at(r.value, *_message_path(r.value), "content")]
         untyped = [block for block in blocks if isinstance(block, dict) and "type" not in block]
         named = episode.wrapper and any(get(episode.wrapper.value, *at) for at in parts.request_paths("modelId"))
         return any(named or _OWN.intersection(block) for block in untyped)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
+        """Return the request's tool configuration and system text, without cache points."""
         found = parts.schemas(wrapper.value, *parts.request_paths("toolConfig"))
         said = parts.system(wrapper.value, *parts.request_paths("system"), ("data", "system_prompt"))
         return found + [segment for segment in said if not get(wrapper.value, *segment.path, "cachePoint")]
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a message's content blocks."""
         home, record.reply = _message_path(record.value), record
         message, path = get(record.value, *home), (*home, "content")
         kind = ROLES.get(parts.role(message), "harness")
@@ -44,9 +47,11 @@ class Bedrock(Format):
         ]
 
     def model(self, episode: Episode) -> str | None:
+        """Return the request's `modelId`, or else its `model`."""
         return text_at(episode.wrapper and episode.wrapper.value, "modelId") or super().model(episode)
 
     def text_block(self, text: str) -> dict[str, Any]:
+        """Return a Converse text block."""
         return {"text": text}
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
@@ -61,6 +66,7 @@ class Bedrock(Format):
                 yield record, "two messages of one role in a row"
 
     def malformed_records(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each message with a bad role, no content, or a misplaced call or result, with a description."""
         for record in records:
             role = _role(record)
             if role not in ("user", "assistant") or not record.segments:

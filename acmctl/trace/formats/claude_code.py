@@ -36,10 +36,12 @@ class ClaudeCode(Format):
     client_adds = "Claude Code adds its own system prompt and tools, 13k to 42k tokens in recorded sessions"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a record has both a `uuid` and a `parentUuid`."""
         values = (record.value for record in episode.records if isinstance(record.value, dict))
         return any("parentUuid" in value and "uuid" in value for value in values)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a message, an attachment or a queued prompt. Other records have none."""
         value, kind = record.value, text_at(record.value, "type")
         if kind in _REQUEST_LOGS or text_at(value, "attachment", "type") in _REQUEST_LOGS:
             record.drop_reason = "the client's copy of an earlier request"
@@ -79,9 +81,11 @@ class ClaudeCode(Format):
         _set_owners(records, tree)
 
     def is_subagent(self, episode: Episode) -> bool:
+        """True if every record that the model reads is marked `isSidechain`."""
         return all(get(record.value, "isSidechain") for record in episode.records if record.segments)
 
     def model(self, episode: Episode) -> str | None:
+        """Return the model of the newest real reply, or else "claude"."""
         named = (text_at(record.value, "message", "model") for record in reversed(episode.records))
         return next((model for model in named if model and model != "<synthetic>"), "claude")
 
@@ -120,6 +124,7 @@ class ClaudeCode(Format):
         return edits | _chain_edits(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each record whose parent is missing, with a description."""
         return RecordTree(records, "uuid", "parentUuid").faults()
 
     def _repeated_rows(self, records: Sequence[Record]) -> dict[Record, list[Record]]:

@@ -34,6 +34,7 @@ class Cline(Format):
         return any(get(block, "type") == "text" and _OWN_TEXT.match(text_at(block, "text")) for block in blocks)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return a message's segments. A reply that holds a tool call in XML becomes that call."""
         message, record.reply = record.value, record
         if get(message, "isTruncationMarker"):
             record.drop_reason = "the harness's note of records that are still in the file"
@@ -70,6 +71,7 @@ class Cline(Format):
                     waiting.remove(call)
 
     def model(self, episode: Episode) -> str | None:
+        """Return the newest model that a message names."""
         return episode.newest_text("modelInfo", "modelId")
 
 

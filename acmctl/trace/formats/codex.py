@@ -32,12 +32,14 @@ class Codex(Format):
     client_adds = "Codex adds its own tools, and its system prompt where the file has none"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a record is a `session_meta` or a `response_item` with a payload."""
         return any(
             get(record.value, "type") in ("session_meta", "response_item") and "payload" in record.value
             for record in episode.records
         )
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of the header's instructions, a Responses item or a summary. Events have none."""
         payload = get(record.value, "payload")
         match text_at(record.value, "type"):
             case "session_meta":
@@ -68,13 +70,16 @@ class Codex(Format):
         _set_owners(records)
 
     def model(self, episode: Episode) -> str | None:
+        """Return the newest model that a record names."""
         return episode.newest_text("payload", "model")
 
     def is_subagent(self, episode: Episode) -> bool:
+        """True if the session's header says that a subagent started it."""
         header = next((record.value for record in episode.records if get(record.value, "type") == "session_meta"), None)
         return bool(get(header, "payload", "source", "subagent"))
 
     def text_block(self, text: str) -> dict[str, Any]:
+        """Return a Responses text block."""
         return Responses().text_block(text)
 
     def new_session_edits(self, kept: Sequence[Record], session: str, tokens: int) -> Edits:
@@ -101,10 +106,12 @@ class Codex(Format):
         return edits
 
     def session_file(self, kept: Sequence[Record], session: str) -> str:
+        """Return the name of the new session's file, which holds the original's start time and the new id."""
         started = re.match(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d", text_at(kept[0].value, "payload", "timestamp"))
         return f"rollout-{started[0].replace(':', '-') if started else '1970-01-01T00-00-00'}-{session}.jsonl"
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each record that the Responses API would refuse, with the reason."""
         return Responses().faults(records)
 
 

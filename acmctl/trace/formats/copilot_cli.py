@@ -24,10 +24,12 @@ class CopilotCli(Format):
     client_adds = "Copilot CLI adds its own tools"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if an event with `data` is a session's start, or a user's or an assistant's message."""
         types = (get(record.value, "type") for record in episode.records if get(record.value, "data"))
         return any(kind in ("session.start", "user.message", "assistant.message") for kind in types)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a message, a tool result or a summary. A subagent's events are dropped."""
         data, record.reply = get(record.value, "data"), record
         if get(record.value, "agentId") or get(data, "parentToolCallId"):
             record.drop_reason = "a subagent's own transcript, which the main agent never read"
@@ -84,6 +86,7 @@ class CopilotCli(Format):
                 reply = record
 
     def model(self, episode: Episode) -> str | None:
+        """Return the newest model that an event names."""
         return episode.newest_text("data", "model")
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
@@ -91,6 +94,7 @@ class CopilotCli(Format):
         return RecordTree(episode.records, "id", "parentId").relink(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each event whose parent is missing, with a description."""
         return RecordTree(records, "id", "parentId").faults()
 
 

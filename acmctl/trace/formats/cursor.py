@@ -13,10 +13,12 @@ class Cursor(Format):
     client_adds = "Cursor adds its own system prompt and tools, and its transcripts lack the tools' results"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a record has its role at the top, and typed blocks under `message.content`."""
         messages = (record.value for record in episode.records if get(record.value, "role") in ("user", "assistant"))
         return any(get(block, "type") for message in messages for block in list_at(message, "message", "content"))
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a record's message, whose blocks are Anthropic's."""
         record.reply = record
         message = {"role": get(record.value, "role"), "content": get(record.value, "message", "content")}
         found = message_segments(("message",), message)

@@ -84,6 +84,7 @@ class Events(Format):
         return len(known) >= len(unknown) and not all(map(_is_chat_message, known)) and any(map(_event_segments, known))
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of one log line. A line that writes a memory has none."""
         if not isinstance(record.value, dict) or is_memory_write(record.value):
             return []
         record.reply = record

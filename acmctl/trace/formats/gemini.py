@@ -23,6 +23,7 @@ class Gemini(Format):
     """Where a record keeps its content."""
 
     def recognises(self, episode: Episode) -> bool:
+        """True if the records hold `parts` under Gemini's roles."""
         turns = [record.value for record in episode.records if list_at(record.value, "parts")]
         if any(
             parts.role(turn) not in ("user", "model", "assistant", "function", "tool", "system", "") for turn in turns
@@ -31,6 +32,7 @@ class Gemini(Format):
         return any(parts.role(turn) in ("user", "model") or text_at(turn, "parts", 0, "text") for turn in turns)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
+        """Return the request's tools, response schema and system instruction."""
         found = parts.schemas(wrapper.value, *_SCHEMAS)
         for path in ((*home, key) for home in _HOMES for key in ("systemInstruction", "system_instruction")):
             inner = (*path, "parts") if isinstance(get(wrapper.value, *path), dict) else path
@@ -38,6 +40,7 @@ class Gemini(Format):
         return found
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return a turn's parts as segments, with responses first and calls last."""
         record.reply, by_model = record, _is_model_turn(record)
         found = read_parts((*self.home, "parts"), list_at(record.value, *self.home, "parts"), by_model)
         # Without ids, calls and responses pair by their order, so nothing may stand between them.
@@ -57,6 +60,7 @@ class Gemini(Format):
                 segment.call_id = ""
 
     def text_block(self, text: str) -> dict[str, Any]:
+        """Return a Gemini text part."""
         return {"text": text}
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
@@ -69,6 +73,7 @@ class Gemini(Format):
                 yield record, "a function call that does not follow a user's turn or a response"
 
     def malformed_records(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each turn that is empty, or has a call or response in the wrong role, with a description."""
         for record in records:
             by_model = _is_model_turn(record)
             if not record.segments:

@@ -28,6 +28,7 @@ class GeminiCli(Format):
     client_adds = "Gemini CLI adds its own system prompt and tools"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if the header has a `projectHash`, or a message has the type `gemini` or `qwen`."""
         headed = any(get(record.value, "projectHash") for record in episode.all_records[:1])
         messages = (one for record in episode.records for one in list_at(record.value, *_HISTORY) or [record.value])
         return headed or any(get(message, "type") in _AGENTS for message in messages)
@@ -48,6 +49,7 @@ class GeminiCli(Format):
             record.number = number
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return a message's text and calls, followed by the results that are stored with those calls."""
         message, record.reply = record.value, record
         if record.drop_reason or get(message, "type") not in ("user", *_AGENTS):
             return []
@@ -102,4 +104,5 @@ class GeminiCli(Format):
         return {(*r.path, *copy.path): DELETE for r in kept for copy in r.copies if not copy.of_own_text}
 
     def model(self, episode: Episode) -> str | None:
+        """Return the newest model that a message names."""
         return episode.newest_text("model")

@@ -20,6 +20,7 @@ class Goose(Format):
     client_adds = "Goose adds its own system prompt and tools"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a message has Goose's `agentVisible` flag, or one of its tool blocks."""
         messages = [record.value for record in episode.records if parts.role(record.value)]
         blocks = (block for message in messages for block in list_at(message, "content"))
         return any(get(message, "metadata", "agentVisible") is not None for message in messages) or any(
@@ -27,6 +28,7 @@ class Goose(Format):
         )
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return a message's segments, without what only the user sees."""
         message = record.value
         if not (role := parts.role(message)):
             return []
@@ -47,6 +49,7 @@ class Goose(Format):
         return found
 
     def model(self, episode: Episode) -> str | None:
+        """Return the model in the session's configuration."""
         return text_at(episode.wrapper and episode.wrapper.value, "model_config", "model_name") or None
 
 

@@ -29,12 +29,15 @@ class LangChain(Format):
     known_fields = frozenset({"server_tool_call", "server_tool_result", "non_standard", "refusal", "parsed", "error"})
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a record is a serialised LangChain message."""
         return any(fields_path(record.value) is not None for record in episode.records)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
+        """Return the tool schemas and system text of the request around the messages."""
         return parts.tools_and_system(wrapper.value)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return a message's reasoning, content and calls, or a tool message's result."""
         home, record.reply = fields_path(record.value), record
         if home is None and not parts.role(record.value):
             return []
@@ -73,6 +76,7 @@ class LangChain(Format):
         return {path: "" for path, value in edits.items() if value is None and path[-1] == "content"}
 
     def model(self, episode: Episode) -> str | None:
+        """Return the model that the request names, or else the newest in a message's response metadata."""
         homes = ((record.value, fields_path(record.value) or ()) for record in reversed(episode.records))
         named = (text_at(value, *home, "response_metadata", "model_name") for value, home in homes)
         return super().model(episode) or next(filter(None, named), None)

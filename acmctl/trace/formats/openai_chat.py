@@ -21,10 +21,12 @@ class OpenAIChat(Format):
     known_fields = frozenset({"kwargs", "info", "audio"})
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a record has a chat role, and content or tool calls."""
         messages = (record.value for record in episode.records if parts.role(record.value) in ROLES)
         return any("content" in message or _call_segments(message) for message in messages)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
+        """Return the request's tool schemas and system text, and note the wrapper's copies of the messages."""
         value = wrapper.value
         info = get(value, "info")
         edited = [("info", key) for key in info if "edited_files" in key] if isinstance(info, dict) else []
@@ -34,6 +36,7 @@ class OpenAIChat(Format):
         return found + parts.system(value, *parts.request_paths("system", "system_prompt"))
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return a message's reasoning, content and calls, or a tool message's result."""
         message, role = record.value, parts.role(record.value)
         if role == "exit":  # mini-swe-agent's note of the submission, which no model reads
             record.copies = [Copy((), False)]
@@ -68,6 +71,7 @@ class OpenAIChat(Format):
                 answered |= segment.by_agent
 
     def model(self, episode: Episode) -> str | None:
+        """Return the model that the request, the response or the agent's configuration names."""
         wrapper = episode.wrapper.value if episode.wrapper else None
         places = (*parts.request_paths("model"), ("response", "model"), ("info", "config", "model", "model_name"))
         return next(filter(None, (text_at(wrapper, *place) for place in places)), None)

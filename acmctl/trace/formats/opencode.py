@@ -22,9 +22,11 @@ class Opencode(Format):
     client_adds = "opencode adds its own system prompt and tools"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a record has a role under `info`, and a list of parts."""
         return any(get(r.value, "info", "role") and isinstance(get(r.value, "parts"), list) for r in episode.records)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a message, which may hold several steps, or one segment for a summary."""
         message, record.reply = record.value, record
         speaker = ROLES.get(parts.role(get(message, "info")), "harness")
         steps: list[list[Segment]] = [[]]
@@ -51,6 +53,7 @@ class Opencode(Format):
         drop_superseded_summaries(episode.records)
 
     def model(self, episode: Episode) -> str | None:
+        """Return the newest model that a message names."""
         return episode.newest_text("info", "modelID")
 
 

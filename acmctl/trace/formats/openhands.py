@@ -24,16 +24,19 @@ class OpenHands(Format):
     known_fields = frozenset({"args", "message"})
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a numbered event has a `source`, and an action or an observation."""
         events = (record.value for record in episode.records if isinstance(get(record.value, "id"), int))
         return any(
             "source" in event and (text_at(event, "action") or text_at(event, "observation")) for event in events
         )
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
+        """Return no segments, and note the document's copies of the task and its result."""
         wrapper.copies = [Copy(path, False) for path in _WRAPPER_COPIES if get(wrapper.value, *path)]
         return []
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of an action, an observation, a recall or a summary."""
         event = record.value
         action, observation = text_at(event, "action"), text_at(event, "observation")
         if not (action or observation) or (action or observation) in _UNSEEN or action == "recall":
@@ -74,6 +77,7 @@ class OpenHands(Format):
                 record.copies = [Copy((), False)]
 
     def model(self, episode: Episode) -> str | None:
+        """Return the first model that a recorded response names."""
         named = (text_at(record.value, *_RESPONSE, "model") for record in episode.records)
         return next(filter(None, named), None)
 

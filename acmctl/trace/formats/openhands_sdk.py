@@ -21,10 +21,12 @@ class OpenHandsSdk(Format):
     known_fields = frozenset({"summary", "critic_result", "instruction", "instance", "test_result"})
 
     def recognises(self, episode: Episode) -> bool:
+        """True if an event has a `source`, and is a message, an action or a system prompt by its `kind`."""
         kinds = (text_at(record.value, "kind") for record in episode.records if get(record.value, "source"))
         return any(kind in ("MessageEvent", "ActionEvent", "SystemPromptEvent") for kind in kinds)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a system prompt, a message, an action or a tool's result."""
         event, kind = record.value, text_at(record.value, "kind")
         record.reply = text_at(event, "llm_response_id") or record
         if kind == "SystemPromptEvent":

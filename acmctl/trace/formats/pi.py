@@ -22,10 +22,12 @@ class Pi(Format):
     client_adds = "pi adds its own system prompt and tools"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if the first record is a `session` header, and a record holds a message."""
         values = [record.value for record in episode.records]
         return get(values, 0, "type") == "session" and any(text_at(value, "message", "role") for value in values)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a message, a tool result, a user's shell command or a summary."""
         value, message = record.value, get(record.value, "message")
         record.reply = record
         if text_at(value, "type") in ("compaction", "branch_summary"):
@@ -71,6 +73,7 @@ class Pi(Format):
             past |= bool(record.segments)
 
     def model(self, episode: Episode) -> str | None:
+        """Return the newest model that a message or a model change names."""
         named = (text_at(r.value, "message", "model") or text_at(r.value, "modelId") for r in reversed(episode.records))
         return next(filter(None, named), None)
 
@@ -79,6 +82,7 @@ class Pi(Format):
         return _build_tree(episode.records).chain(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each record whose parent is missing, with a description."""
         return _build_tree(records).faults()
 
 

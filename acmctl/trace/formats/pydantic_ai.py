@@ -38,9 +38,11 @@ class PydanticAi(Format):
     )
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a message's first part has a `part_kind`."""
         return any(text_at(record.value, "parts", 0, "part_kind") for record in episode.records)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a request's or a response's parts."""
         record.reply, by_agent = record, get(record.value, "kind") == "response"
         listed = enumerate(list_at(record.value, "parts"))
         return [segment for index, part in listed for segment in _part_segments(("parts", index), part, by_agent)]
@@ -57,6 +59,7 @@ class PydanticAi(Format):
             first.segments.insert(0, Segment("system", ("instructions",), [text], signed=True, required=True))
 
     def model(self, episode: Episode) -> str | None:
+        """Return the model that the wrapper names, or else that of the newest response."""
         return super().model(episode) or episode.newest_text("model_name")
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
@@ -67,6 +70,7 @@ class PydanticAi(Format):
         }
 
     def text_block(self, text: str) -> dict[str, Any]:
+        """Return a pydantic-ai text part."""
         return {"part_kind": "text", "content": text}
 
 

@@ -21,11 +21,13 @@ class Qwen(Format):
     client_adds = "Qwen Code adds its own system prompt and tools"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a record has a `uuid`, and Gemini's parts in its message."""
         return any(
             get(record.value, "uuid") and list_at(record.value, "message", "parts") for record in episode.records
         )
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a record's message. A `system` record is bookkeeping, and has none."""
         value, subtype = record.value, text_at(record.value, "subtype")
         record.reply = text_at(value, "uuid") or record  # one that was written in pieces has its id on each
         if get(value, "type") == "system":
@@ -47,9 +49,11 @@ class Qwen(Format):
         drop_superseded_summaries(episode.records)
 
     def model(self, episode: Episode) -> str | None:
+        """Return the newest model that a record names."""
         return episode.newest_text("model")
 
     def text_block(self, text: str) -> dict[str, Any]:
+        """Return a Gemini text part."""
         return {"text": text}
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:
@@ -57,6 +61,7 @@ class Qwen(Format):
         return _build_tree(episode.records).chain(kept)
 
     def faults(self, records: Sequence[Record]) -> Iterator[tuple[Record, str]]:
+        """Yield each record whose parent is missing, with a description."""
         return _build_tree(records).faults()
 
 

@@ -23,9 +23,11 @@ class Responses(Format):
     name = "responses"
 
     def recognises(self, episode: Episode) -> bool:
+        """True if a record is a Responses item by its shape, or lies in a request's `input`."""
         return any(_is_responses_item(record.value) or "input" in record.path[-2:] for record in episode.records)
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
+        """Return the request's tools, output schema and instructions, and its input if that is one string."""
         found = parts.schemas(wrapper.value, *parts.request_paths("tools", ("text", "format", "schema")))
         for at in parts.REQUESTS:
             found += parts.content("system", (*at, "instructions"), text_at(wrapper.value, *at, "instructions"))
@@ -34,6 +36,7 @@ class Responses(Format):
         return found
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of one Responses item."""
         return item_segments((), record.value)
 
     def cross_reference(self, episode: Episode) -> None:
@@ -44,10 +47,12 @@ class Responses(Format):
         catalog.keep_unknown(episode)
 
     def model(self, episode: Episode) -> str | None:
+        """Return the model that the request or the response names."""
         wrapper = episode.wrapper.value if episode.wrapper else None
         return next(filter(None, (text_at(wrapper, *at, "model") for at in (*parts.REQUESTS, ("response",)))), None)
 
     def text_block(self, text: str) -> dict[str, Any]:
+        """Return a Responses text block."""
         return {"type": "input_text", "text": text}
 
     def repair_edits(self, episode: Episode, kept: Collection[Record], edits: Edits) -> Edits:

@@ -22,6 +22,7 @@ class Vercel(Format):
     )
 
     def recognises(self, episode: Episode) -> bool:
+        """True for messages with the AI SDK's typed parts or tool invocations, and without OpenAI's calls."""
         messages = [record.value for record in episode.records if parts.role(record.value) in (*ROLES, "tool")]
         if any(get(message, "tool_calls") for message in messages):
             return False
@@ -33,9 +34,11 @@ class Vercel(Format):
         )
 
     def wrapper_segments(self, wrapper: Record) -> list[Segment]:
+        """Return the tool schemas and system text of the request around the messages."""
         return parts.tools_and_system(wrapper.value)
 
     def segments(self, record: Record) -> list[Segment]:
+        """Return the segments of a message, which may hold several steps. Parts for display only are left out."""
         message, record.reply = record.value, record
         if not parts.role(message):
             return []
