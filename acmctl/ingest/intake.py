@@ -1,6 +1,7 @@
 """Ingests many files in one write. All are read before the ledger is locked, so a bad one changes nothing."""
 
 import dataclasses
+import io
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -32,6 +33,7 @@ from acmctl.ingest.snapshots import snapshot_changes
 from acmctl.memory.events import Event, Scope
 from acmctl.memory.scopes import CallerDefaults, RequestedScope, format_scope, owners_of, repository
 from acmctl.memory.storage import lookup, tags
+from acmctl.memory.storage.logfile import is_ledger
 from acmctl.memory.storage.protocol import EventStore, Index
 from acmctl.memory.writes import Written, record_events
 from acmctl.policy.memory import MemoryPolicy
@@ -108,6 +110,9 @@ class IntakeReader:
     def _read_json(self, data: bytes, file: Path | None, scopes: ScopeResolver) -> Reading:
         """Return what was found in a JSON or JSON Lines file."""
         name = str(file or "<stdin>")
+        if is_ledger(io.BytesIO(data)):  # its lines would pass for memory writes, without their history
+            way_out = "Copy it with `acmctl memory copy`, or ingest what `acmctl memory export` prints of it."
+            raise AcmError.at(name, None, "is a ledger.", way_out)
         json_file = JsonFile(scopes, self.policy, now(), self.skip_bad_lines)
         source = parse(data, name, self.skip_bad_lines)
         json_file.read(source, file, self.format)

@@ -13,7 +13,8 @@ from acmctl.memory.events import digest, normalised
 from acmctl.signals.harness import unwrapped
 from acmctl.signals.memory_block import without_memory
 from acmctl.trace.containers import Episode
-from acmctl.trace.jsontext import dumps, text_at
+from acmctl.trace.jsontext import dumps
+from acmctl.trace.metadata import record_id
 from acmctl.trace.model import Record
 
 _FIRST_TURNS, _LAST_TURNS = 4, 12  # an event remembers the opening too, since many ways of trimming keep that
@@ -41,7 +42,7 @@ def find_occasions(
     for place, record in enumerate(records):
         if record.number in times:
             time, before = times[record.number], tuple(turn.digest for turn in turns[-2:])
-            own_id = text_at(record.value, "id")
+            own_id = record_id(record)
             setting = [time.timestamp()] if time else [_digest(own_id), *before]
             name = digest([conversation, _digest(_words(record)), *setting])
             seen[name] += 1

@@ -26,6 +26,11 @@ def session_id(records: Sequence[Record]) -> str | None:
     return None
 
 
+def record_id(record: Record) -> str:
+    """Return the id that the client gave the record, or an empty string."""
+    return text_at(record.value, "id")
+
+
 def working_folder(records: Iterable[Record]) -> str | None:
     """Return the first working directory that the records name."""
     named = (text_at(record.value, *path) for record in records for path in _FOLDERS)

@@ -12,6 +12,8 @@ from acmctl.base.files import read_stream
 from acmctl.batch.discover import is_folder, may_be_trace
 from acmctl.batch.jobs import STDIN, JobResult
 from acmctl.memory.scopes import LEVELS
+from acmctl.memory.storage.filestore import FileStore
+from acmctl.memory.storage.logfile import is_ledger
 
 if TYPE_CHECKING:
     from acmctl.ingest.intake import Intake, IntakeReader, Reading
@@ -35,7 +37,20 @@ def _is_ingestible(file: Path) -> bool:
 
     if is_note(file):
         return True
-    return may_be_trace(file) or (bool(RULES_FILE.search(file.name)) and file.name != "CONTRIBUTING.md")
+    if may_be_trace(file):
+        return not _is_ledger_file(file)
+    return bool(RULES_FILE.search(file.name)) and file.name != "CONTRIBUTING.md"
+
+
+def _is_ledger_file(path: Path) -> bool:
+    """Return True if the file is a ledger. One that cannot be read is not, so that its job reports the cause."""
+    try:
+        if not path.stat().st_size:  # an ingest that finds nothing leaves an empty ledger, with its index
+            return FileStore(path).side_file("index").exists()
+        with path.open("rb") as file:
+            return is_ledger(file)
+    except OSError:
+        return False
 
 
 def _read_all(batch: Batch, intake: "Intake") -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, BinaryIO, NamedTuple
 
 import msgspec
 import orjson
@@ -172,6 +172,18 @@ def require_ledger(opening: bytes, name: str) -> None:
     text = opening.replace(b"\0", b"")  # as in UTF-16
     if b'{"v":' not in text and b'"batch_size"' not in text:
         raise AcmError(f"{name}: is not a ledger. Name one with --ledger, or move this file away.")
+
+
+def is_ledger(file: BinaryIO) -> bool:
+    """Return True if the file starts with a ledger's line, perhaps after the marker of a merge conflict."""
+    line = file.readline(OPENING_BYTES).removeprefix(BOM_UTF8)
+    if line.startswith(_CONFLICT):
+        line = file.readline(OPENING_BYTES)
+    try:
+        fields = orjson.loads(line) if b'"batch_size"' in line else None
+    except orjson.JSONDecodeError:
+        return False
+    return isinstance(fields, dict) and fields.keys() >= {"v", *COMMON_FIELDS, *_ENVELOPE}
 
 
 def event_in(fields: Any) -> Event:
