@@ -11,12 +11,12 @@ from statistics import mean
 
 from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
-from acmctl.handoff.anticipate import FILES, anticipate
+from acmctl.handoff.anticipate import MAX_FILES, anticipate
 from acmctl.signals.actions import action
 from acmctl.signals.reading import read_trace
 from acmctl.trace.metadata import working_folder
 
-AHEAD, POINTS, LENGTHS = 5, 40, (3, 5, FILES)
+AHEAD, POINTS, LENGTHS = 5, 40, (3, 5, MAX_FILES)
 
 
 def touched(segments, root):

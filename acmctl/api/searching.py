@@ -10,7 +10,7 @@ from acmctl.base.times import Time, parse_time
 from acmctl.base.units import parse_size
 from acmctl.base.words import query_terms
 from acmctl.history import text
-from acmctl.history.answer import Found, FoundExchange, answer, whole_exchange
+from acmctl.history.answer import Found, FoundExchange, choose_exchanges, whole_exchange
 from acmctl.history.index import Index, Sessions, with_index
 from acmctl.history.judging import Judges
 from acmctl.history.ranking import Ranking
@@ -79,7 +79,7 @@ def search(
             if len(failed) == len(files):
                 raise AcmError(errors[0] if errors else "none of these files holds a conversation. Name a trace.")
             judges = Judges(sessions, None if named or all else Path.cwd())
-            exchanges = answer(Ranking(sessions, query), judges, room, name_projects=all)
+            exchanges = choose_exchanges(Ranking(sessions, query), judges, room, name_projects=all)
             return Searched(exchanges, len(files) - len(failed), (*warnings, *errors, *judges.warnings))
 
     return with_index(run)

@@ -12,21 +12,23 @@ from distributed.comm.core import connect
 
 from acmctl import __version__
 from acmctl.base.errors import AcmError
-from acmctl.batch.jobs import Ending, Job, T, attempt
+from acmctl.batch.jobs import Job, JobOutcome, T, attempt
 
-PATIENCE = 10  # seconds to reach the scheduler
-_ROOM = 256
-_FOLDER = threading.Lock()  # a worker's threads share one working directory
+CONNECT_TIMEOUT = 10  # seconds to reach the scheduler
+_MAX_PENDING = 256
+_CHDIR_LOCK = threading.Lock()  # a worker's threads share one working directory
 
 
 class Cluster:
-    def __init__(self, address: str, room: int | None) -> None:
-        self.address, self.room = address, room or _ROOM
+    """Runs jobs on the workers of a Dask scheduler. It follows the `Workers` protocol."""
+
+    def __init__(self, address: str, max_pending: int | None) -> None:
+        self.address, self.max_pending = address, max_pending or _MAX_PENDING
         for name in ("distributed", "tornado", "asyncio"):  # a lost connection is one error, not pages of tracebacks
             logging.getLogger(name).setLevel(logging.CRITICAL + 1)
         try:
-            asyncio.run(_greet(address))
-            self._client = Client(address, timeout=PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
+            asyncio.run(_check_scheduler(address))
+            self._client = Client(address, timeout=CONNECT_TIMEOUT, set_as_default=False)  # type: ignore[no-untyped-call]
         except Exception as error:  # whatever another kind of server's answer makes of the handshake
             raise AcmError(
                 f"--scheduler {address}: no Dask scheduler answers ({str(error) or 'timed out'}). "
@@ -35,19 +37,21 @@ class Cluster:
         self._executor = self._client.get_executor(pure=False)  # type: ignore[no-untyped-call]
 
     @property
-    def idle(self) -> bool:
-        """No worker has joined yet."""
+    def has_no_workers(self) -> bool:
+        """True if no worker has joined the scheduler yet."""
         return not self._client.nthreads()  # type: ignore[no-untyped-call]
 
-    def submit(self, job: Job[T], file: Path) -> Future[Ending[T]]:
+    def submit(self, job: Job[T], file: Path) -> Future[JobOutcome[T]]:
+        """Start the job for one file on the cluster, and return its future."""
         if self._client.status != "running":
-            raise self._lost()
-        future: Future[Ending[T]] = self._executor.submit(_attempt_in, Path.cwd(), __version__, job, file)
+            raise self._connection_lost()
+        future: Future[JobOutcome[T]] = self._executor.submit(_attempt_in, Path.cwd(), __version__, job, file)
         return future
 
-    def ending(self, future: Future[Ending[T]]) -> Ending[T] | None:
+    def outcome_of(self, future: Future[JobOutcome[T]]) -> JobOutcome[T] | None:
+        """Return the result or failure of a finished future, or None if its worker died."""
         if future.cancelled():
-            raise self._lost()
+            raise self._connection_lost()
         try:
             return future.result()
         except KilledWorker:
@@ -59,25 +63,30 @@ class Cluster:
             ) from None
 
     def close(self) -> None:
+        """Disconnect from the scheduler."""
         with contextlib.suppress(OSError):
-            self._client.close(timeout=PATIENCE)  # type: ignore[no-untyped-call]
+            self._client.close(timeout=CONNECT_TIMEOUT)  # type: ignore[no-untyped-call]
 
-    def _lost(self) -> AcmError:
+    def _connection_lost(self) -> AcmError:
+        """Return the error to raise when the connection to the scheduler is lost."""
         return AcmError(f"--scheduler {self.address}: the connection is lost. Run the same command to carry on.")
 
 
-async def _greet(address: str) -> None:
-    """A `Client` waits for ever on a port that is open and silent, such as the dashboard's."""
+async def _check_scheduler(address: str) -> None:
+    """Connect once, and raise unless a Dask scheduler answers in time.
+
+    Dask's own `Client` would wait for ever on a port that is open and silent, such as the dashboard's.
+    """
     if not address:
         raise ValueError("the address is empty")
     security = Security().get_connection_args("client")  # type: ignore[no-untyped-call]
-    async with asyncio.timeout(PATIENCE):
-        await (await connect(address, PATIENCE, **security)).close()  # type: ignore[no-untyped-call]
+    async with asyncio.timeout(CONNECT_TIMEOUT):
+        await (await connect(address, CONNECT_TIMEOUT, **security)).close()  # type: ignore[no-untyped-call]
 
 
-def _attempt_in(folder: Path, version: str, job: Job[T], file: Path) -> Ending[T]:
-    """Paths are as the user typed them, so that messages and results are those of a run on one machine."""
+def _attempt_in(folder: Path, version: str, job: Job[T], file: Path) -> JobOutcome[T]:
+    """Run a job on a worker, in the caller's working directory, so that paths and messages match a local run."""
     if version != __version__:
         raise AcmError(f"a worker has acmctl {__version__}")
-    with _FOLDER, contextlib.chdir(folder):
+    with _CHDIR_LOCK, contextlib.chdir(folder):
         return attempt(job, file)

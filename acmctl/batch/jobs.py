@@ -16,44 +16,54 @@ STDIN = Path("-")
 
 @dataclass(frozen=True)
 class JobResult(Generic[T]):
+    """What a job made of one file: its value, its warnings and the files to write."""
+
     value: T
     warnings: Sequence[str] = ()
     rests_on: Sequence[Path] | None = ()
     """The other files that were read. None if they are not known, so that a rerun does the job again."""
     writes: Mapping[Path, bytes] = field(default_factory=dict)
-    """Written by the process that began the batch, so a worker that dies leaves nothing behind."""
+    """The files to write. The main process writes them, so a worker that dies leaves nothing behind."""
     mode: int = 0o666
-    """Of those that are new."""
+    """The permissions of the files that it creates."""
 
 
 @dataclass(frozen=True)
 class Failure:
+    """Why a job could not handle one file."""
+
     error: AcmError
     cause: Literal["bad input", "no trace", "bug"] = "bad input"
 
     @property
     def message(self) -> str:
+        """Return the error's text."""
         return str(self.error)
 
 
 Job: TypeAlias = Callable[[Path], JobResult[T]]
-Ending: TypeAlias = JobResult[T] | Failure
+JobOutcome: TypeAlias = JobResult[T] | Failure
+"""What came of a job on one file."""
 
 
-def in_turn(job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
+def run_in_turn(job: Job[T], files: list[Path]) -> Iterator[tuple[Path, JobOutcome[T]]]:
+    """Run the job on each file in this process, and yield the file with its result or failure."""
     for number, file in enumerate(files):
-        yield file, attempt_afresh(job, file) if number else attempt(job, file)
+        yield file, attempt_after_gc(job, file) if number else attempt(job, file)
 
 
-def attempt_afresh(job: Job[T], file: Path) -> Ending[T]:
-    """The trace before is garbage in cycles, and the command line collects those rarely."""
+def attempt_after_gc(job: Job[T], file: Path) -> JobOutcome[T]:
+    """Free the memory of the previous file, then run the job as `attempt` does.
+
+    A parsed trace is full of reference cycles, and the command line collects garbage only rarely.
+    """
     gc.collect()
     gc.freeze()  # so that the next collection looks only at what this job leaves
     return attempt(job, file)
 
 
-def attempt(job: Job[T], file: Path) -> Ending[T]:
-    """Whatever goes wrong with one file stays with that file."""
+def attempt(job: Job[T], file: Path) -> JobOutcome[T]:
+    """Return the job's result for one file, or a `Failure` for any error, so that the other files still run."""
     try:
         return job(file)
     except AcmError as error:

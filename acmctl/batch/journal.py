@@ -22,19 +22,21 @@ LIFETIME = 7 * 86_400  # seconds
 
 
 class Journal(Generic[T]):
+    """Saves each file's result on disk, so that an interrupted batch can carry on where it stopped."""
+
     def __init__(self, job: Job[T], files: list[Path]) -> None:
-        """The files are looked at now, so one that grows during its job is done again."""
+        """Open the journal, and note each file's size and times, so that one that grows during its job is redone."""
         self._folder = Cache.BATCHES.folder
-        release = __version__, _state(Path(__file__))  # installs from git share a version
+        release = __version__, _size_and_times(Path(__file__))  # installs from git share a version
         batch = _digest((release, str(Path.cwd()), job))
         self._entries = {
-            file: self._folder / hashlib.sha256(ascii((batch, file, _state(file))).encode()).hexdigest()
+            file: self._folder / hashlib.sha256(ascii((batch, file, _size_and_times(file))).encode()).hexdigest()
             for file in files
             if not is_stream(file)
         }
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            _refuse_shared(self._folder)
+            _require_private(self._folder)
             for entry in self._folder.iterdir():
                 with contextlib.suppress(FileNotFoundError):  # another batch has just ended
                     if entry.stat().st_mtime < time.time() - LIFETIME:
@@ -42,41 +44,46 @@ class Journal(Generic[T]):
         except OSError:
             self._entries = {}
 
-    def recall(self, file: Path) -> JobResult[T] | None:
-        """The result, if all that it read and wrote is as it was."""
+    def saved_result(self, file: Path) -> JobResult[T] | None:
+        """Return the result that an earlier run saved for a file, or None if a file that it used has changed."""
         try:
             result, states = pickle.loads(self._entries[file].read_bytes())
         except Exception:  # none, or torn
             return None
-        return result if all(_state(path) == state for path, state in states.items()) else None
+        return result if all(_size_and_times(path) == state for path, state in states.items()) else None
 
-    def record(self, file: Path, result: JobResult[T]) -> None:
+    def save(self, file: Path, result: JobResult[T]) -> None:
+        """Save a file's result, unless it is not known which other files it depends on."""
         if result.rests_on is not None and file in self._entries:
-            states = {path: _state(path) for path in (*result.rests_on, *result.writes)}
+            states = {path: _size_and_times(path) for path in (*result.rests_on, *result.writes)}
             with contextlib.suppress(OSError):
                 self._entries[file].write_bytes(pickle.dumps((replace(result, writes={}), states)))
 
-    def forget(self) -> None:
+    def clear(self) -> None:
+        """Delete the saved results of this batch."""
         for entry in self._entries.values():
             with contextlib.suppress(OSError):
                 entry.unlink()
 
 
-class _Canonical(pickle.Pickler):
-    """Equal values give equal bytes in every process, though sets are ordered by chance."""
+class _StablePickler(pickle.Pickler):
+    """A pickler that gives equal bytes for equal values in every process, although sets have no fixed order."""
 
     def persistent_id(self, value: Any) -> Any:
+        """Return a set's members in sorted order, or None to pickle any other value as usual."""
         return sorted(map(repr, value)) if isinstance(value, set | frozenset) else None
 
 
 def _digest(value: Any) -> str:
-    pickler = _Canonical(data := io.BytesIO())
+    """Return a hash of a value that is the same in every process."""
+    pickler = _StablePickler(data := io.BytesIO())
     pickler.fast = True  # no references to objects seen before
     pickler.dump(value)
     return hashlib.sha256(data.getvalue()).hexdigest()
 
 
-def _state(path: Path) -> Any:
+def _size_and_times(path: Path) -> Any:
+    """Return a file's size and times, which change whenever it does, or None if it is missing."""
     try:
         found = path.stat()
     except OSError:
@@ -84,8 +91,8 @@ def _state(path: Path) -> Any:
     return found.st_size, found.st_mtime_ns, found.st_ctime_ns  # a copy that keeps the date changes the last
 
 
-def _refuse_shared(folder: Path) -> None:
-    """Loading a pickle runs code, so nobody else may be able to put one there."""
+def _require_private(folder: Path) -> None:
+    """Raise `PermissionError` unless only this user can use the folder, since loading a pickle runs code."""
     found = folder.stat()
     if hasattr(os, "getuid") and (found.st_uid != os.getuid() or found.st_mode & 0o077):
         raise PermissionError(folder)

@@ -15,17 +15,17 @@ from acmctl.base.extras import require
 from acmctl.base.files import write_files
 from acmctl.base.units import plural
 from acmctl.batch.discover import is_stream
-from acmctl.batch.jobs import Ending, Failure, Job, JobResult, T, in_turn
+from acmctl.batch.jobs import Failure, Job, JobOutcome, JobResult, T, run_in_turn
 
 if TYPE_CHECKING:
     from acmctl.batch.workers import Workers
 
-MOST_JOBS = 8  # unless more are asked for: a container may see cores that it has no memory for
-WORTH_A_PROCESS = 8_000_000  # of `weight`
+DEFAULT_MAX_JOBS = 8  # unless more are asked for: a container may see cores that it has no memory for
+WORK_PER_PROCESS = 8_000_000  # of `weight`
 
 
 def weight(file: Path) -> int:
-    """Roughly how much work a file is, in bytes."""
+    """Return roughly how much work a file is: its size in bytes once unpacked, plus a fixed cost."""
     try:
         return 20_000 + file.stat().st_size * (5 if file.suffix.lower() in (".gz", ".zst") else 1)
     except OSError:
@@ -34,10 +34,13 @@ def weight(file: Path) -> int:
 
 @dataclass
 class Runner:
-    """Leave its `with` block without an exception, and the batch has ended: nothing is kept for a rerun."""
+    """Runs a job on many files: in this process, on several processes or on a Dask cluster.
+
+    Use it in a `with` block. If an exception ends the block, finished results are kept for a rerun.
+    """
 
     jobs: int | None = 1
-    """None for as many as the work is worth."""
+    """The number of processes. With None, it is chosen from the size of the files and the number of cores."""
     scheduler: str | None = None
     say: Callable[[str], object] = lambda _: None
     _forget: list[Callable[[], None]] = field(default_factory=list)
@@ -53,50 +56,60 @@ class Runner:
 
     def run(
         self, job: Job[T], files: list[Path], advance: Callable[[Path], object] = lambda _: None
-    ) -> Iterator[tuple[Path, Ending[T]]]:
-        """In the order of `files`, each of which is named once. `advance` is called as each ends."""
-        due, early = deque(files), dict[Path, Ending[T]]()
-        for file, ending in self._resumed(job, files) if len(files) > 1 else self.each(job, files):
+    ) -> Iterator[tuple[Path, JobOutcome[T]]]:
+        """Yield each file with its result or failure, in the order of `files`, reusing an interrupted run's results.
+
+        No file may be named twice. `advance` is called as soon as a file is done.
+        """
+        due, early = deque(files), dict[Path, JobOutcome[T]]()
+        for file, ending in self._run_with_journal(job, files) if len(files) > 1 else self.run_unordered(job, files):
             advance(file)
             early[file] = replace(ending, writes={}) if isinstance(ending, JobResult) else ending
             while due and due[0] in early:
                 yield due[0], early.pop(due.popleft())
 
-    def _resumed(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
+    def _run_with_journal(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, JobOutcome[T]]]:
+        """Yield the results that an interrupted run saved, then run the other files and save theirs."""
         from acmctl.batch.journal import Journal
 
         journal = Journal(job, files)
-        self._forget.append(journal.forget)
-        if finished := {file: result for file in files if (result := journal.recall(file))}:
+        self._forget.append(journal.clear)
+        if finished := {file: result for file in files if (result := journal.saved_result(file))}:
             self.say(f"Carrying on: an earlier run finished {len(finished):,} of {plural(len(files), 'file')}.")
         yield from finished.items()
-        for file, ending in self.each(job, [file for file in files if file not in finished]):
+        for file, ending in self.run_unordered(job, [file for file in files if file not in finished]):
             if isinstance(ending, JobResult):
-                journal.record(file, ending)
+                journal.save(file, ending)
             yield file, ending
 
-    def each(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
-        """The files as they end, with nothing kept for a rerun."""
+    def run_unordered(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, JobOutcome[T]]]:
+        """Yield each file with its result or failure as soon as it is done. Nothing is saved for a rerun."""
         here = list(filter(is_stream, files))
         anywhere = [file for file in files if file not in here]
-        if anywhere and (workers := self._workers(anywhere)):
-            from acmctl.batch.workers import spread
+        if anywhere and (workers := self._start_workers(anywhere)):
+            from acmctl.batch.workers import run_on_workers
 
-            endings: Iterator[tuple[Path, Ending[T]]] = chain(in_turn(job, here), spread(job, anywhere, workers))
+            endings: Iterator[tuple[Path, JobOutcome[T]]] = chain(
+                run_in_turn(job, here), run_on_workers(job, anywhere, workers)
+            )
         else:
-            endings = in_turn(job, files)
-        return ((file, _written(ending)) for file, ending in endings)
+            endings = run_in_turn(job, files)
+        return ((file, _write_outputs(ending)) for file, ending in endings)
 
-    def _workers(self, files: list[Path]) -> "Workers | None":
+    def _start_workers(self, files: list[Path]) -> "Workers | None":
+        """Return a cluster or a pool of processes for the files, or None if this process should do the work."""
         if self.scheduler is not None:
             require("dask", "distributed")
             from acmctl.batch.cluster import Cluster
 
             cluster = self._running.enter_context(closing(Cluster(self.scheduler, self.jobs)))
-            if cluster.idle:
+            if cluster.has_no_workers:
                 self.say(f"Waiting for a worker to join {self.scheduler}.")
             return cluster
-        count = min(len(files), self.jobs or min(_cores(), MOST_JOBS, sum(map(weight, files)) // WORTH_A_PROCESS))
+        count = min(
+            len(files),
+            self.jobs or min(_cores(), DEFAULT_MAX_JOBS, sum(map(weight, files)) // WORK_PER_PROCESS),
+        )
         if count < 2:
             return None
         from acmctl.batch.workers import Processes
@@ -104,7 +117,8 @@ class Runner:
         return self._running.enter_context(closing(Processes(count)))
 
 
-def _written(ending: Ending[T]) -> Ending[T]:
+def _write_outputs(ending: JobOutcome[T]) -> JobOutcome[T]:
+    """Write the files that a job's result asks for. Return that result, or a `Failure` if writing fails."""
     if isinstance(ending, JobResult) and ending.writes:
         for path in ending.writes:
             with contextlib.suppress(OSError):  # the write says why
@@ -117,4 +131,5 @@ def _written(ending: Ending[T]) -> Ending[T]:
 
 
 def _cores() -> int:
+    """Return the number of CPU cores that this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

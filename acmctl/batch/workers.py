@@ -14,28 +14,34 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from acmctl.base.errors import AcmError
-from acmctl.batch.jobs import Ending, Failure, Job, T, attempt_afresh
+from acmctl.batch.jobs import Failure, Job, JobOutcome, T, attempt_after_gc
 
 
 class Workers(Protocol):
-    room: int
+    """Something that runs jobs outside this process: a pool of processes or a cluster."""
+
+    max_pending: int
     """How many files may be under way at once."""
 
-    def submit(self, job: Job[T], file: Path) -> Future[Ending[T]]: ...
+    def submit(self, job: Job[T], file: Path) -> Future[JobOutcome[T]]:
+        """Start the job for one file, and return its future."""
 
-    def ending(self, future: Future[Ending[T]]) -> Ending[T] | None:
-        """What a finished future gave. None if its worker died."""
+    def outcome_of(self, future: Future[JobOutcome[T]]) -> JobOutcome[T] | None:
+        """Return the result or failure of a finished future, or None if its worker died."""
 
 
-def spread(job: Job[T], files: list[Path], workers: Workers) -> Iterator[tuple[Path, Ending[T]]]:
-    """As they end. A death takes several files with it, so each of those is tried once more, alone."""
+def run_on_workers(job: Job[T], files: list[Path], workers: Workers) -> Iterator[tuple[Path, JobOutcome[T]]]:
+    """Yield each file with its result or failure as soon as a worker has done it.
+
+    A worker that dies takes several files with it, so each of those is tried once more, alone.
+    """
     suspects = []
-    for file, ending in _run(job, files, workers, workers.room):
+    for file, ending in _run_once(job, files, workers, workers.max_pending):
         if ending:
             yield file, ending
         else:
             suspects.append(file)
-    for file, ending in _run(job, suspects, workers, 1):
+    for file, ending in _run_once(job, suspects, workers, 1):
         yield (
             file,
             ending
@@ -43,47 +49,56 @@ def spread(job: Job[T], files: list[Path], workers: Workers) -> Iterator[tuple[P
         )
 
 
-def _run(job: Job[T], files: list[Path], workers: Workers, room: int) -> Iterator[tuple[Path, Ending[T] | None]]:
-    waiting, running = deque(files), dict[Future[Ending[T]], Path]()
+def _run_once(
+    job: Job[T], files: list[Path], workers: Workers, room: int
+) -> Iterator[tuple[Path, JobOutcome[T] | None]]:
+    """Yield each file with its outcome, or with None if its worker died. At most `room` are under way at once."""
+    waiting, running = deque(files), dict[Future[JobOutcome[T]], Path]()
     while waiting or running:
         while waiting and len(running) < room:
             file = waiting.popleft()
             running[workers.submit(job, file)] = file
         for future in wait(running, return_when=FIRST_COMPLETED).done:
-            yield running.pop(future), workers.ending(future)
+            yield running.pop(future), workers.outcome_of(future)
 
 
 class Processes:
-    """On this machine. They end with the process that began them, however that ends."""
+    """A pool of worker processes on this machine. They end when this process does, even if it is killed."""
 
     def __init__(self, count: int) -> None:
-        self.count, self.room = count, 4 * count  # so that none waits while a result is written
+        self.count, self.max_pending = count, 4 * count  # so that none waits while a result is written
         self._lifeline, self._held = multiprocessing.Pipe(duplex=False)
-        self._pool = self._start()
+        self._pool = self._new_pool()
 
-    def submit(self, job: Job[T], file: Path) -> Future[Ending[T]]:
-        with _deaf_to_ctrl_c():
+    def submit(self, job: Job[T], file: Path) -> Future[JobOutcome[T]]:
+        """Start the job for one file, and return its future. A broken pool is replaced first."""
+        with _delaying_ctrl_c():
             try:
-                return self._pool.submit(attempt_afresh, job, file)
+                return self._pool.submit(attempt_after_gc, job, file)
             except BrokenProcessPool:
                 self._pool.shutdown()
-                self._pool = self._start()
-                return self._pool.submit(attempt_afresh, job, file)
+                self._pool = self._new_pool()
+                return self._pool.submit(attempt_after_gc, job, file)
 
-    def ending(self, future: Future[Ending[T]]) -> Ending[T] | None:
+    def outcome_of(self, future: Future[JobOutcome[T]]) -> JobOutcome[T] | None:
+        """Return the result or failure of a finished future, or None if its worker died."""
         return None if isinstance(future.exception(), BrokenProcessPool) else future.result()
 
     def close(self) -> None:
+        """Stop the worker processes."""
         self._held.close()
         self._pool.shutdown()
         self._lifeline.close()
 
-    def _start(self) -> ProcessPoolExecutor:
+    def _new_pool(self) -> ProcessPoolExecutor:
+        """Return a new pool whose workers exit when this process closes its pipe to them."""
         spawn = multiprocessing.get_context("spawn")  # a fork would copy the progress bar's thread and its locks
-        return ProcessPoolExecutor(self.count, spawn, _serve, (self._lifeline, gc.get_threshold()))
+        return ProcessPoolExecutor(self.count, spawn, _set_up_worker, (self._lifeline, gc.get_threshold()))
 
 
-def _serve(lifeline: Any, thresholds: tuple[int, int, int]) -> None:
+def _set_up_worker(lifeline: Any, thresholds: tuple[int, int, int]) -> None:
+    """Make a new worker ignore Ctrl-C, collect garbage as its parent does, and exit when `lifeline` closes."""
+
     def watch() -> None:
         with suppress(EOFError, OSError):
             lifeline.recv()
@@ -95,8 +110,8 @@ def _serve(lifeline: Any, thresholds: tuple[int, int, int]) -> None:
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A worker inherits this, so one that is still starting prints no traceback. Here the signal only waits."""
+def _delaying_ctrl_c() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends. A worker inherits this, so it prints no traceback as it starts."""
     mask: Callable[..., Any] = getattr(signal, "pthread_sigmask", lambda *_: ())  # not on Windows
     before = mask(getattr(signal, "SIG_BLOCK", 0), {signal.SIGINT})
     try:

@@ -12,11 +12,12 @@ _CHECK_FILES = (".check.yaml", ".check.yml")
 
 
 def is_check_file(path: Path) -> bool:
+    """Return True if the name ends in `.check.yaml` or `.check.yml`."""
     return path.name.lower().endswith(_CHECK_FILES)
 
 
-def checkable(root: Path, unreadable: Callable[[Path, Failure], None]) -> Iterator[Path]:
-    """Without what git ignores, in this repository or in one under it."""
+def files_to_check(root: Path, unreadable: Callable[[Path, Failure], None]) -> Iterator[Path]:
+    """Yield the check files and JSON files under a folder, except those that any repository there ignores."""
     ignored = _ignored_by_git(root)
 
     def left_out(path: Path) -> bool:
@@ -28,6 +29,9 @@ def checkable(root: Path, unreadable: Callable[[Path, Failure], None]) -> Iterat
 
 
 def _ignored_by_git(folder: Path) -> set[Path]:
-    """Nothing without git, outside a repository, or in a folder that is itself ignored."""
+    """Return the paths under a folder that git ignores.
+
+    There are none without git, outside a repository, or in a folder that is itself ignored.
+    """
     options = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
     return {folder / name for name in git.names(git.output(folder, "ls-files", *options, timeout=None))}

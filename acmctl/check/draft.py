@@ -16,21 +16,24 @@ from acmctl.handoff.checkpoint import CheckpointItem, find_items, make_checkpoin
 from acmctl.policy.explain import inline
 from acmctl.trace.model import INSTRUCTIONS
 
-_MOST_OF_A_TYPE = 6
-_LONGEST = 100  # characters
+_MAX_PER_TYPE = 6
+_MAX_TEXT_LENGTH = 100  # characters
 
 
 def draft_check_file(trace: Path, folder: Path = Path()) -> str:
-    """For a file in `folder`. It passes as it is: what is lost today stands in comments."""
+    """Return the text of a check file for a trace, to be saved in `folder`.
+
+    It passes as it is, because whatever compaction loses today is commented out.
+    """
     compactions = Compactions(read_file(trace).original(), project_policy(folder).compact)
-    budget, survive, lost = _budget(compactions), [], []
-    for text in _chosen(find_items(compactions.trace)):
-        sought = compactions.seek(text)
-        if compactions.lost(sought, budget):
+    budget, survive, lost = _draft_budget(compactions), [], []
+    for text in _texts_to_expect(find_items(compactions.trace)):
+        sought = compactions.find_in_original(text)
+        if compactions.lost_segment(sought, budget):
             lost.append(f"  # - {inline(text)}  # lost at this budget")
         else:
             survive.append(f"  - {inline(text)}")
-    held = _chosen(make_checkpoint(compactions.trace, CHECKPOINT_BUDGET, compactions.tokenizer).items)
+    held = _texts_to_expect(make_checkpoint(compactions.trace, CHECKPOINT_BUDGET, compactions.tokenizer).items)
     if not (survive or held):
         raise AcmError(f"{trace}: holds no request, constraint, failure or id to draft from. Write the file yourself.")
     lines = [
@@ -47,9 +50,12 @@ def draft_check_file(trace: Path, folder: Path = Path()) -> str:
     return "\n".join([*lines, ""])
 
 
-def _budget(compactions: Compactions) -> int:
-    """The system text and tool schemas, and about a quarter of the rest. It is more where that would not do."""
-    whole, threads = compactions.whole, (episode.thread for episode in compactions.trace.episodes)
+def _draft_budget(compactions: Compactions) -> int:
+    """Return a budget worth testing: the system text and tool schemas, and about a quarter of the rest.
+
+    It is raised if the trace cannot be compacted that far.
+    """
+    whole, threads = compactions.whole_tokens, (episode.thread for episode in compactions.trace.episodes)
     system = max(
         (sum(s.tokens for s in t.segments if s.kind in ("schemas", *INSTRUCTIONS)) for t in threads), default=0
     )
@@ -61,22 +67,28 @@ def _budget(compactions: Compactions) -> int:
     return budget
 
 
-def _chosen(items: list[CheckpointItem]) -> dict[str, CheckpointItem]:
-    """The request stands in where there is nothing else."""
+def _texts_to_expect(items: list[CheckpointItem]) -> dict[str, CheckpointItem]:
+    """Return the texts that a draft expects, each with its item: constraints, ids and failures, or else requests."""
     wanted = [item for item in items if item.type in ("constraint", "identifier") or _is_failure(item)]
-    return dict(_texts(wanted)) or dict(_texts([item for item in items if item.type in ("goal", "request")]))
+    return dict(_short_quotes(wanted)) or dict(
+        _short_quotes([item for item in items if item.type in ("goal", "request")])
+    )
 
 
 def _is_failure(item: CheckpointItem) -> bool:
+    """Return True for a checkpoint item that quotes a failed check."""
     return item.type == "verification" and item.status == "failed"
 
 
-def _texts(items: list[CheckpointItem]) -> Iterator[tuple[str, CheckpointItem]]:
-    """The start of each quote: one line, up to any secret."""
+def _short_quotes(items: list[CheckpointItem]) -> Iterator[tuple[str, CheckpointItem]]:
+    """Yield the start of each item's quote, up to a line end or a secret, with the item.
+
+    Only a few of a type are taken.
+    """
     taken = Counter[str]()
     for item in items:
         line = re.split(rf"[\r\n\ud800-\udfff]|{re.escape(MASK)}", item.quote)[0]
-        text = (line if len(line) <= _LONGEST else line[:_LONGEST].rsplit(" ", 1)[0]).strip()
-        if len(text) > 3 and taken[item.type] < _MOST_OF_A_TYPE:
+        text = (line if len(line) <= _MAX_TEXT_LENGTH else line[:_MAX_TEXT_LENGTH].rsplit(" ", 1)[0]).strip()
+        if len(text) > 3 and taken[item.type] < _MAX_PER_TYPE:
             taken[item.type] += 1
             yield text, item

@@ -29,11 +29,12 @@ _MEMBER = re.compile(rf'(?:{_STRING}"\s*:\s*)?{_STRING}"?')  # a torn line lacks
 
 
 def lint_trace(path: Path) -> list[Finding]:
-    return examine(path)[0]
+    """Return what is wrong with a trace file: bad lines, unpaired calls, bad lineage and secrets."""
+    return findings_and_is_compaction(path)[0]
 
 
-def examine(path: Path) -> tuple[list[Finding], bool]:
-    """The findings, and whether it is a compaction, so that they depend on its original too."""
+def findings_and_is_compaction(path: Path) -> tuple[list[Finding], bool]:
+    """Return a trace's lint findings, and whether it is a compaction, whose findings depend on its original too."""
     name = str(path)
     try:
         data = read_bytes(path)
@@ -44,8 +45,8 @@ def examine(path: Path) -> tuple[list[Finding], bool]:
         source = parse(data, name, skip_bad_lines=True)
     except AcmError as error:
         if not _CONVERSATION.search(data):
-            raise _no_trace(error) from None
-        return [Finding.of_error("parse", name, error), *_secrets(data, name)], False
+            raise _as_no_trace_error(error) from None
+        return [Finding.of_error("parse", name, error), *_secret_findings(data, name)], False
     findings = [Finding("parse", name, line, f"{cause}. Repair or remove it.") for line, cause in source.bad_lines]
     try:
         trace = from_source(source)
@@ -53,39 +54,42 @@ def examine(path: Path) -> tuple[list[Finding], bool]:
         if error.line and not isinstance(error, NoTraceError):  # a conversation, which must not be passed over
             raise
         if findings and _CONVERSATION.search(data):
-            return [*findings, *_secrets(data, name)], False
-        raise _no_trace(error).with_way_out("Name a trace or a *.check.yaml.") from None
+            return [*findings, *_secret_findings(data, name)], False
+        raise _as_no_trace_error(error).with_way_out("Name a trace or a *.check.yaml.") from None
     if compacted := is_output(trace.records):
-        findings += _compaction(TraceFile(trace, path, source.text), path)
+        findings += _lint_compaction(TraceFile(trace, path, source.text), path)
     else:
-        findings += _pairing(trace, trace)
-    return sorted([*findings, *_secrets(data, name)], key=lambda finding: finding.line), compacted
+        findings += _pairing_findings(trace, trace)
+    return sorted([*findings, *_secret_findings(data, name)], key=lambda finding: finding.line), compacted
 
 
-def _no_trace(error: AcmError) -> NoTraceError:
+def _as_no_trace_error(error: AcmError) -> NoTraceError:
+    """Return an error as a `NoTraceError`, so that a JSON file which is no conversation can be passed over."""
     return NoTraceError.at(error.file, error.line, error.cause, error.way_out) if error.file else NoTraceError(error)
 
 
-def _compaction(given: TraceFile, path: Path) -> Iterator[Finding]:
+def _lint_compaction(given: TraceFile, path: Path) -> Iterator[Finding]:
+    """Yield the findings for a compacted trace: about its lineage, its original, and the pairing of its calls."""
     trace, original = given.trace, None
     try:
         if header_of(trace):
             original = given.original().trace
-            yield from _against_original(trace, path, original)
+            yield from _verify_against_original(trace, path, original)
         else:
             message = "it is a compaction without lineage. Check it with acmctl verify --original."
             yield Finding("lineage", trace.name, 1, message, "note")
     except AcmError as error:
         advised = error.with_way_out("Restore it, or compact again.") if error.way_out else error
         yield Finding.of_error("lineage", trace.name, advised)
-    yield from _pairing(trace, original)
+    yield from _pairing_findings(trace, original)
 
 
-def _against_original(trace: ParsedTrace, path: Path, original: ParsedTrace) -> Iterator[Finding]:
+def _verify_against_original(trace: ParsedTrace, path: Path, original: ParsedTrace) -> Iterator[Finding]:
+    """Yield the findings of `verify` for a compacted trace, and one if its original is itself a compaction."""
     if twice := is_output(original.records):
         message = f"it was made from {original.name}, which is itself a compaction. Compact the original instead."
         yield Finding("recompaction", trace.name, 1, message)
-    for finding in verify(trace, path, ignore_unpaired=True).findings:  # `_pairing` reports those
+    for finding in verify(trace, path, ignore_unpaired=True).findings:  # `_pairing_findings` reports those
         if finding.rule == "original":
             if not twice:
                 yield replace(finding, rule="recompaction")
@@ -93,8 +97,11 @@ def _against_original(trace: ParsedTrace, path: Path, original: ParsedTrace) -> 
             yield replace(finding, rule="lineage")
 
 
-def _pairing(trace: ParsedTrace, original: ParsedTrace | None) -> Iterator[Finding]:
-    """A run may stop before a call is answered, but a compaction may not part the two."""
+def _pairing_findings(trace: ParsedTrace, original: ParsedTrace | None) -> Iterator[Finding]:
+    """Yield a finding for each call without its result, and each result without its call.
+
+    A call that the original left unanswered too is only a note, since a run may stop at any point.
+    """
     faults = _unpaired(trace)
     added = {id(fault) for fault in new_faults(_unpaired(original) if original else (), faults)}
     for fault in faults:
@@ -104,12 +111,13 @@ def _pairing(trace: ParsedTrace, original: ParsedTrace | None) -> Iterator[Findi
 
 
 def _unpaired(trace: ParsedTrace) -> list[Fault]:
+    """Return the calls without results and results without calls, except where the provider holds the history."""
     held = (episode for episode in trace.episodes if not episode.remote)
     return [f for episode in held for f in find_faults(episode, trace.format) if f.unpaired]
 
 
-def _secrets(data: bytes, name: str) -> Iterator[Finding]:
-    """Line by line, so that bookkeeping fields and lines that do not parse are searched too."""
+def _secret_findings(data: bytes, name: str) -> Iterator[Finding]:
+    """Yield a finding for each line of the file that holds a secret, even in metadata or a line that does not parse."""
     kinds = cache(_secret_kinds)
     for number, line in enumerate(data.split(b"\n"), 1):
         text = line.decode(errors="replace")
@@ -120,6 +128,7 @@ def _secrets(data: bytes, name: str) -> Iterator[Finding]:
 
 
 def _secret_kinds(key: str, spelt: str) -> tuple[str, ...]:
+    """Return the kinds of secret in a JSON string, given its member's key and its text with escapes as written."""
     try:
         value = json.loads(f'"{spelt}"', strict=False) if "\\" in spelt else spelt
     except ValueError:

@@ -13,11 +13,13 @@ from acmctl.trace.containers import Episode
 from acmctl.trace.metadata import time_in
 from acmctl.trace.model import INSTRUCTIONS, Segment
 
-_PUT_THERE = {*INSTRUCTIONS, "memory", "harness"}
+_INJECTED_KINDS = {*INSTRUCTIONS, "memory", "harness"}
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)]) ")
 
 
 class Sighting(NamedTuple):
+    """A revoked entry that was found in a prompt, with the trace's line and the words for the finding."""
+
     line: int
     entry: Entry
     level: Literal["error", "note"]
@@ -25,18 +27,28 @@ class Sighting(NamedTuple):
 
 
 def revoked_in(episode: Episode, entries: Sequence[Entry], sees: Callable[[Scope], bool] | None) -> Iterator[Sighting]:
-    """`sees` says whose entries the prompt may hold. Without it, a text that is still active for someone is a note."""
+    """Yield each entry that a prompt of the episode holds although it had been revoked by then.
+
+    `sees` says whether the agent may see a scope. Without it, text that is still active in any scope is only a note.
+    """
     entries = [entry for entry in entries if not sees or sees(entry.scope)]
     ended = max(filter(None, (time_in(record.value) for record in episode.all_records)), default=None)
-    shown = [(line, record.line) for record in episode.all_records for one in record.segments for line in _lines(one)]
+    shown = [
+        (line, record.line)
+        for record in episode.all_records
+        for one in record.segments
+        for line in _injected_lines(one)
+    ]
     whole = "\n".join(line for line, _ in shown)
     said = [entry for entry in entries if normalised(entry.value) in whole]
     active = [entry for entry in said if entry.status == "active"]
     for entry in said:
         if not (revocation := entry.revocation) or (ended and ended < revocation.revoked_at):
             continue
-        for line, number in (place for place in shown if _says(place[0], entry)):
-            also = [one for one in active if _says(line, one) and normalised(entry.value) in normalised(one.value)]
+        for line, number in (place for place in shown if _states_entry(place[0], entry)):
+            also = [
+                one for one in active if _states_entry(line, one) and normalised(entry.value) in normalised(one.value)
+            ]
             if not any(sees or one.scope == entry.scope for one in also):
                 cause = f"revoked on {stamp(revocation.revoked_at)[:10]} ({entry.why})"
                 doubt = ", but active in another scope. Say whose the trace is, with memory.scope"
@@ -44,15 +56,15 @@ def revoked_in(episode: Episode, entries: Sequence[Entry], sees: Callable[[Scope
                 break
 
 
-def _lines(segment: Segment) -> list[str]:
-    """What a program put before the model: all of the system text, and the items of a list in a message or a result."""
-    if segment.kind in _PUT_THERE:
+def _injected_lines(segment: Segment) -> list[str]:
+    """Return the normalised lines that could be injected memory: all system text, and list items in other input."""
+    if segment.kind in _INJECTED_KINDS:
         return [normalised(line) for line in mask(segment.text).splitlines()]
     lines = map(normalised, mask(segment.text).splitlines()) if segment.kind in ("user", "result") else ()
     return [line for line in lines if _BULLET.match(line)]
 
 
-def _says(line: str, entry: Entry) -> bool:
-    """A keyed value is often one word, so it counts only beside its key."""
+def _states_entry(line: str, entry: Entry) -> bool:
+    """Return True if a line has the entry's value, and its key too if it has one, since a value is often one word."""
     parts = [entry.value] if is_unkeyed(entry.key) else [entry.value, entry.key]
     return all(re.search(rf"(?<![\w-]){re.escape(normalised(part))}(?![\w-])", line) for part in parts)

@@ -12,7 +12,10 @@ from acmctl.trace.reader import ParsedTrace
 def broken_limits(
     limits: ReplaySection, trace: ParsedTrace, policy: CompactPolicy, budgets: Sequence[int]
 ) -> Iterator[tuple[str, str]]:
-    """The key of each limit that a budget breaks, and the finding. Only the trace's own text counts."""
+    """Replay the trace at each budget, and yield the key and a message for each limit that is broken.
+
+    Recorded usage and times are not used, so the result depends on the trace's text alone.
+    """
     for row in replay([trace], budgets, {"checked": policy}, text_only=True):
         for key, given in limits.given().items() if row.method == "stable" else ():
             bound, _, figure = key.partition("_")

@@ -13,9 +13,9 @@ from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
 from acmctl.base.yamlfile import suggest
 from acmctl.batch.discover import is_folder
-from acmctl.batch.jobs import Ending, Failure, Job, JobResult, attempt
+from acmctl.batch.jobs import Failure, Job, JobOutcome, JobResult, attempt
 from acmctl.check import checkfile, lint
-from acmctl.check.discover import checkable, is_check_file
+from acmctl.check.discover import files_to_check, is_check_file
 from acmctl.policy import PolicyChoice, load_policy
 
 BAD_INPUT = "bad-input"
@@ -27,9 +27,9 @@ class Checked:
     """What a run of checks found, and in which files."""
 
     findings: tuple[Finding, ...]
-    """With secrets masked."""
+    """The errors and notes, with secrets masked."""
     traces: tuple[str, ...]
-    """Those that were linted alone."""
+    """The traces that were linted without a check file."""
     check_files: tuple[str, ...]
     passed_over: int
     """How many JSON files in the folders are no traces."""
@@ -42,16 +42,18 @@ class Checked:
 
     @property
     def exit_code(self) -> int:
-        """That of `acmctl check`."""
+        """Return the code with which `acmctl check` would exit."""
         failed = {finding.rule for finding in self.findings if finding.level == "error"}
         return 70 if self._met_bug else 2 if BAD_INPUT in failed else 1 if failed else 0
 
 
-Endings = Callable[[Job[Any], list[Path]], Iterable[tuple[Path, Ending[Any]]]]
-"""Runs a job on each file."""
+RunJobs = Callable[[Job[Any], list[Path]], Iterable[tuple[Path, JobOutcome[Any]]]]
+"""A function that runs a job on each file, and yields the file with its result or failure."""
 
 
 class _CheckFileResult(NamedTuple):
+    """What came of running one check file."""
+
     findings: list[Finding]
     traces: list[Path]
     """Those that the check file has linted."""
@@ -75,9 +77,9 @@ def run_checks(
 
 
 def check_paths(
-    paths: Sequence[Path], ignore: Sequence[str], update: bool, policy: PolicyChoice, endings: Endings
+    paths: Sequence[Path], ignore: Sequence[str], update: bool, policy: PolicyChoice, run_jobs: RunJobs
 ) -> Checked:
-    """`run_checks`, with the caller's way to run the jobs."""
+    """Do what `run_checks` does, but run the jobs with `run_jobs`, which may use several processes."""
     rules = sorted({*lint.RULES, *checkfile.RULES})
     for rule in ignore:
         if rule not in rules:
@@ -91,20 +93,20 @@ def check_paths(
         findings.append(Finding.of_error(BAD_INPUT, str(path), failure.error))
         causes.add(failure.cause)
 
-    files = _files(paths, refuse)
+    files = _expand_folders(paths, refuse)
     covered: set[str] = set()
-    for path, ending in endings(partial(_run_check_file, update, policy), list(filter(is_check_file, files))):
+    for path, ending in run_jobs(partial(_check_file_job, update, policy), list(filter(is_check_file, files))):
         if isinstance(ending, Failure):
             refuse(path, ending)
         else:
             findings += ending.value.findings
-            check_files.append(_shown(path))
+            check_files.append(_display_path(path))
             covered.update(map(os.path.realpath, ending.value.traces))
     alone = [path for path in files if not is_check_file(path) and os.path.realpath(path) not in covered]
-    for path, ending in endings(_lint, alone):
+    for path, ending in run_jobs(_lint_job, alone):
         if isinstance(ending, JobResult):
             findings += ending.value
-            traces.append(_shown(path))
+            traces.append(_display_path(path))
         elif ending.cause == "no trace" and not files[path]:
             passed_over += 1
         else:
@@ -115,12 +117,15 @@ def check_paths(
             "Hidden and git-ignored folders are searched only if you name them."
         )
     kept = (finding for finding in findings if finding.rule not in ignore)
-    distinct = tuple(dict.fromkeys(replace(f, file=_shown(f.file), message=mask(f.message)) for f in kept))
+    distinct = tuple(dict.fromkeys(replace(f, file=_display_path(f.file), message=mask(f.message)) for f in kept))
     return Checked(distinct, tuple(traces), tuple(check_files), passed_over, "bug" in causes)
 
 
-def _run_check_file(update: bool, policy: PolicyChoice, path: Path) -> JobResult[_CheckFileResult]:
-    """Its verdict rests on policies, snapshots and more, so a rerun never takes an earlier one."""
+def _check_file_job(update: bool, policy: PolicyChoice, path: Path) -> JobResult[_CheckFileResult]:
+    """Return the findings of one check file as a job's result.
+
+    A rerun never reuses it, since it depends on policies, snapshots and other files.
+    """
     try:
         checked = _CheckFileResult(checkfile.run_check_file(path, update, policy), checkfile.traces_of(path))
     except checkfile.BadExpectationsError as error:
@@ -129,19 +134,22 @@ def _run_check_file(update: bool, policy: PolicyChoice, path: Path) -> JobResult
     return JobResult(checked, rests_on=None)
 
 
-def _lint(path: Path) -> JobResult[list[Finding]]:
-    findings, is_compaction = lint.examine(path)
+def _lint_job(path: Path) -> JobResult[list[Finding]]:
+    """Return the lint findings of one trace as a job's result."""
+    findings, is_compaction = lint.findings_and_is_compaction(path)
     return JobResult(findings, rests_on=None if is_compaction else ())
 
 
-def _files(paths: Sequence[Path], unreadable: Callable[[Path, Failure], None]) -> dict[Path, bool]:
-    """Each file once, and whether it was named outright."""
-    named = {Path(_shown(path)) for path in paths}
-    found = {file for path in sorted(named) for file in (checkable(path, unreadable) if is_folder(path) else [path])}
+def _expand_folders(paths: Sequence[Path], unreadable: Callable[[Path, Failure], None]) -> dict[Path, bool]:
+    """Return each file at or under the paths once, with True if the user named it and False if a folder held it."""
+    named = {Path(_display_path(path)) for path in paths}
+    found = {
+        file for path in sorted(named) for file in (files_to_check(path, unreadable) if is_folder(path) else [path])
+    }
     return {file: file in named for file in sorted(found)}
 
 
-def _shown(path: Path | str) -> str:
-    """One spelling for a file, relative if it is under the working directory, as annotations need."""
+def _display_path(path: Path | str) -> str:
+    """Return one fixed spelling of a path. It is relative under the working directory, as CI annotations need."""
     whole = Path(path).parent.resolve() / Path(path).name
     return (whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else Path(path)).as_posix()

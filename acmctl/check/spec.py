@@ -22,6 +22,7 @@ class Text(Section, frozen=True):
     value: str | int | float | bool | None = None
 
     def __post_init__(self) -> None:
+        """Raise `ValueError` unless exactly one of text, pattern and field is given."""
         if sum(map(bool, (self.text, self.pattern, self.field))) != 1:
             raise ValueError("give one of text, pattern and field")
         if self.value is not None and not self.field:
@@ -85,6 +86,7 @@ class Query(Section, frozen=True):
 
 
 def _check_scope(scope: str | None) -> None:
+    """Raise `ValueError` if the text is not a valid scope."""
     try:
         parse_scope(scope)
     except AcmError as error:
@@ -130,6 +132,7 @@ class ReplaySection(Section, frozen=True):
             raise ValueError("give a limit, such as `max_repeated_failures: 0`")
 
     def given(self) -> dict[str, Size | float]:
+        """Return the limits that the file sets, by their keys."""
         return {key: limit for key, limit in structs.asdict(self).items() if limit is not None}
 
 

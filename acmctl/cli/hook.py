@@ -125,7 +125,7 @@ def _install_in_claude_code(place: Place, budget: int, at: int | None) -> list[s
     when = f" at about {at:,} tokens" if at else ""
     say(f"From the next session, /compact and automatic compaction{when} keep {budget:,} tokens, with no summary.")
     say("The agent can recall what was left out. A session starts with your rules, and is ingested as it ends.")
-    obstacle = plugin_folder.obstacle(folder)
+    obstacle = plugin_folder.why_not_loaded(folder)
     return [obstacle] if obstacle else []
 
 

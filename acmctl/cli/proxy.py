@@ -67,7 +67,7 @@ def command(
     from acmctl.live.proxy.conversations import Conversations
     from acmctl.live.proxy.routes import Upstreams, is_loopback
     from acmctl.live.proxy.server import Proxy
-    from acmctl.live.proxy.status import announced
+    from acmctl.live.proxy.status import publishing_address
 
     (tokens, room), rules, agent = parse_budget(budget), load_policy(policy).compact, child or []
     given = [name for name in _REPEATED if getattr(context.get_parameter_source(name), "name", "") == "COMMANDLINE"]
@@ -75,7 +75,7 @@ def command(
     if record and no_record:
         raise AcmError("--record and --no-record contradict each other. Keep one.")
     if agent:
-        launch.program(agent[0])
+        launch.find_program(agent[0])
     client = client_of(agent, os.environ)
     upstreams = Upstreams.at(upstream) if upstream else client.upstreams()
     warn(client.obstacles())
@@ -96,11 +96,11 @@ def command(
     async def serve() -> int:
         """Run the proxy until the agent ends or the user stops it, and return the exit code."""
         async with proxy.listening(host, (0 if agent else PORT) if port is None else port) as bound:
-            address = launch.reached_at(host)
-            with announced(url := launch.url_of(address, bound)):
+            address = launch.local_address(host)
+            with publishing_address(url := launch.url_of(address, bound)):
                 if agent:
                     variables = {recording.VARIABLE: str(recorder.folder)} if recorder else {}
-                    return await launch.run_behind(agent[0], client, address, bound, variables)
+                    return await launch.run_behind_proxy(agent[0], client, address, bound, variables)
                 advice = f"Point a client at it with ANTHROPIC_BASE_URL={url} or OPENAI_BASE_URL={url}/v1"
                 advice += f' (Codex: openai_base_url = "{url}/v1" in its config.toml). Note that {_CLAUDE_CODE_LOSES}.'
                 await launch.until_stopped(lambda: say(f"Listening on {url}. {advice}"))
@@ -171,7 +171,7 @@ def _print_savings(savings: "Savings", shadow: bool, agent: list[str]) -> None:
     """Print how many requests the proxy handled, and the tokens and dollars that it saved."""
     if agent and not savings.requests:
         warn([f"no request came from {agent[0]}. Its own settings may name another base URL"])
-    elif savings.cramped:
+    elif savings.room_warning:
         counts = f"{plural(savings.requests, 'request')}, {plural(savings.compactions, 'compaction')}"
         say(f"{counts}: no saving is claimed, since an agent with so little room redoes its work.")
     elif savings.before:

@@ -12,8 +12,6 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from functools import cache
-from pathlib import Path
 from typing import TypeVar
 
 from msgspec import DecodeError, Struct, json, msgpack
@@ -37,14 +35,16 @@ CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(
     text, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '+#'"
 );
 """
-_WRITERS = ("base", "compaction", "history", "signals", "trace")  # the packages whose code decides what is stored
-_WAIT = 60  # seconds for which another run may hold the index
+_VERSION = zlib.crc32(__version__.encode()) >> 1 or 1  # a new release may read sessions or mask secrets differently
+_LOCK_TIMEOUT = 60  # seconds for which another run may hold the index
 _USUAL_COUNT = 3  # how often an exchange is taken to have a term, until it is read
 _MATCHES = "FROM terms WHERE terms MATCH :query AND substr(:wanted, rowid, 1) = x'01'"
 _decode_passages = msgpack.Decoder(list[Passage]).decode
 
 
 class IndexedFile(Struct, array_like=True):
+    """What the index knows of one file: its session and the ids of its exchanges, or why it could not be read."""
+
     session: Session
     stamp: list[int]
     """The sizes and times of its file and originals when they were read."""
@@ -57,7 +57,7 @@ class IndexedFile(Struct, array_like=True):
 
 
 def stamp_of(*files: str) -> list[int]:
-    """What changes when one of the files does. It is empty if one is gone."""
+    """Return the files' sizes and times, which change whenever one of them does. It is empty if one is gone."""
     try:
         return [part for stat in map(os.stat, files) for part in (stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)]
     except OSError:
@@ -65,7 +65,7 @@ def stamp_of(*files: str) -> list[int]:
 
 
 def with_index(work: Callable[["Index"], T]) -> T:
-    """The result of `work` on the user's index. One that is damaged or outdated is built anew."""
+    """Open the user's index, and return what `work` makes of it. A damaged or outdated index is built anew."""
     path = Cache.SESSIONS.folder / "index.sqlite"
     for is_retry in (False, True):
         opened = None
@@ -73,7 +73,7 @@ def with_index(work: Callable[["Index"], T]) -> T:
             path.parent.mkdir(0o700, parents=True, exist_ok=True)
             path.touch(0o600)
             opened = path.stat()
-            with closing(sqlite3.connect(path, timeout=_WAIT, isolation_level=None)) as connection:
+            with closing(sqlite3.connect(path, timeout=_LOCK_TIMEOUT, isolation_level=None)) as connection:
                 return work(Index(connection))
         except (sqlite3.DatabaseError, DecodeError, OSError) as error:
             if is_retry or isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
@@ -85,33 +85,29 @@ def with_index(work: Callable[["Index"], T]) -> T:
     raise AssertionError
 
 
-@cache
-def _version() -> int:
-    """A checksum of the code that fills the index, so that no change to it can leave old passages or secrets behind."""
-    checksum, root = zlib.crc32(__version__.encode()), Path(__file__).parent.parent
-    for file in sorted(file for name in _WRITERS for file in (root / name).rglob("*.py")):
-        checksum = zlib.crc32(file.read_bytes(), checksum)
-    return checksum >> 1 or 1
-
-
 class Index:
+    """The SQLite database of every session that has been searched."""
+
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._sql = connection.execute
         connection.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = ON")
         if (version := self._sql("PRAGMA user_version").fetchone()[0]) == 0:
-            connection.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {_version()}; COMMIT")
-        elif version != _version():
+            connection.executescript(f"BEGIN IMMEDIATE; {_SCHEMA} PRAGMA user_version = {_VERSION}; COMMIT")
+        elif version != _VERSION:
             raise sqlite3.DatabaseError("another version of acmctl wrote it")
 
     def files(self) -> dict[str, IndexedFile]:
+        """Return every file in the index, by its path."""
         decode = msgpack.Decoder(IndexedFile).decode
         return {os.fsdecode(path): decode(file) for path, file in self._sql("SELECT path, file FROM files")}
 
     def starts(self) -> Starts:
+        """Return the saved record of where each client session was started."""
         rows = self._sql("SELECT starts FROM starts").fetchall()
         return msgpack.decode(rows[0][0], type=Starts) if rows else {}
 
-    def keep_starts(self, starts: Starts) -> None:
+    def save_starts(self, starts: Starts) -> None:
+        """Save where each client session was started, so that the next search need not open the files."""
         with suppress(UnicodeEncodeError):  # a name that is no Unicode; the files are then opened each time
             self._sql("REPLACE INTO starts VALUES (1, ?)", (msgpack.encode(starts),))
 
@@ -121,22 +117,22 @@ class Index:
         with self._transaction("IMMEDIATE"):
             rows = self._sql("SELECT file FROM files WHERE path = ?", (path,))
             before = {id for (old,) in rows for id in msgpack.decode(old, type=IndexedFile).exchanges}
-            file.exchanges = [self._add(passages) for passages in exchanges]
+            file.exchanges = [self._add_exchange(passages) for passages in exchanges]
             file.lengths = [sum(passage.terms.count(" ") - 1 for passage in passages) for passages in exchanges]
             self._sql("REPLACE INTO files VALUES (?, ?)", (path, msgpack.encode(file)))
-            self._drop_unless_held(before.difference(file.exchanges))
+            self._delete_unused(before.difference(file.exchanges))
 
     def forget(self, files: Sequence[IndexedFile]) -> None:
         """Erase files, and the exchanges that no other file holds."""
         with self._transaction("IMMEDIATE"):
             for file in files:
                 self._sql("DELETE FROM files WHERE path = ?", (os.fsencode(file.session.file),))
-            if self._drop_unless_held({id for file in files for id in file.exchanges}):
+            if self._delete_unused({id for file in files for id in file.exchanges}):
                 self._sql("INSERT INTO terms (terms) VALUES ('optimize')")  # or their words would stay in the file
 
     @contextmanager
     def reading(self, paths: Iterable[str] | None, since: float | None = None) -> Iterator["Sessions"]:
-        """A steady view of those files, or of all. With `since`, it has only the exchanges that ended after that."""
+        """Yield a consistent view of those files' exchanges, or of all. With `since`, older ones are left out."""
         with self._transaction("DEFERRED"):
             files = self.files()
             chosen = files.values() if paths is None else [files[path] for path in paths if path in files]
@@ -144,10 +140,12 @@ class Index:
 
     @contextmanager
     def _transaction(self, kind: str) -> Iterator[None]:
+        """Run the block in one SQLite transaction of this kind, such as `IMMEDIATE`."""
         with self._sql(f"BEGIN {kind}").connection:
             yield
 
-    def _add(self, passages: list[Passage]) -> int:
+    def _add_exchange(self, passages: list[Passage]) -> int:
+        """Store an exchange unless the same one is there already, and return its id."""
         content = msgpack.encode(passages)
         digest = hashlib.sha256(content).digest()[:16]
         if known := self._sql("SELECT id FROM exchanges WHERE digest = ?", (digest,)).fetchone():
@@ -157,7 +155,8 @@ class Index:
         self._sql("INSERT INTO terms (rowid, text) VALUES (?, ?)", (id, _terms(passages)))
         return id or 0
 
-    def _drop_unless_held(self, ids: set[int]) -> set[int]:
+    def _delete_unused(self, ids: set[int]) -> set[int]:
+        """Delete those of the exchanges that no file holds any more, and return their ids."""
         unheld = ids and ids.difference(*(file.exchanges for file in self.files().values()))
         for id in sorted(unheld):
             for (content,) in self._sql("SELECT passages FROM exchanges WHERE id = ?", (id,)).fetchall():
@@ -186,19 +185,19 @@ class Sessions:
         self._lengths = {id: length for id, length in lengths if id in self._holders}
         self.usual_length = sum(self._lengths.values()) / max(self.count, 1) or 1
 
-    def holders(self, term: str, most: int = -1) -> int:
-        """The number of exchanges that have a term, counted up to `most`."""
-        values = {"query": _phrase(term), "wanted": self._wanted, "most": most}
+    def count_exchanges_with(self, term: str, most: int = -1) -> int:
+        """Return the number of exchanges that have a term. The count stops at `most`, unless that is -1."""
+        values = {"query": _fts_query(term), "wanted": self._wanted, "most": most}
         return int(self._sql(f"SELECT count(*) FROM (SELECT 1 {_MATCHES} LIMIT :most)", values).fetchone()[0])
 
-    def best(self, weights: Mapping[str, float], most: int) -> list[int]:
-        """The ids of the exchanges that have most of the terms, by weight and for their length.
+    def best_matches(self, weights: Mapping[str, float], most: int) -> list[int]:
+        """Return the ids of the `most` exchanges that best match the weighted terms, allowing for their length.
 
         FTS5's own ranking would count words in other projects' sessions too, and is slower.
         """
         held: dict[int, float] = defaultdict(float)
         for term, weight in weights.items():
-            values = {"query": _phrase(term), "wanted": self._wanted}
+            values = {"query": _fts_query(term), "wanted": self._wanted}
             for id in json.decode(self._sql(f"SELECT json_group_array(rowid) {_MATCHES}", values).fetchone()[0]):
                 held[id] += weight
         scores = {
@@ -209,7 +208,7 @@ class Sessions:
         return heapq.nlargest(most, scores, key=scores.__getitem__)
 
     def with_ref(self, ref: str) -> list[int]:
-        """The ids of the exchanges that may have a passage of that name."""
+        """Return the ids of the exchanges that may have a passage with this ref."""
         rows = self._sql("SELECT id FROM exchanges WHERE instr(passages, ?)", (ref.encode(),))
         return [id for (id,) in rows if id in self._holders]
 
@@ -218,6 +217,7 @@ class Sessions:
         return self._holders[id].exchanges[-1] == id
 
     def exchange(self, id: int) -> StoredExchange:
+        """Return the exchange with this id, with its passages and its session."""
         if not (row := self._sql("SELECT passages FROM exchanges WHERE id = ?", (id,)).fetchone()):
             raise sqlite3.DatabaseError("an exchange is missing")
         passages, file = _decode_passages(row[0]), self._holders[id]
@@ -226,14 +226,18 @@ class Sessions:
 
 
 def _precedence(file: IndexedFile) -> tuple[bool, int, int]:
-    """Of the files that hold an exchange, the greatest is named: an original before what was made from it."""
+    """Return the sort key that decides which file is named for a shared exchange. The greatest wins.
+
+    An original beats what was made from it, and then a longer session beats a shorter one.
+    """
     return not file.session.originals, len(file.exchanges), -len(file.session.file)
 
 
 def _terms(passages: Iterable[Passage]) -> str:
+    """Return the search terms of the passages, as one text."""
     return "".join(passage.terms for passage in passages)
 
 
-def _phrase(term: str) -> str:
-    """An FTS5 query. Terms hold no quotes, and one without a closing space stands for any term that it starts."""
+def _fts_query(term: str) -> str:
+    """Return the FTS5 query for a term. A term without a closing space matches every word that starts with it."""
     return f'"{term.strip()}"' + "*" * (not term.endswith(" "))

@@ -30,11 +30,12 @@ class Passage(Struct, frozen=True, array_like=True, gc=False):
     terms: str
     """Its words as a search takes them."""
     tokens: int
-    """Of the lines that show it."""
+    """The tokens that it takes in an answer, with its heading."""
 
     @property
     def speaker(self) -> Speaker:
-        return speaker_in(self.role)
+        """Return who said the passage: `user` or `agent`."""
+        return speaker_of(self.role)
 
 
 class Session(Struct, frozen=True, array_like=True):
@@ -61,12 +62,15 @@ class StoredExchange(Struct, eq=False):
 
     @property
     def order(self) -> tuple[float, int]:
+        """Return a key that sorts exchanges from the oldest to the newest."""
         return self.time, self.number
 
     @property
     def terms(self) -> str:
+        """Return the search terms of all its passages, as one text."""
         return "".join([passage.terms for passage in self.passages])
 
 
-def speaker_in(role: Role) -> Speaker:
+def speaker_of(role: Role) -> Speaker:
+    """Return who says a passage with this role: `user` or `agent`."""
     return "user" if role in ("typed", "pasted") else "agent"

@@ -16,7 +16,7 @@ from acmctl.base.words import spaced_terms
 from acmctl.batch.jobs import JobResult
 from acmctl.compaction.markers import MARKER
 from acmctl.compaction.originals import find_original
-from acmctl.history.passages import Passage, Role, Session, speaker_in
+from acmctl.history.passages import Passage, Role, Session, speaker_of
 from acmctl.history.splitting import split
 from acmctl.history.text import passage_lines
 from acmctl.signals.choices import chosen_options
@@ -39,13 +39,18 @@ from acmctl.trace.reader import ParsedTrace
 
 
 class Said(NamedTuple):
+    """A piece of the dialogue, with its role and the segment that it came from."""
+
     segment: Segment
     role: Role
     text: str
 
 
 def read_session(file: Path) -> JobResult[tuple[Session, list[list[Passage]]]]:
-    """The session in a file, and the passages of each of its exchanges."""
+    """Return the session in a file, and the passages of each of its exchanges.
+
+    A compacted file is read from its original, if that can be found.
+    """
     data = read_bytes(file)
     own = trace = read_trace(data, str(file), skip_bad_lines=True)
     originals: list[Path] = []
@@ -59,7 +64,7 @@ def read_session(file: Path) -> JobResult[tuple[Session, list[list[Passage]]]]:
 
 
 def exchanges_in(trace: ParsedTrace) -> list[list[Passage]]:
-    """The passages of each exchange between the user and the main agent, in order."""
+    """Return the passages of each exchange between the user and the main agent, in order."""
     exchanges = said_in(trace)
     said = [one for exchange in exchanges for one in exchange]
     passages = _passages(said, list(record_times(trace.records, (one.segment.record for one in said))))
@@ -67,37 +72,42 @@ def exchanges_in(trace: ParsedTrace) -> list[list[Passage]]:
 
 
 def said_in(trace: ParsedTrace) -> list[list[Said]]:
-    """What was said in each exchange between the user and the main agent, cut into passages."""
+    """Return what was said in each exchange between the user and the main agent, in pieces of a passage's size."""
     exchanges = []
     for episode in trace.episodes:
         if not trace.format.is_subagent(episode):
-            dialogue = Dialogue(map(_as_spoken, episode.thread.segments))
-            exchanges += [_in_passages(exchange, dialogue) for exchange in dialogue.exchanges]
+            dialogue = Dialogue(map(_reclaim_user_message, episode.thread.segments))
+            exchanges += [_split_exchange(exchange, dialogue) for exchange in dialogue.exchanges]
     return list(filter(None, exchanges))
 
 
-def _as_spoken(segment: Segment) -> Segment:
-    """The segment, as the user's if it is their message with acmctl's memory put before it."""
+def _reclaim_user_message(segment: Segment) -> Segment:
+    """Return the segment, changed to the kind `user` if it is a user's message that starts with injected memory."""
     if segment.tagged and segment.text.startswith(OPEN) and without_memory(segment.text).strip():
         segment.kind = "user"
     return segment
 
 
 def _passages(said: list[Said], times: list[datetime | None]) -> Iterator[Passage]:
+    """Yield each piece of dialogue as a `Passage`, with its ref, its time, its search terms and its size."""
     refs = [_ref(one, before) for one, before in zip(said, [None, *said], strict=False)]
-    shown = [passage_lines(speaker_in(one.role), ref, one.text) + "\n" for one, ref in zip(said, refs, strict=True)]
+    shown = [passage_lines(speaker_of(one.role), ref, one.text) + "\n" for one, ref in zip(said, refs, strict=True)]
     for one, ref, at, tokens in zip(said, refs, times, tokenizer_for().counts(shown), strict=True):
         yield Passage(ref, one.role, one.text, at, spaced_terms(one.text), tokens)
 
 
 def _ref(said: Said, before: Said | None) -> str:
-    """A name made of the text and the text before it, which tells one "yes" from another and survives a fork."""
-    content = "\0".join([before.text if before else "", speaker_in(said.role), said.text])
+    """Return a passage's ref: a hash of its text and the one before.
+
+    It tells one "yes" from another, and survives forks.
+    """
+    content = "\0".join([before.text if before else "", speaker_of(said.role), said.text])
     return "p_" + hashlib.sha256(content.encode()).hexdigest()[:10]
 
 
-def _in_passages(exchange: Exchange, dialogue: Dialogue) -> list[Said]:
-    messages = [*_request(exchange), *_decisions(exchange), *_replies(exchange, dialogue)]
+def _split_exchange(exchange: Exchange, dialogue: Dialogue) -> list[Said]:
+    """Return an exchange's messages in the order in which they were said, cleaned and cut to a passage's size."""
+    messages = [*_user_messages(exchange), *_user_decisions(exchange), *_agent_messages(exchange, dialogue)]
     return [
         Said(segment, "reply" if role == "opening" and number else role, passage)
         for segment, role, text in sorted(messages, key=lambda message: message.segment.index)
@@ -106,11 +116,12 @@ def _in_passages(exchange: Exchange, dialogue: Dialogue) -> list[Said]:
 
 
 def _cleaned(text: str) -> str:
-    """The text without acmctl's own words, secrets, and the lone surrogates that no database can hold."""
+    """Return the text with secrets masked, and without acmctl's own words or lone surrogates, which SQLite refuses."""
     return mask(MARKER.sub("", without_memory(text))).encode("utf-8", "replace").decode().strip()
 
 
-def _request(exchange: Exchange) -> Iterator[Said]:
+def _user_messages(exchange: Exchange) -> Iterator[Said]:
+    """Yield what the user typed in an exchange. A short answer comes after the question or option that it answers."""
     if exchange.is_terse:
         reply = exchange.question[-1]
         spans, question = chosen_options(reply.text, exchange.words), question_start(reply.text)
@@ -124,8 +135,8 @@ def _request(exchange: Exchange) -> Iterator[Said]:
         yield Said(segment, "pasted" if len(text) > PASTED else "typed", text)
 
 
-def _decisions(exchange: Exchange) -> Iterator[Said]:
-    """The user's reasons for refusing calls, and their answers to a question tool with its questions."""
+def _user_decisions(exchange: Exchange) -> Iterator[Said]:
+    """Yield the user's reasons for refusing calls, and a question tool's questions with the user's answers."""
     for result in exchange.decisions:
         if role_of(result) == "refusal":
             yield Said(result, "typed", stated_reason(result.text))
@@ -136,7 +147,8 @@ def _decisions(exchange: Exchange) -> Iterator[Said]:
         yield Said(result, "typed", answer)
 
 
-def _replies(exchange: Exchange, dialogue: Dialogue) -> Iterator[Said]:
+def _agent_messages(exchange: Exchange, dialogue: Dialogue) -> Iterator[Said]:
+    """Yield the agent's replies in an exchange, and any plan that the user approved."""
     for reply in (reply for reply in exchange.replies if not is_placeholder(reply.text)):
         yield Said(reply, "opening" if dialogue.closes_turn(reply) else "commentary", reply.text)
     for plan in (segment for segment in exchange.briefing if segment.kind == "call"):

@@ -24,7 +24,7 @@ def with_passage(ref: str, paths: Sequence[Path], work: Callable[[Sessions, Occu
         raise AcmError(f"{ref!r:.80} is not a passage's ref. `acmctl search` prints them, like p_3f9a1c27b0.")
 
     def run(index: Index) -> T:
-        for files in _places(index, paths):
+        for files in _file_lists_to_try(index, paths):
             update(index, files, 1, None)
             with index.reading(files) as sessions:
                 exchanges = sorted(map(sessions.exchange, sessions.with_ref(ref)), key=lambda one: one.order)
@@ -38,7 +38,8 @@ def with_passage(ref: str, paths: Sequence[Path], work: Callable[[Sessions, Occu
     return with_index(run)
 
 
-def _places(index: Index, paths: Sequence[Path]) -> Iterator[list[str]]:
+def _file_lists_to_try(index: Index, paths: Sequence[Path]) -> Iterator[list[str]]:
+    """Yield the lists of files in which to look for a ref: `paths`, this project's sessions, and all indexed files."""
     if paths:
         yield list(files_to_search(paths, False, []))
     with suppress(AcmError):  # this project has no sessions

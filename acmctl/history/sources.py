@@ -27,7 +27,10 @@ from acmctl.trace.sessions import (
 
 
 def files_to_search(paths: Sequence[Path], all_projects: bool, warnings: list[str]) -> dict[str, bool]:
-    """The absolute path of each file, and whether it was named outright. Finding none is an error."""
+    """Return the absolute path of each file to search, with True if the user named that very file.
+
+    Without `paths`, these are the clients' sessions of this project or of all. Finding none raises `AcmError`.
+    """
     if paths and all_projects:
         raise AcmError("--all takes every project's sessions, so it goes with no path. Leave out one or the other.")
     if not paths:
@@ -54,11 +57,11 @@ def files_worked_in(all_projects: bool, since: datetime | None, warnings: list[s
     here, families, starts, earliest = Path.cwd(), {}, {}, since.timestamp() * 1e9 if since else 0
     for session in sorted(map(Path, client_files()), key=written_at):
         family = [file for file in (session, *subagent_files(session)) if written_at(file) >= earliest]
-        if family and (start := _start(session, subagents=True)):
+        if family and (start := _read_start(session, subagents=True)):
             if not start.folder and fnmatch.fnmatchcase(session.parent.name, project_pattern(here)):
                 start = SessionStart(str(here))  # a damaged opening must not take the session off the bill
             families[str(session)], starts[str(session)] = family, start
-    sessions = list(starts) if all_projects else _of_project(here, starts, warnings)
+    sessions = list(starts) if all_projects else _sessions_of_project(here, starts, warnings)
     if not sessions:
         where = " and ".join(map(str, client_folders())) if all_projects else here
         way_out = "set CLAUDE_CONFIG_DIR or CODEX_HOME" if all_projects else "pass --all"
@@ -71,14 +74,15 @@ def files_worked_in(all_projects: bool, since: datetime | None, warnings: list[s
 
 
 def project_of(folder: Path | str) -> Path:
-    """The main working tree of the folder's repository. A folder in no repository is a project of its own."""
+    """Return the main working tree of the folder's repository, or the folder itself if it is in none."""
     real = Path(os.path.realpath(folder))
     return repository(real) or real
 
 
 def _client_sessions(all_projects: bool, warnings: list[str]) -> list[str]:
-    starts = with_index(lambda index: _starts(index, client_files()))
-    if sessions := list(starts) if all_projects else _of_project(Path.cwd(), starts, warnings):
+    """Return the Claude Code and Codex session files of this project, or of all. Finding none raises `AcmError`."""
+    starts = with_index(lambda index: _cached_starts(index, client_files()))
+    if sessions := list(starts) if all_projects else _sessions_of_project(Path.cwd(), starts, warnings):
         return sessions
     if all_projects:
         raise AcmError(
@@ -91,21 +95,25 @@ def _client_sessions(all_projects: bool, warnings: list[str]) -> list[str]:
     )
 
 
-def _starts(index: Index, files: list[str]) -> dict[str, SessionStart]:
-    """Where each session was started. Only the files that are new or have changed are opened."""
+def _cached_starts(index: Index, files: list[str]) -> dict[str, SessionStart]:
+    """Return where each session was started. Only the files that the index does not know as they are get opened."""
     known, found = index.starts(), {}
     for file in files:
         stamp = stamp_of(file)
         if file in known and known[file][0] == stamp:
             found[file] = known[file]
             continue
-        found[file] = stamp, _start(Path(file))
+        found[file] = stamp, _read_start(Path(file))
     if found != known:
-        index.keep_starts(found)
+        index.save_starts(found)
     return {file: start for file, (_, start) in found.items() if start}
 
 
-def _start(file: Path, subagents: bool = False) -> SessionStart | None:
+def _read_start(file: Path, subagents: bool = False) -> SessionStart | None:
+    """Return where the session in a file was started.
+
+    An unreadable file has no folder, and one with no session None.
+    """
     try:
         return _without_login(start_of(file, subagents))
     except (OSError, ValueError):  # it is no project's, but `--all` reads it, and says what is wrong
@@ -113,12 +121,12 @@ def _start(file: Path, subagents: bool = False) -> SessionStart | None:
 
 
 def _without_login(start: SessionStart | None) -> SessionStart | None:
-    """The start, with its remote's name in place of a URL that may hold a token."""
+    """Return the start with its remote's name in place of its URL, which may hold a token."""
     return start._replace(remote=remote_name(start.remote, Path(start.folder))) if start and start.remote else start
 
 
-def _of_project(here: Path, starts: dict[str, SessionStart], warnings: list[str]) -> list[str]:
-    """The sessions that belong to the project of the folder `here`."""
+def _sessions_of_project(here: Path, starts: dict[str, SessionStart], warnings: list[str]) -> list[str]:
+    """Return those of the session files that belong to the project of the folder `here`, its worktrees included."""
     project, remote = project_of(here), cache(remote_of)
     worktrees = _worktrees(project)
     places = {here, project, working_tree(here) or here, *worktrees}
@@ -149,7 +157,7 @@ def _of_project(here: Path, starts: dict[str, SessionStart], warnings: list[str]
 
 
 def _worktrees(project: Path) -> list[Path]:
-    """The linked worktrees that git knows of, even if their folders are gone."""
+    """Return the folders of a repository's linked worktrees, even those that have been deleted."""
     found = []
     for link in [*project.glob(".git/worktrees/*/gitdir"), *project.glob("worktrees/*/gitdir")]:  # or a bare one's
         with contextlib.suppress(OSError, ValueError):

@@ -11,20 +11,22 @@ Progress = Callable[[int, int], object]
 
 
 def update(index: Index, paths: Sequence[str], jobs: int | None, progress: Progress | None) -> list[str]:
-    """Read the files that are new or have changed, and forget any that was deleted. Returns warnings."""
+    """Index the files that are new or have changed, forget those that were deleted, and return any warnings."""
     known, wanted = index.files(), set(paths)
     if gone := [file for path, file in known.items() if path not in wanted and not os.path.exists(path)]:  # noqa: PTH110
         index.forget(gone)
-    current = {path for path in wanted & known.keys() if known[path].stamp == _stamp_now(known[path].session)}
+    current = {path for path in wanted & known.keys() if known[path].stamp == _current_stamp(known[path].session)}
     changed = [path for path in paths if path not in current]
-    return _read(index, changed, jobs, progress) if changed else []
+    return _index_files(index, changed, jobs, progress) if changed else []
 
 
-def _stamp_now(session: Session) -> list[int]:
+def _current_stamp(session: Session) -> list[int]:
+    """Return the present sizes and times of a session's file and its originals."""
     return stamp_of(session.file, *session.originals)
 
 
-def _read(index: Index, paths: list[str], jobs: int | None, progress: Progress | None) -> list[str]:
+def _index_files(index: Index, paths: list[str], jobs: int | None, progress: Progress | None) -> list[str]:
+    """Read the files, store each one's exchanges or its error in the index, and return any warnings."""
     from acmctl.batch.jobs import JobResult
     from acmctl.batch.runner import Runner
     from acmctl.history.reading import read_session
@@ -32,7 +34,7 @@ def _read(index: Index, paths: list[str], jobs: int | None, progress: Progress |
     warnings: list[str] = []
     stamps = {path: stamp_of(path) for path in paths}  # before reading, so that what is added meanwhile is read later
     with Runner(jobs) as runner:
-        for done, (file, ending) in enumerate(runner.each(read_session, list(map(Path, paths))), 1):
+        for done, (file, ending) in enumerate(runner.run_unordered(read_session, list(map(Path, paths))), 1):
             stamp = stamps[str(file)]
             if isinstance(ending, JobResult):
                 session, exchanges = ending.value

@@ -99,7 +99,7 @@ def test_a_cluster_that_goes_away_is_an_error_and_no_hang(acmctl, tmp_path):
 
 def test_no_scheduler_is_a_clear_error(acmctl, monkeypatch):
     make_traces(2)
-    monkeypatch.setattr(clusters, "PATIENCE", 0.2)
+    monkeypatch.setattr(clusters, "CONNECT_TIMEOUT", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for address in (f"127.0.0.1:{silent.getsockname()[1]}", "nonesuch://127.0.0.1:1", ""):
             done = acmctl(*COMPACT, "out", "--scheduler", address)

@@ -104,7 +104,7 @@ def test_an_index_that_another_run_has_replaced_is_kept():
         seen.append(index.starts())
         if len(seen) == 1:
             path.rename(path.with_name("damaged"))
-            with_index(lambda other: other.keep_starts({"a.jsonl": ([1], None)}))
+            with_index(lambda other: other.save_starts({"a.jsonl": ([1], None)}))
             raise sqlite3.DatabaseError("malformed")
 
     with_index(work)

@@ -11,7 +11,7 @@ from typing import BinaryIO, Self
 from acmctl.base.errors import AcmError
 from acmctl.base.units import plural
 from acmctl.batch.discover import absolute, is_folder, may_be_trace, walk
-from acmctl.batch.jobs import STDIN, Ending, Failure, Job, JobResult, T
+from acmctl.batch.jobs import STDIN, Failure, Job, JobOutcome, JobResult, T
 from acmctl.batch.runner import Runner, weight
 
 _NAMED = 5
@@ -110,7 +110,7 @@ class Batch(ABC):
         if not (self.done or self.failures):
             raise AcmError("none of these files holds a conversation. Name a trace, or its format with --format.")
 
-    def endings(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, Ending[T]]]:
+    def endings(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, JobOutcome[T]]]:
         """Run the job on the files with a progress bar, and yield each file with its result or its failure."""
         with self._open.enter_context(ExitStack()) as showing:  # so that the bar goes before an error is printed
             yield from self._runner.run(job, files, showing.enter_context(self.progress(files)))

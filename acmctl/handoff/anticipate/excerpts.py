@@ -10,9 +10,9 @@ from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.secrets import MASK, find_secrets
 
-_LARGEST = 2_000_000  # bytes
-_AROUND, _PLACES, _WIDTH = 8, 3, 200
-_SECRET = re.compile(
+_MAX_FILE_SIZE = 2_000_000  # bytes
+_CONTEXT_LINES, _MAX_PLACES, _MAX_LINE_LENGTH = 8, 3, 200
+_SECRET_PATH = re.compile(
     r"(?:^|/)(?:\.(?:git|ssh|aws|gnupg|kube|docker|acmctl)/|\.?secrets/|\.env(?:rc)?\b"
     r"|(?:[._]netrc|\.(?:npmrc|pypirc|pgpass|htpasswd|git-credentials|dev\.vars)|id_(?:rsa|dsa|ecdsa|ed25519)[^/]*"
     r"|kubeconfig|auth\.json|service.?account[^/]*\.json)$)"
@@ -22,52 +22,62 @@ _SECRET = re.compile(
 )
 
 
-def is_secret(path: str) -> bool:
-    return bool(_SECRET.search(path))
+def is_secret_file(path: str) -> bool:
+    """Return True if a path names a file that usually holds credentials, such as `.env` or `id_rsa`."""
+    return bool(_SECRET_PATH.search(path))
 
 
 class Checkout:
+    """A folder of source files from which excerpts may be read safely."""
+
     def __init__(self, folder: Path) -> None:
         if not os.path.isdir(folder):  # noqa: PTH112
             raise AcmError(f"{folder}: is not a folder. Give --workspace the root of a checkout, such as `.`.")
         self._folder = folder.resolve()
 
     def excerpt(self, path: str, places: Iterable[int | str]) -> str:
-        """Numbered lines around the first places that are found, else the file's opening. Empty if it is withheld."""
-        lines = _masked(self._text(path)).removesuffix("\n").split("\n")
+        """Return a file's numbered lines around the first `places` that are found in it, or else its first lines.
+
+        A place is a line number or some text. The result is empty for a file that may not be shown.
+        """
+        lines = _mask_keeping_lines(self._read_if_allowed(path)).removesuffix("\n").split("\n")
         if lines == [""]:
             return ""
-        found = (_line_of(place, lines) for place in dict.fromkeys(places))
-        centres = list(dict.fromkeys(filter(None, found)))[:_PLACES] or [_AROUND]
-        near = {number for centre in centres for number in range(centre - _AROUND, centre + _AROUND + 1)}
+        found = (_line_number(place, lines) for place in dict.fromkeys(places))
+        centres = list(dict.fromkeys(filter(None, found)))[:_MAX_PLACES] or [_CONTEXT_LINES]
+        near = {number for centre in centres for number in range(centre - _CONTEXT_LINES, centre + _CONTEXT_LINES + 1)}
         numbers = sorted(number for number in near if 1 <= number <= len(lines))
-        return "\n".join(f"{number}: {lines[number - 1][:_WIDTH]}".rstrip() for number in numbers)
+        return "\n".join(f"{number}: {lines[number - 1][:_MAX_LINE_LENGTH]}".rstrip() for number in numbers)
 
-    def _text(self, path: str) -> str:
-        """The name and the file that it leads to must both be allowed."""
+    def _read_if_allowed(self, path: str) -> str:
+        """Return a file's text, or nothing if it is outside the checkout, ignored, secret, binary or too large.
+
+        For a link, both its name and its target must be allowed.
+        """
         try:
             file = (self._folder / path).resolve()
             names = {file.relative_to(self._folder).as_posix()}
             named = Path(os.path.normpath(self._folder / path))
             if named.is_relative_to(self._folder):
                 names.add(named.relative_to(self._folder).as_posix())
-            if not file.is_file() or file.stat().st_size > _LARGEST or any(map(is_secret, names)):
+            if not file.is_file() or file.stat().st_size > _MAX_FILE_SIZE or any(map(is_secret_file, names)):
                 return ""
-            text = "" if any(map(self._ignored, names)) else file.read_text("utf-8-sig")
+            text = "" if any(map(self._is_git_ignored, names)) else file.read_text("utf-8-sig")
         except (OSError, ValueError, RuntimeError):  # outside, unreadable, not UTF-8, or a loop of links
             return ""
         return "" if "\0" in text else text
 
-    def _ignored(self, name: str) -> bool:
-        """Git decides. A folder that is no repository borrows an empty one, so that its .gitignore still counts."""
+    def _is_git_ignored(self, name: str) -> bool:
+        """Return True if git ignores the file. A `.gitignore` counts even in a folder that is no repository."""
         question = ("check-ignore", "--no-index", "--quiet", "--", f"./{name}")
-        if (code := self._git(*question)) > 1:
+        if (code := self._git_exit_code(*question)) > 1:
             with tempfile.TemporaryDirectory() as empty:
-                self._git("init", "--bare", empty)
-                code = self._git(*question, git_dir=empty)
+                self._git_exit_code("init", "--bare", empty)
+                code = self._git_exit_code(*question, git_dir=empty)
         return code != 1
 
-    def _git(self, *words: str, git_dir: str | None = None) -> int:
+    def _git_exit_code(self, *words: str, git_dir: str | None = None) -> int:
+        """Run git in the checkout, and return its exit code."""
         try:
             return git.run(self._folder, *words, git_dir=git_dir).returncode
         except OSError as error:
@@ -77,8 +87,8 @@ class Checkout:
             ) from None
 
 
-def _masked(text: str) -> str:
-    """The whole file is masked, since a key may span lines, and every line keeps its number."""
+def _mask_keeping_lines(text: str) -> str:
+    """Return the text with secrets masked. Every line keeps its number, even where a secret spans lines."""
     parts, position = [], 0
     for secret in find_secrets(text):
         parts += [text[position : secret.start], MASK, "\n" * text.count("\n", secret.start, secret.end)]
@@ -86,7 +96,8 @@ def _masked(text: str) -> str:
     return "".join([*parts, text[position:]])
 
 
-def _line_of(place: int | str, lines: list[str]) -> int | None:
+def _line_number(place: int | str, lines: list[str]) -> int | None:
+    """Return the number of the line that `place` gives by its number or its text, or None if there is none."""
     if isinstance(place, int):
         return place if place <= len(lines) else None
     return next((number for number, line in enumerate(lines, 1) if place in line), None)

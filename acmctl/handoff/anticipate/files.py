@@ -27,7 +27,7 @@ class ClueKind(Enum):
     OTHER = auto()
 
 
-_USES = {
+_CLUE_BY_VERB = {
     "edit": (1.6, "edited", ClueKind.EDITED),
     "write": (0.8, "written", ClueKind.OTHER),
     "read": (1.1, "read", ClueKind.READ),
@@ -39,14 +39,16 @@ _SUFFIX = re.compile(
     r"\.(?:pyi?|ipynb|go|mod|rs|[cm]?[jt]sx?|vue|svelte|java|kt|scala|swift|rb|php|cs|[ch](?:pp)?|cc|exs?|lua|dart|zig|R"
     r"|sh|sql|proto|tf|html|s?css|mdx?|rst|txt|json|ya?ml|toml|ini|cfg|xml|gradle|csv)$"
 )
-_FOREIGN = re.compile(r"site-packages/|dist-packages/|node_modules/|^/(?:usr|dev|proc)/|^(?:Node|Next|Vue)\.js$")
+_NOT_PROJECT_FILE = re.compile(
+    r"site-packages/|dist-packages/|node_modules/|^/(?:usr|dev|proc)/|^(?:Node|Next|Vue)\.js$"
+)
 _LINE = re.compile(r'(?::|", line |\(|#L)(\d{1,7})')
 _TEST_NAME = re.compile(r"\b[tT]est\w{2,}")
 _TEST_MARK = re.compile(r"^test_|(?:[._](?:test|spec)|Test)(?=\.\w+$)")
-_TASKS = {"make": "Makefile", "just": "justfile", "mise": "mise.toml", "mvn": "pom.xml", "tox": "tox.ini"}
-_TASKS |= dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "package.json")
+_TASK_FILES = {"make": "Makefile", "just": "justfile", "mise": "mise.toml", "mvn": "pom.xml", "tox": "tox.ini"}
+_TASK_FILES |= dict.fromkeys(("npm", "pnpm", "yarn", "bun"), "package.json")
 _DIFF_SIDE = re.compile(r"^(diff --git|---|\+\+\+) [ab]/(\S+)(?: b/\S+)?", re.MULTILINE)
-_LONGEST = 20_000  # characters of a text in which names are looked for
+_MAX_SEARCHED = 20_000  # characters of a text in which names are looked for
 
 
 class Clue(NamedTuple):
@@ -65,6 +67,8 @@ class Clue(NamedTuple):
 
 @dataclass
 class File:
+    """A file that the conversation names, with the clues that it will be needed."""
+
     path: str
     clues: list[Clue] = field(default_factory=list)
     """The strongest first."""
@@ -101,17 +105,17 @@ def rank_files(segments: list[Segment], dialogue: Dialogue, failures: list[Run],
 
 def _resolve_name(name: str, segment: Segment, root: str) -> str:
     """Return the path of a file name. A bare name in a command or its output lies in the folder where that ran."""
-    folder = _folder(segment)
+    folder = _command_folder(segment)
     if "/" in name or folder == UNKNOWN or (posixpath.isabs(folder) and not root):  # that may be the root itself
         return name
     return posixpath.normpath(posixpath.join(folder, name))
 
 
 @cached_on_segment
-def _folder(segment: Segment) -> str:
-    """Return where a call's command ran, from the working directory."""
+def _command_folder(segment: Segment) -> str:
+    """Return the folder in which a call's command ran, relative to the working directory, or `UNKNOWN`."""
     if segment.kind == "result" and segment.partner:
-        return _folder(segment.partner)
+        return _command_folder(segment.partner)
     start = resolve(".", text_at(segment.arguments, "workdir") or ".")
     commands = split(action(segment).command, start)
     folders = {command.folder for command in commands if not command.starts("cd")}
@@ -133,12 +137,12 @@ def _pair_with_tests(files: list[File], now: int) -> None:
             if edit := next((clue.segment for clue in file.clues if clue.kind is ClueKind.EDITED), None):
                 for other in family:
                     if posixpath.basename(other.path) != posixpath.basename(file.path):
-                        weight = 0.8 * fading(now - edit.turn)
+                        weight = 0.8 * recency_weight(now - edit.turn)
                         other.clues.append(Clue(other.path, weight, f"goes with {file.path}, which was edited", edit))
                         other.clues.sort(key=lambda clue: -clue.weight)
 
 
-def fading(steps: int, half: float = 2) -> float:
+def recency_weight(steps: int, half: float = 2) -> float:
     """Return 1 for the newest step, and a half for one that is `half` steps old."""
     return half / (half + steps)
 
@@ -149,7 +153,10 @@ def _opened_paths(segment: Segment) -> tuple[str, ...]:
 
 
 def _full_paths(weights: dict[str, float], used: set[str]) -> dict[str, str]:
-    """Return, for each name, the likeliest longer path that ends in it, unless a file was opened by that name."""
+    """Return a map from each path to the likeliest longer path that ends in it, such as `a.py` to `src/a.py`.
+
+    A path in `used` was opened under that very name, and mostly maps to itself.
+    """
     by_name = defaultdict(list)
     for path in sorted(weights, key=lambda path: (path not in used, -weights[path])):
         by_name[posixpath.basename(path)].append(path)
@@ -165,7 +172,7 @@ def _files_in_text(text: str) -> dict[str, int | None]:
     """Return the files that a text names, each with the first line given for it."""
     names: dict[str, int | None] = {}
     for match in PATH.finditer(text):
-        if _SUFFIX.search(match[0]) and not _FOREIGN.search(match[0]) and not match[0].startswith("//"):
+        if _SUFFIX.search(match[0]) and not _NOT_PROJECT_FILE.search(match[0]) and not match[0].startswith("//"):
             line = _LINE.match(text, match.end())
             name = match[0].removeprefix("@").removeprefix(".../")  # a mention, and a path that git shortened
             names[name] = names.get(name) or (int(line[1]) if line else None)
@@ -180,28 +187,28 @@ def _files_in_command(line: str) -> dict[str, int | None]:
         for word in (*command.words, command.writes, command.appends)
         if not command.starts("sed") or PATH.fullmatch(word)
     )
-    return _files_in_text(" ".join(words)[:_LONGEST])
+    return _files_in_text(" ".join(words)[:_MAX_SEARCHED])
 
 
 @cached_on_segment
 def _files_in_segment(segment: Segment) -> dict[str, int | None]:
     """Return the files that the start of a segment names, each with the first line given for it."""
-    return _files_in_text(_DIFF_SIDE.sub(r"\1 \2", segment.text[:_LONGEST]))
+    return _files_in_text(_DIFF_SIDE.sub(r"\1 \2", segment.text[:_MAX_SEARCHED]))
 
 
 def _clues_from_tools(segments: list[Segment]) -> Iterator[Clue]:
     """Yield a clue for each file that a call uses or that a recent result names."""
     for segment in segments:
         age, done = segments[-1].turn - segment.turn, action(segment)
-        if done.verb in _USES and (segment.kind == "call" or not segment.partner):
-            weight, reason, kind = _USES[done.verb]
+        if done.verb in _CLUE_BY_VERB and (segment.kind == "call" or not segment.partner):
+            weight, reason, kind = _CLUE_BY_VERB[done.verb]
             place = max(done.added.splitlines()[:20], key=len, default="").strip() or None
             for path in dict.fromkeys([*done.paths, *_files_in_command(done.command)]):
                 if _SUFFIX.search(path) or (path.strip() and path in _opened_paths(segment)):
-                    yield Clue(path, weight * fading(age), reason, segment, place, kind=kind)
+                    yield Clue(path, weight * recency_weight(age), reason, segment, place, kind=kind)
         if segment.kind == "result" and age < 12 and done.verb != "plan":
             names = _files_in_segment(segment)
-            weight = {"search": 0.8, "run": 0.2, "other": 0.6}.get(done.verb, 0.1) * fading(age, 1)
+            weight = {"search": 0.8, "run": 0.2, "other": 0.6}.get(done.verb, 0.1) * recency_weight(age, 1)
             if done.verb == "search":
                 reason, kind = "found by a search", ClueKind.OTHER
             else:
@@ -220,10 +227,10 @@ def _clues_from_dialogue(segments: list[Segment], dialogue: Dialogue) -> Iterato
     for segment, weight, half, reason in sources:
         names = _files_in_segment(segment)
         for path, line in names.items():
-            share = weight * fading(segments[-1].turn - segment.turn, half) / len(names) ** 0.25
+            share = weight * recency_weight(segments[-1].turn - segment.turn, half) / len(names) ** 0.25
             yield Clue(path, share, reason, segment, line)
     for number, (call, item) in enumerate(find_plan(segments).still_open()):
-        weight = fading(number, 3) * fading(segments[-1].turn - call.turn, 15)
+        weight = recency_weight(number, 3) * recency_weight(segments[-1].turn - call.turn, 15)
         yield from (
             Clue(path, weight, "an open plan item names it", call, line) for path, line in _files_in_text(item).items()
         )
@@ -231,7 +238,7 @@ def _clues_from_dialogue(segments: list[Segment], dialogue: Dialogue) -> Iterato
 
 def _clues_from_failure(run: Run, now: int) -> Iterator[Clue]:
     """Yield a clue for each file that a failed run names in its output or its command."""
-    weight = 0.6 * fading(now - run.result.turn)
+    weight = 0.6 * recency_weight(now - run.result.turn)
     seen: dict[tuple[str, object], Clue] = {}
     for evidence in outcome(run.result).evidence:
         test = _TEST_NAME.findall(PATH.sub("", evidence.line)) if evidence.sign == Sign.TEST else []
@@ -242,7 +249,7 @@ def _clues_from_failure(run: Run, now: int) -> Iterator[Clue]:
             seen.setdefault((path, place), Clue(path, share, reason, run.result, place))
     yield from list(seen.values())[:12]
     for check in checks(run.command):
-        if script := _TASKS.get(check.runner.split()[0]):
+        if script := _TASK_FILES.get(check.runner.split()[0]):
             yield Clue(script, weight / 3, "defines the failing command", run.call, check.runner.split()[-1])
     for path in _files_in_command(run.command):
         yield Clue(path, weight / 2, "the failing command runs it", run.call)

@@ -6,10 +6,10 @@ from acmctl.base.errors import AcmError
 from acmctl.base.tokens import Tokenizer
 from acmctl.compaction.tiers import fill
 from acmctl.handoff.checkpoint import constraints, work
-from acmctl.handoff.checkpoint.dialogue import conversation, statements
+from acmctl.handoff.checkpoint.dialogue import message_passages, open_questions_and_attempts
 from acmctl.handoff.checkpoint.identifiers import identifiers
 from acmctl.handoff.checkpoint.items import CheckpointItem, Passage
-from acmctl.handoff.checkpoint.page import HEADINGS, account, in_order, page
+from acmctl.handoff.checkpoint.page import HEADINGS, in_page_order, render_page, summarise
 from acmctl.handoff.checkpoint.selection import Selection
 from acmctl.handoff.checkpoint.table import TIERS
 from acmctl.signals.code_mode import unfolded
@@ -24,6 +24,8 @@ __all__ = ["Checkpoint", "CheckpointItem", "find_items", "make_checkpoint"]
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The state of a run in quotes from its trace, both as items and as a Markdown page."""
+
     items: list[CheckpointItem]
     markdown: str
     left_out: int
@@ -32,18 +34,21 @@ class Checkpoint:
 
 
 def find_items(trace: ParsedTrace) -> list[CheckpointItem]:
-    """Return all items, with no budget. Of many episodes it reads the last in which a tool ran."""
-    return [item for passage in in_order(_read(trace)[0]) for item in passage.items]
+    """Return every item that a checkpoint with no budget would hold.
+
+    In a trace with several conversations, it reads the last in which a tool ran.
+    """
+    return [item for passage in in_page_order(_passages_and_summary(trace)[0]) for item in passage.items]
 
 
 def make_checkpoint(trace: ParsedTrace, budget: int, tokenizer: Tokenizer, *, tagged: bool = False) -> Checkpoint:
     """Return the checkpoint that fits the budget. `tagged` adds the tags by which acmctl knows its own words again."""
-    (passages, lead), selection = _read(trace), Selection(tokenizer)
+    (passages, lead), selection = _passages_and_summary(trace), Selection(tokenizer)
 
     def written() -> Checkpoint:
-        shown = in_order(selection.shown[passage] for passage in passages if passage in selection.shown)
+        shown = in_page_order(selection.shown[passage] for passage in passages if passage in selection.shown)
         left_out = [item for passage in passages if passage not in selection.shown for item in passage.items]
-        text, items = page(lead, shown, left_out), [item for passage in shown for item in passage.items]
+        text, items = render_page(lead, shown, left_out), [item for passage in shown for item in passage.items]
         return Checkpoint(items, f"{OPEN}\n{text}{CLOSE}\n" if tagged else text, len(left_out), lead)
 
     if (frame := tokenizer.count(written().markdown)) > budget:
@@ -54,22 +59,27 @@ def make_checkpoint(trace: ParsedTrace, budget: int, tokenizer: Tokenizer, *, ta
     return checkpoint
 
 
-def _read(trace: ParsedTrace) -> tuple[list[Passage], str]:
-    """Return all that could be shown of the main episode, and the sentences that sum it up."""
+def _passages_and_summary(trace: ParsedTrace) -> tuple[list[Passage], str]:
+    """Return every passage that a checkpoint could show, and a few sentences that sum up the run."""
     number, count = main_episode(trace), len(trace.episodes)
     segments = trace.episodes[number].thread.segments if count else []
     dialogue, direct = Dialogue(segments), unfolded(segments)
     runs = find_runs(direct)
     orders = [*constraints.from_user(dialogue), *constraints.from_files(direct)]
-    done = [*work.plan(segments), *work.running(segments), *work.calls(direct, runs), *work.files(runs)]
+    done = [
+        *work.plan_items(segments),
+        *work.background_tasks(segments),
+        *work.actions_and_last_calls(direct, runs),
+        *work.changed_files(runs),
+    ]
     distinct: dict[object, Passage] = {}
     for passage in (
-        *conversation(dialogue),
+        *message_passages(dialogue),
         *orders,
         *done,
-        *work.results(runs),
+        *work.checks_and_failures(runs),
         *identifiers(direct),
-        *statements(dialogue),
+        *open_questions_and_attempts(dialogue),
     ):
         may_repeat = passage.section == "action" or passage.section not in HEADINGS
         distinct.setdefault(
@@ -78,4 +88,4 @@ def _read(trace: ParsedTrace) -> tuple[list[Passage], str]:
     passages = [passage for passage in distinct.values() if passage.items]
     constraints.add_revisions(passages, dialogue, segments + direct)
     which = f"Episode {number + 1} of {count}. " if count > 1 else ""
-    return passages, which + account(passages, dialogue, len({segment.step for segment in segments if segment.step}))
+    return passages, which + summarise(passages, dialogue, len({segment.step for segment in segments if segment.step}))

@@ -1,10 +1,10 @@
-"""The orders that still hold: the user's, and those of rules files and the system text."""
+"""Finds the rules that still hold: the user's, and those of rules files and the system text."""
 
 import re
 from collections.abc import Iterator
 
 from acmctl.handoff.checkpoint.dialogue import sentences
-from acmctl.handoff.checkpoint.items import Passage, quoted
+from acmctl.handoff.checkpoint.items import Passage, quote_item
 from acmctl.scanning.rules_files import find_rules
 from acmctl.signals import harness
 from acmctl.signals.actions import RULES_FILE, action, prints_file
@@ -25,7 +25,10 @@ _LISTED = re.compile(r"^(?: *\d+[\t→])?[-*] .+\.$(?!\n(?: *\d+[\t→])?  +[^\d
 
 
 def from_user(dialogue: Dialogue) -> Iterator[Passage]:
-    """Yield the user's orders, newest first. A limit on one task ends with it, unless the conversation opened so."""
+    """Yield a passage for each of the user's rules that still holds, newest first.
+
+    A limit that was set for one task ends with that task, unless it stood in the first request.
+    """
     exchanges, task = [exchange for exchange in dialogue.exchanges if exchange.request], dialogue.task
     for exchange in reversed(exchanges):
         for segment in reversed(exchange.typed):
@@ -35,17 +38,17 @@ def from_user(dialogue: Dialogue) -> Iterator[Passage]:
             elif command or len(segment.text) > PASTED or (exchange.is_terse and asks(exchange.question[-1].text)):
                 orders = [one for one in orders if standing_cue(one) == "strong"]
             for sentence in dict.fromkeys(orders):
-                yield Passage("constraint", (quoted("constraint", segment, sentence),))
+                yield Passage("constraint", (quote_item("constraint", segment, sentence),))
 
 
 def from_files(segments: list[Segment]) -> Iterator[Passage]:
-    """Yield the rules of files, the firm and short ones first, then those of system text that is no stock prompt."""
-    rules = [(s, quote, "rules") for s in reversed(segments) if _holds_rules(s) for quote in _rules(s)]
+    """Yield a passage for each rule in a rules file, firm and short ones first, and then in custom system text."""
+    rules = [(s, quote, "rules") for s in reversed(segments) if _holds_rules(s) for quote in _rule_texts(s)]
     rules.sort(key=lambda rule: (not is_firm(rule[1]), len(rule[1]) // 200))
     for segment in (s for s in segments if s.kind in INSTRUCTIONS and not is_stock_prompt(s.text)):
         rules += [(segment, one, "system") for one in sentences(segment) if is_firm(one)]
     for segment, quote, source in rules:
-        yield Passage("rule", (quoted("constraint", segment, quote, source=source),))
+        yield Passage("rule", (quote_item("constraint", segment, quote, source=source),))
 
 
 def add_revisions(passages: list[Passage], dialogue: Dialogue, segments: list[Segment]) -> None:
@@ -56,11 +59,14 @@ def add_revisions(passages: list[Passage], dialogue: Dialogue, segments: list[Se
     for passage in passages:
         orders = (item for item in passage.items if item.source not in ("agent", "tool"))
         later = dict.fromkeys(one for item in orders for one in revising(by_id[item.segment_id], item.quote, revisions))
-        passage.items = [*passage.items, *(quoted("decision", one.segment, one.words, "revises") for one in later)]
+        passage.items = [*passage.items, *(quote_item("decision", one.segment, one.words, "revises") for one in later)]
 
 
 def _holds_rules(segment: Segment) -> bool:
-    """A command that prints anything besides a rules file could pass that off as rules."""
+    """Return True for injected memory, and for the result of a call that read rules files and nothing else.
+
+    A command that also printed other text could pass that text off as rules.
+    """
     if segment.kind != "result":
         return segment.kind == "memory"
     done = action(segment)
@@ -75,7 +81,8 @@ def _holds_rules(segment: Segment) -> bool:
     )
 
 
-def _rules(segment: Segment) -> Iterator[str]:
+def _rule_texts(segment: Segment) -> Iterator[str]:
+    """Yield each rule in a segment that shows a rules file, without its line number or bullet."""
     for text in segment.texts:
         if segment.kind == "result":
             text = without_notes(text)

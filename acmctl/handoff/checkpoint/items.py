@@ -18,6 +18,8 @@ Section = Literal[
 
 @dataclass(frozen=True)
 class CheckpointItem:
+    """One quote in a checkpoint, with what it is and where in the trace it stands."""
+
     type: ItemType
     quote: str
     """Verbatim in the segment, but for masked secrets."""
@@ -32,35 +34,43 @@ class CheckpointItem:
 
 @dataclass(eq=False)
 class Passage:
+    """Items that a checkpoint shows or leaves out together, such as a command and its error lines."""
+
     section: Section
     items: Sequence[CheckpointItem]
     """What it is about, then the evidence."""
     note: str = ""
-    """Our own words, or the name of a tool."""
+    """The label that is shown beside it, such as `first request` or the name of a tool."""
     needs: "Passage | None" = None
     """The message without which it would be misread."""
     place: int = 0
     """Where a message stands in the conversation."""
-    at_hand: bool = False
-    """True for a message of the task at hand."""
-    worth: float = 0
+    in_current_task: bool = False
+    """True for a message that belongs to the task which the agent is working on."""
+    weight: float = 0
     """How much a message is likely to matter to the next agent. Other passages have 0, and are never cut."""
 
     def __post_init__(self) -> None:
         self.items = [item for item in self.items if item.quote]
 
 
-def quoted(
+def quote_item(
     type: ItemType, segment: Segment, quote: str, status: str | None = None, source: str = "", most: int | None = None
 ) -> CheckpointItem:
-    """Return a quote as an item. It is masked before it is cut to `most` characters, so no part of a secret stays."""
+    """Return an item that quotes a segment, cut to `most` characters. Secrets are masked before the cut."""
     item = CheckpointItem(
-        type, _masked(segment, quote.strip()), segment.id, segment.record.line, status, source or _who(segment)
+        type,
+        _mask_quote(segment, quote.strip()),
+        segment.id,
+        segment.record.line,
+        status,
+        source or _source_of(segment),
     )
     return replace(item, quote=item.quote[:most].rstrip(), cut=True) if most and len(item.quote) > most else item
 
 
-def _who(segment: Segment) -> str:
+def _source_of(segment: Segment) -> str:
+    """Return who wrote a segment: `user`, `summary`, `system`, `agent` or `tool`."""
     if segment.kind in ("user", "summary"):
         return segment.kind
     return "system" if segment.kind in INSTRUCTIONS else "agent" if segment.by_agent else "tool"
@@ -68,11 +78,12 @@ def _who(segment: Segment) -> str:
 
 @cached_on_segment
 def _secrets(segment: Segment) -> list[Secret]:
+    """Return the secrets in a segment's text."""
     return list(find_secrets(segment.text))
 
 
-def _masked(segment: Segment, quote: str) -> str:
-    """Return the quote without secrets. What marks a value as one may lie elsewhere in the segment."""
+def _mask_quote(segment: Segment, quote: str) -> str:
+    """Return a quote with its secrets masked, also those that only the rest of its segment reveals as secrets."""
     if _secrets(segment) and (start := segment.text.find(quote)) >= 0:
         for secret in reversed(_secrets(segment)):
             if secret.end > start and secret.start < start + len(quote):

@@ -11,7 +11,7 @@ from acmctl.handoff.checkpoint.items import CheckpointItem, Passage, Section
 from acmctl.memory.prompt import inline
 from acmctl.signals.dialogue import Dialogue
 
-EARLIER, AT_HAND = "Earlier in the conversation", "The task at hand"
+EARLIER, CURRENT_TASK = "Earlier in the conversation", "The task at hand"
 HEADINGS: dict[Section, str] = {
     "briefing": "What defines the task",
     "document": "Files that define the task",
@@ -34,25 +34,27 @@ HEADINGS: dict[Section, str] = {
 
 
 def heading(passage: Passage) -> str:
-    return HEADINGS.get(passage.section) or (AT_HAND if passage.at_hand else EARLIER)
+    """Return the heading under which a passage stands on the page."""
+    return HEADINGS.get(passage.section) or (CURRENT_TASK if passage.in_current_task else EARLIER)
 
 
-def in_order(passages: Iterable[Passage]) -> list[Passage]:
-    """Return the passages as they stand on the page."""
-    titles = [EARLIER, AT_HAND, *HEADINGS.values()]
+def in_page_order(passages: Iterable[Passage]) -> list[Passage]:
+    """Return the passages sorted as they stand on the page: by heading, and messages by when they were said."""
+    titles = [EARLIER, CURRENT_TASK, *HEADINGS.values()]
     return sorted(passages, key=lambda passage: (titles.index(heading(passage)), passage.place))
 
 
-def page(lead: str, passages: Sequence[Passage], left_out: Sequence[CheckpointItem]) -> str:
+def render_page(lead: str, passages: Sequence[Passage], left_out: Sequence[CheckpointItem]) -> str:
+    """Return the checkpoint's Markdown: the summary `lead`, the passages, and a count of what is left out."""
     parts = [f"# Checkpoint\n\n{lead}"]
-    parts += ["\n".join([f"## {title}", *map(render, shown)]) for title, shown in groupby(passages, heading)]
+    parts += ["\n".join([f"## {title}", *map(render_passage, shown)]) for title, shown in groupby(passages, heading)]
     if missing := Counter(item.type for item in left_out):
         kinds = ", ".join(f"{count} {type}" for type, count in missing.most_common())
         parts.append(f"Left out for lack of room: {plural(missing.total(), 'item')} ({kinds}).")
     return "\n\n".join(parts) + "\n"
 
 
-def render(passage: Passage) -> str:
+def render_passage(passage: Passage) -> str:
     """Return a passage as a list item, with its evidence below it. The two ends of a message make one quote."""
     items: list[CheckpointItem] = []
     for item in passage.items:
@@ -62,19 +64,21 @@ def render(passage: Passage) -> str:
         items.append(item)
     first = items[0]
     label = first.status if passage.section in ("file", "step") else first.source if passage.section == "rule" else ""
-    notes = ", ".join(filter(None, (first.segment_id, label, _label(passage))))
-    lines = [f"- ({notes}){_code(first, '  ')}"]
+    notes = ", ".join(filter(None, (first.segment_id, label, _safe_note(passage))))
+    lines = [f"- ({notes}){_as_code(first, '  ')}"]
     for before, item in pairwise(items):
         source = item.segment_id + (", the user said later" if item.status == "revises" else "")
-        lines.append(f"  -{'' if source == before.segment_id else f' ({source})'}{_code(item, '    ')}")
+        lines.append(f"  -{'' if source == before.segment_id else f' ({source})'}{_as_code(item, '    ')}")
     return "\n".join(lines)
 
 
-def _label(passage: Passage) -> str:
+def _safe_note(passage: Passage) -> str:
+    """Return a passage's note without the characters that could act as Markdown."""
     return re.sub(r"[^\w ,.'-]", " ", passage.note)
 
 
-def _code(item: CheckpointItem, indent: str) -> str:
+def _as_code(item: CheckpointItem, indent: str) -> str:
+    """Return an item's quote as Markdown code: inline if it is one line, and otherwise as an indented block."""
     lines = [inline(line.rstrip("\r").expandtabs(4)) for line in item.quote.split("\n") if line.strip()]
     ticks = "`" * (max(map(len, re.findall("`+", item.quote)), default=0) + 1)
     cut = " (cut)" if item.cut else ""
@@ -85,15 +89,15 @@ def _code(item: CheckpointItem, indent: str) -> str:
     return cut + "".join(f"\n{indent}{line}".rstrip(" ") for line in (fence, *lines, fence))
 
 
-def account(passages: Sequence[Passage], dialogue: Dialogue, steps: int) -> str:
-    """Return the run in a few sentences, from all its passages, shown or not."""
+def summarise(passages: Sequence[Passage], dialogue: Dialogue, steps: int) -> str:
+    """Return a few sentences that count the run's requests, changed files, results and plan items."""
     count = Counter(passage.section for passage in passages)
     sentences = [
         f"{plural(sum(bool(one.request) for one in dialogue.exchanges), 'request')} in {plural(steps, 'step')}."
     ]
     if changes := Counter(passage.items[0].status for passage in passages if passage.section == "file"):
         sentences.append("Files: " + ", ".join(f"{number} {status}" for status, number in changes.items()) + ".")
-    if actions := Counter(_label(passage) for passage in passages if passage.section == "action"):
+    if actions := Counter(_safe_note(passage) for passage in passages if passage.section == "action"):
         sentences.append("Done outside: " + ", ".join(f"{number} {name}" for name, number in actions.items()) + ".")
     if count["passed"] or count["failure"]:
         sentences.append(f"Last results: {count['passed']} passed, {count['failure']} failing.")

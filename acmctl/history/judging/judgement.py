@@ -4,11 +4,13 @@ from typing import Literal, NamedTuple, get_args
 
 from acmctl.history.passages import Passage, StoredExchange
 
-Said = tuple[StoredExchange, Passage]
+PassageInExchange = tuple[StoredExchange, Passage]
 Shown = Literal["always", "on request", "never"]
 
 
 class Judgement(NamedTuple):
+    """Why a passage no longer holds, and when it may still be shown."""
+
     status: Literal["revoked", "outdated"]
     why: str
     shown: Shown = "always"
@@ -16,4 +18,5 @@ class Judgement(NamedTuple):
 
     @property
     def strictness(self) -> int:
+        """Return a number that is higher the less the passage may be shown."""
         return get_args(Shown).index(self.shown)

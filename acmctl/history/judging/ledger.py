@@ -41,6 +41,8 @@ def ledger_of(folder: str | None) -> str:
 
 
 class LedgerJudge:
+    """Says which passages one ledger has revoked or purged."""
+
     def __init__(self, location: str) -> None:
         self._store, events = open_store(location), list[Event]()
         if self._store.exists():
@@ -56,19 +58,20 @@ class LedgerJudge:
                     self._quoting[message].append(event)
 
     def judge(self, passage: Passage, session: Session) -> Judgement | None:
+        """Return the strictest judgement of the ledger against a passage, or None if the passage still holds."""
         message = message_name(passage.at, session.file)
         if self._purged.are_in(passage.text, passage.at, session.file):
             return Judgement("revoked", "it was purged", "never")
         judgements = []
-        for event in self._evidence_in(passage, message):
+        for event in self._events_quoting(passage, message):
             state = self._state_around(event)
             entry = state.names.get(event.names[0])
-            if entry and entry.status == "revoked" and (judgement := self._revoked(state, entry, event, passage)):
+            if entry and entry.status == "revoked" and (judgement := self._judge_revoked(state, entry, event, passage)):
                 judgements.append(judgement)
         return max(judgements, key=lambda one: one.strictness, default=None)
 
     def _state_around(self, event: Event) -> "State":
-        """Return the state of the event's entry and of those that bear on it, which is quick in a large ledger."""
+        """Return the state of the event's entry and the related ones alone, which is quick even in a large ledger."""
         from acmctl.memory.state import compute_state
         from acmctl.policy import load_policy
 
@@ -76,8 +79,8 @@ class LedgerJudge:
         with self._store.reading() as index:
             return compute_state(lookup.events_around(index, policy, [event]), policy, now())
 
-    def _evidence_in(self, passage: Passage, message: str) -> Iterator[Event]:
-        """Return the observations that quote this passage."""
+    def _events_quoting(self, passage: Passage, message: str) -> Iterator[Event]:
+        """Yield the ledger's observations that quote this passage. `message` names the message that holds it."""
         words = _spaced(words_of(passage.text))
         for event in self._quoting[message]:
             if PASSAGE_KEY.fullmatch(event.key) and passage.role != "question":
@@ -89,13 +92,13 @@ class LedgerJudge:
             if len(quoted) >= DISTINCT_WORDS and _spaced(quoted) in words and (passage.at or event.at) <= event.at:
                 yield event
 
-    def _revoked(self, state: "State", entry: "Entry", evidence: Event, passage: Passage) -> Judgement | None:
-        """Return the judgement on a passage that a revoked entry quotes. None if its successor rests on it too."""
+    def _judge_revoked(self, state: "State", entry: "Entry", evidence: Event, passage: Passage) -> Judgement | None:
+        """Return the judgement on a passage that a revoked entry quotes, or None if its replacement quotes it too."""
         subject = "it" if PASSAGE_KEY.fullmatch(entry.key) else _statement(entry)
         day = f" on {entry.revocation.revoked_at:%Y-%m-%d}" if entry.revocation else ""
         if not (successor := self._successor(state, entry)):
             says_more = len(passage.text) > 2 * len(_quote(evidence))
-            why = f"{subject} was withdrawn{day} ({_short(entry.why)})"
+            why = f"{subject} was withdrawn{day} ({_shortened(entry.why)})"
             return Judgement("revoked", why, "always" if says_more else "on request")
         if any((one.at, one.quote) == (evidence.at, _quote(evidence)) for one in successor.evidence):
             return None
@@ -116,19 +119,23 @@ class LedgerJudge:
 
 
 def _quote(event: Event) -> str:
+    """Return the text that an event quotes as its evidence, which may be empty."""
     return (event.evidence or Quote()).quote or ""
 
 
 def _spaced(words: list[str]) -> str:
+    """Return the words joined and surrounded by spaces, so that a substring test matches only whole words."""
     return f" {' '.join(words)} "
 
 
 def _statement(entry: "Entry") -> str:
+    """Return an entry as `key = "value"`, shortened, and without the key if it has none."""
     from acmctl.memory.prompt import is_unkeyed
 
-    return ("" if is_unkeyed(entry.key) else f"{entry.key} = ") + f'"{_short(entry.value)}"'
+    return ("" if is_unkeyed(entry.key) else f"{entry.key} = ") + f'"{_shortened(entry.value)}"'
 
 
-def _short(text: str) -> str:
+def _shortened(text: str) -> str:
+    """Return the text on one line, cut to 160 characters."""
     text = " ".join(text.split())
     return text if len(text) <= 160 else f"{text[:157]}..."

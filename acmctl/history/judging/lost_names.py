@@ -1,4 +1,4 @@
-"""Puts passages to a scan's checks of paths and symbols, and keeps what went after they were said."""
+"""Finds the paths and symbols that a passage names, and that the repository has lost since it was said."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
 from acmctl.history.passages import Passage, StoredExchange
 from acmctl.scanning.checkout import CheckoutTree, MemoryPassage
@@ -24,7 +23,7 @@ _TELLS_OF_REMOVAL = re.compile(
 
 
 def proofs_against(passages: Sequence[tuple[StoredExchange, Passage]], root: Path) -> list[str]:
-    """Return for each passage the proof that a name in it has gone since, or an empty text."""
+    """Return, for each passage, git's proof that a path or symbol in it has gone since, or else an empty text."""
     checkout = CheckoutTree(root)
     told = {exchange: _lines_of(exchange) for exchange in dict.fromkeys(exchange for exchange, _ in passages)}
     lines = [
@@ -33,12 +32,14 @@ def proofs_against(passages: Sequence[tuple[StoredExchange, Passage]], root: Pat
         for line in told[exchange][passage]
         if passage.at
     ]
-    lost: defaultdict[int, dict[str, Finding]] = defaultdict(dict)
-    for finding in [*stale_paths(lines, checkout), *stale_symbols(lines, checkout)]:
+    proofs = [(finding, finding.evidence) for finding in stale_paths(lines, checkout)]  # it names the path already
+    proofs += [(finding, f"{finding.message}: {finding.evidence}") for finding in stale_symbols(lines, checkout)]
+    lost: defaultdict[int, dict[str, str]] = defaultdict(dict)
+    for finding, proof in proofs:
         number, name = int(finding.file), finding.subject or ""
         said = (line for some in told[passages[number][0]].values() for line in some)
         if finding.level == "error" and not any(_reports_removal(line, name) for line in said):
-            lost[number].setdefault(name, finding)
+            lost[number].setdefault(name, proof)
     return [_proof(lost[number]) for number in range(len(passages))]
 
 
@@ -54,17 +55,19 @@ def _lines_of(exchange: StoredExchange) -> dict[Passage, list[MemoryLine]]:
 
 
 def _reports_removal(line: MemoryLine, name: str) -> bool:
+    """Return True if a line names something and itself says that it was removed, renamed or moved."""
     return name in line.text and any(map(_TELLS_OF_REMOVAL.search, _context(line, name)))
 
 
 def _context(line: MemoryLine, name: str) -> Iterator[str]:
+    """Yield a line, the line that introduces its list, and its headings, each without the name."""
     yield from (text.replace(name, " ") for text in (line.text, line.lead, *line.headings))
 
 
-def _proof(lost: dict[str, Finding]) -> str:
+def _proof(lost: dict[str, str]) -> str:
+    """Return the evidence for the first lost name and a list of the others, or an empty text if none is lost."""
     if not lost:
         return ""
-    (name, first), *others = lost.items()
-    proof = first.evidence if first.evidence.startswith(name) else f"{first.message}: {first.evidence}"
+    (_, proof), *others = lost.items()
     also = f". Also gone: {', '.join(other for other, _ in others[:3])}{', ...' * (len(others) > 3)}" if others else ""
     return mask(proof + also).encode(errors="replace").decode()

@@ -13,20 +13,22 @@ from acmctl import __version__
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
 from acmctl.base.folders import Cache
-from acmctl.history.judging.judgement import Said
+from acmctl.history.judging.judgement import PassageInExchange
 from acmctl.memory.scopes import working_tree
 
 _MAY_NAME = re.compile(r"\w/|\w[._]\w|[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}")
 
 
 class _Cached(msgspec.Struct):
+    """The proofs that were found for one repository, and the commit and release that they hold for."""
+
     head: str
     proofs: dict[str, str]
     """By a passage's ref and time. It is empty for one that names nothing which has gone."""
 
 
-def outdated(folder: Path, passages: Sequence[Said]) -> dict[Said, str]:
-    """Return git's proof for each passage that it can judge. The proof is empty if the passage still holds."""
+def outdated_proofs(folder: Path, passages: Sequence[PassageInExchange]) -> dict[PassageInExchange, str]:
+    """Return, for each passage that git can judge, the proof that it is outdated, or an empty text if it holds."""
     keys = {
         (exchange, one): f"{one.ref} {one.at}" for exchange, one in passages if one.at and _MAY_NAME.search(one.text)
     }

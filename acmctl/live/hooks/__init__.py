@@ -28,11 +28,11 @@ def answer(data: bytes) -> str:
     project = os.environ.get("CLAUDE_PROJECT_DIR") if client == "claude" else None
     with contextlib.chdir(project or text_at(call, "cwd") or "."):
         if event == "SessionStart":
-            from acmctl.live.hooks.starting import start
+            from acmctl.live.hooks.starting import session_start_reply
 
             by_plugin = client == "claude" and os.environ.get(plugin.COMPACTED) == "1"
             summarised = bool(path) and text_at(call, "source") == "compact" and not by_plugin
-            return start(client, text_at(call, "session_id"), transcript, summarised)
+            return session_start_reply(client, text_at(call, "session_id"), transcript, summarised)
         if event == "SessionEnd":
             from acmctl.live.hooks.ending import ingest, ingest_detached
 

@@ -11,7 +11,7 @@ from acmctl.trace.sessions import start_of
 
 
 def ingest(transcript: Path) -> None:
-    """Ingest the session. One in which nothing was said has no file, or no conversation in it."""
+    """Record a finished session in the ledger. Nothing is done if it has no file or no conversation."""
     from acmctl.api.ledger import Ledger
     from acmctl.api.ledger.sessions import ingest_session
 

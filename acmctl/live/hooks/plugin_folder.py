@@ -16,7 +16,7 @@ from acmctl.live.plugin import NAME
 from acmctl.trace.jsontext import get, list_at, loads, text_at
 
 _FALLBACK = "so its own summary will run, with a checkpoint after it."
-_PATIENCE = 20  # seconds for one answer of the client
+_TIMEOUT = 20  # seconds for one answer of the client
 
 
 def plugin_folder(place: Place) -> Path:
@@ -25,6 +25,7 @@ def plugin_folder(place: Place) -> Path:
 
 
 def is_installed(folder: Path) -> bool:
+    """Return True if the folder holds acmctl's plugin."""
     try:
         return text_at(loads((folder / ".claude-plugin" / "plugin.json").read_bytes()), "name") == NAME
     except (OSError, ValueError):
@@ -32,6 +33,7 @@ def is_installed(folder: Path) -> bool:
 
 
 def refuse_if_taken(folder: Path) -> None:
+    """Raise `AcmError` if the folder holds files that are not acmctl's plugin."""
     if not is_installed(folder) and (folder.is_file() or any(file.is_file() for file in folder.rglob("*"))):
         raise AcmError(f"{folder}: is not acmctl's plugin. Nothing was changed. Move it away and run this again.")
 
@@ -63,16 +65,18 @@ def uninstall(folder: Path) -> bool:
     return True
 
 
-def obstacle(folder: Path) -> str:
+def why_not_loaded(folder: Path) -> str:
     """Return why the installed Claude Code may not load the plugin, or an empty string if it says that it will."""
     if not (claude := shutil.which("claude")):
         return "`claude` is not on PATH, so acmctl could not check that it loads the plugin."
-    report = _ask(claude, "validate", str(folder))
+    report = _run_plugin_command(claude, "validate", str(folder))
     modules = [module for content in list_at(report, "contents") for module in list_at(content, "modules")]
     if not any("session.compact" in list_at(module, "uses", "events") for module in modules):
         return f"This Claude Code does not accept the plugin, {_FALLBACK} `claude update` may mend that."
-    listed = [entry for entry in list_at(_ask(claude, "list")) if text_at(entry, "id").endswith("@skills-dir")]
-    if any(get(entry, "enabled") and _lies_in(entry, folder) for entry in listed):
+    listed = [
+        entry for entry in list_at(_run_plugin_command(claude, "list")) if text_at(entry, "id").endswith("@skills-dir")
+    ]
+    if any(get(entry, "enabled") and _is_installed_in(entry, folder) for entry in listed):
         return ""
     if folder != (own := plugin_folder("user")) and is_installed(own) and not same_file(folder, own):
         return f"Claude Code loads the plugin in {own} instead, with its sizes."
@@ -82,18 +86,17 @@ def obstacle(folder: Path) -> str:
     return "Claude Code does not load this copy of the plugin. `claude plugin list` says why."
 
 
-def _lies_in(entry: Any, folder: Path) -> bool:
+def _is_installed_in(entry: Any, folder: Path) -> bool:
+    """Return True if an entry of `claude plugin list` is the plugin in this folder."""
     return Path(text_at(entry, "installPath")).resolve() == folder.resolve()
 
 
-def _ask(claude: str, *words: str) -> Any:
+def _run_plugin_command(claude: str, *words: str) -> Any:
     """Return what a `claude plugin` command prints as JSON, or None if this client has no such answer."""
     command = [claude, "plugin", *words, "--json"]
     environment = {**os.environ, "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1"}
     try:
-        done = subprocess.run(
-            command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=_PATIENCE
-        )
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, env=environment, timeout=_TIMEOUT)
         return loads(done.stdout)
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return None

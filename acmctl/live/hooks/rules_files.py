@@ -20,7 +20,7 @@ _IMPORT = re.compile(r"(?<!\S)@((?:\\ |[^\s#])+)")
 
 
 def loaded_by_codex() -> set[Path]:
-    """Return the user's file, and one file for each folder from the repository's root down to this one."""
+    """Return the `AGENTS.md` files that Codex loads: the user's, and one in each folder from the root to this one."""
     above = [Path.cwd(), *Path.cwd().parents]
     root = next((index for index, folder in enumerate(above) if (folder / ".git").exists()), 0)
     loaded = set()
@@ -31,7 +31,10 @@ def loaded_by_codex() -> set[Path]:
 
 
 def loaded_by_claude_code(ingested: Iterable[Path], transcript: Path) -> set[Path]:
-    """Return its own files above this folder, those below it, which it loads on demand, and what they import."""
+    """Return the rules files that Claude Code loads itself in this folder, with the files that they import.
+
+    It loads those in folders below on demand. Only the folders that hold one of `ingested` are looked at for those.
+    """
     here, config = Path.cwd(), client_folders()[0].parent
     below = {folder for file in ingested for folder in file.parents if folder.is_relative_to(here)}
     above, names = {here, *here.parents}, [*_OWN_FILES, ".claude/rules/**/*.md"]
@@ -48,6 +51,7 @@ def loaded_by_claude_code(ingested: Iterable[Path], transcript: Path) -> set[Pat
 
 
 def _imports(file: Path) -> Iterator[Path]:
+    """Yield the files that a rules file imports with `@path`, outside code and comments."""
     with contextlib.suppress(AcmError, OSError, ValueError):
         text = read_text(file) if file.is_file() else ""
         for name in _IMPORT.findall(_NOT_PROSE.sub(" ", text)):

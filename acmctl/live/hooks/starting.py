@@ -18,7 +18,7 @@ from acmctl.memory import prompt
 from acmctl.memory.retrieval.deleted_rules import has_lost_its_files
 from acmctl.trace.jsontext import dumps
 
-LIMIT = 10_000  # of a longer text, the client shows the model only a preview
+MAX_CONTEXT_LENGTH = 10_000  # of a longer text, the client shows the model only a preview
 MEMORY_SHARE, CONSTRAINTS_SHARE = 2_500, 6_000  # what a checkpoint leaves to memory, and to its constraints
 
 _NOT_LOADED = (
@@ -26,21 +26,26 @@ _NOT_LOADED = (
 )
 
 
-class OfferedLine(NamedTuple):
+class MemoryLine(NamedTuple):
+    """One ledger entry as a line for the session, with the entry's kind."""
+
     kind: str
     text: str
 
 
-def length(text: str) -> int:
-    """As JavaScript counts: an emoji is two."""
+def utf16_length(text: str) -> int:
+    """Return a text's length as the client's JavaScript counts it, in which an emoji is two."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def start(client: Client, session: str, transcript: Path, summarised: bool) -> str:
-    """Return the hook's reply. If the memory or the checkpoint fails, the other is still given."""
+def session_start_reply(client: Client, session: str, transcript: Path, summarised: bool) -> str:
+    """Return the JSON that gives a starting session its memory, and a checkpoint if the client has just summarised.
+
+    If one of the two fails, the other is still given, and the user is told.
+    """
     lines, checkpoint, notices = [], "", []
     try:
-        lines = _remembered(client, session, transcript)
+        lines = _memory_lines(client, session, transcript)
     except (AcmError, OSError) as error:
         notices.append(f"acmctl added no memory: {error}")
     if summarised and client == "claude" and _has_plugin() and COMPACTED not in os.environ:
@@ -48,13 +53,13 @@ def start(client: Client, session: str, transcript: Path, summarised: bool) -> s
     if summarised:
         from acmctl.api.resuming import session_checkpoint
 
-        constraints = length(_block([line for line in lines if line.kind == "constraint"], lines))
-        share = min(length(_block(lines, lines)), max(MEMORY_SHARE, constraints), CONSTRAINTS_SHARE)
+        constraints = utf16_length(_memory_block([line for line in lines if line.kind == "constraint"], lines))
+        share = min(utf16_length(_memory_block(lines, lines)), max(MEMORY_SHARE, constraints), CONSTRAINTS_SHARE)
         try:
-            checkpoint = session_checkpoint(transcript, LIMIT - share - 1, length)
+            checkpoint = session_checkpoint(transcript, MAX_CONTEXT_LENGTH - share - 1, utf16_length)
         except (AcmError, OSError) as error:
             notices.append(f"acmctl added no checkpoint: {error}")
-    memory = _fitted(lines, LIMIT - length(checkpoint) - bool(checkpoint))
+    memory = _block_within(lines, MAX_CONTEXT_LENGTH - utf16_length(checkpoint) - bool(checkpoint))
     context = "\n".join(filter(None, (memory, checkpoint)))
     reply: dict[str, object] = {"systemMessage": prompt.inline(" ".join(notices))} if notices else {}
     reply["hookSpecificOutput"] = {"hookEventName": "SessionStart", "additionalContext": context}
@@ -62,10 +67,11 @@ def start(client: Client, session: str, transcript: Path, summarised: bool) -> s
 
 
 def _has_plugin() -> bool:
+    """Return True if acmctl's plugin is installed for this project or this user."""
     return any(plugin_folder.is_installed(plugin_folder.plugin_folder(place)) for place in get_args(Place))
 
 
-def _remembered(client: Client, session: str, transcript: Path) -> list[OfferedLine]:
+def _memory_lines(client: Client, session: str, transcript: Path) -> list[MemoryLine]:
     """Return the standing entries that the session may see and does not load itself, constraints first."""
     ledger = Ledger()
     if not ledger.exists():
@@ -78,35 +84,36 @@ def _remembered(client: Client, session: str, transcript: Path) -> list[OfferedL
         loaded = loaded_by_codex() if client == "codex" else loaded_by_claude_code(files.values(), transcript)
     skipped = {name for name, file in files.items() if file.resolve() in loaded}
     lines = [
-        OfferedLine(entry.kind, text)
+        MemoryLine(entry.kind, text)
         for entry, text in zip(retrieved, retrieved.lines, strict=True)
         if skipped.isdisjoint(entry.rules_files) and not has_lost_its_files(entry, home)
     ]
     return sorted(lines, key=lambda line: line.kind != "constraint")
 
 
-def _fitted(lines: list[OfferedLine], room: int) -> str:
-    """In order, passing over any line that is too long."""
-    if length(whole := _block(lines, lines)) <= room:
+def _block_within(lines: list[MemoryLine], room: int) -> str:
+    """Return the memory block with as many of the lines as fit in `room` characters. A line too long is skipped."""
+    if utf16_length(whole := _memory_block(lines, lines)) <= room:
         return whole
-    shown, room = [], room - length(_block([], lines))
+    shown, room = [], room - utf16_length(_memory_block([], lines))
     for line in lines:
-        if (size := length(line.text) + 1) <= room:
+        if (size := utf16_length(line.text) + 1) <= room:
             shown.append(line)
             room -= size
-    return _block(shown, lines)
+    return _memory_block(shown, lines)
 
 
-def _block(shown: list[OfferedLine], wanted: list[OfferedLine]) -> str:
+def _memory_block(shown: list[MemoryLine], wanted: list[MemoryLine]) -> str:
+    """Return the memory block with the `shown` lines, a count of the `wanted` ones left out, and how to search."""
     missing = Counter(line.kind for line in wanted) - Counter(line.kind for line in shown)
     kinds = ", ".join(f"{count} {kind}" for kind, count in missing.items())
-    program = _program()
+    program = _acmctl_command()
     note = [f"(Left out for lack of room: {kinds}. `{program} memory retrieve QUERY` finds them.)"] if missing else []
     search = f'To find what was said or decided in earlier sessions, run `{program} search "QUESTION"`.'
     return prompt.block([*(line.text for line in shown), *note, search], 0)
 
 
-def _program() -> str:
+def _acmctl_command() -> str:
     """Return how the agent's shell can run acmctl. It may lack the project's environment on its `PATH`."""
     found = shutil.which("acmctl")
     return "acmctl" if found and not Path(found).is_relative_to(Path.cwd()) else shlex.join(own_program())

@@ -22,7 +22,7 @@ from acmctl.policy import PolicyChoice
 from acmctl.policy.memory import EntryKind, Source
 
 AGENT: Source = "agent_inference"
-_STANDING = ("active", "candidate")
+_ACTIVE_OR_CANDIDATE = ("active", "candidate")
 
 
 class AgentMemory(Ledger):
@@ -35,16 +35,17 @@ class AgentMemory(Ledger):
         self._caller = self._defaults.caller(self._scope)
 
     @property
-    def is_tenants(self) -> bool:
+    def serves_a_tenant(self) -> bool:
         """True if the agent works for one tenant."""
         return "tenant" in self._caller
 
     @cached_property
     def _home_scope(self) -> Scope:
-        """Where the agent's entries go."""
+        """Return the scope in which the agent's new entries are recorded."""
         return self._defaults.resolve(self._scope or {"project": None})
 
     def recall(self, query: str | None, key: str | None) -> list[str]:
+        """Return a line for each active entry that matches the query and the glob `key`, with its id and source."""
         found = self.retrieve(query, key=key)
         if not found.text:
             return ["No active entry matches."]
@@ -53,6 +54,7 @@ class AgentMemory(Ledger):
         return lines + prompt.left_out_note(found.left_out, found.counted_all)
 
     def changes(self, target: str) -> list[str]:
+        """Return a line for each change to a key that the agent may see. `target` is the key or an entry's id."""
         if not self.exists():
             return ["Nothing has been recorded yet."]
         with self._store.reading() as index:
@@ -66,6 +68,7 @@ class AgentMemory(Ledger):
         ]
 
     def infer(self, key: str, value: str, kind: EntryKind, evidence: str | None) -> list[str]:
+        """Record a value as the agent's inference, and return lines that say what came of it."""
         fields: dict[str, Any] = {
             "type": "observe",
             "key": key,
@@ -76,46 +79,57 @@ class AgentMemory(Ledger):
         fields |= {"source": AGENT, "evidence": Quote(evidence)}
         checked = command_event(now(), **fields)  # before any file is made
         key, value = checked.key, checked.value or ""
-        with self._opened(key) as (index, known, state):
-            for entry in self._trusted(state, key):
+        with self._locked_state(key) as (index, known, state):
+            for entry in self._from_other_sources(state, key):
                 if entry.status == "active" and has_value(entry, value, self._policy):
                     return [f"Already known from {SOURCE_NAMES[entry.source]}, as {entry.id}. Nothing was written."]
-            self._refuse_rivalry(state, key, value)
-            return self._write(index, known, state, entry_id(key, self._home_scope, value), fields)
+            self._refuse_if_contradicts(state, key, value)
+            return self._append_if_allowed(index, known, state, entry_id(key, self._home_scope, value), fields)
 
     def report(self, target: str, success: bool, evidence: str | None) -> list[str]:
-        return self._decide_on(target, type="outcome", success=success, evidence=Quote(evidence))
+        """Record whether using one of the agent's entries worked, and return lines that say what came of it."""
+        return self._write_about_entry(target, type="outcome", success=success, evidence=Quote(evidence))
 
     def retract(self, target: str, reason: str) -> list[str]:
-        return self._decide_on(target, type="revoke", reason=reason, actor="an agent")
+        """Revoke one of the agent's entries, and return lines that say what came of it."""
+        return self._write_about_entry(target, type="revoke", reason=reason, actor="an agent")
 
-    def _decide_on(self, target: str, **fields: Any) -> list[str]:
+    def _write_about_entry(self, target: str, **fields: Any) -> list[str]:
+        """Append an event with these fields about the entry that `target` names, and return lines for the agent.
+
+        Raises `AcmError` unless it names exactly one entry that is the agent's own and is still in use.
+        """
         if not self.exists():
-            raise _unknown(target)
-        with self._opened(target) as (index, known, state):
+            raise _unknown_target_error(target)
+        with self._locked_state(target) as (index, known, state):
             found = self._find(state, target)
-            standing = [entry for entry in found if entry.status in _STANDING]
+            standing = [entry for entry in found if entry.status in _ACTIVE_OR_CANDIDATE]
             meant = [entry for entry in standing if entry.status == "active"] or standing
             if not meant:
-                raise _refused(f"{found[0].id} is already {found[0].status}.")
+                raise _refusal(f"{found[0].id} is already {found[0].status}.")
             if len(meant) > 1:
-                raise _refused(f"that key has several values: {', '.join(e.id for e in meant[:10])}. Name one by id.")
+                raise _refusal(f"that key has several values: {', '.join(e.id for e in meant[:10])}. Name one by id.")
             if (entry := meant[0]).source != AGENT:
-                raise _outranked(entry)
+                raise _not_yours_error(entry)
             if fields.get("success"):
-                self._refuse_rivalry(state, entry.key, entry.value)
+                self._refuse_if_contradicts(state, entry.key, entry.value)
             fields |= {"key": entry.key, "scope": entry.scope, "entry": entry.id, "source": AGENT}
-            return self._write(index, known, state, entry.id, fields)
+            return self._append_if_allowed(index, known, state, entry.id, fields)
 
     @contextlib.contextmanager
-    def _opened(self, target: str) -> Iterator[tuple[Index, list[Event], State]]:
-        """The index, the target's events and their state. The lock is held from the checks to the write."""
+    def _locked_state(self, target: str) -> Iterator[tuple[Index, list[Event], State]]:
+        """Lock the ledger for writing, and yield its index, the events about `target` and their state."""
         with self._store.writing() as index:
             known = lookup.events_for_targets(index, self._policy, [target], {})
             yield index, known, compute_state(known, self._policy, now())
 
-    def _write(self, index: Index, known: list[Event], before: State, name: str, fields: dict[str, Any]) -> list[str]:
-        """Append the event, unless it would change an entry of another source or scope, through dependencies too."""
+    def _append_if_allowed(
+        self, index: Index, known: list[Event], before: State, name: str, fields: dict[str, Any]
+    ) -> list[str]:
+        """Append an event about the entry with the id `name`, and return lines that say what changed.
+
+        Raises `AcmError` if it would change an entry of another source or scope, even through a dependency.
+        """
         at = time_after_newest(known, *self._policy.spellings(fields["key"]))
         event = command_event(at, **fields)
         after = compute_state([*known, event], self._policy, now())
@@ -123,18 +137,19 @@ class AgentMemory(Ledger):
         for old in before.entries:
             if old.id == entry.id or old.status != after.names[old.id].status:
                 if not scope_contains(old.scope, self._caller):
-                    raise _refused("only the user can make this change.")
+                    raise _refusal("only the user can make this change.")
                 if old.source != AGENT:
-                    raise _outranked(old)
+                    raise _not_yours_error(old)
                 moved += [after.names[old.id]] if old.id != entry.id else []
         if event.type == "revoke" and entry.status != "revoked":
-            raise _refused("the policy in force does not revoke this entry.")
-        if event.type == "observe" and entry.status not in _STANDING:
-            raise _refused(f"{entry.id} stays {entry.status} ({self._explain(after.causes[entry.id], after)}).")
+            raise _refusal("the policy in force does not revoke this entry.")
+        if event.type == "observe" and entry.status not in _ACTIVE_OR_CANDIDATE:
+            raise _refusal(f"{entry.id} stays {entry.status} ({self._explain(after.causes[entry.id], after)}).")
         self._store.append(index, [event])
-        return [self._outcome(entry, after), *(f"{other.id} is now {other.status}." for other in moved)]
+        return [self._describe_outcome(entry, after), *(f"{other.id} is now {other.status}." for other in moved)]
 
-    def _outcome(self, entry: Entry, state: State) -> str:
+    def _describe_outcome(self, entry: Entry, state: State) -> str:
+        """Return a sentence with an entry's status after a write, and for a candidate how it can become active."""
         why = self._explain(state.causes[entry.id], state)
         if entry.status != "candidate":
             return f"Recorded. {entry.id} is {entry.status} ({why})."
@@ -149,42 +164,50 @@ class AgentMemory(Ledger):
             f"It becomes active when {ways}."
         )
 
-    def _refuse_rivalry(self, state: State, key: str, value: str) -> None:
-        """Refuse a rival to another source's value. Even a candidate could win, if the policy trusts all alike."""
+    def _refuse_if_contradicts(self, state: State, key: str, value: str) -> None:
+        """Raise `AcmError` if a key that holds one value has a different one from a source other than an agent.
+
+        Even a candidate could displace that value, if the policy trusts all sources alike.
+        """
         if not self._policy.key_rules(self._policy.canonical(key)).many:
-            for entry in self._trusted(state, key):
-                if entry.status in _STANDING and not has_value(entry, value, self._policy):
-                    raise _outranked(entry)
+            for entry in self._from_other_sources(state, key):
+                if entry.status in _ACTIVE_OR_CANDIDATE and not has_value(entry, value, self._policy):
+                    raise _not_yours_error(entry)
 
     def _visible(self, state: State) -> list[Entry]:
+        """Return the entries whose scope lets the agent see them."""
         return [entry for entry in state.entries if scope_contains(entry.scope, self._caller)]
 
-    def _trusted(self, state: State, key: str) -> list[Entry]:
+    def _from_other_sources(self, state: State, key: str) -> list[Entry]:
+        """Return the visible entries with this key that are not an agent's inference."""
         return [e for e in self._visible(state) if e.key == self._policy.canonical(key) and e.source != AGENT]
 
     def _find(self, state: State, target: str) -> list[Entry]:
-        """The visible entries with this key or id. A hidden entry gets the same answer as a missing one."""
+        """Return the visible entries with this key or id. A hidden entry raises the same error as a missing one."""
         found, _ = entries_named(self._visible(state), self._policy, target)
         if not found:
-            raise _unknown(target)
+            raise _unknown_target_error(target)
         return found
 
     def _explain(self, cause: Cause, state: State) -> str:
-        """The cause in words, without the id of any entry that the agent may not see."""
+        """Return the cause of a status in words, without the id of any entry that the agent may not see."""
         visible = {entry.id for entry in self._visible(state)}
         return prompt.inline(str(cause.redacted(lambda name: name not in visible, "another entry")))
 
 
-def _unknown(target: str) -> AcmError:
+def _unknown_target_error(target: str) -> AcmError:
+    """Return the error for a key or id that matches no visible entry."""
     return AcmError(f"{target[:200]!r} matches no key or id. The retrieve tool shows what there is.")
 
 
-def _refused(why: str) -> AcmError:
+def _refusal(why: str) -> AcmError:
+    """Return the error that tells the agent that nothing was written, and why."""
     return AcmError(f"Refused, and nothing was written: {why}")
 
 
-def _outranked(entry: Entry) -> AcmError:
-    return _refused(
+def _not_yours_error(entry: Entry) -> AcmError:
+    """Return the error for an attempt to change an entry that came from the user, the system or a tool."""
+    return _refusal(
         f"{entry.id} ({prompt.inline(entry.key)}: {prompt.inline(entry.value[:200], True)}) is from "
         f"{SOURCE_NAMES[entry.source]}, and an agent cannot change it or what it rests on. "
         "If it is wrong, tell the user, who can run `acmctl memory add` or `acmctl memory revoke`."

@@ -29,14 +29,17 @@ ToolFunction = Callable[..., list[str]]
 
 
 def build(memory: AgentMemory, source: Path | None, sessions: bool = False) -> MCPServer:
-    """`source` is the trace or the folder of recordings that the agent may read, and `sessions` adds this project's."""
-    if sessions and memory.is_tenants:
+    """Return the MCP server with the memory tools, and with `search` and `read_back` if it has something to read.
+
+    `source` is the trace or the folder of recordings that the agent may read. `sessions` lets it search this project's.
+    """
+    if sessions and memory.serves_a_tenant:
         raise AcmError("a tenant has no sessions: these are the operator's. Name the tenant's trace with --trace.")
     server: MCPServer = MCPServer("acmctl", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING")
 
     def tool(reads: bool) -> Callable[[ToolFunction], None]:
         hints = ToolAnnotations(read_only_hint=reads, destructive_hint=False, open_world_hint=False)
-        return lambda function: server.add_tool(_answering(function), annotations=hints, structured_output=False)
+        return lambda function: server.add_tool(_as_mcp_tool(function), annotations=hints, structured_output=False)
 
     @tool(reads=True)
     def retrieve(query: str = "", key: str = "") -> list[str]:
@@ -72,7 +75,7 @@ def build(memory: AgentMemory, source: Path | None, sessions: bool = False) -> M
             Use it to learn what was decided and why. `query` is a question or some words. `since` is like 30d or
             2026-03-01. `budget` is the most tokens to return.
             """
-            paths = None if sessions or not source else _traces(source)
+            paths = None if sessions or not source else _readable_traces(source)
             found = searching.search(query, paths, since=since or None, budget=budget)
             lines = found.text.split("\n")[1:-1] or [f"Nothing in {plural(found.sessions, 'session')} matches."]
             return lines + [f"{plural(len(found.warnings), 'warning')}, the first: {w}" for w in found.warnings[:1]]
@@ -87,7 +90,7 @@ def build(memory: AgentMemory, source: Path | None, sessions: bool = False) -> M
             `segment` is like s42, s42.1 or s10-s40. `query` is words or a regex to find, there or anywhere.
             If the server reads a folder, `recording` is the file name in the first note.
             """
-            file = _recording(source, recording) if folder else source
+            file = _find_recording(source, recording) if folder else source
             whole = read_file(file, None, True, file.name).original().trace  # each time: a running session grows
             ids = f"s{segment.lstrip('sS')}" if is_id(segment) else segment
             return paged(answer(whole.records, " in ".join(filter(None, (query, ids)))), page)
@@ -95,8 +98,8 @@ def build(memory: AgentMemory, source: Path | None, sessions: bool = False) -> M
     return server
 
 
-def _answering(function: ToolFunction) -> Callable[..., CallToolResult]:
-    """Errors are tagged as well, since they may quote an entry."""
+def _as_mcp_tool(function: ToolFunction) -> Callable[..., CallToolResult]:
+    """Wrap a function so that its lines, or its error, become an MCP result inside acmctl's memory tags."""
 
     @functools.wraps(function)
     def respond(**arguments: object) -> CallToolResult:
@@ -110,8 +113,8 @@ def _answering(function: ToolFunction) -> Callable[..., CallToolResult]:
     return respond
 
 
-def _traces(source: Path) -> list[Path]:
-    """The files that the agent may read. No link leads out of a folder."""
+def _readable_traces(source: Path) -> list[Path]:
+    """Return the trace itself, or the recordings in a folder. Links are left out, since they could lead elsewhere."""
     if not source.is_dir():
         return [source]
     if not (files := sorted(file for file in source.glob("*.json") if file.is_file() and not file.is_symlink())):
@@ -119,9 +122,9 @@ def _traces(source: Path) -> list[Path]:
     return files
 
 
-def _recording(folder: Path, name: str) -> Path:
-    """The name only chooses from the folder's listing, and is never opened as a path."""
-    files = {file.name: file for file in _traces(folder)}
+def _find_recording(folder: Path, name: str) -> Path:
+    """Return the recording with this name in the folder. The name is only looked up, and never opened as a path."""
+    files = {file.name: file for file in _readable_traces(folder)}
     if not name and len(files) == 1:
         return files.popitem()[1]
     if name not in files:

@@ -43,8 +43,8 @@ def plugin_files(commands: Sequence[Sequence[str]], budget: int, at: int | None)
     settings = {
         "commands": [[*command, "hook", "run"] for command in commands],
         "budget": budget,
-        "window": None if at is None else _window(at, budget),
-        "tools": [_tool(name, *texts) for name, texts in _TOOLS.items()],
+        "window": None if at is None else _window_for(at, budget),
+        "tools": [_tool_definition(name, *texts) for name, texts in _TOOLS.items()],
     }
     return {
         ".claude-plugin/plugin.json": f"{json.dumps(manifest, indent=2)}\n".encode(),
@@ -63,8 +63,8 @@ def installed_sizes(folder: Path) -> tuple[int | None, int | None]:
         return None, None
 
 
-def _window(at: int, budget: int) -> int:
-    """Return the size of the window with which the client compacts at `at` tokens."""
+def _window_for(at: int, budget: int) -> int:
+    """Return the context window to set, so that the client compacts at `at` tokens. Raises `AcmError` if none does."""
     least, most = _SMALLEST_WINDOW - _RESERVE, _LARGEST_WINDOW - _RESERVE
     if not least <= at <= most:
         raise AcmError(f"Claude Code cannot be made to compact at {at:,} tokens. Give --at from {least:,} to {most:,}.")
@@ -73,7 +73,8 @@ def _window(at: int, budget: int) -> int:
     return at + _RESERVE
 
 
-def _tool(name: str, description: str, query: str) -> dict[str, object]:
+def _tool_definition(name: str, description: str, query: str) -> dict[str, object]:
+    """Return the definition of a read-only tool whose one argument is described by `query`."""
     properties = {"query": {"type": "string", "description": query}}
     return {
         "name": name,

@@ -15,7 +15,10 @@ _RECALL = f"mcp__{NAME}__recall"
 
 
 def answer(call: Any) -> str:
-    """Return the JSON for the plugin. With `error` in it, a compaction is left to the client's own summary."""
+    """Carry out the plugin's call, and return the reply as JSON.
+
+    If it has an `error`, the client summarises instead.
+    """
     try:
         reply = _compact(call) if text_at(call, "hook_event_name") == "PluginCompact" else {"text": _run_tool(call)}
     except (AcmError, OSError) as error:
@@ -24,9 +27,10 @@ def answer(call: Any) -> str:
 
 
 def _compact(call: Any) -> dict[str, object]:
+    """Compact the session that the call names, and return its new rows with a line for the user."""
     budget, automatic = parse_size(get(call, "budget")), text_at(call, "trigger") == "auto"
     handles = [text_at(handle) for handle in list_at(call, "handles")]
-    done = in_client.compact_session(_session(call), handles, budget, text_at(call, "focus"), automatic, _RECALL)
+    done = in_client.compact_session(_session_file(call), handles, budget, text_at(call, "focus"), automatic, _RECALL)
     if done.rows is None:
         return {"line": f"Nothing to compact: the conversation's {done.before:,} tokens fit the budget of {budget:,}."}
     whose = "a subagent's" if text_at(call, "agent_id") else "the"
@@ -42,16 +46,17 @@ def _compact(call: Any) -> dict[str, object]:
 
 
 def _run_tool(call: Any) -> str:
+    """Run the `recall` or `search` tool that the call names, and return the text for the agent."""
     query = text_at(call, "query").strip()
     if text_at(call, "tool") == "recall":
-        return in_client.recall_from_session(_session(call), query, _RECALL)
+        return in_client.recall_from_session(_session_file(call), query, _RECALL)
     from acmctl.api.searching import search, show
 
     is_ref = query.startswith("p_") and query.isidentifier()
     return (show(query) if is_ref else search(query)).text or "Nothing matches. Try other words."
 
 
-def _session(call: Any) -> Path:
+def _session_file(call: Any) -> Path:
     """Return the file of the conversation that the call is about, which may be a subagent's."""
     if not (path := text_at(call, "transcript_path")):
         raise AcmError("this session is not saved to a file.")

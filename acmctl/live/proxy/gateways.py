@@ -11,8 +11,11 @@ from acmctl.base.errors import AcmError
 from acmctl.live.proxy.routes import is_loopback
 
 
-def gateway_to(url: URL) -> URL | None:
-    """By `HTTPS_PROXY` or `HTTP_PROXY`, and `NO_PROXY`. This machine is always reached directly."""
+def web_proxy_for(url: URL) -> URL | None:
+    """Return the web proxy that `HTTPS_PROXY` or `HTTP_PROXY` names for a URL, or None to connect directly.
+
+    Hosts in `NO_PROXY`, and this machine, are always reached directly.
+    """
     named = getproxies_environment().get(url.scheme, "").strip()
     if not named or is_loopback(url.host or "") or proxy_bypass_environment(f"{url.host}:{url.port}"):
         return None

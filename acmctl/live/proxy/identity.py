@@ -10,8 +10,8 @@ from acmctl.trace.formats.requests import unmarked
 from acmctl.trace.jsontext import dumps
 
 
-def opening_of(route: Route, request: dict[str, Any], user: str) -> str:
-    """A digest of the sender, the model, the system text and the history up to the user's first message."""
+def opening_digest(route: Route, request: dict[str, Any], user: str) -> str:
+    """Return a digest of the sender, the model, the system text and the history up to the user's first message."""
     history = request[route.key]
     first = next((index for index, item in enumerate(history) if item.get("role") == "user"), 0)
     system = request.get("system") or request.get("instructions")
@@ -21,7 +21,7 @@ def opening_of(route: Route, request: dict[str, Any], user: str) -> str:
 
 
 def prefix_digests(opening: str, history: list[Any], known: Sequence[bytes] = ()) -> list[bytes]:
-    """A digest of each prefix of the history, at the index of its length. `known` holds the first ones, if any."""
+    """Return a digest of each prefix of the history, indexed by its length. `known` has the first ones, if any."""
     digests = list(known) or [bytes.fromhex(opening)]
     for item in history[len(digests) - 1 :]:
         digests.append(hashlib.sha256(digests[-1] + dumps(unmarked(item)).encode()).digest())

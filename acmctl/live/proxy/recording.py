@@ -21,7 +21,7 @@ from acmctl.compaction.lineage import Row, all_rows, rows_of
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.recall import command_offer, file_offer, searchable_text
 from acmctl.live.proxy import retention
-from acmctl.live.proxy.filing import Files, is_reply, recorded_history
+from acmctl.live.proxy.filing import RecordingFiles, is_reply, recorded_history
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.requests import equal_without_marks
 from acmctl.trace.jsontext import DELETE, dumps, edited, strings
@@ -32,20 +32,22 @@ log = logging.getLogger("acmctl.proxy")
 VARIABLE = "ACMCTL_RECORD"
 _CREDENTIALS = ("authorization_token", "authorization", "headers", "api_key", "extra_headers")
 _LONGEST_PATH = 38  # characters
-_MOST_OPENINGS = 4096  # whose files are known without reading them again
-_TEXT = ".recall.txt"
+_MAX_OPENINGS = 4096  # whose files are known without reading them again
+_TEXT_SUFFIX = ".recall.txt"
 
 
 class Recorder:
+    """Writes each conversation's uncompacted request and its lineage to a folder, so that cut text can be read back."""
+
     def __init__(self, folder: Path, local: bool) -> None:
-        """`local` says that the agent runs on this machine as this user, and so can read the files."""
+        """Make the folder. `local` says that the agent runs on this machine as this user, and so can read it."""
         self.folder, self.local = folder.resolve(), local
-        self.texts = self.folder / f"*{_TEXT}"
+        self.texts = self.folder / f"*{_TEXT_SUFFIX}"
         """The pattern of the files that markers offer."""
         self._episodes: WeakValueDictionary[Path, Episode] = WeakValueDictionary()  # what each file last got
         self._plans: WeakValueDictionary[Path, Plan] = WeakValueDictionary()
         self._offered: dict[Path, list[Path]] = {}  # the texts that each recording's conversation got, newest last
-        self._files, self._claiming = lru_cache(_MOST_OPENINGS)(partial(Files, self.folder)), threading.Lock()
+        self._files, self._claiming = lru_cache(_MAX_OPENINGS)(partial(RecordingFiles, self.folder)), threading.Lock()
         self._locks = [threading.Lock() for _ in range(16)]  # two branches of a conversation share a file
         try:
             self._make_folder()
@@ -55,31 +57,35 @@ class Recorder:
         self._prune()
 
     def _prune(self) -> None:
+        """Delete old recordings, unless the user chose this folder."""
         if self.folder.parent == recordings_folder():
             retention.prune()
 
     def _make_folder(self) -> None:
-        """A new one is hidden from git: it is often in the project, where the agent itself runs `git add -A`."""
+        """Make the folder if it is missing, and hide it from git, since the agent may run `git add -A` around it."""
         if not self.folder.is_dir():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_files({self.folder / ".gitignore": b"*\n"}, 0o600)
 
     def claim(self, opening: str, digests: list[bytes], history: list[Any], key: str, named: bool) -> Path:
-        """The file of the conversation that this history is part of, or else a new one."""
+        """Return the recording of the conversation that this history continues, or else the path for a new one."""
         offered = bool(self.read_back(self.folder / f"{opening[:16]}-1.json"))
         with self._claiming:
             return self._files(opening, key).claim(digests, history, named, offered)
 
     def offer_text(self, segments: Sequence[Segment]) -> str:
-        """The sentence by which a marker offers the file that holds these segments."""
-        return file_offer(shlex.quote(self._text_file(_text_of(segments)).as_posix()))
+        """Return the sentence by which a marker tells the agent which text file holds these segments."""
+        return file_offer(shlex.quote(self._text_file(_history_text(segments)).as_posix()))
 
     def _text_file(self, text: bytes) -> Path:
-        """It is named by its content, so no other conversation can ever put its own text there."""
-        return self.folder / f"{hashlib.sha256(text).hexdigest()[:16]}{_TEXT}"
+        """Return the path for a searchable text. It is named by its content, so no other conversation overwrites it."""
+        return self.folder / f"{hashlib.sha256(text).hexdigest()[:16]}{_TEXT_SUFFIX}"
 
-    def _note_offer(self, file: Path, text: Path) -> None:
-        """Delete the texts that nobody uses any more. The one before stays, for a reply that is still on its way."""
+    def _set_current_text(self, file: Path, text: Path) -> None:
+        """Note the text file that a recording's markers now name, and delete its older ones that nothing uses.
+
+        The one before stays, for a reply that is still on its way.
+        """
         with self._claiming:
             texts = [*(other for other in self._offered.get(file, ()) if other != text), text]
             self._offered[file] = texts[-2:]
@@ -88,61 +94,68 @@ class Recorder:
                     old.unlink(missing_ok=True)
 
     def read_back(self, file: Path) -> str:
-        """The command that a marker offers to an agent that is not local, if there is one that works."""
+        """Return the sentence that offers `acmctl show FILE` to an agent that is not local.
+
+        It is empty for a local agent, and for a path that is too long or needs quoting.
+        """
         if self.local:
             return ""
         plain = len(str(file)) <= _LONGEST_PATH and re.fullmatch(r"[\w/.:-]+", str(file), re.ASCII)
         return command_offer(f"acmctl show {file}") if plain else ""
 
     def _is_overtaken(self, file: Path, digests: list[bytes], history: list[Any], key: str) -> bool:
-        """True if a request that came later, and continues this history, has been recorded first."""
+        """Return True if a later request that continues this history has been recorded first."""
         with self._claiming:
             is_late = self._files(digests[0].hex(), key).was_claimed_since(file, digests)
-        return is_late and _shared(recorded_history(file, key) or [], history) == len(history)
+        return is_late and _common_prefix_length(recorded_history(file, key) or [], history) == len(history)
 
     def write(
         self, file: Path, digests: list[bytes], body: bytes, request: dict[str, Any], key: str, applied: Applied | None
     ) -> None:
-        """`request` is `body`, parsed. A failure is logged, and stops nothing."""
-        files, lineage = {file: _without_credentials(body, request, key)}, _lineage(file)
+        """Record a request and its lineage in `file`. A failure is logged, and stops nothing.
+
+        `request` is the parsed `body`, and `key` is its field that holds the history. `applied` is None if it went
+        whole.
+        """
+        files, lineage = {file: _without_credentials(body, request, key)}, _lineage_file(file)
         try:
             with self._locks[hash(file) % len(self._locks)]:
                 self._make_folder()
                 if self._is_overtaken(file, digests, request[key], key):
                     if self.local and applied and applied.plan.end:  # its marker still offers this text
-                        text = _text_of(applied.episode.thread.segments[: applied.plan.end])
+                        text = _history_text(applied.episode.thread.segments[: applied.plan.end])
                         write_files({self._text_file(text): text}, 0o600)
                     return
                 episode, plan = self._episodes.pop(file, None), self._plans.pop(file, None)
                 if not (grown := applied and applied.episode is episode):  # growth abandons no reply
-                    _set_aside(file, request[key], key)
+                    _save_abandoned_branch(file, request[key], key)
                 if not applied:
                     write_files(files, 0o600)
                     lineage.unlink(missing_ok=True)  # it would describe an earlier request
                     return
                 settled = grown and applied.plan is plan and lineage.exists()
                 if self.local and applied.plan.end and not (settled and self._offered[file][-1].exists()):
-                    text = _text_of(applied.episode.thread.segments[: applied.plan.end])
+                    text = _history_text(applied.episode.thread.segments[: applied.plan.end])
                     files[self._text_file(text)] = text
-                    self._note_offer(file, self._text_file(text))
+                    self._set_current_text(file, self._text_file(text))
                     self._prune()
-                write_files(files if settled else {**files, lineage: _lines(all_rows(applied))}, 0o600)
+                write_files(files if settled else {**files, lineage: _as_json_lines(all_rows(applied))}, 0o600)
                 if settled:  # between two compactions, no earlier row changes
                     added = applied.episode.records[applied.episode.first_new_record :]
                     with lineage.open("ab") as rows:
-                        rows.write(_lines(row for record in added for row in rows_of(record, applied)))
+                        rows.write(_as_json_lines(row for record in added for row in rows_of(record, applied)))
                 self._episodes[file], self._plans[file] = applied.episode, applied.plan
         except (AcmError, OSError) as error:
             log.warning("a request was not recorded (%s)", error)
 
 
-def _text_of(segments: Sequence[Segment]) -> bytes:
-    """The searchable text of the history. The rest of a request is left out, since it may hold the tools' keys."""
+def _history_text(segments: Sequence[Segment]) -> bytes:
+    """Return the history as searchable text. The rest of the request is left out, since it may hold tools' keys."""
     return searchable_text([segment for segment in segments if not segment.record.essential])
 
 
 def _without_credentials(body: bytes, request: dict[str, Any], key: str) -> bytes:
-    """A request may hold credentials for remote tools."""
+    """Return a request's body without the credentials that it holds for remote tools."""
     settings = {name: value for name, value in request.items() if name != key}
     secret = {
         path[:depth]: DELETE
@@ -153,27 +166,30 @@ def _without_credentials(body: bytes, request: dict[str, Any], key: str) -> byte
     return dumps(edited(request, secret)).encode() if secret else body
 
 
-def _lines(rows: Iterable[Row]) -> bytes:
+def _as_json_lines(rows: Iterable[Row]) -> bytes:
+    """Return lineage rows as JSON Lines."""
     return "".join(f"{dumps(row)}\n" for row in rows).encode()
 
 
-def _set_aside(file: Path, history: list[Any], key: str) -> None:
-    """Keep the recorded history under another name, if it has replies that this one lacks."""
+def _save_abandoned_branch(file: Path, history: list[Any], key: str) -> None:
+    """Rename a recording to a branch file if it has replies that the new history lacks, as after a rewind."""
     recorded = recorded_history(file, key) or []
-    if any(map(is_reply, recorded[_shared(recorded, history) :])):
+    if any(map(is_reply, recorded[_common_prefix_length(recorded, history) :])):
         for number in count(1):
             branch = file.with_stem(f"{file.stem}-branch{number}")
             earlier = recorded_history(branch, key)
-            if earlier is None or (earlier and _shared(earlier, recorded) == len(earlier)):
+            if earlier is None or (earlier and _common_prefix_length(earlier, recorded) == len(earlier)):
                 break
         file.replace(branch)
         with contextlib.suppress(FileNotFoundError):
-            _lineage(file).replace(_lineage(branch))
+            _lineage_file(file).replace(_lineage_file(branch))
 
 
-def _shared(one: list[Any], other: list[Any]) -> int:
+def _common_prefix_length(one: list[Any], other: list[Any]) -> int:
+    """Return how many items at the start of two histories are the same."""
     return sum(takewhile(bool, map(equal_without_marks, one, other)))
 
 
-def _lineage(file: Path) -> Path:
+def _lineage_file(file: Path) -> Path:
+    """Return the path of the lineage file that goes with a recording."""
     return file.with_suffix(".lineage.jsonl")

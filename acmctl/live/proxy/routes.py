@@ -36,6 +36,8 @@ _THROTTLED = re.compile(r"rate.?limit|throttl|please wait|tokens per (?:min|hour
 
 
 class Route(NamedTuple):
+    """An API endpoint whose requests hold a conversation's history."""
+
     format: str
     key: str
     """The field of the body that holds the history."""
@@ -54,12 +56,16 @@ _ROUTES = {
 
 
 def route_of(method: str, path: str) -> Route | None:
+    """Return the route of a request that holds a history, or None for any other request."""
     endings = _ROUTES.items() if method == "POST" else ()
     return next((route for ending, route in endings if path.rstrip("/").endswith(ending)), None)
 
 
 def is_anthropic(path: str, headers: Mapping[str, str]) -> bool:
-    """Decides where a key is sent, so the surest signs come first."""
+    """Return True if a request is meant for Anthropic's API, and False if for OpenAI's.
+
+    This decides where a key is sent, so the surest signs are tested first.
+    """
     key = headers.get("x-api-key") or headers.get("authorization", "").removeprefix("Bearer ")
     if "anthropic-version" in headers or "anthropic-beta" in headers or key.startswith("sk-ant-"):
         return True
@@ -80,12 +86,12 @@ class Upstreams:
 
     @classmethod
     def at(cls, url: str) -> "Upstreams":
-        """One URL for every route, with or without its `/v1`."""
-        base = checked(url, "--upstream")
+        """Return upstreams that send every route to one URL, which may be given with or without its `/v1`."""
+        base = valid_base_url(url, "--upstream")
         return cls(base.removesuffix("/v1"), base if urlsplit(base).path else f"{base}/v1")
 
     def url(self, target: str, headers: Mapping[str, str]) -> str:
-        """`target` is a path with its query. Nothing in it can change the host."""
+        """Return the upstream URL for a request. `target` is its path and query, which cannot change the host."""
         is_codex = "chatgpt-account-id" in headers or "codex" in headers.get("originator", "").lower()
         if not is_codex and is_anthropic(target, headers):
             return self.anthropic + target
@@ -100,20 +106,25 @@ class Upstreams:
         return base.removesuffix("/v1") + target
 
     def lead_to(self, host: str, port: int) -> bool:
-        """Whether a proxy that listens there would send requests to itself."""
+        """Return True if an upstream is this host and port, so that a proxy there would send requests to itself."""
         names = _THIS_MACHINE if host in _THIS_MACHINE else (host,)
         bases = [urlsplit(base) for base in (self.anthropic, self.openai) if base]
         return any(base.hostname in names and base.port == port for base in bases)
 
 
 def is_loopback(host: str) -> bool:
+    """Return True for `localhost` or a loopback address."""
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
 
 
-def checked(url: str, what: str) -> str:
+def valid_base_url(url: str, what: str) -> str:
+    """Return a base URL without its last slash.
+
+    Raises `AcmError`, naming it as `what`, if it is not a plain HTTP URL.
+    """
     try:
         parts = urlsplit(url.strip())
         sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -124,34 +135,39 @@ def checked(url: str, what: str) -> str:
     return parts.geturl().rstrip("/")
 
 
-def refuses_length(status: int, body: bytes) -> bool:
-    """True if an error says that the request is too long. Local servers and gateways say so with a 5xx, too."""
+def is_too_long_error(status: int, body: bytes) -> bool:
+    """Return True if a response says that the request is too long. Local servers and gateways may say so with a 5xx."""
     text = body.decode(errors="replace")
     may_be = status in (400, 422) or status >= 500
     return status == 413 or (may_be and bool(_TOO_LONG.search(text)) and not _THROTTLED.search(text))
 
 
 def first_event(stream: bytes) -> bytes | None:
-    """The first whole event of an OpenAI stream, after those that only say that it has begun."""
+    """Return the first whole event of an OpenAI stream that says more than that it has begun, or None."""
     *events, _ = re.split(rb"\r?\n\r?\n", stream)
     return next((event for event in events if not _BEGUN.search(event)), None)
 
 
-def stream_refuses_length(stream: bytes) -> bool:
-    """Only the error is read, since the event repeats the request's instructions."""
+def is_too_long_stream_error(stream: bytes) -> bool:
+    """Return True if an OpenAI stream opens with an error that says that the request is too long.
+
+    Only the event's error is read, since the event also repeats the request's instructions.
+    """
     try:
         event = loads((first_event(stream) or b"").partition(b"data:")[2])
     except ValueError:
         return False
     error = event if get(event, "type") == "error" else get(event, "error") or get(event, "response", "error")
-    return refuses_length(400, dumps(error).encode())
+    return is_too_long_error(400, dumps(error).encode())
 
 
-def refuses_thinking(status: int, body: bytes) -> bool:
+def is_thinking_signature_error(status: int, body: bytes) -> bool:
+    """Return True if a response says that the signature of a thinking block is invalid."""
     return status == 400 and bool(re.search(rb"(?i)invalid .?signature.? in .?thinking", body))
 
 
 def error_body(anthropic: bool, status: int, message: str) -> dict[str, Any]:
+    """Return the JSON of one of the proxy's own errors, in the shape of Anthropic's errors or of OpenAI's."""
     message = f"acmctl proxy: {message}"
     if anthropic:
         kind = {413: "request_too_large", 504: "timeout_error", 502: "api_error"}.get(status, "invalid_request_error")

@@ -8,11 +8,13 @@ from acmctl.live.proxy.conversations import Prepared
 from acmctl.live.proxy.status import ProxyStatus
 
 _SESSION = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}")
-_MAIN = 0.85  # of the main conversation's preamble; requests for a title, and most subagents, have less
+_MAIN_PREAMBLE_SHARE = 0.85  # of the main conversation's preamble; requests for a title, and most subagents, have less
 
 
 @dataclass
 class Savings:
+    """The running totals of one proxy: its requests, its compactions, and the tokens and dollars saved."""
+
     requests: int = 0
     histories: int = 0
     """Requests that held a conversation."""
@@ -23,13 +25,14 @@ class Savings:
     """The newest request of the agent's main conversation."""
     sessions: deque[str] = field(default_factory=lambda: deque(maxlen=100))
     """The client's ids for its sessions, the newest first. Codex makes one up for each side request."""
-    cramped: str = ""
+    room_warning: str = ""
     """The warning that the budget leaves too little room. The agent then redoes its work, so nothing is saved."""
     warning: str = ""
     _reads: Counter[str] = field(default_factory=Counter)
     _writes: Counter[tuple[str, bool]] = field(default_factory=Counter)
 
     def add(self, prepared: Prepared, session: str, billed: bool) -> None:
+        """Add a request to the totals. `session` is the client's id, and `billed` says that upstream charged for it."""
         self.histories += bool(prepared.before)
         self.compactions += prepared.compacted
         self.before += prepared.before
@@ -43,14 +46,18 @@ class Savings:
             self._reads[prepared.model] += prepared.before - prepared.after + prepared.rewritten
 
     def _is_main(self, prepared: Prepared) -> bool:
+        """Return True if a request seems to be the main agent's, and not a subagent's or a side request."""
         latest = self.latest
         if latest.before and prepared.one_shot != latest.one_shot:
             return latest.one_shot
-        return prepared.before > latest.before or prepared.preamble >= _MAIN * latest.preamble
+        return prepared.before > latest.before or prepared.preamble >= _MAIN_PREAMBLE_SHARE * latest.preamble
 
     def dollars(self) -> float | None:
-        """The cache reads that were spared, less the cache writes that compactions caused. None without a price."""
-        if self.cramped or not self._reads:
+        """Return the dollars saved: the cache reads that were spared, less the cache writes that compaction caused.
+
+        It is None if nothing was compacted, a model has no price, or the budget leaves too little room.
+        """
+        if self.room_warning or not self._reads:
             return None
         from acmctl.analysis.replay.prices import Prices
 
@@ -63,5 +70,6 @@ class Savings:
         return total
 
     def status(self, shadow: bool) -> ProxyStatus:
-        warning = self.cramped or self.warning
+        """Return the figures that `acmctl status` shows."""
+        warning = self.room_warning or self.warning
         return ProxyStatus(self.latest.after, self.latest.before, self.compactions, self.dollars(), warning, shadow)

@@ -23,7 +23,7 @@ def scratch(acmctl, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("ACMCTL_USER", "ann")
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}")
-    monkeypatch.setattr(plugin_folder, "obstacle", lambda folder: "")  # it would start the real client
+    monkeypatch.setattr(plugin_folder, "why_not_loaded", lambda folder: "")  # it would start the real client
     Path(".git").mkdir()
 
 

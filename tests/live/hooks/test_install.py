@@ -132,5 +132,5 @@ def test_on_windows_codex_gets_a_powershell_command(acmctl, windows, monkeypatch
 def test_a_permission_rule_spells_a_drive_as_claude_code_does(tmp_path):
     client = client_of(["claude"], {})
     client.let_read(PureWindowsPath(r"C:\Users\Ann\*.txt"))
-    file = client.pointed_at("http://127.0.0.1:1", tmp_path)[1]
+    file = client.arguments_for_proxy("http://127.0.0.1:1", tmp_path)[1]
     assert json.loads(Path(file).read_text())["permissions"]["allow"] == ["Read(//c/Users/Ann/*.txt)"]

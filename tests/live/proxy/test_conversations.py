@@ -144,11 +144,11 @@ def test_requests_from_many_threads_give_what_they_would_alone():
     assert together == [send(new(), CHAT, turns) for turns in histories]
 
 
-@pytest.mark.parametrize("bound", ["MOST_CONVERSATIONS", "MOST_BYTES", "MOST_TOKENS"])
+@pytest.mark.parametrize("bound", ["MAX_CONVERSATIONS", "MAX_BYTES", "MAX_TOKENS"])
 def test_the_cache_forgets_the_conversation_unused_for_longest(bound, monkeypatch):
     histories = {name: OPENING + work(name, 10) for name in "abcd"}
     body = body_of(CHAT, histories["a"])
-    one = {"MOST_BYTES": len(body), "MOST_TOKENS": new().prepare(route_of("POST", CHAT), body).before}.get(bound, 1)
+    one = {"MAX_BYTES": len(body), "MAX_TOKENS": new().prepare(route_of("POST", CHAT), body).before}.get(bound, 1)
     monkeypatch.setattr(module, bound, 3.5 * one)
     shared, reads = new(), watch(monkeypatch, requests, "read_request")
     sent = {name: send(shared, CHAT, histories[name]) for name in "abcadac"}
@@ -164,15 +164,15 @@ def test_more_conversations_than_fit_mostly_hit_the_cache_and_give_the_same_figu
         return [(one.body, one.compacted, one.rewritten) for one in (shared.prepare(route, body) for body in bodies)]
 
     expected = figures()
-    monkeypatch.setattr(module, "MOST_CONVERSATIONS", 4)
+    monkeypatch.setattr(module, "MAX_CONVERSATIONS", 4)
     reads = watch(monkeypatch, requests, "read_request")
     assert figures() == expected
     assert len(reads) == 5 + 9
 
 
 def test_what_leaves_the_cache_is_freed_without_automatic_collection(monkeypatch):
-    monkeypatch.setattr(module, "MOST_TOKENS", BUDGET)
-    shared, counted = new(), watch(monkeypatch, incremental, "count")
+    monkeypatch.setattr(module, "MAX_TOKENS", BUDGET)
+    shared, counted = new(), watch(monkeypatch, incremental, "count_tokens")
     gc.disable()
     try:
         send(shared, CHAT, OPENING + work("a", 10))

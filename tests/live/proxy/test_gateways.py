@@ -77,4 +77,4 @@ def test_a_web_proxy_that_cannot_be_used_is_not_gone_around(value, gateway, upst
 @pytest.mark.parametrize(("host", "direct"), [("localhost", True), ("[::1]", True), ("llm.test", False)])
 def test_this_machine_is_always_reached_directly(host, direct, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", "http://gateway.test:3128")
-    assert (gateways.gateway_to(URL(f"http://{host}:8000/v1")) is None) == direct
+    assert (gateways.web_proxy_for(URL(f"http://{host}:8000/v1")) is None) == direct

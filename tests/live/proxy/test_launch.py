@@ -124,7 +124,7 @@ def test_claude_codes_settings_beat_the_environment_and_are_left_alone(tmp_path)
     write(file, text)
     own = json.dumps({"model": "m", "env": {"KEY": "secret"}})
     client = client_of(["claude", "-p", "hi", "--settings", own], {"ANTHROPIC_BASE_URL": "http://127.0.0.1:8"})
-    option, path, *rest = client.pointed_at(PROXY, tmp_path)
+    option, path, *rest = client.arguments_for_proxy(PROXY, tmp_path)
     assert (client.upstreams().anthropic, option, rest) == (NOWHERE, "--settings", ["-p", "hi"])
     variables = {"KEY": "secret", "ANTHROPIC_BASE_URL": PROXY, "ENABLE_TOOL_SEARCH": "true"}
     assert json.loads(Path(path).read_text()) == {"model": "m", "env": variables}
@@ -136,7 +136,7 @@ def test_claude_codes_settings_beat_the_environment_and_are_left_alone(tmp_path)
 def test_the_users_choice_of_tool_search_stands(tmp_path, in_settings):
     choice = {"ENABLE_TOOL_SEARCH": "false"}
     write(Path.home() / ".claude/settings.json", json.dumps({"env": choice if in_settings else {}}))
-    _, path, *_ = client_of(["claude"], {} if in_settings else choice).pointed_at(PROXY, tmp_path)
+    _, path, *_ = client_of(["claude"], {} if in_settings else choice).arguments_for_proxy(PROXY, tmp_path)
     assert "ENABLE_TOOL_SEARCH" not in Path(path).read_text()
 
 
@@ -159,7 +159,7 @@ def test_codex_is_pointed_after_the_users_own_options(tmp_path):
     write(tmp_path / "config.toml", f'[model_providers.own]\nbase_url = "{NOWHERE}/v1"')
     client = client_of(["codex", "exec", "-c", "model_provider=own", "hi"], {"CODEX_HOME": os.fspath(tmp_path)})
     ours = f'model_providers.own.base_url="{PROXY}/v1"'
-    assert client.pointed_at(PROXY, tmp_path) == ["exec", "-c", "model_provider=own", "-c", ours, "hi"]
+    assert client.arguments_for_proxy(PROXY, tmp_path) == ["exec", "-c", "model_provider=own", "-c", ours, "hi"]
     assert (client.upstreams().openai, client.obstacles()) == (f"{NOWHERE}/v1", [])
 
 
@@ -198,7 +198,7 @@ def test_a_command_is_recorded_unless_the_user_declines(acmctl, options, kept):
 def test_claude_code_may_read_the_recordings_text_beside_what_the_user_allows(tmp_path):
     client = client_of(["claude", "--settings", '{"permissions": {"allow": ["Bash(ls)"], "deny": ["Edit"]}}'], {})
     client.let_read(Path("/a [b]/*.recall.txt"))
-    permissions = json.loads(Path(client.pointed_at(PROXY, tmp_path)[1]).read_text())["permissions"]
+    permissions = json.loads(Path(client.arguments_for_proxy(PROXY, tmp_path)[1]).read_text())["permissions"]
     assert permissions == {"allow": ["Bash(ls)", r"Read(//a \[b\]/*.recall.txt)"], "deny": ["Edit"]}
 
 

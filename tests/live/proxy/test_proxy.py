@@ -198,7 +198,7 @@ def test_an_upstream_that_neither_reads_nor_answers_gives_504(size, start):
 
 @pytest.mark.parametrize("encoding", ["identity", *PACK])
 def test_an_oversized_body_is_refused(encoding, upstream, start, monkeypatch):
-    monkeypatch.setattr(bodies, "LARGEST", len(LONG) - 1)
+    monkeypatch.setattr(bodies, "MAX_BODY_SIZE", len(LONG) - 1)
     answer = start().send(PACK.get(encoding, bytes)(LONG), headers={"content-encoding": encoding})
     assert (answer.status, json.loads(answer.body)["error"]["type"], upstream.seen) == (413, "request_too_large", [])
 

@@ -96,7 +96,7 @@ def test_default_recordings_are_pruned_by_age_and_size_but_not_while_in_use(monk
         file.write_text("0123456789")
         os.utime(file, (time.time() - hours * 3600,) * 2)
     for most, left in [(100, [0, 0.5, 2, 3]), (30, [0, 0.5, 2]), (1, [0, 0.5])]:
-        monkeypatch.setattr(retention, "MOST_STORED", most + 2)
+        monkeypatch.setattr(retention, "MAX_STORED", most + 2)
         Recorder(files[0].parent, True)
         assert [hours for hours, file in files.items() if file.parent.exists()] == left
 

@@ -3,7 +3,7 @@
 import pytest
 
 from acmctl.base.errors import AcmError
-from acmctl.live.proxy.routes import ANTHROPIC, CHATGPT, OPENAI, Upstreams, refuses_length
+from acmctl.live.proxy.routes import ANTHROPIC, CHATGPT, OPENAI, Upstreams, is_too_long_error
 
 
 @pytest.mark.parametrize(
@@ -60,5 +60,5 @@ def test_a_bad_upstream_is_refused_without_being_quoted(url):
     ],
 )
 def test_a_refusal_for_length_is_known_in_each_wording(message, for_length):
-    assert {refuses_length(status, message.encode()) for status in (400, 422, 500, 503)} == {for_length}
-    assert not refuses_length(429, message.encode())
+    assert {is_too_long_error(status, message.encode()) for status in (400, 422, 500, 503)} == {for_length}
+    assert not is_too_long_error(429, message.encode())

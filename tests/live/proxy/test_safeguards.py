@@ -9,7 +9,7 @@ from acmctl.base.errors import AcmError
 from acmctl.base.tokens import tokenizer_for
 from acmctl.live.proxy.clients import client_of
 from acmctl.live.proxy.conversations import Conversations
-from acmctl.live.proxy.routes import CHATGPT, OPENAI, refuses_length, route_of
+from acmctl.live.proxy.routes import CHATGPT, OPENAI, is_too_long_error, route_of
 from acmctl.policy import load_policy
 from tests.builders import log
 from tests.live.conftest import history, output
@@ -147,4 +147,4 @@ def test_short_system_notes_stay_whole_but_a_running_count_does_not_fill_the_roo
     ],
 )
 def test_the_refusals_of_other_servers_are_recognised(message, is_too_long):
-    assert refuses_length(400, message.encode()) == is_too_long
+    assert is_too_long_error(400, message.encode()) == is_too_long
