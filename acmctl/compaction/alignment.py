@@ -72,32 +72,32 @@ def _may_cut(text: str, position: int) -> bool:
     return quoted or len(before.rpartition("\n")[2]) + len(after.partition("\n")[0]) > OVERLONG
 
 
-class Leeway(NamedTuple):
-    """How a record of an output may differ from its source, beside cuts that are marked in place."""
+class AllowedChanges(NamedTuple):
+    """How a record of an output may differ from its source, apart from cuts that are marked in place."""
 
-    free: tuple[Path, ...]
+    free_paths: tuple[Path, ...]
     """The paths that may change in any way."""
     shortens_replies: bool = True
     keeps_json: bool = False
     """Whether a result that is JSON must be cut as JSON. Before version 3 it was cut as text."""
     strict: bool = True
-    """Otherwise all that the model does not read may change."""
+    """If false, anything that the model does not read may change too."""
 
 
-class Reduction:
+class RecordMatcher:
     """Decides whether a value could be what compaction made of one record."""
 
-    def __init__(self, record: Record, leeway: Leeway) -> None:
-        self.record, self.strict = record, leeway.strict
-        self.free = {*leeway.free, (lineage.KEY,)}
+    def __init__(self, record: Record, allowed: AllowedChanges) -> None:
+        self.record, self.strict = record, allowed.strict
+        self.free_paths = {*allowed.free_paths, (lineage.KEY,)}
         self.copies = {copy.path for copy in record.copies}
         self.segments = {path: segment for segment in record.segments for path in (segment.path, *segment.also)}
         self.bodies = {body.path: body for s in record.segments if not s.signed for body in s.bodies}
-        replies = [segment for segment in record.segments if segment.kind == "reply" and leeway.shortens_replies]
+        replies = [segment for segment in record.segments if segment.kind == "reply" and allowed.shortens_replies]
         self.replies = {body.path for s in replies for body in s.bodies if body.plain}
         self.trees = {path: tree for s in record.segments for path, tree in trees_by_path(s).items()}
         self.lists = {path[:-1] for path in self.segments if path and isinstance(path[-1], int)}
-        self.read = {path[:end] for path in [*self.segments, *self.bodies] for end in range(len(path) + 1)}
+        self.read_paths = {path[:end] for path in [*self.segments, *self.bodies] for end in range(len(path) + 1)}
 
     def allows(self, new: Any) -> bool:
         """True if compaction could have turned the record's value into `new`."""
@@ -113,7 +113,7 @@ class Reduction:
             new, old, path = pending.pop()
             found[path] = new
             if isinstance(new, dict) and isinstance(old, dict):
-                pending += [(new[key], old[key], (*path, key)) for key in new if (*path, key) in self.read]
+                pending += [(new[key], old[key], (*path, key)) for key in new if (*path, key) in self.read_paths]
             elif isinstance(new, list) and isinstance(old, list) and path not in self.bodies:
                 new = _without_moved_mark(new, old)
                 whole = range(len(old)) if len(new) == len(old) else None
@@ -147,7 +147,7 @@ class Reduction:
 
     def _allows(self, new: Any, old: Any, path: Path) -> bool:
         """True if compaction could have turned `old`, the value at `path`, into `new`."""
-        if new == old or path in self.free or (path and path[-1] in CACHE_MARKS) or (new != new and old != old):  # NaN
+        if _is_equal(new, old) or path in self.free_paths or (path and path[-1] in CACHE_MARKS):
             return True
         if new in (None, "") and path and (path in self.segments or path in self.lists or path in self.copies):
             return True
@@ -161,7 +161,7 @@ class Reduction:
         if path in self.segments and self.segments[path].kind == "image":
             return bool(text := text_at(new, "text")) and not MARKER.sub("", text)
         signed = any(path[:end] in self.segments and self.segments[path[:end]].signed for end in range(len(path) + 1))
-        if not self.strict and not signed and path not in self.read:
+        if not self.strict and not signed and path not in self.read_paths:
             return True
         if isinstance(new, dict) and isinstance(old, dict):
             return all(
@@ -182,11 +182,11 @@ class Reduction:
 
     def _may_be_removed(self, path: Path) -> bool:
         """True if compaction may remove the value at `path`."""
-        unread = not self.strict and path not in self.read
+        unread = not self.strict and path not in self.read_paths
         return (
             unread
             or path[-1] in (*CACHE_MARKS, CITATIONS)
-            or any(path in paths for paths in (self.free, self.copies, self.segments, self.lists))
+            or any(path in paths for paths in (self.free_paths, self.copies, self.segments, self.lists))
         )
 
 
@@ -217,6 +217,11 @@ def _is_cut_from(new: Any, old: Any, encoded: bool = False) -> bool:
         return isinstance(new, dict) and list(new) == list(old) and all(_is_cut_from(new[key], old[key]) for key in old)
     if isinstance(old, list):
         return isinstance(new, list) and len(new) == len(old) and all(map(_is_cut_from, new, old))
+    return _is_equal(new, old)
+
+
+def _is_equal(new: Any, old: Any) -> bool:
+    """True if the values are equal, or both are NaN."""
     return bool(new == old or (new != new and old != old))
 
 
@@ -227,33 +232,33 @@ def is_alike(new: Record, old: Record) -> bool:
     return same and bool(old.segments or not new.segments)
 
 
-def next_source(new: Record, candidates: list[Record], start: int, leeway: Leeway) -> int | None:
+def next_source(new: Record, candidates: list[Record], start: int, allowed: AllowedChanges) -> int | None:
     """Return the index of the first candidate from `start` on that `new` could have come from, or None."""
     for index in range(start, len(candidates)):
-        if is_alike(new, candidates[index]) and Reduction(candidates[index], leeway).allows(new.value):
+        if is_alike(new, candidates[index]) and RecordMatcher(candidates[index], allowed).allows(new.value):
             return index
     return None
 
 
-def align(news: list[Record], olds: list[Record], leeway: Leeway) -> dict[Record, Record]:
-    """Return the source in `olds` of each record in `news`, stopping at the first record that has none."""
+def align(outputs: list[Record], originals: list[Record], allowed: AllowedChanges) -> dict[Record, Record]:
+    """Return the source in `originals` of each record in `outputs`, stopping at the first record that has none."""
     sources, position = {}, 0
-    for record in news:
-        index = next_source(record, olds, position, leeway)
+    for record in outputs:
+        index = next_source(record, originals, position, allowed)
         if index is None:
             break
-        sources[record], position = olds[index], index + 1
+        sources[record], position = originals[index], index + 1
     return sources
 
 
 def written_records(output: ParsedTrace, original: ParsedTrace) -> int:
     """Return how many records of an output without lineage acmctl wrote. Any after them were appended later."""
-    olds = [record for episode in original.episodes for record in episode.records]
-    news = [record for episode in output.episodes for record in episode.records]
-    written = len(align(news, olds, Leeway(output.format.link_fields)))
-    marked = any(MARKER.search(segment.text) for record in news[:written] for segment in record.segments)
-    later = (segment for record in news[written:] for segment in record.segments)
-    if not marked or (written < len(news) and first_sealed(later)):
+    originals = [record for episode in original.episodes for record in episode.records]
+    outputs = [record for episode in output.episodes for record in episode.records]
+    written = len(align(outputs, originals, AllowedChanges(output.format.link_fields)))
+    marked = any(MARKER.search(segment.text) for record in outputs[:written] for segment in record.segments)
+    later = (segment for record in outputs[written:] for segment in record.segments)
+    if not marked or (written < len(outputs) and first_sealed(later)):
         raise AlreadyCompactedError.at(
             output.name, None, f"was not made from {original.name}. Name the file that it came from."
         )

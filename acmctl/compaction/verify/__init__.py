@@ -11,7 +11,7 @@ from acmctl.base.files import read_bytes
 from acmctl.base.findings import Finding
 from acmctl.base.tokens import tokenizer_for
 from acmctl.compaction import lineage
-from acmctl.compaction.alignment import Leeway, align, next_source
+from acmctl.compaction.alignment import AllowedChanges, align, next_source
 from acmctl.compaction.copies import LostLines
 from acmctl.compaction.jsontree import json_trees, without_whitespace
 from acmctl.compaction.lineage import Header
@@ -41,7 +41,7 @@ class Verification:
 
     findings: list[Finding]
     tokens: int
-    """Of the largest episode."""
+    """The size of the largest episode."""
     budget: int
     rows: int
     """How many lineage rows were checked."""
@@ -63,7 +63,7 @@ def verify(
     `budget` and `tokenizer` default to those that the lineage records. With `ignore_unpaired`, a call or result
     without its other half is not reported.
 
-    An output holds if it is true of its original as today's release reads that, or as an earlier one did.
+    An output passes if it matches its original as this release reads that file, or as an earlier release did.
     """
     results, errors = [], []
     for reader in READERS.values():
@@ -195,7 +195,7 @@ class _Comparison:
         self.output, self.original, self.kept, self.ignore_unpaired = output, original, kept, ignore_unpaired
         self.as_original = bool(header and header.get("as_original"))
         free = original.format.link_fields + (original.format.session_fields if header and "session" in header else ())
-        self.version, self.leeway = version, Leeway(free, shortens_replies=version > 1, keeps_json=version > 2)
+        self.version, self.allowed = version, AllowedChanges(free, shortens_replies=version > 1, keeps_json=version > 2)
         self.sources: dict[Record, Record] = {}
         """For each record of the output, the one that it came from. `breaches` fills it."""
 
@@ -206,7 +206,7 @@ class _Comparison:
         if is_output(self.original.records) and not self.as_original:
             yield "original", None, f"{self.original.name} is itself a compaction, not an original"
         for new, old in zip(self.output.episodes, self.original.episodes, strict=False):
-            account = Account(new, old, self.leeway) if self.version > 1 else None
+            account = Account(new, old, self.allowed) if self.version > 1 else None
             found = [
                 *self._check_wrapper(new, old),
                 *self._check_records(new, old, account),
@@ -224,27 +224,29 @@ class _Comparison:
         if new.wrapper and old.wrapper:
             places = (record.path[len(old.wrapper.path) :] for record in old.records)
             lists = {place[:-1] if isinstance(place[-1], int) else place for place in places}
-            yield from self._match_in_order([new.wrapper], [old.wrapper], self.leeway._replace(free=tuple(lists)))
+            yield from self._match_in_order(
+                [new.wrapper], [old.wrapper], self.allowed._replace(free_paths=tuple(lists))
+            )
 
     def _check_records(self, new: Episode, old: Episode, account: Account | None) -> Iterator[Breach]:
         """Find the source of each record, and yield a breach for each that has none or was changed wrongly."""
         # What is no object cannot carry a row that says it was kept.
         kept = [r for r in old.records if r.number in self.kept or not (isinstance(r.value, dict) or r.drop_reason)]
-        hinted = align(new.records, kept, self.leeway)
+        hinted = align(new.records, kept, self.allowed)
         if len(hinted) == len(new.records):
             self.sources |= hinted
         elif account and (told := account.sources()):
             self.sources |= told
         else:
-            yield from self._match_in_order(new.records, old.records, self.leeway)
+            yield from self._match_in_order(new.records, old.records, self.allowed)
 
-    def _match_in_order(self, news: list[Record], olds: list[Record], leeway: Leeway) -> Iterator[Breach]:
+    def _match_in_order(self, news: list[Record], olds: list[Record], allowed: AllowedChanges) -> Iterator[Breach]:
         """Match each record to the next source that fits, and yield a breach where none fits exactly."""
         position = 0
         for record in news:
-            index = next_source(record, olds, position, leeway)
+            index = next_source(record, olds, position, allowed)
             if index is None:
-                index = next_source(record, olds, position, leeway._replace(strict=False))
+                index = next_source(record, olds, position, allowed._replace(strict=False))
                 if index is None:
                     yield "verbatim", record, "its text does not stand in the original, or not in this order"
                     continue

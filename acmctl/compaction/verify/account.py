@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from acmctl.compaction.alignment import Leeway, Reduction, is_alike
+from acmctl.compaction.alignment import AllowedChanges, RecordMatcher, is_alike
 from acmctl.compaction.markers import has_room, sealed_marker
 from acmctl.compaction.verify import forms, gaps
 from acmctl.compaction.verify.changes import Changes, changes_to
@@ -17,8 +17,8 @@ Trail = tuple[int, "Trail | None"]
 class Account:
     """What the markers of the episode `new` say of its original, `old`."""
 
-    def __init__(self, new: Episode, old: Episode, leeway: Leeway) -> None:
-        self._new, self._old, self._leeway = new, old, leeway
+    def __init__(self, new: Episode, old: Episode, allowed: AllowedChanges) -> None:
+        self._new, self._old, self._allowed = new, old, allowed
         self._segments = segments = old.thread.segments
         self._by_id = {segment.id: segment for segment in segments}
         self._newest = next((segment.step for segment in reversed(segments) if segment.step), None)
@@ -94,12 +94,12 @@ class Account:
 
     def _changes(self, new: Record, old: Record) -> Changes:
         """Return how the output's record `new` differs from its source `old`."""
-        values = Reduction(old, self._leeway).counterparts(new.value, self._in_gaps, self._ends)
-        return changes_to(old, values, self._newest, self._leeway.keeps_json)
+        values = RecordMatcher(old, self._allowed).counterparts(new.value, self._in_gaps, self._ends)
+        return changes_to(old, values, self._newest, self._allowed.keeps_json)
 
     def _could_come_from(self, new: Record, old: Record) -> bool:
         """True if `new` could be a compaction of `old` without any marker being false."""
-        if not (is_alike(new, old) and Reduction(old, self._leeway).allows(new.value)):
+        if not (is_alike(new, old) and RecordMatcher(old, self._allowed).allows(new.value)):
             return False
         changes = self._changes(new, old)
         told = all(reply.id in self._named for reply in changes.shortened)
@@ -111,7 +111,9 @@ class Account:
             [segment.partner.record for segment in record.segments if segment.partner and not segment.call_id]
             for record in (new, old)
         ]
-        return all(any(Reduction(other, self._leeway).allows(one.value) for other in halves[1]) for one in halves[0])
+        return all(
+            any(RecordMatcher(other, self._allowed).allows(one.value) for other in halves[1]) for one in halves[0]
+        )
 
 
 def _markers_of(segments: list[Segment]) -> Iterator[re.Match[str]]:

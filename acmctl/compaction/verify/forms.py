@@ -27,10 +27,11 @@ _START = re.compile(r"\[acm ")
 
 
 def markers_in(text: str) -> list[re.Match[str]]:
-    """All that has the form of a marker. A match's `re` says which form."""
+    """Return a match for everything in the text that has the form of a marker. A match's `re` says which form."""
     forms = (CUT, GAP, REPLY, IMAGE, NOTICE)
     return [match for at in _START.finditer(text) for form in forms if (match := form.match(text, at.start()))]
 
 
 def number(digits: str) -> int:
+    """Return the value of a number that may have commas between its thousands."""
     return int(digits.replace(",", ""))
