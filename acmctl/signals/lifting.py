@@ -30,10 +30,12 @@ _FORMS: list[tuple[Lifts, str]] = [
     ("duty", rf"{_CLAUSE}stop (?P<subject>\w+ing\b[^,;]*)"),
     ("ban", r"^이제(?:부터)?는? (?P<subject>.+?)(?:해도|[아어여]도) (?:돼|됩|된|괜찮)"),
 ]  # fmt: skip
-_LAST_RULE = re.compile(
+_LAST_RULE = (
     rf"(?i){_CLAUSE}(?:{_FORGET} (?:that|this|(?:the|my) (?:last|previous)) {_RULE}(?= ?(?:$|[,;:.!—–-]))"
     rf"|(?:that|this) {_RULE} {_ENDED})|그 규칙은? (?:잊어|취소|무시)"
 )
+_CUE = re.compile(rf"(?i){_RULE}|what i|{_LASTING}|no longer|stop|이제|규칙")
+"""Each form above holds one of these. Most sentences hold none, and are spared the forms, which are slow."""
 _UNSURE = re.compile(r"(?i)\b(?:if|unless|when|once|until|only|maybe|for this)\b")
 _CONDITION = re.compile(r"(?i)\b(?:without|unless|until)\b")
 _CIRCUMSTANCE = re.compile(r"(?i)\b(?:because|since|before|after|when(?:ever)?)\b| [-–—(]")
@@ -71,7 +73,7 @@ def lifts_in(text: str) -> Iterator[Lift]:
     """Yield each way in which a typed message lifts a rule for good. An exception for the moment lifts none."""
     for sentence in own_sentences(text):
         words = plain(without_quotations(sentence))
-        if is_for_now(words) or _UNSURE.search(words):
+        if not _CUE.search(words) or is_for_now(words) or _UNSURE.search(words):
             continue
         found = [
             (lifts, re.search(form, plain(sentence), re.IGNORECASE))
@@ -79,7 +81,7 @@ def lifts_in(text: str) -> Iterator[Lift]:
             if re.search(form, words, re.IGNORECASE)
         ]
         yield from (Lift(sentence, lifts, match["subject"]) for lifts, match in found if match)
-        if _LAST_RULE.search(words):
+        if re.search(_LAST_RULE, words):
             yield Lift(sentence, "any", "")
 
 

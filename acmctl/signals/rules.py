@@ -17,33 +17,33 @@ _FIRM = re.compile(rf"(?i)\b(?:always|must|{_DONT}|forbidden|not allowed)\b|절�
 _NEGATIVE = re.compile(r"(?i)\b(?:not|no|avoid)\b|지 ?말")
 _SOFT = re.compile(r"(?i)\b(?:prefer\w*|ideally|try to|where possible)\b|선호")
 
+# The patterns that stay strings are compiled on first use. That takes 12 ms, and a compaction needs none of them.
+
 # In a typed message, where few sentences are rules.
 _QUOTED = re.compile(r'"[^"]*"|“[^“”]*”')
 _OPENING = r"^(?:(?:ok(?:ay)?|yes|yeah|no|and|also|but|so|just|please|pls|btw|important|note)[,:]? )*"
-_STRONG = re.compile(
-    rf"{_OPENING}(?:(?:you (?:must|should) )?(?:always|never)(?: ever)? "
+_STRONG = (
+    rf"(?i){_OPENING}(?:(?:you (?:must|should) )?(?:always|never)(?: ever)? "
     r"(?!(?:mind|again|will|would|did|the|an?|in|on|been|seen|had|got|was|heard|thought|saw|knew|\w{2,}[^e\W]ed|\w+[^su\W]s"
     r"|\w{3,}ing)\b)\w"
     r"|remember(?: that|:) |(?:don't|do not) ever |(?:going forward|in (?:the )?future), (?!we|i\b|it\b|th))"
-    r"|\bfrom now on\b",
-    re.IGNORECASE,
+    r"|\bfrom now on\b"
 )
-_OPENS_BAN = re.compile(
+_OPENS_BAN = (
     rf"(?i){_OPENING}(?:(?:from now on|going forward|in (?:the )?future|remember(?: that| to)?)[,:]? )?(?:please )?"
     r"(?:(?:i|we|you) )?(?:should |must )?(?:do not|don'?t|never|not|no|avoid|without)\b|.*(?:지 ?[마말]|금지)"
 )
-_KOREAN_CUE = re.compile(r"앞으로(?! (?:가|이동|옮|당겨))|다음부터|이제부터|항상|절대(?! ?(?:경로|값|좌표))|기억해")
-_KOREAN_ORDER = re.compile(
+_KOREAN_CUE = r"앞으로(?! (?:가|이동|옮|당겨))|다음부터|이제부터|항상|절대(?! ?(?:경로|값|좌표))|기억해"
+_KOREAN_ORDER = (
     r"(?:줘요?|세요|십시오|[해하마말써]라|[하쓰말]자|[것마해써]|금지"
     r"|안 ?[돼됩된]\w*|[한쓴는]다)[.!]*$"
 )
-_KOREAN_COMPLAINT = re.compile(r"(?:실패|발생|필요|이상|동작|작동)(?:해|한다)[.!]*$")
-_WEAK = re.compile(
-    rf"{_OPENING}(?:{_BAN}|avoid |prefer |remember to )"
+_KOREAN_COMPLAINT = r"(?:실패|발생|필요|이상|동작|작동)(?:해|한다)[.!]*$"
+_WEAK = (
+    rf"(?i){_OPENING}(?:{_BAN}|avoid |prefer |remember to )"
     r"|\bi (?:prefer|only want)\b|\b(?:you|we|claude|codex) (?:should|must) (?:always|never|ask)\b"
     rf"|^[^#]*\b(?:after|before) (?:each|every) \w|\b(?:whenever|every time) you\b|\((?:{_DONT}) "
-    rf"|{_KOREAN_DONT}|선호|반드시|매번",
-    re.IGNORECASE,
+    rf"|{_KOREAN_DONT}|선호|반드시|매번"
 )
 _LIMIT = re.compile(
     rf"(?i)(?:^|[,;] |\b(?:but|and|please) )(?:{_BAN}|never (?!mind))|\bmust\b|\bleave \S+ (?:alone|as is)"
@@ -60,22 +60,19 @@ _VERBS = (
     "|answer|reply|respond|be|only|wrap|store|fix|open|close|format|import|define|handle|start|call|bump"
 )
 _OPENS = r"(?:^|[.!:;,] |[—–-] )(?:please )?"
-_ORDER = re.compile(
-    rf"{_OPENS}(?:always|{_DONT}|avoid|prefer|make sure)\b(?![-/])"
+_ORDER = (
+    rf"(?i){_OPENS}(?:always|{_DONT}|avoid|prefer|make sure)\b(?![-/])"
     rf"|(?:^|[.!:] |^(?:if|when|before|after|for)\b[^.,]{{0,150}}, )(?:please )?(?:{_VERBS}) "
     r"(?!(?:is|are|was|of|files?|cases?|suites?|types?|coverage)\b|[-—–(])"
     r"|\b(?:must|should|is forbidden|not allowed)\b"
     r"|(?:세요|십시오|[하마]라|[할쓸말] 것|금지"
-    r"|야 (?:한다|합니다|함)|(?:사용|작성|실행|선호)(?:한다|합니다)|쓴다|않는다)(?:[.!]|$)",
-    re.IGNORECASE,
+    r"|야 (?:한다|합니다|함)|(?:사용|작성|실행|선호)(?:한다|합니다)|쓴다|않는다)(?:[.!]|$)"
 )
-_RULES_HEADING = re.compile(
+_RULES_HEADING = (
     r"(?i)\b(?:rules?|conventions?|guidelines?|style|standards|constraints|preferences|do not|don'ts?|never|always)\b"
     r"|규칙|컨벤션|금지"
 )
-_FORBIDDING = re.compile(
-    r"(?i)(?:do not|don'?ts?|never|(?:things |what )?(?:to )?avoid|what not to do|forbidden|금지)\W*"
-)
+_FORBIDDING = r"(?i)(?:do not|don'?ts?|never|(?:things |what )?(?:to )?avoid|what not to do|forbidden|금지)\W*"
 
 
 def is_firm(text: str) -> bool:
@@ -90,7 +87,7 @@ def opens_firmly(text: str) -> bool:
 
 def is_order(text: str) -> bool:
     """True if the text tells its reader what to do."""
-    return bool(_ORDER.search(text))
+    return bool(re.search(_ORDER, text))
 
 
 def sets_limit(sentence: str) -> bool:
@@ -100,7 +97,7 @@ def sets_limit(sentence: str) -> bool:
 
 def is_ban(text: str) -> bool:
     """True if the text starts by saying what not to do."""
-    return bool(_OPENS_BAN.match(plain(text)))
+    return bool(re.match(_OPENS_BAN, plain(text)))
 
 
 def without_quotations(sentence: str) -> str:
@@ -115,12 +112,12 @@ def is_for_now(sentence: str) -> bool:
 
 def announces_rules(heading: str) -> bool:
     """True for a heading such as "Conventions"."""
-    return bool(_RULES_HEADING.search(heading))
+    return bool(re.search(_RULES_HEADING, heading))
 
 
 def announces_bans(heading: str) -> bool:
     """True for a heading such as "Never", which turns each item under it into a ban."""
-    return bool(_FORBIDDING.fullmatch(heading))
+    return bool(re.fullmatch(_FORBIDDING, heading))
 
 
 def typed_kind(sentence: str) -> EntryKind:
@@ -149,14 +146,14 @@ def standing_cue(sentence: str) -> Literal["strong", "weak", ""]:
     text = plain(without_quotations(sentence))
     if len(text.split()) < 3 or _FOR_NOW.search(text):
         return ""
-    korean = _KOREAN_CUE.search(text) and _KOREAN_ORDER.search(text) and not _KOREAN_COMPLAINT.search(text)
-    return "strong" if korean or _STRONG.search(text) else "weak" if _WEAK.search(text) else ""
+    korean = re.search(_KOREAN_CUE, text) and re.search(_KOREAN_ORDER, text) and not re.search(_KOREAN_COMPLAINT, text)
+    return "strong" if korean or re.search(_STRONG, text) else "weak" if re.search(_WEAK, text) else ""
 
 
 def points_at_the_moment(sentence: str) -> bool:
     """True if the clause with a weak cue means nothing outside its conversation, as "don't set it" does."""
     text = plain(without_quotations(sentence))
-    if not (cue := _WEAK.search(text)):
+    if not (cue := re.search(_WEAK, text)):
         return False
     return bool(_POINTER.search(_CLAUSE_END.split(text[cue.end() :])[0]))
 

@@ -9,6 +9,8 @@ from acmctl.signals.sentences import LONGEST, plain
 
 
 class Topic(NamedTuple):
+    """A known key with the value that a sentence gives it, such as the package manager to use."""
+
     key: str
     value: str
     kind: EntryKind
@@ -22,6 +24,7 @@ def _word(choices: str) -> str:
 
 
 def _tool(names: str) -> list[str]:
+    """Return the patterns for sentences that choose one of these tools."""
     name = _word(names)
     return [
         rf"\b(?:use|uses|prefer|stick (?:to|with)|switch(?:ed)? to) (?:only )?{name}"
@@ -35,6 +38,7 @@ def _tool(names: str) -> list[str]:
 
 
 def _command(english: str, korean: str, programs: str, scripts: str) -> list[str]:
+    """Return the patterns for sentences that name the command for a job."""
     command = _word(rf"{programs}|(?:(?:npm|pnpm|yarn|bun|mise)(?: run)?|make|just|task) (?:{scripts})")
     command += r"(?: --?[a-z][\w=-]{0,30}){0,5}(?<! -k)(?=$|[,;!)가-힣]|[.:](?: |$)| (?:[(—–#가-힣]|- "
     command += r"|(?:to|before|after|for|or|and|not|instead|from|when)\b))"
@@ -109,27 +113,25 @@ _CUES = {
 }
 """What each of a topic's forms holds, in lower case. Most sentences have none, and are spared the slow forms."""
 _CLAUSE = re.compile(r"[,;—–]|[.!] | but ", re.IGNORECASE)
-_DENIED_BEFORE = re.compile(
+_DENIED_BEFORE = (
     r"(?i)n't\b|\b(?:not|dont|never|no|cannot|avoid|stop|used to|instead of|rather than|can|could|may|might)\b"
 )
 _DENIED_AFTER = re.compile(r"[가-힣]*(?:지|지는) ?(?:마|말|않)|[가-힣]*면 안| ?(?:금지|[이가] 아니|말고|대신)")
-_LIMITED = re.compile(
-    r"\?$|\b(?:if|unless|whether|except|for now|this time|this once|for this one|only (?:for|in|when))\b|이번|경우"
-    r"|^(?:in|for|inside|under|on|when) (?!this (?:repo|project)|all\b|the future)",
-    re.IGNORECASE,
+_LIMITED = (
+    r"(?i)\?$|\b(?:if|unless|whether|except|for now|this time|this once|for this one|only (?:for|in|when))\b|이번|경우"
+    r"|^(?:in|for|inside|under|on|when) (?!this (?:repo|project)|all\b|the future)"
 )
-_FILLER = re.compile(
-    r"\b(?:always|please|from now on|going forward|remember|that|we|i|you|the|our|this|in|repo|repository|project|only"
-    r"|must|should|here|now|not|never|instead of|rather than|over|or|and|use|npm|pnpm|yarn|bun|pip)\b"
-    r"|항상|앞으로는?|다음부터는?|이제|말고|대신|반드시|입니다|이다|이야|주세요|줘|으?로|실행\w*|\W",
-    re.IGNORECASE,
+_FILLER = (
+    r"(?i)\b(?:always|please|from now on|going forward|remember|that|we|i|you|the|our|this|in|repo|repository|project"
+    r"|only|must|should|here|now|not|never|instead of|rather than|over|or|and|use|npm|pnpm|yarn|bun|pip)\b"
+    r"|항상|앞으로는?|다음부터는?|이제|말고|대신|반드시|입니다|이다|이야|주세요|줘|으?로|실행\w*|\W"
 )
 
 
 def find_topics(sentence: str) -> list[Topic]:
     """Return the topics that the sentence affirms without a condition, leaving out a key given two values."""
     text = plain(sentence)
-    if len(text) > LONGEST or _LIMITED.search(text):
+    if len(text) > LONGEST or re.search(_LIMITED, text):
         return []
     found = list(_affirmed(text))
     unique = {topic.key: topic for topic in reversed(found)}
@@ -137,11 +139,12 @@ def find_topics(sentence: str) -> list[Topic]:
 
 
 def _affirmed(text: str) -> Iterator[Topic]:
+    """Yield each topic that the text names and does not deny."""
     lower = text.lower()
     for key, form in [(key, form) for key, forms in _FORMS.items() if _CUES[key].search(lower) for form in forms]:
         for match in re.finditer(form, text, re.IGNORECASE):  # compiled on first use, since that takes 0.1 s
             before, after = text[: match.start()], text[match.end() :]
-            if _DENIED_BEFORE.search(_CLAUSE.split(before)[-1]):
+            if re.search(_DENIED_BEFORE, _CLAUSE.split(before)[-1]):
                 continue
             if any(_DENIED_AFTER.match(text, at) for at in range(match.end("value"), match.end() + 1)):
                 continue
@@ -152,4 +155,4 @@ def _affirmed(text: str) -> Iterator[Topic]:
             else:
                 value = _SPELLINGS.get(value.lower(), value.lower())
                 value = re.sub(r"^(npm|pnpm|yarn) run test$", r"\1 test", value)
-            yield Topic(key, value, kind, not _FILLER.sub("", f"{before} {after}"))
+            yield Topic(key, value, kind, not re.sub(_FILLER, "", f"{before} {after}"))
