@@ -18,6 +18,8 @@ from acmctl.trace.jsontext import DELETE, dumps
 
 
 class NewSession(NamedTuple):
+    """A compacted session that the client can resume under a new id."""
+
     id: str
     file_name: str
     data: bytes

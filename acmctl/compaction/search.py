@@ -22,6 +22,8 @@ _KIND_WEIGHTS = {"user": 2.0, "reply": 1.3}  # a question in plain words is most
 
 
 class MatchingLine(NamedTuple):
+    """A line that a search found, with the segment that holds it."""
+
     segment: Segment
     text: str
     """The line, or the part of an overlong one around its first match."""
@@ -62,14 +64,14 @@ def closest_lines(segments: Sequence[Segment], query: str) -> list[MatchingLine]
     weights = {term: bm25.rarity(count, len(lines)) for term, count in holders.items()}
 
     def excerpt(line: str) -> str:
-        """The part of the line around its rarest term."""
+        """Return the part of the line around its rarest term."""
         if len(line) <= WIDTH:
             return line
         rarest = max(held[line], key=weights.__getitem__)
         return _excerpt(line, next((m.start() for m in _PIECE.finditer(line) if rarest in spaced_terms(m[0])), 0))
 
     def score(line: str) -> float:
-        """Only the words that its excerpt shows count, or a huge line would always win."""
+        """Return the weight of the terms that the line's excerpt shows. By all its terms, a huge line would win."""
         shown = held[line] if len(line) <= WIDTH else _terms_in(excerpt(line), held[line])
         return sum(weights[term] for term in shown) * _KIND_WEIGHTS.get(lines[line].kind, 1)
 
@@ -77,6 +79,7 @@ def closest_lines(segments: Sequence[Segment], query: str) -> list[MatchingLine]
 
 
 def _terms_in(line: str, wanted: list[str]) -> list[str]:
+    """Return those of the wanted terms that the line holds."""
     terms = spaced_terms(line)
     return [term for term in wanted if term in terms]
 

@@ -16,6 +16,8 @@ _MOST_MISSES = 40  # candidates in a row that do not fit, after which a tier cou
 
 @dataclass(frozen=True)
 class Tier(Generic[Context, Candidate]):
+    """One kind of text to keep, with its share of the room."""
+
     reason: str
     """Why its text is kept, in words for the user."""
     candidates: Callable[[Context], Iterable[Candidate]]

@@ -13,6 +13,8 @@ _NAMED = re.compile(
 
 def chosen_options(reply: str, answer: str) -> list[tuple[int, int]]:
     """Return the range in `reply` of each option that `answer` picks. If lists share labels, the last one counts."""
+    if not (named := [match[0].lower() for match in _NAMED.finditer(answer.strip())]):
+        return []
     starts = list(_OPTION.finditer(reply))
     options = {}
     for option, following in zip(starts, [*starts[1:], None], strict=False):
@@ -23,5 +25,4 @@ def chosen_options(reply: str, answer: str) -> list[tuple[int, int]]:
         options[(option[1] or option[2]).lower()] = option.start(), min(breaks, default=end)
     last_is_a_number = bool(starts) and (starts[-1][1] or starts[-1][2]).isdigit()
     ordinals = dict(zip(_ORDINALS, "123456" if last_is_a_number else "abcdef", strict=True))
-    named = (match[0].lower() for match in _NAMED.finditer(answer.strip()))
     return sorted({options[label] for name in named if (label := ordinals.get(name, name)) in options})

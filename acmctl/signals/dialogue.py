@@ -131,6 +131,7 @@ class Dialogue:
             self._add_result_or_note(segment)
 
     def _add_request(self, segment: Segment) -> None:
+        """Add what the user typed to the current request, or start a new exchange if the agent has acted since."""
         if not self.current.request or self.current.request[0].turn != segment.turn:
             stopped = self._closing if self._closing and self._closing[0].turn == segment.turn else []
             self.exchanges.append(Exchange([], stopped))
@@ -144,6 +145,7 @@ class Dialogue:
             self._named |= dict.fromkeys(_DOCUMENT.findall(segment.text))
 
     def _add_reply(self, reply: Segment) -> None:
+        """Add a reply to the current exchange. One that closes a turn also becomes the exchange's answer."""
         self.current.replies.append(reply)
         if self.closes_turn(reply):
             if not self._closing or self._closing[0].step is not reply.step:

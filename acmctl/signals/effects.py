@@ -50,6 +50,8 @@ class ActionLog:
     def __init__(self, policy: CompactPolicy) -> None:
         self.done: dict[Segment, list[str]] = {}
         """The result of each action that succeeded, with its tool's name, or with commands such as `git push`."""
+        self.results: list[Segment] = []
+        """The keys of `done` as a list, which can be searched by position."""
         self._policy = policy
         self._read_only: dict[str, bool] = {}
         self._by_id: dict[str, list[Segment]] = defaultdict(list)
@@ -61,6 +63,7 @@ class ActionLog:
                 self._read_only.update(_read_only_hints(loads(segment.seen())))
         elif segment.kind == "result" and (names := self._action_names(segment)) and _succeeded(segment):
             self.done[segment] = names
+            self.results.append(segment)
             for name in _record_ids(_tool_call(segment)[1]):
                 self._by_id[name].append(segment)
 

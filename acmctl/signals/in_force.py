@@ -70,11 +70,13 @@ class InForce:
         return [*rules, [passage for passage in self._skill if passage.segment.index >= oldest]]
 
     def _add_rules(self, path: str, passage: Passage | None) -> None:
+        """Record the passage as the newest text of the rules file at `path`."""
         if passage:
             self._rules.pop(path, None)
             self._rules[path] = passage
 
     def _add_mode(self, note: Passage, opening: str) -> None:
+        """Record a note that starts, ends or repeats a mode. `opening` is the part of it that says which."""
         self.mode_notices.setdefault(note.segment, []).append(note)
         if not (self.mode and _MODE_GOES_ON.search(opening)):  # a reminder points back at the full notice
             self.mode, self.mode_change = [] if _MODE_ENDS.search(opening) else [note], note

@@ -15,6 +15,8 @@ _MOST_NODES, _LONGEST = 50_000, 1_000_000  # nested loops and joined strings mul
 
 
 class ScriptCall(NamedTuple):
+    """A call to a tool that a script makes."""
+
     tool: str
     arguments: Any
     """None stands for each value that only running the script would tell."""
@@ -35,6 +37,7 @@ def calls_in(script: str) -> list[ScriptCall]:
 
 @cache
 def _language() -> "Language":
+    """Return tree-sitter's grammar of JavaScript, loading it on first use."""
     import tree_sitter_javascript
     from tree_sitter import Language
 
@@ -42,6 +45,8 @@ def _language() -> "Language":
 
 
 class _ScriptReader:
+    """Walks a script's syntax tree, follows its literal values, and collects its tool calls."""
+
     def __init__(self) -> None:
         self.calls: list[ScriptCall] = []
         self._names: dict[str, Any] = {}
@@ -86,6 +91,7 @@ class _ScriptReader:
         return None
 
     def _string(self, pieces: "list[Node]", certain: bool, raw: bool = False) -> str:
+        """Return the text of a string or a template. With `raw`, its escape sequences stay as they are."""
         return _joined(
             [
                 self.value(next(iter(_children(piece)), None), certain)
@@ -98,6 +104,7 @@ class _ScriptReader:
         )
 
     def _call(self, function: "Node | None", arguments: "Node | None", certain: bool) -> Any:
+        """Record a call to a tool, or follow `map`, `forEach`, `join` or `String.raw`. Return its value if known."""
         given = _children(arguments)
         if _text(function) == "String.raw":
             return self._string(given, certain, raw=True)
@@ -146,10 +153,12 @@ def _is_small_enough(value: Any) -> bool:
 
 
 def _children(node: "Node | None") -> "list[Node]":
+    """Return the node's named children, without comments."""
     return [child for child in node.named_children if child.type != "comment"] if node else []
 
 
 def _text(node: "Node | None") -> str:
+    """Return the node's source text, or an empty string for no node."""
     return node.text.decode() if node and node.text else ""
 
 
@@ -160,6 +169,7 @@ def _joined(pieces: list[Any]) -> str:
 
 
 def _unescaped(escape: str) -> str:
+    """Return the character that an escape sequence in a JavaScript string stands for."""
     if escape[1] not in "ux" or len(escape) == 2:
         return _ESCAPES.get(escape[1:], escape[1:])
     code = int(escape[2:].strip("{}"), 16)

@@ -8,7 +8,7 @@ _TAG = re.compile(r"<(?=\s*/?\s*acmctl)", re.IGNORECASE)
 
 
 def without_memory(text: str) -> str:
-    """The text with a line break in place of each memory block."""
+    """Return the text with a line break in place of each memory block."""
     return MEMORY_BLOCK.sub("\n", text)
 
 

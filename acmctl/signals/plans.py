@@ -29,6 +29,8 @@ _UNTICKED = re.compile(r"^\s*(?:[-*]|\d+\.) +(?!\[[xX]\]| )(?:\[ \] )?(.+)", re.
 
 
 class PlanItem(NamedTuple):
+    """One task of the agent's plan, with the call that wrote it."""
+
     call: Segment
     texts: tuple[str, ...]
     """Its title, then any details. Empty where the tool's arguments are not understood."""
@@ -42,6 +44,8 @@ class PlanItem(NamedTuple):
 
 
 class TodoList(NamedTuple):
+    """The agent's current plan, with the calls that state it."""
+
     items: list[PlanItem]
     calls: list[Segment]
     """Those that an agent needs to go on with it, newest first."""
@@ -96,9 +100,11 @@ def _items(call: Segment, arguments: Any) -> list[PlanItem]:
 
 
 def _item(call: Segment, value: Any) -> PlanItem:
+    """Return the item for one element of a plan, which is a string or an object."""
     texts = [value] if isinstance(value, str) else [text_at(value, key) for key in _TEXT_KEYS]
     return PlanItem(call, tuple(text for text in texts if text.strip()), _status(value))
 
 
 def _status(value: Any) -> PlanStatus:
+    """Return the status that an element of a plan states, or "open" if it states no known one."""
     return _STATUSES.get(text_at(value, "status"), "open")

@@ -20,6 +20,7 @@ def recurring(gists: Sequence[Gist], sessions: Sequence[Hashable]) -> list[list[
             holders[gist.is_ban, phrase].append(position)
 
     def spread(positions: Sequence[int]) -> int:
+        """Return the number of sessions that these requests come from."""
         return len({sessions[position] for position in positions})
 
     groups: list[list[int]] = []
@@ -69,6 +70,7 @@ def _by_typicality(group: list[int], gists: Sequence[Gist]) -> list[int]:
     usual = max(2, len(group) / 3)
 
     def score(position: int) -> float:
+        """Return how well the request would serve as the rule for its group."""
         gist = gists[position]
         shared = sum(1 if counts[term] >= usual else -2 if is_about_workflow(term) else -1 for term in gist.terms)
         return shared + 1.25 * gist.is_about_manner + 2 * gist.stands_alone

@@ -82,6 +82,8 @@ _CHORE = re.compile(
 
 
 class Request(NamedTuple):
+    """A clause in which the user asks for something."""
+
     clause: str
     """As it was typed, without the "can you" or "let's" before it."""
     quote: str

@@ -17,12 +17,13 @@ _PATCHED = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 
 
 def files_written(line: str) -> set[str]:
-    """The paths that the line redirects to, edits, replaces or removes, and all that a writing script names."""
+    """Return the paths that a shell line redirects to, edits or removes, and all that a script which writes names."""
     paths = {resolve(command.folder, path) for command in split(line) for path in _targets(command) if path}
     return paths.union(_PATCHED.findall(line), _QUOTED_PATH.findall(line) if _WRITES.search(line) else ())
 
 
 def _targets(command: Command) -> Iterator[str]:
+    """Yield the paths that one command may change. An empty string stands for no redirection."""
     yield command.writes
     in_place = command.words[0] in _EDITORS and any(map(_IN_PLACE.match, command.words[1:]))
     if in_place or any(command.starts(*words) for words in _REWRITERS):

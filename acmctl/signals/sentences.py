@@ -65,6 +65,7 @@ def _unwrap_lines(text: str) -> Iterator[str]:
 
 
 def _joined(lines: list[str]) -> str:
+    """Return wrapped lines as one line."""
     return " ".join([lines[0].rstrip(), *map(str.strip, lines[1:])]) if lines[1:] else lines[0]
 
 

@@ -81,6 +81,8 @@ def without_cd(line: str) -> str:
 
 
 class _Script(NamedTuple):
+    """The commands of a parsed shell line."""
+
     commands: tuple[Command, ...]
     start: int
     """Where the opening `cd` commands and comments end."""
@@ -88,6 +90,7 @@ class _Script(NamedTuple):
 
 @cache
 def _bash() -> "Language":
+    """Return tree-sitter's grammar of Bash, loading it on first use."""
     import tree_sitter_bash
     from tree_sitter import Language
 

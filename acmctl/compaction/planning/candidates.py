@@ -6,11 +6,17 @@ from itertools import groupby, islice
 
 from acmctl.base import bm25
 from acmctl.base.words import query_terms, spaced_terms
-from acmctl.compaction.planning import scores
 from acmctl.compaction.planning.chunks import Chunk
 from acmctl.compaction.planning.context import PlanningContext
 from acmctl.compaction.planning.failures import failure_reason, key_evidence
-from acmctl.compaction.planning.scores import Features, WorkScore, best_first, dialogue_score, excerpt_score
+from acmctl.compaction.planning.scores import (
+    DialoguePart,
+    Features,
+    WorkScore,
+    best_first,
+    dialogue_score,
+    excerpt_score,
+)
 from acmctl.compaction.planning.selection import Candidate
 from acmctl.signals.actions import action
 from acmctl.signals.dialogue import PASTED, Exchange
@@ -67,6 +73,7 @@ def whole_system_text(context: PlanningContext) -> Candidates:
 
 
 def boilerplate(context: PlanningContext) -> Candidates:
+    """Yield a client's stock prompt or a slash command's text, whole or in excerpts."""
     return whole_or_excerpts(context, context.asked.boilerplate)
 
 
@@ -195,7 +202,7 @@ def dialogue(context: PlanningContext, least_worth: float = _MIN_VALUE_PER_TOKEN
         for segment, part in _dialogue_parts(context, exchange):
             for chunk in () if segment in context.replaced else context.missing(segment):
                 if (worth := dialogue_score(context, chunk, part, ago)) > least_worth * chunk.tokens:
-                    features[chunk] = {part: worth}
+                    features[chunk] = {part.value: worth}
     return best_first(context, features, features.__getitem__)
 
 
@@ -216,12 +223,12 @@ def _exchanges_with_age(context: PlanningContext) -> Iterator[tuple[int, Exchang
             return
 
 
-def _dialogue_parts(context: PlanningContext, exchange: Exchange) -> Iterator[tuple[Segment, str]]:
+def _dialogue_parts(context: PlanningContext, exchange: Exchange) -> Iterator[tuple[Segment, DialoguePart]]:
     """Yield an exchange's segments with what each is. A very long one gives only its newest replies and reports."""
-    yield from ((segment, scores.PASTED_TEXT) for segment in exchange.request + exchange.decisions)
+    yield from ((segment, DialoguePart.PASTED_TEXT) for segment in exchange.request + exchange.decisions)
     for reply in exchange.replies[:-200:-1]:
-        yield reply, scores.REPLY if context.dialogue.closes_turn(reply) else scores.COMMENTARY
-    yield from ((report, scores.REPORT) for report in exchange.reports[:-20:-1])
+        yield reply, DialoguePart.REPLY if context.dialogue.closes_turn(reply) else DialoguePart.COMMENTARY
+    yield from ((report, DialoguePart.REPORT) for report in exchange.reports[:-20:-1])
 
 
 def summaries(context: PlanningContext) -> Candidates:
@@ -268,7 +275,8 @@ def work(context: PlanningContext) -> Candidates:
     replaced = context.replaced
     unwanted = {*context.history.repeats, *replaced, *(view.partner for view in replaced)}
     wanted = (s for s in context.recent if s not in unwanted and s.kind not in ("reply", "reasoning", "user"))
-    return best_first(context, [chunk for segment in wanted for chunk in context.missing(segment)], WorkScore(context))
+    context.work_score = context.work_score or WorkScore(context)
+    return best_first(context, [chunk for segment in wanted for chunk in context.missing(segment)], context.work_score)
 
 
 def leftovers(context: PlanningContext) -> Candidates:

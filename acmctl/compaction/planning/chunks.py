@@ -15,7 +15,7 @@ from acmctl.compaction.planning.splitting import CHUNK, SHORT, boundaries_in, fe
 from acmctl.signals.actions import action
 from acmctl.signals.dialogue import TERSE, closing_start
 from acmctl.signals.outcomes import Sign, outcome
-from acmctl.signals.text import count_fields, lines_in, names_in
+from acmctl.signals.text import count_fields, is_id, lines_in, names_in
 from acmctl.trace.model import OVERLONG, Segment
 
 MARKER_TOKENS = 11
@@ -42,7 +42,13 @@ class Chunk:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
+        """Return the identifiers, file names and ids in the chunk."""
         return names_in(self.content)
+
+    @cached_property
+    def ids(self) -> frozenset[str]:
+        """Return those of the chunk's names that look like the id of a record."""
+        return frozenset(filter(is_id, self.names))
 
     @cached_property
     def lines(self) -> frozenset[str]:
@@ -164,6 +170,7 @@ def _keep_fences_closed(chunks: list[Chunk], fences: list[tuple[Stretch, Stretch
     """Make each chunk from a fence's opening to its close need both."""
 
     def between(start: int, end: int) -> list[Chunk]:
+        """Return the chunks that overlap this range of the text."""
         return chunks[max(bisect_right(starts, start) - 1, 0) : bisect_left(starts, end)]
 
     starts = [chunk.start for chunk in chunks]

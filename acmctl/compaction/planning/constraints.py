@@ -15,6 +15,8 @@ from acmctl.trace.model import PROMPTS, Segment
 
 
 class Constraints:
+    """Says for one plan which segments are barred or capped, and which chunks must stay together."""
+
     def __init__(self, history: History, outlines: Outlines, settings: Settings) -> None:
         self._history, self._outlines, self._policy = history, outlines, settings.policy
         self._now, self._budget = history.last.turn, settings.budget

@@ -4,8 +4,11 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
+from operator import attrgetter
 
 from acmctl.trace.model import Segment, Step
+
+_INDEX = attrgetter("index")
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Contents:
         self._resumed: set[Step] = set()  # steps that went on after a later one had begun
 
     def add(self, segment: Segment) -> None:
+        """Add the next segment to each list in which it counts."""
         if segment.kind == "reasoning":
             return
         self.counted.append(segment)
@@ -81,4 +85,5 @@ class Contents:
 
 
 def _place(segments: list[Segment], index: int) -> int:
-    return bisect_left(segments, index, key=lambda segment: segment.index)
+    """Return how many of the segments, which are in the thread's order, stand before the one with this index."""
+    return bisect_left(segments, index, key=_INDEX)

@@ -1,6 +1,7 @@
 """What the tiers of one plan read: the history, its chunks, the constraints, and what is taken so far."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cached_property
 
 from acmctl.compaction.jsontree import json_trees
@@ -21,6 +22,8 @@ _SAME_VIEW = 0.8  # the share of its lines that a later view of a file must show
 
 
 class PlanningContext:
+    """All that a tier may read while one plan is made."""
+
     def __init__(self, history: History, outlines: Outlines, settings: Settings) -> None:
         self.history, self.outlines, self.settings = history, outlines, settings
         self.dialogue, self.work, self.policy = history.dialogue, history.work, settings.policy
@@ -37,6 +40,8 @@ class PlanningContext:
         self.constraints = Constraints(history, outlines, settings)
         self.newest = [segment for segment in history.newest if not self.constraints.why_barred(segment)]
         self.selection = Selection(outlines, self.constraints, settings.tokenizer.ratio)
+        self.work_score: Callable[[Chunk], dict[str, float]] | None = None
+        """The first tier of work leaves its score here for the second, because it is costly to set up."""
 
     def whole(self, *segments: Segment, reason: str = "") -> Candidate:
         """Return a candidate with all of the segments, apart from lines that the ledger has revoked."""

@@ -12,7 +12,7 @@ def marker_for(history: History, chosen: Selection, gap: Gap) -> str:
         return ""
     work, dialogue = history.work, history.dialogue
     paths = [path for call in reversed(gap.among(work.edits)) for path in work.files.edits[call]]
-    done = [name for result, names in work.actions.done.items() if result in gap for name in names]
+    done = [name for result in gap.among(work.actions.results) for name in work.actions.done[result]]
     asked = dialogue.current.request[0].index if dialogue.current.request else 0
     replies = Gap(gap.start, min(gap.end, asked), gap.staying).among(history.contents.replies)
     answered = any(map(dialogue.closes_turn, replies))

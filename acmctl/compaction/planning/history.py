@@ -174,6 +174,7 @@ class History:
         return map(self.thread.segments.__getitem__, range(self.end - 1, -1, -1))
 
     def _add(self, segment: Segment) -> None:
+        """Update the dialogue, the instructions, the actions and the pins with the next segment."""
         self.dialogue.add(segment)
         self.contents.add(segment)
         if self.dialogue.current.request[:1] == [segment]:

@@ -82,6 +82,7 @@ def _place_markers(history: History, chosen: Selection, plan: Plan, present: lis
     start, staying = 0, set[Segment]()  # of the gap that no marker has told of yet
 
     def flush(notes: Notes, host: Segment, end: int) -> None:
+        """Add to `notes` the markers for all that was left out up to `end`, and start the next gap there."""
         nonlocal start
         gap = marker_for(history, chosen, Gap(start, end, staying))
         replies = [markers.reply_marker(reply.id, lost, reply.index < host.index) for reply, lost in waiting.items()]

@@ -50,7 +50,7 @@ def _select_and_trim(context: PlanningContext, level: int) -> Plan:
     first_marker = notice(settings.read_back)
 
     def trimmed(limit: int, keep: int) -> Plan:
-        """The plan, counted exactly, after what was taken last is given back until it is within the limit."""
+        """Return the plan, counted exactly, after giving back what was taken last until it is within the limit."""
         while True:
             drawn = draw_up(context.history, selection, settings.tokenizer, first_marker)
             selection.used = drawn.tokens

@@ -1,6 +1,5 @@
 """The records that tools returned as JSON, from which an agent's next calls take their ids and amounts."""
 
-import re
 from collections.abc import Iterator
 
 from acmctl.compaction.planning.candidates import users_words
@@ -12,9 +11,6 @@ from acmctl.signals.text import promises
 
 _MOST_IDS = 4  # that count in one record
 _WITHOUT_IDS = 0.02  # what a record is worth that shows no new id, against 1 for each id
-_ID = re.compile(
-    r"(?!\d{4}-\d\d-\d\d(?:T|$))(?=.*\d.*\d|[A-Z\d]+$)[\w-]+"
-)  # a name with digits or in capitals, and no date
 
 
 def records(context: PlanningContext) -> Iterator[Candidate]:
@@ -36,8 +32,9 @@ def records(context: PlanningContext) -> Iterator[Candidate]:
     shown.difference_update(*(context.outlines[segment].names for segment in context.asked.request))
 
     def score(chunk: Chunk) -> Features:
-        new = min(len(_ids(chunk) - shown), _MOST_IDS) or _WITHOUT_IDS
-        mention = max((discussed.get(name, 0) for part in (chunk, *chunk.needs) for name in _ids(part)), default=0)
+        """Return a worth that grows with the chunk's new ids, and up to triples if they are under discussion."""
+        new = min(len(chunk.ids - shown), _MOST_IDS) or _WITHOUT_IDS
+        mention = max((discussed.get(name, 0) for part in (chunk, *chunk.needs) for name in part.ids), default=0)
         return {"": new * context.fade(chunk.segment) * (1 + 2 * mention)}
 
     limit = context.selection.used + FIRST_RECORDS
@@ -56,8 +53,3 @@ def customers_words(context: PlanningContext) -> Iterator[Candidate]:
     replies = (s for s in context.recent if s.kind == "reply" and s.turn in after_actions)
     yield from (Candidate([c]) for reply in replies for c in context.missing(reply) if promises(c.content))
     yield from users_words(context)
-
-
-def _ids(chunk: Chunk) -> set[str]:
-    """Return the names in the chunk that look like ids."""
-    return set(filter(_ID.fullmatch, chunk.names))

@@ -4,6 +4,7 @@ import heapq
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
 
 from acmctl.compaction.planning.chunks import MARKER_TOKENS, Chunk
 from acmctl.compaction.planning.context import PlanningContext
@@ -17,19 +18,30 @@ from acmctl.trace.model import Segment
 Features = dict[str, float]
 """Each reason to keep a chunk, with its worth. The empty reason stands for that of the tier."""
 
-REPLY, COMMENTARY = "a reply that closed a turn", "the agent's commentary"
-PASTED_TEXT, REPORT = "typed by the user", "a subagent's report"
-SPOKEN = {REPLY: 1.0, COMMENTARY: 1.5, PASTED_TEXT: 0.4, REPORT: 0.2}
+
+class DialoguePart(Enum):
+    """What a text is to the dialogue. Each value is the reason that lineage gives for keeping it."""
+
+    REPLY = "a reply that closed a turn"
+    COMMENTARY = "the agent's commentary"
+    PASTED_TEXT = "typed by the user"
+    REPORT = "a subagent's report"
+
+
+DIALOGUE_WEIGHTS = {
+    DialoguePart.REPLY: 1.0,
+    DialoguePart.COMMENTARY: 1.5,
+    DialoguePart.PASTED_TEXT: 0.4,
+    DialoguePart.REPORT: 0.2,
+}
 """What a token of each part of the dialogue is worth while it is new."""
 _AGE_EXPONENT = 0.7  # how quickly the dialogue loses its worth with each later exchange
 _FRESH_STEPS = 30  # after which it begins to lose its worth within an exchange
 _HALF_VALUE_OFFSET = 2400  # characters into a text, at which a token counts half
 _CODE_WEIGHT = 0.3  # the worth of code in a reply, beside that of words
 _ANNOUNCEMENT_TOKENS = 10  # tokens of commentary that only announce the call beside it
-_EMPTY_CALL_PENALTY = (
-    8  # the worth that commentary loses if its call would be kept for it alone, with a marker for a result
-)
-_FIRST_TEXT_WEIGHT = 0.001  # the worth of a token of a result that would otherwise be such a marker
+_EMPTY_CALL_PENALTY = 8  # the worth that commentary loses if a call would be kept only for its sake
+_FIRST_TEXT_WEIGHT = 0.001  # the worth of a token of a result of which otherwise only a marker would stay
 _HALF_VALUE_EXCERPTS = 3  # kept of one text, beside which one more counts half
 _HALF_VALUE_NAMES = 30  # names in one text, among which each counts half
 _ERROR_WORD = re.compile(r"\b(?:ERROR|FATAL|CRITICAL|FAILED)\b")
@@ -42,6 +54,7 @@ def best_first(
     selection, places = context.selection, {chunk: place for place, chunk in enumerate(chunks)}
 
     def ranked(chunk: Chunk, more_tokens: float = 0) -> tuple[float, int, Chunk]:
+        """Return the chunk's entry in the queue, where the highest score for each token sorts first."""
         return -sum(score(chunk).values()) / max(chunk.tokens + more_tokens, 1), places[chunk], chunk
 
     queue = list(map(ranked, places))  # at first without what each needs, which takes longer to work out
@@ -73,15 +86,16 @@ def excerpt_score(context: PlanningContext, chunk: Chunk) -> Features:
     return {"": chunk.tokens * (1 / (1 + from_an_end) ** 2 + 0.2 * bool(stands_out))}
 
 
-def dialogue_score(context: PlanningContext, chunk: Chunk, part: str, exchanges_ago: int) -> float:
+def dialogue_score(context: PlanningContext, chunk: Chunk, part: DialoguePart, exchanges_ago: int) -> float:
     """Return the score of a chunk of dialogue. New beats old, the ends beat the middle, and words beat code."""
     freshness = (
         max(exchanges_ago, 1) ** -_AGE_EXPONENT * (1 + (context.now - chunk.segment.turn) / _FRESH_STEPS) ** -0.5
     )
     place = 1 if chunk is context.outlines[chunk.segment].whole[-1] else 1 / (1 + chunk.start / _HALF_VALUE_OFFSET)
-    tokens = chunk.tokens - _ANNOUNCEMENT_TOKENS * (part == COMMENTARY)
-    worth = float(SPOKEN[part] * freshness * place * tokens * (_CODE_WEIGHT if "```" in chunk.content else 1))
-    return worth - _EMPTY_CALL_PENALTY * (part == COMMENTARY and _brings_a_call(context, chunk.segment))
+    is_commentary = part is DialoguePart.COMMENTARY
+    tokens = chunk.tokens - _ANNOUNCEMENT_TOKENS * is_commentary
+    worth = float(DIALOGUE_WEIGHTS[part] * freshness * place * tokens * (_CODE_WEIGHT if "```" in chunk.content else 1))
+    return worth - _EMPTY_CALL_PENALTY * (is_commentary and _brings_a_call(context, chunk.segment))
 
 
 def _brings_a_call(context: PlanningContext, commentary: Segment) -> bool:

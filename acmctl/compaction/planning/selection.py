@@ -18,6 +18,8 @@ class Candidate(NamedTuple):
 
 
 class Taken(NamedTuple):
+    """A candidate that was selected, with what it added, so that it can be given back."""
+
     candidate: Candidate
     added: list[Chunk]
     """Its new chunks, and those that they need."""
@@ -25,6 +27,8 @@ class Taken(NamedTuple):
 
 
 class Selection:
+    """The chunks that a plan keeps, in the order in which they were taken."""
+
     def __init__(self, outlines: Outlines, constraints: Constraints, tokens_per_token: float) -> None:
         """`tokens_per_token` is the tokenizer's ratio to the one by which a marker's size is known."""
         self.outlines, self._constraints, self._marker = outlines, constraints, MARKER_TOKENS * tokens_per_token
@@ -111,6 +115,7 @@ class Selection:
     def _added_tokens(self, added: list[Chunk]) -> float:
         """Return the tokens that the chunks add: their own, plus the markers they cause, less those they replace."""
         markers, seen = 0.0, set[Chunk]()
+        counts: dict[Segment, int] = {}  # of the new chunks of each segment that has one marker for all its cuts
         for chunk in added:
             outline = self.outlines[chunk.segment]
             if outline.marks_each_cut and chunk is outline.head:
@@ -118,10 +123,11 @@ class Selection:
             elif outline.marks_each_cut:  # it splits a cut in two, shortens one, or closes one
                 markers += sum(other not in self.chunks and other not in seen for other in chunk.neighbours) - 1
                 seen.add(chunk)
-        for segment, count in Counter(chunk.segment for chunk in added).items():
-            outline, before = self.outlines[segment], self._counts[segment]
-            if not outline.marks_each_cut:
-                markers += (before + count < len(outline.whole)) - (before > 0)
+            else:
+                counts[chunk.segment] = counts.get(chunk.segment, 0) + 1
+        for segment, count in counts.items():
+            before = self._counts[segment]
+            markers += (before + count < len(self.outlines[segment].whole)) - (before > 0)
         new_turns = {chunk.segment.turn for chunk in added if not self._turns[chunk.segment.turn]}
         for turn in new_turns:  # a step splits a gap, shortens one, or closes one; a gap's marker is twice as long
             markers += 2 * (1 - bool(self._turns[turn - 1] or turn - 1 in new_turns) - bool(self._turns[turn + 1]))

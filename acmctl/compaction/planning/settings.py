@@ -30,6 +30,8 @@ class Hint:
 
 @dataclass(frozen=True)
 class Settings:
+    """The budget and the options of one compaction."""
+
     budget: int
     policy: CompactPolicy
     tokenizer: Tokenizer
@@ -46,7 +48,7 @@ class Settings:
 
 
 def checked_focus(focus: object) -> str:
-    """The words that a caller gave as the focus, which may be none."""
+    """Return the caller's focus, or an empty string for None. Raise an error if it is not text."""
     if not isinstance(focus, str | None):
         raise AcmError(f"focus: expected text, got {type(focus).__name__}.")
     return focus or ""

@@ -6,17 +6,15 @@ from acmctl.base.errors import BudgetError
 from acmctl.compaction.markers import has_room
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.planning.chunks import Outlines
-from acmctl.compaction.planning.context import FIRST_RECORDS, results_with_records
-from acmctl.compaction.planning.history import History, size, within
+from acmctl.compaction.planning.history import History, size
 from acmctl.compaction.planning.planner import plan
+from acmctl.compaction.planning.reserves import OVERHEAD
 from acmctl.compaction.planning.settings import Settings
-from acmctl.compaction.planning.table import BRIEFING_SHARE
+from acmctl.compaction.planning.table import RESERVES
 from acmctl.signals.roles import role_of
 from acmctl.trace.model import Segment
 from acmctl.trace.thread import Thread
 
-_OVERHEAD = 100  # tokens for the first marker, and for what the newest step needs beside it
-_DIALOGUE_SHARE = 0.25  # the most that is set aside for the dialogue, of the room beside the essentials
 _PINNED = 150  # tokens of the lines around a match of a pin
 
 
@@ -122,22 +120,17 @@ class StablePlanner:
 
 
 def level_for(history: History, settings: Settings) -> int:
-    """Return the size to compact to: the essentials, some dialogue and records, and `low_water` of the rest."""
-    budget, (system, request, question, boilerplate) = settings.budget, history.asked(settings.budget)
+    """Return the size to compact to: the essentials, the reserves, and `low_water` of the rest."""
+    budget, (system, request, question, _) = settings.budget, history.asked(settings.budget)
     asked = {*history.required, *system, *request, *question}
     pinned = (s.tokens if at is None else min(s.tokens, _PINNED * len(at)) for s, at in history.pinned.items())
-    fixed, newest = _OVERHEAD + size(asked) + sum(pinned), size(s for s in history.newest if s not in asked)
+    fixed, newest = OVERHEAD + size(asked) + sum(pinned), size(s for s in history.newest if s not in asked)
     if fixed > budget:  # the request is cut
         fixed -= max(size(request) - budget // 2, 0)
     if fixed > budget:  # so is the system text
         return budget * 7 // 8
-    room = budget - fixed
-    dialogue = min(history.dialogue_tokens + size(boilerplate), _DIALOGUE_SHARE * room)
-    room -= newest if newest <= room else room // 2
-    if settings.policy.strategy != "window":
-        room -= int(min(size(history.briefing) + _OVERHEAD * bool(history.briefing), BRIEFING_SHARE * room))
-        room -= int(min(history.held_tokens, 0.4 * room))
-        room -= int(min(dialogue, 0.9 * room))
-        records = size(results_with_records(within(history.backwards(), budget)))
-        room -= int(min(records, FIRST_RECORDS, 0.7 * room))
+    spare = budget - fixed
+    room = spare - (newest if newest <= spare else spare // 2)
+    for reserve in () if settings.policy.strategy == "window" else RESERVES:
+        room -= int(min(reserve.wanted(history, budget, spare), reserve.share * room))
     return budget - int((1 - settings.policy.low_water) * room)

@@ -2,18 +2,19 @@
 
 To add a tier, write a function in candidates.py, give it a row below and a case in the tests' test_floor.py. It reads a
 `PlanningContext` and yields a `Candidate` for each thing to keep. The loop sees to partners, markers and the budget.
-In stable mode `TIERS` fill only up to `stable.level_for`, so a tier that must have room there adds its size to that.
+In stable mode `TIERS` fill only up to `stable.level_for`, so a tier that needs room there has a row in `RESERVES`.
 """
 
 from acmctl.compaction.planning import candidates as c
-from acmctl.compaction.planning import records
+from acmctl.compaction.planning import records, reserves
 from acmctl.compaction.planning.context import PlanningContext
+from acmctl.compaction.planning.reserves import Reserve
 from acmctl.compaction.planning.selection import Candidate
 from acmctl.compaction.tiers import Tier
 
 Table = list[Tier[PlanningContext, Candidate]]
 
-BRIEFING_SHARE = 0.2
+_BRIEFING_SHARE = 0.2
 
 REQUIRED: Table = [Tier("the provider needs it", c.required)]
 
@@ -29,7 +30,7 @@ ESSENTIAL: Table = [
     Tier("in force", c.in_force, 0.5),
     Tier("the evidence for an active entry", c.ledger_evidence, 0.5),
     Tier("the provider holds its call open", c.open_calls, 0.5),
-    Tier("what defines the task", c.briefing, BRIEFING_SHARE),
+    Tier("what defines the task", c.briefing, _BRIEFING_SHARE),
     Tier("a rule that is in force", c.standing_rules, 0.15),
 ]
 """These may use the whole budget, even in stable mode. What has to be cut anyway leaves a share to what follows."""
@@ -54,6 +55,14 @@ TIERS: Table = [
     Tier("one of the newest steps", c.newest_steps, skips=False),
     Tier("there was room", c.leftovers),
 ]
+
+RESERVES = [
+    Reserve(reserves.briefing, _BRIEFING_SHARE),
+    Reserve(reserves.actions_and_decisions, 0.4),
+    Reserve(reserves.dialogue, 0.9),
+    Reserve(reserves.records, 0.7),
+]
+"""What stable mode sets aside, in order, before it leaves a part of the remaining room free to grow into."""
 
 WINDOW: Table = [Tier("one of the newest steps", c.newest_steps, skips=False)]
 """What the policy `window` has in place of `TIERS`."""

@@ -39,11 +39,12 @@ class FinishedCall:
 
     @cached_property
     def commands(self) -> list[Command]:
+        """Return the simple commands of the call's shell line."""
         return split(self.action.command, self.folder)
 
     @cached_property
     def code(self) -> int:
-        """The call's exit code, or 1 if it failed without one."""
+        """Return the call's exit code, or 1 if it failed without one."""
         return outcome(self.result).exit_code or int(self.result.failed)
 
     @cached_property
@@ -53,7 +54,7 @@ class FinishedCall:
 
     @cached_property
     def reached(self) -> list[Command]:
-        """The commands that are known to have started."""
+        """Return the commands that are known to have started."""
         return [c for c in self.commands if c.after == ";" or (c.after == "&&" and self.clean)]
 
     def at_root(self, *words: str) -> list[Command]:

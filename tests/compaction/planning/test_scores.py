@@ -23,7 +23,7 @@ def set_to(name, value):
 
 
 def worthless(part):
-    return lambda patch: patch.setitem(scores.SPOKEN, part, 0)
+    return lambda patch: patch.setitem(scores.DIALOGUE_WEIGHTS, part, 0)
 
 
 def without(feature):
@@ -103,7 +103,7 @@ def a_file_is_shown_with_few_holes():
     return 0 < output.count("[acm s3:") <= 8
 
 
-@fails_when(worthless(scores.REPLY))
+@fails_when(worthless(scores.DialoguePart.REPLY))
 def a_reply_that_closed_a_turn_stays():
     return holds(
         prose("the cause", 20),
@@ -111,12 +111,12 @@ def a_reply_that_closed_a_turn_stays():
     )
 
 
-@fails_when(worthless(scores.COMMENTARY))
+@fails_when(worthless(scores.DialoguePart.COMMENTARY))
 def commentary_that_tells_a_finding_stays():
     return holds(prose("the cause", 4), sent([ASK, Work([("true", "ok")], prose("the cause", 4)), *busy()], 1000))
 
 
-@fails_when(worthless(scores.PASTED_TEXT))
+@fails_when(worthless(scores.DialoguePart.PASTED_TEXT))
 def the_middle_of_a_pasted_text_stays():
     turns = [Say("user", prose("the paste", 150)), Say("assistant", "Noted."), Say("user", prose("more", 5)), *busy(60)]
     return "of the paste there is a further remark, which is number 20 " in sent(turns, 3000)
