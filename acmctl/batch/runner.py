@@ -62,7 +62,7 @@ class Runner:
         No file may be named twice. `advance` is called as soon as a file is done.
         """
         due, early = deque(files), dict[Path, JobOutcome[T]]()
-        for file, ending in self._run_with_journal(job, files) if len(files) > 1 else self.run_unordered(job, files):
+        for file, ending in self._run_with_journal(job, files) if len(files) > 1 else self.each(job, files):
             advance(file)
             early[file] = replace(ending, writes={}) if isinstance(ending, JobResult) else ending
             while due and due[0] in early:
@@ -77,12 +77,12 @@ class Runner:
         if finished := {file: result for file in files if (result := journal.saved_result(file))}:
             self.say(f"Carrying on: an earlier run finished {len(finished):,} of {plural(len(files), 'file')}.")
         yield from finished.items()
-        for file, ending in self.run_unordered(job, [file for file in files if file not in finished]):
+        for file, ending in self.each(job, [file for file in files if file not in finished]):
             if isinstance(ending, JobResult):
                 journal.save(file, ending)
             yield file, ending
 
-    def run_unordered(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, JobOutcome[T]]]:
+    def each(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, JobOutcome[T]]]:
         """Yield each file with its result or failure as soon as it is done. Nothing is saved for a rerun."""
         here = list(filter(is_stream, files))
         anywhere = [file for file in files if file not in here]

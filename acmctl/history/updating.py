@@ -34,7 +34,7 @@ def _index_files(index: Index, paths: list[str], jobs: int | None, progress: Pro
     warnings: list[str] = []
     stamps = {path: stamp_of(path) for path in paths}  # before reading, so that what is added meanwhile is read later
     with Runner(jobs) as runner:
-        for done, (file, ending) in enumerate(runner.run_unordered(read_session, list(map(Path, paths))), 1):
+        for done, (file, ending) in enumerate(runner.each(read_session, list(map(Path, paths))), 1):
             stamp = stamps[str(file)]
             if isinstance(ending, JobResult):
                 session, exchanges = ending.value
