@@ -11,7 +11,6 @@ from acmctl.base.secrets import mask
 from acmctl.base.tokens import Tokenizer
 from acmctl.trace.containers import Episode
 from acmctl.trace.formats.base import Format
-from acmctl.trace.formats.tree import SUPERSEDED
 from acmctl.trace.jsontext import strings
 from acmctl.trace.model import Record, Segment, measure
 from acmctl.trace.reader import ParsedTrace
@@ -250,14 +249,14 @@ def _context_and_compactions(
     found: list[HarnessCompaction] = []
     step = 0
     for record in episode.all_records:
-        if record.is_compaction_boundary and record.drop_reason in ("", SUPERSEDED):
+        if record.is_compaction_boundary and (record.is_superseded or not record.drop_reason):
             before, context = context.total(), Counter({kind: context[kind] for kind in _RESENT})
             found.append(HarnessCompaction(number, record.line, step, before, context.total()))
         for segment in record.segments:
             context[segment.kind] += segment.tokens
             step = segment.turn
         summary = _total_tokens([segment for segment in record.segments if segment.source == "summary"])
-        if record.drop_reason == SUPERSEDED:
+        if record.is_superseded:
             summary = sum(measure(tokenizer, format.segments(Record(record.number, record.path, record.value))))
             context["summary"] += summary
         if summary and found and found[-1].step == step:

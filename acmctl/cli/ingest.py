@@ -13,7 +13,7 @@ from acmctl.base.units import plural
 from acmctl.cli import batches
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
-from acmctl.cli.progress import counting
+from acmctl.cli.progress import progress_bar
 from acmctl.cli.terminal import one_line, say, warn
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def command(
     intake = intake_for(book, None, format, skip_bad_lines, judge, "confirmed" if snapshot and yes else snapshot)
     with batches.TerminalBatch("Ingesting", jobs, scheduler) as batch:
         read_many(batch, names, intake)
-        with counting("Consolidating") as progress:
+        with progress_bar("Consolidating") as progress:
             done = intake.write(dry_run, progress)
     changes = [effect for effect in done.effects if effect.change not in ("supported", "unchanged")]
     if json:

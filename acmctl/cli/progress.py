@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def counting(doing: str) -> Iterator[Callable[[int, int], None] | None]:
+def progress_bar(doing: str) -> Iterator[Callable[[int, int], None] | None]:
     """Give a function to call with the steps done and the total, which shows a bar labelled `doing`.
 
     It gives None if stderr is not a terminal.

@@ -14,7 +14,7 @@ from acmctl.base.times import stamp
 from acmctl.base.units import plural
 from acmctl.base.words import query_terms, spaced_terms
 from acmctl.cli.options import Json
-from acmctl.cli.progress import counting
+from acmctl.cli.progress import progress_bar
 from acmctl.cli.terminal import one_line, print_row, say, styled, warn
 
 _WIDEST = 110  # columns
@@ -39,7 +39,7 @@ def command(
       acmctl search "release checklist" --all --since 30d
       acmctl search "refund policy" traces/ --json
     """
-    with counting("Reading sessions") as progress:
+    with progress_bar("Reading sessions") as progress:
         searched = search(query, paths or None, all=all, since=since, budget=budget, jobs=None, progress=progress)
     warn(searched.warnings)
     if not searched:

@@ -282,7 +282,7 @@ def test_an_openinference_call_without_an_id_takes_that_of_its_result():
 
 def test_spans_without_messages_and_messages_without_spans_are_explained(acmctl):
     done = acmctl("inspect", stdin=collected(span(1, {"gen_ai.request.model": "gpt-4o"})))
-    assert done.code == 2 and "Turn on the capture of message content" in done.err
+    assert done.code == 2 and "attributes. Turn on the capture of message content" in done.err
     done = acmctl("inspect", "--format", "otel", stdin=json.dumps([ASK]))
     assert done.code == 2 and "holds no OpenTelemetry spans" in done.err
 

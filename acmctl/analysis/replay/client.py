@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats.tree import SUPERSEDED
 from acmctl.trace.formats.usage import Usage
 
 
@@ -36,11 +35,7 @@ def client_of(episode: Episode, usages: Sequence[Usage], resumed: Sequence[int] 
     """
     if not usages:
         return RecordedClient()
-    summaries = [
-        record.number
-        for record in episode.records
-        if record.is_compaction_boundary and record.drop_reason == SUPERSEDED
-    ]
+    summaries = [record.number for record in episode.records if record.is_compaction_boundary and record.is_superseded]
     summaries = sorted([*summaries, *resumed])
     opening = _unlogged_tokens(episode, usages, -1, summaries[0] if summaries else None)
     prefix = opening.tokens if opening else 0

@@ -16,7 +16,7 @@ from acmctl.cli import reporting
 from acmctl.cli.memory import shared
 from acmctl.cli.memory.read import cite
 from acmctl.cli.options import Json, PolicyOption
-from acmctl.cli.progress import counting
+from acmctl.cli.progress import progress_bar
 from acmctl.cli.terminal import one_line, say, styled
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def audit(
     opened = Ledger(ledger, policy, scope)
     if judge is None and not (as_of or known_at):
         judge = usual_judge() or None
-    with counting("Judging") as progress:
+    with progress_bar("Judging") as progress:
         found = opened.audit(
             workspace, fix=fix, judge=judge, progress=progress, as_of=as_of, known_at=known_at, dry_run=dry_run
         )

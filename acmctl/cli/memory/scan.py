@@ -13,7 +13,7 @@ from acmctl.base.units import plural
 from acmctl.cli import reporting
 from acmctl.cli.memory import shared
 from acmctl.cli.options import Json, PolicyOption
-from acmctl.cli.progress import counting
+from acmctl.cli.progress import progress_bar
 from acmctl.cli.terminal import one_line, say, styled, warn
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def scan(
     from acmctl.api import scanning
 
     reporting.refuse_both(json, report)
-    with counting("Judging") as progress:
+    with progress_bar("Judging") as progress:
         result = scanning.scan(paths or None, since=since, policy=policy, fix=fix, judge=judge, progress=progress)
     groups, held_back = group_by_cause(result.findings), 0
     if result.diff:

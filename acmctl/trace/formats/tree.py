@@ -7,8 +7,6 @@ from typing import Any
 from acmctl.trace.jsontext import Path, text_at
 from acmctl.trace.model import Record
 
-SUPERSEDED = "the harness's summary of records that are still in the file"
-
 
 class RecordTree:
     """The records of a session, linked by the fields `id_key` and `parent_key`."""
@@ -130,7 +128,7 @@ def mark_dropped(record: Record, reason: str) -> None:
 
 def mark_superseded(record: Record) -> None:
     """Mark a record as dropped because it summarises or repeats records that are still in the file."""
-    mark_dropped(record, SUPERSEDED)
+    mark_dropped(record, "the harness's summary of records that are still in the file")
     record.is_superseded = True
 
 
