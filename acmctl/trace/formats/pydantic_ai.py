@@ -52,9 +52,11 @@ class PydanticAi(Format):
 
         Each request repeats them, but the model reads them once.
         """
-        first = next((record for record in episode.records if text_at(record.value, "instructions")), None)
+        if not any(text_at(record.value, "instructions") for record in episode.records[episode.first_new_record :]):
+            return  # so that a growing history without any is not searched again on each request
+        first = next(record for record in episode.records if text_at(record.value, "instructions"))
         given = episode.wrapper and get(episode.wrapper.value, "system")
-        if first and not given and first in episode.records[episode.first_new_record :]:
+        if not given and first in episode.records[episode.first_new_record :]:
             text = parts.text_body(("instructions",), first.value["instructions"])
             first.segments.insert(0, Segment("system", ("instructions",), [text], signed=True, required=True))
 
