@@ -16,14 +16,12 @@ from acmctl.compaction.originals import header_of, is_output
 from acmctl.compaction.verify import verify
 from acmctl.signals.reading import from_source
 from acmctl.trace.faults import Fault, find_faults, new_faults
+from acmctl.trace.formats import looks_like_conversation
 from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import parse
 
 RULES = ("parse", "pairing", "lineage", "recompaction", "secret")
 
-_CONVERSATION = re.compile(
-    rb'"(?:role|type|speaker|from)"\s*:\s*"(?:user|human|assistant|session_meta|response_item)"|"parentUuid"\s*:'
-)
 _STRING = r'"([^"\\]*+(?:\\.[^"\\]*+)*+)'
 _MEMBER = re.compile(rf'(?:{_STRING}"\s*:\s*)?{_STRING}"?')  # a torn line lacks its last quote
 
@@ -44,7 +42,7 @@ def findings_and_is_compaction(path: Path) -> tuple[list[Finding], bool]:
         data = as_utf8(data, name)
         source = parse(data, name, skip_bad_lines=True)
     except AcmError as error:
-        if not _CONVERSATION.search(data):
+        if not looks_like_conversation(data):
             raise _as_no_trace_error(error) from None
         return [Finding.of_error("parse", name, error), *_secret_findings(data, name)], False
     findings = [Finding("parse", name, line, f"{cause}. Repair or remove it.") for line, cause in source.bad_lines]
@@ -53,7 +51,7 @@ def findings_and_is_compaction(path: Path) -> tuple[list[Finding], bool]:
     except AcmError as error:
         if error.line and not isinstance(error, NoTraceError):  # a conversation, which must not be passed over
             raise
-        if findings and _CONVERSATION.search(data):
+        if findings and looks_like_conversation(data):
             return [*findings, *_secret_findings(data, name)], False
         raise _as_no_trace_error(error).with_way_out("Name a trace or a *.check.yaml.") from None
     if compacted := is_output(trace.records):

@@ -26,13 +26,13 @@ from acmctl.signals.harness import (
     command_words,
     is_placeholder,
     is_slash_command,
+    questions_in,
     stated_reason,
     without_notes,
 )
 from acmctl.signals.memory_block import OPEN, without_memory
 from acmctl.signals.reading import read_trace
 from acmctl.signals.roles import role_of
-from acmctl.trace.jsontext import strings
 from acmctl.trace.metadata import record_times, session_id, working_folder
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
@@ -142,7 +142,7 @@ def _user_decisions(exchange: Exchange) -> Iterator[Said]:
             yield Said(result, "typed", stated_reason(result.text))
             continue
         answer, call = answer_in(result.text), result.partner or result
-        asked = (text for path, text in strings(call.arguments) if path and path[-1] in ("question", "prompt"))
+        asked = questions_in(call)
         yield Said(result, "question", "\n".join(question for question in asked if question not in answer))
         yield Said(result, "typed", answer)
 

@@ -181,3 +181,9 @@ def _overwritten_file(command: Command) -> str:
     if command.starts("tee") and len(command.words) == 2:
         return command.words[1]
     return command.writes if command.words in (("cat",), ("tee",)) else ""
+
+
+def patch_context(call: Segment) -> list[str]:
+    """Return the unchanged lines by which a call's patch finds its place in a file. Other calls have none."""
+    is_patch = action(call).verb == "edit" and "*** Update File:" in call.text
+    return [line[1:] for line in call.text.splitlines() if line[:1] == " "] if is_patch else []

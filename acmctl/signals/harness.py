@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from acmctl.policy.compact import Kind
+from acmctl.trace.jsontext import strings, text_at
 from acmctl.trace.model import Segment
 
 _TALKS = r"(?:attempt_completion|\w+_mode_respond)\b"  # Cline's tools whose result is what the user says next
@@ -180,3 +181,23 @@ def header_length(output: str) -> int:
     """Return the number of characters that the harness put before what a command printed."""
     header = _RUN_HEADER.match(output, 0, 2000)
     return header.end() if header else 0
+
+
+def questions_in(call: Segment) -> list[str]:
+    """Return the questions that a call to a question tool puts to the user."""
+    return [text for path, text in strings(call.arguments) if path and path[-1] in ("question", "prompt")]
+
+
+def description_of(call: Segment) -> str:
+    """Return the short description that the agent gave a call, such as a subagent's task, if it gave one."""
+    return text_at(call.arguments, "description")
+
+
+def workdir_of(call: Segment) -> str:
+    """Return the folder in which a call asks for its command to run, which is `.` if it names none."""
+    return text_at(call.arguments, "workdir") or "."
+
+
+def overwrote_file(result: str) -> bool:
+    """Return True if a write tool's result says that the file was there before."""
+    return "has been updated" in result[:400]

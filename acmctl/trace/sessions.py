@@ -49,6 +49,12 @@ def client_files() -> list[str]:
     return sorted(found)
 
 
+def subagent_file(session: Path, agent: str) -> Path:
+    """Return the file of the session's subagent with this id, or where it would be if there is none yet."""
+    folder, name = session.with_suffix("") / "subagents", f"agent-{agent}.jsonl"
+    return next((file for file in subagent_files(session) if file.name == name), folder / name)
+
+
 def subagent_files(session: Path) -> list[Path]:
     """Return the files that Claude Code keeps for a session's subagents, in a folder that is named after it."""
     return sorted((session.with_suffix("") / "subagents").rglob("agent-*.jsonl"))

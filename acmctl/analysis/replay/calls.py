@@ -6,7 +6,7 @@ from hashlib import blake2b
 from itertools import accumulate
 from zlib import crc32
 
-from acmctl.signals.actions import action
+from acmctl.signals.actions import action, patch_context
 from acmctl.signals.runs import find_runs
 from acmctl.signals.text import lines_in, names_in
 from acmctl.trace.model import Segment, Step
@@ -67,10 +67,7 @@ def _calls_and_old_texts(step: Step) -> Iterator[tuple[str, str]]:
     """Yield, for each tool call in a step, its text and the text that its edit must find in a file."""
     for segment in step.segments:
         if segment.kind == "call":
-            done = action(segment)
-            context = [line[1:] for line in segment.text.splitlines() if line[:1] == " "]
-            is_patch = done.verb == "edit" and "*** Update File:" in segment.text
-            yield segment.text, "\n".join([done.removed, *(context if is_patch else ())])
+            yield segment.text, "\n".join([action(segment).removed, *patch_context(segment)])
         elif segment.kind == "result" and not segment.partner:  # the call is logged with it, or written as text
             done = action(segment)
             yield "\n".join([done.command, *done.paths, done.removed, done.added]), done.removed

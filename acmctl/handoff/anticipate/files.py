@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from acmctl.signals.actions import PATH, action
 from acmctl.signals.dialogue import Dialogue
+from acmctl.signals.harness import workdir_of
 from acmctl.signals.outcomes import Sign, outcome
 from acmctl.signals.plans import find_plan
 from acmctl.signals.runs import Run, checks
 from acmctl.signals.shell import UNKNOWN, resolve, split
-from acmctl.trace.jsontext import text_at
 from acmctl.trace.model import Segment, cached_on_segment
 
 
@@ -116,7 +116,7 @@ def _command_folder(segment: Segment) -> str:
     """Return the folder in which a call's command ran, relative to the working directory, or `UNKNOWN`."""
     if segment.kind == "result" and segment.partner:
         return _command_folder(segment.partner)
-    start = resolve(".", text_at(segment.arguments, "workdir") or ".")
+    start = resolve(".", workdir_of(segment))
     commands = split(action(segment).command, start)
     folders = {command.folder for command in commands if not command.starts("cd")}
     return folders.pop() if len(folders) == 1 else UNKNOWN

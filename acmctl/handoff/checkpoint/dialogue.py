@@ -10,11 +10,10 @@ from acmctl.handoff.checkpoint.items import ItemType, Passage, quote_item
 from acmctl.signals.actions import action
 from acmctl.signals.choices import chosen_options
 from acmctl.signals.dialogue import TERSE, Dialogue, Exchange
-from acmctl.signals.harness import answer_in, command_words, is_slash_command, reason_in, without_notes
+from acmctl.signals.harness import answer_in, command_words, is_slash_command, questions_in, reason_in, without_notes
 from acmctl.signals.memory_block import MEMORY_BLOCK, without_memory
 from acmctl.signals.roles import role_of
 from acmctl.signals.sentences import own_sentences
-from acmctl.trace.jsontext import strings
 from acmctl.trace.model import Segment
 
 _MESSAGE_WEIGHT, _COMMENTARY_WEIGHT = 2, 1  # in the newest exchange
@@ -121,7 +120,7 @@ def _decision_passage(result: Segment) -> Passage:
         reason = quote_item("decision", result, reason_in(result.text), "refused", "user", most=600)
         return Passage("choice", (what, reason), f"{mask(result.tool_name)} refused by the user")
     answer = answer_in(result.text)
-    questions = [text for path, text in strings(call.arguments) if path and path[-1] in ("question", "prompt")]
+    questions = questions_in(call)
     items = [
         quote_item("decision", call, one, "asked", most=300) for one in questions or [call.text] if one not in answer
     ]

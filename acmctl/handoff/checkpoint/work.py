@@ -10,14 +10,14 @@ from acmctl.policy import load_policy
 from acmctl.signals.actions import PATCH_HEADER, action
 from acmctl.signals.background import Background
 from acmctl.signals.effects import ActionLog
-from acmctl.signals.harness import reason_in
+from acmctl.signals.harness import description_of, overwrote_file, reason_in
 from acmctl.signals.outcomes import outcome
 from acmctl.signals.plans import find_plan
 from acmctl.signals.roles import role_of
 from acmctl.signals.running import running_task
 from acmctl.signals.runs import Run, RunLog, checks
 from acmctl.signals.shell import UNKNOWN, Command, resolve, split, without_cd
-from acmctl.trace.jsontext import strings, text_at
+from acmctl.trace.jsontext import strings
 from acmctl.trace.model import Segment
 
 _NOT_OUTPUT = re.compile(r"(?i)\s*$|</?\w+>|exit code")
@@ -61,7 +61,7 @@ def background_tasks(segments: list[Segment]) -> Iterator[Passage]:
     """Yield a passage for each background task that has not ended, with its id and the call that started it."""
     for task, result in reversed(Background(segments).running.items()):
         call = result.partner or result
-        order = action(call).command or text_at(call.arguments, "description") or max(call.texts, key=len, default="")
+        order = action(call).command or description_of(call) or max(call.texts, key=len, default="")
         what = quote_item("attempt", call, order if order in call.text else call.text, "running", most=160)
         named = () if result.stays_open else (quote_item("identifier", result, task, "running"),)
         yield Passage("running", (*named, what), mask(result.tool_name))
@@ -111,7 +111,7 @@ def _file_changes(run: Run) -> list[tuple[str, str]]:
         changes = [(path.strip(), _PATCH_STATUS[how]) for how, path, _ in patched]
         return changes or [(path, "changed") for path in done.paths]
     if done.verb == "write":
-        existed = "has been updated" in run.result.text[:400]
+        existed = overwrote_file(run.result.text)
         return [(path, "changed" if existed else "created") for path in done.paths]
     return [(path, "deleted") for command in split(done.command) for path in _removed_paths(command)]
 

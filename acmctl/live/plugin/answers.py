@@ -10,6 +10,7 @@ from acmctl.base.escaping import inert
 from acmctl.base.units import parse_size
 from acmctl.live.plugin import NAME
 from acmctl.trace.jsontext import get, list_at, text_at
+from acmctl.trace.sessions import subagent_file
 
 _RECALL = f"mcp__{NAME}__recall"
 
@@ -62,5 +63,4 @@ def _session_file(call: Any) -> Path:
         raise AcmError("this session is not saved to a file.")
     if not (agent := text_at(call, "agent_id")):
         return Path(path)
-    folder, name = Path(path).with_suffix("") / "subagents", f"agent-{agent}.jsonl"
-    return next((file for file in folder.rglob("*.jsonl") if file.name == name), folder / name)
+    return subagent_file(Path(path), agent)

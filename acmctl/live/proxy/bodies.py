@@ -1,15 +1,13 @@
-"""Request bodies as bytes: decompressing them, and taking their thinking out."""
+"""Decompresses the bodies of requests and responses, up to a limit on their size."""
 
 import zlib
 
 import zstandard
 
 from acmctl.base.errors import AcmError
-from acmctl.trace.jsontext import DELETE, Path, list_at, loads, splice, text_at
 
 MAX_BODY_SIZE = 128 * 2**20  # bytes, as sent and after decompression
 ENCODINGS = ("identity", "gzip", "x-gzip", "deflate", "zstd")
-_THINKING = ("thinking", "redacted_thinking")
 
 
 class TooLargeError(Exception):
@@ -37,13 +35,3 @@ def decompress(body: bytes, encoding: str) -> bytes:
     if len(plain) > MAX_BODY_SIZE:
         raise TooLargeError
     return plain
-
-
-def without_thinking(body: bytes) -> bytes | None:
-    """Return the body of an Anthropic request without its thinking blocks, or None if it has none."""
-    gone: list[Path] = []
-    for at, message in enumerate(list_at(loads(body), "messages")):
-        kinds = [text_at(block, "type") for block in list_at(message, "content")]
-        found = [("messages", at, "content", index) for index, kind in enumerate(kinds) if kind in _THINKING]
-        gone += [("messages", at)] if found and len(found) == len(kinds) else found
-    return splice(body.decode(), dict.fromkeys(gone, DELETE)).encode() if gone else None

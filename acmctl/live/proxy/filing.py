@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from acmctl.live.proxy.identity import prefix_digests
-from acmctl.trace.jsontext import list_at, loads, text_at
+from acmctl.trace.formats.requests import is_reply
+from acmctl.trace.jsontext import list_at, loads
 
 Prefix = tuple[str, bytes]
 """The digest of a recorded history up to its "end", its "last reply" or its "first reply"."""
@@ -72,10 +73,6 @@ def _prefixes_to_try(digests: list[bytes], history: list[Any], named: bool, offe
 def _reply_ends(history: list[Any]) -> list[int]:
     """Return, for each reply in the history, the number of items up to and including it."""
     return [end for end, item in enumerate(history, 1) if is_reply(item)]
-
-
-def is_reply(item: Any) -> bool:
-    return text_at(item, "role") == "assistant" or text_at(item, "type").endswith("_call")
 
 
 def recorded_history(file: Path, key: str) -> list[Any] | None:

@@ -5,18 +5,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from acmctl.live.proxy.routes import Route
-from acmctl.trace.formats.anthropic import is_billing
-from acmctl.trace.formats.requests import unmarked
+from acmctl.trace.formats.requests import conversation_opening, unmarked
 from acmctl.trace.jsontext import dumps
 
 
 def opening_digest(route: Route, request: dict[str, Any], user: str) -> str:
     """Return a digest of the sender, the model, the system text and the history up to the user's first message."""
-    history = request[route.key]
-    first = next((index for index, item in enumerate(history) if item.get("role") == "user"), 0)
-    system = request.get("system") or request.get("instructions")
-    system = [block for block in system if not is_billing(block)] if isinstance(system, list) else system
-    identity = [route, user, request.get("model"), unmarked([system, history[: first + 1]])]
+    identity = [route, user, *conversation_opening(request, route.key)]
     return hashlib.sha256(dumps(identity).encode()).hexdigest()
 
 

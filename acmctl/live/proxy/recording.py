@@ -21,9 +21,9 @@ from acmctl.compaction.lineage import Row, all_rows, rows_of
 from acmctl.compaction.plan import Plan
 from acmctl.compaction.recall import command_offer, file_offer, searchable_text
 from acmctl.live.proxy import retention
-from acmctl.live.proxy.filing import RecordingFiles, is_reply, recorded_history
+from acmctl.live.proxy.filing import RecordingFiles, recorded_history
 from acmctl.trace.containers import Episode
-from acmctl.trace.formats.requests import equal_without_marks
+from acmctl.trace.formats.requests import equal_without_marks, is_reply
 from acmctl.trace.jsontext import DELETE, dumps, edited, strings
 from acmctl.trace.model import Segment
 

@@ -31,6 +31,7 @@ from acmctl.live.proxy.routes import (
 )
 from acmctl.live.proxy.savings import Savings
 from acmctl.live.proxy.status import NOTICE, STATUS
+from acmctl.trace.formats.requests import without_thinking
 
 log = logging.getLogger("acmctl.proxy")
 
@@ -225,7 +226,7 @@ async def _without_thinking(refused: Prepared) -> Prepared | None:
 
     A signature may belong to another compaction than this one, as after a restart with a new budget.
     """
-    if not (refused.body and (body := await asyncio.to_thread(bodies.without_thinking, refused.body))):
+    if not (refused.body and (body := await asyncio.to_thread(without_thinking, refused.body))):
         return None
     log.warning("upstream refused the thinking in a compacted request; trying without it")
     return replace(refused, body=body)

@@ -1,5 +1,6 @@
 """The formats, one file each. To add one, subclass `Format` and list it here."""
 
+import re
 from functools import cache
 
 from acmctl.trace.formats.adk import Adk
@@ -31,6 +32,9 @@ from acmctl.trace.model import REVISION
 
 _SESSIONS = (Codex, Qwen, ClaudeCode, Pi, CopilotCli, Atif, GeminiCli, OpenHands, OpenHandsSdk, Opencode, Adk, Cursor)
 _MESSAGES = (LangChain, PydanticAi, Goose, Vercel, Gemini, Bedrock, Responses, Cline, Anthropic, Events, OpenAIChat)
+_CONVERSATION_FIELD = re.compile(
+    rb'"(?:role|type|speaker|from)"\s*:\s*"(?:user|human|assistant|session_meta|response_item)"|"parentUuid"\s*:'
+)
 
 
 @cache
@@ -42,3 +46,8 @@ def formats_of(revision: int) -> dict[str, Format]:
 
 
 FORMATS = formats_of(REVISION)
+
+
+def looks_like_conversation(data: bytes) -> bool:
+    """Return True if bytes have a field that marks a conversation, whether or not they parse as JSON."""
+    return bool(_CONVERSATION_FIELD.search(data))

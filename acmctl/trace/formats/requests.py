@@ -1,10 +1,10 @@
-"""Compares two requests of one conversation, between which cache marks move and a billing header changes."""
+"""Reads request bodies for the proxy, and compares those of one conversation although cache marks move."""
 
 from typing import Any
 
 from acmctl.trace.formats import parts
 from acmctl.trace.formats.anthropic import is_billing
-from acmctl.trace.jsontext import get, list_at, text_at
+from acmctl.trace.jsontext import DELETE, Path, get, list_at, loads, splice, text_at
 from acmctl.trace.model import Record
 
 PREAMBLE = (
@@ -23,6 +23,7 @@ PREAMBLE = (
     "thread",
 )
 """The fields of a request, beside its history, that bear on how it is read."""
+_THINKING_TYPES = ("thinking", "redacted_thinking")
 
 
 def equal_without_marks(one: Any, other: Any) -> bool:
@@ -71,3 +72,27 @@ def update_text_paths(record: Record) -> None:
             segment.path, segment.bodies = fresh.path, fresh.bodies
         elif segment.kind == "result":
             segment.bodies = parts.result((), (key,), None, record.value[key])[0].bodies
+
+
+def without_thinking(body: bytes) -> bytes | None:
+    """Return the body of an Anthropic request without its thinking blocks, or None if it has none."""
+    gone: list[Path] = []
+    for at, message in enumerate(list_at(loads(body), "messages")):
+        kinds = [text_at(block, "type") for block in list_at(message, "content")]
+        found = [("messages", at, "content", index) for index, kind in enumerate(kinds) if kind in _THINKING_TYPES]
+        gone += [("messages", at)] if found and len(found) == len(kinds) else found
+    return splice(body.decode(), dict.fromkeys(gone, DELETE)).encode() if gone else None
+
+
+def is_reply(item: Any) -> bool:
+    """Return True if an item of a request's history is the model's: a message or a tool call."""
+    return text_at(item, "role") == "assistant" or text_at(item, "type").endswith("_call")
+
+
+def conversation_opening(request: dict[str, Any], key: str) -> list[Any]:
+    """Return what all requests of a conversation share: the model, system text and history up to the first prompt."""
+    history = request[key]
+    first = next((index for index, item in enumerate(history) if item.get("role") == "user"), 0)
+    system = request.get("system") or request.get("instructions")
+    system = [block for block in system if not is_billing(block)] if isinstance(system, list) else system
+    return [request.get("model"), unmarked([system, history[: first + 1]])]
