@@ -19,6 +19,8 @@ from pathlib import Path
 from typing import Any
 
 from langchain_core.messages import convert_to_messages
+from openai.types.chat import ChatCompletionMessage
+from pydantic_ai import messages as pydantic_ai
 
 import acmctl
 from acmctl.live.proxy.conversations import Conversations
@@ -78,12 +80,28 @@ def gemini(message: Message) -> list[Any]:
     return [{"role": "user" if message["role"] == "user" else "model", "parts": [{"text": text}] * bool(text) + uses}]
 
 
+def openai_objects(message: Message) -> list[Any]:
+    return [ChatCompletionMessage.model_validate(message) if message["role"] == "assistant" else message]
+
+
+def pydantic_ai_objects(message: Message) -> list[Any]:
+    text = message["content"]
+    if message["role"] == "tool":
+        return [pydantic_ai.ModelRequest([pydantic_ai.ToolReturnPart("tool", text, message["tool_call_id"])])]
+    if message["role"] != "assistant":
+        return [pydantic_ai.ModelRequest([pydantic_ai.UserPromptPart(text)])]
+    uses = [pydantic_ai.ToolCallPart(name, args, id) for id, name, args in calls(message)]
+    return [pydantic_ai.ModelResponse([*[pydantic_ai.TextPart(text)] * bool(text), *uses])]
+
+
 FORMATS: dict[str, Callable[[Message], list[Any]]] = {
     "OpenAI chat": lambda message: [message],
     "Anthropic": anthropic,
     "Responses": responses,
     "Gemini": gemini,
     "LangChain": lambda message: convert_to_messages([message]),
+    "objects of OpenAI's SDK": openai_objects,
+    "pydantic-ai": pydantic_ai_objects,
 }
 
 

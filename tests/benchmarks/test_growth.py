@@ -6,7 +6,13 @@ from benchmarks import growth
 
 @pytest.mark.parametrize(
     ("label", "format"),
-    list(zip(growth.FORMATS, ["openai-chat", "anthropic", "responses", "gemini", "langchain"], strict=True)),
+    list(
+        zip(
+            growth.FORMATS,
+            ["openai-chat", "anthropic", "responses", "gemini", "langchain", "openai-chat", "pydantic-ai"],
+            strict=True,
+        )
+    ),
 )
 def test_a_growing_history_gives_what_a_new_compactor_does_in_each_format(label, format):
     compactor, messages = acmctl.Compactor(3000), []
