@@ -147,10 +147,12 @@ def _top_level_fields(messages: list[Any]) -> list[Any]:
 
 
 def _is_langchain(message: Any) -> bool:
+    """True for a message object of LangChain, which is recognised without importing that library."""
     return "additional_kwargs" in getattr(message, "__dict__", ())
 
 
 def _is_pydantic_ai(message: Any) -> bool:
+    """True for a request or a response object of pydantic-ai."""
     return type(message).__module__ == "pydantic_ai.messages" and hasattr(message, "parts")
 
 

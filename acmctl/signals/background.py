@@ -68,6 +68,3 @@ class Background:
     def _tasks_named_in(self, text: str) -> list[str]:
         """Return the ids of the running tasks that the text mentions."""
         return [task for task in self.running if task in text and re.search(rf"\b{re.escape(task)}\b", text)]
-
-
-started = running_task

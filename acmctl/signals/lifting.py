@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Literal, NamedTuple
 
 from acmctl.base.words import telling_words, terms
@@ -39,11 +40,9 @@ _CUE = re.compile(rf"(?i){_RULE}|what i|{_LASTING}|no longer|stop|이제|규칙"
 _UNSURE = re.compile(r"(?i)\b(?:if|unless|when|once|until|only|maybe|for this)\b")
 _CONDITION = re.compile(r"(?i)\b(?:without|unless|until)\b")
 _CIRCUMSTANCE = re.compile(r"(?i)\b(?:because|since|before|after|when(?:ever)?)\b| [-–—(]")
-_FILLER = frozenset(
-    terms(
-        "always never ever not don t no must please remember now again from going forward anymore any more after all "
-        "future use add adding directly straight ok okay avoid too also every each before want 절대 앞으로 항상"
-    )
+_FILLER = (
+    "always never ever not don t no must please remember now again from going forward anymore any more after all "
+    "future use add adding directly straight ok okay avoid too also every each before want 절대 앞으로 항상"
 )
 
 
@@ -87,4 +86,10 @@ def lifts_in(text: str) -> Iterator[Lift]:
 
 def subject_terms(text: str) -> set[str]:
     """Return the stems of the words that say what a rule is about."""
-    return set(terms(" ".join(telling_words(plain(text))))) - _FILLER
+    return set(terms(" ".join(telling_words(plain(text))))) - _filler_terms()
+
+
+@cache
+def _filler_terms() -> frozenset[str]:
+    """Return the stems of the words that any rule may have. The stemmer is loaded only when they are needed."""
+    return frozenset(terms(_FILLER))

@@ -7,12 +7,11 @@ from acmctl.signals.code_mode import script_output
 from acmctl.trace.model import Segment, cached_on_segment
 
 HEADER_LENGTH = 1000  # characters in which a harness says how things stand
-_STARTED = re.compile(
-    r"(?:^Command [^\n]{0,100}?background(?:ed by user)? (?:with |\()ID:|^\w+ launched in background\. Task ID:"
-    r'|^Monitor started \(task|^Async agent launched successfully\.[^\n]*\nagentId:|\A\{"agent_id": ?"'
-    r"|(?P<session>^Process running with session ID)|(?P<detached>^Command moved to background \(PID:))"
-    r"\s*(?P<id>[\w-]{1,80})",
-    re.MULTILINE,
+_STARTED = re.compile(  # a search for a line end is far quicker than one for ^
+    r"\n(?:Command [^\n]{0,100}?background(?:ed by user)? (?:with |\()ID:|\w+ launched in background\. Task ID:"
+    r'|Monitor started \(task|Async agent launched successfully\.[^\n]*\nagentId:|(?<=\A\n)\{"agent_id": ?"'
+    r"|(?P<session>Process running with session ID)|(?P<detached>Command moved to background \(PID:))"
+    r"\s*(?P<id>[\w-]{1,80})"
 )
 
 
@@ -34,7 +33,7 @@ def running_task(result: Segment) -> RunningTask | None:
         return RunningTask(session, is_session=True, is_end_announced=False)
     # The same words further down are the output of a command, such as one that prints a log.
     header = result.text[:HEADER_LENGTH].partition("Process exited")[0].partition("\nOutput:\n")[0]
-    if script or not (found := _STARTED.search(header)):
+    if script or not (found := _STARTED.search("\n" + header)):
         return None
     return RunningTask(found["id"], bool(found["session"]), not (found["session"] or found["detached"]))
 

@@ -116,7 +116,7 @@ _CLAUSE = re.compile(r"[,;—–]|[.!] | but ", re.IGNORECASE)
 _DENIED_BEFORE = (
     r"(?i)n't\b|\b(?:not|dont|never|no|cannot|avoid|stop|used to|instead of|rather than|can|could|may|might)\b"
 )
-_DENIED_AFTER = re.compile(r"[가-힣]*(?:지|지는) ?(?:마|말|않)|[가-힣]*면 안| ?(?:금지|[이가] 아니|말고|대신)")
+_DENIED_AFTER = r"[가-힣]*(?:지|지는) ?(?:마|말|않)|[가-힣]*면 안| ?(?:금지|[이가] 아니|말고|대신)"
 _LIMITED = (
     r"(?i)\?$|\b(?:if|unless|whether|except|for now|this time|this once|for this one|only (?:for|in|when))\b|이번|경우"
     r"|^(?:in|for|inside|under|on|when) (?!this (?:repo|project)|all\b|the future)"
@@ -146,7 +146,7 @@ def _affirmed(text: str) -> Iterator[Topic]:
             before, after = text[: match.start()], text[match.end() :]
             if re.search(_DENIED_BEFORE, _CLAUSE.split(before)[-1]):
                 continue
-            if any(_DENIED_AFTER.match(text, at) for at in range(match.end("value"), match.end() + 1)):
+            if any(re.match(_DENIED_AFTER, text[at:]) for at in range(match.end("value"), match.end() + 1)):
                 continue
             value = match["value"]
             kind: EntryKind = "preference" if key.startswith("user.") else "constraint"

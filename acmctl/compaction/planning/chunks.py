@@ -57,8 +57,8 @@ class Chunk:
 
     @cached_property
     def fields(self) -> int:
-        """Return the number of ids, statuses and amounts in the chunk."""
-        return count_fields(self.content)
+        """Return the number of ids, statuses and amounts in the chunk, up to three."""
+        return count_fields(self.content, most=3)
 
     def overlaps(self, text: int, start: int, end: int) -> bool:
         """True if the chunk shares a character with the range from `start` to `end` in the text of that index."""

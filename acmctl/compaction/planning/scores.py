@@ -53,11 +53,11 @@ def best_first(
     """Yield the chunks in order of score for each token they add, ranking them again as others are selected."""
     selection, places = context.selection, {chunk: place for place, chunk in enumerate(chunks)}
 
-    def ranked(chunk: Chunk, more_tokens: float = 0) -> tuple[float, int, Chunk]:
+    def ranked(chunk: Chunk, features: Features, more_tokens: float = 0) -> tuple[float, int, Chunk]:
         """Return the chunk's entry in the queue, where the highest score for each token sorts first."""
-        return -sum(score(chunk).values()) / max(chunk.tokens + more_tokens, 1), places[chunk], chunk
+        return -sum(features.values()) / max(chunk.tokens + more_tokens, 1), places[chunk], chunk
 
-    queue = list(map(ranked, places))  # at first without what each needs, which takes longer to work out
+    queue = [ranked(chunk, score(chunk)) for chunk in places]  # at first without what each needs, which is slow to find
     heapq.heapify(queue)
     while queue and queue[0][0] < 0:
         hoped, _, chunk = heapq.heappop(queue)
@@ -65,15 +65,15 @@ def best_first(
             continue
         shared = (selection.cost([chunk]) - chunk.tokens) / 2  # later chunks are likely to need the same
         is_island = len(chunk.neighbours) > 1 and selection.chunks.isdisjoint(chunk.neighbours)
-        now = ranked(chunk, shared + MARKER_TOKENS * is_island)
+        features = score(chunk)
+        now = ranked(chunk, features, shared + MARKER_TOKENS * is_island)
         if now[0] > 0.9 * hoped:
             heapq.heappush(queue, now)
             continue
-        features = score(chunk)
         yield Candidate([chunk], max(features, key=features.__getitem__))
         if chunk in selection.chunks:
             for other in filter(places.__contains__, chunk.neighbours):  # they have become cheaper
-                heapq.heappush(queue, ranked(other))
+                heapq.heappush(queue, ranked(other, score(other)))
 
 
 def excerpt_score(context: PlanningContext, chunk: Chunk) -> Features:
@@ -122,6 +122,7 @@ class WorkScore:
                 for path in action(segment).paths:
                     self._files[context.work.files.key(path)] += fade
         self._names = {name: _saturated(use) for name, use in names.items()}
+        self._fades = {segment: context.fade(segment) for segment in context.recent}
         self._line_worths = {segment: self._line_worth(segment) for segment in context.recent}
         self._lines, self._seen = set(context.work.files.removed), 0
         self._kept: set[Chunk] = set()
@@ -130,14 +131,14 @@ class WorkScore:
     def __call__(self, chunk: Chunk) -> Features:
         self._forget_what_is_kept()
         weights, names, segment = self._weights, self._names, chunk.segment
-        fade = self._context.fade(segment)
+        fade = self._fades[segment]
         features = {"names in use": weights.names * sum([names[name] for name in chunk.names if name in names])}
         if line_worth := self._line_worths[segment]:
             features["code being worked on"] = weights.code * line_worth * len(chunk.lines - self._lines)
         elif chunk.sign is not None and (failure := self._context.work.runs.failures.get(segment)):
             features[failure_reason(failure)] = weights.failure * fade * (0.25 if failure.settled_by else 1)
         elif segment.kind != "call":
-            features["ids, statuses and amounts"] = weights.fields * min(chunk.fields, 3) * fade**0.25
+            features["ids, statuses and amounts"] = weights.fields * chunk.fields * fade**0.25
         if (stretches := self._stretches.get(segment)) == 0:
             features["what a kept call returned"] = _FIRST_TEXT_WEIGHT * chunk.tokens
         elif stretches and chunk.sign is None and self._kept.isdisjoint(chunk.neighbours):  # it adds a hole

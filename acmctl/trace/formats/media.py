@@ -2,7 +2,6 @@
 
 import base64
 import io
-import logging
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -74,6 +73,8 @@ def _file_price(data: str) -> MediaPrice:
     encoded = data.rpartition(";base64,")[2]
     if not encoded.startswith("JVBERi"):  # "%PDF"
         return MediaPrice(max(ANTHROPIC_IMAGE, len(encoded) // _ENCODED_FILE))
+    import logging
+
     from pypdf import PdfReader
 
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)  # it reports every flaw that it gets past
