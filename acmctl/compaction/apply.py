@@ -46,7 +46,7 @@ class Applied:
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.plan.warnings, *self.episode.thread.warnings]
+        return [*(message for _, message in self.plan.warnings), *self.episode.thread.warnings]
 
     @property
     def tokens(self) -> int:

@@ -38,7 +38,7 @@ class Compaction:
     @property
     def losses(self) -> list[str]:
         """Return warnings about what was lost but should not have been."""
-        found = [warning for applied in self.episodes for warning in applied.plan.warnings]
+        found = [warning for applied in self.episodes for _, warning in applied.plan.warnings]
         if len(found) > 4:
             found[3:] = [f"and {plural(len(found) - 3, 'more warning')} like these in other episodes"]
         found += dict.fromkeys(warning for episode in self.trace.episodes for warning in episode.thread.warnings)

@@ -33,7 +33,8 @@ class Plan:
     placeholders: dict[Segment, Decision] = field(default_factory=dict)
     """Dropped images in records that stay, each with the marker that stands in its place as text 0."""
     why_dropped: Callable[[Segment], str] = str
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[tuple[str, str]] = field(default_factory=list)
+    """For each kind of important text that did not fit, its name and the message for the user."""
     entries: dict[Segment, dict[str, None]] = field(default_factory=dict)
     """The ledger entries whose evidence stands in each segment."""
     unmarked: bool = False

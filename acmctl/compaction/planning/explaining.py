@@ -35,8 +35,8 @@ def why_dropped(context: PlanningContext, segment: Segment) -> str:
     )
 
 
-def warnings(context: PlanningContext, plan: Plan) -> Iterator[str]:
-    """Yield a warning for each kind of important text that did not fit whole."""
+def warnings(context: PlanningContext, plan: Plan) -> Iterator[tuple[str, str]]:
+    """Yield the name and a warning for each kind of important text that did not fit whole."""
     current = context.dialogue.current
     earlier = [] if context.policy.strategy == "window" else context.dialogue.exchanges[:-1]
     precious = {
@@ -51,7 +51,7 @@ def warnings(context: PlanningContext, plan: Plan) -> Iterator[str]:
     for name, segments in precious.items():
         if short := [segment for segment in segments if not plan.keeps_whole(segment) and segment not in excused]:
             ids = ", ".join(segment.id for segment in short[:3]) + (", ..." if len(short) > 3 else "")
-            yield f"{name} did not fit whole ({ids}); a larger budget keeps it"
+            yield name, f"{name} did not fit whole ({ids}); a larger budget keeps it"
 
 
 def what_is_required(context: PlanningContext) -> str:

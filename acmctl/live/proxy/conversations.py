@@ -95,9 +95,10 @@ class _Conversation:
             while not self.in_use and threading.main_thread().is_alive() and self.session.study_next():
                 pass
 
-    def say_once(self, message: str) -> None:
-        if (sort := message[:24]) not in self.warned:
-            self.warned.add(sort)
+    def warn_once(self, topic: str, message: str) -> None:
+        """Log a warning, unless this conversation has had one on the same topic."""
+        if topic not in self.warned:
+            self.warned.add(topic)
             log.warning("conversation %s: %s", self.opening[:8], message)
 
 
@@ -147,7 +148,7 @@ class Conversations:
         try:
             applied = conversation.session.advance(request)
         except BudgetError as error:
-            conversation.say_once(f"passed on whole, since {error}")
+            conversation.warn_once("over budget", f"passed on whole, since {error}")
             self._record(conversation, route, body, request, None)
             self._return_to_cache(conversation, 0 if refused else len(body), 0)
             return Prepared(room_warning=self._room_warning(conversation.session))
@@ -210,9 +211,11 @@ class Conversations:
     ) -> Prepared:
         """Return the body and the figures for a request that has been planned, and log its warnings."""
         if not conversation.size and is_output(applied.episode.records):
-            conversation.say_once("its history is acmctl's own output, and is taken as the original")
-        for warning in applied.warnings:
-            conversation.say_once(warning)
+            conversation.warn_once("own output", "its history is acmctl's own output, and is taken as the original")
+        for topic, warning in applied.plan.warnings:
+            conversation.warn_once(topic, warning)
+        for warning in applied.episode.thread.warnings:
+            conversation.warn_once(warning, warning)
         before = conversation.session.tokens
         after, preamble = applied.tokens if applied.edits else before, conversation.session.preamble
         compacted = bool(applied.edits) and self._is_new_compaction(conversation, applied)

@@ -67,9 +67,10 @@ class Proxy:
         silent: float = SILENT_SECONDS,
         user: str = "",
     ) -> None:
-        """With `shadow` every request goes up unchanged. `silent` is how long upstream may send nothing.
+        """Set up a proxy. With `shadow`, every request goes upstream unchanged.
 
-        `user` is the sender of every request, if there is but one. Else credentials tell senders apart.
+        `silent` is the seconds for which upstream may send nothing. `user` is the sender of every request, if there is
+        only one. Otherwise, credentials tell senders apart.
         """
         self._user, self._noticed = user, False
         self.savings = Savings()

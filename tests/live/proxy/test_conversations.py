@@ -219,3 +219,13 @@ def test_a_real_proxy_under_load_with_faults_and_a_restart():
     assert (load.answered, load.restarts) == (120, 1)
     assert load.compacted
     assert {"5xx", "broken stream"} <= set(load.faults)
+
+
+def test_a_warning_is_logged_once_for_its_topic_although_it_names_other_segments(caplog):
+    shared, messages = new(), []
+    for turn in range(3):
+        messages.append({"role": "user", "content": "\n".join(f"line {n} of paste {turn}" for n in range(BUDGET))})
+        shared.prepare(route_of("POST", "/v1/messages"), json.dumps({"messages": messages}).encode())
+        messages.append({"role": "assistant", "content": "Read."})
+    assert caplog.text.count("the current request did not fit") == 1
+    assert caplog.text.count("what the user typed earlier did not fit") == 1
