@@ -35,7 +35,8 @@ CREATE VIRTUAL TABLE IF NOT EXISTS terms USING fts5(
     text, content='', detail=none, columnsize=0, tokenize="ascii tokenchars '+#'"
 );
 """
-_VERSION = zlib.crc32(__version__.encode()) >> 1 or 1  # a new release may read sessions or mask secrets differently
+_VERSION = zlib.crc32(f"{__version__} {Path(__file__).stat().st_mtime_ns}".encode()) >> 1 or 1
+"""Changes with each installation, since another commit of one release may read sessions or mask secrets differently."""
 _LOCK_TIMEOUT = 60  # seconds for which another run may hold the index
 _USUAL_COUNT = 3  # how often an exchange is taken to have a term, until it is read
 _MATCHES = "FROM terms WHERE terms MATCH :query AND substr(:wanted, rowid, 1) = x'01'"
