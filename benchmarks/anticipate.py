@@ -14,7 +14,7 @@ from acmctl.base.tokens import tokenizer_for
 from acmctl.handoff.anticipate import MAX_FILES, anticipate
 from acmctl.signals.actions import action
 from acmctl.signals.reading import read_trace
-from acmctl.trace.metadata import working_folder
+from acmctl.trace.formats.metadata import working_folder
 
 AHEAD, POINTS, LENGTHS = 5, 40, (3, 5, MAX_FILES)
 

@@ -17,7 +17,7 @@ from acmctl.base.times import Time, parse_time
 from acmctl.batch.jobs import Job, JobResult, T
 from acmctl.batch.runner import Runner
 from acmctl.history.sources import files_to_search, files_worked_in, project_of
-from acmctl.trace.metadata import working_folder
+from acmctl.trace.formats.metadata import working_folder
 
 
 @dataclass(frozen=True)

@@ -168,7 +168,7 @@ class Trace:
         from acmctl.api.ledger import Ledger
         from acmctl.handoff.anticipate import anticipate
         from acmctl.trace.conversation import main_episode
-        from acmctl.trace.metadata import working_folder
+        from acmctl.trace.formats.metadata import working_folder
 
         tokens, given = parse_size(budget), self._fresh_parse()
         memory = (

@@ -10,7 +10,7 @@ from acmctl.memory.entries import Entry
 from acmctl.memory.events import Scope, normalised
 from acmctl.memory.prompt import is_unkeyed
 from acmctl.trace.containers import Episode
-from acmctl.trace.metadata import time_in
+from acmctl.trace.formats.metadata import time_in
 from acmctl.trace.model import INSTRUCTIONS, Segment
 
 _INJECTED_KINDS = {*INSTRUCTIONS, "memory", "harness"}

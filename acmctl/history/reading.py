@@ -33,7 +33,7 @@ from acmctl.signals.harness import (
 from acmctl.signals.memory_block import OPEN, without_memory
 from acmctl.signals.reading import read_trace
 from acmctl.signals.roles import role_of
-from acmctl.trace.metadata import record_times, session_id, working_folder
+from acmctl.trace.formats.metadata import record_times, session_id, working_folder
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
 

@@ -17,7 +17,7 @@ from acmctl.ingest.owners import fields_by_record
 from acmctl.memory.events import Scope, digest
 from acmctl.signals.authorship import own_words
 from acmctl.signals.sentences import own_lines
-from acmctl.trace.metadata import record_times
+from acmctl.trace.formats.metadata import record_times
 from acmctl.trace.reader import ParsedTrace
 
 Voice = Literal["user", "pasted", "asked", "assistant"]

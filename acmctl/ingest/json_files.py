@@ -38,8 +38,8 @@ from acmctl.policy.memory import MemoryPolicy
 from acmctl.scanning.stores import memories_in, rows_in, written_at
 from acmctl.signals.reading import from_source
 from acmctl.trace.containers import Episode
+from acmctl.trace.formats.metadata import session_id, time_in, working_folder
 from acmctl.trace.jsontext import dumps, get
-from acmctl.trace.metadata import session_id, time_in, working_folder
 from acmctl.trace.model import INSTRUCTIONS, Record
 from acmctl.trace.reader import ParsedTrace
 from acmctl.trace.source import JsonSource

@@ -13,8 +13,8 @@ from acmctl.memory.events import digest, normalised
 from acmctl.signals.harness import unwrapped
 from acmctl.signals.memory_block import without_memory
 from acmctl.trace.containers import Episode
+from acmctl.trace.formats.metadata import record_id
 from acmctl.trace.jsontext import dumps
-from acmctl.trace.metadata import record_id
 from acmctl.trace.model import Record
 
 _FIRST_TURNS, _LAST_TURNS = 4, 12  # an event remembers the opening too, since many ways of trimming keep that

@@ -10,7 +10,7 @@ from acmctl.signals.authorship import own_words
 from acmctl.signals.lifting import lifts_in
 from acmctl.signals.requests import requests_in
 from acmctl.signals.rules import rule_key, standing_sentences, typed_kind
-from acmctl.trace.metadata import session_id, time_in
+from acmctl.trace.formats.metadata import session_id, time_in
 from acmctl.trace.model import Segment
 from acmctl.trace.reader import ParsedTrace
 

@@ -194,8 +194,8 @@ def description_of(call: Segment) -> str:
 
 
 def workdir_of(call: Segment) -> str:
-    """Return the folder in which a call asks for its command to run, which is `.` if it names none."""
-    return text_at(call.arguments, "workdir") or "."
+    """Return the folder in which the call asks for its command to run, or an empty string."""
+    return next(filter(None, (text_at(call.arguments, key) for key in ("workdir", "cwd", "dir_path"))), "")
 
 
 def overwrote_file(result: str) -> bool:

@@ -1,4 +1,4 @@
-"""How each harness says that a command, a script or a subagent is still running."""
+"""How each harness says that a command, a script or a subagent is still running, and wraps its output."""
 
 import re
 from typing import NamedTuple
@@ -13,6 +13,8 @@ _STARTED = re.compile(  # a search for a line end is far quicker than one for ^
     r"|(?P<session>Process running with session ID)|(?P<detached>Command moved to background \(PID:))"
     r"\s*(?P<id>[\w-]{1,80})"
 )
+_HEADER = re.compile(r"\A(?:Command: |Chunk ID: |Exit code: |Wall time: ).*?^Output:[\n ]", re.DOTALL | re.MULTILINE)
+_FOOTER = re.compile(r"\n(?:<shellId: [^\n]*>|Error: \(none\)\nExit Code: .{0,200})\Z", re.DOTALL)
 
 
 class RunningTask(NamedTuple):
@@ -41,3 +43,9 @@ def running_task(result: Segment) -> RunningTask | None:
 def poll_found_it_running(result: Segment) -> bool:
     """True if the answer to a poll of a background task says that the task has not ended."""
     return "<status>running" in result.text[:400]
+
+
+def command_output(result: Segment) -> str:
+    """Return what a command printed, without the lines that the harness put before and after it."""
+    header = _HEADER.match(result.text)
+    return _FOOTER.sub("", result.text[header.end() :] if header else result.text)

@@ -131,6 +131,15 @@ def test_a_late_result_is_joined_to_its_command(code, expected):
     assert facts(started, ended) == expected
 
 
+@pytest.mark.parametrize("words", ["Command running in background", "Command was manually backgrounded by user"])
+def test_a_command_that_went_to_the_background_has_not_passed(words):
+    def found(output):
+        return findings(claude_code([Say("user", "Go on."), Work([("make test", output)])]))
+
+    assert found("ok")
+    assert found(f"{words} with ID: b1") == []
+
+
 def test_a_worktree_shares_the_commands():
     assert facts(run("make test", workdir="/shop.worktrees/two")) == {"repo.test_command": "make test"}
     assert facts(run("make test", workdir="/shopping")) == {}

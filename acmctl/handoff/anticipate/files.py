@@ -116,7 +116,7 @@ def _command_folder(segment: Segment) -> str:
     """Return the folder in which a call's command ran, relative to the working directory, or `UNKNOWN`."""
     if segment.kind == "result" and segment.partner:
         return _command_folder(segment.partner)
-    start = resolve(".", workdir_of(segment))
+    start = resolve(".", workdir_of(segment) or ".")
     commands = split(action(segment).command, start)
     folders = {command.folder for command in commands if not command.starts("cd")}
     return folders.pop() if len(folders) == 1 else UNKNOWN

@@ -13,7 +13,7 @@ from acmctl.ingest.facts.tools import tool_facts
 from acmctl.ingest.observations import Observation
 from acmctl.signals.code_mode import ScriptUnfolder
 from acmctl.trace.containers import Episode
-from acmctl.trace.metadata import record_times, remote_url, time_in, working_folder
+from acmctl.trace.formats.metadata import record_times, remote_url, time_in, working_folder
 from acmctl.trace.model import Record, Segment
 from acmctl.trace.reader import ParsedTrace
 

@@ -8,15 +8,13 @@ from functools import cached_property
 
 from acmctl.signals.actions import Action, action
 from acmctl.signals.code_mode import polled_id
+from acmctl.signals.harness import workdir_of
 from acmctl.signals.memory_block import MEMORY_BLOCK
 from acmctl.signals.outcomes import outcome
-from acmctl.signals.running import poll_found_it_running, running_task
+from acmctl.signals.running import command_output, poll_found_it_running, running_task
 from acmctl.signals.shell import Command, resolve, split
-from acmctl.trace.jsontext import text_at
 from acmctl.trace.model import Segment
 
-_HEADER = re.compile(r"\A(?:Command: |Chunk ID: |Exit code: |Wall time: ).*?^Output:[\n ]", re.DOTALL | re.MULTILINE)
-_FOOTER = re.compile(r"\n(?:<shellId: [^\n]*>|Error: \(none\)\nExit Code: .{0,200})\Z", re.DOTALL)
 _UNSEEN = re.compile(rf"{MEMORY_BLOCK.pattern}|\x1b\[[\d;]*m|\r", re.DOTALL)
 _NESTED = re.compile(r"""(?:\$\(|`|-l?c ['"])acmctl """)
 _LAUNCHERS = ("uv", "uvx", "pipx", "poetry", "python", "python3")
@@ -80,20 +78,17 @@ class CallTracker:
 
     def finished(self, result: Segment, root: str, folder: str) -> FinishedCall | None:
         """Return the call that this result ends, or None if it still runs, was refused, or is a call of acmctl."""
-        arguments = result.partner.arguments if result.partner else result.arguments
         polled = polled_id(result)
-        if named := text_at(arguments, "workdir") or text_at(arguments, "cwd") or text_at(arguments, "dir_path"):
+        if named := workdir_of(result.partner or result):
             folder = resolve(folder, named)
         fresh: tuple[Segment, str, list[str]] = (result, folder, [])
         origin, folder, outputs = fresh if action(result).command else self._running.pop(polled, fresh)
-        text = result.text
-        header = _HEADER.match(text)
-        outputs.append(_FOOTER.sub("", text[header.end() :] if header else text))
+        outputs.append(command_output(result))
         task = running_task(result)
         if task or (origin is not result and poll_found_it_running(result)):
             self._running[task.id if task else polled] = origin, folder, outputs
             return None
-        if result.failed and not outcome(result).exit_code and "command not found" not in text:
+        if result.failed and not outcome(result).exit_code and "command not found" not in result.text:
             return None  # refused or interrupted
         call = FinishedCall(origin, result, _UNSEEN.sub("", "\n".join(outputs)), root, folder)
         echoed = "acmctl" in origin.tool_name or _NESTED.search(call.action.command)
