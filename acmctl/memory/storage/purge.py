@@ -95,6 +95,7 @@ def purge_entries(
         state = compute_state(events, policy, now())
         if not (entries := list(found.values()) or [e for e in state.entries if scope_contains(scope, e.scope)]):
             raise AcmError("that scope holds no entries. `acmctl memory list --status all` shows what there is.")
+        _refuse_namesakes(entries, whole_scope or {})
         erasure = _plan_erasure(
             events, state, policy, entries, whole_scope, command_event(now(), type="purge", **fields)
         )
@@ -102,6 +103,16 @@ def purge_entries(
             empty_caches()  # first, since a purge can be run again only while the ledger has the entries
             store.erase(index, erasure.stubs, erasure.event)
     return _check_and_report(store, policy, erasure, whole_scope, bound, dry_run)
+
+
+def _refuse_namesakes(entries: list[Entry], scope: Scope) -> None:
+    """Raise if the scope names a user whom several tenants have, since those are different people."""
+    tenants = sorted({entry.scope["tenant"] for entry in entries if "tenant" in entry.scope})
+    if "user" in scope and len(tenants) > 1:
+        raise AcmError(
+            f"{len(tenants)} tenants have a user of that name, such as {tenants[0]!r} and {tenants[1]!r}. "
+            "Nothing was purged. Name the tenant too, as in --scope tenant=NAME."
+        )
 
 
 def _plan_erasure(

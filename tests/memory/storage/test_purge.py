@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from acmctl.api.ledger import Ledger
+from acmctl.base.errors import AcmError
 from acmctl.memory.storage.filestore import FileStore
 from acmctl.memory.writes import record_events
 from acmctl.policy import load_policy
@@ -132,3 +133,15 @@ def test_purged_text_that_a_merge_brings_back_is_hidden_and_erased_at_the_next_w
         Ledger(path).add("later", "v")
         assert holders("zebrafish", path.parent) == []
         assert keys(path) == ["from.one", "from.two", "later"]
+
+
+def test_purging_a_user_never_erases_a_namesake_of_another_tenant(tmp_path):
+    ledger = Ledger(tmp_path / "ledger.jsonl")
+    acme, globex = (ledger.within({"tenant": tenant, "user": "ann"}) for tenant in ("acme", "globex"))
+    acme.add("city", "Porto")
+    globex.add("city", "Ghent")
+    with pytest.raises(AcmError, match="2 tenants have a user of that name"):
+        ledger.purge(scope={"user": "ann"}, reason="request")
+    assert "Porto" in acme.retrieve().text
+    ledger.purge(scope={"tenant": "acme", "user": "ann"}, reason="request")
+    assert (acme.retrieve().text, "Ghent" in globex.retrieve().text) == ("", True)
