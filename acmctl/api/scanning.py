@@ -15,7 +15,7 @@ from acmctl.scanning import hygiene
 from acmctl.scanning.changes import Changes
 from acmctl.scanning.checkout import CheckoutTree
 from acmctl.scanning.contradictions import contradictions
-from acmctl.scanning.discovery import Discovery, shown
+from acmctl.scanning.discovery import Discovery, display_path
 from acmctl.scanning.fixes import apply_fixes
 from acmctl.scanning.judges import resolve_judge
 from acmctl.scanning.judges.protocol import Judge, JudgeError
@@ -110,7 +110,7 @@ def scan(
         checkout, excluded = checkout_at(project.root), policy_at(project.root).exclude_types
         own = check_project(project, checkout, changes_at(project.root), partial(conflicts, excluded=excluded))
         findings += (finding for finding in own if finding.type not in excluded)
-        where = "this folder" if (name := shown(project.root)) == "." else name
+        where = "this folder" if (name := display_path(project.root)) == "." else name
         if not project.is_checkout:
             found.warnings.append(
                 f"{where} is in no checkout, so the names in it were not checked. Run the scan in its repository."

@@ -1,4 +1,4 @@
-"""The detector of contradictions, for scans and audits: statements for one reader that cannot both be true."""
+"""Finds pairs of statements that apply to the same reader and cannot both be true, for scans and audits."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -10,14 +10,14 @@ from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
 from acmctl.scanning.judges import resolve_judge
 from acmctl.scanning.judges.protocol import NamedJudge, TextPair, Verdict
-from acmctl.scanning.judges.verdicts import OnProgress, sound_verdicts
+from acmctl.scanning.judges.verdicts import OnProgress, usable_verdicts
 from acmctl.scanning.memories import Memory
 from acmctl.scanning.pairs import pick_pairs
 from acmctl.scanning.rules_files import is_rules_file
 from acmctl.signals.rules import announces_bans, announces_rules, opens_firmly, rule_key
 
 _UNDATED = datetime.min.replace(tzinfo=UTC)
-_SHOWN = 140  # characters of a statement
+_MAX_QUOTE_LENGTH = 140  # characters of a statement
 
 
 class Question(NamedTuple):
@@ -61,7 +61,7 @@ def find_contradictions(
     """Yield each pair within a group that the judge finds to contradict, with its verdict."""
     questions = questions_for(groups, judge, warn)
     texts = [question.texts for question in questions]
-    for index, verdict in sound_verdicts(judge, texts, progress if judge.by_meaning else None):
+    for index, verdict in usable_verdicts(judge, texts, progress if judge.by_meaning else None):
         if verdict.contradicts:
             yield questions[index], verdict
 
@@ -75,63 +75,73 @@ def questions_for(
     for number, group in enumerate(groups):
         for memory in sorted(group, key=lambda memory: memory.at or _UNDATED):
             if judge.reads_rules_files or not _is_rule(memory):
-                places[(number, memory.audience), rule_key(_meaning(memory))].append(memory)
+                places[(number, memory.audience), rule_key(_standalone_text(memory))].append(memory)
     said = sorted(
-        ((scope, _current(copies)) for (scope, _), copies in places.items()),
+        ((scope, _latest_copies(copies)) for (scope, _), copies in places.items()),
         key=lambda item: item[1][0].at or _UNDATED,
     )
-    picked = pick_pairs([_meaning(copies[0]) for _, copies in said], [scope for scope, _ in said], judge, warn)
-    pairs = [_closest(said[one][1], said[other][1]) for one, other in picked]
-    return [Question(*pair, _texts(*pair, sections)) for pair in pairs]
+    picked = pick_pairs([_standalone_text(copies[0]) for _, copies in said], [scope for scope, _ in said], judge, warn)
+    pairs = [_pair_to_compare(said[one][1], said[other][1]) for one, other in picked]
+    return [Question(*pair, _texts_for_judge(*pair, sections)) for pair in pairs]
 
 
 def _is_rule(memory: Memory) -> bool:
-    """True if a person wrote it in a rules file, and false for an agent's notes and the records of a store."""
+    """Return True if a person wrote the memory in a rules file, and False for an agent's note or a store's record."""
     return memory.author == "user" and is_rules_file(memory.file)
 
 
-def _current(copies: list[Memory]) -> list[Memory]:
-    """Return the copies that count. Of dated ones that is each file's newest, since a fact may have come back."""
+def _latest_copies(copies: list[Memory]) -> list[Memory]:
+    """Return the newest copy of a repeated statement from each file, or all copies if they have no dates."""
     return list({copy.file: copy for copy in copies}.values()) if copies[-1].at else copies
 
 
-def _closest(ones: Sequence[Memory], others: Sequence[Memory]) -> tuple[Memory, Memory]:
-    """Two files that both hold both statements do not disagree with each other."""
+def _pair_to_compare(ones: Sequence[Memory], others: Sequence[Memory]) -> tuple[Memory, Memory]:
+    """Return one copy of each of two statements, from the same file if any file has both.
+
+    Two files that both hold both statements do not disagree with each other.
+    """
     by_file = {other.file: other for other in others}
     return next(((one, by_file[one.file]) for one in ones if one.file in by_file), (ones[0], others[0]))
 
 
-def _meaning(memory: Memory) -> str:
-    """An item under "Never" is a ban."""
+def _standalone_text(memory: Memory) -> str:
+    """Return the memory's text, with "Never: " before it if only its heading or introduction makes it a ban."""
     return f"Never: {memory.text}" if _lists_bans(memory.context) and not opens_firmly(memory.text) else memory.text
 
 
 @lru_cache(maxsize=4096)
 def _lists_bans(context: str) -> bool:
+    """Return True if a heading or a list's introduction, such as "Never do this", says that its items are forbidden."""
     return any(map(announces_bans, context.split(": ")))
 
 
 @lru_cache(maxsize=4096)
 def _may_name_a_subject(context: str) -> bool:
-    """False for no heading, and for one such as "Conventions"."""
+    """Return True if there is a heading and it is not a general one such as "Conventions"."""
     return bool(context) and not announces_rules(context)
 
 
-def _texts(older: Memory, newer: Memory, sections: set[tuple[str, str]]) -> TextPair:
-    """Headings count where one file has both, since then they may tell two subjects apart."""
+def _texts_for_judge(older: Memory, newer: Memory, sections: set[tuple[str, str]]) -> TextPair:
+    """Return the two texts that the judge is shown, each with its heading if the headings may name two subjects.
+
+    That is so only if one file has both headings. `sections` holds every pair of a file and a heading.
+    """
     apart = (older.file, newer.context) in sections or (newer.file, older.context) in sections
     general = not (_may_name_a_subject(older.context) and _may_name_a_subject(newer.context))
     if older.context == newer.context or general or not apart:
-        return TextPair(_meaning(older), _meaning(newer))
-    return TextPair(f"For {older.context}: {_meaning(older)}", f"For {newer.context}: {_meaning(newer)}")
+        return TextPair(_standalone_text(older), _standalone_text(newer))
+    return TextPair(
+        f"For {older.context}: {_standalone_text(older)}", f"For {newer.context}: {_standalone_text(newer)}"
+    )
 
 
 def _finding(question: Question, verdict: Verdict, judge: str) -> Finding:
+    """Return the finding for a pair that the named judge found contradictory. It is placed at the older memory."""
     older, newer = question.older, question.newer
     dated = older.at and newer.at and older.at < newer.at
     where = f"{newer.file}:{newer.line}" if newer.id is None else f"{newer.id}"
     when = f" of {newer.at:%Y-%m-%d}" if newer.at else ""
-    first, second = _shown(older, verdict.older_quote), _shown(newer, verdict.newer_quote)
+    first, second = _quoted(older, verdict.older_quote), _quoted(newer, verdict.newer_quote)
     return Finding(
         "contradiction",
         older.file,
@@ -143,8 +153,12 @@ def _finding(question: Question, verdict: Verdict, judge: str) -> Finding:
     )
 
 
-def _shown(memory: Memory, quote: str) -> str:
-    text = " ".join(mask(_meaning(memory)).split())
-    if len(text) > _SHOWN:
+def _quoted(memory: Memory, quote: str) -> str:
+    """Return the memory's text in quotation marks, with secrets masked.
+
+    A long text gives way to the judge's `quote`.
+    """
+    text = " ".join(mask(_standalone_text(memory)).split())
+    if len(text) > _MAX_QUOTE_LENGTH:
         text = quote or text
-    return f'"{text}"' if len(text) <= _SHOWN else f'"{text[: _SHOWN - 1]}…"'
+    return f'"{text}"' if len(text) <= _MAX_QUOTE_LENGTH else f'"{text[: _MAX_QUOTE_LENGTH - 1]}…"'

@@ -1,4 +1,4 @@
-"""A patch as git prints it, read into the lines that each file lost and gained."""
+"""Parses a git patch into the lines that each file lost and gained."""
 
 import codecs
 import re
@@ -19,6 +19,7 @@ class FileDiff:
 
 
 def read_patch(patch: bytes) -> Iterator[FileDiff]:
+    """Yield the paths and the removed and added lines of each file in a git patch."""
     for part in re.split(rb"(?m)^diff --git ", patch)[1:]:
         head, _, hunks = part.partition(b"\n@@")
         both = head.partition(b"\n")[0]
@@ -30,7 +31,7 @@ def read_patch(patch: bytes) -> Iterator[FileDiff]:
 
 
 def _unquoted(name: bytes) -> str:
-    """Return a path of a patch. Git puts an unusual one in quotes, with the escapes of C."""
+    """Return a path from a patch as text, without the quotes and C escapes that git puts on an unusual one."""
     if name.startswith(b'"'):
         name = codecs.decode(name[1:-1], "unicode_escape").encode("latin-1")
     return git.decode(name)

@@ -10,7 +10,14 @@ from pathlib import Path
 from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.files import as_utf8, decode, read_text
-from acmctl.scanning.clients import FOLDERS, deepest_import, holds_rules, is_notes_folder, is_task_file, place_of
+from acmctl.scanning.clients import (
+    CLIENT_FOLDERS,
+    holds_rules,
+    is_notes_folder,
+    is_task_file,
+    max_import_depth,
+    place_of,
+)
 from acmctl.scanning.exclusions import Exclusions
 from acmctl.scanning.memories import Memory, MemoryFile
 from acmctl.scanning.memory_files import read_memory_file
@@ -18,7 +25,7 @@ from acmctl.scanning.stores import is_export, read_export
 from acmctl.trace.jsontext import text_at
 from acmctl.trace.sessions import client_folders, project_pattern
 
-LARGEST = 1_000_000  # bytes of a memory file
+MAX_FILE_BYTES = 1_000_000  # bytes of a memory file
 
 
 @dataclass
@@ -35,6 +42,8 @@ class Project:
 
 @dataclass
 class Discovery:
+    """Collects the memory files and store exports at the paths that are added to it, grouped by project."""
+
     excluded: Callable[[Path], Sequence[str]] = lambda root: ()
     """Returns the policy's patterns for the project at a root."""
     is_wanted: Callable[[Path, Path, str], bool] = lambda root, path, text: True
@@ -46,13 +55,14 @@ class Discovery:
     """Why a path that was named could not be read."""
 
     def add_repository(self, folder: Path) -> None:
-        """The repository around `folder`, and Claude Code's auto-memory for it."""
+        """Add the memory files of the repository around `folder`, and Claude Code's auto-memory for it."""
         root = checkout_root(folder) or folder.resolve()
         self.add(root)
-        if (notes := auto_memory(root)).is_dir():
+        if (notes := auto_memory_folder(root)).is_dir():
             self._add_notes(notes.resolve(), self.projects[root])
 
     def add(self, given: Path) -> None:
+        """Add a memory file, a store's export, or all memory files in a folder. A failure is recorded in `errors`."""
         path = Path(os.path.realpath(given))
         try:
             if not os.path.lexists(given):
@@ -60,58 +70,64 @@ class Discovery:
             if path.is_dir():
                 self._add_folder(path)
             elif is_export(given):
-                self.stores[shown(path)] = read_export(path, shown(path))
+                self.stores[display_path(path)] = read_export(path, display_path(path))
             else:
-                project = self._project(path.parent)
+                project = self._project_for(path.parent)
                 relative = Path(os.path.relpath(path, project.root)).as_posix()
                 if is_task_file(relative):
                     self._read_task_file(path, project)
                     return
                 place = place_of(relative)
                 client, folder = place or ("claude" if is_notes_folder(path.parent) else "", "")
-                self._read(path, project, path.parent if not project.is_checkout else project.root, client, folder)
+                self._read_with_imports(
+                    path, project, path.parent if not project.is_checkout else project.root, client, folder
+                )
         except AcmError as error:
             self.errors.append(str(error))
 
-    def _project(self, folder: Path) -> Project:
+    def _project_for(self, folder: Path) -> Project:
+        """Return the project that the memory in the folder is about, and register it if it is new."""
         here = Path.cwd().resolve()
         own = checkout_root(here) or here
-        if folder == auto_memory(own).resolve():
+        if folder == auto_memory_folder(own).resolve():
             return self.projects.setdefault(own, Project(own))
         root = checkout_root(folder)
         if root is None and is_notes_folder(folder) and not any(map(place_of, os.listdir(folder))):  # noqa: PTH208
             return self.projects.setdefault(folder, Project(folder, is_checkout=False))
         inside = next(
-            (parent.parent for parent in (folder, *folder.parents[:2]) if parent.name in FOLDERS - {"rules"}), folder
+            (parent.parent for parent in (folder, *folder.parents[:2]) if parent.name in CLIENT_FOLDERS - {"rules"}),
+            folder,
         )
         root = root or inside
         return self.projects.setdefault(root, Project(root))
 
     def _add_folder(self, folder: Path) -> None:
-        project = self._project(folder)
+        """Add every memory file below the folder that a client would load, unless it is excluded."""
+        project = self._project_for(folder)
         if is_notes_folder(folder) and (folder != project.root or not project.is_checkout):
             self._add_notes(folder, project)
         exclusions, before, task_files = Exclusions(project.root, self.excluded(project.root)), set(project.files), []
         for path in self._walk(folder, project.root, exclusions):
             relative = Path(os.path.relpath(path, project.root)).as_posix()
-            if exclusions.has_file(path):
+            if exclusions.excludes_file(path):
                 continue
             if is_task_file(relative):
                 task_files.append(path)
             elif place := place_of(relative):
-                self._try(path, project, project.root, *place)
+                self._read_or_warn(path, project, project.root, *place)
         for path in task_files:  # last, since one that a rules file imports counts as rules
             try:
                 self._read_task_file(path, project)
             except AcmError as error:
                 self.warnings.append(f"{error} It was left out.")
-        for path in filter(exclusions.has_file, set(project.files) - before):  # reached by an import or a link
+        for path in filter(exclusions.excludes_file, set(project.files) - before):  # reached by an import or a link
             del project.files[path]
 
     def _read_task_file(self, path: Path, project: Project) -> None:
+        """Add the file of a skill, command or agent to the project. It is parsed only if `is_wanted` accepts it."""
         real = _resolved_within(path, project.root)
         if real not in project.files:
-            name, text = shown(real), _text(real, shown(path))
+            name, text = display_path(real), _read_text(real, display_path(path))
             wanted = self.is_wanted(project.root, real, text)
             project.files[real] = (
                 read_memory_file(real, name, text, project.root) if wanted else MemoryFile(real, name, text)
@@ -119,13 +135,18 @@ class Discovery:
             project.task_files.add(real)
 
     def _walk(self, folder: Path, root: Path, exclusions: Exclusions) -> Iterator[Path]:
-        """The files below a folder, even ignored ones such as CLAUDE.local.md. Not those in ignored folders."""
-        ignored, followed = _ignored(folder), set()
+        """Yield the files below a folder that may be memory, even if git ignores them, as it does CLAUDE.local.md.
+
+        Ignored folders, excluded folders and nested repositories are not entered.
+        """
+        ignored, followed = _ignored_paths(folder), set()
         for top, folders, files in os.walk(folder, followlinks=True):
             here = Path(top)
             yield from (here / name for name in sorted(files) if name.endswith((".md", ".mdc", ".txt", "rules")))
             below = [
-                here / name for name in sorted(folders) if name != ".git" and not exclusions.has_folder(here / name)
+                here / name
+                for name in sorted(folders)
+                if name != ".git" and not exclusions.excludes_folder(here / name)
             ]
             folders.clear()
             for path in (path for path in below if path not in ignored and not os.path.lexists(path / ".git")):
@@ -134,34 +155,41 @@ class Discovery:
                 elif holds_rules(Path(os.path.relpath(path, root)).as_posix()):  # as a client follows it
                     if not (real := path.resolve()).is_relative_to(root):
                         self.warnings.append(
-                            f"{shown(path)} leads out of {root}, and was not read. Name its files to include them."
+                            f"{display_path(path)} leads out of {root}, and was not read. Name its files to include them."
                         )
                     elif real not in followed and not here.resolve().is_relative_to(real):
                         followed.add(real)
                         folders.append(path.name)
 
     def _add_notes(self, folder: Path, project: Project) -> None:
+        """Add every Markdown file in a folder of an agent's notes to the project."""
         for path in sorted(folder.glob("*.md")):
-            self._try(path, project, folder, "claude", "")
+            self._read_or_warn(path, project, folder, "claude", "")
 
-    def _try(
+    def _read_or_warn(
         self, path: Path, project: Project, within: Path, client: str, folder: str, chain: tuple[MemoryFile, ...] = ()
     ) -> None:
+        """Add a file as `_read_with_imports` does. If it cannot be read, record a warning and do not raise."""
         try:
-            self._read(path, project, within, client, folder, chain)
+            self._read_with_imports(path, project, within, client, folder, chain)
         except AcmError as error:
             self.warnings.append(f"{error} It was left out.")
 
-    def _read(
+    def _read_with_imports(
         self, path: Path, project: Project, within: Path, client: str, folder: str, chain: tuple[MemoryFile, ...] = ()
     ) -> None:
-        """Read a file and what it imports, each once, and none outside `within`. `chain` are its importers."""
+        """Add a file and all that it imports to the project, each once. No file outside `within` is read.
+
+        `client` loads the file for work in `folder`. `chain` holds the files whose imports led to this one.
+        """
         real = _resolved_within(path, within)
         known = project.files.get(real)
         if known and client in known.clients:
             return
         applies_to = chain[-1].applies_to if chain else (folder,) if folder else ()
-        file = known or read_memory_file(real, shown(real), _text(real, shown(path)), project.root, applies_to)
+        file = known or read_memory_file(
+            real, display_path(real), _read_text(real, display_path(path)), project.root, applies_to
+        )
         file = project.files[real] = replace(file, clients=file.clients | {client})
         chain = (*chain, file)
         for link in file.links if file.author == "user" else ():  # what an agent's note points to is no user's rule
@@ -174,26 +202,27 @@ class Discovery:
             elif any(target == importer.path for importer in chain):
                 if target != real:  # a file may mention itself
                     self.warnings.append(f"{where} closes a loop of imports. Each file was read once.")
-            elif len(chain) > deepest_import(client):
+            elif len(chain) > max_import_depth(client):
                 self.warnings.append(f"{where} is {len(chain)} imports deep, which its client does not follow.")
             else:
-                self._try(target, project, within, client, folder, chain)
+                self._read_or_warn(target, project, within, client, folder, chain)
 
 
 def imports_of(path: Path) -> tuple[list[MemoryFile], list[str]]:
-    """The files that a memory file imports, however deep, and a warning for each that was not read."""
+    """Return the files that a memory file imports, directly or not, and a warning for each that was not read."""
     found = Discovery()
     found.add(path)
     return [file for project in found.projects.values() for file in project.files.values()][1:], found.warnings
 
 
 def checkout_root(folder: Path) -> Path | None:
+    """Return the nearest folder at or above this one that has a `.git`, or None."""
     place = folder.resolve()
     return next((one for one in (place, *place.parents) if os.path.lexists(one / ".git")), None)
 
 
-def auto_memory(root: Path) -> Path:
-    """Claude Code's folder of notes on a project. All worktrees of a repository share one."""
+def auto_memory_folder(root: Path) -> Path:
+    """Return the folder of Claude Code's notes on a project. All worktrees of a repository share one."""
     projects = client_folders()[0]
     with contextlib.suppress(AcmError, ValueError):  # a repository's own settings may not choose what is read
         if chosen := text_at(json.loads(read_text(projects.with_name("settings.json"))), "autoMemoryDirectory"):
@@ -207,30 +236,36 @@ def auto_memory(root: Path) -> Path:
     return next(projects.glob(name), projects / name) / "memory"
 
 
-def shown(path: Path) -> str:
-    """The path as findings show it: from the current folder if it is below, or in the same checkout."""
+def display_path(path: Path) -> str:
+    """Return the path as findings show it: relative to the current folder if it is below it or in its checkout."""
     here = Path.cwd().resolve()
     near = path.is_relative_to(checkout_root(here) or here)
     return Path(os.path.relpath(path, here) if near else path).as_posix()
 
 
 def _resolved_within(path: Path, within: Path) -> Path:
+    """Return the path with its links resolved. Raise `AcmError` if that lies outside the folder `within`."""
     real = Path(os.path.realpath(path))
     if not real.is_relative_to(within):
-        raise AcmError.at(shown(path), None, f"leads out of {within}. Name it on the command line to include it.")
+        raise AcmError.at(
+            display_path(path), None, f"leads out of {within}. Name it on the command line to include it."
+        )
     return real
 
 
-def _ignored(folder: Path) -> set[Path]:
-    """What git ignores below a folder, but for the folders in which clients look all the same."""
+def _ignored_paths(folder: Path) -> set[Path]:
+    """Return what git ignores below a folder, except the folders that clients read anyway, such as `.claude`."""
     listing = git.output(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    return {folder / name for name in git.names(listing) if FOLDERS.isdisjoint(Path(name).parts[-1:])}
+    return {folder / name for name in git.names(listing) if CLIENT_FOLDERS.isdisjoint(Path(name).parts[-1:])}
 
 
-def _text(path: Path, name: str) -> str:
+def _read_text(path: Path, name: str) -> str:
+    """Return the text of a memory file. Raise `AcmError`, calling the file `name`, if it is too large or unreadable."""
     try:
-        if path.stat().st_size > LARGEST:
-            raise AcmError.at(name, None, f"is over {LARGEST // 10**6} MB, more than any model is given. Split it.")
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise AcmError.at(
+                name, None, f"is over {MAX_FILE_BYTES // 10**6} MB, more than any model is given. Split it."
+            )
         if not path.is_file():
             raise AcmError.at(name, None, "is not a regular file.")
         return decode(as_utf8(path.read_bytes(), name), name)

@@ -1,4 +1,4 @@
-"""The files that a scan leaves out: other people's, and those that the policy names."""
+"""Decides which files a scan leaves out: third-party files, and those that the policy names."""
 
 import contextlib
 import json
@@ -22,16 +22,21 @@ _SAMPLE_FOLDERS = {"evals", "examples", "templates", "assets"}
 
 
 class Exclusions:
-    """What is left out below `root`. The policy's patterns have the last word, so one with `!` brings a folder back."""
+    """The files and folders below `root` that a scan leaves out.
+
+    The policy's patterns override the defaults, so a pattern with `!` brings a folder back.
+    """
 
     def __init__(self, root: Path, patterns: Sequence[str]) -> None:
         self._root = root
         self._patterns = GitIgnoreSpec.from_lines(patterns)
 
-    def has_file(self, path: Path) -> bool:
+    def excludes_file(self, path: Path) -> bool:
+        """Return True if the policy's patterns exclude the file."""
         return bool(self._policy_excludes(path, ""))
 
-    def has_folder(self, path: Path) -> bool:
+    def excludes_folder(self, path: Path) -> bool:
+        """Return True if the policy excludes the folder, or if it holds third-party files or a skill's samples."""
         if (excluded := self._policy_excludes(path, "/")) is not None:
             return excluded
         if path.name in _SAMPLE_FOLDERS and self._lies_in_a_skill(path):
@@ -39,13 +44,16 @@ class Exclusions:
         return path.name in _THIRD_PARTY_FOLDERS or (path.parent.name == "skills" and self._is_installed_skill(path))
 
     def _policy_excludes(self, path: Path, ending: str) -> bool | None:
-        """Return None if no pattern speaks of the path."""
+        """Return whether the policy excludes the path, or None if no pattern matches. `ending` is "/" for a folder."""
         if not (self._patterns and path.is_relative_to(self._root)):
             return None
         return self._patterns.check_file(path.relative_to(self._root).as_posix() + ending).include
 
     def _lies_in_a_skill(self, path: Path) -> bool:
-        """Return True if a folder above holds a skill. A skill at the root claims only the folders beside it."""
+        """Return True if a folder above the path has a SKILL.md.
+
+        One at the root counts only for its direct children.
+        """
         above = [path.parent, *(folder for folder in path.parents if self._root in folder.parents)]
         return any((folder / "SKILL.md").is_file() for folder in above)
 

@@ -1,4 +1,4 @@
-"""Rewrites the names that have moved, and no other byte of a file."""
+"""Rewrites the paths in memory files that have moved, and changes no other byte."""
 
 import difflib
 import json
@@ -14,22 +14,24 @@ from acmctl.scanning.statements import split_lines
 
 
 class _Fix(NamedTuple):
+    """The rewrite of one file."""
+
     data: bytes
     """The file's new content."""
     diff: str
     findings: list[Finding]
-    """Those that it settles."""
+    """The findings that the rewrite fixes."""
 
 
 def apply_fixes(files: Iterable[MemoryFile], findings: Sequence[Finding]) -> tuple[list[Finding], str]:
-    """Rewrite every file or none. Returns the findings that are settled, and the diff."""
+    """Write the findings' replacements into all the files or into none. Return the fixed findings and the diff."""
     fixes = {file.path: fix for file in files if (fix := _fix_for(file, findings))}
     write_files({path: fix.data for path, fix in fixes.items()})
     return [one for fix in fixes.values() for one in fix.findings], "".join(fix.diff for fix in fixes.values())
 
 
 def _fix_for(file: MemoryFile, findings: Iterable[Finding]) -> _Fix | None:
-    """None if nothing in the file has moved."""
+    """Return the file's content with the findings' replacements made, or None if there is nothing to replace."""
     data = file.path.read_bytes()
     # Named with its byte order, a codec leaves the byte order mark in the text, and so writes it back.
     encoding = json.detect_encoding(data).removesuffix("-sig")
@@ -38,7 +40,7 @@ def _fix_for(file: MemoryFile, findings: Iterable[Finding]) -> _Fix | None:
     after, settled = list(before), []
     moved = [one for one in findings if one.file == file.name and one.subject and one.replacement]
     for line in sorted({one.line for one in moved if one.line <= len(before)}):
-        after[line - 1], done = _rewrite(before[line - 1], [one for one in moved if one.line == line])
+        after[line - 1], done = _rewrite_line(before[line - 1], [one for one in moved if one.line == line])
         settled += done
     if not settled:
         return None
@@ -47,8 +49,8 @@ def _fix_for(file: MemoryFile, findings: Iterable[Finding]) -> _Fix | None:
     return _Fix("".join(after).encode(encoding), mask("\n".join(diff)) + "\n", settled)
 
 
-def _rewrite(line: str, findings: Sequence[Finding]) -> tuple[str, list[Finding]]:
-    """The line with each whole name replaced, outside URLs, and the findings that this settles.
+def _rewrite_line(line: str, findings: Sequence[Finding]) -> tuple[str, list[Finding]]:
+    """Return the line with each stale name outside URLs replaced, and the findings that this fixes.
 
     It takes one pass, since one name may hold another, or be another's replacement.
     """
@@ -57,6 +59,7 @@ def _rewrite(line: str, findings: Sequence[Finding]) -> tuple[str, list[Finding]
     replaced = set()
 
     def respell(match: re.Match[str]) -> str:
+        """Return the replacement for a matched name, and note that it was made. A matched URL stays as it is."""
         replaced.add(name := match["name"])
         return match[0].removesuffix(name) + new[name] if name else match[0]
 

@@ -1,11 +1,11 @@
-"""A quick test of whether a line of memory can be about anything that a diff took away. It errs towards yes."""
+"""A quick test of whether a line of memory may name anything that a diff removed. In doubt, it says yes."""
 
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from acmctl.scanning.checkout.history import PROSE
+from acmctl.scanning.checkout.history import PROSE_SUFFIXES
 from acmctl.scanning.checkout.tree import CheckoutTree
 from acmctl.scanning.diffs import FileDiff
 
@@ -13,8 +13,8 @@ _NAME = re.compile(r"[^\W\d]\w*(?:[-:]\w+)*")
 _WORD = re.compile(r"[^\W\d]\w*")
 _VERSION = re.compile(r"\d+(?:\.\d+){0,2}")
 _LIST_NUMBER = re.compile(r"^[\s#]*\d+[.)] ")
-_SET_APART = re.compile(r"`[^`]+`|\*\*[^*]+\*\*|(?<!\S)\S*(?:[\d_/]|\w[.-]\w|[A-Za-z][A-Z]|--\w)\S*")
-"""What a line marks as a name, or spells as no English word is spelt."""
+_MARKED_AS_NAME = re.compile(r"`[^`]+`|\*\*[^*]+\*\*|(?<!\S)\S*(?:[\d_/]|\w[.-]\w|[A-Za-z][A-Z]|--\w)\S*")
+"""Text in backticks or bold, and words that are not spelt like English, such as `dry_run`."""
 _COMPOUND = re.compile(r"\w[_-]\w|[A-Za-z0-9][A-Z]")
 _SHELLS = ("", "bash", "sh", "shell", "zsh", "fish", "console", "text", "powershell", "bat", "cmd")
 _MANIFEST = re.compile(
@@ -34,46 +34,48 @@ class LostNames:
         for diff in diffs:
             if diff.old_path and diff.old_path != diff.new_path:
                 self._from_paths.update(_path_names(diff.old_path, checkout.root))
-            if not diff.removed or diff.old_path.lower().endswith(PROSE):
+            if not diff.removed or diff.old_path.lower().endswith(PROSE_SUFFIXES):
                 continue
             before, after = "\n".join(diff.removed), "\n".join(diff.added)
             if _MANIFEST.search(diff.old_path):
                 lost = Counter(_NAME.findall(before)) - Counter(_NAME.findall(after))
-                self._from_manifests |= _names(" ".join(lost)) | set(_versions(before) - _versions(after))
-            elif gone := _names(before) - _names(after):
-                self._from_code |= gone - _names(checkout.text(diff.new_path) if diff.new_path else "")
+                self._from_manifests |= _normalized_names(" ".join(lost)) | set(
+                    _count_versions(before) - _count_versions(after)
+                )
+            elif gone := _normalized_names(before) - _normalized_names(after):
+                self._from_code |= gone - _normalized_names(checkout.text(diff.new_path) if diff.new_path else "")
 
-    def concern(self, text: str, language: str | None = None) -> bool:
+    def may_be_named_in(self, text: str, language: str | None = None) -> bool:
         """Return True if the line may speak of a lost name. `language` is that of its code block, if it is in one."""
-        names = _names(text)
+        names = _normalized_names(text)
         if names & self._from_paths:
             return True
-        if (names | _versions(_LIST_NUMBER.sub("", text)).keys()) & self._from_manifests:
+        if (names | _count_versions(_LIST_NUMBER.sub("", text)).keys()) & self._from_manifests:
             return True
         if not names & self._from_code:
             return False
         if language is None:
-            text = " ".join(_SET_APART.findall(text))
+            text = " ".join(_MARKED_AS_NAME.findall(text))
         elif language not in _SHELLS:  # in a program, a plain word is most often a keyword or a variable
             text = " ".join(filter(_COMPOUND.search, _NAME.findall(text)))
-        return bool(_names(text) & self._from_code)
+        return bool(_normalized_names(text) & self._from_code)
 
 
-def _names(text: str) -> set[str]:
+def _normalized_names(text: str) -> set[str]:
     """Return the names in the text and the words of those, spelt so that `dry-run` and `dryRun` are one."""
     found = {*_NAME.findall(text), *_WORD.findall(text)}
     return {name.lower().replace("-", "").replace("_", "") for name in found}
 
 
-def _versions(text: str) -> Counter[str]:
-    """Count each version under its shorter forms too, since 3.12.1 is also 3.12 and 3."""
+def _count_versions(text: str) -> Counter[str]:
+    """Return how often each version occurs in the text. Version 3.12.1 also counts as 3.12 and as 3."""
     numbers = (version.split(".") for version in _VERSION.findall(text))
     return Counter(".".join(parts[: end + 1]) for parts in numbers for end in range(len(parts)))
 
 
 def _path_names(path: str, root: Path) -> Iterator[str]:
-    """Yield the first name in that of a file that is gone, and in those of the folders that went with it."""
+    """Yield the leading name in a removed file's name, and in the name of each folder above it that is gone too."""
     file = PurePosixPath(path)
     for part in (file.name, *(folder.name for folder in file.parents if not (root / folder).exists())):
         if first := _NAME.search(part):
-            yield max(_names(first[0]), key=len)
+            yield max(_normalized_names(first[0]), key=len)

@@ -1,4 +1,4 @@
-"""What the readers of memory files and stores give, and what the checks take."""
+"""The values that memory files and store exports are parsed into, and that the checks work on."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -30,7 +30,10 @@ class Memory:
 
     @property
     def audience(self) -> tuple[object, ...]:
-        """Equal for memories that hold for the same reader. A narrower rule may differ from a wider on purpose."""
+        """A key for whose memory this is and where it applies. Only memories with equal keys are compared.
+
+        A rule for one folder may differ from a general rule on purpose.
+        """
         return self.scope, self.applies_to
 
 
@@ -43,7 +46,7 @@ class MemoryLine:
     """As it stands in the file, without its line end. Comments are blanked, so columns still hold."""
     block: Literal["prose", "heading", "table", "code"] = "prose"
     language: str = ""
-    """Of a code block, if its fence names one."""
+    """The language of its code block, if the fence names one."""
     headings: tuple[str, ...] = ()
     """The headings above it, the outermost first."""
     lead: str = ""
@@ -55,7 +58,7 @@ class MemoryLine:
 
     @property
     def is_sample(self) -> bool:
-        """True in a listing of code or settings, as opposed to commands or a drawn tree."""
+        """True if the line is in a block of source code or settings, and not of shell commands or a drawn tree."""
         return self.block == "code" and not self.tree_path and self.language not in _COMMAND_LANGUAGES
 
 
@@ -75,9 +78,9 @@ class MemoryFile:
     """A file that an agent loads as memory. Blank and silenced lines are left out of its lines, links and memories."""
 
     path: Path
-    """Absolute."""
+    """The absolute path."""
     name: str
-    """As findings show it: from the current folder, if it lies below."""
+    """The path as findings show it."""
     text: str
     lines: tuple[MemoryLine, ...] = ()
     links: tuple[Link, ...] = ()
@@ -85,4 +88,4 @@ class MemoryFile:
     applies_to: tuple[str, ...] = ()
     author: Author = "user"
     clients: frozenset[str] = frozenset()
-    """Those that load it, by its name or through an import."""
+    """The clients that load the file, by its name or through an import."""

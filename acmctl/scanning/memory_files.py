@@ -1,4 +1,4 @@
-"""One memory file, read as its client reads it."""
+"""Parses one memory file into the lines, links and statements that its client would see."""
 
 import os
 import re
@@ -24,7 +24,11 @@ _DOCUMENT = re.compile(r"\.\.?/.*|.*\.(?:mdc?|txt)")
 
 
 def read_memory_file(path: Path, name: str, text: str, root: Path, applies_to: tuple[str, ...] = ()) -> MemoryFile:
-    """`path` is absolute, and `root` is the project's. `applies_to` is what the file's place or importer gives it."""
+    """Return a memory file's `text` parsed into lines, links and statements.
+
+    `path` is absolute, `name` is how findings show it, and `root` is the project's folder. `applies_to` holds the
+    folders or globs to which the file's location, or the file that imports it, limits it.
+    """
     genre, lines = genre_of(path, text), read_lines(text)
     author: Author = "user" if genre == "rules" else "agent"
     applies_to += globs_of(text) or ((name,) if is_on_request(text) else ())
@@ -46,11 +50,16 @@ def read_memory_file(path: Path, name: str, text: str, root: Path, applies_to: t
         Memory(words, name, line, applies_to=applies_to, author=author, context=context)
         for words, line, context in said
     )
-    return MemoryFile(path, name, text, tuple(lines), tuple(_links(lines, path, root)), memories, applies_to, author)
+    return MemoryFile(
+        path, name, text, tuple(lines), tuple(_local_links(lines, path, root)), memories, applies_to, author
+    )
 
 
-def _links(lines: Sequence[MemoryLine], path: Path, root: Path) -> Iterator[Link]:
-    """Links and imports outside code. `@name` may also be a package or a person, so it must name a file."""
+def _local_links(lines: Sequence[MemoryLine], path: Path, root: Path) -> Iterator[Link]:
+    """Yield the links and `@` imports of local files, outside code.
+
+    `@name` may also be a package or a person, so it counts only if it looks like a document or is a file.
+    """
     # Claude Code and Gemini CLI look for an import from its file's folder alone.
     strict = path.name in ("CLAUDE.md", "CLAUDE.local.md", "GEMINI.md")
     for line in lines:
@@ -60,18 +69,21 @@ def _links(lines: Sequence[MemoryLine], path: Path, root: Path) -> Iterator[Link
         for match in _LINK.finditer(prose):
             written = re.sub(r"[#?].*|:\d+(?:[-:]\d+)?$", "", match[match.lastindex or 0])
             if written and not _NOT_LOCAL.match(written):
-                target = _target(unquote(written).replace("\0", ""), path, root)
+                target = _resolve_link(unquote(written).replace("\0", ""), path, root)
                 if os.path.lexists(target) or re.search(r"\w\.\w+$|\w/", written):  # not `[text](url)`
                     yield Link(line.number, written, target)
         for match in _IMPORT.finditer(prose):
             written = match[1].rstrip(".")
-            target = _target(written.replace("\\ ", " "), path, path.parent if strict else root)
+            target = _resolve_link(written.replace("\\ ", " "), path, path.parent if strict else root)
             if _DOCUMENT.fullmatch(written) or os.path.isfile(target):  # noqa: PTH113
                 yield Link(line.number, written, target, imported=True)
 
 
-def _target(written: str, path: Path, root: Path) -> Path:
-    """From the file's folder. Failing that from the root, where an agent works and so would look as well."""
+def _resolve_link(written: str, path: Path, root: Path) -> Path:
+    """Return the path that a link in the file at `path` points to.
+
+    It is looked for from the file's folder and then from `root`, where an agent works and would look as well.
+    """
     if written.startswith("~/"):
         return Path(os.path.expanduser(written))  # noqa: PTH111
     places = [Path(os.path.normpath(place)) for place in (path.parent / written, root / written.lstrip("/"))]

@@ -1,4 +1,4 @@
-"""The rules files that a client loads in every session of a project: what they say, and adding a rule to one."""
+"""Reads the rules files that a client loads in every session of a project, and adds a rule to one."""
 
 import re
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _FILES = {
     "codex": ("AGENTS.override.md", "AGENTS.md"),
     "gemini": ("GEMINI.md",),
 }
-"""For each client, the files that it reads. It is the first of them that exists which gets a new rule."""
+"""For each client, the files that it reads. The first of them that exists gets a new rule."""
 _HEADING = "Rules"
 
 
@@ -34,7 +34,7 @@ def loaded_rules(root: Path) -> Iterator[str]:
 
 
 def client_of(session: Path) -> str | None:
-    """Return the client that keeps a session under such a name or in such a folder."""
+    """Return the client that wrote a session file, judging by its name and folder, or None if that is unclear."""
     if session.name.startswith("rollout-"):
         return "codex"
     if ".claude" in session.parts or session.is_relative_to(client_folders()[0]):
@@ -60,7 +60,7 @@ def add_rule(path: Path, rule: str) -> None:
     if not path.resolve().is_relative_to(root.resolve()):
         raise AcmError.at(path, None, "leads out of the project, and was not changed. Add the rule by hand.")
     data = read_bytes(path) if path.exists() else b""
-    text, item = decode(data, str(path)), f"- {_inert(rule)}"
+    text, item = decode(data, str(path)), f"- {_as_safe_line(rule)}"
     if item in text.splitlines():
         return
     gap = "\n" if text and not text.endswith("\n") else ""
@@ -73,7 +73,7 @@ def add_rule(path: Path, rule: str) -> None:
     write_files({path: data + addition.encode()})
 
 
-def _inert(rule: str) -> str:
+def _as_safe_line(rule: str) -> str:
     """Return the rule on one line, with each `@path` as code, since a client would import that file."""
     line = " ".join("".join(c for c in rule if c.isprintable() or c.isspace()).split())
     return re.sub(r"(`[^`]*`)|(?<!\S)@\S*[^\s.,]", lambda match: match[1] or f"`{match[0]}`", line)

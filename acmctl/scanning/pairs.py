@@ -12,7 +12,7 @@ import Stemmer
 from acmctl.base.errors import AcmError
 from acmctl.base.words import telling_words
 from acmctl.scanning.judges.protocol import NamedJudge
-from acmctl.scanning.judges.rules import RIVALRY
+from acmctl.scanning.judges.rules import ALTERNATIVES_OF
 
 if TYPE_CHECKING:
     from acmctl.base.embeddings import Model
@@ -26,26 +26,27 @@ _BLOCK = 256  # rows of cosines held at once
 def pick_pairs(
     texts: Sequence[str], scopes: Sequence[Hashable], judge: NamedJudge, warn: Callable[[str], object] | None = None
 ) -> list[tuple[int, int]]:
-    """Sorted pairs of indexes `(i, j)` with `i < j` and equal scopes, at most `judge.reach` times as many as texts.
+    """Return the pairs of similar texts to ask the judge about, as sorted indexes `(i, j)` with `i < j`.
 
-    Give the texts oldest first, and `i` is the older. Neighbours are found by their words, and with the extra
-    `semantic` by their meaning too; `warn` is told if that model cannot be loaded.
+    Both texts of a pair have the same scope, and there are at most `judge.reach` times as many pairs as texts. Texts
+    are compared by their words, or by their meaning if the extra `semantic` is installed. `warn` is told if its model
+    cannot be loaded.
     """
     groups: dict[Hashable, list[int]] = defaultdict(list)
     for index, scope in enumerate(scopes):
         groups[scope].append(index)
     crowded = [group for group in groups.values() if len(group) > 1]
-    model = _model(warn) if judge.by_meaning and crowded else None
+    model = _load_embedding_model(warn) if judge.by_meaning and crowded else None
     return sorted(
         (group[one], group[other])
         for group in crowded
-        for one, other in _pick([texts[index] for index in group], judge.reach, model)
+        for one, other in _nearest_pairs([texts[index] for index in group], judge.reach, model)
     )
 
 
-def _pick(texts: Sequence[str], reach: int, model: "Model | None") -> set[tuple[int, int]]:
-    """Each text's nearest neighbour, then each one's second nearest, and so on while there is room."""
-    nearest = list(_by_meaning(texts, model) if model else _by_words(texts))
+def _nearest_pairs(texts: Sequence[str], reach: int, model: "Model | None") -> set[tuple[int, int]]:
+    """Return at most `reach` pairs for each text: every text with its nearest neighbour, then its second, and so on."""
+    nearest = list(_neighbours_by_meaning(texts, model) if model else _neighbours_by_words(texts))
     picked: set[tuple[int, int]] = set()
     room = reach * len(texts)
     for rank in zip_longest(*nearest):
@@ -55,14 +56,14 @@ def _pick(texts: Sequence[str], reach: int, model: "Model | None") -> set[tuple[
     return picked
 
 
-def _by_words(texts: Sequence[str]) -> Iterator[list[int]]:
-    """Neighbours by the cosine of their stems, of which the rare weigh more."""
+def _neighbours_by_words(texts: Sequence[str]) -> Iterator[list[int]]:
+    """Yield for each text the indexes of those that share most word stems with it. Rare stems weigh more."""
     stemmer = Stemmer.Stemmer("english")
     holders: dict[str, list[int]] = defaultdict(list)
     places: list[dict[str, int]] = []
     for index, text in enumerate(texts):
         found = telling_words(text)
-        stems = [*stemmer.stemWords(found), *(RIVALRY[word] for word in found if word in RIVALRY)]
+        stems = [*stemmer.stemWords(found), *(ALTERNATIVES_OF[word] for word in found if word in ALTERNATIVES_OF)]
         places.append({stem: len(holders[stem]) for stem in stems})
         for stem in places[-1]:
             holders[stem].append(index)
@@ -78,7 +79,8 @@ def _by_words(texts: Sequence[str]) -> Iterator[list[int]]:
         yield sorted(shared, key=shared.__getitem__, reverse=True)[:_NEAREST]
 
 
-def _by_meaning(texts: Sequence[str], model: "Model") -> Iterator[list[int]]:
+def _neighbours_by_meaning(texts: Sequence[str], model: "Model") -> Iterator[list[int]]:
+    """Yield for each text the indexes of those whose embeddings are nearest to its own, the nearest first."""
     import numpy as np
 
     vectors = np.stack([model.embed(text) for text in texts])
@@ -89,7 +91,8 @@ def _by_meaning(texts: Sequence[str], model: "Model") -> Iterator[list[int]]:
             yield [int(other) for other in near[np.argsort(distances[near])] if other != index]
 
 
-def _model(warn: Callable[[str], object] | None) -> "Model | None":
+def _load_embedding_model(warn: Callable[[str], object] | None) -> "Model | None":
+    """Return the embedding model. If it is not installed or cannot be loaded, tell `warn` and return None."""
     if not all(map(find_spec, ("numpy", "onnxruntime", "tokenizers", "huggingface_hub"))):
         if warn:
             warn("only memories that share words were compared. With the extra `semantic`, meaning counts too.")

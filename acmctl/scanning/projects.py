@@ -1,4 +1,4 @@
-"""Every check of one project's memory files, for the whole of them or for what a branch has changed."""
+"""Runs every check on one project's memory files, either in full or for what a branch has changed."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,7 +8,7 @@ from acmctl.base.findings import Finding
 from acmctl.scanning import hygiene
 from acmctl.scanning.changes import Changes
 from acmctl.scanning.checkout import CheckoutTree, find_stale
-from acmctl.scanning.checkout.mentions import passages_of
+from acmctl.scanning.checkout.mentions import scanned_lines
 from acmctl.scanning.checkout.paths import names_a_project_file
 from acmctl.scanning.discovery import Project
 from acmctl.scanning.memories import Memory, MemoryFile
@@ -31,20 +31,23 @@ def check_project(
         # Notes that lie apart from their project speak of files that are not at hand. Only their links can be checked.
         found = find_stale(files if project.is_checkout else [replace(file, lines=()) for file in files], checkout)
         found += (secret for file in files for secret in hygiene.secrets_in_file(file))
-        found += [*hygiene.oversize(rules), *_between_statements(rules, conflicts)]
+        found += [*hygiene.oversize_files(rules), *_duplicates_and_contradictions(rules, conflicts)]
     else:
         found = _newly_stale(files, checkout, changes)
         edited = {file.name: new for file in files if (new := changes.new_lines(file))}
         secrets = (secret for file in files if file.name in edited for secret in hygiene.secrets_in_file(file))
         found += (secret for secret in secrets if secret.line in edited[secret.file])
         if any(file.name in edited for file in rules):
-            found += (finding for finding in hygiene.oversize(rules) if finding.file in edited)
+            found += (finding for finding in hygiene.oversize_files(rules) if finding.file in edited)
             before = [replace(file, memories=changes.old_memories(file)) for file in rules]
-            found += set(_between_statements(rules, conflicts)).difference(_between_statements(before, conflicts))
+            found += set(_duplicates_and_contradictions(rules, conflicts)).difference(
+                _duplicates_and_contradictions(before, conflicts)
+            )
     task_files = {project.files[path].name for path in project.task_files}
     by_name = {file.name: file for file in files}
 
     def is_doubtful(finding: Finding) -> bool:
+        """Return True for a stale name in an archive, or in a skill that may be about another project."""
         if finding.rule not in ("missing", "outdated"):
             return False
         file = by_name[finding.file]
@@ -60,8 +63,8 @@ def _is_about_the_project(finding: Finding, file: MemoryFile, checkout: Checkout
     if any(link.line == finding.line for link in file.links):
         return bool(finding.cause)  # a skill often shows a link that the agent is to write
     subject = str(finding.subject)
-    passage = next((one for one in passages_of(file, checkout) if one.line.number == finding.line), None)
-    if passage and passage.illustrates(subject):
+    passage = next((one for one in scanned_lines(file, checkout) if one.line.number == finding.line), None)
+    if passage and passage.gives_as_example(subject):
         return False
     # Samples and instructions make up short names, and the project may have had the same.
     if "/" not in subject and (_FILE_NAME.fullmatch(subject) or (passage and passage.line.is_sample)):
@@ -70,17 +73,20 @@ def _is_about_the_project(finding: Finding, file: MemoryFile, checkout: Checkout
     return "/skills/" not in f"/{checkout.relative(file.path)}" or names_a_project_file(file, checkout)
 
 
-def _between_statements(files: Sequence[MemoryFile], conflicts: FindConflicts) -> Iterator[Finding]:
+def _duplicates_and_contradictions(files: Sequence[MemoryFile], conflicts: FindConflicts) -> Iterator[Finding]:
+    """Yield the findings for statements in the files that repeat or contradict each other."""
     yield from hygiene.duplicates_in_files(files)
     yield from conflicts([[memory for file in files for memory in file.memories]])
 
 
 def _newly_stale(files: Sequence[MemoryFile], checkout: CheckoutTree, changes: Changes) -> list[Finding]:
+    """Return the findings for stale names and versions that the changes caused."""
     by_name = {file.name: file for file in files}
 
     def caused_in(part: Iterable[MemoryFile]) -> list[Finding]:
+        """Check these files, and return only the findings that the changes caused."""
         return [one for one in find_stale(list(part), checkout) if changes.caused(one, by_name[one.file])]
 
     # A line can depend on the rest of its file, so a file with a finding in its narrowed form is checked again whole.
-    suspects = {finding.file for finding in caused_in(map(changes.narrowed, files))}
+    suspects = {finding.file for finding in caused_in(map(changes.affected_part, files))}
     return caused_in(by_name[name] for name in sorted(suspects)) if suspects else []

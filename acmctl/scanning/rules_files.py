@@ -1,4 +1,4 @@
-"""Rules files, such as CLAUDE.md and AGENTS.md: an entry for each rule, and none for what merely describes."""
+"""Finds the rules in files such as CLAUDE.md and AGENTS.md, and passes over text that only describes."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from acmctl.policy.memory import EntryKind, Source
 from acmctl.scanning.clients import genre_of, has_memory_title, topic_type
-from acmctl.scanning.statements import Statement, split_lines, statements, visible
+from acmctl.scanning.statements import Statement, split_lines, statements, visible_text
 from acmctl.signals.rules import (
     announces_bans,
     announces_rules,
@@ -43,11 +43,15 @@ _BOILERPLATE = re.compile(r"(?i)this (?:file|document) (?:provides|contains|desc
 
 
 def is_rules_file(name: str) -> bool:
+    """Return True if the file's name is that of Markdown or of a client's rules, such as `.cursorrules`."""
     return name.lower().removesuffix(".txt").endswith((".md", ".mdc", ".cursorrules", ".clinerules", ".windsurfrules"))
 
 
 def find_rules(text: str, path: Path = Path()) -> list[FileRule]:
-    """The rules of a Markdown text. An agent's notes, known by `path` or by how they open, give facts and lessons."""
+    """Return the rules that a Markdown text states.
+
+    If `path` or the text's opening shows that it is an agent's notes, return its facts and lessons instead.
+    """
     lines, genre = split_lines(text.removeprefix("\ufeff")), genre_of(path, text)
     if genre == "topic":
         body, start = topic_body(text)
@@ -58,13 +62,17 @@ def find_rules(text: str, path: Path = Path()) -> list[FileRule]:
     rules: dict[str, FileRule] = {}
     for item in () if genre == "chat" else statements(text):
         quote = "".join(lines[item.start : item.end]).strip()
-        for key, value, kind in _entries(item, genre == "notes", rules):
+        for key, value, kind in _entries_in(item, genre == "notes", rules):
             rules.setdefault(key, FileRule(key, value, kind, quote, item.start + 1, source))
     return list(rules.values())
 
 
-def _entries(item: Statement, memory: bool, earlier: dict[str, FileRule]) -> Iterator[tuple[str, str, EntryKind]]:
-    """The key, value and kind of what a block states. A second value for a topic is kept as text alone."""
+def _entries_in(item: Statement, memory: bool, earlier: dict[str, FileRule]) -> Iterator[tuple[str, str, EntryKind]]:
+    """Yield the key, value and kind of each ledger entry that one paragraph or list item gives.
+
+    `memory` is True in an agent's notes. `earlier` holds the file's rules so far. A statement that gives one of their
+    topics a second value is kept under a key made from its text.
+    """
     words, lead = plain(item.text), plain(item.lead)
     if len(words.split()) < 2 or _BOILERPLATE.match(words) or (memory and is_index_line(item)):
         return
@@ -90,11 +98,11 @@ def _entries(item: Statement, memory: bool, earlier: dict[str, FileRule]) -> Ite
 
 
 def topic_body(text: str) -> tuple[str, int]:
-    """All that a topic file says below its front matter, and the line where that starts."""
-    source = visible(text)
+    """Return the text of an auto-memory topic file below its front matter, and the number of its first line."""
+    source = visible_text(text)
     return source.strip(), source[: len(source) - len(source.lstrip())].count("\n") + 1
 
 
 def is_index_line(item: Statement) -> bool:
-    """True for an item that only points to another Markdown file, perhaps with a few words on what is there."""
+    """Return True for a list item that only links to another Markdown file, perhaps with a short description."""
     return item.listed and bool(_INDEX_LINE.match(item.source))

@@ -1,4 +1,4 @@
-"""Exports of other memory stores: mem0, LangGraph's store, Letta and the MCP memory server."""
+"""Reads exports of other memory stores: mem0, LangGraph's store, Letta and the MCP memory server."""
 
 import math
 import re
@@ -28,11 +28,11 @@ OWNER_FIELDS: dict[Level, tuple[str, ...]] = {
 """Fields whose values tell one owner's records from another's."""
 PAGE_SIZES = {"mem0": (20, 100), "langgraph": (10,), "letta-block": (50, 100), "letta-passage": (50, 100)}
 """How many records a store gives unless it is asked for more, in its various versions."""
-_LISTS = ("results", "memories", "items", "entities", "relations")
-_TOPICS = {"profiles", "profile", "preferences"}
-_LABELS = {"memories", "memory", "users", "user", *_TOPICS}  # of namespaces, and no owners
-_TEXTS = ("memory", "content", "text", "data", "value")
-_OPAQUE = re.compile(r"\d+|.*[0-9a-f]{8}.*", re.IGNORECASE | re.DOTALL)
+_LIST_FIELDS = ("results", "memories", "items", "entities", "relations")
+_TOPIC_LABELS = {"profiles", "profile", "preferences"}
+_GENERIC_LABELS = {"memories", "memory", "users", "user", *_TOPIC_LABELS}  # of namespaces, and no owners
+_TEXT_FIELDS = ("memory", "content", "text", "data", "value")
+_GENERATED_ID = re.compile(r"\d+|.*[0-9a-f]{8}.*", re.IGNORECASE | re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -45,30 +45,30 @@ class StoredMemory:
     text: str
     id: str | None = None
     key: str | None = None
-    """Where the store has a name for it that means something."""
+    """The store's name for the memory, if it is a meaningful name and not a generated id."""
     owner: dict[Level, str] = field(default_factory=dict)
     subject: str = ""
     """Memories of one owner can clash only if they share this."""
     labels: tuple[str, ...] = ()
-    """Those of a namespace that may name an owner. Together they are its user, unless the caller says which is."""
+    """The labels of its namespace that may name an owner. Together they are its user, unless the caller picks one."""
 
 
 class Page(NamedTuple):
-    """What a store's answer says of its place among others."""
+    """One page of a store's paged answer, with what it says about the other pages."""
 
     file: str
     records: list[str]
-    """The id of each, or else all its JSON."""
+    """The id of each record, or all its JSON if it has no id."""
     total: int | None
     has_previous: bool
     has_next: bool
 
 
 def pages_in(source: JsonSource) -> list[Page]:
-    """One for each answer in the file that has its records in a list."""
+    """Return a page for each of a store's answers in the file that has its records in a list."""
     pages = []
     for value in source.values:
-        if name := next((name for name in _LISTS[:3] if isinstance(get(value, name), list)), None):
+        if name := next((name for name in _LIST_FIELDS[:3] if isinstance(get(value, name), list)), None):
             records = [name_at(row, "id") or dumps(row) for row in value[name]]
             total = next((value[key] for key in ("total", "count") if type(value.get(key)) is int), None)
             more = any(name_at(value, key) for key in ("next", "next_cursor", "next_page", "next_page_token"))
@@ -78,13 +78,14 @@ def pages_in(source: JsonSource) -> list[Page]:
 
 
 def is_export(path: Path) -> bool:
+    """Return True if the file's name shows that it is JSON, and so a store's export and not a Markdown file."""
     return bool({".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes[-2:]})
 
 
 def rows_in(source: JsonSource) -> Iterator[tuple[Any, int]]:
-    """Each record and its line, whether they stand in a store's answer, in an array or one on each line."""
+    """Yield each record with its line number, whether the file holds a store's answers, an array or JSON Lines."""
     for number, value in enumerate(source.values):
-        lists: list[Any] = [(name,) for name in _LISTS if isinstance(get(value, name), list)]
+        lists: list[Any] = [(name,) for name in _LIST_FIELDS if isinstance(get(value, name), list)]
         if isinstance(value, list) or (lists and value.keys().isdisjoint(("role", "content", "value", "messages"))):
             paths = [(*path, index) for path in lists or [()] for index in range(len(get(value, *path)))]
             places = source.locate((number, *path) for path in paths)
@@ -94,18 +95,22 @@ def rows_in(source: JsonSource) -> Iterator[tuple[Any, int]]:
 
 
 def memories_in(row: Any) -> list[StoredMemory] | None:
-    """None if the record is no store's. What is blank or deleted is left out."""
+    """Return the memories in one record, except blank and deleted ones, or None if no known store has such records."""
     reader = next((read for claims, read in _READERS if isinstance(row, dict) and claims(row)), None)
     return reader and [memory for memory in reader(row) if memory.text.strip() and not row.get("is_deleted")]
 
 
 def written_at(row: ExportRow) -> datetime | None:
+    """Return when the record was last updated or else created, or None if it does not say."""
     name = next(filter(row.get, ("updated_at", "updatedAt", "created_at", "createdAt")), None)
     return parse_time(row[name], name) if name else None
 
 
 def expiry_of(row: ExportRow, store: str) -> datetime | None:
-    """When the record goes out of use. mem0 shows it to the end of its day in UTC, and ignores a malformed date."""
+    """Return when the record expires, or None if it never does.
+
+    mem0 shows a record until the end of its expiry day in UTC, and ignores a malformed date.
+    """
     day = store == "mem0" and (name_at(row, "expiration_date") or name_at(row, "metadata.expiration_date"))
     if not day:
         expiry = row.get("expiration_date") or row.get("expires_at")
@@ -118,14 +123,15 @@ def expiry_of(row: ExportRow, store: str) -> datetime | None:
 
 
 def name_at(row: Any, path: str) -> str | None:
-    """The name at a path such as `metadata.tenant` or `namespace.1`, whatever the case and separators of its fields.
+    """Return the value at a dotted path such as `metadata.tenant` as text, or None if it is missing or blank.
 
-    A table's export may spell the number 7 as 7.0, and a database's may wrap an id in an object.
+    Field names match in any case and with any separators. A table's export may spell 7 as 7.0, which gives "7". An id
+    that a database wrapped in an object is returned as JSON.
     """
     value = row
     for step in path.split("."):
         if isinstance(value, dict):
-            value = value.get(step) if step in value else value.get(_spellings(*value).get(_folded(step)))
+            value = value.get(step) if step in value else value.get(_by_normalized_name(*value).get(_normalized(step)))
         else:
             value = get(value, int(step)) if step.isdecimal() and len(step) < 10 else None
     if isinstance(value, float):
@@ -136,6 +142,7 @@ def name_at(row: Any, path: str) -> str | None:
 
 
 def read_export(path: Path, name: str) -> list[Memory]:
+    """Return the memories in a store's export. Raise `AcmError`, calling the file `name`, at an unknown record."""
     memories: list[Memory] = []
     for row, line in rows_in(parse(read_bytes(path), name)):
         if (stored := memories_in(row)) is None:
@@ -157,58 +164,71 @@ def read_export(path: Path, name: str) -> list[Memory]:
 
 
 @lru_cache(1024)
-def _spellings(*names: str) -> dict[str, str]:
-    return {_folded(name): name for name in names}
+def _by_normalized_name(*names: str) -> dict[str, str]:
+    """Return the field names, each under its normalized form."""
+    return {_normalized(name): name for name in names}
 
 
 @lru_cache(1024)
-def _folded(name: str) -> str:
+def _normalized(name: str) -> str:
+    """Return a field's name in lower case and without separators, so that `userId` equals `user_id`."""
     return re.sub(r"[\s_-]", "", name.lower())
 
 
-def _owner(row: ExportRow, **fields: str) -> dict[Any, str]:
+def _values_at(row: ExportRow, **fields: str) -> dict[Any, str]:
+    """Return, under each keyword, the record's value at the path given for it. Missing values are left out."""
     return {level: name for level, path in fields.items() if (name := name_at(row, path))}
 
 
-def _mem0(row: ExportRow) -> Iterator[StoredMemory]:
-    id, owner = name_at(row, "id"), _owner(row, user="user_id", agent="agent_id", session="run_id")
+def _read_mem0(row: ExportRow) -> Iterator[StoredMemory]:
+    """Yield the memory in a record of mem0."""
+    id, owner = name_at(row, "id"), _values_at(row, user="user_id", agent="agent_id", session="run_id")
     yield StoredMemory("mem0", {"id": id} if id else {"memory": row["memory"]}, row["memory"], id, owner=owner)
 
 
-def _langgraph(row: ExportRow) -> Iterator[StoredMemory]:
-    """A namespace does not say which of its labels is the owner, so all of them are. None may hold a dot."""
+def _read_langgraph(row: ExportRow) -> Iterator[StoredMemory]:
+    """Yield the memory in an item of LangGraph's store.
+
+    A namespace does not say which label is the owner, so they are joined by dots, which no label may contain.
+    """
     namespace, key, value = [str(label) for label in row["namespace"]], str(row["key"]), row["value"]
-    while isinstance(value, dict) and len(names := value.keys() - {"kind"}) == 1 and (only := names.pop()) in _TEXTS:
+    while (
+        isinstance(value, dict) and len(names := value.keys() - {"kind"}) == 1 and (only := names.pop()) in _TEXT_FIELDS
+    ):
         value = value[only]
-    labels = tuple(label for label in namespace if label not in _LABELS)
-    topics = [label for label in namespace if label in _TOPICS and not label.startswith(key)]
+    labels = tuple(label for label in namespace if label not in _GENERIC_LABELS)
+    topics = [label for label in namespace if label in _TOPIC_LABELS and not label.startswith(key)]
     yield StoredMemory(
         "langgraph",
         {"namespace": namespace, "key": key},
         value if isinstance(value, str) else dumps(value),
         key,
-        None if _OPAQUE.fullmatch(key) else ".".join([*topics, key]),
+        None if _GENERATED_ID.fullmatch(key) else ".".join([*topics, key]),
         {"user": ".".join(labels)} if any(labels) else {},
         labels=labels,
     )
 
 
-def _letta_block(row: ExportRow) -> Iterator[StoredMemory]:
-    id, owner = name_at(row, "id") or row["label"], _owner(row, agent="agent_id")
+def _read_letta_block(row: ExportRow) -> Iterator[StoredMemory]:
+    """Yield the memory in one of Letta's memory blocks."""
+    id, owner = name_at(row, "id") or row["label"], _values_at(row, agent="agent_id")
     yield StoredMemory("letta-block", {"id": id, "label": row["label"]}, row["value"], id, row["label"], owner, id)
 
 
-def _letta_agent(row: ExportRow) -> Iterator[StoredMemory]:
-    for block in filter(_is_block, list_at(row, "blocks") or list_at(row, "memory", "blocks")):
-        yield from _letta_block({**block, "agent_id": row["id"]})
+def _read_letta_agent(row: ExportRow) -> Iterator[StoredMemory]:
+    """Yield a memory for each memory block of a Letta agent."""
+    for block in filter(_is_letta_block, list_at(row, "blocks") or list_at(row, "memory", "blocks")):
+        yield from _read_letta_block({**block, "agent_id": row["id"]})
 
 
-def _letta_passage(row: ExportRow) -> Iterator[StoredMemory]:
-    address: dict[str, Any] = _owner(row, id="id", archive_id="archive_id")
-    yield StoredMemory("letta-passage", address, row["text"], row["id"], owner=_owner(row, agent="agent_id"))
+def _read_letta_passage(row: ExportRow) -> Iterator[StoredMemory]:
+    """Yield the memory in a passage of Letta's archival memory."""
+    address: dict[str, Any] = _values_at(row, id="id", archive_id="archive_id")
+    yield StoredMemory("letta-passage", address, row["text"], row["id"], owner=_values_at(row, agent="agent_id"))
 
 
-def _entity(row: ExportRow) -> Iterator[StoredMemory]:
+def _read_mcp_entity(row: ExportRow) -> Iterator[StoredMemory]:
+    """Yield a memory for each observation on an entity of the MCP memory server, or for the entity if it has none."""
     name = str(row["name"])
     entity = f"{name} ({row['entityType']})" if row["entityType"] else name
     given = [row["observations"]] if isinstance(row.get("observations"), str) else list_at(row, "observations")
@@ -219,29 +239,32 @@ def _entity(row: ExportRow) -> Iterator[StoredMemory]:
         yield StoredMemory("mcp", {"entityName": name}, entity, subject=name)
 
 
-def _relation(row: ExportRow) -> Iterator[StoredMemory]:
+def _read_mcp_relation(row: ExportRow) -> Iterator[StoredMemory]:
+    """Yield a relation of the MCP memory server as a memory, such as "Ann works_at Acme"."""
     address: dict[str, Any] = {name: str(row[name]) for name in ("from", "relationType", "to")}
     yield StoredMemory("mcp", address, " ".join(address.values()), subject=address["from"])
 
 
-def _is_block(row: Any) -> bool:
+def _is_letta_block(row: Any) -> bool:
+    """Return True if the record has the shape of one of Letta's memory blocks."""
     return bool(text_at(row, "label")) and isinstance(row.get("value"), str) and row.keys().isdisjoint(("key", "scope"))
 
 
 _READERS: list[tuple[Any, Any]] = [
-    (lambda row: {"from", "to", "relationType"} <= row.keys(), _relation),
-    (lambda row: {"name", "entityType"} <= row.keys(), _entity),
-    (lambda row: "key" in row and list_at(row, "namespace") and isinstance(row.get("value"), dict), _langgraph),
-    (lambda row: isinstance(row.get("memory"), str) and row.keys().isdisjoint(("content", "value")), _mem0),
+    (lambda row: {"from", "to", "relationType"} <= row.keys(), _read_mcp_relation),
+    (lambda row: {"name", "entityType"} <= row.keys(), _read_mcp_entity),
+    (lambda row: "key" in row and list_at(row, "namespace") and isinstance(row.get("value"), dict), _read_langgraph),
+    (lambda row: isinstance(row.get("memory"), str) and row.keys().isdisjoint(("content", "value")), _read_mem0),
     (
         lambda row: text_at(row, "id").startswith("agent-") and not row.keys().isdisjoint(("blocks", "memory")),
-        _letta_agent,
+        _read_letta_agent,
     ),
-    (lambda row: text_at(row, "id").startswith("passage-") and isinstance(row.get("text"), str), _letta_passage),
-    (_is_block, _letta_block),
+    (lambda row: text_at(row, "id").startswith("passage-") and isinstance(row.get("text"), str), _read_letta_passage),
+    (_is_letta_block, _read_letta_block),
     (
-        lambda row: row.keys() >= {"id", "memory"} and not any(map(row.get, ("role", *_TEXTS))),
+        lambda row: row.keys() >= {"id", "memory"} and not any(map(row.get, ("role", *_TEXT_FIELDS))),
         lambda _: (),
     ),  # mem0's, empty
     (lambda row: {"source", "relationship", "target"} <= row.keys(), lambda _: ()),  # of mem0's graph: it has no owner
 ]
+"""Pairs of a test for a record's shape and the reader for that shape. The first test that passes decides."""

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from acmctl import scan
-from acmctl.scanning.discovery import LARGEST, Discovery
+from acmctl.scanning.discovery import MAX_FILE_BYTES, Discovery
 from tests.scanning.repositories import commit, git, moved, write
 
 pytestmark = pytest.mark.usefixtures("acmctl")
@@ -153,7 +153,7 @@ def link(name, target):
         (lambda outside: link("AGENTS.md", "AGENTS.md"), "AGENTS.md: cannot be read"),
         (lambda outside: link("AGENTS.md", "nowhere.md"), "AGENTS.md: cannot be read"),
         (lambda outside: write({"AGENTS.md": "@a.md\n", "a.md": "@AGENTS.md\n"}), "a.md:1: @AGENTS.md closes a loop"),
-        (lambda outside: write({"AGENTS.md": "a" * (LARGEST + 1)}), "AGENTS.md: is over 1 MB"),
+        (lambda outside: write({"AGENTS.md": "a" * (MAX_FILE_BYTES + 1)}), "AGENTS.md: is over 1 MB"),
         (lambda outside: write({"AGENTS.md": b"\x89PNG\r\n\x1a\n\0\0\0"}), "AGENTS.md: is a binary file"),
         (lambda outside: write({"AGENTS.md": b"ok\ncaf\xe9\n"}), "AGENTS.md:2: is not UTF-8"),
         (lambda outside: os.mkfifo("AGENTS.md"), "AGENTS.md: is not a regular file"),

@@ -84,8 +84,8 @@ def test_any_claim_can_be_traced_to_the_commit_that_ended_it():
     commit({"port": "82"})
     passage = MemoryPassage(MemoryLine(1, "Listen on 80, or 81."), "AGENTS.md", 0, "AGENTS.md")
     checkout = CheckoutTree(Path())
-    assert passage.ended("80", checkout, lambda tree: tree.text("port") == "80", "port").id == cause
-    assert passage.ended("81", checkout, lambda tree: tree.text("port") == "81", "port") is None
+    assert passage.commit_that_outdated("80", checkout, lambda tree: tree.text("port") == "80", "port").id == cause
+    assert passage.commit_that_outdated("81", checkout, lambda tree: tree.text("port") == "81", "port") is None
 
 
 @pytest.mark.parametrize("listing", ["function Tag({ isOpen }) {", "const Tag = ({ isOpen }) => {"])

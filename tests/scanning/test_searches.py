@@ -11,7 +11,7 @@ from acmctl import scan
 from acmctl.base import git as asking
 from acmctl.scanning.checkout import CheckoutTree
 from acmctl.scanning.checkout.past_code import PastCode
-from acmctl.scanning.checkout.words import absent
+from acmctl.scanning.checkout.words import absent_words
 from tests.scanning.repositories import commit, git, write
 
 
@@ -23,13 +23,13 @@ def subjects():
 @given(st.sets(st.text("ab", min_size=1, max_size=4)), st.lists(st.text("ab\n", max_size=8), max_size=4))
 def test_a_word_is_absent_only_if_no_text_holds_it_even_overlapping_another(words, texts):
     expected = {word.encode() for word in words if not any(word in text for text in texts)}
-    assert absent(map(str.encode, words), map(str.encode, texts)) == expected
+    assert absent_words(map(str.encode, words), map(str.encode, texts)) == expected
 
 
 def test_only_a_whole_word_in_code_or_a_name_is_not_lacking(acmctl):
     commit({"a.py": "first_one second_one\nlong_third_one", "in_name.py": "", "a.md": "in_prose", "a.bin": "\0in_data"})
     lacking = {"third_one", "First_one", "in_prose", "in_data"}
-    assert CheckoutTree(Path()).lacking({"first_one", "second_one", "long_third_one", "in_name", *lacking}) == lacking
+    assert CheckoutTree(Path()).missing_words({"first_one", "second_one", "long_third_one", "in_name", *lacking}) == lacking
 
 
 @pytest.mark.parametrize("start", ["HEAD", "HEAD^1", "HEAD^2"])
@@ -58,9 +58,9 @@ def test_a_version_of_a_file_is_read_once_and_an_unchanged_file_never(acmctl, mo
     read, blobs = [], asking.blobs
     monkeypatch.setattr(asking, "blobs", lambda root, ids, timeout: read.extend(ids) or blobs(root, ids, timeout))
     history = CheckoutTree(Path()).history
-    past, (first, second, _) = PastCode(history, ["old_name"]), history.changes(None, [])
-    assert past.places(first, ["old_name"]) == {"old_name": [("a.py", "old_name = 1")]}
-    assert past.places(second, ["old_name"])["old_name"][1:] == [("b.py", "print(old_name, old_name)")]
+    past, (first, second, _) = PastCode(history, ["old_name"]), history.commits_changing(None, [])
+    assert past.occurrences(first, ["old_name"]) == {"old_name": [("a.py", "old_name = 1")]}
+    assert past.occurrences(second, ["old_name"])["old_name"][1:] == [("b.py", "print(old_name, old_name)")]
     assert len(read) == 2
 
 

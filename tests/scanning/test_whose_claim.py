@@ -3,7 +3,7 @@
 import pytest
 
 from acmctl import scan
-from acmctl.scanning.checkout.definitions import defines
+from acmctl.scanning.checkout.definitions import defines_identifier
 from tests.scanning.repositories import commit, git
 
 pytestmark = pytest.mark.usefixtures("acmctl")
@@ -29,7 +29,7 @@ def errors():
     ],
 )
 def test_a_definition_is_known_in_the_common_languages(file, line):
-    assert defines("addTax", file, line)
+    assert defines_identifier("addTax", file, line)
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_definition_is_known_in_the_common_languages(file, line):
     ],
 )
 def test_a_use_is_no_definition(line):
-    assert not defines("addTax", "a.js", line)
+    assert not defines_identifier("addTax", "a.js", line)
 
 
 def test_a_librarys_function_outlives_its_last_call():
@@ -241,8 +241,8 @@ def test_an_old_major_version_that_the_code_imports_by_name_is_still_in_use():
 
 @pytest.mark.parametrize("line", ["  NAME?: boolean;", 'server.tool("NAME", handler)'])
 def test_a_key_is_the_projects_own_only_if_its_name_is_long(line):
-    assert defines("addSalesTax", "a.ts", line.replace("NAME", "addSalesTax"))
-    assert not defines("addTax", "a.ts", line.replace("NAME", "addTax"))
+    assert defines_identifier("addSalesTax", "a.ts", line.replace("NAME", "addSalesTax"))
+    assert not defines_identifier("addTax", "a.ts", line.replace("NAME", "addTax"))
 
 
 @pytest.mark.parametrize(("file", "stale"), [("src/a.py", True), ("tests/a.py", False), (".hooks/a.py", False)])

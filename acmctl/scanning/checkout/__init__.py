@@ -1,4 +1,4 @@
-"""Stale names: what memory says of a checkout, against its files and its history. Nothing of the checkout is run."""
+"""Checks what memory says about a checkout against its files and its history. No code of the checkout is run."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,9 +8,9 @@ from itertools import chain
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.dependencies import dropped_dependencies
 from acmctl.scanning.checkout.globs import dead_globs
-from acmctl.scanning.checkout.literals import stale_literals
+from acmctl.scanning.checkout.literals import stale_flags_and_commands
 from acmctl.scanning.checkout.manifests import Manifests
-from acmctl.scanning.checkout.mentions import MemoryPassage, passages_of
+from acmctl.scanning.checkout.mentions import MemoryPassage, scanned_lines
 from acmctl.scanning.checkout.paths import dead_links, stale_paths
 from acmctl.scanning.checkout.subcommands import stale_subcommands
 from acmctl.scanning.checkout.symbols import stale_symbols
@@ -24,15 +24,15 @@ __all__ = ["CheckoutTree", "MemoryPassage", "find_stale", "missing_names"]
 
 
 def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[Finding]:
-    """The `missing` and `outdated` findings of the files, by file and line."""
-    passages = [passage for file in files for passage in passages_of(file, checkout)]
+    """Run every check for stale names and versions on the files, and return the findings by file and line."""
+    passages = [passage for file in files for passage in scanned_lines(file, checkout)]
     manifests = Manifests(checkout)
     checks = [
         dead_links(files, checkout),
         stale_paths(passages, checkout),
         stale_tasks(passages, checkout),
         stale_symbols(passages, checkout),
-        stale_literals(passages, checkout),
+        stale_flags_and_commands(passages, checkout),
         stale_subcommands(passages, manifests),
         stale_versions(passages, manifests),
         outdated_tools(passages, manifests),
@@ -41,16 +41,20 @@ def find_stale(files: Sequence[MemoryFile], checkout: CheckoutTree) -> list[Find
     ]
     with ThreadPoolExecutor(4) as pool:  # the checks spend most of their time waiting for git
         found: list[Finding] = list(chain.from_iterable(pool.map(list, checks)))
-    return sorted(_once(found), key=lambda finding: (finding.file, finding.line))
+    return sorted(_without_repeats(found), key=lambda finding: (finding.file, finding.line))
 
 
 def missing_names(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> list[Finding]:
-    """The paths, scripts, targets and symbols that the passages name, and the checkout lacks."""
+    """Return a finding for each path, task and identifier that the lines name and the checkout lacks."""
     return [*stale_paths(passages, checkout), *stale_tasks(passages, checkout), *stale_symbols(passages, checkout)]
 
 
-def _once(findings: Iterable[Finding]) -> Iterator[Finding]:
-    """Without those that repeat a name of their line, or its last parts, as the text of a link may."""
+def _without_repeats(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Yield the findings, but only one for each name in a line.
+
+    A name that is the end of an earlier path counts as a repeat, since a link's text often repeats its target. Such a
+    finding is kept if it has a replacement.
+    """
     told: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
     for finding in findings:
         name, names = f"/{(finding.subject or '').strip('/')}", told[finding.file, finding.line]

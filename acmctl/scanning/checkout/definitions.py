@@ -18,14 +18,14 @@ _DEFINITIONS = (
     r"^\s*(?:pub\S* +NAME:|NAME(?:\(.*\)(?::[^;]+)? *\{$| +[*\[\]]*\w[\w.]*(?: *`|$)))",
 )
 _KEYS = (r"^\s*(?:self\.)?NAME\??:(?!:)", r"""["'`]NAME["'`]""")
-"""A field, a setting, or the name of a tool or an event. A call to a library looks the same."""
+"""Patterns for a field, a setting, or the name of a tool or an event. A call to a library looks the same."""
 _NESTED_FUNCTION = re.compile(r"\s+(?:async )?function\b")
 _WORD = re.compile(r"[A-Z]?[a-z0-9]+")
 _CONSTANT = re.compile(r"[A-Z][A-Z0-9_]+")
 _MEMBERS_ARE_VARIABLES = (".swift", ".kt", ".scala")
 
 
-def defines(name: str, file: str, line: str) -> bool:
+def defines_identifier(name: str, file: str, line: str) -> bool:
     """Return True if the line of the file defines the name for other code. A local variable does not count."""
     if _COMMENT.match(line) or (_NESTED_FUNCTION.match(line) and not file.endswith(".php")):
         return False

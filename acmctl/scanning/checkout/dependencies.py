@@ -1,4 +1,4 @@
-"""Packages that a manifest declared when their line was written, and that the code has stopped using."""
+"""Finds packages that a manifest declared when a line of memory named them, and that the project has since dropped."""
 
 import posixpath
 import re
@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.declarations import canonical
-from acmctl.scanning.checkout.history import PROSE, is_test
-from acmctl.scanning.checkout.literals import unspelled
+from acmctl.scanning.checkout.declarations import canonical_name
+from acmctl.scanning.checkout.history import PROSE_SUFFIXES, is_test
+from acmctl.scanning.checkout.literals import missing_substrings
 from acmctl.scanning.checkout.manifests import Manifests, declares
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.past_code import PastCode
@@ -20,48 +20,55 @@ _MIGRATION = re.compile(r"(?i)migrat\w+ (?:\w+ ){0,4}from")
 
 
 def dropped_dependencies(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[Finding]:
-    """A line speaks for the nearest folder above it that has a manifest."""
+    """Yield an error for each package in the lines that is no longer a dependency.
+
+    A line is checked against the manifests of the nearest folder, at or above its file, that has any.
+    """
     by_folder: defaultdict[str, list[str]] = defaultdict(list)
     for path in manifests.paths:
         by_folder[posixpath.dirname(path)].append(path)
     mentions: defaultdict[str, list[tuple[MemoryPassage, str]]] = defaultdict(list)
     for passage in passages:
         if (folder := next((one for one in passage.folders if one in by_folder), None)) is not None:
-            mentions[folder] += [(passage, name) for name in _names(passage)]
+            mentions[folder] += [(passage, name) for name in _package_names(passage)]
     for folder, named in mentions.items():
-        yield from _dropped(named, folder, by_folder[folder], manifests)
+        yield from _dropped_in_folder(named, folder, by_folder[folder], manifests)
 
 
-def _dropped(
+def _dropped_in_folder(
     named: list[tuple[MemoryPassage, str]], folder: str, paths: list[str], manifests: Manifests
 ) -> Iterator[Finding]:
+    """Yield an error for each of the `named` packages that the folder's manifests, at `paths`, have dropped."""
     checkout = manifests.checkout
-    former = _former_text(paths, checkout) if named else ""
-    dropped = {name for name in {name for _, name in named} if _word(name) in former}
-    dropped = {name for name in dropped if not declares(canonical(name), paths, checkout)}
-    absent = unspelled(set(map(_word, dropped)), checkout, folder)
+    former = _former_manifest_text(paths, checkout) if named else ""
+    dropped = {name for name in {name for _, name in named} if _name_in_code(name) in former}
+    dropped = {name for name in dropped if not declares(canonical_name(name), paths, checkout)}
+    absent = missing_substrings(set(map(_name_in_code, dropped)), checkout, folder)
     for passage, name in named:
-        if name not in dropped or not (_word(name) in absent or _may_linger(name, passage, former, manifests)):
+        if name not in dropped or not (
+            _name_in_code(name) in absent or _is_surely_a_dropped_package(name, passage, former, manifests)
+        ):
             continue
-        if passage.disowns(name) or passage.illustrates(name) or passage.negates(name):
+        if passage.calls_past_or_banned(name) or passage.gives_as_example(name) or passage.negates(name):
             continue
         if _MIGRATION.search(passage.line.paragraph):
             continue
         files = (f":(literal){path}" for path in paths)
-        cause = passage.ended(name, checkout, partial(declares, canonical(name), paths), *files)
-        if cause and (_word(name) in absent or _is_no_longer_imported(name, passage, checkout)):
+        cause = passage.commit_that_outdated(name, checkout, partial(declares, canonical_name(name), paths), *files)
+        if cause and (_name_in_code(name) in absent or _is_no_longer_imported(name, passage, checkout)):
             message = f"{name} is no longer a dependency" + f" of {folder}" * bool(folder)
-            yield passage.stale("missing", name, message, f"it was dropped in {cause}", cause)
+            yield passage.error("missing", name, message, f"it was dropped in {cause}", cause)
 
 
-def _may_linger(name: str, passage: MemoryPassage, former: str, manifests: Manifests) -> bool:
-    """Return True if a word that the code still spells can only be the name of a package that no manifest has now.
+def _is_surely_a_dropped_package(name: str, passage: MemoryPassage, former: str, manifests: Manifests) -> bool:
+    """Return True if the name must mean a dropped package, although the word still occurs in the code.
 
-    A capital at the start of a sentence shows nothing, and the project may have a module of that name.
+    The line must mark it as a name, the manifests' `former` text must list it, no manifest may declare it now, and the
+    project may have no module of that name.
     """
-    if manifests.declaring(canonical(name)) or not re.search(rf"(?:`|[a-z,] ){re.escape(name)}", passage.text):
+    if manifests.declaring(canonical_name(name)) or not re.search(rf"(?:`|[a-z,] ){re.escape(name)}", passage.text):
         return False
-    plain = _word(name)
+    plain = _name_in_code(name)
     word = re.escape(plain)
     is_entry = re.compile(rf"""-?\s*(?:gem |\w+\.add_\w+[ (])?["']?{word}["' =<>~\[]""").match
     if not any(map(is_entry, _lines_with(plain, former))):
@@ -75,11 +82,11 @@ def _is_no_longer_imported(name: str, passage: MemoryPassage, checkout: Checkout
 
     A library's name may linger in comments, tests and scripts. A tool may still be run without being declared.
     """
-    module = _word(name).replace("-", "_")
-    quoted = rf"""(?:\bfrom|^\s*import|\brequire) *\(?["']{re.escape(_word(name))}["'/]"""
+    module = _name_in_code(name).replace("-", "_")
+    quoted = rf"""(?:\bfrom|^\s*import|\brequire) *\(?["']{re.escape(_name_in_code(name))}["'/]"""
     imports = re.compile(rf"^\s*(?:from|import|use) {re.escape(module)}\b|{quoted}", re.MULTILINE).search
-    words = {module, _word(name)}
-    then = PastCode(checkout.history, words).places(passage.writings(name, checkout)[0], words)
+    words = {module, _name_in_code(name)}
+    then = PastCode(checkout.history, words).occurrences(passage.written_at(name, checkout)[0], words)
     if not any(imports(line) and not is_test(file) for lines in then.values() for file, line in lines):
         return False
     texts = map(checkout.text, filter(_is_program, checkout.files))
@@ -87,7 +94,7 @@ def _is_no_longer_imported(name: str, passage: MemoryPassage, checkout: Checkout
 
 
 def _lines_with(word: str, text: str) -> Iterator[str]:
-    """Yield the lines that hold the word. A pattern for a line's start takes far longer on the whole text."""
+    """Yield the lines of the text that hold the word. This is far quicker than a regular expression on all of it."""
     end = 0
     while (at := text.find(word, end)) >= 0:
         end = found if (found := text.find("\n", at)) >= 0 else len(text)
@@ -95,21 +102,25 @@ def _lines_with(word: str, text: str) -> Iterator[str]:
 
 
 def _is_program(path: str) -> bool:
-    return not is_test(path) and not path.lower().endswith(PROSE)
+    return not is_test(path) and not path.lower().endswith(PROSE_SUFFIXES)
 
 
-def _names(passage: MemoryPassage) -> list[str]:
-    """Return the words that are set apart as a package's name is: by a capital, a slash or code marks."""
+def _package_names(passage: MemoryPassage) -> list[str]:
+    """Return the words of the line that may name a package: those with a capital, a slash or backticks."""
     names = dict.fromkeys(_NAME.findall(passage.text)) if passage.line.block != "code" else ()
     return [name for name in names if not name.islower() or "/" in name or f"`{name}`" in passage.text]
 
 
-def _word(name: str) -> str:
+def _name_in_code(name: str) -> str:
+    """Return a package's name as code spells it: in lower case and without `.js`."""
     return name.lower().removesuffix(".js")
 
 
-def _former_text(paths: list[str], checkout: CheckoutTree) -> str:
-    """Return all that the manifests ever held, so that one question to git rules out nearly every word."""
+def _former_manifest_text(paths: list[str], checkout: CheckoutTree) -> str:
+    """Return every line that the manifests have ever held, as one text in lower case.
+
+    A word that is not in this text was never a dependency, which rules out nearly every word cheaply.
+    """
     head = checkout.history.head
     committed = [checkout.at(head).text(path) for path in paths] if head else []
     removed = (row for _, patch in checkout.history.patches(paths) for row in patch.split("\n") if row.startswith("-"))

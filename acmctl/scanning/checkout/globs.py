@@ -1,4 +1,4 @@
-"""Globs in a rule's front matter that matched files when they were written, and match none now."""
+"""Finds globs in a rule's front matter that matched files when they were written, and match none now."""
 
 import posixpath
 import re
@@ -15,6 +15,7 @@ _TOKEN = re.compile(r"\*\*+/?|\{[^{}]*\}|\[[^\[\]]+\]|.")
 
 
 def dead_globs(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[Finding]:
+    """Yield an error for each glob that limits a rules file to some paths, if all of those have been removed."""
     for file in files:
         globs = [glob for glob in globs_of(file.text) if not glob.startswith("!")]
         path = checkout.relative(file.path) if globs else None
@@ -22,37 +23,43 @@ def dead_globs(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
             rows = (MemoryLine(number, row) for number, row in enumerate(split_lines(file.text), 1) if glob in row)
             if (line := next(rows, None)) and "acmctl: ignore" not in line.text:
                 passage = MemoryPassage(line, file.name, file.path.stat().st_mtime, path)
-                yield from _dead(glob, passage, checkout)
+                yield from _error_if_dead(glob, passage, checkout)
 
 
-def _dead(glob: str, passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[Finding]:
-    matches = _matcher(glob, passage.folders)
+def _error_if_dead(glob: str, passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[Finding]:
+    """Yield an error if the glob matched a file when its line was written, and matches none now."""
+    matches = _glob_matcher(glob, passage.folders)
     if any(map(matches, checkout.files)):
         return
     last = next(filter(matches, checkout.history.removals), None)
     if last is None or checkout.ignores(last):
         return
-    if any(any(map(matches, checkout.at(commit).files)) for commit in passage.writings(glob, checkout)):
+    if any(any(map(matches, checkout.at(commit).files)) for commit in passage.written_at(glob, checkout)):
         cause, message = checkout.history.removals[last], f"{glob} matches no file, so it no longer loads the rule"
-        yield passage.stale("missing", glob, message, f"its last match, {last}, was removed in {cause}", cause)
+        yield passage.error("missing", glob, message, f"its last match, {last}, was removed in {cause}", cause)
 
 
-def _matcher(glob: str, folders: list[str]) -> Callable[[str], object]:
-    """Return a test for paths. A glob starts in a folder above its rule, or anywhere if it is one name."""
+def _glob_matcher(glob: str, folders: list[str]) -> Callable[[str], object]:
+    """Return a function that tests a path against the glob.
+
+    A glob with a slash starts in one of `folders`. One without may match in any folder.
+    """
     glob = posixpath.normpath(glob).lstrip("/")
     starts = "|".join(re.escape(posixpath.join(folder, "")) for folder in folders) if "/" in glob else ".*/|"
-    return re.compile(rf"(?:{starts}){_translated(glob)}(?:/|$)").match
+    return re.compile(rf"(?:{starts}){_glob_to_regex(glob)}(?:/|$)").match
 
 
-def _translated(glob: str) -> str:
-    return "".join(map(_pattern, _TOKEN.findall(glob)))
+def _glob_to_regex(glob: str) -> str:
+    """Return the regular expression that matches what the glob does."""
+    return "".join(map(_token_to_regex, _TOKEN.findall(glob)))
 
 
-def _pattern(token: str) -> str:
+def _token_to_regex(token: str) -> str:
+    """Return the regular expression for one piece of a glob: a wildcard, a group in brackets, or a character."""
     if token.startswith("**"):
         return "(?:.*/)?" if token.endswith("/") else ".*"
     if token.startswith("{") and token.endswith("}"):
-        return f"(?:{'|'.join(_translated(part.strip()) for part in token[1:-1].split(','))})"
+        return f"(?:{'|'.join(_glob_to_regex(part.strip()) for part in token[1:-1].split(','))})"
     if token.startswith("[") and token.endswith("]"):  # a set of characters, or a folder such as [id]
         return f"(?:[^/]|{re.escape(token)})"
     return {"*": "[^/]*", "?": "[^/]"}.get(token, re.escape(token))

@@ -10,48 +10,54 @@ from typing import Literal
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.history import UNCOMMITTED, Commit
 from acmctl.scanning.checkout.tree import CheckoutTree
-from acmctl.scanning.checkout.writings import writings
+from acmctl.scanning.checkout.writings import commits_that_wrote
 from acmctl.scanning.memories import MemoryFile, MemoryLine
 
 LONGEST_LINE = 4000  # characters; a longer one is data
 
-_SPAN = re.compile(r"`([^`]+)`")
+_CODE_SPAN = re.compile(r"`([^`]+)`")
 _URL = re.compile(r"\b[a-z]{2,10}://[^\s`)]+")
 _NAME = re.compile(r"`[^`]*`|(?<![\w.-])[\w.-]*\w[/._-]\w[\w./-]*\w")
 _CLAUSE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;]\**\s+")
-_PAST = re.compile(
+_SAYS_REMOVED = re.compile(
     r"(?i)\b(?:no longer|(?:was|were|been|got) (?:\w+ly |all |since )?(?:removed|deleted|renamed|moved|replaced|"
     r"dropped|retired|merged|split)|(?:is|are|now) (?:removed|deleted|retired|gone|obsolete)|"
     r"(?:removed|deleted|dropped|retired) (?:in|on|with|since)|(?:does|do) ?n[o']t exist)\b|"
     r"\((?:removed|deleted|gone)\b|~~|삭제|제거|已删除|已移除"
 )
-_PAST_BEFORE = re.compile(
+"""Wording anywhere in a sentence that says something is gone, such as "no longer" or "was renamed"."""
+_PAST_BEFORE_NAME = re.compile(
     r"(?i)(?:\b(?:formerly|former|previously|used to|(?:renamed|moved|migrated|extracted|ported|split) (?:\w+ )?from|"
     r"replace[sd](?! by| with)|supersede[sd](?! by)|old|removed|deleted|dropped|retired|there is no|"
     r"falls? back to|"
     r"re-?(?:introduce|add|create))\b|\(was\b)(?:(?! (?:to|into|now|by|with) )[^():—→]){0,60}:?\W*$"
 )
+"""Wording before a name that marks it as the old one, such as "formerly" or "moved from"."""
 _PAST_SOURCE = re.compile(
     r"(?i)\b(?:was|were|been) (?:\w+ly )?(?:\w+ed|built|written|done|made|taken|drawn) "
     r"(?:(?:based )?on|from|following|according to|per)(?: the)?\W*$"
 )
-"""Finished work stays based on its source, whatever became of that."""
-_PAST_AFTER = re.compile(r"(?i)\W*(?:is |are )?(?:(?:renamed|moved) to|(?:replaced|superseded) (?:by|with)|became)\b")
-_SUCCESSOR = re.compile(r"(?i)\b(?:(?:renamed|moved|merged|split) (?:in)?to|replaced (?:by|with)|now in|use)\W*$")
-_PAST_SECTION = re.compile(
+"""Wording such as "was ported from". Finished work stays based on its source, even when the source is gone."""
+_PAST_AFTER_NAME = re.compile(
+    r"(?i)\W*(?:is |are )?(?:(?:renamed|moved) to|(?:replaced|superseded) (?:by|with)|became)\b"
+)
+"""Wording after a name that marks it as the old one, such as "renamed to"."""
+_NEW_BEFORE_NAME = re.compile(r"(?i)\b(?:(?:renamed|moved|merged|split) (?:in)?to|replaced (?:by|with)|now in|use)\W*$")
+"""Wording before a name that marks it as the new one, such as "replaced by"."""
+_HISTORY_HEADING = re.compile(
     r"(?i)\b(?:change ?log|recent (?:changes|updates)|release notes|removed|deleted|completed|(?:version|project) "
     r"history|migration (?:notes|history))\b|^history$|\b20\d\d-\d\d-\d\d\b"
 )
-_BAN = re.compile(
+_BAN_BEFORE_NAME = re.compile(
     r"(?i)(?:(?:\b(?:never|not|don't|avoid|no)\**(?: (?:use|using|call|run|add|create|commit|import))?|"
     r"\b(?:instead of|rather than)(?: \w+ing)?)(?: the| an?| any)?[\s*`_,/]*(?:or[\s`_]*)?|❌.*)$"
 )
-_LABEL = re.compile(
+_PAST_OR_BAN_LABEL = re.compile(
     r"(?i)[\W\d]*(?:removed|deleted|dropped|retired|obsolete|before|old|avoid|bad|wrong|incorrect|don't|never|not)"
     r"(?: \w+)?\**(?: *\([^)]*\))?\**:"
 )
 """A line that opens with such a label, as in "Avoid:" or "Removed (in 2.0):", says it of every name that follows."""
-_MAKING = re.compile(r"(?i)\b(?:create|name)\b")
+_CREATE_OR_NAME = re.compile(r"(?i)\b(?:create|name)\b")
 _NEGATION = re.compile(r"(?i)\b(?:never|not|no|avoid|instead of|rather than)\b|n['\u2019]t\b")
 _PLACEHOLDER = re.compile(
     r"(?:(?<![A-Za-z])|(?<=[a-z])(?=[A-Z]))(?i:foo|bar|my|your|some|specific|xxx+|example|(?:file)?name|path|file|feature|new|x)"
@@ -59,21 +65,22 @@ _PLACEHOLDER = re.compile(
 )
 _EXAMPLE = re.compile(r"(?i)\b(?:examples?|e\.g|such as|like|naming)\b")
 _NAMING_STYLE = re.compile(r"(?i)(?:\b|_)(?:snake|camel|pascal|kebab)[ _-]?case\b")
-_UNSURE = re.compile(
+_MAY_NOT_EXIST = re.compile(
     r"(?i)\b(?:creat|generat|writ|delet|remov|renam|mov|ignor|output|example|e\.g|such as|like\b|if\b|optional|"
     r"add|new\b|never|not\b|n't|legacy|old\b|deprecated|planned|todo|will\b|would|upstream|repo(?:sitory)?\b)"
 )
+"""Words which suggest that a name is planned, optional, generated or part of another project."""
 
 
 @dataclass(frozen=True)
 class MemoryPassage:
-    """A line of memory, with where and when it was written."""
+    """One line of memory that is checked against a checkout, with where and when it was written."""
 
     line: MemoryLine
     file: str
-    """As findings show it."""
+    """The name of the line's file, as findings show it."""
     changed_at: float
-    """The time of writing, where git does not know it."""
+    """The Unix time at which the line was written. It is used only if git does not know the line."""
     path: str | None = None
     """The file's path in the checkout, if it lies there."""
     committed_after: float | None = None
@@ -81,86 +88,100 @@ class MemoryPassage:
 
     @property
     def folders(self) -> list[str]:
-        """Where a relative name may start: the file's folder, and each one above it up to the root."""
+        """The folders where a relative path may start: the file's own, then each one above it up to the root."""
         parts = (self.path or "").split("/")[:-1]
         return [posixpath.join("", *parts[:depth]) for depth in range(len(parts), -1, -1)]
 
     @property
     def text(self) -> str:
-        """The line, with URLs blanked."""
+        """The text of the line, with each URL replaced by spaces."""
         return _URL.sub(lambda url: " " * len(url[0]), self.line.text)
 
     @property
-    def code(self) -> list[str]:
-        """What the line sets as code."""
-        return [self.text] if self.line.block == "code" else _SPAN.findall(self.text)
+    def code_spans(self) -> list[str]:
+        """The parts of the line that are code: all of it in a code block, or else what is in backticks."""
+        return [self.text] if self.line.block == "code" else _CODE_SPAN.findall(self.text)
 
-    def writings(self, name: str, checkout: CheckoutTree) -> list[Commit]:
-        """The commits at which the line was written with the name in it, the oldest first."""
-        return self.committed_writings(name, checkout) or list(filter(None, [checkout.history.at(self.changed_at)]))
+    def written_at(self, name: str, checkout: CheckoutTree) -> list[Commit]:
+        """Return the commits that wrote or reworded the line with the name in it, the oldest first.
 
-    def committed_writings(self, name: str, checkout: CheckoutTree) -> list[Commit]:
-        """Return the commits that wrote the line. There are none for a line that git does not know."""
-        return writings(checkout.history, self.path, name, self.line.text) if self.path else []
+        For a line that git does not know, return the commit that was newest when its file last changed.
+        """
+        return self.authoring_commits(name, checkout) or list(filter(None, [checkout.history.at(self.changed_at)]))
 
-    def ended(
+    def authoring_commits(self, name: str, checkout: CheckoutTree) -> list[Commit]:
+        """Return the commits that wrote or reworded the line, the oldest first, or none if git does not know it."""
+        return commits_that_wrote(checkout.history, self.path, name, self.line.text) if self.path else []
+
+    def commit_that_outdated(
         self, name: str, checkout: CheckoutTree, holds: Callable[[CheckoutTree], bool], *pathspecs: str
     ) -> Commit | None:
-        """Return the commit that ended a claim which is false now. None if it was not true when the line was written.
+        """Return the commit that made a claim of this line false, or None if it was false when it was written.
 
-        `name` stands in the line, `holds` says whether the claim is true of a tree, and the files that `pathspecs`
-        match decide it.
+        Call it only for a claim that is false now. `name` is the word of the line that the claim is about, and `holds`
+        tests the claim against the files of one commit. Only commits that changed `pathspecs` are tried.
         """
-        writings = self.writings(name, checkout)
+        writings = self.written_at(name, checkout)
         start = next((one for one in (*writings[-1:], *writings[:1]) if holds(checkout.at(one))), None)
         if start is None or checkout.history.head is None:
             return None
         if holds(checkout.at(checkout.history.head)):
             cause = UNCOMMITTED
         else:
-            changes = checkout.history.changes(start, pathspecs) or [checkout.history.head]
+            changes = checkout.history.commits_changing(start, pathspecs) or [checkout.history.head]
             cause = changes[
                 bisect.bisect(changes, False, hi=len(changes) - 1, key=lambda one: not holds(checkout.at(one)))
             ]
         return cause if self.is_outdated_by(cause) else None
 
     def is_outdated_by(self, removal: Commit) -> bool:
+        """Return True unless the line has a `committed_after` time and the removal was not committed after it."""
         return self.committed_after is None or (bool(removal.id) and removal.time > self.committed_after)
 
-    def disowns(self, name: str) -> bool:
-        """True if the line speaks of the name as past, or forbids it."""
-        before, after = self._around(name)
-        told = _PAST.search(f"{before} _ {after}") and not _SUCCESSOR.search(before)
-        lead = _CLAUSE_END.split(self._lead)[-1]
-        led = _PAST.search(lead) or _PAST_BEFORE.search(lead) or _BAN.search(lead.rstrip(":*"))
-        near = _PAST_AFTER.match(after) or any(sign.search(before) for sign in (_PAST_BEFORE, _PAST_SOURCE, _BAN))
-        labelled = _LABEL.match(self.line.paragraph or self.line.text)
-        return bool(told or led or near or labelled or any(map(_PAST_SECTION.search, self.line.headings[1:])))
+    def calls_past_or_banned(self, name: str) -> bool:
+        """Return True if the line says that the name belongs to the past, or forbids using it.
 
-    def illustrates(self, name: str) -> bool:
-        """True if the name is given as an example, or to show a style of naming."""
-        return bool(_EXAMPLE.search(self._around(name)[0]) or _NAMING_STYLE.search(self.text.partition(name)[0]))
+        Such a line, as in "`x` was removed" or "never use `x`", does not claim that the name exists.
+        """
+        before, after = self._words_around(name)
+        told = _SAYS_REMOVED.search(f"{before} _ {after}") and not _NEW_BEFORE_NAME.search(before)
+        lead = _CLAUSE_END.split(self._introduction)[-1]
+        led = _SAYS_REMOVED.search(lead) or _PAST_BEFORE_NAME.search(lead) or _BAN_BEFORE_NAME.search(lead.rstrip(":*"))
+        near = _PAST_AFTER_NAME.match(after) or any(
+            sign.search(before) for sign in (_PAST_BEFORE_NAME, _PAST_SOURCE, _BAN_BEFORE_NAME)
+        )
+        labelled = _PAST_OR_BAN_LABEL.match(self.line.paragraph or self.line.text)
+        return bool(told or led or near or labelled or any(map(_HISTORY_HEADING.search, self.line.headings[1:])))
+
+    def gives_as_example(self, name: str) -> bool:
+        """Return True if the line gives the name as an example, or to show a style of naming."""
+        return bool(_EXAMPLE.search(self._words_around(name)[0]) or _NAMING_STYLE.search(self.text.partition(name)[0]))
 
     @property
-    def shows_example(self) -> bool:
-        """True in a listing of code that is introduced as an example."""
-        introduction = " ".join((*self.line.headings[-1:], self._lead))
+    def is_in_example_block(self) -> bool:
+        """True if the line is in a code block that its heading or introduction calls an example."""
+        introduction = " ".join((*self.line.headings[-1:], self._introduction))
         return self.line.block == "code" and bool(_EXAMPLE.search(introduction))
 
-    def asserts(self, name: str) -> bool:
-        """True if the name is plainly meant to exist: it is no example, plan or product."""
-        words = " ".join((*self._around(name), self._lead))
-        return not (self.disowns(name) or is_placeholder(name) or self.illustrates(name) or _UNSURE.search(words))
+    def claims_exists(self, name: str) -> bool:
+        """Return True if the line plainly says that the name exists, and not as an example, a plan or an output."""
+        words = " ".join((*self._words_around(name), self._introduction))
+        return not (
+            self.calls_past_or_banned(name)
+            or _is_placeholder(name)
+            or self.gives_as_example(name)
+            or _MAY_NOT_EXIST.search(words)
+        )
 
-    def proposes(self, name: str) -> bool:
-        """True if the line gives the name as an example, or tells the reader to make something of that name."""
-        return self.illustrates(name) or bool(_MAKING.search(self._around(name)[0]))
+    def suggests_as_name(self, name: str) -> bool:
+        """Return True if the line gives the name as an example, or tells the reader to make something of that name."""
+        return self.gives_as_example(name) or bool(_CREATE_OR_NAME.search(self._words_around(name)[0]))
 
     def negates(self, name: str) -> bool:
-        """True if the name follows a negation in its sentence, or in the line that introduces its list."""
-        return bool(_NEGATION.search(f"{_CLAUSE_END.split(self._lead)[-1]} {self._around(name)[0]}"))
+        """Return True if the name follows a negation in its sentence, or in the line that introduces its list."""
+        return bool(_NEGATION.search(f"{_CLAUSE_END.split(self._introduction)[-1]} {self._words_around(name)[0]}"))
 
-    def stale(
+    def error(
         self,
         type: Literal["missing", "outdated"],
         subject: str,
@@ -169,7 +190,7 @@ class MemoryPassage:
         cause: Commit,
         replacement: str | None = None,
     ) -> Finding:
-        """Return the error for a claim that `cause` ended."""
+        """Return an error at this line, for a claim about `subject` that the commit `cause` made false."""
         place = self.file, self.line.number
         return Finding(type, *place, message, "error", evidence, subject, (), replacement, cause=cause.id or None)
 
@@ -179,11 +200,15 @@ class MemoryPassage:
         return Finding("missing", self.file, self.line.number, message, level, evidence, name, (), replacement)
 
     @property
-    def _lead(self) -> str:
+    def _introduction(self) -> str:
+        """The end of the text that introduces the line's list or code block, with names and code replaced by `_`."""
         return _NAME.sub("_", self.line.lead[-400:])
 
-    def _around(self, name: str) -> tuple[str, str]:
-        """The words of the name's sentence, before and after it. Other names are blanked, for they hold words too."""
+    def _words_around(self, name: str) -> tuple[str, str]:
+        """Return the words before the name and those after it, within its sentence.
+
+        Other names and code are replaced by `_`, so that a file such as `old.py` is not read as the word "old".
+        """
         line, paragraph = self.line.text.strip(), self.line.paragraph
         start = max(paragraph.find(line), 0)
         text = paragraph if name in paragraph else line
@@ -195,18 +220,19 @@ class MemoryPassage:
         return _CLAUSE_END.split(_NAME.sub("_", before))[-1], _CLAUSE_END.split(_NAME.sub("_", after))[0]
 
 
-def passages_of(file: MemoryFile, checkout: CheckoutTree) -> Iterator[MemoryPassage]:
+def scanned_lines(file: MemoryFile, checkout: CheckoutTree) -> Iterator[MemoryPassage]:
+    """Return the lines of the file, ready to be checked. Overlong lines are data, and are left out."""
     path, changed_at = checkout.relative(file.path), file.path.stat().st_mtime
     return (MemoryPassage(line, file.name, changed_at, path) for line in file.lines if len(line.text) <= LONGEST_LINE)
 
 
-def is_placeholder(name: str) -> bool:
-    """True if the name reads like one that was made up for an example."""
+def _is_placeholder(name: str) -> bool:
+    """Return True if the name looks made up for an example, as `my_feature` does."""
     return bool(_PLACEHOLDER.search(name))
 
 
-def unproved(checkout: CheckoutTree) -> str:
-    """The evidence of a note: why git does not show the name."""
+def why_unproved(checkout: CheckoutTree) -> str:
+    """Return a phrase that says why git cannot prove that a missing name ever existed."""
     if checkout.history.failure:
         return checkout.history.failure
     if checkout.history.shallow:

@@ -1,4 +1,4 @@
-"""Subcommands of one word, such as `shop export`, that the project's own program once defined and now lacks."""
+"""Finds subcommands of one word, such as `shop export`, that the project's own program once had and now lacks."""
 
 import posixpath
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.declarations import parsed, table
+from acmctl.scanning.checkout.declarations import parse_fields, table_at
 from acmctl.scanning.checkout.history import is_code, is_test
 from acmctl.scanning.checkout.manifests import Manifests
 from acmctl.scanning.checkout.mentions import MemoryPassage
@@ -22,34 +22,40 @@ _DEFINITION = (
 
 
 def stale_subcommands(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[Finding]:
+    """Yield an error for each call of one of the project's programs with a subcommand that has been removed."""
     checkout = manifests.checkout
     calls = [
-        (one, call) for one in passages if not one.line.is_sample for code in one.code for call in _CALL.findall(code)
+        (one, call)
+        for one in passages
+        if not one.line.is_sample
+        for code in one.code_spans
+        for call in _CALL.findall(code)
     ]
-    programs = _programs(manifests) if calls and checkout.has_git else set()
+    programs = _installed_programs(manifests) if calls and checkout.has_git else set()
     calls = [(passage, (program, *words.split())) for passage, (program, words) in calls if program in programs]
-    defined = _defined({word for _, call in calls for word in call[1:]}, checkout)
+    defined = _defined_subcommands({word for _, call in calls for word in call[1:]}, checkout)
     # Where none is found, the program has changed to a library that is not known here.
     for passage, call in calls if defined else ():
         depth = next((at for at in range(1, len(call)) if call[at] not in defined), 0)
         written = " ".join(call[: depth + 1])
-        if depth and not passage.disowns(written):
-            yield from _removed(passage, written, call[depth], checkout)
+        if depth and not passage.calls_past_or_banned(written):
+            yield from _error_if_removed(passage, written, call[depth], checkout)
 
 
-def _removed(passage: MemoryPassage, written: str, word: str, checkout: CheckoutTree) -> Iterator[Finding]:
-    for commit in passage.writings(written, checkout)[:1]:
-        held = {file for file, _ in PastCode(checkout.history, [word]).places(commit, [word]).get(word, [])}
-        files = sorted(file for file in held if not is_test(file) and _defines(word, [file], checkout.at(commit)))
-        if not files or _may_live_on(word, files, checkout):
+def _error_if_removed(passage: MemoryPassage, written: str, word: str, checkout: CheckoutTree) -> Iterator[Finding]:
+    """Yield an error if the subcommand `word`, in the call `written`, was defined when the line was written."""
+    for commit in passage.written_at(written, checkout)[:1]:
+        held = {file for file, _ in PastCode(checkout.history, [word]).occurrences(commit, [word]).get(word, [])}
+        files = sorted(file for file in held if not is_test(file) and _is_defined_in(word, [file], checkout.at(commit)))
+        if not files or _may_still_exist(word, files, checkout):
             return
         paths = (f":(literal){file}" for file in files)
-        if cause := passage.ended(written, checkout, partial(_defines, word, files), *paths):
+        if cause := passage.commit_that_outdated(written, checkout, partial(_is_defined_in, word, files), *paths):
             message = f"the command {written} is no longer in the project"
-            yield passage.stale("missing", written, message, f"{files[0]} had it until {cause}", cause)
+            yield passage.error("missing", written, message, f"{files[0]} had it until {cause}", cause)
 
 
-def _may_live_on(word: str, former_files: list[str], checkout: CheckoutTree) -> bool:
+def _may_still_exist(word: str, former_files: list[str], checkout: CheckoutTree) -> bool:
     """Return True if the word may now be an alias, or be defined elsewhere in a way that is not known here.
 
     It is enough that a file which had it, or any code about commands, quotes the word or is named for it.
@@ -65,15 +71,16 @@ def _may_live_on(word: str, former_files: list[str], checkout: CheckoutTree) -> 
     )
 
 
-def _defines(word: str, files: list[str], tree: CheckoutTree) -> bool:
+def _is_defined_in(word: str, files: list[str], tree: CheckoutTree) -> bool:
+    """Return True if one of the files defines the subcommand `word` in that tree."""
     return any(re.search(_DEFINITION.replace("NAME", word), tree.text(file)) for file in files)
 
 
-def _defined(words: set[str], checkout: CheckoutTree) -> set[str]:
+def _defined_subcommands(words: set[str], checkout: CheckoutTree) -> set[str]:
     """Return those of the words that the code now defines as commands."""
     pattern = re.compile(_DEFINITION.replace("NAME", "([a-z]+)").encode())
     found: set[str] = set()
-    for code in checkout.names_and_code() if words else ():
+    for code in checkout.paths_and_code() if words else ():
         if any(sign in code for sign in (b"ommand", b"add_parser", b"add_typer", b"group(")):
             found.update(b"".join(names).decode() for names in pattern.findall(code))
         if words <= found:
@@ -81,14 +88,14 @@ def _defined(words: set[str], checkout: CheckoutTree) -> set[str]:
     return words & found
 
 
-def _programs(manifests: Manifests) -> set[str]:
+def _installed_programs(manifests: Manifests) -> set[str]:
     """Return the names of the programs that the project installs."""
     checkout = manifests.checkout
     names = {path.split("/")[-2] for path in checkout.files if re.search(r"(?:^|/)cmd/[^/]+/main\.go$", path)}
     for path in manifests.paths:
         if posixpath.basename(path) in ("package.json", "pyproject.toml"):
-            fields = parsed(path, checkout.text(path))
-            names.update(table(fields, "bin"), table(fields, "project", "scripts"))
+            fields = parse_fields(path, checkout.text(path))
+            names.update(table_at(fields, "bin"), table_at(fields, "project", "scripts"))
             names.update([str(fields.get("name")).rpartition("/")[2]] * isinstance(fields.get("bin"), str))
         elif path == "go.mod":
             names.update(re.findall(r"(?m)^module \S*?([\w-]+)(?:/v\d+)?\s*$", checkout.text(path)))

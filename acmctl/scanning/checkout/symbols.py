@@ -1,11 +1,11 @@
-"""Identifiers that the code defined when their line was written, and holds no more."""
+"""Finds identifiers that the code defined when a line of memory named them, and that are gone now."""
 
 import re
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.definitions import defines
+from acmctl.scanning.checkout.definitions import defines_identifier
 from acmctl.scanning.checkout.history import Commit, is_test
 from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.past_code import PastCode
@@ -14,11 +14,11 @@ from acmctl.scanning.checkout.tree import CheckoutTree
 _IDENTIFIER = re.compile(r"(?<![\w/<{$*-])[A-Za-z_]\w{3,79}(?![\w/*>-]|\.[a-z]{1,4}\b(?!\()|\{)", re.ASCII)
 _COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Z]{2}[a-z]{2}|[A-Za-z0-9]_[A-Za-z]")  # a single word is as likely English
 _CODE_LIKE = re.compile(r"^[a-z]+[A-Z][a-z]|_|[a-z][A-Z][a-z]+[A-Z]")  # unlike a product's name, such as GitHub
-_LOCAL = re.compile(r"\b(?:const|let|var|function|def) +([a-z]\w*)|(\w+) *:=")
+_LOCAL_DECLARATION = re.compile(r"\b(?:const|let|var|function|def) +([a-z]\w*)|(\w+) *:=")
 _SHELL_VARIABLE = re.compile(r"""^\s*(\w+)="?\$\(""")  # it keeps a command's output for the next step
 _PARAMETERS = re.compile(r"\b(?:function|def|fn|func)\b[^(]*\(([^)]*)|\(([^()]*)\)(?:: [^=]+)? *=>")
 _ARGUMENTS = re.compile(r"(?<=\w)\([a-z]\w*(?:, [a-z]\w*)*\)")  # a sentence makes these up to show a call
-_MOVED_OUT = re.compile(
+_MOVED_TO_OTHER_REPOSITORY = re.compile(
     r"(?i)\b(?:extract|mov|split|migrat)\w* .*\b(?:repo|repository|submodule|upstream|(?:external|standalone) \w+)\b"
 )
 _BOLD = re.compile(r"\*\*([\w.:()]+)\*\*")
@@ -27,17 +27,20 @@ _Mention = tuple[MemoryPassage, str]
 
 
 def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[Finding]:
+    """Yield a finding for each identifier in the lines that the code once defined and no longer contains."""
     if not checkout.has_git:
         return
-    mentions = list(_mentions(passages))
-    lacking = checkout.lacking(name for _, name in mentions)
-    absent = [(passage, name) for passage, name in mentions if name in lacking and not passage.disowns(name)]
+    mentions = list(_identifier_mentions(passages))
+    lacking = checkout.missing_words(name for _, name in mentions)
+    absent = [
+        (passage, name) for passage, name in mentions if name in lacking and not passage.calls_past_or_banned(name)
+    ]
     with ThreadPoolExecutor(4) as pool:  # each memory file costs git a walk through the history
-        claims = list(pool.map(lambda one: (*one, one[0].writings(one[1], checkout)), absent))
+        claims = list(pool.map(lambda one: (*one, one[0].written_at(one[1], checkout)), absent))
     written: dict[str, list[Commit]] = {}
     for _, name, writings in claims:
         written.setdefault(name, []).extend({*writings[:1], *writings[-1:]})
-    lost = PastCode(checkout.history, written).losses(written, defines)
+    lost = PastCode(checkout.history, written).find_removals(written, defines_identifier)
     for passage, name, writings in claims:
         if name not in lost or not writings:
             continue
@@ -48,16 +51,16 @@ def stale_symbols(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> 
         if _is_coincidence(passage, name, file):
             continue
         message, evidence = f"{name} is no longer in the code", f"it was in {file} until {cause}"
-        is_example = passage.illustrates(name) or passage.shows_example  # which holds with any name
+        is_example = passage.gives_as_example(name) or passage.is_in_example_block  # which holds with any name
         # Code that left for another repository keeps its names. A line that the removal rewrote tells of it.
-        if is_example or _MOVED_OUT.search(cause.subject) or cause in writings:
+        if is_example or _MOVED_TO_OTHER_REPOSITORY.search(cause.subject) or cause in writings:
             yield passage.missing(name, message, evidence, "note")
         else:
-            yield passage.stale("missing", name, message, evidence, cause)
+            yield passage.error("missing", name, message, evidence, cause)
 
 
 def _is_coincidence(passage: MemoryPassage, name: str, file: str) -> bool:
-    """True if the line and the file that held the name probably both took it from elsewhere."""
+    """Return True if the line and the `file` that once held the name probably both took it from another project."""
     if file.startswith(".") and "/" in file:
         return not name.isupper()  # a workflow or a hook defines variables, and its other names are those of its tools
     if not is_test(file) or name.lower().startswith("test"):
@@ -66,16 +69,21 @@ def _is_coincidence(passage: MemoryPassage, name: str, file: str) -> bool:
     return passage.line.block == "code" or not re.match(r"[A-Z][a-z]", name)
 
 
-def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
-    """Yield each name with its line. A file's listings count once for a name, and not for one that they declare."""
+def _identifier_mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
+    """Yield each line with each identifier in it that may be the project's.
+
+    A name counts once in all of a file's code blocks, and not at all if those blocks declare it themselves.
+    """
     code = [passage for passage in passages if passage.line.block == "code"]
-    listed = {(passage.file, one or other) for passage in code for one, other in _LOCAL.findall(passage.text)}
+    listed = {
+        (passage.file, one or other) for passage in code for one, other in _LOCAL_DECLARATION.findall(passage.text)
+    }
     for passage in code:
         parameters = " ".join(map("".join, _PARAMETERS.findall(passage.text)))
         listed.update((passage.file, name) for name in re.findall(r"\b[a-z_]\w*", parameters))
     variables = {(passage.file, name) for passage in code for name in _SHELL_VARIABLE.findall(passage.text)}
     for passage in passages:
-        for name in _symbols(passage):
+        for name in _identifiers_in(passage):
             if (passage.file, name) in variables:
                 continue
             if passage.line.block != "code":
@@ -85,8 +93,9 @@ def _mentions(passages: Sequence[MemoryPassage]) -> Iterator[_Mention]:
                 yield passage, name
 
 
-def _symbols(passage: MemoryPassage) -> list[str]:
-    marked = " ".join((*passage.code, *_BOLD.findall(passage.text))) if passage.line.block != "code" else ""
+def _identifiers_in(passage: MemoryPassage) -> list[str]:
+    """Return the names of several words in the line, such as `load_user`, that are marked as code or look like it."""
+    marked = " ".join((*passage.code_spans, *_BOLD.findall(passage.text))) if passage.line.block != "code" else ""
     text = _BOLD.sub(r" \1 ", passage.text)
     names = dict.fromkeys(_IDENTIFIER.findall(text if passage.line.block == "code" else _ARGUMENTS.sub("()", text)))
     return [name for name in names if _COMPOUND.search(name) and (name in marked or _CODE_LIKE.search(name))]

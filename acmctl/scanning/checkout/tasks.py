@@ -1,4 +1,4 @@
-"""Tasks that are no longer defined: scripts of npm and Composer, and the tasks of make, just, mise, Task and Poe."""
+"""Finds tasks that are no longer defined: scripts of npm and Composer, and tasks of make, just, mise, Task and Poe."""
 
 import posixpath
 import re
@@ -8,9 +8,9 @@ from functools import cache, lru_cache, partial
 from itertools import takewhile
 
 from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.declarations import parsed, table
-from acmctl.scanning.checkout.manifests import dependencies
-from acmctl.scanning.checkout.mentions import MemoryPassage, unproved
+from acmctl.scanning.checkout.declarations import parse_fields, table_at
+from acmctl.scanning.checkout.manifests import npm_dependencies
+from acmctl.scanning.checkout.mentions import MemoryPassage, why_unproved
 from acmctl.scanning.checkout.past_code import PastCode
 from acmctl.scanning.checkout.tree import CheckoutTree
 
@@ -23,48 +23,51 @@ _COMMAND = re.compile(
 _BUILT_IN = re.compile(
     r"install|i|ci|add|remove|update|upgrade|publish|pack|link|audit|exec|dlx|x|init|create|version|run"
 )
-_OPEN_ENDED = re.compile(r"^(?:-?include |import |mod |[\w-]*%[\w-]*:|\$[({].*:(?!=))", re.MULTILINE)
+_INCLUDE_OR_PATTERN_RULE = re.compile(r"^(?:-?include |import |mod |[\w-]*%[\w-]*:|\$[({].*:(?!=))", re.MULTILINE)
+"""A line by which a Makefile or justfile may have more targets than it lists."""
 
 
 @dataclass(frozen=True)
 class _Runner:
-    """Where a tool's tasks are defined."""
+    """A tool that runs tasks, with where and how its tasks are defined."""
 
     lacks: str
     """The start of a finding's message."""
     files: str
-    """A pattern for the end of their paths."""
+    """A regular expression for the end of the paths of the files that define tasks."""
     defines: Callable[[str, str, str], bool]
-    """Takes a file's path, its text and the name of a task."""
+    """Takes a file's path, its text and the name of a task, and returns True if the file defines the task."""
 
 
 def _has_script(path: str, text: str, name: str) -> bool:
+    """Return True if a package.json or composer.json has the script, or is too broken to tell."""
     fields = _fields(path, text)
-    return name in table(fields, "scripts") or bool(text and not fields)  # a broken file may hold anything
+    return name in table_at(fields, "scripts") or bool(text and not fields)  # a broken file may hold anything
 
 
 def _has_target(path: str, text: str, name: str) -> bool:
+    """Return True if the text of a Makefile or justfile has a target of that name."""
     return bool(re.search(rf"^(?![#\s]|\.PHONY)(?:[^:\n]* )?@?{re.escape(name)}(?: [^:\n]*)?:", text, re.MULTILINE))
 
 
 def _has_yaml_task(path: str, text: str, name: str) -> bool:
-    """An included file defines its tasks without the namespace."""
+    """Return True if a Taskfile has the task or an alias for it. An included file omits the task's namespace."""
     last = re.escape(name.rpartition(":")[2])
     return bool(re.search(rf"^ +['\"]?(?:{re.escape(name)}|{last})['\"]?:|aliases:.*\b{last}\b", text, re.MULTILINE))
 
 
 def _has_toml_task(path: str, text: str, name: str) -> bool:
-    """Mise also takes each script in a folder of tasks as a task."""
+    """Return True if a file of mise or Poe defines the task. For mise, a script in a folder of tasks is one too."""
     if not path.endswith(".toml"):
         return bool(text) and posixpath.splitext(path)[0].removesuffix("/_default").endswith(
             f"/{name.replace(':', '/')}"
         )
     fields = _fields(path, text)
-    tasks = table(fields, "tasks") | table(fields, "tool", "poe", "tasks")
-    return name in tasks or any(name in str(table(task).get("alias", "")) for task in tasks.values())
+    tasks = table_at(fields, "tasks") | table_at(fields, "tool", "poe", "tasks")
+    return name in tasks or any(name in str(table_at(task).get("alias", "")) for task in tasks.values())
 
 
-_fields = lru_cache(maxsize=512)(parsed)
+_fields = lru_cache(maxsize=512)(parse_fields)
 _NPM = _Runner("package.json has no script", r"package\.json", _has_script)
 _RUNNERS = {
     "make": _Runner("Makefile has no target", r"(?i:[^/]*makefile[^/]*|[^/]*\.(?:mk|mak|make))(?<!\.md)", _has_target),
@@ -77,9 +80,10 @@ _RUNNERS = {
 
 
 def stale_tasks(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[Finding]:
-    files_of = cache(lambda runner: sorted(filter(_path_test(runner), checkout.files)))
+    """Yield a finding for each command in the lines, such as `npm run lint`, whose task is not defined."""
+    files_of = cache(lambda runner: sorted(filter(_task_file_matcher(runner), checkout.files)))
     for at, passage in enumerate(passages):
-        for match in (match for code in passage.code for match in _COMMAND.finditer(code)):
+        for match in (match for code in passage.code_spans for match in _COMMAND.finditer(code)):
             tool, name = match["tool"], match["name"]
             if not _is_task(tool, name, bool(match["run"])):
                 continue
@@ -89,14 +93,16 @@ def stale_tasks(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> It
             # A line seldom says in which folder its command runs, so any file may be meant. Only a script that
             # moved out of the line's own folder is known to fail there.
             is_near = any(posixpath.dirname(path) in passage.folders for path in having)
-            if having and (is_near or runner is not _NPM or match["options"] or _says_where(passages, at, having)):
+            if having and (
+                is_near or runner is not _NPM or match["options"] or _says_which_folder(passages, at, having)
+            ):
                 continue
-            if not passage.disowns(match["command"]):
-                yield from _missing(passage, match, files, bool(having), checkout)
+            if not passage.calls_past_or_banned(match["command"]):
+                yield from _missing_task_findings(passage, match, files, bool(having), checkout)
 
 
-def _says_where(passages: Sequence[MemoryPassage], at: int, manifests: list[str]) -> bool:
-    """Return True if the line, its introduction or its listing changes folder, or names a manifest's folder."""
+def _says_which_folder(passages: Sequence[MemoryPassage], at: int, manifests: list[str]) -> bool:
+    """Return True if the line at index `at`, or its context, has a `cd` or names the folder of one of the manifests."""
     line = passages[at].line
     before = takewhile(lambda one: one.line.block == "code", reversed(passages[:at])) if line.block == "code" else ()
     text = " ".join((line.text, line.paragraph, line.lead, *line.headings[1:], *(one.text for one in before)))
@@ -104,11 +110,16 @@ def _says_where(passages: Sequence[MemoryPassage], at: int, manifests: list[str]
     return bool(re.search(rf"(?i)\b(?:cd|{'|'.join(filter(None, folders))})\b", text))
 
 
-def _path_test(runner: _Runner) -> Callable[[str], object]:
+def _task_file_matcher(runner: _Runner) -> Callable[[str], object]:
+    """Return a function that tests whether a path is one of the files in which the runner's tasks are defined."""
     return re.compile(rf"(?:^|/)(?:{runner.files})$").search
 
 
 def _is_task(tool: str, name: str, run: bool) -> bool:
+    """Return True if `TOOL NAME` runs a task of the project, and not a built-in command.
+
+    `run` means `TOOL run NAME`.
+    """
     if tool in _RUNNERS:
         return run or tool not in ("mise", "composer") or not _BUILT_IN.fullmatch(name)
     if run:
@@ -118,44 +129,53 @@ def _is_task(tool: str, name: str, run: bool) -> bool:
     return not _BUILT_IN.fullmatch(name) and not (tool == "bun" and name in ("test", "build"))
 
 
-def _missing(
+def _missing_task_findings(
     passage: MemoryPassage, match: re.Match[str], files: list[str], elsewhere: bool, checkout: CheckoutTree
 ) -> Iterator[Finding]:
+    """Yield an error if git shows that the command's task was removed, or a note if it is surely undefined.
+
+    `files` are the runner's task files. `elsewhere` is True if only a file of another folder defines the task.
+    """
     command, tool, name = match.group("command", "tool", "name")
     runner = _RUNNERS.get(tool, _NPM)
     if runner is _NPM:
         certain = tool in ("npm", "pnpm") and bool(match["run"])  # else it may be a program of a dependency
-        if not certain and any(name in dependencies(checkout, path) for path in files):
+        if not certain and any(name in npm_dependencies(checkout, path) for path in files):
             return
     else:
-        certain = tool in ("make", "just") and not any(_OPEN_ENDED.search(checkout.text(path)) for path in files)
-        if not certain and tool in ("make", "just") and _is_included(name, checkout):
+        certain = tool in ("make", "just") and not any(
+            _INCLUDE_OR_PATTERN_RULE.search(checkout.text(path)) for path in files
+        )
+        if not certain and tool in ("make", "just") and _any_file_has_target(name, checkout):
             return
     near = [path for path in files if posixpath.dirname(path) in passage.folders]
     sources = near if elsewhere else _former_files(runner, name, passage, checkout)
     message, holds = f"{runner.lacks} {name}", partial(_is_defined, runner, name, sources)
-    if sources and (cause := passage.ended(name, checkout, holds, *(f":(literal){path}" for path in sources))):
+    if sources and (
+        cause := passage.commit_that_outdated(name, checkout, holds, *(f":(literal){path}" for path in sources))
+    ):
         evidence = f"it was removed in {cause}" + "; only other folders have it" * elsewhere
-        yield passage.stale("missing", command, message, evidence, cause)
-    elif certain and near and not elsewhere and passage.asserts(command):
-        yield passage.missing(command, message, unproved(checkout), "note")
+        yield passage.error("missing", command, message, evidence, cause)
+    elif certain and near and not elsewhere and passage.claims_exists(command):
+        yield passage.missing(command, message, why_unproved(checkout), "note")
 
 
-def _is_included(name: str, checkout: CheckoutTree) -> bool:
-    """Return True if any file has such a target. An included file may have any name."""
+def _any_file_has_target(name: str, checkout: CheckoutTree) -> bool:
+    """Return True if any file at all has a target of that name, since a Makefile may include a file of any name."""
     target = f"\n{name}:".encode()
-    return any(target in b"\n" + code for code in checkout.names_and_code())
+    return any(target in b"\n" + code for code in checkout.paths_and_code())
 
 
 def _former_files(runner: _Runner, name: str, passage: MemoryPassage, checkout: CheckoutTree) -> list[str]:
     """Return the files that may have defined the task when the line was written."""
-    writings, word = passage.writings(name, checkout), name.rpartition(":")[2]
-    past = PastCode(checkout.history, [word], _path_test(runner))
-    found = (past.places(commit, [word]).get(word, []) for commit in {*writings[:1], *writings[-1:]})
+    writings, word = passage.written_at(name, checkout), name.rpartition(":")[2]
+    past = PastCode(checkout.history, [word], _task_file_matcher(runner))
+    found = (past.occurrences(commit, [word]).get(word, []) for commit in {*writings[:1], *writings[-1:]})
     files = {file for lines in found for file, _ in lines}
     files.update(file for file in checkout.history.removals if word in posixpath.basename(file))
-    return sorted(filter(_path_test(runner), files))
+    return sorted(filter(_task_file_matcher(runner), files))
 
 
 def _is_defined(runner: _Runner, name: str, files: list[str], tree: CheckoutTree) -> bool:
+    """Return True if one of the files defines the task in that tree."""
     return any(runner.defines(path, tree.text(path), name) for path in files)

@@ -1,4 +1,4 @@
-"""The files of a checkout as they are now. They are only read, and only inside its root."""
+"""Reads the files of a checkout, as they are now or as they were at a commit. Nothing outside its root is read."""
 
 import contextlib
 import itertools
@@ -14,14 +14,16 @@ from pathlib import Path
 from acmctl.base import git
 from acmctl.scanning.checkout.history import Commit, GitHistory, describe_failure, is_code
 from acmctl.scanning.checkout.past_code import PastCode
-from acmctl.scanning.checkout.words import LARGEST_FILE, SNIFFED, WordSearch, absent
+from acmctl.scanning.checkout.words import BINARY_CHECK_BYTES, LARGEST_FILE, WordSearch, absent_words
 
-_BLANKS = bytes(byte if chr(byte) in string.ascii_letters + string.digits + "_" else 32 for byte in range(256))
-_INSTALLED = {"node_modules", "venv", "__pycache__", "target", ".git", ".venv", ".tox", ".cache"}
+_NON_WORD_TO_SPACE = bytes(
+    byte if chr(byte) in string.ascii_letters + string.digits + "_" else 32 for byte in range(256)
+)
+_SKIPPED_FOLDERS = {"node_modules", "venv", "__pycache__", "target", ".git", ".venv", ".tox", ".cache"}
 
 
 class PathSet:
-    """Files and the folders above them, which can be found by their last parts."""
+    """A set of files and the folders above them, in which a path can be looked up by its last parts."""
 
     def __init__(self, files: Iterable[str]) -> None:
         self._paths: set[str] = set()
@@ -36,7 +38,8 @@ class PathSet:
     def __contains__(self, path: str) -> bool:
         return path in self._paths
 
-    def ending(self, parts: str) -> list[str]:
+    def ending_with(self, parts: str) -> list[str]:
+        """Return the paths whose last whole parts are `parts`. For example, `b/c.py` finds `a/b/c.py`."""
         return [path for path in self._named.get(posixpath.basename(parts), ()) if f"/{path}".endswith(f"/{parts}")]
 
 
@@ -64,83 +67,89 @@ class CheckoutTree:
 
     @cached_property
     def files(self) -> frozenset[str]:
-        """Without those that git ignores."""
+        """The paths of all files, except those that git ignores."""
         if not self.history.listing and (self.history.failure or not self.has_git):
             return frozenset(self._walk())
-        return frozenset(entry[2:].rstrip("/") for entry in self.history.listing).difference(self.history.uncommitted)
+        return frozenset(entry[2:].rstrip("/") for entry in self.history.listing).difference(
+            self.history.uncommitted_removals
+        )
 
     @cached_property
     def paths(self) -> PathSet:
+        """All files and the folders above them."""
         return PathSet(sorted(self.files))
 
     @cached_property
     def removed(self) -> PathSet:
-        """The paths that were removed at some time, the latest first. Some are back."""
+        """The paths that were removed at some time, the latest first. Some of them may exist again."""
         return PathSet(self.history.removals)
 
-    def may_hold(self, path: str) -> bool:
-        """True if the path exists, or lies where nothing can be told: in a submodule, or behind a link."""
+    def may_exist(self, path: str) -> bool:
+        """Return True if the path exists, or if it lies in a submodule or behind a link, where we cannot tell."""
         above = itertools.accumulate(path.split("/"), posixpath.join)
         return path in self.paths or not self.files.isdisjoint(above) or os.path.lexists(f"{self.root}/{path}")
 
     def ignores(self, path: str) -> bool:
-        """True if git would ignore the path, as a file or as a folder."""
+        """Return True if git would ignore the path, as a file or as a folder."""
         if self.has_git and path not in self._ignored:
             self._ignored[path] = bool(git.output(self.root, "check-ignore", "--", f"./{path}", f"./{path}/"))
         return self._ignored.get(path, False)
 
     def relative(self, path: Path) -> str | None:
-        """The path from the root. None if it lies outside."""
+        """Return the path relative to the checkout's root, or None if it lies outside."""
         real = Path(os.path.realpath(path))
         return real.relative_to(self.root).as_posix() if real.is_relative_to(self.root) else None
 
     def text(self, path: str) -> str:
-        """Empty if the file cannot be read."""
+        """Return the text of a file, or an empty text if it is missing, binary, too large or unreadable."""
         if path not in self._texts:
-            if path in self.history.left_out and self.history.head:
+            if path in self.history.sparse_omitted and self.history.head:
                 return self.at(self.history.head).text(path)
             inside = self.relative(self.root / path) is not None
-            self._texts[path] = self._bytes(path).decode("utf-8-sig", "replace") if inside else ""
+            self._texts[path] = self._read_bytes(path).decode("utf-8-sig", "replace") if inside else ""
         return self._texts[path]
 
-    def lacking(self, words: Iterable[str]) -> set[str]:
-        """Those of the words that stand in no file's code or name."""
-        texts = (b" %b " % text.translate(_BLANKS) for text in self.names_and_code())
-        lacking = {word.decode().strip() for word in absent((f" {word} ".encode() for word in words), texts)}
-        if self.history.left_out and self.history.head:
-            lacking.difference_update(PastCode(self.history, lacking).places(self.history.head, lacking))
+    def missing_words(self, words: Iterable[str]) -> set[str]:
+        """Return those of the words that occur, as whole words, in no file's code and in no path."""
+        texts = (b" %b " % text.translate(_NON_WORD_TO_SPACE) for text in self.paths_and_code())
+        lacking = {word.decode().strip() for word in absent_words((f" {word} ".encode() for word in words), texts)}
+        if self.history.sparse_omitted and self.history.head:
+            lacking.difference_update(PastCode(self.history, lacking).occurrences(self.history.head, lacking))
             return set() if self.history.failure else lacking
         return lacking
 
-    def spells(self, name: str) -> bool:
-        """True if code ends a string or an include with the name, as it does for a file that it uses."""
+    def has_string_ending(self, name: str) -> bool:
+        """Return True if some code has a string or an include that ends with the name, as for a file that it opens."""
         if name not in self._spelled:
             search = WordSearch(f"{name}{quote}".encode() for quote in "\"'>")
-            self._spelled[name] = any(map(search.spans, self._code(self.files)))
+            self._spelled[name] = any(map(search.spans, self._read_code(self.files)))
         return self._spelled[name]
 
-    def names_and_code(self, folder: str = "") -> Iterator[bytes]:
+    def paths_and_code(self, folder: str = "") -> Iterator[bytes]:
         """Yield the paths of the folder's files as one text, and then the content of each that is not prose."""
         files = [path for path in self.files if path.startswith(f"{folder}/")] if folder else self.files
         yield "\n".join(files).encode(errors="replace")
-        yield from self._code(files)
+        yield from self._read_code(files)
 
-    def _code(self, files: Iterable[str]) -> Iterator[bytes]:
-        return (self._bytes(path, follow_link=False) for path in sorted(files) if is_code(path))
+    def _read_code(self, files: Iterable[str]) -> Iterator[bytes]:
+        """Return the content of each of the files that is not prose, read one at a time."""
+        return (self._read_bytes(path, follow_link=False) for path in sorted(files) if is_code(path))
 
-    def _bytes(self, path: str, follow_link: bool = True) -> bytes:
+    def _read_bytes(self, path: str, follow_link: bool = True) -> bytes:
+        """Return the content of a file, or nothing if it is binary, too large, unreadable or no regular file."""
         file = f"{self.root}/{path}"  # to make a Path takes as long as to read the file
         with contextlib.suppress(OSError, ValueError):
             status = os.stat(file, follow_symlinks=follow_link)  # noqa: PTH116
             if stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE:
                 with open(file, "rb", buffering=0) as stream:  # noqa: PTH123
-                    start = stream.read(SNIFFED)
-                    return b"" if b"\0" in start else start + stream.read(max(status.st_size - SNIFFED, 0))
+                    start = stream.read(BINARY_CHECK_BYTES)
+                    return b"" if b"\0" in start else start + stream.read(max(status.st_size - BINARY_CHECK_BYTES, 0))
         return b""
 
     def _walk(self) -> Iterator[str]:
+        """Yield the path of every file below the root without asking git, except in installed packages and caches."""
         for folder, folders, names in os.walk(self.root):
-            folders[:] = [name for name in folders if name not in _INSTALLED]
+            folders[:] = [name for name in folders if name not in _SKIPPED_FOLDERS]
             yield from (Path(folder, name).relative_to(self.root).as_posix() for name in names)
 
 
@@ -153,13 +162,17 @@ class PastTree(CheckoutTree):
 
     @cached_property
     def files(self) -> frozenset[str]:
-        return frozenset(entry.partition("\t")[2] for entry in self.history.entries(self._commit))
+        """The paths of all files at the commit."""
+        return frozenset(entry.partition("\t")[2] for entry in self.history.tree_entries(self._commit))
 
-    def may_hold(self, path: str) -> bool:
+    def may_exist(self, path: str) -> bool:
+        """Return True if the file or folder existed at the commit."""
         return path in self.paths
 
     def text(self, path: str) -> str:
-        return self._bytes(path).decode("utf-8-sig", "replace")
+        """Return the text of a file at the commit, or an empty text if it did not exist."""
+        return self._read_bytes(path).decode("utf-8-sig", "replace")
 
-    def _bytes(self, path: str, follow_link: bool = True) -> bytes:
+    def _read_bytes(self, path: str, follow_link: bool = True) -> bytes:
+        """Return the content of a file at the commit, or nothing if it did not exist."""
         return self.history.content(self._commit, path) if path in self.files else b""

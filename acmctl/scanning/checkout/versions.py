@@ -1,4 +1,4 @@
-"""Versions that the manifests once gave, and give no more."""
+"""Finds version numbers in memory that the project's manifests no longer give."""
 
 import bisect
 import posixpath
@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.declarations import PROJECT, canonical, declared, is_manifest
+from acmctl.scanning.checkout.declarations import PROJECT, canonical_name, declared_versions, is_manifest
 from acmctl.scanning.checkout.history import Commit
 from acmctl.scanning.checkout.manifests import Manifests
 from acmctl.scanning.checkout.mentions import MemoryPassage
@@ -16,20 +16,21 @@ from acmctl.scanning.checkout.tree import CheckoutTree
 _PLATFORMS = {"go", "python", "rust", "node", "ruby", "php", "java", "dotnet", "cmake", "npm", "pnpm", "yarn", "bun"}
 """A manifest gives the lowest version of these, and a team may well run a higher one."""
 _NUMBER = r"(?P<number>\d{1,9}(?:\.\d{1,9}){0,2})(?:\.x)*"
-_NAMED = re.compile(
+_NAME_AND_VERSION = re.compile(
     r"(?<![\w/.@-])(?=(?P<whole>(?P<name>[@.]?[A-Za-z][\w./-]{1,60}?(?: [A-Z][A-Za-z]+)??)"
     r"(?i:[*`:|( ]+(?:version|toolchain|sdk|runtime|requires|minimum|at least))*"
     rf"(?P<joint>[*`:|(@ ]+|(?=[>=]=))(?P<sign>>= ?|≥ ?|==|[v^~])?{_NUMBER}(?P<more>\+| or (?:later|newer|higher))?))"
 )
-_ENDS_CLAIM = re.compile(
+_AFTER_A_VERSION = re.compile(
     r"[*`]*(?:\s*$|\s*[,;(|):]|\.\s|\.$| [-–—+/&#] |[-–]\d+\.\d|-[a-z]| [A-Z]|"
     r" (?:or|and|with|via|is|for|required|installed|minimum|app|application|project|monorepo|frontend|backend)\b)"
 )
-_OWN = re.compile(
+"""What may follow a number for it to be a version, and not a count as in "React 3 times"."""
+_PROJECT_VERSION = re.compile(
     r"(?i)^\W*(?:(?:current|project|package) (?:version|release)[*`:| ]+(?:is )?|[\w*`-]+ is an? [^.()]{1,80}\((?=v))"
     rf"(?P<whole>v?{_NUMBER})(?![\w+-])"
 )
-_OF_AN_EVENT = re.compile(
+_DATES_AN_EVENT = re.compile(
     r"(?i)\b(?:since|from|in|before|after|until|than|as of|to|if|when|unlike|against|"
     r"(?:verified|tested|checked|measured|confirmed|observed|reproduced|seen) (?:with|on|under))[ *`]*$"
 )
@@ -38,57 +39,63 @@ _FILE_NAME = re.compile(r"[\w./-]*\.[a-z][\w.-]*\w")
 
 
 @dataclass(frozen=True)
-class _Claim:
+class _VersionClaim:
+    """A line's statement that the project uses some version of a tool or package, such as "Node 20"."""
+
     written: str
     name: str
     number: str
     is_image: bool = False
     is_minimum: bool = False
 
-    def is_given(self, versions: list[str]) -> bool:
-        """True if one of the versions is the claimed one, as far as the claim spells it out."""
-        stated = _numbers(self.number)
-        return any([*_numbers(version), 0, 0][: len(stated)] == stated for version in versions)
+    def matches_any(self, versions: list[str]) -> bool:
+        """Return True if one of the versions starts with the claimed one. A claim of 3.12 matches 3.12.1."""
+        stated = _version_parts(self.number)
+        return any([*_version_parts(version), 0, 0][: len(stated)] == stated for version in versions)
 
-    def is_below(self, version: str) -> bool:
-        """True if the version is a later one, as far as the claim spells it out."""
-        stated = _numbers(self.number)
-        return stated < _numbers(version)[: len(stated)]
+    def is_older_than(self, version: str) -> bool:
+        """Return True if the claimed version is older than `version`, comparing only the parts that the claim gives."""
+        stated = _version_parts(self.number)
+        return stated < _version_parts(version)[: len(stated)]
 
-    def is_allowed(self, versions: list[str]) -> bool:
-        """True if one of the versions is the claimed one, or a lowest version that leaves room for it."""
+    def is_allowed_by(self, versions: list[str]) -> bool:
+        """Return True if one of a manifest's versions matches the claim, or is a platform's minimum at or below it."""
         if self.is_image or self.name not in _PLATFORMS:
-            return self.is_given(versions)
-        stated = _numbers(self.number)[:2]
-        return any(_numbers(version)[: len(stated)] <= stated for version in versions)
+            return self.matches_any(versions)
+        stated = _version_parts(self.number)[:2]
+        return any(_version_parts(version)[: len(stated)] <= stated for version in versions)
 
 
 def stale_versions(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[Finding]:
+    """Yield a finding for each version in the lines that the manifests contradict."""
     for passage in passages:
-        for claim in _claims(passage):
-            sources = _contradicting(claim, passage, manifests)
-            if sources and not (passage.disowns(claim.written) or _is_cited(claim, passage, manifests.checkout)):
-                yield from _outdated(claim, passage, sources, manifests.checkout)
+        for claim in _version_claims(passage):
+            sources = _contradicting_manifests(claim, passage, manifests)
+            if sources and not (
+                passage.calls_past_or_banned(claim.written)
+                or _is_supported_elsewhere(claim, passage, manifests.checkout)
+            ):
+                yield from _outdated_findings(claim, passage, sources, manifests.checkout)
 
 
-def _claims(passage: MemoryPassage) -> Iterator[_Claim]:
+def _version_claims(passage: MemoryPassage) -> Iterator[_VersionClaim]:
     """Yield the versions that the line says are in use, leaving out those that date an event."""
     text, taken = passage.text, set()
-    if not re.search(r"\d", text) or passage.shows_example:
+    if not re.search(r"\d", text) or passage.is_in_example_block:
         return
-    if own := _OWN.match(text):
-        yield _Claim(own["whole"], PROJECT, own["number"])
-    for match in _NAMED.finditer(text):
-        name, before, end = canonical(match["name"]), text[: match.start()], match.end("whole")
+    if own := _PROJECT_VERSION.match(text):
+        yield _VersionClaim(own["whole"], PROJECT, own["number"])
+    for match in _NAME_AND_VERSION.finditer(text):
+        name, before, end = canonical_name(match["name"]), text[: match.start()], match.end("whole")
         is_minimum = bool(match["more"] or (match["sign"] or " ")[0] in ">≥")
-        if _OF_AN_EVENT.search(before) or not _ENDS_CLAIM.match(text, end) or (name, end) in taken:
+        if _DATES_AN_EVENT.search(before) or not _AFTER_A_VERSION.match(text, end) or (name, end) in taken:
             continue
         # A later package still is "2.1+", and a minimum in brackets says what some feature needs.
         if is_minimum and (name not in _PLATFORMS or before.count("(") > before.count(")")):
             continue
         taken.add((name, end))
         if name not in _PLATFORMS or not _dates_a_feature(match):
-            yield _Claim(match["whole"], name, match["number"], match["joint"] == ":", is_minimum)
+            yield _VersionClaim(match["whole"], name, match["number"], match["joint"] == ":", is_minimum)
 
 
 def _dates_a_feature(match: re.Match[str]) -> bool:
@@ -106,8 +113,10 @@ def _dates_a_feature(match: re.Match[str]) -> bool:
     return before.endswith("(") and len(re.findall(r"\w+", before)) > 2
 
 
-def _contradicting(claim: _Claim, passage: MemoryPassage, manifests: Manifests) -> dict[str, list[str]]:
-    """Return the manifests that the line may mean, with their versions, unless one of them bears the claim out."""
+def _contradicting_manifests(
+    claim: _VersionClaim, passage: MemoryPassage, manifests: Manifests
+) -> dict[str, list[str]]:
+    """Return the manifests and lock files that the line may mean, with their versions, if none supports the claim."""
     sources = {path: versions for path, versions in manifests.declaring(claim.name).items() if versions}
     if claim.is_image:
         sources = {path: one for path, one in sources.items() if re.search("(?i)docker|container|compose\\b", path)}
@@ -118,34 +127,44 @@ def _contradicting(claim: _Claim, passage: MemoryPassage, manifests: Manifests) 
         sources = near
     elif folder is not None:
         sources = near | {path: one for path, one in sources.items() if path.startswith(passage.folders[0])}
-    if any(map(claim.is_given, sources.values())) or any(map(claim.is_allowed, (near or sources).values())):
+    if any(map(claim.matches_any, sources.values())) or any(map(claim.is_allowed_by, (near or sources).values())):
         return {}
-    locked = manifests.locking(claim.name, sources)
-    return {} if any(map(claim.is_given, locked.values())) else (near or sources) | locked
+    locked = manifests.locked_versions(claim.name, sources)
+    return {} if any(map(claim.matches_any, locked.values())) else (near or sources) | locked
 
 
-def _is_cited(claim: _Claim, passage: MemoryPassage, checkout: CheckoutTree) -> bool:
+def _is_supported_elsewhere(claim: _VersionClaim, passage: MemoryPassage, checkout: CheckoutTree) -> bool:
     """Return True if the code imports the version by name, as in `zod/v3`, or a file that the line names gives it."""
-    if claim.number.isdigit() and claim.name not in _PLATFORMS and checkout.spells(f"{claim.name}/v{claim.number}"):
+    if (
+        claim.number.isdigit()
+        and claim.name not in _PLATFORMS
+        and checkout.has_string_ending(f"{claim.name}/v{claim.number}")
+    ):
         return True
     paths = (posixpath.join(folder, name) for name in _FILE_NAME.findall(passage.text) for folder in passage.folders)
     gives = re.compile(rf"(?i){re.escape(claim.name)}.*(?<![\d.]){re.escape(claim.number)}(?!\d)").search
     return any(gives(checkout.text(path)) for path in paths if path in checkout.files and not is_manifest(path))
 
 
-def _outdated(
-    claim: _Claim, passage: MemoryPassage, sources: dict[str, list[str]], checkout: CheckoutTree
+def _outdated_findings(
+    claim: _VersionClaim, passage: MemoryPassage, sources: dict[str, list[str]], checkout: CheckoutTree
 ) -> Iterator[Finding]:
-    def giving(tree: CheckoutTree) -> str | None:
-        versions = ((path, declared(path, tree.text(path)).get(claim.name, [])) for path in sources)
-        return next((path for path, found in versions if claim.is_allowed(found)), None)
+    """Yield an error if git shows that a contradicted version was once right, or else a note if it is merely old.
 
-    files, writings = [f":(literal){path}" for path in sources], passage.writings(claim.written, checkout)
-    cause = passage.ended(claim.written, checkout, lambda tree: bool(giving(tree)), *files)
+    `sources` holds the manifests that contradict the claim, with the versions that they give now.
+    """
+
+    def giving(tree: CheckoutTree) -> str | None:
+        """Return the first of the manifests that supports the claim in that tree, or None."""
+        versions = ((path, declared_versions(path, tree.text(path)).get(claim.name, [])) for path in sources)
+        return next((path for path, found in versions if claim.is_allowed_by(found)), None)
+
+    files, writings = [f":(literal){path}" for path in sources], passage.written_at(claim.written, checkout)
+    cause = passage.commit_that_outdated(claim.written, checkout, lambda tree: bool(giving(tree)), *files)
     path = next(filter(None, (giving(checkout.at(commit)) for commit in writings)), None) if cause else None
-    newer = _newer_source(claim, sources) if passage.asserts(claim.written) else None
+    newer = _newer_manifest(claim, sources) if passage.claims_exists(claim.written) else None
     if not cause and writings:
-        cause = _upgrade(claim, next(iter(sources)), checkout)
+        cause = _upgrading_commit(claim, next(iter(sources)), checkout)
         # A line may come before the manifest that makes it true, or be written from what held before an upgrade.
         is_behind = newer and _states_current_version(claim, passage)
         if cause and (is_behind or checkout.history.precedes(writings[0], cause)):
@@ -153,7 +172,7 @@ def _outdated(
     if cause and path:
         name = "the project's version" if claim.name == PROJECT else claim.name
         message = f"{name} is now {sources[path][0]}, not {claim.number}"
-        yield passage.stale("outdated", claim.written, message, f"{path} agreed until {cause}", cause)
+        yield passage.error("outdated", claim.written, message, f"{path} agreed until {cause}", cause)
     elif newer:
         message, evidence = (
             f"{claim.name} {claim.number} is older than the checkout's",
@@ -162,29 +181,31 @@ def _outdated(
         yield Finding("outdated", passage.file, passage.line.number, message, "note", evidence, claim.written)
 
 
-def _states_current_version(claim: _Claim, passage: MemoryPassage) -> bool:
+def _states_current_version(claim: _VersionClaim, passage: MemoryPassage) -> bool:
     """Return False if the line may give an older version on purpose, as in "Node 20+" or "the Laravel 10 Structure"."""
     names_a_thing = re.search(rf"{re.escape(claim.written)}[*`]* [A-Z]", passage.text)
     return not (claim.is_minimum or names_a_thing or passage.line.is_sample or passage.negates(claim.written))
 
 
-def _upgrade(claim: _Claim, path: str, checkout: CheckoutTree) -> Commit | None:
+def _upgrading_commit(claim: _VersionClaim, path: str, checkout: CheckoutTree) -> Commit | None:
     """Return the commit that took the manifest past the claimed version, if one did."""
 
     def is_past(commit: Commit) -> bool:
-        versions = declared(path, checkout.at(commit).text(path)).get(claim.name, [])
-        return bool(versions) and all(map(claim.is_below, versions))
+        """Return True if the manifest gave only newer versions than the claimed one at the commit."""
+        versions = declared_versions(path, checkout.at(commit).text(path)).get(claim.name, [])
+        return bool(versions) and all(map(claim.is_older_than, versions))
 
-    changes = checkout.history.changes(None, [f":(literal){path}"])
+    changes = checkout.history.commits_changing(None, [f":(literal){path}"])
     at = bisect.bisect(changes, False, key=is_past)
     return changes[at] if 0 < at < len(changes) else None
 
 
-def _newer_source(claim: _Claim, sources: dict[str, list[str]]) -> str | None:
+def _newer_manifest(claim: _VersionClaim, sources: dict[str, list[str]]) -> str | None:
     """Return the first of the manifests, if it gives a later version of the tool or package than the line does."""
     path, [now, *_] = next(iter(sources.items()))
-    return path if claim.is_below(now) and claim.name != PROJECT else None
+    return path if claim.is_older_than(now) and claim.name != PROJECT else None
 
 
-def _numbers(version: str) -> list[int]:
+def _version_parts(version: str) -> list[int]:
+    """Return the numbers of a dotted version, such as [3, 12] for "3.12"."""
     return [int(part) for part in version.split(".")]

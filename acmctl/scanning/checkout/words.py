@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 LARGEST_FILE = 5_000_000  # bytes
-SNIFFED = 8000  # bytes. As for git, a file with a zero among these is binary.
+BINARY_CHECK_BYTES = 8000  # bytes. As for git, a file with a zero among these is binary.
 _BATCH = 500_000  # bytes
 
 
@@ -21,7 +21,7 @@ class WordSearch:
         return [(start, end) for _, start, end in self._search.find_matches_as_indexes(text)]
 
 
-def absent(words: Iterable[bytes], texts: Iterable[bytes]) -> set[bytes]:
+def absent_words(words: Iterable[bytes], texts: Iterable[bytes]) -> set[bytes]:
     """Return the words that are part of none of the texts. No word may hold a line break."""
     left = set(words)
     search, batches = WordSearch(left), _batches(texts)
@@ -33,6 +33,7 @@ def absent(words: Iterable[bytes], texts: Iterable[bytes]) -> set[bytes]:
 
 
 def _batches(texts: Iterable[bytes]) -> Iterator[bytes]:
+    """Yield the texts joined by line breaks into large blocks, which are quicker to search than many small ones."""
     batch = bytearray()
     for text in texts:
         batch += text

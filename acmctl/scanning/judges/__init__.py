@@ -8,12 +8,12 @@ from acmctl.scanning.judges.protocol import Judge, JudgeError, NamedJudge, TextP
 
 
 def resolve_judge(judge: str | Judge) -> NamedJudge:
-    """`rules`, `local`, `cmd:COMMAND` or a callable.
+    """Return the judge for `rules`, `local`, `cmd:COMMAND` or a callable, ready to be asked.
 
     A judge that is missing raises `AcmError` here. A model is loaded only when it is first asked.
     """
     if callable(judge):
-        return _function(judge)
+        return _callable_judge(judge)
     if judge == "rules":
         from acmctl.scanning.judges import rules
 
@@ -30,10 +30,12 @@ def resolve_judge(judge: str | Judge) -> NamedJudge:
     raise JudgeError(f"there is no judge {mask(repr(judge))}. Name rules, local or cmd:COMMAND.")
 
 
-def _function(judge: Judge) -> NamedJudge:
+def _callable_judge(judge: Judge) -> NamedJudge:
+    """Return a judge that calls the user's function on each pair. An exception from it becomes a `JudgeError`."""
     name = f"python:{getattr(judge, '__name__', type(judge).__name__)}"
 
     def decide(pairs: Sequence[TextPair]) -> Generator[Verdict, None, None]:
+        """Yield the function's verdict on each pair."""
         for pair in pairs:
             try:
                 answer = judge(*pair)

@@ -1,4 +1,4 @@
-"""What the user's own model is asked about a pair."""
+"""The judge `cmd:COMMAND`, which asks the user's own model about each pair."""
 
 import json
 import os
@@ -26,7 +26,7 @@ Answer with one JSON object of this form, and nothing else. Copy the words that 
 
 @dataclass
 class _Opinion:
-    """Models write null for what does not apply."""
+    """The JSON object that the model answers with. Models write null for a field that does not apply."""
 
     contradicts: bool
     reason: str | None = None
@@ -35,9 +35,11 @@ class _Opinion:
 
 
 def command_judge(name: str) -> NamedJudge:
+    """Return the judge that runs the command in `name`, which is `cmd:COMMAND`, once for each pair."""
     model = ModelCommand(name)
 
     def decide(pairs: Sequence[TextPair]) -> Generator[Verdict | NonsenseError, None, None]:
+        """Yield the model's verdict on each pair, or a `NonsenseError` for an unusable answer."""
         prompts = [f"{PROMPT}{json.dumps(pair._asdict(), ensure_ascii=False)}\n" for pair in pairs]
         with closing(model.try_each(prompts, _Opinion)) as answers:
             for one in answers:

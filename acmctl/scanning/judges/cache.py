@@ -1,4 +1,4 @@
-"""Verdicts that took time or money, kept under a hash of the judge and the pair. Without them all still works."""
+"""A cache of verdicts, each under a hash of the judge and the pair. It may be deleted at any time."""
 
 import contextlib
 import hashlib
@@ -10,7 +10,7 @@ from acmctl.scanning.judges.protocol import TextPair, Verdict
 
 
 class VerdictCache:
-    """Holds nothing if `key` is None, or if its file is damaged or cannot be written."""
+    """The cached verdicts of the judge with this `key`. It stays empty if `key` is None or its file is unusable."""
 
     def __init__(self, key: str | None) -> None:
         self._key = key
@@ -24,18 +24,24 @@ class VerdictCache:
                 self._database.execute("CREATE TABLE IF NOT EXISTS verdicts (pair PRIMARY KEY, contradicts, reason)")
 
     def get(self, pair: TextPair) -> Verdict | None:
-        """Without its quotes, which were checked and then dropped."""
-        rows = self._run("SELECT contradicts, reason FROM verdicts WHERE pair = ?", pair)
+        """Return the cached verdict on the pair, without its quotes, or None if there is none."""
+        rows = self._execute("SELECT contradicts, reason FROM verdicts WHERE pair = ?", pair)
         return next((Verdict(bool(contradicts), reason) for contradicts, reason in rows), None)
 
     def put(self, pair: TextPair, verdict: Verdict) -> None:
-        self._run("REPLACE INTO verdicts VALUES (?, ?, ?)", pair, verdict.contradicts, verdict.reason)
+        """Store the verdict on the pair. Its quotes and the pair's text are not stored."""
+        self._execute("REPLACE INTO verdicts VALUES (?, ?, ?)", pair, verdict.contradicts, verdict.reason)
 
     def close(self) -> None:
+        """Close the cache's database."""
         if self._database:
             self._database.close()
 
-    def _run(self, statement: str, pair: TextPair, *values: object) -> list[tuple[int, str]]:
+    def _execute(self, statement: str, pair: TextPair, *values: object) -> list[tuple[int, str]]:
+        """Run an SQL statement with the pair's hash and the values as parameters.
+
+        Return its rows, or none if it fails.
+        """
         if self._database:
             key = hashlib.sha256(json.dumps([self._key, *pair]).encode()).digest()
             with contextlib.suppress(sqlite3.Error):

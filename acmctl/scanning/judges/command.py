@@ -1,4 +1,4 @@
-"""The user's own model, behind a command: a prompt on stdin, JSON on stdout."""
+"""Runs the user's own model through a command that reads a prompt on stdin and prints JSON."""
 
 import contextlib
 import json
@@ -22,15 +22,15 @@ from acmctl.scanning.judges.mentions import escape_mentions, restore_mentions
 from acmctl.scanning.judges.protocol import JudgeError, NonsenseError
 
 PREFIX = "cmd:"
-_TIMEOUT = "ACMCTL_JUDGE_TIMEOUT"
-_AT_ONCE = 4
-_MOST_READ = 100_000  # bytes, from the end of what it printed
-_WAY_OUT = "Try the command by itself, or name another judge."
+_TIMEOUT_VARIABLE = "ACMCTL_JUDGE_TIMEOUT"
+_PARALLEL_PROCESSES = 4
+_MAX_OUTPUT_BYTES = 100_000  # bytes, from the end of what it printed
+_DEFAULT_ADVICE = "Try the command by itself, or name another judge."
 T = TypeVar("T")
 
 
 class ModelCommand:
-    """`name` is `cmd:COMMAND`. The command is split as a shell would split it, and run without one."""
+    """A model behind the command in `name`, which is `cmd:COMMAND`. It is split as by a shell, and run without one."""
 
     def __init__(self, name: str) -> None:
         try:
@@ -43,19 +43,19 @@ class ModelCommand:
             raise JudgeError(f"the judge's program {words[0]!r} is missing or not executable. Check its name and PATH.")
         self.name = PREFIX + Path(program).name
         # It runs in an empty folder, so a script or settings file that it names needs its whole path.
-        self.arguments = [str(Path(program).absolute()), *map(_absolute, words[1:])]
-        self._timeout = _timeout()
+        self.arguments = [str(Path(program).absolute()), *map(_absolute_if_file, words[1:])]
+        self._timeout = _timeout_seconds()
         self._running: set[subprocess.Popen[bytes]] = set()
 
     def ask(self, prompt: str, shape: type[T]) -> T:
-        """The last JSON object that the model prints, as a `shape`: a dataclass or a msgspec Struct.
+        """Return the last JSON object that the model prints for the prompt, as a `shape` (a dataclass or Struct).
 
         The caller masks the secrets in users' text and quotes that text in the prompt as JSON.
         """
         return next(self.ask_each([prompt], shape))
 
     def ask_each(self, prompts: Sequence[str], shape: type[T]) -> Iterator[T]:
-        """The answers in order, up to the first that is nonsense."""
+        """Yield the model's answer to each prompt, in order. Raise `NonsenseError` at the first unusable one."""
         with contextlib.closing(self.try_each(prompts, shape)) as answers:
             for answer in answers:
                 if isinstance(answer, NonsenseError):
@@ -63,23 +63,30 @@ class ModelCommand:
                 yield answer
 
     def try_each(self, prompts: Sequence[str], shape: type[T]) -> Generator[T | NonsenseError, None, None]:
-        """The answers in order, each from a process of its own, so that no prompt can sway another's."""
-        yield from (self._try(prompt, shape) for prompt in prompts[:1])  # a broken command fails once, not four times
-        pool = ThreadPoolExecutor(_AT_ONCE)
-        answers = [pool.submit(self._try, prompt, shape) for prompt in prompts[1:]]
+        """Yield the answer to each prompt in order, or a `NonsenseError` in place of an unusable one.
+
+        Each prompt gets a process of its own, so that none can influence the answer to another.
+        """
+        yield from (
+            self._answer_or_error(prompt, shape) for prompt in prompts[:1]
+        )  # a broken command fails once, not four times
+        pool = ThreadPoolExecutor(_PARALLEL_PROCESSES)
+        answers = [pool.submit(self._answer_or_error, prompt, shape) for prompt in prompts[1:]]
         try:
             yield from (answer.result() for answer in answers)
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
             while unfinished := [answer for answer in answers if not answer.done()]:
                 for process in self._running.copy():
-                    _end(process)
+                    _kill(process)
                 wait(unfinished, timeout=0.05)
 
-    def failure(self, cause: str, way_out: str = _WAY_OUT) -> JudgeError:
+    def failure(self, cause: str, way_out: str = _DEFAULT_ADVICE) -> JudgeError:
+        """Return an error that names this judge, says what went wrong and gives advice."""
         return JudgeError(f"the judge {self.name} {cause}. {way_out}")
 
-    def _try(self, prompt: str, shape: type[T]) -> T | NonsenseError:
+    def _answer_or_error(self, prompt: str, shape: type[T]) -> T | NonsenseError:
+        """Run the model on one prompt. Return its answer as a `shape`, or a `NonsenseError` if it is not one."""
         printed = self._run(escape_mentions(prompt))
         cause = "with no JSON object"
         if (answer := last_object(printed)) is not None:
@@ -90,7 +97,10 @@ class ModelCommand:
         return NonsenseError(str(self.failure(f"answered {cause}: {_excerpt(printed)}")))
 
     def _run(self, prompt: str) -> str:
-        """In an empty folder, since an agent's client obeys the rules files and hooks of the one that it starts in."""
+        """Run the command on the prompt and return what it prints. Raise `JudgeError` if it fails or times out.
+
+        It runs in an empty folder, because an agent's client obeys the rules files and hooks of the folder it is in.
+        """
         with (
             tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
             tempfile.TemporaryFile() as out,
@@ -107,10 +117,10 @@ class ModelCommand:
                 try:
                     process.communicate(prompt.encode(errors="replace"), self._timeout)
                 except subprocess.TimeoutExpired:
-                    way_out = f"Set {_TIMEOUT} to more seconds if it is only slow."
+                    way_out = f"Set {_TIMEOUT_VARIABLE} to more seconds if it is only slow."
                     raise self.failure(f"gave no answer in {self._timeout:g} seconds", way_out) from None
                 finally:
-                    _end(process)
+                    _kill(process)
                     self._running.discard(process)
             if process.returncode:
                 raise self.failure(
@@ -126,21 +136,22 @@ def split_command(command: str, *, windows: bool) -> list[str]:
     return list(lexer)
 
 
-def _absolute(word: str) -> str:
-    """A bare word, such as `run`, is no file's name even if a file has it."""
+def _absolute_if_file(word: str) -> str:
+    """Return an argument as an absolute path if it names a file. A bare word such as `run` is never taken for one."""
     return os.path.abspath(word) if re.search(r"[./\\]", word) and os.path.isfile(word) else word  # noqa: PTH100, PTH113
 
 
-def _timeout() -> float:
-    given = os.environ.get(_TIMEOUT) or "120"
+def _timeout_seconds() -> float:
+    """Return the seconds that one answer may take, from the environment. Raise `JudgeError` for a bad value."""
+    given = os.environ.get(_TIMEOUT_VARIABLE) or "120"
     with contextlib.suppress(ValueError):
         if 0 < float(given) <= 86_400:
             return float(given)
-    raise JudgeError(f"{_TIMEOUT} is {given!r}. Set it to a number of seconds, up to 86400.")
+    raise JudgeError(f"{_TIMEOUT_VARIABLE} is {given!r}. Set it to a number of seconds, up to 86400.")
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
-    """With what it started."""
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """Kill the process if it is still running, and except on Windows the processes that it started."""
     if process.poll() is not None:
         return
     with contextlib.suppress(OSError):
@@ -151,11 +162,13 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 
 
 def _tail(file: IO[bytes]) -> str:
-    file.seek(max(0, file.seek(0, os.SEEK_END) - _MOST_READ))
-    return file.read(_MOST_READ).decode(errors="replace").strip()
+    """Return the text at the end of a file of captured output."""
+    file.seek(max(0, file.seek(0, os.SEEK_END) - _MAX_OUTPUT_BYTES))
+    return file.read(_MAX_OUTPUT_BYTES).decode(errors="replace").strip()
 
 
 def _excerpt(printed: str) -> str:
+    """Return the end of a command's output for an error message: quoted, on one line, and with secrets masked."""
     return repr(" ".join(mask(printed).split())[-300:]) if printed else "it printed nothing"
 
 

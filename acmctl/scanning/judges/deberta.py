@@ -18,6 +18,8 @@ _WORDS = "deberta.embeddings.word_embeddings.weight"
 
 
 class Deberta:
+    """The forward pass of a DeBERTa-v3-base classifier with the given weights."""
+
     def __init__(self, weights: Mapping[str, Tensor]) -> None:
         self._words = weights[_WORDS]  # half of all weights, and few rows are ever read, so they stay in 16 bits
         self._weights = {name: weights[name].astype(np.float32) for name in weights if name != _WORDS}
@@ -28,34 +30,42 @@ class Deberta:
         }
 
     def classify(self, texts: Sequence[Sequence[int]]) -> Tensor:
-        """The probability of each label, for each list of token ids. They are laid end to end, so none is padded."""
+        """Return the probability of each label for each list of token ids. The lists are joined, so none is padded."""
         starts = list(accumulate(map(len, texts), initial=0))
         states = self._norm("deberta.embeddings", self._words[np.concatenate(texts)].astype(np.float32))
         for layer, distances in self._distances.items():
             each = np.split(self._project(layer, states), starts[1:-1], axis=2)
             heard = np.concatenate([_attend(text, distances) for text in each])
-            states = self._add(f"{layer}.attention.output", states, heard)
-            states = self._add(f"{layer}.output", states, _gelu(self._linear(f"{layer}.intermediate.dense", states)))
+            states = self._add_and_norm(f"{layer}.attention.output", states, heard)
+            states = self._add_and_norm(
+                f"{layer}.output", states, _gelu(self._linear(f"{layer}.intermediate.dense", states))
+            )
         return _softmax(self._linear("classifier", _gelu(self._linear("pooler.dense", states[starts[:-1]]))))
 
     def _project(self, layer: str, states: Tensor) -> Tensor:
-        """Queries, keys and values, each by head and token."""
+        """Return a layer's attention queries, keys and values for the states, each indexed by head and token."""
         parts = [self._linear(f"{layer}.attention.self.{part}_proj", states) for part in ("query", "key", "value")]
         return np.stack(parts).reshape(3, len(states), _HEADS, -1).swapaxes(1, 2)
 
-    def _add(self, name: str, states: Tensor, change: Tensor) -> Tensor:
+    def _add_and_norm(self, name: str, states: Tensor, change: Tensor) -> Tensor:
+        """Return the states plus a linear projection of `change`, normalized. This is a residual connection."""
         return self._norm(name, states + self._linear(f"{name}.dense", change))
 
     def _linear(self, name: str, states: Tensor) -> Tensor:
+        """Return the states passed through the linear layer of that name."""
         return np.asarray(states @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"])
 
     def _norm(self, name: str, states: Tensor) -> Tensor:
+        """Return the states passed through the layer normalization of that name."""
         scaled = (states - states.mean(-1, keepdims=True)) / np.sqrt(states.var(-1, keepdims=True) + 1e-7)
         return np.asarray(scaled * self._weights[f"{name}.LayerNorm.weight"] + self._weights[f"{name}.LayerNorm.bias"])
 
 
 def _attend(text: Tensor, distances: Tensor) -> Tensor:
-    """A token's score for another sums three products: word by word, word by distance, and distance by word."""
+    """Return the self-attention output for one text, given its projections and those of the relative distances.
+
+    A token's score for another sums three products: word by word, word by distance, and distance by word.
+    """
     queries, keys, values = text
     length, width = queries.shape[1:]
     rows, columns = np.ogrid[:length, :length]
@@ -68,16 +78,18 @@ def _attend(text: Tensor, distances: Tensor) -> Tensor:
 
 
 def _bucket(distance: Tensor) -> Tensor:
-    """Near distances have a bucket each, and far ones share theirs on a log scale."""
+    """Return the embedding index for each distance between tokens. Far distances share indexes, on a log scale."""
     exact = _SPAN // 2
     far = np.ceil(np.log(np.maximum(abs(distance), exact) / exact) / np.log(_FARTHEST / exact) * (exact - 1)) + exact
     return np.asarray(_SPAN + np.where(abs(distance) <= exact, distance, np.sign(distance) * far), dtype=int)
 
 
 def _gelu(x: Tensor) -> Tensor:
+    """Return the GELU activation of each value, by its tanh approximation."""
     return np.asarray(0.5 * x * (1 + np.tanh(0.7978845608 * x * (1 + 0.044715 * x * x))))
 
 
 def _softmax(scores: Tensor) -> Tensor:
+    """Return the scores as probabilities along the last axis."""
     powers = np.exp(scores - scores.max(-1, keepdims=True))
     return np.asarray(powers / powers.sum(-1, keepdims=True))

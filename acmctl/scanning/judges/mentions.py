@@ -22,7 +22,7 @@ def escape_mentions(prompt: str) -> str:
 
 
 def restore_mentions(answer: object, prompt: str) -> object:
-    """Return a decoded JSON answer without the escapes of ours that the model copied letter by letter."""
+    """Return a decoded JSON answer with the escapes of `escape_mentions` undone, where the model copied them."""
     match answer:
         case dict():
             return {key: restore_mentions(value, prompt) for key, value in answer.items()}
@@ -36,4 +36,5 @@ def restore_mentions(answer: object, prompt: str) -> object:
 
 
 def _escape(character: str) -> str:
+    """Return the JSON escape for a character."""
     return f"\\u{ord(character):04x}"

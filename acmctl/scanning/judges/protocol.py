@@ -12,7 +12,10 @@ class JudgeError(AcmError):
 
 
 class NonsenseError(JudgeError):
-    """One answer is of no use. The next may be sound, since a memory's own text can be the cause."""
+    """The judge's answer for one pair is unusable.
+
+    It may still answer others, since that pair's text can be the cause.
+    """
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Judge(Protocol):
 
 
 class TextPair(NamedTuple):
+    """The texts of two statements that a judge is asked about."""
+
     older: str
     newer: str
 
@@ -43,9 +48,9 @@ class NamedJudge:
     name: str
     """`rules`, `local`, `cmd:PROGRAM` or `python:FUNCTION`. Fit to store and show: it has no command's arguments."""
     decide: Callable[[Sequence[TextPair]], Generator[Verdict | NonsenseError, None, None]]
-    """An answer for each pair, in order."""
+    """Takes pairs, and yields an answer for each in order."""
     cache_key: str | None = None
-    """All that its verdicts depend on beside the pair. None if they are not cached."""
+    """A text that changes whenever the judge's verdicts might. None if its verdicts are not cached."""
     by_meaning: bool = True
     """False if it only compares words, so that pairs which share none are not worth picking."""
     reach: int = 5
@@ -54,6 +59,6 @@ class NamedJudge:
     """False if it is never asked about a statement of a rules file."""
 
 
-def stands_in(quote: str, source: str) -> bool:
-    """True if `source` holds the words of `quote`, whatever their case and spacing."""
+def is_quoted_from(quote: str, source: str) -> bool:
+    """Return True if `source` contains `quote`, ignoring case and spacing."""
     return " ".join(quote.casefold().split()) in " ".join(source.casefold().split())

@@ -6,18 +6,18 @@ from contextlib import closing
 from acmctl.base.secrets import mask
 from acmctl.base.units import plural
 from acmctl.scanning.judges.cache import VerdictCache
-from acmctl.scanning.judges.protocol import JudgeError, NamedJudge, NonsenseError, TextPair, Verdict, stands_in
+from acmctl.scanning.judges.protocol import JudgeError, NamedJudge, NonsenseError, TextPair, Verdict, is_quoted_from
 
 OnProgress = Callable[[int, int], None]
-"""Is told how many pairs are done, and of how many."""
+"""A callback that takes the number of pairs done and the number of pairs in all."""
 
-LONGEST = 4000  # characters of a statement that a judge sees
+_LONGEST_STATEMENT = 4000  # characters of a statement that a judge sees
 _LONGEST_REASON = 200
-_PATIENCE = 20  # nonsense answers in a row; one memory is seldom in so many pairs
+_MAX_NONSENSE_IN_A_ROW = 20  # nonsense answers in a row; one memory is seldom in so many pairs
 
 
 def verdicts(judge: NamedJudge, pairs: Iterable[TextPair], progress: OnProgress | None = None) -> Iterator[Verdict]:
-    """A verdict for each pair, in order. At the first without a sound one it raises `JudgeError`; those before hold."""
+    """Yield the judge's verdict on each pair, in order. Raise `JudgeError` at the first unusable answer."""
     with closing(_answers(judge, pairs, progress)) as answers:
         for answer in answers:
             if isinstance(answer, NonsenseError):
@@ -25,12 +25,12 @@ def verdicts(judge: NamedJudge, pairs: Iterable[TextPair], progress: OnProgress 
             yield answer
 
 
-def sound_verdicts(
+def usable_verdicts(
     judge: NamedJudge, pairs: Iterable[TextPair], progress: OnProgress | None = None
 ) -> Iterator[tuple[int, Verdict]]:
-    """Each sound verdict, with its pair's index. Nonsense costs only its own pair, and raises `JudgeError` at the end.
+    """Yield each usable verdict with its pair's index, and raise `JudgeError` at the end if any was unusable.
 
-    So a memory that talks the judge out of answering hides no other finding.
+    So a memory whose text keeps the judge from answering hides no other finding.
     """
     faults: list[NonsenseError] = []
     last_sound = -1
@@ -41,8 +41,10 @@ def sound_verdicts(
                 yield index, answer
                 continue
             faults.append(answer)
-            if index - last_sound >= _PATIENCE:
-                raise JudgeError(f"{answer} It was not asked again after {_PATIENCE} such answers in a row.")
+            if index - last_sound >= _MAX_NONSENSE_IN_A_ROW:
+                raise JudgeError(
+                    f"{answer} It was not asked again after {_MAX_NONSENSE_IN_A_ROW} such answers in a row."
+                )
     if faults:
         raise JudgeError(f"{faults[0]} This left {plural(len(faults), 'pair')} without a verdict.")
 
@@ -50,8 +52,9 @@ def sound_verdicts(
 def _answers(
     judge: NamedJudge, pairs: Iterable[TextPair], progress: OnProgress | None
 ) -> Generator[Verdict | NonsenseError, None, None]:
+    """Yield a verdict or a `NonsenseError` for each pair, from the cache or else from the judge. Secrets are masked."""
     pairs = list(pairs)
-    seen = {text: _cleaned(text, LONGEST) for text in {text for pair in pairs for text in pair}}
+    seen = {text: _masked_and_cut(text, _LONGEST_STATEMENT) for text in {text for pair in pairs for text in pair}}
     masked = [TextPair(seen[older], seen[newer]) for older, newer in pairs]
     with closing(VerdictCache(judge.cache_key)) as cache:
         known: dict[TextPair, Verdict | NonsenseError | None] = {pair: cache.get(pair) for pair in masked}
@@ -72,19 +75,25 @@ def _answers(
 
 
 def _checked(answer: object, pair: TextPair, name: str) -> Verdict | NonsenseError:
+    """Return the judge's answer as a clean verdict, or a `NonsenseError` if it is none or its quotes are made up."""
     match answer:
         case NonsenseError() | Verdict(False, "", "", ""):
             return answer
         case Verdict(False, str(reason)):
-            return Verdict(False, _cleaned(reason, _LONGEST_REASON))
+            return Verdict(False, _masked_and_cut(reason, _LONGEST_REASON))
         case Verdict(True, str(reason), str(older), str(newer)):
-            if stands_in(older, pair.older) and stands_in(newer, pair.newer):
-                return Verdict(True, _cleaned(reason, _LONGEST_REASON), older, newer)
-            made_up = _cleaned(newer if stands_in(older, pair.older) else older, _LONGEST_REASON)
+            if is_quoted_from(older, pair.older) and is_quoted_from(newer, pair.newer):
+                return Verdict(True, _masked_and_cut(reason, _LONGEST_REASON), older, newer)
+            made_up = _masked_and_cut(newer if is_quoted_from(older, pair.older) else older, _LONGEST_REASON)
             return NonsenseError(f"the judge {name} quoted {made_up!r}, which its memory does not say.")
-    return NonsenseError(f"the judge {name} returned {_cleaned(repr(answer), 80)}. Return True, False or a Verdict.")
+    return NonsenseError(
+        f"the judge {name} returned {_masked_and_cut(repr(answer), 80)}. Return True, False or a Verdict."
+    )
 
 
-def _cleaned(text: str, longest: int) -> str:
-    """Masked before it is cut, since half a secret would not be known for one."""
+def _masked_and_cut(text: str, longest: int) -> str:
+    """Return the text with secrets masked, cut to `longest` characters.
+
+    Masking comes first, to see each secret whole.
+    """
     return mask(text)[:longest].encode(errors="replace").decode()

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from acmctl.scanning.judges.protocol import TextPair, stands_in
+from acmctl.scanning.judges.protocol import TextPair, is_quoted_from
 from acmctl.scanning.judges.rules import decide
 
 
@@ -95,5 +95,5 @@ _TEXTS = st.lists(_WORDS | st.text(max_size=4), max_size=8).map(lambda words: " 
 def test_its_quotes_stand_in_the_statements(older, newer):
     verdict = judge(f"{older}. Use npm.", f"{newer}.\n Use  pnpm.")
     assert verdict.contradicts
-    assert stands_in(verdict.older_quote, f"{older}. Use npm.")
-    assert stands_in(verdict.newer_quote, f"{newer}. Use pnpm.")
+    assert is_quoted_from(verdict.older_quote, f"{older}. Use npm.")
+    assert is_quoted_from(verdict.newer_quote, f"{newer}. Use pnpm.")
