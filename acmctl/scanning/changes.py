@@ -11,8 +11,9 @@ from pathlib import Path
 from acmctl.base import git
 from acmctl.base.errors import AcmError
 from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.history import GIT_TIMEOUT, PROSE_SUFFIXES
-from acmctl.scanning.checkout.mentions import LONGEST_LINE
+from acmctl.scanning.checkout.file_kinds import is_code
+from acmctl.scanning.checkout.history import GIT_TIMEOUT
+from acmctl.scanning.checkout.scanned_line import LONGEST_LINE
 from acmctl.scanning.checkout.tree import CheckoutTree
 from acmctl.scanning.diffs import FileDiff, read_patch
 from acmctl.scanning.lost_names import LostNames
@@ -117,7 +118,7 @@ class Changes:
     @cached_property
     def _removed_prose(self) -> set[str]:
         """The lines that the changes removed from prose files."""
-        return {row for diff in self._diffs if diff.old_path.lower().endswith(PROSE_SUFFIXES) for row in diff.removed}
+        return {row for diff in self._diffs if not is_code(diff.old_path) for row in diff.removed}
 
     def _diff(self, commit: str) -> list[FileDiff]:
         """Return each file's difference between the commit and the working tree."""

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from datetime import UTC, datetime
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -11,12 +10,11 @@ from acmctl.base.secrets import mask
 from acmctl.scanning.judges import resolve_judge
 from acmctl.scanning.judges.protocol import NamedJudge, TextPair, Verdict
 from acmctl.scanning.judges.verdicts import OnProgress, usable_verdicts
-from acmctl.scanning.memories import Memory
+from acmctl.scanning.memories import Memory, by_date
 from acmctl.scanning.pairs import pick_pairs
 from acmctl.scanning.rules_files import is_rules_file
 from acmctl.signals.rules import announces_bans, announces_rules, opens_firmly, rule_key
 
-_UNDATED = datetime.min.replace(tzinfo=UTC)
 _MAX_QUOTE_LENGTH = 140  # characters of a statement
 
 
@@ -73,12 +71,12 @@ def questions_for(
     places: dict[tuple[Hashable, str], list[Memory]] = defaultdict(list)
     sections = {(memory.file, memory.context) for group in groups for memory in group}
     for number, group in enumerate(groups):
-        for memory in sorted(group, key=lambda memory: memory.at or _UNDATED):
+        for memory in sorted(group, key=by_date):
             if judge.reads_rules_files or not _is_rule(memory):
                 places[(number, memory.audience), rule_key(_standalone_text(memory))].append(memory)
     said = sorted(
         ((scope, _latest_copies(copies)) for (scope, _), copies in places.items()),
-        key=lambda item: item[1][0].at or _UNDATED,
+        key=lambda item: by_date(item[1][0]),
     )
     picked = pick_pairs([_standalone_text(copies[0]) for _, copies in said], [scope for scope, _ in said], judge, warn)
     pairs = [_pair_to_compare(said[one][1], said[other][1]) for one, other in picked]

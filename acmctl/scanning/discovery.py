@@ -72,18 +72,20 @@ class Discovery:
             elif is_export(given):
                 self.stores[display_path(path)] = read_export(path, display_path(path))
             else:
-                project = self._project_for(path.parent)
-                relative = Path(os.path.relpath(path, project.root)).as_posix()
-                if is_task_file(relative):
-                    self._read_task_file(path, project)
-                    return
-                place = place_of(relative)
-                client, folder = place or ("claude" if is_notes_folder(path.parent) else "", "")
-                self._read_with_imports(
-                    path, project, path.parent if not project.is_checkout else project.root, client, folder
-                )
+                self._add_file(path)
         except AcmError as error:
             self.errors.append(str(error))
+
+    def _add_file(self, path: Path) -> None:
+        """Add a file that the user named, and its imports, even if no client would load it from there."""
+        project = self._project_for(path.parent)
+        relative = _from_root(path, project.root)
+        if is_task_file(relative):
+            self._read_task_file(path, project)
+            return
+        client, folder = place_of(relative) or ("claude" if is_notes_folder(path.parent) else "", "")
+        within = project.root if project.is_checkout else path.parent
+        self._read_with_imports(path, project, within, client, folder)
 
     def _project_for(self, folder: Path) -> Project:
         """Return the project that the memory in the folder is about, and register it if it is new."""
@@ -94,11 +96,9 @@ class Discovery:
         root = checkout_root(folder)
         if root is None and is_notes_folder(folder) and not any(map(place_of, os.listdir(folder))):  # noqa: PTH208
             return self.projects.setdefault(folder, Project(folder, is_checkout=False))
-        inside = next(
-            (parent.parent for parent in (folder, *folder.parents[:2]) if parent.name in CLIENT_FOLDERS - {"rules"}),
-            folder,
-        )
-        root = root or inside
+        # Without git, the project is the folder that holds a client's folder such as `.claude`, or else this one.
+        of_a_client = (one for one in (folder, *folder.parents[:2]) if one.name in CLIENT_FOLDERS - {"rules"})
+        root = root or next((one.parent for one in of_a_client), folder)
         return self.projects.setdefault(root, Project(root))
 
     def _add_folder(self, folder: Path) -> None:
@@ -108,18 +108,17 @@ class Discovery:
             self._add_notes(folder, project)
         exclusions, before, task_files = Exclusions(project.root, self.excluded(project.root)), set(project.files), []
         for path in self._walk(folder, project.root, exclusions):
-            relative = Path(os.path.relpath(path, project.root)).as_posix()
+            relative = _from_root(path, project.root)
             if exclusions.excludes_file(path):
                 continue
             if is_task_file(relative):
                 task_files.append(path)
             elif place := place_of(relative):
-                self._read_or_warn(path, project, project.root, *place)
+                with self._warning_on_error():
+                    self._read_with_imports(path, project, project.root, *place)
         for path in task_files:  # last, since one that a rules file imports counts as rules
-            try:
+            with self._warning_on_error():
                 self._read_task_file(path, project)
-            except AcmError as error:
-                self.warnings.append(f"{error} It was left out.")
         for path in filter(exclusions.excludes_file, set(project.files) - before):  # reached by an import or a link
             del project.files[path]
 
@@ -152,11 +151,10 @@ class Discovery:
             for path in (path for path in below if path not in ignored and not os.path.lexists(path / ".git")):
                 if not path.is_symlink():
                     folders.append(path.name)
-                elif holds_rules(Path(os.path.relpath(path, root)).as_posix()):  # as a client follows it
+                elif holds_rules(_from_root(path, root)):  # as a client follows it
                     if not (real := path.resolve()).is_relative_to(root):
-                        self.warnings.append(
-                            f"{display_path(path)} leads out of {root}, and was not read. Name its files to include them."
-                        )
+                        problem = f"{display_path(path)} leads out of {root}, and was not read."
+                        self.warnings.append(f"{problem} Name its files to include them.")
                     elif real not in followed and not here.resolve().is_relative_to(real):
                         followed.add(real)
                         folders.append(path.name)
@@ -164,14 +162,14 @@ class Discovery:
     def _add_notes(self, folder: Path, project: Project) -> None:
         """Add every Markdown file in a folder of an agent's notes to the project."""
         for path in sorted(folder.glob("*.md")):
-            self._read_or_warn(path, project, folder, "claude", "")
+            with self._warning_on_error():
+                self._read_with_imports(path, project, folder, "claude", "")
 
-    def _read_or_warn(
-        self, path: Path, project: Project, within: Path, client: str, folder: str, chain: tuple[MemoryFile, ...] = ()
-    ) -> None:
-        """Add a file as `_read_with_imports` does. If it cannot be read, record a warning and do not raise."""
+    @contextlib.contextmanager
+    def _warning_on_error(self) -> Iterator[None]:
+        """Turn a failure to read a file inside the `with` block into a warning, so that the scan goes on."""
         try:
-            self._read_with_imports(path, project, within, client, folder, chain)
+            yield
         except AcmError as error:
             self.warnings.append(f"{error} It was left out.")
 
@@ -205,7 +203,8 @@ class Discovery:
             elif len(chain) > max_import_depth(client):
                 self.warnings.append(f"{where} is {len(chain)} imports deep, which its client does not follow.")
             else:
-                self._read_or_warn(target, project, within, client, folder, chain)
+                with self._warning_on_error():
+                    self._read_with_imports(target, project, within, client, folder, chain)
 
 
 def imports_of(path: Path) -> tuple[list[MemoryFile], list[str]]:
@@ -241,6 +240,11 @@ def display_path(path: Path) -> str:
     here = Path.cwd().resolve()
     near = path.is_relative_to(checkout_root(here) or here)
     return Path(os.path.relpath(path, here) if near else path).as_posix()
+
+
+def _from_root(path: Path, root: Path) -> str:
+    """Return the path relative to a project's root, with forward slashes."""
+    return Path(os.path.relpath(path, root)).as_posix()
 
 
 def _resolved_within(path: Path, within: Path) -> Path:

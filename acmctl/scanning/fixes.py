@@ -9,6 +9,7 @@ from typing import NamedTuple
 from acmctl.base.files import write_files
 from acmctl.base.findings import Finding
 from acmctl.base.secrets import mask
+from acmctl.scanning.checkout.wording import URL
 from acmctl.scanning.memories import MemoryFile
 from acmctl.scanning.statements import split_lines
 
@@ -63,5 +64,5 @@ def _rewrite_line(line: str, findings: Sequence[Finding]) -> tuple[str, list[Fin
         replaced.add(name := match["name"])
         return match[0].removesuffix(name) + new[name] if name else match[0]
 
-    line = re.sub(rf"\b[a-z]{{2,10}}://[^\s`)]+|(?<![\w/.-])(?:\./)?(?P<name>{names})(?![\w-]|[./]\w)", respell, line)
+    line = re.sub(rf"{URL.pattern}|(?<![\w/.-])(?:\./)?(?P<name>{names})(?![\w-]|[./]\w)", respell, line)
     return line, [one for one in findings if str(one.subject).removeprefix("./") in replaced]

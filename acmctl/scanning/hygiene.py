@@ -3,7 +3,6 @@
 import re
 from bisect import bisect_right
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from itertools import accumulate
 from typing import Literal
 
@@ -11,7 +10,7 @@ from acmctl.base.findings import Finding
 from acmctl.base.secrets import Secret, find_secrets, mask
 from acmctl.base.units import plural
 from acmctl.scanning.lines import read_lines, silenced
-from acmctl.scanning.memories import Memory, MemoryFile
+from acmctl.scanning.memories import Memory, MemoryFile, by_date
 from acmctl.scanning.statements import split_lines
 from acmctl.signals.rules import is_order, rule_key
 
@@ -21,18 +20,17 @@ MIN_DUPLICATE_WORDS = 6  # words; shorter lines recur in a file for good reasons
 _DUMMY = re.compile(r"(?i)(?<![a-z0-9])(?:dummy|fake|mock|stub)(?![a-z])")
 _TEST_CARD = re.compile(r"\d{0,11}(\d\d)\1{3}\d{0,11}")  # such as 4242 4242 4242 4242
 _LOOPBACK = re.compile(r"\blocalhost\b|\b127\.0\.0\.1\b|\[::1\]")
-_UNDATED = datetime.min.replace(tzinfo=UTC)
 
 
 def secrets_in_file(file: MemoryFile) -> Iterator[Finding]:
     """Yield a finding for each line with a secret. Comments and front matter count, since anyone can read them."""
     secrets = list(find_secrets(file.text))
-    quiet = silenced(file.text, read_lines(file.text)) if secrets else set()
+    skipped_lines = silenced(file.text, read_lines(file.text)) if secrets else set()
     starts = [0, *accumulate(map(len, split_lines(file.text)[:-1]))]
     for secret in secrets:
         line = bisect_right(starts, secret.start)
-        if line not in quiet and _is_credential(secret, file.text):
-            quiet.add(line)  # one finding for a line
+        if line not in skipped_lines and _is_credential(secret, file.text):
+            skipped_lines.add(line)  # one finding for a line
             level: Literal["error", "note"] = "note" if _is_for_localhost(secret, file.text) else "error"
             evidence = f"{mask(file.text[starts[line - 1] : secret.start]).lstrip()[-80:]}[masked]"
             yield Finding("secret", file.name, line, f"holds {secret.what}", level, evidence)
@@ -66,7 +64,7 @@ def duplicates_in_files(files: Sequence[MemoryFile]) -> Iterator[Finding]:
 def duplicates_in_store(memories: Iterable[Memory]) -> Iterator[Finding]:
     """Yield a note for each memory of a store that repeats an older one with the same owner."""
     first: dict[Hashable, Memory] = {}
-    for memory in sorted(memories, key=lambda memory: memory.at or _UNDATED):
+    for memory in sorted(memories, key=by_date):
         original = first.setdefault((memory.audience, rule_key(memory.text)), memory)
         if original is not memory:
             yield _duplicate_note(original, memory)
@@ -104,7 +102,7 @@ def _note_if_cut_off(file: MemoryFile, size: int, lines: int | None, limit: str)
 
 
 def _is_credential(secret: Secret, text: str) -> bool:
-    """Return True if a detected secret looks real, and not like an example such as `postgres:postgres@` or `my-token`."""
+    """Return True if a detected secret looks real, unlike an example such as `postgres:postgres@` or `my-token`."""
     value = text[secret.start : secret.end]
     if _DUMMY.search(value) or _TEST_CARD.fullmatch(re.sub("[ -]", "", value)):
         return False

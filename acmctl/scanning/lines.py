@@ -1,4 +1,4 @@
-"""Every line of a Markdown text that a model is shown, in prose, tables, code blocks and drawn folder trees."""
+"""Parses a Markdown text into the lines that a model is shown: prose, tables, code blocks and drawn folder trees."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -34,11 +34,11 @@ def _parser() -> "MarkdownIt":
 
 
 def read_lines(text: str) -> list[MemoryLine]:
-    """The lines that hold something, with their context. Front matter, comments and fences are left out."""
+    """Return the lines that are not blank, each with its context. Front matter, comments and fences are left out."""
     source = "\n".join(line.rstrip("\r\n") for line in split_lines(text))
     for hidden in (FRONT_MATTER, MEMORY_BLOCK):
-        source = hidden.sub(_blank, source)
-    source = _CODE_OR_COMMENT.sub(lambda match: _blank(match) if match["comment"] else match[0], source)
+        source = hidden.sub(_blanked, source)
+    source = _CODE_OR_COMMENT.sub(lambda match: _blanked(match) if match["comment"] else match[0], source)
     rows = source.split("\n")
     tokens = _parser().parse(source)
     lines: dict[int, MemoryLine] = {}
@@ -78,7 +78,10 @@ def read_lines(text: str) -> list[MemoryLine]:
 
 
 def silenced(text: str, lines: Sequence[MemoryLine]) -> set[int]:
-    """The numbers of the lines with the silencing comment. One that stands alone covers the next line or code block."""
+    """Return the numbers of the lines that an `acmctl: ignore` comment covers.
+
+    A comment on a line of its own covers the next line or code block.
+    """
     rows, numbers = split_lines(text), set()
     code = {line.number for line in lines if line.block == "code"}
     for number, row in enumerate(rows, 1):
@@ -95,12 +98,13 @@ def silenced(text: str, lines: Sequence[MemoryLine]) -> set[int]:
     return numbers
 
 
-def _blank(match: re.Match[str]) -> str:
+def _blanked(match: re.Match[str]) -> str:
+    """Return the matched text with every character but line breaks replaced by a space."""
     return re.sub(r"[^\n]", " ", match[0])
 
 
 def _tree_paths(rows: Sequence[str]) -> Iterator[tuple[int, str]]:
-    """The index and whole path of each entry, if the rows draw a tree with branches or by indenting below folders."""
+    """Yield the row index and full path of each entry, if the rows draw a folder tree by branches or indentation."""
     entries = []
     for index, row in enumerate(rows):
         branch = _BRANCH.match(row)

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 
-from acmctl.scanning.checkout.history import PROSE_SUFFIXES
+from acmctl.scanning.checkout.file_kinds import is_code
 from acmctl.scanning.checkout.tree import CheckoutTree
 from acmctl.scanning.diffs import FileDiff
+from acmctl.scanning.memories import SHELL_LANGUAGES
 
 _NAME = re.compile(r"[^\W\d]\w*(?:[-:]\w+)*")
 _WORD = re.compile(r"[^\W\d]\w*")
@@ -16,7 +17,7 @@ _LIST_NUMBER = re.compile(r"^[\s#]*\d+[.)] ")
 _MARKED_AS_NAME = re.compile(r"`[^`]+`|\*\*[^*]+\*\*|(?<!\S)\S*(?:[\d_/]|\w[.-]\w|[A-Za-z][A-Z]|--\w)\S*")
 """Text in backticks or bold, and words that are not spelt like English, such as `dry_run`."""
 _COMPOUND = re.compile(r"\w[_-]\w|[A-Za-z0-9][A-Z]")
-_SHELLS = ("", "bash", "sh", "shell", "zsh", "fish", "console", "text", "powershell", "bat", "cmd")
+_MAY_HOLD_COMMANDS = (*SHELL_LANGUAGES, "text", "fish", "bat", "cmd")
 _MANIFEST = re.compile(
     r"(?i)(?:^|/)(?:[^./]*|\.[^/]*|dockerfile[^/]*|cmakelists\.txt|requirements[^/]*|setup\.py|package\.swift)$"
     r"|\.(?:json|toml|ya?ml|xml|lock|mod|mk|gradle|kts|sbt|exs|cfg|ini|cmake|properties|gemspec|\w*proj|props)$"
@@ -34,7 +35,7 @@ class LostNames:
         for diff in diffs:
             if diff.old_path and diff.old_path != diff.new_path:
                 self._from_paths.update(_path_names(diff.old_path, checkout.root))
-            if not diff.removed or diff.old_path.lower().endswith(PROSE_SUFFIXES):
+            if not diff.removed or not is_code(diff.old_path):
                 continue
             before, after = "\n".join(diff.removed), "\n".join(diff.added)
             if _MANIFEST.search(diff.old_path):
@@ -56,7 +57,7 @@ class LostNames:
             return False
         if language is None:
             text = " ".join(_MARKED_AS_NAME.findall(text))
-        elif language not in _SHELLS:  # in a program, a plain word is most often a keyword or a variable
+        elif language not in _MAY_HOLD_COMMANDS:  # in a program, a plain word is most often a keyword or a variable
             text = " ".join(filter(_COMPOUND.search, _NAME.findall(text)))
         return bool(_normalized_names(text) & self._from_code)
 

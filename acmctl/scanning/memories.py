@@ -1,12 +1,14 @@
 """The values that memory files and store exports are parsed into, and that the checks work on."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
 Author = Literal["user", "agent"]
-_COMMAND_LANGUAGES = ("", "text", "sh", "bash", "zsh", "shell", "console", "powershell")
+_UNDATED = datetime.min.replace(tzinfo=UTC)
+SHELL_LANGUAGES = ("", "sh", "bash", "zsh", "shell", "console", "powershell")
+"""The languages of code blocks that hold shell commands. The empty one stands for a fence that names none."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class Memory:
         return self.scope, self.applies_to
 
 
+def by_date(memory: Memory) -> datetime:
+    """Return the key that sorts memories from the oldest to the newest, with undated ones first."""
+    return memory.at or _UNDATED
+
+
 @dataclass(frozen=True)
 class MemoryLine:
     """A line of a memory file that a client passes to its model."""
@@ -59,7 +66,8 @@ class MemoryLine:
     @property
     def is_sample(self) -> bool:
         """True if the line is in a block of source code or settings, and not of shell commands or a drawn tree."""
-        return self.block == "code" and not self.tree_path and self.language not in _COMMAND_LANGUAGES
+        is_source = self.language not in SHELL_LANGUAGES and self.language != "text"
+        return self.block == "code" and not self.tree_path and is_source
 
 
 @dataclass(frozen=True)

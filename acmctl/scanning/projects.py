@@ -8,8 +8,8 @@ from acmctl.base.findings import Finding
 from acmctl.scanning import hygiene
 from acmctl.scanning.changes import Changes
 from acmctl.scanning.checkout import CheckoutTree, find_stale
-from acmctl.scanning.checkout.mentions import scanned_lines
 from acmctl.scanning.checkout.paths import names_a_project_file
+from acmctl.scanning.checkout.scanned_line import scanned_lines
 from acmctl.scanning.discovery import Project
 from acmctl.scanning.memories import Memory, MemoryFile
 
@@ -24,27 +24,11 @@ def check_project(
     project: Project, checkout: CheckoutTree, changes: Changes | None, conflicts: FindConflicts
 ) -> list[Finding]:
     """Return the project's findings. With `changes`, return only those that the changes broke or brought in."""
-    files = list(project.files.values())
-    # The steps of one task may differ from the rules, and from each other, on purpose.
-    rules = [file for file in files if file.path not in project.task_files]
     if changes is None:
-        # Notes that lie apart from their project speak of files that are not at hand. Only their links can be checked.
-        found = find_stale(files if project.is_checkout else [replace(file, lines=()) for file in files], checkout)
-        found += (secret for file in files for secret in hygiene.secrets_in_file(file))
-        found += [*hygiene.oversize_files(rules), *_duplicates_and_contradictions(rules, conflicts)]
+        found = _check_everything(project, checkout, conflicts)
     else:
-        found = _newly_stale(files, checkout, changes)
-        edited = {file.name: new for file in files if (new := changes.new_lines(file))}
-        secrets = (secret for file in files if file.name in edited for secret in hygiene.secrets_in_file(file))
-        found += (secret for secret in secrets if secret.line in edited[secret.file])
-        if any(file.name in edited for file in rules):
-            found += (finding for finding in hygiene.oversize_files(rules) if finding.file in edited)
-            before = [replace(file, memories=changes.old_memories(file)) for file in rules]
-            found += set(_duplicates_and_contradictions(rules, conflicts)).difference(
-                _duplicates_and_contradictions(before, conflicts)
-            )
-    task_files = {project.files[path].name for path in project.task_files}
-    by_name = {file.name: file for file in files}
+        found = _check_changes(project, checkout, changes, conflicts)
+    by_name = {file.name: file for file in project.files.values()}
 
     def is_doubtful(finding: Finding) -> bool:
         """Return True for a stale name in an archive, or in a skill that may be about another project."""
@@ -53,9 +37,40 @@ def check_project(
         file = by_name[finding.file]
         if _ARCHIVE.search(checkout.relative(file.path) or ""):
             return True
-        return file.name in task_files and not _is_about_the_project(finding, file, checkout)
+        return file.path in project.task_files and not _is_about_the_project(finding, file, checkout)
 
     return [replace(one, level="note", replacement=None) if is_doubtful(one) else one for one in found]
+
+
+def _check_everything(project: Project, checkout: CheckoutTree, conflicts: FindConflicts) -> list[Finding]:
+    """Return the findings of every check on all of the project's memory files."""
+    files, rules = list(project.files.values()), _rules_files(project)
+    # Notes that lie apart from their project speak of files that are not at hand. Only their links can be checked.
+    found = find_stale(files if project.is_checkout else [replace(file, lines=()) for file in files], checkout)
+    found += (secret for file in files for secret in hygiene.secrets_in_file(file))
+    return [*found, *hygiene.oversize_files(rules), *_duplicates_and_contradictions(rules, conflicts)]
+
+
+def _check_changes(
+    project: Project, checkout: CheckoutTree, changes: Changes, conflicts: FindConflicts
+) -> list[Finding]:
+    """Return the findings of every check, as far as the changes caused them."""
+    files, rules = list(project.files.values()), _rules_files(project)
+    found = _newly_stale(files, checkout, changes)
+    new_lines = {file.name: numbers for file in files if (numbers := changes.new_lines(file))}
+    secrets = (secret for file in files if file.name in new_lines for secret in hygiene.secrets_in_file(file))
+    found += (secret for secret in secrets if secret.line in new_lines[secret.file])
+    if any(file.name in new_lines for file in rules):
+        found += (finding for finding in hygiene.oversize_files(rules) if finding.file in new_lines)
+        old_rules = [replace(file, memories=changes.old_memories(file)) for file in rules]
+        now = set(_duplicates_and_contradictions(rules, conflicts))
+        found += now.difference(_duplicates_and_contradictions(old_rules, conflicts))
+    return found
+
+
+def _rules_files(project: Project) -> list[MemoryFile]:
+    """Return the project's files except skills, commands and agents, which may differ from the rules on purpose."""
+    return [file for file in project.files.values() if file.path not in project.task_files]
 
 
 def _is_about_the_project(finding: Finding, file: MemoryFile, checkout: CheckoutTree) -> bool:
@@ -63,11 +78,11 @@ def _is_about_the_project(finding: Finding, file: MemoryFile, checkout: Checkout
     if any(link.line == finding.line for link in file.links):
         return bool(finding.cause)  # a skill often shows a link that the agent is to write
     subject = str(finding.subject)
-    passage = next((one for one in scanned_lines(file, checkout) if one.line.number == finding.line), None)
-    if passage and passage.gives_as_example(subject):
+    line = next((one for one in scanned_lines(file, checkout) if one.parsed.number == finding.line), None)
+    if line and line.gives_as_example(subject):
         return False
     # Samples and instructions make up short names, and the project may have had the same.
-    if "/" not in subject and (_FILE_NAME.fullmatch(subject) or (passage and passage.line.is_sample)):
+    if "/" not in subject and (_FILE_NAME.fullmatch(subject) or (line and line.parsed.is_sample)):
         return False
     # Skills are copied between projects. One that names none of this project's files teaches some other tool.
     return "/skills/" not in f"/{checkout.relative(file.path)}" or names_a_project_file(file, checkout)

@@ -67,14 +67,14 @@ def find_rules(text: str, path: Path = Path()) -> list[FileRule]:
     return list(rules.values())
 
 
-def _entries_in(item: Statement, memory: bool, earlier: dict[str, FileRule]) -> Iterator[tuple[str, str, EntryKind]]:
+def _entries_in(item: Statement, in_notes: bool, earlier: dict[str, FileRule]) -> Iterator[tuple[str, str, EntryKind]]:
     """Yield the key, value and kind of each ledger entry that one paragraph or list item gives.
 
-    `memory` is True in an agent's notes. `earlier` holds the file's rules so far. A statement that gives one of their
+    `in_notes` is True in an agent's notes. `earlier` holds the file's rules so far. A statement that gives one of their
     topics a second value is kept under a key made from its text.
     """
     words, lead = plain(item.text), plain(item.lead)
-    if len(words.split()) < 2 or _BOILERPLATE.match(words) or (memory and is_index_line(item)):
+    if len(words.split()) < 2 or _BOILERPLATE.match(words) or (in_notes and is_index_line(item)):
         return
     if words.endswith(":") and not (len(words) >= LONG_LEAD and is_firm(words)):
         return
@@ -82,16 +82,16 @@ def _entries_in(item: Statement, memory: bool, earlier: dict[str, FileRule]) -> 
     sentences = [] if forbidden or _CONDITION.match(lead or item.heading) else re.split(r"(?<=[^.][.!]) ", words)
     topics = [topic for sentence in sentences for topic in find_topics(sentence)]
     new = [topic for topic in topics if topic.key not in earlier or earlier[topic.key].value == topic.value]
-    yield from ((topic.key, topic.value, "fact" if memory else topic.kind) for topic in new)
+    yield from ((topic.key, topic.value, "fact" if in_notes else topic.kind) for topic in new)
     if len(sentences) == 1 and any(topic.whole for topic in new):
         return
     ordered = is_order(words)
     standalone = not item.listed or opens_firmly(words)
     introduced = forbidden or _CONDITION.match(lead) or (not standalone and len(lead) < LONG_LEAD)
-    heading = "" if memory and has_memory_title(f"# {item.heading}") else item.heading
+    heading = "" if in_notes and has_memory_title(f"# {item.heading}") else item.heading
     context = (introduced and lead.rstrip(":")) or heading
     value = f"{context}: {item.text}" if context else item.text
-    if memory:
+    if in_notes:
         yield rule_key(value, "note."), value, "lesson" if ordered or _LESSON.search(item.heading) else "fact"
     elif ordered or topics or (item.listed and announces_rules(f"{item.heading} {lead}")):
         yield rule_key(value), value, written_kind(words)

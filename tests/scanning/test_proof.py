@@ -8,7 +8,7 @@ import pytest
 
 from acmctl import scan
 from acmctl.base.git import decode
-from acmctl.scanning.checkout import CheckoutTree, MemoryPassage
+from acmctl.scanning.checkout import CheckoutTree, ScannedLine
 from acmctl.scanning.memories import MemoryLine
 from tests.scanning.repositories import commit, git, moved, write
 
@@ -82,10 +82,10 @@ def test_any_claim_can_be_traced_to_the_commit_that_ended_it():
     commit({"port": "81"})
     cause = head()
     commit({"port": "82"})
-    passage = MemoryPassage(MemoryLine(1, "Listen on 80, or 81."), "AGENTS.md", 0, "AGENTS.md")
+    line = ScannedLine(MemoryLine(1, "Listen on 80, or 81."), "AGENTS.md", 0, "AGENTS.md")
     checkout = CheckoutTree(Path())
-    assert passage.commit_that_outdated("80", checkout, lambda tree: tree.text("port") == "80", "port").id == cause
-    assert passage.commit_that_outdated("81", checkout, lambda tree: tree.text("port") == "81", "port") is None
+    assert line.commit_that_outdated("80", checkout, lambda tree: tree.text("port") == "80", ["port"]).id == cause
+    assert line.commit_that_outdated("81", checkout, lambda tree: tree.text("port") == "81", ["port"]) is None
 
 
 @pytest.mark.parametrize("listing", ["function Tag({ isOpen }) {", "const Tag = ({ isOpen }) => {"])

@@ -29,7 +29,10 @@ def test_a_word_is_absent_only_if_no_text_holds_it_even_overlapping_another(word
 def test_only_a_whole_word_in_code_or_a_name_is_not_lacking(acmctl):
     commit({"a.py": "first_one second_one\nlong_third_one", "in_name.py": "", "a.md": "in_prose", "a.bin": "\0in_data"})
     lacking = {"third_one", "First_one", "in_prose", "in_data"}
-    assert CheckoutTree(Path()).missing_words({"first_one", "second_one", "long_third_one", "in_name", *lacking}) == lacking
+    assert (
+        CheckoutTree(Path()).missing_words({"first_one", "second_one", "long_third_one", "in_name", *lacking})
+        == lacking
+    )
 
 
 @pytest.mark.parametrize("start", ["HEAD", "HEAD^1", "HEAD^2"])

@@ -8,18 +8,17 @@ from functools import partial
 
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import canonical_name
-from acmctl.scanning.checkout.history import PROSE_SUFFIXES, is_test
-from acmctl.scanning.checkout.literals import missing_substrings
+from acmctl.scanning.checkout.file_kinds import is_program, is_test
 from acmctl.scanning.checkout.manifests import Manifests, declares
-from acmctl.scanning.checkout.mentions import MemoryPassage
 from acmctl.scanning.checkout.past_code import PastCode
+from acmctl.scanning.checkout.scanned_line import ScannedLine
 from acmctl.scanning.checkout.tree import CheckoutTree
 
 _NAME = re.compile(r"(?<![\w./@-])@?[A-Za-z][\w-]{2,}(?:[./][\w-]+)*+(?!'s)")
 _MIGRATION = re.compile(r"(?i)migrat\w+ (?:\w+ ){0,4}from")
 
 
-def dropped_dependencies(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[Finding]:
+def dropped_dependencies(lines: Sequence[ScannedLine], manifests: Manifests) -> Iterator[Finding]:
     """Yield an error for each package in the lines that is no longer a dependency.
 
     A line is checked against the manifests of the nearest folder, at or above its file, that has any.
@@ -27,46 +26,46 @@ def dropped_dependencies(passages: Sequence[MemoryPassage], manifests: Manifests
     by_folder: defaultdict[str, list[str]] = defaultdict(list)
     for path in manifests.paths:
         by_folder[posixpath.dirname(path)].append(path)
-    mentions: defaultdict[str, list[tuple[MemoryPassage, str]]] = defaultdict(list)
-    for passage in passages:
-        if (folder := next((one for one in passage.folders if one in by_folder), None)) is not None:
-            mentions[folder] += [(passage, name) for name in _package_names(passage)]
+    mentions: defaultdict[str, list[tuple[ScannedLine, str]]] = defaultdict(list)
+    for line in lines:
+        if (folder := next((one for one in line.folders if one in by_folder), None)) is not None:
+            mentions[folder] += [(line, name) for name in _package_names(line)]
     for folder, named in mentions.items():
         yield from _dropped_in_folder(named, folder, by_folder[folder], manifests)
 
 
 def _dropped_in_folder(
-    named: list[tuple[MemoryPassage, str]], folder: str, paths: list[str], manifests: Manifests
+    named: list[tuple[ScannedLine, str]], folder: str, paths: list[str], manifests: Manifests
 ) -> Iterator[Finding]:
     """Yield an error for each of the `named` packages that the folder's manifests, at `paths`, have dropped."""
     checkout = manifests.checkout
     former = _former_manifest_text(paths, checkout) if named else ""
     dropped = {name for name in {name for _, name in named} if _name_in_code(name) in former}
     dropped = {name for name in dropped if not declares(canonical_name(name), paths, checkout)}
-    absent = missing_substrings(set(map(_name_in_code, dropped)), checkout, folder)
-    for passage, name in named:
-        if name not in dropped or not (
-            _name_in_code(name) in absent or _is_surely_a_dropped_package(name, passage, former, manifests)
-        ):
+    absent = checkout.missing_substrings(set(map(_name_in_code, dropped)), folder)
+    for line, name in named:
+        if name not in dropped:
             continue
-        if passage.calls_past_or_banned(name) or passage.gives_as_example(name) or passage.negates(name):
+        is_gone_from_code = _name_in_code(name) in absent
+        if not (is_gone_from_code or _is_surely_a_dropped_package(name, line, former, manifests)):
             continue
-        if _MIGRATION.search(passage.line.paragraph):
+        if line.calls_past_or_banned(name) or line.gives_as_example(name) or line.negates(name):
             continue
-        files = (f":(literal){path}" for path in paths)
-        cause = passage.commit_that_outdated(name, checkout, partial(declares, canonical_name(name), paths), *files)
-        if cause and (_name_in_code(name) in absent or _is_no_longer_imported(name, passage, checkout)):
+        if _MIGRATION.search(line.parsed.paragraph):
+            continue
+        cause = line.commit_that_outdated(name, checkout, partial(declares, canonical_name(name), paths), paths)
+        if cause and (is_gone_from_code or _is_no_longer_imported(name, line, checkout)):
             message = f"{name} is no longer a dependency" + f" of {folder}" * bool(folder)
-            yield passage.error("missing", name, message, f"it was dropped in {cause}", cause)
+            yield line.error("missing", name, message, f"it was dropped in {cause}", cause)
 
 
-def _is_surely_a_dropped_package(name: str, passage: MemoryPassage, former: str, manifests: Manifests) -> bool:
+def _is_surely_a_dropped_package(name: str, line: ScannedLine, former: str, manifests: Manifests) -> bool:
     """Return True if the name must mean a dropped package, although the word still occurs in the code.
 
     The line must mark it as a name, the manifests' `former` text must list it, no manifest may declare it now, and the
     project may have no module of that name.
     """
-    if manifests.declaring(canonical_name(name)) or not re.search(rf"(?:`|[a-z,] ){re.escape(name)}", passage.text):
+    if manifests.declaring(canonical_name(name)) or not re.search(rf"(?:`|[a-z,] ){re.escape(name)}", line.text):
         return False
     plain = _name_in_code(name)
     word = re.escape(plain)
@@ -74,10 +73,10 @@ def _is_surely_a_dropped_package(name: str, passage: MemoryPassage, former: str,
     if not any(map(is_entry, _lines_with(plain, former))):
         return False
     is_module = re.compile(rf"(?i)(?:^|/){word}[./]").search
-    return not any(is_module(path) and _is_program(path) for path in manifests.checkout.files if plain in path.lower())
+    return not any(is_module(path) and is_program(path) for path in manifests.checkout.files if plain in path.lower())
 
 
-def _is_no_longer_imported(name: str, passage: MemoryPassage, checkout: CheckoutTree) -> bool:
+def _is_no_longer_imported(name: str, line: ScannedLine, checkout: CheckoutTree) -> bool:
     """Return True if the program imported the package when the line was written, and does not now.
 
     A library's name may linger in comments, tests and scripts. A tool may still be run without being declared.
@@ -86,11 +85,11 @@ def _is_no_longer_imported(name: str, passage: MemoryPassage, checkout: Checkout
     quoted = rf"""(?:\bfrom|^\s*import|\brequire) *\(?["']{re.escape(_name_in_code(name))}["'/]"""
     imports = re.compile(rf"^\s*(?:from|import|use) {re.escape(module)}\b|{quoted}", re.MULTILINE).search
     words = {module, _name_in_code(name)}
-    then = PastCode(checkout.history, words).occurrences(passage.written_at(name, checkout)[0], words)
-    if not any(imports(line) and not is_test(file) for lines in then.values() for file, line in lines):
+    then = PastCode(checkout.history, words).occurrences(line.written_at(name, checkout)[0], words)
+    if not any(imports(row) and not is_test(file) for rows in then.values() for file, row in rows):
         return False
-    texts = map(checkout.text, filter(_is_program, checkout.files))
-    return not any(imports(line) for text in texts for word in words for line in _lines_with(word, text))
+    texts = map(checkout.text, filter(is_program, checkout.files))
+    return not any(imports(row) for text in texts for word in words for row in _lines_with(word, text))
 
 
 def _lines_with(word: str, text: str) -> Iterator[str]:
@@ -101,14 +100,10 @@ def _lines_with(word: str, text: str) -> Iterator[str]:
         yield text[text.rfind("\n", 0, at) + 1 : end]
 
 
-def _is_program(path: str) -> bool:
-    return not is_test(path) and not path.lower().endswith(PROSE_SUFFIXES)
-
-
-def _package_names(passage: MemoryPassage) -> list[str]:
+def _package_names(line: ScannedLine) -> list[str]:
     """Return the words of the line that may name a package: those with a capital, a slash or backticks."""
-    names = dict.fromkeys(_NAME.findall(passage.text)) if passage.line.block != "code" else ()
-    return [name for name in names if not name.islower() or "/" in name or f"`{name}`" in passage.text]
+    names = dict.fromkeys(_NAME.findall(line.text)) if not line.in_code_block else ()
+    return [name for name in names if not name.islower() or "/" in name or f"`{name}`" in line.text]
 
 
 def _name_in_code(name: str) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 
 from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.mentions import MemoryPassage
+from acmctl.scanning.checkout.scanned_line import ScannedLine
 from acmctl.scanning.checkout.tree import CheckoutTree
 from acmctl.scanning.clients import globs_of
 from acmctl.scanning.memories import MemoryFile, MemoryLine
@@ -21,22 +21,22 @@ def dead_globs(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[
         path = checkout.relative(file.path) if globs else None
         for glob in globs if path else ():
             rows = (MemoryLine(number, row) for number, row in enumerate(split_lines(file.text), 1) if glob in row)
-            if (line := next(rows, None)) and "acmctl: ignore" not in line.text:
-                passage = MemoryPassage(line, file.name, file.path.stat().st_mtime, path)
-                yield from _error_if_dead(glob, passage, checkout)
+            if (parsed := next(rows, None)) and "acmctl: ignore" not in parsed.text:
+                line = ScannedLine(parsed, file.name, file.path.stat().st_mtime, path)
+                yield from _error_if_dead(glob, line, checkout)
 
 
-def _error_if_dead(glob: str, passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[Finding]:
+def _error_if_dead(glob: str, line: ScannedLine, checkout: CheckoutTree) -> Iterator[Finding]:
     """Yield an error if the glob matched a file when its line was written, and matches none now."""
-    matches = _glob_matcher(glob, passage.folders)
+    matches = _glob_matcher(glob, line.folders)
     if any(map(matches, checkout.files)):
         return
     last = next(filter(matches, checkout.history.removals), None)
     if last is None or checkout.ignores(last):
         return
-    if any(any(map(matches, checkout.at(commit).files)) for commit in passage.written_at(glob, checkout)):
+    if any(any(map(matches, checkout.at(commit).files)) for commit in line.written_at(glob, checkout)):
         cause, message = checkout.history.removals[last], f"{glob} matches no file, so it no longer loads the rule"
-        yield passage.error("missing", glob, message, f"its last match, {last}, was removed in {cause}", cause)
+        yield line.error("missing", glob, message, f"its last match, {last}, was removed in {cause}", cause)
 
 
 def _glob_matcher(glob: str, folders: list[str]) -> Callable[[str], object]:

@@ -6,7 +6,7 @@ import textwrap
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +14,7 @@ from pathlib import Path
 from acmctl.base import git
 
 MAX_COMMITS = 200_000  # commits
-GIT_TIMEOUT = 60  # seconds for one question to git
-PROSE_SUFFIXES = (".md", ".mdx", ".mdc", ".rst", ".adoc", ".cursorrules", ".clinerules", ".windsurfrules", ".jsonl")
-"""Files that talk about code, and so prove nothing about it. JSON Lines hold logs, transcripts and issues."""
+GIT_TIMEOUT = 60  # seconds for one git command
 PATCH_OPTIONS = ("--no-renames", "-p", "-U0", "--text", "--no-color", "--src-prefix=a/")
 _FORMAT = "--format=%x01%H (%P) %ct %cs %s"
 _WHOLE_HISTORY = ("-z", "--date-order", "--root", "--no-renames", "--name-status", f"-n{MAX_COMMITS}")
@@ -49,7 +47,7 @@ class GitHistory:
     def __init__(self, root: Path, has_git: bool) -> None:
         self.root, self._has_git = root, has_git
         self.failure = ""
-        """The first question that git could not answer, if there was one."""
+        """Why the first failed git command failed. It is empty if none did."""
         self._answers: dict[tuple[str, ...], bytes] = {}
         self._logs: dict[tuple[str, ...], list[tuple[Commit, str]]] = {}
         self._reached: dict[str, set[str]] = {}
@@ -148,20 +146,20 @@ class GitHistory:
 
     def has_path(self, commit: Commit, path: str) -> bool:
         """Return True if the file or folder existed at the commit."""
-        return bool(self.output("ls-tree", "--name-only", commit.id, "--", f":(literal){path}"))
+        return bool(self.output("ls-tree", "--name-only", commit.id, "--", *_literal([path])))
 
     def content(self, commit: Commit, path: str) -> bytes:
         """Return the bytes of a file that the commit has."""
         return self.output("cat-file", "blob", f"{commit.id}:{path}")
 
-    def commits_changing(self, since: Commit | None, pathspecs: Sequence[str]) -> list[Commit]:
+    def commits_changing(self, since: Commit | None, paths: Iterable[str]) -> list[Commit]:
         """Return the commits after `since`, or else all, that changed those files, the oldest first."""
-        log = self.log("--topo-order", "--reverse", f"{since.id}..HEAD" if since else "HEAD", "--", *pathspecs)
+        log = self.log("--topo-order", "--reverse", f"{since.id}..HEAD" if since else "HEAD", "--", *_literal(paths))
         return [commit for commit, _ in log]
 
     def patches(self, paths: Sequence[str], start: str = "HEAD") -> list[tuple[Commit, str]]:
         """Return each commit up to `start` that changed those files, with its patch for them. The latest come first."""
-        options = ("--root", *PATCH_OPTIONS, "--", *(f":(literal){path}" for path in paths))
+        options = ("--root", *PATCH_OPTIONS, "--", *_literal(paths))
         if _WHOLE_HISTORY not in self._locks:
             return self.log("--date-order", "--full-history", start, *options)
         # A check has asked for the whole history, which names these commits. Git need not walk it again.
@@ -191,11 +189,11 @@ class GitHistory:
         """Return the id `start` and the ids of all that commit's ancestors."""
         if start not in self._reached:
             parents = {commit.id: commit.parents for commit, _ in self.log(*_WHOLE_HISTORY)}
-            reached, due = {start}, [start]
-            while due:
-                new = [parent for parent in parents.get(due.pop(), ()) if parent not in reached]
+            reached, to_visit = {start}, [start]
+            while to_visit:
+                new = [parent for parent in parents.get(to_visit.pop(), ()) if parent not in reached]
                 reached.update(new)
-                due += new
+                to_visit += new
             self._reached[start] = reached
         return self._reached[start]
 
@@ -208,13 +206,13 @@ class GitHistory:
         log = self.log("-1", "--first-parent", f"--until=@{int(min(moment, time.time()))} +0000")
         return log[0][0] if log else None
 
-    def last_change_of_matches(self, pattern: str, *pathspecs: str, since: Commit | None = None) -> Commit | None:
+    def last_change_of_matches(self, pattern: str, paths: Iterable[str], since: Commit | None = None) -> Commit | None:
         """Return the last commit after `since` that changed how often the pattern occurs in those files, or None.
 
         For text that is gone now, this is the commit that removed it. `pattern` is a POSIX regular expression.
         """
         commits = f"{since.id}..HEAD" if since else "HEAD"
-        log = self.log("-1", "--no-renames", "--pickaxe-regex", f"-S{pattern}", commits, "--", *pathspecs)
+        log = self.log("-1", "--no-renames", "--pickaxe-regex", f"-S{pattern}", commits, "--", *_literal(paths))
         return log[0][0] if log else None
 
     def log(self, *arguments: str, given: str = "") -> list[tuple[Commit, str]]:
@@ -231,16 +229,16 @@ class GitHistory:
                 self._logs[key] = list(_read_log(git.decode(printed)))
         return self._logs[key]
 
-    def output(self, *question: str) -> bytes:
+    def output(self, *arguments: str) -> bytes:
         """Run a git command and return what it prints. The result is kept, so each command runs only once."""
-        with self._lock(*question):
-            if question not in self._answers:
-                self._answers[question] = self._run(*question)
-        return self._answers[question]
+        with self._lock(*arguments):
+            if arguments not in self._answers:
+                self._answers[arguments] = self._run(*arguments)
+        return self._answers[arguments]
 
-    def _lock(self, *question: str) -> threading.Lock:
+    def _lock(self, *arguments: str) -> threading.Lock:
         """Return the lock for a git command, which keeps two threads from both running it."""
-        return self._locks.setdefault(question, threading.Lock())
+        return self._locks.setdefault(arguments, threading.Lock())
 
     def _run(self, command: str, *arguments: str, given: str = "") -> bytes:
         """Run a git command and return what it prints. If it fails, record why in `failure` and do not raise."""
@@ -257,6 +255,11 @@ class GitHistory:
         return done.stdout
 
 
+def _literal(paths: Iterable[str]) -> list[str]:
+    """Return the paths as pathspecs in which git takes no character for a wildcard."""
+    return [f":(literal){path}" for path in paths]
+
+
 def _read_log(printed: str) -> Iterator[tuple[Commit, str]]:
     """Yield each commit in the output of `git log`, with the text that follows its header."""
     parts = re.split(r"\x01([0-9a-f]{40,64}) \(([0-9a-f ]*)\) (\d+) (\S+) ([^\n\0]*)\0?\n*", printed)
@@ -265,17 +268,12 @@ def _read_log(printed: str) -> Iterator[tuple[Commit, str]]:
         yield Commit(name, int(seconds), day, subject.encode(errors="replace").decode(), tuple(parents.split())), rest
 
 
+def first_and_last(commits: Sequence[Commit]) -> list[Commit]:
+    """Return the first and the last of the commits, or fewer if there are not two different ones."""
+    return list(dict.fromkeys((*commits[:1], *commits[-1:])))
+
+
 def describe_failure(command: str, stderr: bytes) -> str:
     """Return a phrase that names a failed git command and gives the first line of its complaint."""
     reason = stderr.decode(errors="replace").strip().partition("\n")[0]
     return f"git {command} failed ({reason or 'it gave no reason'})"
-
-
-def is_code(file: str) -> bool:
-    """Return True unless the file's name shows that it is prose or a log."""
-    return not file.lower().endswith(PROSE_SUFFIXES)
-
-
-def is_test(file: str) -> bool:
-    """Return True if the path looks like that of a test or a mock."""
-    return bool(re.search(r"(?i)(?:^|[/._])(?:tests?|spec|mocks?)[/._]", file))

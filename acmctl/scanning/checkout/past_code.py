@@ -6,8 +6,9 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from functools import cached_property
 
 from acmctl.base import git
-from acmctl.scanning.checkout.history import GIT_TIMEOUT, UNCOMMITTED, Commit, GitHistory, is_code, is_test
-from acmctl.scanning.checkout.words import BINARY_CHECK_BYTES, LARGEST_FILE, WordSearch
+from acmctl.scanning.checkout.file_kinds import is_code, is_test
+from acmctl.scanning.checkout.history import GIT_TIMEOUT, UNCOMMITTED, Commit, GitHistory
+from acmctl.scanning.checkout.words import BINARY_CHECK_BYTES, LARGEST_FILE, WordSearch, whole_word
 
 _MOST_PATHS = 200  # on one command line
 
@@ -18,7 +19,7 @@ class PastCode:
     def __init__(self, history: GitHistory, words: Iterable[str], reads: Callable[[str], object] = is_code) -> None:
         """Prepare a search for the words, in the files whose paths `reads` accepts."""
         self._history, self._reads = history, reads
-        self._patterns = {word: re.compile(rf"(?<!\w){re.escape(word)}(?!\w)") for word in words}
+        self._patterns = {word: whole_word(word) for word in words}
         self._search = WordSearch(word.encode() for word in self._patterns)
         self._lines: dict[str, list[str]] = {}
         """For each blob that was read, its lines that may hold one of the words."""
@@ -46,27 +47,27 @@ class PastCode:
         `written` gives the commits at which to look for each word, and a word that is found at none is left out.
         `counts` takes a word, a file and a line, and says whether that occurrence counts.
         """
-        due: defaultdict[Commit, set[str]] = defaultdict(set)
+        to_search: defaultdict[Commit, set[str]] = defaultdict(set)
         for word, commits in written.items():
             for commit in commits:
-                due[commit].add(word)
+                to_search[commit].add(word)
         lost: dict[str, tuple[str, Commit]] = {}
         searched: defaultdict[Commit, set[str]] = defaultdict(set)
-        while due:
-            commit = min(due, key=lambda commit: commit.time)
-            words = due.pop(commit) - searched[commit]
+        while to_search:
+            commit = min(to_search, key=lambda commit: commit.time)
+            words = to_search.pop(commit) - searched[commit]
             words = {word for word in words if word not in lost or lost[word][1] == commit}
             searched[commit] |= words
             for word, lines in self.occurrences(commit, sorted(words)).items():
-                shown = [file for file, line in lines if word in lost or counts(word, file, line)]
-                if not shown:
+                counted = [file for file, line in lines if word in lost or counts(word, file, line)]
+                if not counted:
                     continue
-                files = [f":(literal){file}" for file in dict.fromkeys(file for file, _ in lines)][:_MOST_PATHS]
+                files = list(dict.fromkeys(file for file, _ in lines))[:_MOST_PATHS]
                 pattern = f"(^|[^[:alnum:]_]){_escape(word)}([^[:alnum:]_]|$)"
-                loss = self._history.last_change_of_matches(pattern, *files, since=commit) or UNCOMMITTED
-                lost[word] = min(shown, key=is_test), loss
+                loss = self._history.last_change_of_matches(pattern, files, since=commit) or UNCOMMITTED
+                lost[word] = min(counted, key=is_test), loss
                 if loss.id:
-                    due[loss].add(word)  # by then it may have spread to other files
+                    to_search[loss].add(word)  # by then it may have spread to other files
         return lost
 
     @cached_property

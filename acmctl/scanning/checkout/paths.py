@@ -1,16 +1,17 @@
 """Finds paths in memory that name no file or folder of the checkout."""
 
 import itertools
-import os
 import posixpath
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout import manifests
-from acmctl.scanning.checkout.mentions import MemoryPassage, scanned_lines, why_unproved
-from acmctl.scanning.checkout.tree import CheckoutTree, PathSet
+from acmctl.scanning.checkout.history import Commit
+from acmctl.scanning.checkout.modules import stale_modules
+from acmctl.scanning.checkout.removed_paths import first_existing_when_written, trace_removal
+from acmctl.scanning.checkout.scanned_line import ScannedLine, scanned_lines, why_unproved
+from acmctl.scanning.checkout.tree import CheckoutTree
 from acmctl.scanning.memories import MemoryFile
 
 _WORD = re.compile(r"[\w.@/*<>{}$~+\[\]-]+")
@@ -19,58 +20,21 @@ _HAS_EXTENSION = re.compile(r"(?:^|/)[\w.+-]*\.[A-Za-z]\w{0,11}$")
 _DATA_FILE = re.compile(r"(?:^|/)\.[^/]*$|\.(?:jsonl?|ya?ml|toml|ini|txt|csv|log|db|lock|html|xml)$")
 _NUMBERED_FILE = re.compile(r"\d{3}\.\w+$")
 _QUOTED_PATH_WITH_SPACES = re.compile(r"[`\"]([\w.][\w./()&+-]*(?: [\w./()&+-]+){1,8})[`\"]")
-_MODULE = re.compile(r"(?<![\w./-])[a-z_]\w+(?:\.[A-Za-z_]\w*)+(?![\w/-])")
-_MODULE_SUFFIXES = ("", ".py", ".pyi", ".pyx", ".java", ".kt", ".scala")
 _VENDORED = re.compile(r"(?:^|/)(?:vendor|third[_-]party|node_modules)/")
-_OFTEN_EMPTY = ("__init__.py", ".gitkeep")  # git pairs any two empty files as a move
 
 
-def stale_paths(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[Finding]:
+def stale_paths(lines: Sequence[ScannedLine], checkout: CheckoutTree) -> Iterator[Finding]:
     """Yield a finding for each path or dotted module name in the lines that the checkout lacks."""
     gone: set[tuple[str, str]] = set()
-    for passage in passages:
-        for written, path in _paths_in(passage, checkout):
-            if finding := _check(passage, written, path, checkout):
+    for line in lines:
+        for written, path in _paths_in(line, checkout):
+            if finding := _check_path(line, written, path, checkout):
                 folder, name = posixpath.split(path)
                 # A drawn folder that moved is one problem, however many of its entries moved with it.
-                if not (passage.line.tree_path and (passage.file, folder) in gone and checkout.paths.ending_with(name)):
+                if not (line.parsed.tree_path and (line.file, folder) in gone and checkout.paths.ending_with(name)):
                     yield finding
-                gone.add((passage.file, path))
-        yield from _stale_modules(passage, checkout)
-
-
-def dead_links(files: Sequence[MemoryFile], checkout: CheckoutTree) -> Iterator[Finding]:
-    """Yield an error for each Markdown link or `@` import in the files whose target does not exist."""
-    for file in files:
-        passages = {passage.line.number: passage for passage in scanned_lines(file, checkout)} if file.links else {}
-        for link in file.links:
-            path = checkout.relative(link.target)
-            if os.path.lexists(link.target):
-                continue
-            # Beyond the checkout lie other machines' files and a forge's pages, but for a memory folder's own.
-            if path is None and link.target.parent != file.path.parent:
-                continue
-            if path and (checkout.may_exist(path) or checkout.ignores(path)):
-                continue
-            start = file.path.resolve().parent
-            from_root = link.written in checkout.removed or f"(mdc:{link.written}" in file.text
-            if path and path not in checkout.removed and from_root:
-                path, start = link.written, checkout.root  # it is written from the root, as Cursor's links are
-            evidence, new = trace_removal(path, checkout) if path else ("", None)
-            passage = passages.get(link.line)
-            if not (evidence or link.imported) and passage and passage.gives_as_example(link.written):
-                continue
-            if new and link.written.startswith("/"):
-                new = f"/{new}"
-            elif new:
-                new = os.path.relpath(checkout.root / new, start).replace(os.sep, "/")
-            message = f"the {'import' if link.imported else 'link'} {link.written} leads nowhere"
-            evidence = evidence or f"there is no {path or link.target}"
-            removal = checkout.history.removal(path) if path else None
-            if new and passage and not (path and first_existing_when_written(passage, link.written, [path], checkout)):
-                new = None  # the link never led there
-            place, cause = (file.name, link.line), (removal and removal.id) or None
-            yield Finding("missing", *place, message, "error", evidence, link.written, (), new, cause=cause)
+                gone.add((line.file, path))
+        yield from stale_modules(line, checkout)
 
 
 def names_a_project_file(file: MemoryFile, checkout: CheckoutTree) -> bool:
@@ -82,13 +46,13 @@ def names_a_project_file(file: MemoryFile, checkout: CheckoutTree) -> bool:
     return any("/skills/" not in f"/{place}" for place in places)
 
 
-def _paths_in(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[tuple[str, str]]:
-    """Yield each path in the line twice over: as it is written, and in a normal form to look up.
+def _paths_in(line: ScannedLine, checkout: CheckoutTree) -> Iterator[tuple[str, str]]:
+    """Yield a pair for each path in the line: its text as written, and its normal form for looking it up.
 
     The normal form of an entry in a drawn folder tree includes the folders drawn above it.
     """
-    drawn = (passage.line.tree_path or "").rstrip("/")
-    text = passage.text
+    drawn = (line.parsed.tree_path or "").rstrip("/")
+    text = line.text
     for written in _QUOTED_PATH_WITH_SPACES.findall(text):
         path = written.removeprefix("./").strip("/")
         if ("/" in written or _HAS_EXTENSION.search(path.rpartition(" ")[2])) and (
@@ -109,79 +73,96 @@ def _paths_in(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[tuple[
                 yield written, rest
         elif _HAS_EXTENSION.search(path) or written.endswith("/") or path.count("/") > 1:
             yield written, path
-        elif "/" in written and (any(written in code for code in passage.code_spans) or written.startswith("./")):
+        elif "/" in written and (any(written in code for code in line.code_spans) or written.startswith("./")):
             yield written, path  # elsewhere it may be two words, as in "client/server"
 
 
-def _check(passage: MemoryPassage, written: str, path: str, checkout: CheckoutTree) -> Finding | None:
-    places = [posixpath.normpath(posixpath.join(folder, path)) for folder in passage.folders]
+def _check_path(line: ScannedLine, written: str, path: str, checkout: CheckoutTree) -> Finding | None:
+    """Return the finding for one path of the line, or None if it exists or the line does not claim that it does.
+
+    `written` is the path as it stands in the line, and `path` is its normal form. The finding is an error only if git
+    shows that the path existed when the line was written.
+    """
+    places = [posixpath.normpath(posixpath.join(folder, path)) for folder in line.folders]
     places = [place for place in places if not place.startswith("..")]
-    if not places or any(map(checkout.may_exist, places)):
+    if not places or any(map(checkout.may_exist, places)) or _belongs_to_a_sample(line, written, path):
         return None
-    if (
-        passage.line.is_sample
-        and written.removeprefix("./") == posixpath.basename(path)
-        and (written != path or _DATA_FILE.search(path))
+    exists_elsewhere = bool(checkout.paths.ending_with(path))
+    # A bare name may mean a file in any folder, unless it is that of a folder which was removed right here.
+    if exists_elsewhere and "/" not in path and not (written.endswith("/") and places[0] in checkout.removed):
+        return None
+    candidates = [place for place in places if place in checkout.removed]
+    if not candidates and not exists_elsewhere and not written.startswith("/"):
+        candidates = _removed_paths_ending_with(path, line.folders[0], checkout)
+    if candidates and (
+        line.calls_past_or_banned(written) or (line.negates(written) and line.gives_as_example(written))
     ):
-        return None  # it belongs to the project that the listing imagines
-    namesakes = checkout.paths.ending_with(path)
-    if namesakes and "/" not in path and not (written.endswith("/") and places[0] in checkout.removed):
         return None
-    was = [place for place in places if place in checkout.removed]
-    if not was and not namesakes and not written.startswith("/"):
-        was = [old for old in checkout.removed.ending_with(path) if not _VENDORED.search(old.removesuffix(path))]
-        if not _HAS_EXTENSION.search(
-            path
-        ):  # a file without an extension matches by chance, as a fixture's `origin/main` does
-            was = [old for old in was if old not in checkout.history.removals]
-        was.sort(key=lambda old: not old.startswith(passage.folders[0]))
-    if not was:
-        return None if namesakes else _unproved_note(passage, written, places, checkout)
-    if passage.calls_past_or_banned(written) or (passage.negates(written) and passage.gives_as_example(written)):
-        return None
-    old = first_existing_when_written(passage, written, was, checkout)
+    old = first_existing_when_written(line, written, candidates, checkout) if candidates else None
     if old is None:
-        return None if namesakes else _unproved_note(passage, written, places, checkout)
+        return None if exists_elsewhere else _unproved_note(line, written, places, checkout)
     removal = checkout.history.removal(old)
-    if removal is None or not passage.is_outdated_by(removal):
+    if removal is None or not line.is_outdated_by(removal):
         return None
+    if _may_mean_something_else(line, written, path, old, places, checkout):
+        return None
+    return _finding_for_removal(line, written, old, removal, checkout)
+
+
+def _belongs_to_a_sample(line: ScannedLine, written: str, path: str) -> bool:
+    """Return True for a name such as `./app.js` or `data.json` in sample code, which is about an imagined project."""
+    has_no_folder = written.removeprefix("./") == posixpath.basename(path)
+    return line.parsed.is_sample and has_no_folder and bool(written != path or _DATA_FILE.search(path))
+
+
+def _removed_paths_ending_with(path: str, own_folder: str, checkout: CheckoutTree) -> list[str]:
+    """Return the removed paths that a partial path may mean, those in `own_folder` first and no vendored ones."""
+    found = [old for old in checkout.removed.ending_with(path) if not _VENDORED.search(old.removesuffix(path))]
+    if not _HAS_EXTENSION.search(path):
+        # Keep only folders. A file without an extension matches by chance, as a fixture's `origin/main` does.
+        found = [old for old in found if old not in checkout.history.removals]
+    return sorted(found, key=lambda old: not old.startswith(own_folder))
+
+
+def _may_mean_something_else(
+    line: ScannedLine, written: str, path: str, old: str, places: list[str], checkout: CheckoutTree
+) -> bool:
+    """Return True if the line's path may still be right, although it matches the removed path `old`.
+
+    `places` are the paths from the root that it could mean.
+    """
     if any(map(checkout.ignores, {old, *places})) or _is_generated(old, checkout):
-        return None
-    if namesakes and not _must_have_meant(old, path, checkout.at(passage.written_at(written, checkout)[-1])):
-        return None
+        return True  # a build makes it
+    if checkout.paths.ending_with(path):
+        tree_when_written = checkout.at(line.written_at(written, checkout)[-1])
+        if not _must_have_meant(old, path, tree_when_written):
+            return True  # it may mean the one in another folder
     if (_DATA_FILE.search(path) or path.isalnum()) and checkout.has_string_ending(path):
-        return None  # the program makes it, or looks for it in its users' folders
-    if "/" not in path and old not in places and (passage.suggests_as_name(written) or _NUMBERED_FILE.search(path)):
-        return None  # it shows how to name a file
-    if written == manifests.read_package_json(checkout, "package.json").get("name"):
+        return True  # the program makes it, or looks for it in its users' folders
+    if "/" not in path and old not in places and (line.suggests_as_name(written) or _NUMBERED_FILE.search(path)):
+        return True  # it shows how to name a file
+    package_name: object = manifests.read_package_json(checkout, "package.json").get("name")
+    return written == package_name
+
+
+def _finding_for_removal(
+    line: ScannedLine, written: str, old: str, removal: Commit, checkout: CheckoutTree
+) -> Finding | None:
+    """Return the finding that the line's path, once `old`, is gone, or None if the line gives the new path too."""
+    message, (evidence, new) = f"{written} is gone", trace_removal(old, checkout)
+    if removal in line.authoring_commits(written, checkout):  # a line that the removal rewrote may report it
+        return line.note("missing", written, message, evidence)
+    replacement = new and _replacement_for(written, old, new, drawn=bool(line.parsed.tree_path))
+    if replacement in (word.rstrip(".") for word in _WORD.findall(line.text)):
         return None
-    evidence, new = trace_removal(old, checkout)
-    if removal in passage.authoring_commits(written, checkout):  # a line that the removal rewrote may tell of it
-        return passage.missing(written, f"{written} is gone", evidence, "note")
-    replacement = new and _replacement_for(written, old, new, drawn=bool(passage.line.tree_path))
-    if replacement in (word.rstrip(".") for word in _WORD.findall(passage.text)):
-        return None  # a line with both names tells of the move
-    if passage.negates(written):
+    if line.negates(written):
         replacement = None  # the new name might turn a ban against the very place that is now right
-    return passage.error("missing", written, f"{written} is gone", evidence, removal, replacement)
+    return line.error("missing", written, message, evidence, removal, replacement)
 
 
 def _must_have_meant(old: str, path: str, tree: CheckoutTree) -> bool:
     """Return True if, among the files of `tree`, the partial `path` must have meant the full path `old`."""
     return old in tree.paths and ("/" in path or tree.paths.ending_with(path) == [old])
-
-
-def first_existing_when_written(
-    passage: MemoryPassage, written: str, paths: Sequence[str], checkout: CheckoutTree
-) -> str | None:
-    """Return the first of `paths` that existed when the line with the name `written` was written, or None."""
-    writings = passage.written_at(written, checkout)
-    if writings and not passage.authoring_commits(written, checkout):
-        # A note outside git may name a file that was committed only afterwards, so the later removal is the proof.
-        removals = ((path, checkout.history.removal(path)) for path in paths[:20])
-        return next((path for path, end in removals if end and checkout.history.precedes(writings[0], end)), None)
-    commits = dict.fromkeys((*writings[:1], *writings[-1:]))
-    return next((path for path in paths[:20] for commit in commits if checkout.history.has_path(commit, path)), None)
 
 
 def _is_generated(folder: str, checkout: CheckoutTree) -> bool:
@@ -196,53 +177,18 @@ def _is_generated(folder: str, checkout: CheckoutTree) -> bool:
     return bool(files) and all(map(checkout.ignores, files))
 
 
-def _stale_modules(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[Finding]:
-    """Yield the dotted modules, such as `shop.tax.rates`, whose file or folder is gone."""
-    for written in dict.fromkeys(name for code in passage.code_spans for name in _MODULE.findall(code)):
-        parts = written.split(".")
-        if not checkout.paths.ending_with(parts[0]):
-            continue
-        # The first part that is no file or folder is either gone or a member of the module before it.
-        stems = ("/".join(parts[:depth]) for depth in range(2, len(parts) + 1))
-        stem = next((stem for stem in stems if not _module_paths(stem, checkout.paths)), "")
-        was = _module_paths(stem, checkout.removed) if stem else []
-        if (
-            not was
-            or passage.calls_past_or_banned(written)
-            or not (old := first_existing_when_written(passage, written, was, checkout))
-        ):
-            continue
-        package, name = posixpath.split(posixpath.splitext(old)[0])
-        parent = checkout.text(f"{package}/__init__.py") + checkout.text(f"{package}.py")
-        if re.search(rf"\b{re.escape(name)}\b", parent) or checkout.ignores(old):
-            continue
-        # `options.cache` is more often a member of a variable than a folder.
-        if not (stem.count("/") > 1 or old.endswith(".py") or f"{old}/__init__.py" in checkout.removed):
-            continue
-        if (removal := checkout.history.removal(old)) and passage.is_outdated_by(removal):
-            module = stem.replace("/", ".")
-            yield passage.error(
-                "missing", module, f"the module {module} is gone", trace_removal(old, checkout)[0], removal
-            )
-
-
-def _module_paths(stem: str, paths: PathSet) -> list[str]:
-    """Return the paths that could hold a module, given its name with slashes for dots, such as `shop/tax`."""
-    return [path for end in _MODULE_SUFFIXES for path in paths.ending_with(stem + end)]
-
-
-def _unproved_note(passage: MemoryPassage, written: str, places: list[str], checkout: CheckoutTree) -> Finding | None:
+def _unproved_note(line: ScannedLine, written: str, places: list[str], checkout: CheckoutTree) -> Finding | None:
     """Return a note for a missing file that git cannot prove stale, or None if the line may not mean a real file.
 
     `places` are the paths from the root that `written` could mean. The file's folder must exist.
     """
     top, _, rest = written.removeprefix("./").partition("/")
-    if not (top and _HAS_EXTENSION.search(rest)) or passage.line.block == "code":
+    if not (top and _HAS_EXTENSION.search(rest)) or line.in_code_block:
         return None
     above = posixpath.dirname(written.removeprefix("./"))
-    if not any(posixpath.join(folder, above) in checkout.paths for folder in passage.folders):
+    if not any(posixpath.join(folder, above) in checkout.paths for folder in line.folders):
         return None
-    if not passage.claims_exists(written) or any(map(checkout.ignores, places)):
+    if not line.claims_exists(written) or any(map(checkout.ignores, places)):
         return None
     if removal := next(filter(None, map(checkout.history.removal, places)), None):
         evidence = f"it was removed in {removal}, and git does not show that the line is older"
@@ -250,42 +196,7 @@ def _unproved_note(passage: MemoryPassage, written: str, places: list[str], chec
         return None  # the code includes it, so a dependency has it
     else:
         evidence = why_unproved(checkout)
-    return passage.missing(written, f"{written} does not exist", evidence, "note")
-
-
-def trace_removal(path: str, checkout: CheckoutTree) -> tuple[str, str | None]:
-    """Return a sentence on how the path was removed or moved, and its present path if it still has one.
-
-    The sentence is empty if git never had the path.
-    """
-    removal = checkout.history.removal(path)
-    if removal is None:
-        return "", None
-    trail = [path]
-    while trail[-1] not in checkout.paths and (new := _moved_to(trail[-1], checkout)) and new not in trail:
-        trail.append(new)
-    last = trail[-1]
-    if last == path:
-        return f"{path} was removed in {removal}", None
-    if last in checkout.paths:
-        return f"{path} moved in {removal}, and is now {last}", last
-    return f"{path} became {last}, which was removed in {checkout.history.removal(last) or removal}", None
-
-
-def _moved_to(path: str, checkout: CheckoutTree) -> str | None:
-    """Return the path to which a removed file or folder was moved, or None if it was deleted or split up."""
-    history = checkout.history
-    if (removal := history.removal(path)) is None:
-        return None
-    moves = history.moves(removal)
-    if path in history.removals:
-        return None if path.endswith(_OFTEN_EMPTY) else moves.get(path)
-    files = [file for file, commit in history.removals.items() if commit == removal and file.startswith(f"{path}/")]
-    tails = ((moves.get(file, ""), file.removeprefix(path)) for file in files)
-    folders = Counter(new.removesuffix(tail) for new, tail in tails if new.endswith(tail))
-    moved = sum(file in moves for file in files)
-    # A folder whose files went to several places was split, and none of those is its new name.
-    return next((one for one, count in folders.items() if count * 2 > len(files) and count >= moved * 0.9), None)
+    return line.note("missing", written, f"{written} does not exist", evidence)
 
 
 def _replacement_for(written: str, old: str, new: str, drawn: bool) -> str | None:

@@ -9,9 +9,10 @@ from itertools import takewhile
 
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import parse_fields, table_at
+from acmctl.scanning.checkout.history import first_and_last
 from acmctl.scanning.checkout.manifests import npm_dependencies
-from acmctl.scanning.checkout.mentions import MemoryPassage, why_unproved
 from acmctl.scanning.checkout.past_code import PastCode
+from acmctl.scanning.checkout.scanned_line import ScannedLine, why_unproved
 from acmctl.scanning.checkout.tree import CheckoutTree
 
 _COMMAND = re.compile(
@@ -31,7 +32,7 @@ _INCLUDE_OR_PATTERN_RULE = re.compile(r"^(?:-?include |import |mod |[\w-]*%[\w-]
 class _Runner:
     """A tool that runs tasks, with where and how its tasks are defined."""
 
-    lacks: str
+    missing_message: str
     """The start of a finding's message."""
     files: str
     """A regular expression for the end of the paths of the files that define tasks."""
@@ -41,7 +42,7 @@ class _Runner:
 
 def _has_script(path: str, text: str, name: str) -> bool:
     """Return True if a package.json or composer.json has the script, or is too broken to tell."""
-    fields = _fields(path, text)
+    fields = _cached_fields(path, text)
     return name in table_at(fields, "scripts") or bool(text and not fields)  # a broken file may hold anything
 
 
@@ -62,12 +63,12 @@ def _has_toml_task(path: str, text: str, name: str) -> bool:
         return bool(text) and posixpath.splitext(path)[0].removesuffix("/_default").endswith(
             f"/{name.replace(':', '/')}"
         )
-    fields = _fields(path, text)
+    fields = _cached_fields(path, text)
     tasks = table_at(fields, "tasks") | table_at(fields, "tool", "poe", "tasks")
     return name in tasks or any(name in str(table_at(task).get("alias", "")) for task in tasks.values())
 
 
-_fields = lru_cache(maxsize=512)(parse_fields)
+_cached_fields = lru_cache(maxsize=512)(parse_fields)
 _NPM = _Runner("package.json has no script", r"package\.json", _has_script)
 _RUNNERS = {
     "make": _Runner("Makefile has no target", r"(?i:[^/]*makefile[^/]*|[^/]*\.(?:mk|mak|make))(?<!\.md)", _has_target),
@@ -79,33 +80,32 @@ _RUNNERS = {
 }
 
 
-def stale_tasks(passages: Sequence[MemoryPassage], checkout: CheckoutTree) -> Iterator[Finding]:
+def stale_tasks(lines: Sequence[ScannedLine], checkout: CheckoutTree) -> Iterator[Finding]:
     """Yield a finding for each command in the lines, such as `npm run lint`, whose task is not defined."""
     files_of = cache(lambda runner: sorted(filter(_task_file_matcher(runner), checkout.files)))
-    for at, passage in enumerate(passages):
-        for match in (match for code in passage.code_spans for match in _COMMAND.finditer(code)):
+    for at, line in enumerate(lines):
+        for match in (match for code in line.code_spans for match in _COMMAND.finditer(code)):
             tool, name = match["tool"], match["name"]
             if not _is_task(tool, name, bool(match["run"])):
                 continue
             runner = _RUNNERS.get(tool, _NPM)
             files = files_of(runner)
-            having = [path for path in files if runner.defines(path, checkout.text(path), name)]
+            defining_files = [path for path in files if runner.defines(path, checkout.text(path), name)]
             # A line seldom says in which folder its command runs, so any file may be meant. Only a script that
             # moved out of the line's own folder is known to fail there.
-            is_near = any(posixpath.dirname(path) in passage.folders for path in having)
-            if having and (
-                is_near or runner is not _NPM or match["options"] or _says_which_folder(passages, at, having)
-            ):
+            is_near = any(posixpath.dirname(path) in line.folders for path in defining_files)
+            any_folder_will_do = runner is not _NPM or bool(match["options"])
+            if defining_files and (is_near or any_folder_will_do or _says_which_folder(lines, at, defining_files)):
                 continue
-            if not passage.calls_past_or_banned(match["command"]):
-                yield from _missing_task_findings(passage, match, files, bool(having), checkout)
+            if not line.calls_past_or_banned(match["command"]):
+                yield from _missing_task_findings(line, match, files, bool(defining_files), checkout)
 
 
-def _says_which_folder(passages: Sequence[MemoryPassage], at: int, manifests: list[str]) -> bool:
+def _says_which_folder(lines: Sequence[ScannedLine], at: int, manifests: list[str]) -> bool:
     """Return True if the line at index `at`, or its context, has a `cd` or names the folder of one of the manifests."""
-    line = passages[at].line
-    before = takewhile(lambda one: one.line.block == "code", reversed(passages[:at])) if line.block == "code" else ()
-    text = " ".join((line.text, line.paragraph, line.lead, *line.headings[1:], *(one.text for one in before)))
+    line = lines[at].parsed
+    earlier_in_block = takewhile(lambda one: one.in_code_block, reversed(lines[:at])) if line.block == "code" else ()
+    text = " ".join((line.text, line.paragraph, line.lead, *line.headings[1:], *(one.text for one in earlier_in_block)))
     folders = (re.escape(posixpath.basename(posixpath.dirname(path))) for path in manifests)
     return bool(re.search(rf"(?i)\b(?:cd|{'|'.join(filter(None, folders))})\b", text))
 
@@ -130,7 +130,7 @@ def _is_task(tool: str, name: str, run: bool) -> bool:
 
 
 def _missing_task_findings(
-    passage: MemoryPassage, match: re.Match[str], files: list[str], elsewhere: bool, checkout: CheckoutTree
+    line: ScannedLine, match: re.Match[str], files: list[str], elsewhere: bool, checkout: CheckoutTree
 ) -> Iterator[Finding]:
     """Yield an error if git shows that the command's task was removed, or a note if it is surely undefined.
 
@@ -139,25 +139,23 @@ def _missing_task_findings(
     command, tool, name = match.group("command", "tool", "name")
     runner = _RUNNERS.get(tool, _NPM)
     if runner is _NPM:
-        certain = tool in ("npm", "pnpm") and bool(match["run"])  # else it may be a program of a dependency
-        if not certain and any(name in npm_dependencies(checkout, path) for path in files):
+        must_be_listed = tool in ("npm", "pnpm") and bool(match["run"])  # else it may be a program of a dependency
+        if not must_be_listed and any(name in npm_dependencies(checkout, path) for path in files):
             return
     else:
-        certain = tool in ("make", "just") and not any(
+        must_be_listed = tool in ("make", "just") and not any(
             _INCLUDE_OR_PATTERN_RULE.search(checkout.text(path)) for path in files
         )
-        if not certain and tool in ("make", "just") and _any_file_has_target(name, checkout):
+        if not must_be_listed and tool in ("make", "just") and _any_file_has_target(name, checkout):
             return
-    near = [path for path in files if posixpath.dirname(path) in passage.folders]
-    sources = near if elsewhere else _former_files(runner, name, passage, checkout)
-    message, holds = f"{runner.lacks} {name}", partial(_is_defined, runner, name, sources)
-    if sources and (
-        cause := passage.commit_that_outdated(name, checkout, holds, *(f":(literal){path}" for path in sources))
-    ):
+    near = [path for path in files if posixpath.dirname(path) in line.folders]
+    sources = near if elsewhere else _former_files(runner, name, line, checkout)
+    message, holds = f"{runner.missing_message} {name}", partial(_is_defined, runner, name, sources)
+    if sources and (cause := line.commit_that_outdated(name, checkout, holds, sources)):
         evidence = f"it was removed in {cause}" + "; only other folders have it" * elsewhere
-        yield passage.error("missing", command, message, evidence, cause)
-    elif certain and near and not elsewhere and passage.claims_exists(command):
-        yield passage.missing(command, message, why_unproved(checkout), "note")
+        yield line.error("missing", command, message, evidence, cause)
+    elif must_be_listed and near and not elsewhere and line.claims_exists(command):
+        yield line.note("missing", command, message, why_unproved(checkout))
 
 
 def _any_file_has_target(name: str, checkout: CheckoutTree) -> bool:
@@ -166,12 +164,12 @@ def _any_file_has_target(name: str, checkout: CheckoutTree) -> bool:
     return any(target in b"\n" + code for code in checkout.paths_and_code())
 
 
-def _former_files(runner: _Runner, name: str, passage: MemoryPassage, checkout: CheckoutTree) -> list[str]:
+def _former_files(runner: _Runner, name: str, line: ScannedLine, checkout: CheckoutTree) -> list[str]:
     """Return the files that may have defined the task when the line was written."""
-    writings, word = passage.written_at(name, checkout), name.rpartition(":")[2]
+    written_at, word = line.written_at(name, checkout), name.rpartition(":")[2]
     past = PastCode(checkout.history, [word], _task_file_matcher(runner))
-    found = (past.occurrences(commit, [word]).get(word, []) for commit in {*writings[:1], *writings[-1:]})
-    files = {file for lines in found for file, _ in lines}
+    found = (past.occurrences(commit, [word]).get(word, []) for commit in first_and_last(written_at))
+    files = {file for occurrences in found for file, _ in occurrences}
     files.update(file for file in checkout.history.removals if word in posixpath.basename(file))
     return sorted(filter(_task_file_matcher(runner), files))
 

@@ -4,10 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from acmctl.base.findings import Finding
 from acmctl.scanning.checkout import manifests
-from acmctl.scanning.checkout.mentions import MemoryPassage
+from acmctl.scanning.checkout.scanned_line import ScannedLine
 from acmctl.scanning.checkout.tree import CheckoutTree
 from acmctl.signals.sentences import plain
 from acmctl.signals.topics import find_topics
@@ -17,43 +18,48 @@ _RUNNER = re.compile(rf"(?i)(?<![\w/.@-])(?:{'|'.join(_RUNNERS)})(?![\w/-]|\.\w)
 _MANAGER = re.compile(r"(?:^\s*|[$&] )(npm|pnpm|yarn|bun) (?:run [\w:-]+|test\b|(?:install|ci)(?=\s*(?:$|[#&])))")
 
 
-def outdated_tools(passages: Sequence[MemoryPassage], declarations: manifests.Manifests) -> Iterator[Finding]:
+class _ToolChange(NamedTuple):
+    """A tool that a line names, and the one that the project uses in its place."""
+
+    old: str
+    new: str
+
+
+def outdated_tools(lines: Sequence[ScannedLine], declarations: manifests.Manifests) -> Iterator[Finding]:
     """Yield a finding for each package manager or test runner that the project has left, once for each file."""
-    told: set[tuple[str, str]] = set()
-    for passage in passages:
-        for finding in (*_outdated_managers(passage, declarations.checkout), *_outdated_runners(passage, declarations)):
-            if (finding.file, finding.message) not in told:  # one change of tool is one finding in a file
-                told.add((finding.file, finding.message))
+    reported: set[tuple[str, _ToolChange]] = set()
+    for line in lines:
+        for change, finding in (
+            *_outdated_managers(line, declarations.checkout),
+            *_outdated_runners(line, declarations),
+        ):
+            if (line.file, change) not in reported:
+                reported.add((line.file, change))
                 yield finding
 
 
-def _outdated_managers(passage: MemoryPassage, checkout: CheckoutTree) -> Iterator[Finding]:
+def _outdated_managers(line: ScannedLine, checkout: CheckoutTree) -> Iterator[tuple[_ToolChange, Finding]]:
     """Yield a finding for each package manager that the line prescribes or runs, if the project uses another."""
-    if not re.search(r"(?i)npm|yarn|bun", passage.text):
+    if not re.search(r"(?i)npm|yarn|bun", line.text):
         return
-    topics = find_topics(plain(passage.text).lstrip("-* ")) if passage.line.block == "prose" else []
-    chosen = [topic.value for topic in topics if topic.key == "repo.package_manager"]
-    now = next(filter(None, (manifests.package_manager(checkout, folder) for folder in passage.folders)), None)
-    for name in sorted({*chosen, *(name for code in passage.code_spans for name in _MANAGER.findall(code))}):
+    topics = find_topics(plain(line.text).lstrip("-* ")) if line.parsed.block == "prose" else []
+    prescribed = [topic.value for topic in topics if topic.key == "repo.package_manager"]
+    in_use = next(filter(None, (manifests.package_manager(checkout, folder) for folder in line.folders)), None)
+    if in_use is None:
+        return
+    current, evidence = in_use
+    for name in sorted({*prescribed, *(name for code in line.code_spans for name in _MANAGER.findall(code))}):
         locks = [lock for lock, manager in manifests.LOCKS.items() if manager == name]
-        if (
-            not locks
-            or not now
-            or now[0] == name
-            or any(map(checkout.paths.ending_with, locks))
-            or passage.calls_past_or_banned(name)
-        ):
+        is_unused = locks and name != current and not any(map(checkout.paths.ending_with, locks))
+        if not is_unused or line.calls_past_or_banned(name):
             continue
-        files = [
-            f":(literal){posixpath.join(one, file)}" for one in passage.folders for file in ("package.json", *locks)
-        ]
-        message = f"the package manager is {now[0]}, not {name}"
-        if cause := passage.commit_that_outdated(
-            name, checkout, partial(_is_managed_by, name, passage.folders), *files
-        ):
-            yield passage.error("outdated", name, message, f"{now[1]}; the project left {name} in {cause}", cause)
-        elif name in chosen:
-            yield Finding("outdated", passage.file, passage.line.number, message, "note", now[1], name)
+        files = [posixpath.join(folder, file) for folder in line.folders for file in ("package.json", *locks)]
+        change, message = _ToolChange(name, current), f"the package manager is {current}, not {name}"
+        if cause := line.commit_that_outdated(name, checkout, partial(_is_managed_by, name, line.folders), files):
+            proof = f"{evidence}; the project left {name} in {cause}"
+            yield change, line.error("outdated", name, message, proof, cause)
+        elif name in prescribed:
+            yield change, line.note("outdated", name, message, evidence)
 
 
 def _is_managed_by(name: str, folders: list[str], tree: CheckoutTree) -> bool:
@@ -61,19 +67,18 @@ def _is_managed_by(name: str, folders: list[str], tree: CheckoutTree) -> bool:
     return any((found := manifests.package_manager(tree, folder)) and found[0] == name for folder in folders)
 
 
-def _outdated_runners(passage: MemoryPassage, declarations: manifests.Manifests) -> Iterator[Finding]:
+def _outdated_runners(line: ScannedLine, declarations: manifests.Manifests) -> Iterator[tuple[_ToolChange, Finding]]:
     """Yield an error for each test runner in the line that the project has dropped for another."""
-    for written in _RUNNER.findall(passage.text):
+    for written in _RUNNER.findall(line.text):
         name = written.lower()
         used = {runner: list(found) for runner in _RUNNERS if (found := declarations.declaring(runner))}
-        if len(used) != 1 or name in used or passage.calls_past_or_banned(written):
+        if len(used) != 1 or name in used or line.calls_past_or_banned(written):
             continue
         [(runner, paths)] = used.items()
-        if runner in passage.text.lower():  # a line that names both compares them
+        if runner in line.text.lower():  # a line that names both compares them
             continue
-        files = (f":(literal){path}" for path in paths)
-        if cause := passage.commit_that_outdated(
-            written, declarations.checkout, partial(manifests.declares, name, paths), *files
-        ):
+        was_declared = partial(manifests.declares, name, paths)
+        if cause := line.commit_that_outdated(written, declarations.checkout, was_declared, paths):
+            message = f"the test runner is {runner}, not {name}"
             evidence = f"{paths[0]} depends on {runner}; {name} was dropped in {cause}"
-            yield passage.error("outdated", written, f"the test runner is {runner}, not {name}", evidence, cause)
+            yield _ToolChange(name, runner), line.error("outdated", written, message, evidence, cause)

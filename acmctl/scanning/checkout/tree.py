@@ -12,7 +12,8 @@ from functools import cached_property
 from pathlib import Path
 
 from acmctl.base import git
-from acmctl.scanning.checkout.history import Commit, GitHistory, describe_failure, is_code
+from acmctl.scanning.checkout.file_kinds import is_code
+from acmctl.scanning.checkout.history import Commit, GitHistory, describe_failure
 from acmctl.scanning.checkout.past_code import PastCode
 from acmctl.scanning.checkout.words import BINARY_CHECK_BYTES, LARGEST_FILE, WordSearch, absent_words
 
@@ -53,7 +54,7 @@ class CheckoutTree:
         self.history = GitHistory(self.root, self.has_git)
         self._texts: dict[str, str] = {}
         self._ignored: dict[str, bool] = {}
-        self._spelled: dict[str, bool] = {}
+        self._ends_a_string: dict[str, bool] = {}
         self._past: dict[Commit, PastTree] = {}
         if not top and any((above / ".git").exists() for above in (self.root, *self.root.parents)):
             try:
@@ -112,18 +113,23 @@ class CheckoutTree:
     def missing_words(self, words: Iterable[str]) -> set[str]:
         """Return those of the words that occur, as whole words, in no file's code and in no path."""
         texts = (b" %b " % text.translate(_NON_WORD_TO_SPACE) for text in self.paths_and_code())
-        lacking = {word.decode().strip() for word in absent_words((f" {word} ".encode() for word in words), texts)}
+        missing = {word.decode().strip() for word in absent_words((f" {word} ".encode() for word in words), texts)}
         if self.history.sparse_omitted and self.history.head:
-            lacking.difference_update(PastCode(self.history, lacking).occurrences(self.history.head, lacking))
-            return set() if self.history.failure else lacking
-        return lacking
+            missing.difference_update(PastCode(self.history, missing).occurrences(self.history.head, missing))
+            return set() if self.history.failure else missing
+        return missing
+
+    def missing_substrings(self, words: set[str], folder: str = "") -> set[str]:
+        """Return those of the lower-case words that occur in no path or code in the folder, even inside a word."""
+        missing = absent_words((word.encode() for word in words), map(_searchable, self.paths_and_code(folder)))
+        return set() if self.history.sparse_omitted else {word.decode() for word in missing}
 
     def has_string_ending(self, name: str) -> bool:
         """Return True if some code has a string or an include that ends with the name, as for a file that it opens."""
-        if name not in self._spelled:
+        if name not in self._ends_a_string:
             search = WordSearch(f"{name}{quote}".encode() for quote in "\"'>")
-            self._spelled[name] = any(map(search.spans, self._read_code(self.files)))
-        return self._spelled[name]
+            self._ends_a_string[name] = any(map(search.spans, self._read_code(self.files)))
+        return self._ends_a_string[name]
 
     def paths_and_code(self, folder: str = "") -> Iterator[bytes]:
         """Yield the paths of the folder's files as one text, and then the content of each that is not prose."""
@@ -176,3 +182,12 @@ class PastTree(CheckoutTree):
     def _read_bytes(self, path: str, follow_link: bool = True) -> bytes:
         """Return the content of a file at the commit, or nothing if it did not exist."""
         return self.history.content(self._commit, path) if path in self.files else b""
+
+
+def _searchable(code: bytes) -> bytes:
+    """Return the code in lower case, ready to be searched for flags.
+
+    Clap and Typer turn `dry_run` into `--dry-run`, so their code is added a second time with hyphens.
+    """
+    makes_flags = b"#[arg(" in code or b"import typer" in code
+    return (code + code.replace(b"_", b"-") if makes_flags else code).lower()

@@ -10,7 +10,7 @@ from acmctl.base.findings import Finding
 from acmctl.scanning.checkout.declarations import PROJECT, canonical_name, declared_versions, is_manifest
 from acmctl.scanning.checkout.history import Commit
 from acmctl.scanning.checkout.manifests import Manifests
-from acmctl.scanning.checkout.mentions import MemoryPassage
+from acmctl.scanning.checkout.scanned_line import ScannedLine
 from acmctl.scanning.checkout.tree import CheckoutTree
 
 _PLATFORMS = {"go", "python", "rust", "node", "ruby", "php", "java", "dotnet", "cmake", "npm", "pnpm", "yarn", "bun"}
@@ -35,6 +35,8 @@ _DATES_AN_EVENT = re.compile(
     r"(?:verified|tested|checked|measured|confirmed|observed|reproduced|seen) (?:with|on|under))[ *`]*$"
 )
 """A version that dates a feature, or a trial, stays true after an upgrade."""
+_THEN_A_CAPITAL = r"[*`]* [A-Z]"
+"""A capitalized word after a version makes it part of a title, as in "Go 1.24 Features"."""
 _FILE_NAME = re.compile(r"[\w./-]*\.[a-z][\w.-]*\w")
 
 
@@ -46,7 +48,9 @@ class _VersionClaim:
     name: str
     number: str
     is_image: bool = False
+    """True if it is written as the tag of a container image, as in `node:20`."""
     is_minimum: bool = False
+    """True if it allows later versions too, as "Node 20+" does."""
 
     def matches_any(self, versions: list[str]) -> bool:
         """Return True if one of the versions starts with the claimed one. A claim of 3.12 matches 3.12.1."""
@@ -66,22 +70,21 @@ class _VersionClaim:
         return any(_version_parts(version)[: len(stated)] <= stated for version in versions)
 
 
-def stale_versions(passages: Sequence[MemoryPassage], manifests: Manifests) -> Iterator[Finding]:
+def stale_versions(lines: Sequence[ScannedLine], manifests: Manifests) -> Iterator[Finding]:
     """Yield a finding for each version in the lines that the manifests contradict."""
-    for passage in passages:
-        for claim in _version_claims(passage):
-            sources = _contradicting_manifests(claim, passage, manifests)
-            if sources and not (
-                passage.calls_past_or_banned(claim.written)
-                or _is_supported_elsewhere(claim, passage, manifests.checkout)
-            ):
-                yield from _outdated_findings(claim, passage, sources, manifests.checkout)
+    for line in lines:
+        for claim in _version_claims(line):
+            sources = _contradicting_manifests(claim, line, manifests)
+            if not sources or line.calls_past_or_banned(claim.written):
+                continue
+            if not _is_supported_elsewhere(claim, line, manifests.checkout):
+                yield from _outdated_findings(claim, line, sources, manifests.checkout)
 
 
-def _version_claims(passage: MemoryPassage) -> Iterator[_VersionClaim]:
+def _version_claims(line: ScannedLine) -> Iterator[_VersionClaim]:
     """Yield the versions that the line says are in use, leaving out those that date an event."""
-    text, taken = passage.text, set()
-    if not re.search(r"\d", text) or passage.is_in_example_block:
+    text, taken = line.text, set()
+    if not re.search(r"\d", text) or line.is_in_example_block:
         return
     if own := _PROJECT_VERSION.match(text):
         yield _VersionClaim(own["whole"], PROJECT, own["number"])
@@ -90,7 +93,7 @@ def _version_claims(passage: MemoryPassage) -> Iterator[_VersionClaim]:
         is_minimum = bool(match["more"] or (match["sign"] or " ")[0] in ">≥")
         if _DATES_AN_EVENT.search(before) or not _AFTER_A_VERSION.match(text, end) or (name, end) in taken:
             continue
-        # A later package still is "2.1+", and a minimum in brackets says what some feature needs.
+        # "2.1+" stays true of a newer package, and a minimum in brackets only says what some feature needs.
         if is_minimum and (name not in _PLATFORMS or before.count("(") > before.count(")")):
             continue
         taken.add((name, end))
@@ -104,7 +107,7 @@ def _dates_a_feature(match: re.Match[str]) -> bool:
     "Go 1.24 Features" and "Use os.Root (Go 1.24)" stay true after an upgrade. "Backend (Go 1.24)" does not.
     """
     before, after = match.string[: match.start()], match.string[match.end("whole") :]
-    if re.match(r"[*`]* [A-Z][a-z]", after):
+    if re.match(rf"{_THEN_A_CAPITAL}[a-z]", after):
         return True
     if not after.startswith(")") or ":" in match["joint"] or match["name"].lower() == "msrv":
         return False
@@ -113,27 +116,26 @@ def _dates_a_feature(match: re.Match[str]) -> bool:
     return before.endswith("(") and len(re.findall(r"\w+", before)) > 2
 
 
-def _contradicting_manifests(
-    claim: _VersionClaim, passage: MemoryPassage, manifests: Manifests
-) -> dict[str, list[str]]:
+def _contradicting_manifests(claim: _VersionClaim, line: ScannedLine, manifests: Manifests) -> dict[str, list[str]]:
     """Return the manifests and lock files that the line may mean, with their versions, if none supports the claim."""
     sources = {path: versions for path, versions in manifests.declaring(claim.name).items() if versions}
     if claim.is_image:
         sources = {path: one for path, one in sources.items() if re.search("(?i)docker|container|compose\\b", path)}
-    sources = {path: one for path, one in sources.items() if posixpath.basename(path) in passage.text} or sources
-    folder = next((one for one in passage.folders if one in map(posixpath.dirname, sources)), None)
+    # Prefer the manifests that the line names, and then those in the nearest folder at or above its file.
+    sources = {path: one for path, one in sources.items() if posixpath.basename(path) in line.text} or sources
+    folder = next((one for one in line.folders if one in map(posixpath.dirname, sources)), None)
     near = {path: versions for path, versions in sources.items() if posixpath.dirname(path) == folder}
     if claim.name == PROJECT:
         sources = near
     elif folder is not None:
-        sources = near | {path: one for path, one in sources.items() if path.startswith(passage.folders[0])}
+        sources = near | {path: one for path, one in sources.items() if path.startswith(line.folders[0])}
     if any(map(claim.matches_any, sources.values())) or any(map(claim.is_allowed_by, (near or sources).values())):
         return {}
     locked = manifests.locked_versions(claim.name, sources)
     return {} if any(map(claim.matches_any, locked.values())) else (near or sources) | locked
 
 
-def _is_supported_elsewhere(claim: _VersionClaim, passage: MemoryPassage, checkout: CheckoutTree) -> bool:
+def _is_supported_elsewhere(claim: _VersionClaim, line: ScannedLine, checkout: CheckoutTree) -> bool:
     """Return True if the code imports the version by name, as in `zod/v3`, or a file that the line names gives it."""
     if (
         claim.number.isdigit()
@@ -141,50 +143,50 @@ def _is_supported_elsewhere(claim: _VersionClaim, passage: MemoryPassage, checko
         and checkout.has_string_ending(f"{claim.name}/v{claim.number}")
     ):
         return True
-    paths = (posixpath.join(folder, name) for name in _FILE_NAME.findall(passage.text) for folder in passage.folders)
+    paths = (posixpath.join(folder, name) for name in _FILE_NAME.findall(line.text) for folder in line.folders)
     gives = re.compile(rf"(?i){re.escape(claim.name)}.*(?<![\d.]){re.escape(claim.number)}(?!\d)").search
     return any(gives(checkout.text(path)) for path in paths if path in checkout.files and not is_manifest(path))
 
 
 def _outdated_findings(
-    claim: _VersionClaim, passage: MemoryPassage, sources: dict[str, list[str]], checkout: CheckoutTree
+    claim: _VersionClaim, line: ScannedLine, sources: dict[str, list[str]], checkout: CheckoutTree
 ) -> Iterator[Finding]:
     """Yield an error if git shows that a contradicted version was once right, or else a note if it is merely old.
 
     `sources` holds the manifests that contradict the claim, with the versions that they give now.
     """
 
-    def giving(tree: CheckoutTree) -> str | None:
+    def supporting_manifest(tree: CheckoutTree) -> str | None:
         """Return the first of the manifests that supports the claim in that tree, or None."""
         versions = ((path, declared_versions(path, tree.text(path)).get(claim.name, [])) for path in sources)
         return next((path for path, found in versions if claim.is_allowed_by(found)), None)
 
-    files, writings = [f":(literal){path}" for path in sources], passage.written_at(claim.written, checkout)
-    cause = passage.commit_that_outdated(claim.written, checkout, lambda tree: bool(giving(tree)), *files)
-    path = next(filter(None, (giving(checkout.at(commit)) for commit in writings)), None) if cause else None
-    newer = _newer_manifest(claim, sources) if passage.claims_exists(claim.written) else None
-    if not cause and writings:
+    written_at = line.written_at(claim.written, checkout)
+    cause = line.commit_that_outdated(claim.written, checkout, lambda tree: bool(supporting_manifest(tree)), sources)
+    path = (
+        next(filter(None, (supporting_manifest(checkout.at(commit)) for commit in written_at)), None) if cause else None
+    )
+    newer = _newer_manifest(claim, sources) if line.claims_exists(claim.written) else None
+    if not cause and written_at:
         cause = _upgrading_commit(claim, next(iter(sources)), checkout)
         # A line may come before the manifest that makes it true, or be written from what held before an upgrade.
-        is_behind = newer and _states_current_version(claim, passage)
-        if cause and (is_behind or checkout.history.precedes(writings[0], cause)):
-            path = giving(checkout.at(replace(cause, id=f"{cause.id}^")))
+        is_behind = newer and _states_current_version(claim, line)
+        if cause and (is_behind or checkout.history.precedes(written_at[0], cause)):
+            path = supporting_manifest(checkout.at(replace(cause, id=f"{cause.id}^")))
     if cause and path:
         name = "the project's version" if claim.name == PROJECT else claim.name
         message = f"{name} is now {sources[path][0]}, not {claim.number}"
-        yield passage.error("outdated", claim.written, message, f"{path} agreed until {cause}", cause)
+        yield line.error("outdated", claim.written, message, f"{path} agreed until {cause}", cause)
     elif newer:
-        message, evidence = (
-            f"{claim.name} {claim.number} is older than the checkout's",
-            f"{newer} gives {sources[newer][0]}",
-        )
-        yield Finding("outdated", passage.file, passage.line.number, message, "note", evidence, claim.written)
+        message = f"{claim.name} {claim.number} is older than the checkout's"
+        evidence = f"{newer} gives {sources[newer][0]}"
+        yield line.note("outdated", claim.written, message, evidence)
 
 
-def _states_current_version(claim: _VersionClaim, passage: MemoryPassage) -> bool:
+def _states_current_version(claim: _VersionClaim, line: ScannedLine) -> bool:
     """Return False if the line may give an older version on purpose, as in "Node 20+" or "the Laravel 10 Structure"."""
-    names_a_thing = re.search(rf"{re.escape(claim.written)}[*`]* [A-Z]", passage.text)
-    return not (claim.is_minimum or names_a_thing or passage.line.is_sample or passage.negates(claim.written))
+    names_a_thing = re.search(rf"{re.escape(claim.written)}{_THEN_A_CAPITAL}", line.text)
+    return not (claim.is_minimum or names_a_thing or line.parsed.is_sample or line.negates(claim.written))
 
 
 def _upgrading_commit(claim: _VersionClaim, path: str, checkout: CheckoutTree) -> Commit | None:
@@ -195,7 +197,7 @@ def _upgrading_commit(claim: _VersionClaim, path: str, checkout: CheckoutTree) -
         versions = declared_versions(path, checkout.at(commit).text(path)).get(claim.name, [])
         return bool(versions) and all(map(claim.is_older_than, versions))
 
-    changes = checkout.history.commits_changing(None, [f":(literal){path}"])
+    changes = checkout.history.commits_changing(None, [path])
     at = bisect.bisect(changes, False, key=is_past)
     return changes[at] if 0 < at < len(changes) else None
 

@@ -1,5 +1,6 @@
 """Searching much code for many words at once."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 LARGEST_FILE = 5_000_000  # bytes
@@ -42,3 +43,8 @@ def _batches(texts: Iterable[bytes]) -> Iterator[bytes]:
             yield bytes(batch)
             batch.clear()
     yield bytes(batch)
+
+
+def whole_word(word: str) -> re.Pattern[str]:
+    """Return a pattern that finds the word, except inside a longer one."""
+    return re.compile(rf"(?<!\w){re.escape(word)}(?!\w)")

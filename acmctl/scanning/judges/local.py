@@ -74,6 +74,6 @@ def load_entailment(folder: str = "") -> Entailment:
     except Exception as error:  # the three libraries' errors have no narrower base in common
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         raise JudgeError(
-            f"the judge local cannot load its model ({cause}). Connect once to download it, or set {FOLDER_VARIABLE} to a "
-            f"folder with the model.safetensors and tokenizer.json of {MODEL}."
+            f"the judge local cannot load its model ({cause}). Connect once to download it, or set "
+            f"{FOLDER_VARIABLE} to a folder with the model.safetensors and tokenizer.json of {MODEL}."
         ) from None

@@ -181,7 +181,7 @@ def _values_agree(one: str, other: str) -> bool:
 
 
 def _denial_clash(one: _Sentence, other: _Sentence) -> str:
-    """Return the reason if one sentence denies all or most of what the other says, on the same conditions, or else ""."""
+    """Return the reason if one sentence denies most of what the other says, on the same conditions, or else ""."""
     no, yes = (one, other) if one.denied else (other, one)
     if yes.denied or not no.denied or no.conditions != yes.conditions or no.stems[:1] != yes.stems[:1]:
         return ""
@@ -193,7 +193,7 @@ def _denial_clash(one: _Sentence, other: _Sentence) -> str:
 
 
 def _replacement_clash(older: _Sentence, newer: _Sentence) -> str:
-    """Return the reason if the newer sentence says "switched from" something that the older still states, or else ""."""
+    """Return the reason if the newer sentence says "switched from" what the older still states, or else ""."""
     if older.denied or newer.denied or older.conditions - {"for"} or not (left := newer.left):
         return ""
     old, new, said = (set(words(_FILLER.sub(" ", text))) for text in (left[1] or left[2], left[3], older.text.lower()))

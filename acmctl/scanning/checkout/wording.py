@@ -1,22 +1,13 @@
-"""Lines of memory as the checks see them, and whether a line says that a name exists."""
+"""Tells from the words around a name whether a line of memory claims that the name exists."""
 
-import bisect
-import posixpath
 import re
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
 
-from acmctl.base.findings import Finding
-from acmctl.scanning.checkout.history import UNCOMMITTED, Commit
-from acmctl.scanning.checkout.tree import CheckoutTree
-from acmctl.scanning.checkout.writings import commits_that_wrote
-from acmctl.scanning.memories import MemoryFile, MemoryLine
-
-LONGEST_LINE = 4000  # characters; a longer one is data
+from acmctl.scanning.checkout.words import whole_word
+from acmctl.scanning.memories import MemoryLine
 
 _CODE_SPAN = re.compile(r"`([^`]+)`")
-_URL = re.compile(r"\b[a-z]{2,10}://[^\s`)]+")
+URL = re.compile(r"\b[a-z]{2,10}://[^\s`)]+")
 _NAME = re.compile(r"`[^`]*`|(?<![\w.-])[\w.-]*\w[/._-]\w[\w./-]*\w")
 _CLAUSE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?;]\**\s+")
 _SAYS_REMOVED = re.compile(
@@ -73,70 +64,25 @@ _MAY_NOT_EXIST = re.compile(
 
 
 @dataclass(frozen=True)
-class MemoryPassage:
-    """One line of memory that is checked against a checkout, with where and when it was written."""
+class LineWording:
+    """One line of memory, which can be asked how it speaks of a name: as present, past, banned or an example."""
 
-    line: MemoryLine
-    file: str
-    """The name of the line's file, as findings show it."""
-    changed_at: float
-    """The Unix time at which the line was written. It is used only if git does not know the line."""
-    path: str | None = None
-    """The file's path in the checkout, if it lies there."""
-    committed_after: float | None = None
-    """If given, only a removal that was committed after this time counts against the line."""
+    parsed: MemoryLine
 
     @property
-    def folders(self) -> list[str]:
-        """The folders where a relative path may start: the file's own, then each one above it up to the root."""
-        parts = (self.path or "").split("/")[:-1]
-        return [posixpath.join("", *parts[:depth]) for depth in range(len(parts), -1, -1)]
+    def in_code_block(self) -> bool:
+        """True if the line is in a code block."""
+        return self.parsed.block == "code"
 
     @property
     def text(self) -> str:
         """The text of the line, with each URL replaced by spaces."""
-        return _URL.sub(lambda url: " " * len(url[0]), self.line.text)
+        return URL.sub(lambda url: " " * len(url[0]), self.parsed.text)
 
     @property
     def code_spans(self) -> list[str]:
         """The parts of the line that are code: all of it in a code block, or else what is in backticks."""
-        return [self.text] if self.line.block == "code" else _CODE_SPAN.findall(self.text)
-
-    def written_at(self, name: str, checkout: CheckoutTree) -> list[Commit]:
-        """Return the commits that wrote or reworded the line with the name in it, the oldest first.
-
-        For a line that git does not know, return the commit that was newest when its file last changed.
-        """
-        return self.authoring_commits(name, checkout) or list(filter(None, [checkout.history.at(self.changed_at)]))
-
-    def authoring_commits(self, name: str, checkout: CheckoutTree) -> list[Commit]:
-        """Return the commits that wrote or reworded the line, the oldest first, or none if git does not know it."""
-        return commits_that_wrote(checkout.history, self.path, name, self.line.text) if self.path else []
-
-    def commit_that_outdated(
-        self, name: str, checkout: CheckoutTree, holds: Callable[[CheckoutTree], bool], *pathspecs: str
-    ) -> Commit | None:
-        """Return the commit that made a claim of this line false, or None if it was false when it was written.
-
-        Call it only for a claim that is false now. `name` is the word of the line that the claim is about, and `holds`
-        tests the claim against the files of one commit. Only commits that changed `pathspecs` are tried.
-        """
-        writings = self.written_at(name, checkout)
-        start = next((one for one in (*writings[-1:], *writings[:1]) if holds(checkout.at(one))), None)
-        if start is None or checkout.history.head is None:
-            return None
-        if holds(checkout.at(checkout.history.head)):
-            cause = UNCOMMITTED
-        else:
-            changes = checkout.history.commits_changing(start, pathspecs) or [checkout.history.head]
-            cause = changes[
-                bisect.bisect(changes, False, hi=len(changes) - 1, key=lambda one: not holds(checkout.at(one)))
-            ]
-        return cause if self.is_outdated_by(cause) else None
-
-    def is_outdated_by(self, removal: Commit) -> bool:
-        """Return True unless the line has a `committed_after` time and the removal was not committed after it."""
-        return self.committed_after is None or (bool(removal.id) and removal.time > self.committed_after)
+        return [self.text] if self.in_code_block else _CODE_SPAN.findall(self.text)
 
     def calls_past_or_banned(self, name: str) -> bool:
         """Return True if the line says that the name belongs to the past, or forbids using it.
@@ -144,14 +90,17 @@ class MemoryPassage:
         Such a line, as in "`x` was removed" or "never use `x`", does not claim that the name exists.
         """
         before, after = self._words_around(name)
-        told = _SAYS_REMOVED.search(f"{before} _ {after}") and not _NEW_BEFORE_NAME.search(before)
         lead = _CLAUSE_END.split(self._introduction)[-1]
-        led = _SAYS_REMOVED.search(lead) or _PAST_BEFORE_NAME.search(lead) or _BAN_BEFORE_NAME.search(lead.rstrip(":*"))
-        near = _PAST_AFTER_NAME.match(after) or any(
-            sign.search(before) for sign in (_PAST_BEFORE_NAME, _PAST_SOURCE, _BAN_BEFORE_NAME)
+        in_sentence = _SAYS_REMOVED.search(f"{before} _ {after}") and not _NEW_BEFORE_NAME.search(before)
+        in_introduction = (
+            _SAYS_REMOVED.search(lead) or _PAST_BEFORE_NAME.search(lead) or _BAN_BEFORE_NAME.search(lead.rstrip(":*"))
         )
-        labelled = _PAST_OR_BAN_LABEL.match(self.line.paragraph or self.line.text)
-        return bool(told or led or near or labelled or any(map(_HISTORY_HEADING.search, self.line.headings[1:])))
+        beside_name = _PAST_AFTER_NAME.match(after) or any(
+            pattern.search(before) for pattern in (_PAST_BEFORE_NAME, _PAST_SOURCE, _BAN_BEFORE_NAME)
+        )
+        in_label = _PAST_OR_BAN_LABEL.match(self.parsed.paragraph or self.parsed.text)
+        in_heading = any(map(_HISTORY_HEADING.search, self.parsed.headings[1:]))
+        return bool(in_sentence or in_introduction or beside_name or in_label or in_heading)
 
     def gives_as_example(self, name: str) -> bool:
         """Return True if the line gives the name as an example, or to show a style of naming."""
@@ -160,8 +109,8 @@ class MemoryPassage:
     @property
     def is_in_example_block(self) -> bool:
         """True if the line is in a code block that its heading or introduction calls an example."""
-        introduction = " ".join((*self.line.headings[-1:], self._introduction))
-        return self.line.block == "code" and bool(_EXAMPLE.search(introduction))
+        introduction = " ".join((*self.parsed.headings[-1:], self._introduction))
+        return self.in_code_block and bool(_EXAMPLE.search(introduction))
 
     def claims_exists(self, name: str) -> bool:
         """Return True if the line plainly says that the name exists, and not as an example, a plan or an output."""
@@ -181,38 +130,20 @@ class MemoryPassage:
         """Return True if the name follows a negation in its sentence, or in the line that introduces its list."""
         return bool(_NEGATION.search(f"{_CLAUSE_END.split(self._introduction)[-1]} {self._words_around(name)[0]}"))
 
-    def error(
-        self,
-        type: Literal["missing", "outdated"],
-        subject: str,
-        message: str,
-        evidence: str,
-        cause: Commit,
-        replacement: str | None = None,
-    ) -> Finding:
-        """Return an error at this line, for a claim about `subject` that the commit `cause` made false."""
-        place = self.file, self.line.number
-        return Finding(type, *place, message, "error", evidence, subject, (), replacement, cause=cause.id or None)
-
-    def missing(
-        self, name: str, message: str, evidence: str, level: Literal["error", "note"], replacement: str | None = None
-    ) -> Finding:
-        return Finding("missing", self.file, self.line.number, message, level, evidence, name, (), replacement)
-
     @property
     def _introduction(self) -> str:
         """The end of the text that introduces the line's list or code block, with names and code replaced by `_`."""
-        return _NAME.sub("_", self.line.lead[-400:])
+        return _NAME.sub("_", self.parsed.lead[-400:])
 
     def _words_around(self, name: str) -> tuple[str, str]:
         """Return the words before the name and those after it, within its sentence.
 
         Other names and code are replaced by `_`, so that a file such as `old.py` is not read as the word "old".
         """
-        line, paragraph = self.line.text.strip(), self.line.paragraph
+        line, paragraph = self.parsed.text.strip(), self.parsed.paragraph
         start = max(paragraph.find(line), 0)
         text = paragraph if name in paragraph else line
-        whole = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+        whole = whole_word(name)
         at = found.start() if (found := whole.search(text, start) or whole.search(text)) else 0
         before, after = text[max(at - 400, 0) : at], text[at + len(name) : at + 400]
         if text[:at].count("`") % 2:
@@ -220,21 +151,6 @@ class MemoryPassage:
         return _CLAUSE_END.split(_NAME.sub("_", before))[-1], _CLAUSE_END.split(_NAME.sub("_", after))[0]
 
 
-def scanned_lines(file: MemoryFile, checkout: CheckoutTree) -> Iterator[MemoryPassage]:
-    """Return the lines of the file, ready to be checked. Overlong lines are data, and are left out."""
-    path, changed_at = checkout.relative(file.path), file.path.stat().st_mtime
-    return (MemoryPassage(line, file.name, changed_at, path) for line in file.lines if len(line.text) <= LONGEST_LINE)
-
-
 def _is_placeholder(name: str) -> bool:
     """Return True if the name looks made up for an example, as `my_feature` does."""
     return bool(_PLACEHOLDER.search(name))
-
-
-def why_unproved(checkout: CheckoutTree) -> str:
-    """Return a phrase that says why git cannot prove that a missing name ever existed."""
-    if checkout.history.failure:
-        return checkout.history.failure
-    if checkout.history.shallow:
-        return "the clone is shallow, which hides its history"
-    return "git does not show that it ever existed" if checkout.has_git else "there is no git history"

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from acmctl.base import git
 from acmctl.scanning.checkout.history import PATCH_OPTIONS, Commit, GitHistory
+from acmctl.scanning.checkout.words import whole_word
 
 _MARKDOWN_FILES = ("*.md", "*.mdc", "*.cursorrules", "*.clinerules", "*.windsurfrules")
 _RULES_FILES = ("*AGENTS.md", "*CLAUDE.md", "*GEMINI.md", "*instructions.md", *_MARKDOWN_FILES[1:])
@@ -16,7 +17,7 @@ def commits_that_wrote(history: GitHistory, file: str, name: str, line: str) -> 
 
     The line is followed into the file that it was moved or copied from. Other sentences with the name do not count.
     """
-    whole = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    whole = whole_word(name)
     wordings = [_words(line.replace(name, " "))]
 
     def rewordings(patch: str, sign: str) -> list[str]:
