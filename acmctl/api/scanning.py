@@ -81,7 +81,7 @@ def scan(
     def is_wanted(root: Path, path: Path, text: str) -> bool:
         """True if the memory file with this text needs scanning, given the changes since `since`."""
         changes = changes_at(root)
-        return changes is None or changes.may_concern(path, text)
+        return changes is None or changes.may_affect(path, text)
 
     found = Discovery(lambda root: policy_at(root).exclude, is_wanted)
     if paths is None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from acmctl.base.secrets import mask
 from acmctl.history.passages import Passage, StoredExchange
-from acmctl.scanning.checkout import CheckoutTree, MemoryPassage
+from acmctl.scanning.checkout import CheckoutTree, ScannedLine
 from acmctl.scanning.checkout.paths import stale_paths
 from acmctl.scanning.checkout.symbols import stale_symbols
 from acmctl.scanning.lines import read_lines
@@ -27,7 +27,7 @@ def proofs_against(passages: Sequence[tuple[StoredExchange, Passage]], root: Pat
     checkout = CheckoutTree(root)
     told = {exchange: _lines_of(exchange) for exchange in dict.fromkeys(exchange for exchange, _ in passages)}
     lines = [
-        MemoryPassage(line, str(number), passage.at.timestamp(), committed_after=exchange.time)
+        ScannedLine(line, str(number), passage.at.timestamp(), committed_after=exchange.time)
         for number, (exchange, passage) in enumerate(passages)
         for line in told[exchange][passage]
         if passage.at

@@ -13,8 +13,8 @@ from acmctl.base.words import words
 from acmctl.memory.entries import Entry
 from acmctl.memory.events import LONGEST_QUOTE, Scope
 from acmctl.memory.scopes import CallerDefaults, working_tree
-from acmctl.scanning.checkout import CheckoutTree, MemoryPassage, manifests, missing_names
-from acmctl.scanning.checkout.mentions import LONGEST_LINE
+from acmctl.scanning.checkout import CheckoutTree, ScannedLine, manifests, missing_names
+from acmctl.scanning.checkout.scanned_line import LONGEST_LINE
 from acmctl.scanning.checkout.words import LARGEST_FILE
 from acmctl.scanning.lines import read_lines, silenced
 
@@ -147,14 +147,14 @@ class Workspace:
         # yarn and bun also run the programs of dependencies.
         return manager in ("npm", "pnpm") or bool(self._exists(programs) and self._exists(programs / name) is False)
 
-    def _passages(self, entry: Entry) -> Iterator[MemoryPassage]:
+    def _passages(self, entry: Entry) -> Iterator[ScannedLine]:
         """Yield the lines of the entry's value for the scan to check, with the entry's id as their file."""
         if len(entry.value.split()) > 1 and not _SCRIPT.fullmatch(entry.value):
             path = next((self._checkout.relative(self._home / name) for name in entry.rules_files), None)
             quote = next((one.quote for one in entry.evidence if one.file in entry.rules_files and one.quote), "")
             if not silenced(quote, ()):
                 lines = (line for line in read_lines(entry.value) if len(line.text) <= LONGEST_LINE)
-                yield from (MemoryPassage(line, entry.id, entry.created_at.timestamp(), path) for line in lines)
+                yield from (ScannedLine(line, entry.id, entry.created_at.timestamp(), path) for line in lines)
 
     def _lacks_quote(self, path: Path, quote: str) -> bool:
         """Return True if the file no longer has the quote's words. Markup and line breaks are ignored."""

@@ -202,7 +202,7 @@ class GitHistory:
         return not other.id or bool(self.log("-1", f"{one.id}..{other.id}", "--"))
 
     def at(self, moment: float) -> Commit | None:
-        """The newest commit of that time."""
+        """Return the commit that was newest at that Unix time, or None if there was none yet."""
         log = self.log("-1", "--first-parent", f"--until=@{int(min(moment, time.time()))} +0000")
         return log[0][0] if log else None
 
