@@ -3,7 +3,7 @@ from benchmarks.outdated import Score, scores
 
 
 def test_only_a_labelled_pair_counts_as_right(monkeypatch):
-    monkeypatch.setattr(pairs, "_model", lambda warn: None)
+    monkeypatch.setattr(pairs, "_load_embedding_model", lambda warn: None)
     told = [
         ("a", "Lives in Turin", "2"),
         ("a", "Sails a boat", "3"),

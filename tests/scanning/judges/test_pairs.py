@@ -21,7 +21,7 @@ def test_a_rare_word_joins_distant_texts_and_a_common_one_costs_little(monkeypat
     monkeypatch.setattr(pairs, "_NEAREST", None)  # so that every text that was compared is listed
     texts = ["User sails a catamaran", *(f"User note{n}" for n in range(1000)), "User sold the catamaran"]
     assert (0, 1001) in pick_pairs(texts, [0] * len(texts), MODEL)
-    assert max(map(len, pairs._by_words(texts))) < 60
+    assert max(map(len, pairs._neighbours_by_words(texts))) < 60
 
 
 def test_rivals_are_neighbours_without_a_shared_word():
