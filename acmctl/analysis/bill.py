@@ -63,6 +63,7 @@ def make_bill(charges: Sequence[Charge], warnings: Sequence[str] = ()) -> Bill:
     """Return the charges summed in total, and by day, project and model."""
 
     def grouped(name_of: Callable[[Charge], str | None]) -> list[Spending]:
+        """Return the spending under each name that `name_of` gives, the most expensive first."""
         groups = defaultdict(list)
         for charge in charges:
             groups[name_of(charge)].append(charge)
@@ -84,9 +85,11 @@ def _sum_charges(name: str | None, charges: Sequence[Charge]) -> Spending:
     priced = [charge for charge in charges if charge.dollars["input"] is not None]
 
     def dollars(*parts: str) -> float | None:
+        """Return the cost of these kinds of token, or None if there are charges but none has a price."""
         return round(sum(charge.cost_of(*parts) for charge in priced), 6) if priced or not charges else None
 
     def tokens(*parts: str) -> int:
+        """Return how many tokens of these kinds were charged."""
         return sum(charge.tokens[part] for charge in charges for part in parts)
 
     return Spending(

@@ -41,14 +41,14 @@ class Period:
         """Run the job on `paths`, or else on the clients' files. A file that cannot be read becomes a warning."""
         found = files_to_search(paths, False, self.warnings) if paths else dict.fromkeys(map(str, self.projects), False)
         with Runner(jobs) as runner:
-            for file, ending in runner.run(job, list(map(Path, found))):
-                if isinstance(ending, JobResult):
-                    self.warnings.extend(ending.warnings)
-                    yield file, ending.value
+            for file, outcome in runner.run(job, list(map(Path, found))):
+                if isinstance(outcome, JobResult):
+                    self.warnings.extend(outcome.warnings)
+                    yield file, outcome.value
                 elif found[str(file)]:
-                    raise ending.error
-                elif ending.cause != "no trace":
-                    self.warnings.append(f"left out: {ending.message}")
+                    raise outcome.error
+                elif outcome.cause != "no trace":
+                    self.warnings.append(f"left out: {outcome.message}")
 
 
 def bill(

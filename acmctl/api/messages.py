@@ -170,6 +170,7 @@ class Compactor:
         return {**vars(self), "_session": self._new_session(), "_converter": HistoryConverter()}
 
     def _new_session(self) -> IncrementalCompactor:
+        """Return an incremental compactor with these settings, which has seen no messages."""
         return IncrementalCompactor(self._settings, self._format, self._as_original, fixed_preamble=True)
 
 
@@ -212,6 +213,7 @@ def _result(applied: Applied, given: list[Any], request: dict[str, Any]) -> Resu
     records = len(episode.records) + 1  # a Compactor's episode grows later
 
     def rows() -> list[Row]:
+        """Return the lineage rows of the caller's messages."""
         return [row for row in all_rows(applied) if row["line"] < records]
 
     return Result(messages, applied.tokens, applied.warnings, rows)

@@ -141,8 +141,8 @@ def summed(replays: Sequence[TraceReplay], html: Path | None, since: datetime | 
     traces = counted([one.played for one in distinct(replays)], since)
     rows = summed_rows(traces)
     if not (rows and rows[0].requests):
-        way_out = "Give an earlier --since" if since else "Name a trace that holds a message for the model to answer"
-        raise AcmError(f"there is no request to replay. {way_out}.")
+        advice = "Give an earlier --since" if since else "Name a trace that holds a message for the model to answer"
+        raise AcmError(f"there is no request to replay. {advice}.")
     notes = list(dict.fromkeys(note for one in replays for note in one.notes))
     if rough := sum(map(is_rough, traces)):
         notes.append(

@@ -16,7 +16,10 @@ def trace_and_ids(words: list[str], grep: bool) -> tuple[str | None, list[str]]:
 
 
 def page_of_matches(segments: list[Shown]) -> Iterator[str]:
-    """Yield at most a page of lines, since the reader is often a model whose context is full."""
+    """Yield the segments' lines, each after its id and kind, up to `PAGE` characters, then a note on the rest.
+
+    There is a limit because the reader is often a model whose context is full.
+    """
     lines, room = [(shown, line) for shown in segments for line in shown.text.split("\n")], PAGE
     for index, (shown, line) in enumerate(lines):
         text = f"{shown.segment_id} {shown.kind}: {line}"

@@ -1,4 +1,4 @@
-"""What acmctl raises. Each message names the place, the cause and the way out."""
+"""What acmctl raises. Each message names the place, the cause and how to fix it."""
 
 from os import PathLike
 from typing import Self
@@ -9,17 +9,17 @@ class AcmError(Exception):
 
     file: str | None = None
     line: int | None = None
-    cause = way_out = ""
+    cause = advice = ""
     """These four are the parts of the message, for an error that `at` made."""
 
     @classmethod
-    def at(cls, file: str | PathLike[str], line: int | None, cause: str, way_out: str = "") -> Self:
-        """Return an error whose message names the file, the line, the cause and the way out.
+    def at(cls, file: str | PathLike[str], line: int | None, cause: str, advice: str = "") -> Self:
+        """Return an error whose message names the file, the line, the cause and how to fix it.
 
-        Pass `way_out` apart from the cause if another command may need to offer its own.
+        Pass `advice` apart from the cause if another command may need to offer its own.
         """
-        error = cls(f"{file}{f':{line}' if line else ''}: {cause} {way_out}".rstrip())
-        error.file, error.line, error.cause, error.way_out = str(file), line, cause, way_out
+        error = cls(f"{file}{f':{line}' if line else ''}: {cause} {advice}".rstrip())
+        error.file, error.line, error.cause, error.advice = str(file), line, cause, advice
         return error
 
     def within(self, file: str) -> Self:
@@ -31,11 +31,11 @@ class AcmError(Exception):
         vars(placed).update(added)  # a subclass's, such as `needed`
         return placed
 
-    def with_way_out(self, way_out: str) -> Self:
+    def with_advice(self, advice: str) -> Self:
         """Return the same error with other advice on how to fix it."""
         if self.file is None:
-            return type(self)(f"{self} {way_out}")
-        return self.at(self.file, self.line, self.cause, way_out)
+            return type(self)(f"{self} {advice}")
+        return self.at(self.file, self.line, self.cause, advice)
 
 
 class BudgetError(AcmError):

@@ -19,7 +19,7 @@ from acmctl.base.errors import AcmError, DamagedGzipError
 LARGEST = 2 * 2**30  # bytes of a file, as it lies and after decompression
 _PIECE = 1 << 20
 _OPENS_AS_JSON = re.compile(rb'\s*(?:[\[{][\s"\[\]{}\w-]|"|[\w.+-]+\r?\n)')
-_WAYS_OUT: dict[int | None, str] = {
+_ADVICE: dict[int | None, str] = {
     errno.ENOENT: "Create its folder first",
     errno.ENOSPC: "Free some space or write to another disk",
     errno.EISDIR: "Name a file in it",
@@ -185,5 +185,5 @@ def _reporting_write_errors(path: Path) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        way_out = _WAYS_OUT.get(error.errno, "Fix that or name another file")
-        raise AcmError.at(path, None, f"cannot be written ({error.strerror}). {way_out}.") from None
+        advice = _ADVICE.get(error.errno, "Fix that or name another file")
+        raise AcmError.at(path, None, f"cannot be written ({error.strerror}). {advice}.") from None

@@ -46,7 +46,7 @@ class Finding:
         """Return the error as a finding in `file`. An error in another file is quoted whole, at line 1."""
         if error.file != file:
             return cls(rule, file, 1, str(error))
-        return cls(rule, file, error.line or 1, f"{error.cause} {error.way_out}".rstrip())
+        return cls(rule, file, error.line or 1, f"{error.cause} {error.advice}".rstrip())
 
     @property
     def text(self) -> str:

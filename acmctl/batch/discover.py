@@ -47,6 +47,7 @@ def walk(
     """
 
     def refuse(error: OSError) -> None:
+        """Report a folder that cannot be searched to `unreadable`."""
         why = f"cannot be searched ({error.strerror}). Check its permissions, or name the other folders."
         unreadable(Path(error.filename), Failure(AcmError.at(error.filename, None, why)))
 

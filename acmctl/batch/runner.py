@@ -62,9 +62,9 @@ class Runner:
         No file may be named twice. `advance` is called as soon as a file is done.
         """
         due, early = deque(files), dict[Path, JobOutcome[T]]()
-        for file, ending in self._run_with_journal(job, files) if len(files) > 1 else self.each(job, files):
+        for file, outcome in self._run_with_journal(job, files) if len(files) > 1 else self.each(job, files):
             advance(file)
-            early[file] = replace(ending, writes={}) if isinstance(ending, JobResult) else ending
+            early[file] = replace(outcome, writes={}) if isinstance(outcome, JobResult) else outcome
             while due and due[0] in early:
                 yield due[0], early.pop(due.popleft())
 
@@ -77,10 +77,10 @@ class Runner:
         if finished := {file: result for file in files if (result := journal.saved_result(file))}:
             self.say(f"Carrying on: an earlier run finished {len(finished):,} of {plural(len(files), 'file')}.")
         yield from finished.items()
-        for file, ending in self.each(job, [file for file in files if file not in finished]):
-            if isinstance(ending, JobResult):
-                journal.save(file, ending)
-            yield file, ending
+        for file, outcome in self.each(job, [file for file in files if file not in finished]):
+            if isinstance(outcome, JobResult):
+                journal.save(file, outcome)
+            yield file, outcome
 
     def each(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, JobOutcome[T]]]:
         """Yield each file with its result or failure as soon as it is done. Nothing is saved for a rerun."""
@@ -89,12 +89,12 @@ class Runner:
         if anywhere and (workers := self._start_workers(anywhere)):
             from acmctl.batch.workers import run_on_workers
 
-            endings: Iterator[tuple[Path, JobOutcome[T]]] = chain(
+            outcomes: Iterator[tuple[Path, JobOutcome[T]]] = chain(
                 run_in_turn(job, here), run_on_workers(job, anywhere, workers)
             )
         else:
-            endings = run_in_turn(job, files)
-        return ((file, _write_outputs(ending)) for file, ending in endings)
+            outcomes = run_in_turn(job, files)
+        return ((file, _write_outputs(outcome)) for file, outcome in outcomes)
 
     def _start_workers(self, files: list[Path]) -> "Workers | None":
         """Return a cluster or a pool of processes for the files, or None if this process should do the work."""
@@ -117,17 +117,17 @@ class Runner:
         return self._running.enter_context(closing(Processes(count)))
 
 
-def _write_outputs(ending: JobOutcome[T]) -> JobOutcome[T]:
+def _write_outputs(outcome: JobOutcome[T]) -> JobOutcome[T]:
     """Write the files that a job's result asks for. Return that result, or a `Failure` if writing fails."""
-    if isinstance(ending, JobResult) and ending.writes:
-        for path in ending.writes:
+    if isinstance(outcome, JobResult) and outcome.writes:
+        for path in outcome.writes:
             with contextlib.suppress(OSError):  # the write says why
                 path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            write_files(ending.writes, ending.mode)
+            write_files(outcome.writes, outcome.mode)
         except AcmError as error:
             return Failure(error)
-    return ending
+    return outcome
 
 
 def _cores() -> int:

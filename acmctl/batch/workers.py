@@ -36,15 +36,15 @@ def run_on_workers(job: Job[T], files: list[Path], workers: Workers) -> Iterator
     A worker that dies takes several files with it, so each of those is tried once more, alone.
     """
     suspects = []
-    for file, ending in _run_once(job, files, workers, workers.max_pending):
-        if ending:
-            yield file, ending
+    for file, outcome in _run_once(job, files, workers, workers.max_pending):
+        if outcome:
+            yield file, outcome
         else:
             suspects.append(file)
-    for file, ending in _run_once(job, suspects, workers, 1):
+    for file, outcome in _run_once(job, suspects, workers, 1):
         yield (
             file,
-            ending
+            outcome
             or Failure(AcmError.at(file, None, "its worker died twice, perhaps out of memory. Try it on its own.")),
         )
 
@@ -100,6 +100,7 @@ def _set_up_worker(lifeline: Any, thresholds: tuple[int, int, int]) -> None:
     """Make a new worker ignore Ctrl-C, collect garbage as its parent does, and exit when `lifeline` closes."""
 
     def watch() -> None:
+        """End this worker as soon as the parent's end of the pipe closes."""
         with suppress(EOFError, OSError):
             lifeline.recv()
         os._exit(0)

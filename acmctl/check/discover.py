@@ -21,6 +21,7 @@ def files_to_check(root: Path, unreadable: Callable[[Path, Failure], None]) -> I
     ignored = _ignored_by_git(root)
 
     def left_out(path: Path) -> bool:
+        """Return True if git ignores the path. At a repository's root, learn what it ignores."""
         if path not in ignored and os.path.lexists(path / ".git"):
             ignored.update(_ignored_by_git(path))
         return path in ignored

@@ -53,7 +53,7 @@ def findings_and_is_compaction(path: Path) -> tuple[list[Finding], bool]:
             raise
         if findings and looks_like_conversation(data):
             return [*findings, *_secret_findings(data, name)], False
-        raise _as_no_trace_error(error).with_way_out("Name a trace or a *.check.yaml.") from None
+        raise _as_no_trace_error(error).with_advice("Name a trace or a *.check.yaml.") from None
     if compacted := is_output(trace.records):
         findings += _lint_compaction(TraceFile(trace, path, source.text), path)
     else:
@@ -63,7 +63,7 @@ def findings_and_is_compaction(path: Path) -> tuple[list[Finding], bool]:
 
 def _as_no_trace_error(error: AcmError) -> NoTraceError:
     """Return an error as a `NoTraceError`, so that a JSON file which is no conversation can be passed over."""
-    return NoTraceError.at(error.file, error.line, error.cause, error.way_out) if error.file else NoTraceError(error)
+    return NoTraceError.at(error.file, error.line, error.cause, error.advice) if error.file else NoTraceError(error)
 
 
 def _lint_compaction(given: TraceFile, path: Path) -> Iterator[Finding]:
@@ -77,7 +77,7 @@ def _lint_compaction(given: TraceFile, path: Path) -> Iterator[Finding]:
             message = "it is a compaction without lineage. Check it with acmctl verify --original."
             yield Finding("lineage", trace.name, 1, message, "note")
     except AcmError as error:
-        advised = error.with_way_out("Restore it, or compact again.") if error.way_out else error
+        advised = error.with_advice("Restore it, or compact again.") if error.advice else error
         yield Finding.of_error("lineage", trace.name, advised)
     yield from _pairing_findings(trace, original)
 

@@ -90,27 +90,28 @@ def check_paths(
     traces, check_files, causes, passed_over = [], [], set(), 0
 
     def refuse(path: Path, failure: Failure) -> None:
+        """Record a finding for a file that could not be checked."""
         findings.append(Finding.of_error(BAD_INPUT, str(path), failure.error))
         causes.add(failure.cause)
 
     files = _expand_folders(paths, refuse)
     covered: set[str] = set()
-    for path, ending in run_jobs(partial(_check_file_job, update, policy), list(filter(is_check_file, files))):
-        if isinstance(ending, Failure):
-            refuse(path, ending)
+    for path, outcome in run_jobs(partial(_check_file_job, update, policy), list(filter(is_check_file, files))):
+        if isinstance(outcome, Failure):
+            refuse(path, outcome)
         else:
-            findings += ending.value.findings
+            findings += outcome.value.findings
             check_files.append(_display_path(path))
-            covered.update(map(os.path.realpath, ending.value.traces))
+            covered.update(map(os.path.realpath, outcome.value.traces))
     alone = [path for path in files if not is_check_file(path) and os.path.realpath(path) not in covered]
-    for path, ending in run_jobs(_lint_job, alone):
-        if isinstance(ending, JobResult):
-            findings += ending.value
+    for path, outcome in run_jobs(_lint_job, alone):
+        if isinstance(outcome, JobResult):
+            findings += outcome.value
             traces.append(_display_path(path))
-        elif ending.cause == "no trace" and not files[path]:
+        elif outcome.cause == "no trace" and not files[path]:
             passed_over += 1
         else:
-            refuse(path, ending)
+            refuse(path, outcome)
     if not (traces or check_files or findings):
         raise AcmError(
             f"nothing to check: no trace or *.check.yaml under {', '.join(str(path.absolute()) for path in paths)}. "

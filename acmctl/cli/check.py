@@ -48,12 +48,12 @@ def command(
         return
     if output:
         raise AcmError("-o goes with --init. To keep a report, redirect it: acmctl check --report junit > report.xml")
-    reporting.refuse_both(json, report)
+    reporting.refuse_json_with_report(json, report)
     from acmctl.check.run import check_paths
 
     rules = [rule.strip() for listed in ignore or () for rule in listed.split(",")]
     with batches.TerminalBatch("Checking", jobs, scheduler) as batch:
-        result = check_paths(paths or [Path()], rules, update, policy, batch.endings)
+        result = check_paths(paths or [Path()], rules, update, policy, batch.outcomes)
     if report:
         reporting.print_report(report, "check", [*result.check_files, *result.traces], result.findings, fail_on)
     elif json:

@@ -14,7 +14,7 @@ FailOn = Annotated[Literal["error", "note"], Option("--fail-on", help="The lowes
 Report = Annotated[Literal["github", "junit"] | None, Option("--report", help="Annotations, or XML.")]
 
 
-def refuse_both(json: bool, report: Report) -> None:
+def refuse_json_with_report(json: bool, report: Report) -> None:
     """Raise `AcmError` if both `--json` and `--report` are given."""
     if json and report:
         raise AcmError("--json and --report both print to stdout. Choose one.")

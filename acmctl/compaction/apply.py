@@ -46,6 +46,7 @@ class Applied:
 
     @property
     def warnings(self) -> list[str]:
+        """Return the plan's warnings, then those from reading the conversation."""
         return [*(message for _, message in self.plan.warnings), *self.episode.thread.warnings]
 
     @property
@@ -86,6 +87,7 @@ class Applied:
 
     @cached_property
     def _lost(self) -> LostLines:
+        """Return the lines that the plan cuts or drops, to be sought in fields that repeat a segment's text."""
         return _lost_lines(self.episode, self.plan, None)
 
 

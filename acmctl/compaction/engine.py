@@ -33,6 +33,7 @@ class Compaction:
 
     @property
     def warnings(self) -> list[str]:
+        """Return the warnings about what was lost, then those about faults in the input."""
         return [*self.losses, *self.input_faults]
 
     @property

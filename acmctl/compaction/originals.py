@@ -40,6 +40,7 @@ class OriginalPart:
 
     @property
     def records(self) -> list[Record]:
+        """Return the records of the trace that this part covers."""
         return _episode_records(self.trace)[self.start : self.start + self.count]
 
     def digest(self) -> str:
@@ -64,6 +65,7 @@ class Original:
 
     @property
     def files(self) -> list[Path]:
+        """Return the files from which the original was read."""
         return [piece.file for piece in self.pieces if piece.file]
 
 

@@ -42,6 +42,7 @@ class Plan:
 
     @property
     def tokens(self) -> int:
+        """Return the total tokens of the kept segments and the placeholders."""
         return sum(decision.tokens for decisions in (self.kept, self.placeholders) for decision in decisions.values())
 
     @cached_property

@@ -147,6 +147,7 @@ def _best_that_fit(ranking: Ranking, judges: Judges, budget: int, name_projects:
     room = budget - text.FRAME_TOKENS
 
     def is_revoked(hit: Hit) -> bool:
+        """Return True if the ledger has revoked the passage."""
         judgement = judges.judgement_of(hit.exchange, hit.passage)
         return bool(judgement and judgement.status == "revoked")
 

@@ -79,8 +79,8 @@ def with_index(work: Callable[["Index"], T]) -> T:
                 return work(Index(connection))
         except (sqlite3.DatabaseError, DecodeError, OSError) as error:
             if is_retry or isinstance(error, OSError) or getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
-                way_out = "Try again, or set XDG_CACHE_HOME to a folder that you can write to."
-                raise AcmError.at(path, None, f"the index of sessions cannot be used ({error}).", way_out) from None
+                advice = "Try again, or set XDG_CACHE_HOME to a folder that you can write to."
+                raise AcmError.at(path, None, f"the index of sessions cannot be used ({error}).", advice) from None
             with suppress(FileNotFoundError):
                 if opened and os.path.samestat(opened, path.stat()):  # else another run is building it anew
                     path.unlink()

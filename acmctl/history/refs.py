@@ -24,6 +24,7 @@ def with_passage(ref: str, paths: Sequence[Path], work: Callable[[Sessions, Occu
         raise AcmError(f"{ref!r:.80} is not a passage's ref. `acmctl search` prints them, like p_3f9a1c27b0.")
 
     def run(index: Index) -> T:
+        """Return the result of `work` on the first sessions found to hold the passage, or raise `AcmError`."""
         for files in _file_lists_to_try(index, paths):
             update(index, files, 1, None)
             with index.reading(files) as sessions:

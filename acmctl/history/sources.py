@@ -64,10 +64,10 @@ def files_worked_in(all_projects: bool, since: datetime | None, warnings: list[s
     sessions = list(starts) if all_projects else _sessions_of_project(here, starts, warnings)
     if not sessions:
         where = " and ".join(map(str, client_folders())) if all_projects else here
-        way_out = "set CLAUDE_CONFIG_DIR or CODEX_HOME" if all_projects else "pass --all"
+        advice = "set CLAUDE_CONFIG_DIR or CODEX_HOME" if all_projects else "pass --all"
         raise AcmError(
             f"{where}: no Claude Code or Codex session was worked in during that time. Give an earlier --since, "
-            f"{way_out}, or name the files."
+            f"{advice}, or name the files."
         )
     project = None if all_projects else str(project_of(here))
     return {file: project for session in sessions for file in families[session]}
@@ -133,6 +133,7 @@ def _sessions_of_project(here: Path, starts: dict[str, SessionStart], warnings: 
     named = re.compile("|".join(fnmatch.translate(project_pattern(place)) for place in places)).match
 
     def moved_here(file: str, start: SessionStart) -> bool:
+        """Return True if the session began elsewhere and was moved to this project."""
         kept_in = file.rsplit(os.sep, 2)[1]
         if not named(kept_in):
             return False
@@ -143,6 +144,7 @@ def _sessions_of_project(here: Path, starts: dict[str, SessionStart], warnings: 
 
     @cache
     def started_here(start: SessionStart) -> bool:
+        """Return True if the session began in this project, even in a folder that has since gone."""
         folder = Path(start.folder)
         if "\0" in start.folder or not folder.is_absolute():
             return False

@@ -34,15 +34,15 @@ def _index_files(index: Index, paths: list[str], jobs: int | None, progress: Pro
     warnings: list[str] = []
     stamps = {path: stamp_of(path) for path in paths}  # before reading, so that what is added meanwhile is read later
     with Runner(jobs) as runner:
-        for done, (file, ending) in enumerate(runner.each(read_session, list(map(Path, paths))), 1):
+        for done, (file, outcome) in enumerate(runner.each(read_session, list(map(Path, paths))), 1):
             stamp = stamps[str(file)]
-            if isinstance(ending, JobResult):
-                session, exchanges = ending.value
+            if isinstance(outcome, JobResult):
+                session, exchanges = outcome.value
                 index.put(IndexedFile(session, stamp + stamp_of(*session.originals)), exchanges)
-                warnings += ending.warnings
+                warnings += outcome.warnings
             else:
                 index.put(
-                    IndexedFile(Session(str(file)), stamp, error=ending.message, is_trace=ending.cause != "no trace")
+                    IndexedFile(Session(str(file)), stamp, error=outcome.message, is_trace=outcome.cause != "no trace")
                 )
             if progress:
                 progress(done, len(paths))

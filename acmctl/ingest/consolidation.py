@@ -149,6 +149,7 @@ def _not_purged(exchanges: Sequence[ShownExchange], index: Index) -> list[ShownE
     purged = cache(lambda tag: PurgedQuotes(index.events({tag})))
 
     def is_purged(one: ShownExchange) -> bool:
+        """Return True if a purge covers text in the exchange."""
         tag = tags.of_mark(owner_mark(one.scope)) if one.by_customer else tags.ANY_MARK
         return purged(tag).are_in(one.text, one.at if one.is_dated else None, one.file)
 

@@ -111,8 +111,8 @@ class IntakeReader:
         """Return what was found in a JSON or JSON Lines file."""
         name = str(file or "<stdin>")
         if is_ledger(io.BytesIO(data)):  # its lines would pass for memory writes, without their history
-            way_out = "Copy it with `acmctl memory copy`, or ingest what `acmctl memory export` prints of it."
-            raise AcmError.at(name, None, "is a ledger.", way_out)
+            advice = "Copy it with `acmctl memory copy`, or ingest what `acmctl memory export` prints of it."
+            raise AcmError.at(name, None, "is a ledger.", advice)
         json_file = JsonFile(scopes, self.policy, now(), self.skip_bad_lines)
         source = parse(data, name, self.skip_bad_lines)
         json_file.read(source, file, self.format)
@@ -169,6 +169,7 @@ class Intake:
         self.files += 1
 
         def redated(event: Event) -> Event:
+            """Return the event with the time `at` if its source gave it no date, or else unchanged."""
             return replace(event, at=at) if event.at == reading.undated else event
 
         self.pending += (one._replace(event=redated(one.event)) for one in reading.pending)

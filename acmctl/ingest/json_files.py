@@ -99,8 +99,8 @@ class JsonFile:
                     self.scopes.narrowed({})  # a missing field is the caller's fault, and not a rule's
             except AcmError as error:
                 if not self.skip_bad_lines:
-                    way_out = "Or pass --skip-bad-lines to leave it out."
-                    raise AcmError.at(name, record.line, str(error), way_out) from None
+                    advice = "Or pass --skip-bad-lines to leave it out."
+                    raise AcmError.at(name, record.line, str(error), advice) from None
                 faults.append(f"{name}:{record.line}: {error}")
                 continue
             for number, observation in enumerate(observations.get(record.number, ())):

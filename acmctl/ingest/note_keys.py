@@ -21,6 +21,7 @@ def with_stored_note_keys(events: Sequence[Event], index: Index) -> list[Event]:
     held = {(event.key, format_scope(event.scope)): event for event in stored if event.value}
 
     def respelt(event: Event) -> Event:
+        """Return the event with its old key and value, if the ledger has only those, from a rules file."""
         scope = format_scope(event.scope)
         known = event.value and (event.key, scope) not in held and held.get((other.get(event.key, ""), scope))
         return replace(event, key=known.key, value=known.value) if known and known.rules_file else event

@@ -56,6 +56,7 @@ def _session_names(requests: Sequence[RemarkEvent]) -> list[str]:
     parents: dict[str, str] = {}
 
     def root(mark: str) -> str:
+        """Return the mark that stands for all the forks of this mark's session."""
         while mark in parents:
             mark = parents[mark]
         return mark

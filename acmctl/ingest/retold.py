@@ -86,7 +86,10 @@ class _RecordedStatements:
             self._unanswered[statement, event.follows[0]] += event.unanswered
 
     def accounts_for(self, event: Event, occasion: Occasion, so_far: _Occurrences) -> bool:
-        """Return True if the ledger has this statement at least as often as the history has made it so far."""
+        """Return True if the event is no new evidence, as the ledger has it from another copy of the conversation.
+
+        That is so if the ledger has the statement, at a matching place, as often as this copy has made it so far.
+        """
         statement, context = _statement(event), _required_context(occasion)
         if sum(_may_retell(event, occasion, old) for old in self._without_context[statement]) >= so_far.total:
             return True

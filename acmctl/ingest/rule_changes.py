@@ -96,11 +96,13 @@ def deleted_files(
     beside = {Path(name).parent for name in read}
 
     def is_deleted(name: str) -> bool:
+        """Return True if the file lay where this run looks, and no longer exists."""
         path = Path(os.path.normpath(home / name))
         covered = any(map(path.is_relative_to, roots)) or (Path(name).parent in beside and place_of(name))
         return bool(covered) and not path.exists()
 
     def is_abandoned(name: str, importer: str | None) -> bool:
+        """Return True if the file came in by an import that its importer and the files beside that no longer make."""
         if not importer or name in read or place_of(name) or not (importer in read or is_deleted(importer)):
             return False
         others = [path for path in (home / importer).parent.glob("*") if place_of(path.name)]

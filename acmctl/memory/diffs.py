@@ -189,6 +189,7 @@ def compare(before: Side, after: Side, query: str | None) -> Iterator[Difference
         item: ComparedEntry,
         cause: str,
     ) -> Difference:
+        """Return the difference for one entry, with its value and rank before and after."""
         values = (was.value if was else None, None if change == "left" else item.value)
         ranks = (old[was.id] if was else None, new.get(item.id))
         return Difference(change, query, item.id, item.key, item.scope, *values, was.id if was else None, *ranks, cause)

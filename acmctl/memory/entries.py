@@ -42,6 +42,7 @@ class Cause(NamedTuple):
         """Return the cause with `stand_in` in place of each hidden id, including any id in the note."""
 
         def shown(name: str) -> str:
+            """Return the name, or its stand-in if it is hidden."""
             return stand_in if name and is_hidden(name) else name
 
         return self._replace(entry=shown(self.entry), note=ENTRY_ID.sub(lambda match: shown(match[0]), self.note))
@@ -137,6 +138,7 @@ class Change(Value):
     cause: Cause = field(repr=False)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the fields as JSON values, without `cause`."""
         return {name: value for name, value in super().to_json().items() if name != "cause"}
 
 

@@ -33,6 +33,7 @@ class Effect(Value):
         return _CHANGE_TO[self.entry.status]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the entry's fields as JSON values, with `change` and `before` added."""
         return {**self.entry.to_json(), "change": self.change, "before": self.before}
 
 

@@ -135,13 +135,13 @@ class Changes:
 
 def _merge_base(root: Path, ref: str) -> str:
     """Return the id of the last commit that `ref` and HEAD have in common. Raise `AcmError` if there is none."""
-    way_out = "Fetch it with its history. In GitHub Actions, check out with `fetch-depth: 0`."
+    advice = "Fetch it with its history. In GitHub Actions, check out with `fetch-depth: 0`."
     verify = ("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}")
     commit = None if "\0" in ref else git.output(root, *verify)
     if not commit:
-        raise AcmError(f"--since: git knows no commit {ref!r} in {root}. {way_out}")
+        raise AcmError(f"--since: git knows no commit {ref!r} in {root}. {advice}")
     ends = git.output(root, "rev-parse", f"{commit.decode().strip()}...HEAD") or b""
     bases = [end[1:] for end in ends.decode().split() if end.startswith("^")]
     if not bases:
-        raise AcmError(f"--since: {ref!r} and HEAD have no commit in common in {root}. {way_out}")
+        raise AcmError(f"--since: {ref!r} and HEAD have no commit in common in {root}. {advice}")
     return bases[0]

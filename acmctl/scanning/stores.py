@@ -65,7 +65,7 @@ class Page(NamedTuple):
 
 
 def pages_in(source: JsonSource) -> list[Page]:
-    """Return a page for each of a store's answers in the file that has its records in a list."""
+    """Return a `Page` for each API response in the file that holds a list of a memory store's records."""
     pages = []
     for value in source.values:
         if name := next((name for name in _LIST_FIELDS[:3] if isinstance(get(value, name), list)), None):

@@ -95,6 +95,7 @@ class Dialogue:
 
     @property
     def current(self) -> Exchange:
+        """Return the newest exchange."""
         return self.exchanges[-1]
 
     @property

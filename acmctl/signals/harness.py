@@ -87,6 +87,7 @@ class Passage(NamedTuple):
 
     @property
     def words(self) -> str:
+        """Return the text in this range."""
         return self.segment.texts[self.text][self.start : self.end]
 
 

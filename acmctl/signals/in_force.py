@@ -100,4 +100,5 @@ def _governed_folder(path: str) -> str:
 
 
 def _length(passage: Passage) -> int:
+    """Return the number of characters in the passage."""
     return passage.end - passage.start

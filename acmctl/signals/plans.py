@@ -40,6 +40,7 @@ class PlanItem(NamedTuple):
 
     @property
     def closed(self) -> bool:
+        """Return True if the item is done or deleted."""
         return self.status in ("done", "deleted")
 
 

@@ -56,7 +56,7 @@ def states(rule: Gist, request: Gist, exactly: bool = False) -> bool:
 
 
 def likeness(one: Gist, other: Gist) -> float:
-    """Return the share of their terms that two requests have in common."""
+    """Return the Dice coefficient of two requests' terms, from 0 if they share none to 1 if they share all."""
     first, second = set(one.terms), set(other.terms)
     return 2 * len(first & second) / (len(first) + len(second))
 

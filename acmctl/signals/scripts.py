@@ -17,7 +17,10 @@ _PATCHED = re.compile(r"^\+\+\+ (?:b/)?(\S+)", re.MULTILINE)
 
 
 def files_written(line: str) -> set[str]:
-    """Return the paths that a shell line redirects to, edits or removes, and all that a script which writes names."""
+    """Return the paths that a shell line redirects to, patches, edits or removes.
+
+    If the line holds a script that writes files, every quoted path in the line counts too.
+    """
     paths = {resolve(command.folder, path) for command in split(line) for path in _targets(command) if path}
     return paths.union(_PATCHED.findall(line), _QUOTED_PATH.findall(line) if _WRITES.search(line) else ())
 

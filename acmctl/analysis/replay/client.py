@@ -56,6 +56,7 @@ def _unlogged_tokens(episode: Episode, usages: Sequence[Usage], after: int, befo
     """
 
     def within(number: int) -> bool:
+        """Return True if the number lies strictly between `after` and `before`, which may be open."""
         return after < number and (before is None or number < before)
 
     usage = next((usage for usage in usages if within(usage.record.number)), None)

@@ -90,6 +90,7 @@ def _list_price(model: str, tokens: int, time: datetime) -> Price | None:
     prices = listing.get_prices(time)
 
     def dollars(name: str) -> float | None:
+        """Return the price of a million tokens of this kind at this request size, or None if none is listed."""
         rate = getattr(prices, f"{name}_mtok", None)
         if isinstance(rate, TieredPrices):
             rate = next((tier.price for tier in reversed(rate.tiers) if tokens > tier.start), rate.base)

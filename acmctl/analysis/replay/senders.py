@@ -46,6 +46,7 @@ def as_recorded(episode: Episode, restarts: Sequence[Restart]) -> Sender:
     pieces = whole_history(episode)
 
     def send(end: int) -> list[SentText] | None:
+        """Return the request up to `end` as sent after the client's last restart, or None if there was none."""
         restart = next((restart for restart in reversed(restarts) if restart.start <= end), None)
         if restart is None:
             return None
@@ -64,6 +65,7 @@ def sliding_window(episode: Episode, budget: int) -> Sender:
         opening = 0
 
     def send(end: int) -> list[SentText] | None:
+        """Return the opening and the newest steps that fit, or None if the request goes unchanged."""
         if sums[end] <= budget or end <= opening:
             return None
         first = bisect_left(starts, sums[opening] + sums[end] - budget, key=sums.__getitem__)
@@ -106,6 +108,7 @@ def compacting_at(episode: Episode, settings: Settings, size: int) -> Sender:
     kept, kept_tokens, start = list[SentText](), 0, 0
 
     def send(end: int) -> list[SentText] | None:
+        """Return the request up to `end`, compacting when it reaches `size`. It is None before the first compaction."""
         nonlocal kept, kept_tokens, start
         if kept_tokens + sums[end] - sums[start] >= size and sums[end] > settings.budget:
             thread.segments += episode.thread.segments[len(thread.segments) : end]

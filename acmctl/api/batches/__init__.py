@@ -100,17 +100,17 @@ class Batch(ABC):
 
     def results(self, job: Job[T]) -> Iterator[tuple[Path, T]]:
         """Run the job on the batch's files, and yield each file with its value. A bad file is reported and skipped."""
-        for file, ending in self.endings(job, list(self.files)):
-            if isinstance(ending, JobResult):
-                self.warn(ending.warnings)
+        for file, outcome in self.outcomes(job, list(self.files)):
+            if isinstance(outcome, JobResult):
+                self.warn(outcome.warnings)
                 self.done += 1
-                yield file, ending.value
+                yield file, outcome.value
             else:
-                self.report(file, ending)
+                self.report(file, outcome)
         if not (self.done or self.failures):
             raise AcmError("none of these files holds a conversation. Name a trace, or its format with --format.")
 
-    def endings(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, JobOutcome[T]]]:
+    def outcomes(self, job: Job[T], files: list[Path]) -> Iterator[tuple[Path, JobOutcome[T]]]:
         """Run the job on the files with a progress bar, and yield each file with its result or its failure."""
         with self._open.enter_context(ExitStack()) as showing:  # so that the bar goes before an error is printed
             yield from self._runner.run(job, files, showing.enter_context(self.progress(files)))

@@ -57,11 +57,11 @@ def _read_all(batch: Batch, intake: "Intake") -> None:
     """Add the batch's files to the intake in order. The first bad one stops it, since the write is all or nothing."""
     for level in LEVELS:  # who is asking is settled here, and not on a worker's machine
         intake.reader.defaults.default(level)
-    for file, ending in batch.endings(partial(_read_file, intake.reader), list(batch.files)):
-        if isinstance(ending, JobResult):
-            intake.add(ending.value)
+    for file, outcome in batch.outcomes(partial(_read_file, intake.reader), list(batch.files)):
+        if isinstance(outcome, JobResult):
+            intake.add(outcome.value)
         else:
-            batch.report(file, ending)
+            batch.report(file, outcome)
         batch.stop_if_failed()
 
 

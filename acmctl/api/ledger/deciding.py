@@ -109,6 +109,7 @@ class LedgerDecisions(LedgerBase):
         from acmctl.memory.audit.review import review_items
 
         def settle(how: "Settlement") -> Written:
+            """Record the chosen decision, and return what it changed."""
             return self._decide(
                 how.verb, how.targets, scope, dry_run, None, actor=None, replaced_by=how.replaced_by, reason=how.reason
             )
@@ -146,6 +147,7 @@ class LedgerDecisions(LedgerBase):
             by_ledger.setdefault(located[name].ledger if name in located else None, []).append(name)
 
         def decide(location: str | None, some: list[str], dry_run: bool) -> Written:
+            """Record the decision on some targets in the ledger at `location`, and return what it changed."""
             ledger, passages = self._ledger_at(location), []
             for one in (located[name] for name in [*some, successor] if name in located and type == "revoke"):
                 home = ledger._resolved_scope(scope) or {"project": ledger._defaults.project_of(one.folder.resolve())}

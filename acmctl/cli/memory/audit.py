@@ -49,7 +49,7 @@ def audit(
       acmctl memory audit --workspace . --fix
       acmctl memory audit --judge local
     """
-    reporting.refuse_both(json, report)
+    reporting.refuse_json_with_report(json, report)
     opened = Ledger(ledger, policy, scope)
     if judge is None and not (as_of or known_at):
         judge = usual_judge() or None

@@ -50,7 +50,7 @@ def scan(
     """
     from acmctl.api import scanning
 
-    reporting.refuse_both(json, report)
+    reporting.refuse_json_with_report(json, report)
     with progress_bar("Judging") as progress:
         result = scanning.scan(paths or None, since=since, policy=policy, fix=fix, judge=judge, progress=progress)
     groups, held_back = group_by_cause(result.findings), 0

@@ -84,10 +84,12 @@ class Outline:
 
     @cached_property
     def names(self) -> frozenset[str]:
+        """Return the names that any of the chunks mentions."""
         return frozenset().union(*(chunk.names for chunk in self.whole))
 
     @cached_property
     def lines(self) -> frozenset[str]:
+        """Return the `lines` of all the chunks as one set."""
         return frozenset().union(*(chunk.lines for chunk in self.whole))
 
     def at(self, text: int, start: int, end: int) -> list[Chunk]:

@@ -126,6 +126,7 @@ class History:
 
     @property
     def last(self) -> Segment:
+        """Return the newest segment that the history covers so far."""
         return self.thread.segments[self.end - 1]
 
     @property

@@ -25,6 +25,7 @@ class Hint:
 
     @property
     def reason(self) -> str:
+        """Return the reason that lineage shows, which names the entry and its status."""
         return f"the evidence for {self.entry}, which is {'active' if self.holds else 'revoked'}"
 
 

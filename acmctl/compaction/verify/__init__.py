@@ -169,6 +169,7 @@ def _without_appended_records(
 
 
 def _total_tokens(episode: Episode) -> int:
+    """Return the total tokens of the episode's segments."""
     return sum(segment.tokens for segment in episode.thread.segments)
 
 

@@ -46,7 +46,10 @@ def untruths(marker: re.Match[str], dropped: Sequence[Segment], last_prompt: int
 
 
 def _success_count_range(name: str, results: Iterable[Segment]) -> tuple[int, int]:
-    """Return the least and the most times that a marker may say that a tool or a command succeeded."""
+    """Return the least and the most times that a marker may say that the tool or command `name` succeeded.
+
+    A tool's result is certain unless its text suggests a failure. A command's words in a call only raise the most.
+    """
     least = most = 0
     for result in (result for result in results if not (result.failed or result.exit_code)):
         if re.sub(r"[^\w. -]", "_", result.tool_name[-64:]) == name:

@@ -27,6 +27,7 @@ class ClaimedRow(NamedTuple):
 
     @property
     def segment_id(self) -> str:
+        """Return the id of the segment that the row describes, or an empty string."""
         return text_at(self.fields, "segment_id")
 
     @property

@@ -46,6 +46,7 @@ def make_checkpoint(trace: ParsedTrace, budget: int, tokenizer: Tokenizer, *, ta
     (passages, lead), selection = _passages_and_summary(trace), Selection(tokenizer)
 
     def written() -> Checkpoint:
+        """Return the checkpoint that shows the passages selected so far."""
         shown = in_page_order(selection.shown[passage] for passage in passages if passage in selection.shown)
         left_out = [item for passage in passages if passage not in selection.shown for item in passage.items]
         text, items = render_page(lead, shown, left_out), [item for passage in shown for item in passage.items]

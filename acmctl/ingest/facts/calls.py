@@ -33,6 +33,7 @@ class FinishedCall:
 
     @property
     def action(self) -> Action:
+        """Return what the call did, such as the command that it ran."""
         return action(self.origin)
 
     @cached_property

@@ -105,18 +105,18 @@ def _command_fields(client: Client, place: Place, note: str) -> dict[str, Any]:
 
 def _read_valid_settings(file: Path) -> str:
     """Return the text of a settings file. Raises `AcmError` unless it is a JSON object with well-formed hooks."""
-    text, way_out = decode(read_bytes(file), str(file)), "Nothing was changed. Fix the file and run this again."
+    text, advice = decode(read_bytes(file), str(file)), "Nothing was changed. Fix the file and run this again."
     try:
         settings = _parsed(text)
     except orjson.JSONDecodeError as error:
-        raise AcmError(f"{file}:{error.lineno}: is not valid JSON ({error.msg}). {way_out}") from None
+        raise AcmError(f"{file}:{error.lineno}: is not valid JSON ({error.msg}). {advice}") from None
     if not isinstance(settings, dict):
-        raise AcmError(f"{file}: holds no JSON object. {way_out}")
+        raise AcmError(f"{file}: holds no JSON object. {advice}")
     if not isinstance(hooks := settings.get("hooks", {}), dict):
-        raise AcmError(f"{file}: `hooks` is not an object. {way_out}")
+        raise AcmError(f"{file}: `hooks` is not an object. {advice}")
     for event in EVENTS:
         if not isinstance(hooks.get(event, []), list):
-            raise AcmError(f"{file}: `hooks.{event}` is not a list. {way_out}")
+            raise AcmError(f"{file}: `hooks.{event}` is not a list. {advice}")
     return text
 
 

@@ -38,6 +38,7 @@ def build(memory: AgentMemory, source: Path | None, sessions: bool = False) -> M
     server: MCPServer = MCPServer("acmctl", version=__version__, instructions=_INSTRUCTIONS, log_level="WARNING")
 
     def tool(reads: bool) -> Callable[[ToolFunction], None]:
+        """Return a decorator that registers a tool. `reads` marks it as read-only."""
         hints = ToolAnnotations(read_only_hint=reads, destructive_hint=False, open_world_hint=False)
         return lambda function: server.add_tool(_as_mcp_tool(function), annotations=hints, structured_output=False)
 
@@ -103,6 +104,7 @@ def _as_mcp_tool(function: ToolFunction) -> Callable[..., CallToolResult]:
 
     @functools.wraps(function)
     def respond(**arguments: object) -> CallToolResult:
+        """Return the function's lines, or its `AcmError`, as a tool result inside acmctl's tags."""
         try:
             lines, failed = function(**arguments), False
         except AcmError as error:

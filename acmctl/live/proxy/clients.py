@@ -147,6 +147,7 @@ class CodexClient(Client):
             self.resume = ("--profile", *profiles, "resume")
 
         def setting(key: str) -> str:
+            """Return a dotted key's text from the last layer of settings that has it, or an empty string."""
             return next(filter(None, (text_at(layer, *key.split(".")) for layer in reversed(layers))), "")
 
         self._provider = "oss" if "--oss" in flags else setting("model_provider") or "openai"
@@ -155,7 +156,7 @@ class CodexClient(Client):
         self._reachable = self._provider == "openai" or bool(self._base)
 
     def upstreams(self) -> Upstreams:
-        """Return the base URLs that Codex's settings name."""
+        """Return the OpenAI base URL from Codex's settings, if any, and Anthropic's from the environment or default."""
         anthropic = valid_base_url(self.environment.get(BASE_URL) or ANTHROPIC, BASE_URL)
         return Upstreams(anthropic, valid_base_url(self._base, f"Codex's {self._key}") if self._base else None)
 

@@ -52,8 +52,8 @@ class Recorder:
         try:
             self._make_folder()
         except OSError as error:
-            way_out = "Name another folder with --record, or pass --no-record"
-            raise AcmError(f"{folder}: cannot be made ({error.strerror}). {way_out}.") from None
+            advice = "Name another folder with --record, or pass --no-record"
+            raise AcmError(f"{folder}: cannot be made ({error.strerror}). {advice}.") from None
         self._prune()
 
     def _prune(self) -> None:

@@ -195,7 +195,10 @@ class Proxy:
     async def _send(
         self, request: web.Request, body: bytes, compacted: bytes | None, may_retry: bool
     ) -> aiohttp.ClientResponse:
-        """Send the `compacted` body upstream, or else the original, and return the response once its headers arrive."""
+        """Send the `compacted` body upstream, or else the original, and return the response once its headers arrive.
+
+        This never retries. If the caller `may_retry`, it asks only for encodings in which a refusal can be read.
+        """
         headers = _headers_to_forward(request.headers)
         if may_retry and "accept-encoding" in headers:  # a refusal for length must be readable
             offers = headers["accept-encoding"].split(",")

@@ -103,6 +103,7 @@ def run_audit(
     home = defaults.home
 
     def auditor_of(events: list[Event]) -> _Auditor:
+        """Return an auditor of these events, with this audit's settings."""
         return _Auditor(events, view, policy, scope, workspace, store.location, home)
 
     fixed: list[Effect] = []

@@ -85,6 +85,7 @@ def _conflict_from_verdict(state: State, verdict: Event, drop: Removal) -> Undec
     older, newer = _sides(state, verdict)
 
     def keep(label: str, kept: Entry, dropped: Entry) -> Settlement:
+        """Return the decision that settles the conflict in favour of `kept`."""
         return Settlement(label, drop, (dropped.id,), kept.id if drop == "revoke" else None)
 
     choices = {

@@ -71,6 +71,7 @@ def retrieve(
     limit = question.limit or (budget // _SHORT_LINE + 1 if question.hops else None)
 
     def rank(events: list[Event]) -> Ranking:
+        """Replay the events, and return their entries ranked for the question."""
         state = compute_state(events, policy, now(), view)
         return rank_entries(state, policy, list(in_use.values()), question, scores, is_deleted)
 
@@ -173,10 +174,12 @@ def _add_linked_entries(
     names, visible = KeyFinder([*seen.keys_like("*"), *policy.aliases]), {e.id: e for e in ranking.visible}
 
     def mode(entry: Entry) -> str:
+        """Return the retrieval mode that the policy gives the entry."""
         return policy.terms(entry.key, entry.value, entry.kind).mode
 
     @cache
     def named_by(value: str) -> list[Entry]:
+        """Return the retrievable entries whose key or id the value mentions, and add what was loaded to `visible`."""
         keys, ids = {policy.canonical(key) for key in names.keys(value)}, set(ENTRY_ID.findall(value))
         if not (keys or ids):
             return []

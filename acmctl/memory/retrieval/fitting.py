@@ -31,6 +31,7 @@ def fit_to_budget(lines: dict[str, str], budget: int, wanted: int, counted_all: 
     """Return the ids of the entries that fit in the budget, and their text for the prompt."""
 
     def block(shown: dict[str, str]) -> str:
+        """Return the prompt block with these entries, and the count of those left out."""
         return prompt.block([*shown.values()], wanted - len(shown), counted_all)
 
     text = block(lines)

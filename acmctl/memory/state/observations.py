@@ -58,10 +58,14 @@ def support(table: EntryTable, entry: ReplayedEntry, event: Event) -> None:
 
 
 def try_to_activate(table: EntryTable, entry: ReplayedEntry, event: Event, cause: Cause) -> None:
-    """Make the entry active and revoke its rivals. If an active rival is trusted more, it does not become active."""
+    """Make the entry active, and revoke the other values of its key that conflict with it.
+
+    If one of those is active and trusted more, nothing is revoked, and an entry that is not active becomes a candidate.
+    """
     source = entry.source if event.type == "outcome" else event.source
 
     def outranks_event(rival: ReplayedEntry) -> bool:
+        """Return True if the source may not overrule the rival, and nothing that the rival depends on is revoked."""
         return not table.may_overrule(source, rival) and not table.revoked_among(rival.depends_on, rival.slot.scope)
 
     stronger = next(filter(outranks_event, _rivals(table, entry, event, entry.slot.active)), None)

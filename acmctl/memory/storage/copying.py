@@ -16,9 +16,10 @@ from acmctl.memory.storage.protocol import EventStore, LineFields
 
 
 def copy_events(source: EventStore, target: EventStore, dry_run: bool) -> int:
-    """Return how many events were added. The target is new, or an earlier copy that has not been written to since.
+    """Copy the events that the target lacks, and return how many there were.
 
-    Each caller is the same project in both. The events that record this are not counted.
+    The target must be new, or an earlier copy that has not been written to since. Events that name projects may be
+    added too, so that a checkout finds its own entries in the copy. Those are not counted.
     """
     source.require()
     if str(source.location) == str(target.location):

@@ -35,6 +35,7 @@ def recordings_holding(texts: Iterable[str]) -> list[Path]:
     search = TextSearch(filter(None, (_letters_and_digits(spelling.encode()) for spelling in spellings)))
 
     def may_hold(path: Path) -> bool:
+        """Return True if the file has any of the text sought, or exists but cannot be read."""
         try:
             return search.any_in(_letters_and_digits(path.read_bytes()))
         except OSError as error:

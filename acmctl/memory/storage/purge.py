@@ -127,6 +127,7 @@ def _plan_erasure(
     slots = {_slot(entry) for entry in entries} - {_slot(entry) for entry in state.entries if entry.id not in gone}
 
     def is_purged(event: Event) -> bool:
+        """Return True if the event belongs to a purged entry, key or scope, and is not a stub already."""
         own = event.names[:1] if event.value is not None or event.entry else []
         own += [event.newer] if event.newer else []  # a verdict's reason speaks of both entries
         is_theirs = any(name in names and state.names[name].id in gone for name in own)
@@ -188,6 +189,7 @@ def _entries_mentioning(scope: Scope, seen: Iterable[Event], events: list[Event]
     word = re.compile(rf"(?<![^\W_]){re.escape(subject)}(?![^\W_])", re.IGNORECASE)
 
     def names_it(event: Event) -> bool:
+        """Return True if the subject is in the event's key or texts, or is one part of a dotted name in its scope."""
         labels = event.scope.get(level, "").split(".")  # of a namespace, as in `ann.todos`
         return bool(word.search(f"{event.key}\0{_joined_texts(event)}")) or (len(labels) > 1 and subject in labels)
 

@@ -18,6 +18,7 @@ def erase(ledger: Path, is_purged: Callable[[Event], bool]) -> None:
     """
 
     def verdict(raw: bytes) -> bool | None:
+        """Return whether the line's event is purged, or None if the line cannot be read."""
         try:
             return is_purged(event_in(orjson.loads(raw)))
         except ValueError:

@@ -54,6 +54,7 @@ def _retry_if_damaged(read: "Callable[Concatenate[SqliteIndex, P], T]") -> "Call
 
     @wraps(read)
     def read_or_retry(index: "SqliteIndex", /, *arguments: P.args, **options: P.kwargs) -> T:
+        """Return what `read` returns. If the index is damaged and can be replaced, read the replacement."""
         try:
             with index._snapshot():
                 return read(index, *arguments, **options)
@@ -92,6 +93,7 @@ class SqliteIndex:
         return index
 
     def close(self) -> None:
+        """Close the database connection."""
         self._db.close()
 
     @_retry_if_damaged
@@ -134,6 +136,7 @@ class SqliteIndex:
             copy.execute("VACUUM INTO ?", [location])  # the pages that were changed still have bytes of deleted rows
 
     def all_events(self) -> list[Event]:
+        """Return every event."""
         return [_DECODE(line) for line in self._all_lines()]
 
     @_retry_if_damaged
@@ -145,24 +148,29 @@ class SqliteIndex:
 
     @_retry_if_damaged
     def events(self, prefixes: Collection[str]) -> list[Event]:
+        """Return the events that have a tag with one of these prefixes."""
         return [_DECODE(line) for line in self._column_by_tag("line", prefixes)]
 
     @_retry_if_damaged
     def cards(self, prefixes: Collection[str]) -> list[Card]:
+        """Return the search cards of the observations that have a tag with one of these prefixes."""
         return [decode_card(card) for card in self._column_by_tag("card", prefixes) if card]
 
     @_retry_if_damaged
     def tags(self, prefixes: Collection[str]) -> set[str]:
+        """Return the tags that start with one of these prefixes."""
         return self._query_both_tag_tables(f"SELECT tag FROM json_each(?) CROSS JOIN {{}} ON {_STARTS}", prefixes)
 
     @_retry_if_damaged
     def occupied(self, prefixes: Collection[str]) -> set[str]:
+        """Return those of the prefixes that some tag starts with."""
         return self._query_both_tag_tables(
             f"SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM {{}} WHERE {_STARTS})", prefixes
         )
 
     @_retry_if_damaged
     def vectors(self, model: str, events: Collection[str]) -> dict[str, bytes]:
+        """Return the stored embeddings of these events, by event id."""
         sql = "SELECT value, vector FROM json_each(?) CROSS JOIN vectors ON model = ? AND event = value"
         return {
             id: _checked_data(vector, _seed(id)) for id, vector in self._db.execute(sql, [_json_array(events), model])

@@ -81,9 +81,9 @@ class ModelCommand:
                     _kill(process)
                 wait(unfinished, timeout=0.05)
 
-    def failure(self, cause: str, way_out: str = _DEFAULT_ADVICE) -> JudgeError:
+    def failure(self, cause: str, advice: str = _DEFAULT_ADVICE) -> JudgeError:
         """Return an error that names this judge, says what went wrong and gives advice."""
-        return JudgeError(f"the judge {self.name} {cause}. {way_out}")
+        return JudgeError(f"the judge {self.name} {cause}. {advice}")
 
     def _answer_or_error(self, prompt: str, shape: type[T]) -> T | NonsenseError:
         """Run the model on one prompt. Return its answer as a `shape`, or a `NonsenseError` if it is not one."""
@@ -117,8 +117,8 @@ class ModelCommand:
                 try:
                     process.communicate(prompt.encode(errors="replace"), self._timeout)
                 except subprocess.TimeoutExpired:
-                    way_out = f"Set {_TIMEOUT_VARIABLE} to more seconds if it is only slow."
-                    raise self.failure(f"gave no answer in {self._timeout:g} seconds", way_out) from None
+                    advice = f"Set {_TIMEOUT_VARIABLE} to more seconds if it is only slow."
+                    raise self.failure(f"gave no answer in {self._timeout:g} seconds", advice) from None
                 finally:
                     _kill(process)
                     self._running.discard(process)

@@ -38,8 +38,8 @@ def read_capture(source: JsonSource, vocabulary: Vocabulary, revision: int, span
     elif not spans_only and (observations := find_observations(source.values)):
         what, format = f"holds {plural(len(observations), 'observation')} of Langfuse", None
         if not (exchanges := generations(observations)):
-            way_out = f"Export them with their input and output, or {CONVERT_ADVICE}."
-            raise NoTraceError.at(source.name, None, f"{what}, but no generation has messages as its input.", way_out)
+            advice = f"Export them with their input and output, or {CONVERT_ADVICE}."
+            raise NoTraceError.at(source.name, None, f"{what}, but no generation has messages as its input.", advice)
     elif spans := find_spans(source.values):
         exchanges, format = model_calls(spans), "openai-chat"
         if not exchanges and (spans_only or any(span.trace for span in spans)):

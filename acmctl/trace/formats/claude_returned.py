@@ -46,7 +46,7 @@ def opening_boundary(records: Sequence[Record]) -> str:
 
 
 def count_originals(records: Sequence[Record], boundary: str) -> int:
-    """Return how many records come before the boundary with this id. It is 0 if none of them is a message."""
+    """Return how many records precede the compaction boundary with this id, or 0 if none of them is a message."""
     count = next((place for place, record in enumerate(records) if get(record.value, "uuid") == boundary), 0)
     return count if _first_message(records[:count]) else 0
 

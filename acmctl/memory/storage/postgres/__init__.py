@@ -34,12 +34,14 @@ class PostgresStore:
         self._exists = False
 
     def exists(self) -> bool:
+        """Return True if the database has the ledger's tables."""
         if not self._exists:
             with self._database.connection() as connection:
                 self._exists = self._has_tables(connection)
         return self._exists
 
     def require(self) -> None:
+        """Raise `AcmError` unless the database has a ledger."""
         if not self.exists():
             raise AcmError(
                 f"{self.location}: there is no ledger yet. Make one with `acmctl memory add`, `acmctl ingest` or "
@@ -48,6 +50,7 @@ class PostgresStore:
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[PostgresIndex]:
+        """Yield an index over one read-only snapshot, then try to save the embeddings that were computed meanwhile."""
         self.require()
         with self._transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY") as index:
             try:
@@ -57,6 +60,7 @@ class PostgresStore:
                     index.save_vectors()
 
     def writing(self, dry_run: bool = False, alone: bool = False) -> contextlib.AbstractContextManager[Index]:
+        """Return a transaction for one write, creating the tables if needed. With `alone`, other writers wait."""
         if dry_run:
             return self.reading() if self.exists() else contextlib.closing(SqliteIndex.empty())
         if not self.exists():
@@ -68,6 +72,7 @@ class PostgresStore:
         return self._transaction("SET TRANSACTION ISOLATION LEVEL READ COMMITTED", _DURABLE, lock)
 
     def append(self, index: PostgresIndex, events: Sequence[Event]) -> None:
+        """Add the events, with the present time as their `recorded_at`."""
         moment = now()
         self.load(index, [fields_of(replace(event, recorded_at=moment)) for event in events])
 
@@ -90,6 +95,7 @@ class PostgresStore:
                 ) from None
 
     def erase(self, index: PostgresIndex, stubs: Mapping[str, Event], purge: Event) -> None:
+        """Replace events by their stubs, add `purge` and commit. Raise `AcmError` if statistics may keep samples."""
         index.delete(stubs)
         index.insert([*map(fields_of, stubs.values()), fields_of(purge)])
         index.connection.commit()
@@ -100,6 +106,7 @@ class PostgresStore:
             )
 
     def dump(self) -> list[LineFields]:
+        """Return the stored fields of every event."""
         with self.reading() as index:
             return index.lines()
 

@@ -19,6 +19,7 @@ class CallersStore(PostgresStore):
         self._caller_recorded = False
 
     def writing(self, dry_run: bool = False, alone: bool = False) -> AbstractContextManager[Index]:
+        """Return a transaction for one write. Before the first real write, record the caller's project."""
         if not (dry_run or self._caller_recorded):
             self._record_caller()
             self._caller_recorded = True

@@ -47,6 +47,7 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
     """How to open a second connection, which asks whether a slow statement is still running."""
 
     def wait(self, gen: PQGen[T], *args: Any, **kwargs: Any) -> T:
+        """Return the result of a psycopg operation. If the server stays silent, close the connection and raise."""
         try:
             return super().wait(self._with_silence_limit(gen), *args, **kwargs)
         except _SilenceError:

@@ -39,9 +39,11 @@ class PostgresIndex:
         self._new_vectors: list[tuple[str, bytes, str]] = []
 
     def all_events(self) -> list[Event]:
+        """Return every event."""
         return [event_in(fields) for fields in self.lines()]
 
     def events(self, prefixes: Collection[str]) -> list[Event]:
+        """Return the events that have a tag with one of these prefixes."""
         return [event_in(orjson.loads(line)) for line in self._column_by_tag("line", prefixes)]
 
     def cards(self, prefixes: Collection[str]) -> list[Card]:
@@ -54,15 +56,18 @@ class PostgresIndex:
         return list(cards.values())
 
     def tags(self, prefixes: Collection[str]) -> set[str]:
+        """Return the tags that start with one of these prefixes."""
         return {tag.decode() for tag in self._column(f"SELECT DISTINCT tag {_FOUND}", prefixes)}
 
     def occupied(self, prefixes: Collection[str]) -> set[str]:
+        """Return those of the prefixes that some tag starts with."""
         sql = (
             f"SELECT prefix FROM unnest(%b::bytea[]) AS prefix, LATERAL (SELECT {_TAGGED} ORDER BY tag LIMIT 1) AS one"
         )
         return {prefix.decode() for prefix in self._column(sql, prefixes)}
 
     def vectors(self, model: str, events: Collection[str]) -> dict[str, bytes]:
+        """Return the stored embeddings of these events, by event id."""
         sql = "SELECT event, vector FROM acmctl_vectors WHERE model = %s AND event = ANY(%s)"
         return dict(self.connection.execute(sql, [model, list(events)], binary=True).fetchall())
 
