@@ -10,7 +10,7 @@ from acmctl.compaction.jsontree import Node, json_trees
 from acmctl.compaction.markers import MARKER, first_sealed, starts_line
 from acmctl.trace.formats.citations import CITATIONS
 from acmctl.trace.formats.marks import is_cache_point
-from acmctl.trace.formats.parts import CACHE_MARKS
+from acmctl.trace.formats.parts import CACHE_MARKS, IDENTIFYING_FIELDS
 from acmctl.trace.jsontext import Path, loads, text_at
 from acmctl.trace.model import OVERLONG, Record, Segment
 from acmctl.trace.reader import BLANK_REASONING, ParsedTrace
@@ -227,8 +227,7 @@ def _is_equal(new: Any, old: Any) -> bool:
 
 def is_alike(new: Record, old: Record) -> bool:
     """True if `new` might come from `old`, judging by ids, role and type. It is a quick test before the full one."""
-    keys = ("uuid", "role", "type", "tool_call_id", "call_id")
-    same = all(text_at(old.value, k) == (text := text_at(new.value, k)) or "[acm " in text for k in keys)
+    same = all(text_at(old.value, k) == (text := text_at(new.value, k)) or "[acm " in text for k in IDENTIFYING_FIELDS)
     return same and bool(old.segments or not new.segments)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from acmctl.signals.text import lines_in
+from acmctl.trace.formats.parts import WORKING_FOLDER
 from acmctl.trace.jsontext import strings
 
 
@@ -34,5 +35,5 @@ def has_lines(copy: Any) -> bool:
 
 def _lines_of(value: Any) -> frozenset[str]:
     """Return the lines of text in a value, leaving out single words and the working directory."""
-    texts = [text for path, text in strings(value) if (" " in text or "\n" in text) and path[-1:] != ("cwd",)]
+    texts = [text for path, text in strings(value) if (" " in text or "\n" in text) and path[-1:] != (WORKING_FOLDER,)]
     return lines_in("\n".join(texts))

@@ -21,8 +21,8 @@ from acmctl.compaction.markers import first_sealed
 from acmctl.signals.reading import READERS, read_trace
 from acmctl.trace import packed
 from acmctl.trace.formats.claude_returned import count_originals, opening_boundary, returned_rows
-from acmctl.trace.formats.codex import HISTORY_BASE
-from acmctl.trace.jsontext import DELETE, Raw, dumps, get, temporary_copy, text_at
+from acmctl.trace.formats.codex import continued_rollout, count_before_ordinal
+from acmctl.trace.jsontext import DELETE, Raw, dumps, get, temporary_copy
 from acmctl.trace.model import Record
 from acmctl.trace.reader import ParsedTrace, Reader
 from acmctl.trace.sessions import find_rollout, stored_path
@@ -114,13 +114,11 @@ def _parts_before_codex_fork(
     trace: ParsedTrace, file: Path | None, given: Sequence[Path], later: tuple[Path, ...]
 ) -> list[OriginalPart]:
     """Return the parts of other rollouts that a forked or rewound Codex session continues."""
-    pointer = get(trace.values, 0, *HISTORY_BASE)
-    rollout, end = text_at(pointer, "thread_id"), get(pointer, "end_ordinal_exclusive")
-    if not (isinstance(end, int) and (place := find_rollout(rollout, file))) or place in later:
+    rollout, end = continued_rollout(get(trace.values, 0))
+    if end is None or not (place := find_rollout(rollout, file)) or place in later:
         return []  # reading warned of a missing one
     base = read_trace(read_bytes(place), str(place), trace.format.name, skip_bad_lines=True)
-    ordinals = [get(record.value, "ordinal") for record in _episode_records(base)]
-    count = next((at for at, n in enumerate(ordinals) if at and isinstance(n, int) and n >= end), len(ordinals))
+    count = count_before_ordinal(_episode_records(base), end)
     return _original_parts(base, place, given, count, (*later, place))
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from acmctl.signals.harness import (
-    Passage,
+    TextRange,
     is_command_output,
     is_slash_command,
     launches_skill,
@@ -37,7 +37,7 @@ class Exchange:
     """What defines the task: attachments, skills, the approved plan, and documents that the user named."""
     decisions: list[Segment] = field(default_factory=list)
     """Results that hold the user's words: answers to a question tool, and refusals."""
-    interjections: list[tuple[Passage, str]] = field(default_factory=list)
+    interjections: list[tuple[TextRange, str]] = field(default_factory=list)
     """Messages typed in mid-turn that travel in a result or a note, each with the user's own words."""
     replies: list[Segment] = field(default_factory=list)
     reports: list[Segment] = field(default_factory=list)

@@ -72,7 +72,7 @@ _REMINDER = re.compile(r"^<(system[-_]reminder)>(?:(?!<\1>).)*?</\1>", re.DOTALL
 _TAIL = 8000  # characters at the end of a result, in which a harness may have added the user's words
 
 
-class Passage(NamedTuple):
+class TextRange(NamedTuple):
     """A range of characters in one of a segment's texts."""
 
     segment: Segment
@@ -81,8 +81,8 @@ class Passage(NamedTuple):
     end: int
 
     @classmethod
-    def all_of(cls, segment: Segment) -> list["Passage"]:
-        """Return one passage for the whole of each text in the segment."""
+    def all_of(cls, segment: Segment) -> list["TextRange"]:
+        """Return one range for the whole of each text in the segment."""
         return [cls(segment, index, 0, len(text)) for index, text in enumerate(segment.texts)]
 
     @property
@@ -91,19 +91,19 @@ class Passage(NamedTuple):
         return self.segment.texts[self.text][self.start : self.end]
 
 
-def reminders(segment: Segment) -> Iterator[Passage]:
+def reminders(segment: Segment) -> Iterator[TextRange]:
     """Yield each note that a harness put in a segment between tags. In a result they stand last."""
     for index, text in enumerate(segment.texts):
         if "</system" in (text[-30:] if segment.kind == "result" else text):
-            yield from (Passage(segment, index, *note.span()) for note in _REMINDER.finditer(text))
+            yield from (TextRange(segment, index, *note.span()) for note in _REMINDER.finditer(text))
 
 
-def mid_turn_messages(segment: Segment) -> Iterator[tuple[Passage, str]]:
+def mid_turn_messages(segment: Segment) -> Iterator[tuple[TextRange, str]]:
     """Yield each message that was typed during a call and added to its result: all of it, and the user's own words."""
     for index, text in enumerate(segment.texts):
         if "USER MESSAGE]" in text or "The user sent " in text:
             for found in _MID_TURN.finditer(text, max(len(text) - _TAIL, 0)):
-                yield Passage(segment, index, *found.span()), found[1] or found[2] or ""
+                yield TextRange(segment, index, *found.span()), found[1] or found[2] or ""
 
 
 def speaker_of(text: str) -> Kind | None:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from acmctl.signals.harness import Passage
+from acmctl.signals.harness import TextRange
 from acmctl.signals.lifting import lifts_in, subject_terms
 from acmctl.signals.rules import is_firm, sets_limit
 from acmctl.signals.sentences import own_sentences
@@ -23,7 +23,7 @@ _CHANGE = re.compile(
 class Revision(NamedTuple):
     """A sentence that may lift or change an earlier rule."""
 
-    passage: Passage
+    text_range: TextRange
     terms: frozenset[str]
     """Those of its subject. Empty for a sentence such as "forget that rule"."""
 
@@ -32,7 +32,7 @@ class Revision(NamedTuple):
         return 2 * len(self.terms & rule) >= min(len(self.terms), len(rule))
 
 
-def revisions_in(typed: Passage) -> Iterator[Revision]:
+def revisions_in(typed: TextRange) -> Iterator[Revision]:
     """Yield each sentence of the user's words that lifts a rule, or that says that something is now otherwise."""
     words = typed.words
     subjects = {sentence: sentence for sentence in own_sentences(words) if _CHANGE.search(sentence)}
@@ -43,12 +43,12 @@ def revisions_in(typed: Passage) -> Iterator[Revision]:
             yield Revision(typed._replace(start=start, end=start + len(sentence)), terms)
 
 
-def revising(segment: Segment, text: str, revisions: Sequence[Revision]) -> Iterator[Passage]:
+def revising(segment: Segment, text: str, revisions: Sequence[Revision]) -> Iterator[TextRange]:
     """Yield the last later revision of each rule in `text`, which is a part of the segment."""
-    if not (revisions and revisions[-1].passage.segment.index > segment.index):
+    if not (revisions and revisions[-1].text_range.segment.index > segment.index):
         return
     for rule in (sentence for sentence in own_sentences(text) if is_firm(sentence) or sets_limit(sentence)):
         if terms := frozenset(subject_terms(rule)):
-            later = [one for one in revisions if one.passage.segment.index > segment.index and one.revises(terms)]
-            yield from [one.passage for one in later if one.terms][-1:]
-            yield from [one.passage for one in later if not one.terms][:1]
+            later = [one for one in revisions if one.text_range.segment.index > segment.index and one.revises(terms)]
+            yield from [one.text_range for one in later if one.terms][-1:]
+            yield from [one.text_range for one in later if not one.terms][:1]

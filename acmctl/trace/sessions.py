@@ -141,10 +141,10 @@ def find_rollout(rollout: str, near: Path | None) -> Path | None:
 
 def missing_rollout(header: Any, file: Path | None) -> str:
     """Return the id of an unreadable Codex file that holds earlier turns of this session, or else ""."""
-    from acmctl.trace.formats.codex import HISTORY_BASE  # the formats are slow to import, and a search needs none
+    from acmctl.trace.formats.codex import continued_rollout  # the formats are slow to import, and a search needs none
 
     seen = set()
-    while (rollout := text_at(header, *HISTORY_BASE, "thread_id")) and rollout not in seen:
+    while (rollout := continued_rollout(header)[0]) and rollout not in seen:
         seen.add(rollout)
         if not (file := find_rollout(rollout, file)):
             return rollout

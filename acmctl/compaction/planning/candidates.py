@@ -129,8 +129,8 @@ def in_force(context: PlanningContext) -> Candidates:
 
 def standing_rules(context: PlanningContext) -> Candidates:
     """Yield the rules of the folders being worked in, and the skill that was loaded last, each whole."""
-    for passages in () if context.policy.strategy == "window" else context.history.in_force.standing():
-        yield Candidate([c for c in context.constraints.holding(*passages) if c not in context.constraints.outdated])
+    for text_ranges in () if context.policy.strategy == "window" else context.history.in_force.standing():
+        yield Candidate([c for c in context.constraints.holding(*text_ranges) if c not in context.constraints.outdated])
 
 
 def users_words(context: PlanningContext) -> Candidates:
@@ -143,10 +143,10 @@ def users_words(context: PlanningContext) -> Candidates:
 def _said_in_mid_turn(context: PlanningContext, exchange: Exchange) -> Candidates:
     """Yield the user's answers, refusals and interjections. A marker quotes those whose call is too large."""
     said = [(result, _whole_or_both_ends(context, result), users_words_in(result)) for result in exchange.decisions]
-    for passage, words in exchange.interjections:
+    for text_range, words in exchange.interjections:
         # Others' text could imitate one, and a marker may stand on the user's side. An edit's result holds none.
-        is_own = action(passage.segment).verb in ("edit", "write", "plan")
-        said.append((passage.segment, context.constraints.holding(passage), words * is_own))
+        is_own = action(text_range.segment).verb in ("edit", "write", "plan")
+        said.append((text_range.segment, context.constraints.holding(text_range), words * is_own))
     for result, chunks, words in sorted(said, key=lambda one: -one[0].index):
         quote = context.quote(result, words[:PASTED])
         if not quote or context.selection.cost(chunks) < _LARGE_CALL * context.settings.budget:

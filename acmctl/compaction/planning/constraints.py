@@ -8,7 +8,7 @@ from acmctl.compaction.planning.chunks import Chunk, Outlines
 from acmctl.compaction.planning.history import History
 from acmctl.compaction.planning.settings import Hint, Settings
 from acmctl.signals.choices import chosen_options
-from acmctl.signals.harness import Passage
+from acmctl.signals.harness import TextRange
 from acmctl.signals.revisions import revising
 from acmctl.signals.roles import role_of
 from acmctl.trace.model import PROMPTS, Segment
@@ -126,8 +126,8 @@ class Constraints:
         heads = [self._outlines[segment].head for segment in segments]
         return sum(chunk.tokens for head in heads for chunk in [head, *head.needs]) <= self._budget / 2
 
-    def _later_changes(self, chunk: Chunk) -> Iterator[Passage]:
-        """Yield the later passages that lift or change a rule in the chunk, or end a mode that it announces."""
+    def _later_changes(self, chunk: Chunk) -> Iterator[TextRange]:
+        """Yield the later ranges that lift or change a rule in the chunk, or end a mode that it announces."""
         segment, history = chunk.segment, self._history
         if segment.kind in ("user", "memory", "summary") or segment in history.work.rules:
             yield from revising(segment, chunk.content, history.work.revisions)
@@ -137,9 +137,9 @@ class Constraints:
             if any(is_uncut or chunk.overlaps(*notice[1:]) for notice in notices):
                 yield change
 
-    def holding(self, *passages: Passage) -> list[Chunk]:
-        """Return the chunks that hold the passages."""
-        return [chunk for one in passages for chunk in self._outlines[one.segment].at(one.text, one.start, one.end)]
+    def holding(self, *text_ranges: TextRange) -> list[Chunk]:
+        """Return the chunks that hold the ranges."""
+        return [chunk for one in text_ranges for chunk in self._outlines[one.segment].at(one.text, one.start, one.end)]
 
     def _chunks_at(self, segment: Segment, stretches: list[tuple[int, int, int]]) -> list[Chunk]:
         """Return the segment's chunks in these ranges, each given as a text's index, a start and an end."""

@@ -14,7 +14,7 @@ from acmctl.signals.background import Background
 from acmctl.signals.dialogue import PASTED, Dialogue, Exchange
 from acmctl.signals.effects import ActionLog
 from acmctl.signals.files import FileLog
-from acmctl.signals.harness import Passage, is_stock_prompt, mid_turn_messages
+from acmctl.signals.harness import TextRange, is_stock_prompt, mid_turn_messages
 from acmctl.signals.in_force import InForce
 from acmctl.signals.plans import plan_calls
 from acmctl.signals.revisions import Revision, revisions_in
@@ -53,10 +53,10 @@ class Work:
         """Record what the next segment shows about runs, files, plans, background tasks and changed rules."""
         self.background.add(segment)
         if segment.kind == "user" or role_of(segment) in ("answer", "refusal"):
-            typed = [passage._replace(end=min(passage.end, PASTED)) for passage in Passage.all_of(segment)]
+            typed = [text_range._replace(end=min(text_range.end, PASTED)) for text_range in TextRange.all_of(segment)]
         else:
-            typed = [passage for passage, _ in mid_turn_messages(segment) if not segment.by_agent]
-        self.revisions += [revision for passage in typed for revision in revisions_in(passage)]
+            typed = [text_range for text_range, _ in mid_turn_messages(segment) if not segment.by_agent]
+        self.revisions += [revision for text_range in typed for revision in revisions_in(text_range)]
         if plan_calls(segment):
             self.plan_calls.append(segment)
         if segment.kind == "result":

@@ -6,9 +6,9 @@ from acmctl.base.errors import AcmError
 from acmctl.base.tokens import Tokenizer
 from acmctl.compaction.tiers import fill
 from acmctl.handoff.checkpoint import constraints, work
-from acmctl.handoff.checkpoint.dialogue import message_passages, open_questions_and_attempts
+from acmctl.handoff.checkpoint.dialogue import message_groups, open_questions_and_attempts
 from acmctl.handoff.checkpoint.identifiers import identifiers
-from acmctl.handoff.checkpoint.items import CheckpointItem, Passage
+from acmctl.handoff.checkpoint.items import CheckpointItem, ItemGroup
 from acmctl.handoff.checkpoint.page import HEADINGS, in_page_order, render_page, summarise
 from acmctl.handoff.checkpoint.selection import Selection
 from acmctl.handoff.checkpoint.table import TIERS
@@ -38,30 +38,30 @@ def find_items(trace: ParsedTrace) -> list[CheckpointItem]:
 
     In a trace with several conversations, it reads the last in which a tool ran.
     """
-    return [item for passage in in_page_order(_passages_and_summary(trace)[0]) for item in passage.items]
+    return [item for group in in_page_order(_groups_and_summary(trace)[0]) for item in group.items]
 
 
 def make_checkpoint(trace: ParsedTrace, budget: int, tokenizer: Tokenizer, *, tagged: bool = False) -> Checkpoint:
     """Return the checkpoint that fits the budget. `tagged` adds the tags by which acmctl knows its own words again."""
-    (passages, lead), selection = _passages_and_summary(trace), Selection(tokenizer)
+    (groups, lead), selection = _groups_and_summary(trace), Selection(tokenizer)
 
     def written() -> Checkpoint:
-        """Return the checkpoint that shows the passages selected so far."""
-        shown = in_page_order(selection.shown[passage] for passage in passages if passage in selection.shown)
-        left_out = [item for passage in passages if passage not in selection.shown for item in passage.items]
-        text, items = render_page(lead, shown, left_out), [item for passage in shown for item in passage.items]
+        """Return the checkpoint that shows the groups selected so far."""
+        shown = in_page_order(selection.shown[group] for group in groups if group in selection.shown)
+        left_out = [item for group in groups if group not in selection.shown for item in group.items]
+        text, items = render_page(lead, shown, left_out), [item for group in shown for item in group.items]
         return Checkpoint(items, f"{OPEN}\n{text}{CLOSE}\n" if tagged else text, len(left_out), lead)
 
     if (frame := tokenizer.count(written().markdown)) > budget:
         raise AcmError(f"a budget of {budget} tokens holds no checkpoint. Give more than {frame}, such as 2k.")
-    fill(selection, TIERS, passages, budget - frame)
+    fill(selection, TIERS, groups, budget - frame)
     while tokenizer.count((checkpoint := written()).markdown) > budget:  # tokens do not add up exactly
         selection.shown.popitem()
     return checkpoint
 
 
-def _passages_and_summary(trace: ParsedTrace) -> tuple[list[Passage], str]:
-    """Return every passage that a checkpoint could show, and a few sentences that sum up the run."""
+def _groups_and_summary(trace: ParsedTrace) -> tuple[list[ItemGroup], str]:
+    """Return every group of items that a checkpoint could show, and a few sentences that sum up the run."""
     number, count = main_episode(trace), len(trace.episodes)
     segments = trace.episodes[number].thread.segments if count else []
     dialogue, direct = Dialogue(segments), unfolded(segments)
@@ -73,20 +73,18 @@ def _passages_and_summary(trace: ParsedTrace) -> tuple[list[Passage], str]:
         *work.actions_and_last_calls(direct, runs),
         *work.changed_files(runs),
     ]
-    distinct: dict[object, Passage] = {}
-    for passage in (
-        *message_passages(dialogue),
+    distinct: dict[object, ItemGroup] = {}
+    for group in (
+        *message_groups(dialogue),
         *orders,
         *done,
         *work.checks_and_failures(runs),
         *identifiers(direct),
         *open_questions_and_attempts(dialogue),
     ):
-        may_repeat = passage.section == "action" or passage.section not in HEADINGS
-        distinct.setdefault(
-            passage if may_repeat else (passage.section, *(item.quote for item in passage.items)), passage
-        )
-    passages = [passage for passage in distinct.values() if passage.items]
-    constraints.add_revisions(passages, dialogue, segments + direct)
+        may_repeat = group.section == "action" or group.section not in HEADINGS
+        distinct.setdefault(group if may_repeat else (group.section, *(item.quote for item in group.items)), group)
+    groups = [group for group in distinct.values() if group.items]
+    constraints.add_revisions(groups, dialogue, segments + direct)
     which = f"Episode {number + 1} of {count}. " if count > 1 else ""
-    return passages, which + summarise(passages, dialogue, len({segment.step for segment in segments if segment.step}))
+    return groups, which + summarise(groups, dialogue, len({segment.step for segment in segments if segment.step}))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from acmctl.handoff.checkpoint.dialogue import sentences
-from acmctl.handoff.checkpoint.items import Passage, quote_item
+from acmctl.handoff.checkpoint.items import ItemGroup, quote_item
 from acmctl.scanning.rules_files import find_rules
 from acmctl.signals import harness
 from acmctl.signals.actions import RULES_FILE, action, prints_file
@@ -24,8 +24,8 @@ _MARGIN = re.compile(r"^(?: *\d+[\t→])?\s*(?:[-*] )?")
 _LISTED = re.compile(r"^(?: *\d+[\t→])?[-*] .+\.$(?!\n(?: *\d+[\t→])?  +[^\d ])", re.MULTILINE)
 
 
-def from_user(dialogue: Dialogue) -> Iterator[Passage]:
-    """Yield a passage for each of the user's rules that still holds, newest first.
+def from_user(dialogue: Dialogue) -> Iterator[ItemGroup]:
+    """Yield a group of items for each of the user's rules that still holds, newest first.
 
     A limit that was set for one task ends with that task, unless it stood in the first request.
     """
@@ -38,28 +38,30 @@ def from_user(dialogue: Dialogue) -> Iterator[Passage]:
             elif command or len(segment.text) > PASTED or (exchange.is_terse and asks(exchange.question[-1].text)):
                 orders = [one for one in orders if standing_cue(one) == "strong"]
             for sentence in dict.fromkeys(orders):
-                yield Passage("constraint", (quote_item("constraint", segment, sentence),))
+                yield ItemGroup("constraint", (quote_item("constraint", segment, sentence),))
 
 
-def from_files(segments: list[Segment]) -> Iterator[Passage]:
-    """Yield a passage for each rule in a rules file, firm and short ones first, and then in custom system text."""
+def from_files(segments: list[Segment]) -> Iterator[ItemGroup]:
+    """Yield a group for each rule in a rules file, firm and short ones first, and then in custom system text."""
     rules = [(s, quote, "rules") for s in reversed(segments) if _holds_rules(s) for quote in _rule_texts(s)]
     rules.sort(key=lambda rule: (not is_firm(rule[1]), len(rule[1]) // 200))
     for segment in (s for s in segments if s.kind in INSTRUCTIONS and not is_stock_prompt(s.text)):
         rules += [(segment, one, "system") for one in sentences(segment) if is_firm(one)]
     for segment, quote, source in rules:
-        yield Passage("rule", (quote_item("constraint", segment, quote, source=source),))
+        yield ItemGroup("rule", (quote_item("constraint", segment, quote, source=source),))
 
 
-def add_revisions(passages: list[Passage], dialogue: Dialogue, segments: list[Segment]) -> None:
-    """Add to each passage that quotes a rule the user's later sentence that may lift or change it."""
-    typed = (text for exchange in dialogue.exchanges for one in exchange.typed for text in harness.Passage.all_of(one))
+def add_revisions(groups: list[ItemGroup], dialogue: Dialogue, segments: list[Segment]) -> None:
+    """Add to each group that quotes a rule the user's later sentence that may lift or change it."""
+    typed = (
+        text for exchange in dialogue.exchanges for one in exchange.typed for text in harness.TextRange.all_of(one)
+    )
     revisions = [one for text in typed for one in revisions_in(text._replace(end=min(text.end, PASTED)))]
     by_id = {segment.id: segment for segment in segments}
-    for passage in passages:
-        orders = (item for item in passage.items if item.source not in ("agent", "tool"))
+    for group in groups:
+        orders = (item for item in group.items if item.source not in ("agent", "tool"))
         later = dict.fromkeys(one for item in orders for one in revising(by_id[item.segment_id], item.quote, revisions))
-        passage.items = [*passage.items, *(quote_item("decision", one.segment, one.words, "revises") for one in later)]
+        group.items = [*group.items, *(quote_item("decision", one.segment, one.words, "revises") for one in later)]
 
 
 def _holds_rules(segment: Segment) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from acmctl.base.secrets import mask
-from acmctl.handoff.checkpoint.items import ItemType, Passage, quote_item
+from acmctl.handoff.checkpoint.items import ItemGroup, ItemType, quote_item
 from acmctl.signals.actions import action
 from acmctl.signals.choices import chosen_options
 from acmctl.signals.dialogue import TERSE, Dialogue, Exchange
@@ -26,15 +26,15 @@ _WAITS = re.compile(
 )
 
 
-def message_passages(dialogue: Dialogue) -> list[Passage]:
-    """Return a passage for each message, newest first. Its weight falls with every exchange that came after it."""
-    exchanges, task, messages = dialogue.exchanges, dialogue.task, dict[Segment, Passage]()
+def message_groups(dialogue: Dialogue) -> list[ItemGroup]:
+    """Return a group for each message, newest first. Its weight falls with every exchange that came after it."""
+    exchanges, task, messages = dialogue.exchanges, dialogue.task, dict[Segment, ItemGroup]()
     asked = [exchange for exchange in exchanges if exchange.request]
     setting_the_task = [*asked[:1], task[0], *_last_big_task(asked)]
     for number, exchange in enumerate(exchanges, 1):
         ago, in_current_task = len(exchanges) - number, exchange in task
         typed = {
-            segment: _request_passage(segment, exchange, not ago, exchange in asked[:1]) for segment in exchange.typed
+            segment: _request_group(segment, exchange, not ago, exchange in asked[:1]) for segment in exchange.typed
         }
         question = messages.get(exchange.question[-1]) if exchange.is_terse else None
         if question and not ago:
@@ -44,18 +44,18 @@ def message_passages(dialogue: Dialogue) -> list[Passage]:
             request.section = "task" if exchange in setting_the_task else "message"
             request.needs = question if exchange.is_short_answer else None
         request_to_show = next((request for request in reversed(typed.values()) if request.items), None)
-        others = (*_reply_passages(exchange, dialogue, request_to_show), *_briefing_passages(exchange, in_current_task))
-        for segment, passage in (
+        others = (*_reply_groups(exchange, dialogue, request_to_show), *_briefing_groups(exchange, in_current_task))
+        for segment, group in (
             *typed.items(),
-            *((one, _decision_passage(one)) for one in exchange.decisions),
+            *((one, _decision_group(one)) for one in exchange.decisions),
             *others,
         ):
-            passage.weight /= (1 + ago) ** 0.5
-            passage.place, passage.in_current_task = segment.index, in_current_task
-            messages |= {segment: passage} if passage.items else {}
+            group.weight /= (1 + ago) ** 0.5
+            group.place, group.in_current_task = segment.index, in_current_task
+            messages |= {segment: group} if group.items else {}
     for summary in dialogue.summaries[-1:]:
         item = quote_item("goal", summary, _own_text(summary))
-        messages[summary] = Passage(
+        messages[summary] = ItemGroup(
             "message", [item], "the harness's summary", place=summary.index, weight=_COMMENTARY_WEIGHT
         )
     return list(reversed(messages.values()))
@@ -67,22 +67,22 @@ def _last_big_task(asked: list[Exchange]) -> list[Exchange]:
     return [exchange for exchange, count in steps.items() if 3 * count >= max(steps.values())][-1:]
 
 
-def open_questions_and_attempts(dialogue: Dialogue) -> Iterator[Passage]:
+def open_questions_and_attempts(dialogue: Dialogue) -> Iterator[ItemGroup]:
     """Yield the agent's open questions, and its sentences on what it waits for or gave up, newest first."""
     current = dialogue.current
     for last in current.answer[-1:] if current.answer[-1:] == current.replies[-1:] else ():
         for line in [line for line in _own_text(last).splitlines()[-5:] if line.rstrip("* ").endswith(("?", "？"))]:
-            yield Passage("waiting", [quote_item("waiting", last, line, "open", most=400)])
+            yield ItemGroup("waiting", [quote_item("waiting", last, line, "open", most=400)])
     for exchange in reversed(dialogue.exchanges):
         for reply in reversed(exchange.replies):
             for sentence in sentences(reply):
                 waits = _WAITS.search(sentence)
                 if waits and (exchange is current or "your" not in waits[0].lower()):  # the user has spoken since
-                    yield Passage(
+                    yield ItemGroup(
                         "waiting", [quote_item("waiting", reply, sentence, "open" if exchange is current else None)]
                     )
                 elif _GAVE_UP.search(sentence) and len(sentence) > 20:
-                    yield Passage("attempt", [quote_item("attempt", reply, sentence, "failed")])
+                    yield ItemGroup("attempt", [quote_item("attempt", reply, sentence, "failed")])
 
 
 def sentences(segment: Segment) -> list[str]:
@@ -95,8 +95,8 @@ def _own_text(segment: Segment) -> str:
     return without_notes(max(MEMORY_BLOCK.split(segment.text), key=lambda part: len(part.strip())))
 
 
-def _request_passage(segment: Segment, exchange: Exchange, is_current: bool, is_first: bool) -> Passage:
-    """Return the passage for a message that the user typed, with the options that a short answer like "b" picks."""
+def _request_group(segment: Segment, exchange: Exchange, is_current: bool, is_first: bool) -> ItemGroup:
+    """Return the group for a message that the user typed, with the options that a short answer like "b" picks."""
     type: ItemType = "goal" if is_first and not is_current else "request"
     quotes = command_words(segment.text) if is_slash_command(segment.text) else [_own_text(segment)]
     items = [quote_item(type, segment, quote, None if is_current or is_first else "earlier") for quote in quotes]
@@ -106,35 +106,35 @@ def _request_passage(segment: Segment, exchange: Exchange, is_current: bool, is_
                 quote_item("decision", question, reply[start:end].strip().partition("\n")[0], "chosen", most=200)
             )
     if is_current:
-        return Passage("request", items, "current request", weight=_MESSAGE_WEIGHT)
+        return ItemGroup("request", items, "current request", weight=_MESSAGE_WEIGHT)
     note = ("first request" if is_first else "user") + (", answered" if exchange.answer else "")
-    return Passage("message", items, note, weight=_MESSAGE_WEIGHT)
+    return ItemGroup("message", items, note, weight=_MESSAGE_WEIGHT)
 
 
-def _decision_passage(result: Segment) -> Passage:
-    """Return the passage for a question with the user's answer, or for a refused call with the user's reason."""
+def _decision_group(result: Segment) -> ItemGroup:
+    """Return the group of items for a question with the user's answer, or for a refused call with the user's reason."""
     call = result.partner or result
     if role_of(result) == "refusal":
         done = action(call)
         what = quote_item("decision", call, done.command or "".join(done.paths[:1]) or call.text, "refused", most=160)
         reason = quote_item("decision", result, reason_in(result.text), "refused", "user", most=600)
-        return Passage("choice", (what, reason), f"{mask(result.tool_name)} refused by the user")
+        return ItemGroup("choice", (what, reason), f"{mask(result.tool_name)} refused by the user")
     answer = answer_in(result.text)
     questions = questions_in(call)
     items = [
         quote_item("decision", call, one, "asked", most=300) for one in questions or [call.text] if one not in answer
     ]
-    return Passage(
+    return ItemGroup(
         "choice", (*items, quote_item("decision", result, answer, "answered", "user", most=1500)), "user's answer"
     )
 
 
-def _reply_passages(
-    exchange: Exchange, dialogue: Dialogue, request: Passage | None
-) -> Iterator[tuple[Segment, Passage]]:
-    """Yield the agent's replies and the subagents' unanswered reports, each as a segment and its passage.
+def _reply_groups(
+    exchange: Exchange, dialogue: Dialogue, request: ItemGroup | None
+) -> Iterator[tuple[Segment, ItemGroup]]:
+    """Yield the agent's replies and the subagents' unanswered reports, each as a segment and its group.
 
-    A reply that only announces a call is left out. `request` is the passage that must be shown with them.
+    A reply that only announces a call is left out. `request` is the group that must be shown with them.
     """
     last = exchange.replies[-1].index if exchange.replies else -1
     for segment in exchange.replies + [
@@ -146,12 +146,12 @@ def _reply_passages(
             items, who = [quote_item("decision", segment, words, "reported")], "agent" if is_reply else "subagent"
             yield (
                 segment,
-                Passage("message", items, who, request, weight=_MESSAGE_WEIGHT if closes else _COMMENTARY_WEIGHT),
+                ItemGroup("message", items, who, request, weight=_MESSAGE_WEIGHT if closes else _COMMENTARY_WEIGHT),
             )
 
 
-def _briefing_passages(exchange: Exchange, in_current_task: bool) -> Iterator[tuple[Segment, Passage]]:
-    """Yield what defines an exchange's task besides typed messages, each as a segment and its passage.
+def _briefing_groups(exchange: Exchange, in_current_task: bool) -> Iterator[tuple[Segment, ItemGroup]]:
+    """Yield what defines an exchange's task besides typed messages, each as a segment and its group.
 
     A file is given by its path, since it can be read again. A plan or a skill is quoted, but only in the current task.
     """
@@ -160,11 +160,13 @@ def _briefing_passages(exchange: Exchange, in_current_task: bool) -> Iterator[tu
             if in_current_task or not role_of(segment):
                 yield (
                     segment,
-                    Passage("document", [quote_item("plan", segment.partner or segment, paths[0], "briefing")]),
+                    ItemGroup("document", [quote_item("plan", segment.partner or segment, paths[0], "briefing")]),
                 )
         elif in_current_task and len(words := _own_text(segment)) > TERSE:
             note = "approved plan" if segment.kind == "call" else "instructions"
             yield (
                 segment,
-                Passage("briefing", [quote_item("plan", segment, words, "briefing")], note, weight=_COMMENTARY_WEIGHT),
+                ItemGroup(
+                    "briefing", [quote_item("plan", segment, words, "briefing")], note, weight=_COMMENTARY_WEIGHT
+                ),
             )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from acmctl.handoff.checkpoint.items import Passage, quote_item
+from acmctl.handoff.checkpoint.items import ItemGroup, quote_item
 from acmctl.signals.actions import action
 from acmctl.signals.memory_block import without_memory
 from acmctl.trace.jsontext import dumps
@@ -21,32 +21,32 @@ _PENDING = re.compile(r"(?i)(?:pending|awaiting|needs)[ _](?:approval|review)")
 _SMALL_RECORD = 300  # characters of a record that is quoted whole
 
 
-def identifiers(segments: list[Segment]) -> Iterator[Passage]:
-    """Yield a passage for each id in the conversation: first of tools' records and commits, then of tickets."""
-    records: dict[str, Passage] = {}
-    named: dict[str, Passage] = {}
+def identifiers(segments: list[Segment]) -> Iterator[ItemGroup]:
+    """Yield a group of items for each id in the conversation: first of tools' records and commits, then of tickets."""
+    records: dict[str, ItemGroup] = {}
+    named: dict[str, ItemGroup] = {}
     for segment in reversed(segments):
         if segment.kind in ("user", "reply"):
             for name in _TICKET_OR_PULL_REQUEST.findall(without_memory(segment.text)):
-                named.setdefault(name, Passage("identifier", (quote_item("identifier", segment, name),)))
+                named.setdefault(name, ItemGroup("identifier", (quote_item("identifier", segment, name),)))
         elif segment.kind == "result" and action(segment).verb in ("run", "other"):
             text = segment.bodies[-1].value if segment.bodies else ""
             text = text if isinstance(text, str) else dumps(text)
             if own := _RECORD_ID.match(text):
-                if own[1] not in records and (passage := _record_passage(segment, text, own)):
-                    records[own[1]] = passage
+                if own[1] not in records and (group := _record_group(segment, text, own)):
+                    records[own[1]] = group
             elif re.search(r"git .*commit|gh pr create", action(segment).command[:2000]):
                 for line in _NEW_COMMIT_OR_PULL_REQUEST.findall(segment.text):
                     records.setdefault(
-                        line, Passage("identifier", (quote_item("identifier", segment, line, most=160),))
+                        line, ItemGroup("identifier", (quote_item("identifier", segment, line, most=160),))
                     )
     yield from records.values()
-    shown = "\n".join(item.quote for passage in records.values() for item in passage.items)
-    yield from (passage for name, passage in named.items() if name not in shown)
+    shown = "\n".join(item.quote for group in records.values() for item in group.items)
+    yield from (group for name, group in named.items() if name not in shown)
 
 
-def _record_passage(segment: Segment, text: str, own: re.Match[str]) -> Passage | None:
-    """Return a passage with a JSON record's id and status, or None if a large one has no status and was not asked for.
+def _record_group(segment: Segment, text: str, own: re.Match[str]) -> ItemGroup | None:
+    """Return a group with a JSON record's id and status, or None if a large one has no status and was not asked for.
 
     `own` is the match of its id. A status in a nested object belongs to something else, and is left out.
     """
@@ -55,8 +55,8 @@ def _record_passage(segment: Segment, text: str, own: re.Match[str]) -> Passage 
         return None
     quotes = [text] if len(text) <= _SMALL_RECORD else [own[1], *states[:3]]
     if any(map(_PENDING.search, states)):
-        return Passage("waiting", tuple(quote_item("waiting", segment, quote, "open") for quote in quotes))
-    return Passage("identifier", tuple(quote_item("identifier", segment, quote) for quote in quotes))
+        return ItemGroup("waiting", tuple(quote_item("waiting", segment, quote, "open") for quote in quotes))
+    return ItemGroup("identifier", tuple(quote_item("identifier", segment, quote) for quote in quotes))
 
 
 def _brace_depth(text: str, position: int) -> int:

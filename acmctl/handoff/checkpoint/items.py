@@ -1,4 +1,4 @@
-"""An item is a quote from one segment. A passage is the items that are shown, or left out, together."""
+"""An item is a quote from one segment. A group is the items that are shown, or left out, together."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,7 +33,7 @@ class CheckpointItem:
 
 
 @dataclass(eq=False)
-class Passage:
+class ItemGroup:
     """Items that a checkpoint shows or leaves out together, such as a command and its error lines."""
 
     section: Section
@@ -41,14 +41,14 @@ class Passage:
     """What it is about, then the evidence."""
     note: str = ""
     """The label that is shown beside it, such as `first request` or the name of a tool."""
-    needs: "Passage | None" = None
+    needs: "ItemGroup | None" = None
     """The message without which it would be misread."""
     place: int = 0
     """Where a message stands in the conversation."""
     in_current_task: bool = False
     """True for a message that belongs to the task which the agent is working on."""
     weight: float = 0
-    """How much a message is likely to matter to the next agent. Other passages have 0, and are never cut."""
+    """How much a message is likely to matter to the next agent. Other groups have 0, and are never cut."""
 
     def __post_init__(self) -> None:
         self.items = [item for item in self.items if item.quote]

@@ -1,4 +1,4 @@
-"""Passages as Markdown. Every quote is code, so none can pass for a heading, a link or a tag."""
+"""Groups of items as Markdown. Every quote is code, so none can pass for a heading, a link or a tag."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import groupby, pairwise
 
 from acmctl.base.units import plural
-from acmctl.handoff.checkpoint.items import CheckpointItem, Passage, Section
+from acmctl.handoff.checkpoint.items import CheckpointItem, ItemGroup, Section
 from acmctl.memory.prompt import inline
 from acmctl.signals.dialogue import Dialogue
 
@@ -33,38 +33,38 @@ HEADINGS: dict[Section, str] = {
 """The other sections are messages, which are told in the order in which they were said."""
 
 
-def heading(passage: Passage) -> str:
-    """Return the heading under which a passage stands on the page."""
-    return HEADINGS.get(passage.section) or (CURRENT_TASK if passage.in_current_task else EARLIER)
+def heading(group: ItemGroup) -> str:
+    """Return the heading under which a group stands on the page."""
+    return HEADINGS.get(group.section) or (CURRENT_TASK if group.in_current_task else EARLIER)
 
 
-def in_page_order(passages: Iterable[Passage]) -> list[Passage]:
-    """Return the passages sorted as they stand on the page: by heading, and messages by when they were said."""
+def in_page_order(groups: Iterable[ItemGroup]) -> list[ItemGroup]:
+    """Return the group of itemss sorted as they stand on the page: by heading, and messages by when they were said."""
     titles = [EARLIER, CURRENT_TASK, *HEADINGS.values()]
-    return sorted(passages, key=lambda passage: (titles.index(heading(passage)), passage.place))
+    return sorted(groups, key=lambda group: (titles.index(heading(group)), group.place))
 
 
-def render_page(lead: str, passages: Sequence[Passage], left_out: Sequence[CheckpointItem]) -> str:
-    """Return the checkpoint's Markdown: the summary `lead`, the passages, and a count of what is left out."""
+def render_page(lead: str, groups: Sequence[ItemGroup], left_out: Sequence[CheckpointItem]) -> str:
+    """Return the checkpoint's Markdown: the summary `lead`, the groups, and a count of what is left out."""
     parts = [f"# Checkpoint\n\n{lead}"]
-    parts += ["\n".join([f"## {title}", *map(render_passage, shown)]) for title, shown in groupby(passages, heading)]
+    parts += ["\n".join([f"## {title}", *map(render_group, shown)]) for title, shown in groupby(groups, heading)]
     if missing := Counter(item.type for item in left_out):
         kinds = ", ".join(f"{count} {type}" for type, count in missing.most_common())
         parts.append(f"Left out for lack of room: {plural(missing.total(), 'item')} ({kinds}).")
     return "\n\n".join(parts) + "\n"
 
 
-def render_passage(passage: Passage) -> str:
-    """Return a passage as a list item, with its evidence below it. The two ends of a message make one quote."""
+def render_group(group: ItemGroup) -> str:
+    """Return a group of items as a list item, with its evidence below it. The two ends of a message make one quote."""
     items: list[CheckpointItem] = []
-    for item in passage.items:
+    for item in group.items:
         if items and item.cut and replace(items[-1], quote=item.quote) == item:
             gap = "\n[…]\n" if "\n" in items[-1].quote + item.quote else " […] "
             item = replace(item, quote=items.pop().quote + gap + item.quote)
         items.append(item)
     first = items[0]
-    label = first.status if passage.section in ("file", "step") else first.source if passage.section == "rule" else ""
-    notes = ", ".join(filter(None, (first.segment_id, label, _safe_note(passage))))
+    label = first.status if group.section in ("file", "step") else first.source if group.section == "rule" else ""
+    notes = ", ".join(filter(None, (first.segment_id, label, _safe_note(group))))
     lines = [f"- ({notes}){_as_code(first, '  ')}"]
     for before, item in pairwise(items):
         source = item.segment_id + (", the user said later" if item.status == "revises" else "")
@@ -72,9 +72,9 @@ def render_passage(passage: Passage) -> str:
     return "\n".join(lines)
 
 
-def _safe_note(passage: Passage) -> str:
-    """Return a passage's note without the characters that could act as Markdown."""
-    return re.sub(r"[^\w ,.'-]", " ", passage.note)
+def _safe_note(group: ItemGroup) -> str:
+    """Return a group of items's note without the characters that could act as Markdown."""
+    return re.sub(r"[^\w ,.'-]", " ", group.note)
 
 
 def _as_code(item: CheckpointItem, indent: str) -> str:
@@ -89,15 +89,15 @@ def _as_code(item: CheckpointItem, indent: str) -> str:
     return cut + "".join(f"\n{indent}{line}".rstrip(" ") for line in (fence, *lines, fence))
 
 
-def summarise(passages: Sequence[Passage], dialogue: Dialogue, steps: int) -> str:
+def summarise(groups: Sequence[ItemGroup], dialogue: Dialogue, steps: int) -> str:
     """Return a few sentences that count the run's requests, changed files, results and plan items."""
-    count = Counter(passage.section for passage in passages)
+    count = Counter(group.section for group in groups)
     sentences = [
         f"{plural(sum(bool(one.request) for one in dialogue.exchanges), 'request')} in {plural(steps, 'step')}."
     ]
-    if changes := Counter(passage.items[0].status for passage in passages if passage.section == "file"):
+    if changes := Counter(group.items[0].status for group in groups if group.section == "file"):
         sentences.append("Files: " + ", ".join(f"{number} {status}" for status, number in changes.items()) + ".")
-    if actions := Counter(_safe_note(passage) for passage in passages if passage.section == "action"):
+    if actions := Counter(_safe_note(group) for group in groups if group.section == "action"):
         sentences.append("Done outside: " + ", ".join(f"{number} {name}" for name, number in actions.items()) + ".")
     if count["passed"] or count["failure"]:
         sentences.append(f"Last results: {count['passed']} passed, {count['failure']} failing.")

@@ -4,24 +4,24 @@ from collections.abc import Callable, Iterator
 from math import inf
 
 from acmctl.compaction.tiers import Tier
-from acmctl.handoff.checkpoint.items import Passage, Section
+from acmctl.handoff.checkpoint.items import ItemGroup, Section
 from acmctl.handoff.checkpoint.selection import Candidate
 
-Candidates = Callable[[list[Passage]], Iterator[Candidate]]
+Candidates = Callable[[list[ItemGroup]], Iterator[Candidate]]
 
 
 def from_sections(*sections: Section, tokens: float = inf) -> Candidates:
-    """Return a tier's source of candidates that offers every passage of these sections, each cut to `tokens`."""
-    return lambda passages: (Candidate(one, tokens) for name in sections for one in passages if one.section == name)
+    """Return a tier's source of candidates that offers every group of these sections, each cut to `tokens`."""
+    return lambda groups: (Candidate(one, tokens) for name in sections for one in groups if one.section == name)
 
 
-def messages_by_length(passages: list[Passage]) -> Iterator[Candidate]:
+def messages_by_length(groups: list[ItemGroup]) -> Iterator[Candidate]:
     """Yield each message as a candidate at three lengths, ordered so that recent ones grow before old ones appear."""
-    offers = [Candidate(one, tokens) for one in passages if one.weight for tokens in (100, 300, 900)]
-    return iter(sorted(offers, key=lambda offer: -offer.passage.weight / offer.tokens**0.5))
+    offers = [Candidate(one, tokens) for one in groups if one.weight for tokens in (100, 300, 900)]
+    return iter(sorted(offers, key=lambda offer: -offer.group.weight / offer.tokens**0.5))
 
 
-TIERS: list[Tier[list[Passage], Candidate]] = [
+TIERS: list[Tier[list[ItemGroup], Candidate]] = [
     Tier("the current request", from_sections("request"), 0.3),
     Tier("the user's constraints", from_sections("constraint"), 0.4),
     Tier("what still fails", from_sections("failure", tokens=150), 0.5),
@@ -35,5 +35,5 @@ TIERS: list[Tier[list[Passage], Candidate]] = [
     Tier("checks and ids", from_sections("passed", "identifier"), 0.1),
     Tier("the dialogue", messages_by_length, 0.9),
     Tier("what was tried", from_sections("attempt", "logged", "finished"), 0.3),
-    Tier("there was room", lambda passages: (Candidate(passage, inf) for passage in passages)),
+    Tier("there was room", lambda groups: (Candidate(group, inf) for group in groups)),
 ]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from acmctl.base.secrets import mask
-from acmctl.handoff.checkpoint.items import CheckpointItem, ItemType, Passage, Section, quote_item
+from acmctl.handoff.checkpoint.items import CheckpointItem, ItemGroup, ItemType, Section, quote_item
 from acmctl.handoff.failures import error_lines
 from acmctl.policy import load_policy
 from acmctl.signals.actions import PATCH_HEADER, action
@@ -26,18 +26,18 @@ _SCRATCH_FILE = re.compile(r"^/tmp/|/\.claude/(?:plans|projects)/")
 _PATCH_STATUS = {"Update": "changed", "Add": "created", "Delete": "deleted"}
 
 
-def plan_items(segments: list[Segment]) -> Iterator[Passage]:
-    """Yield a passage for each item of the agent's plan, marked as open or done."""
+def plan_items(segments: list[Segment]) -> Iterator[ItemGroup]:
+    """Yield a group of items for each item of the agent's plan, marked as open or done."""
     for item in find_plan(segments).items:
         if item.texts and item.status != "deleted":
             status = {"done": "done", "written": None}.get(item.status, "open")
             title = quote_item("plan", item.call, item.texts[0], status, most=600)
             note = "in progress" if item.status == "in_progress" else ""
-            yield Passage("finished" if status == "done" else "plan", (title,), note)
+            yield ItemGroup("finished" if status == "done" else "plan", (title,), note)
 
 
-def changed_files(runs: list[Run]) -> Iterator[Passage]:
-    """Yield a passage for each file that the agent created, changed or deleted, newest first and scratch files last."""
+def changed_files(runs: list[Run]) -> Iterator[ItemGroup]:
+    """Yield a group for each file that the agent created, changed or deleted, newest first and scratch files last."""
     latest: dict[str, CheckpointItem] = {}
     read: set[str] = set()
     for run in runs:
@@ -53,40 +53,41 @@ def changed_files(runs: list[Run]) -> Iterator[Passage]:
             latest[path] = quote_item("file", run.call, path, status)
     newest_first = list(reversed(latest.values()))
     return (
-        Passage("file", [item]) for item in sorted(newest_first, key=lambda one: bool(_SCRATCH_FILE.search(one.quote)))
+        ItemGroup("file", [item])
+        for item in sorted(newest_first, key=lambda one: bool(_SCRATCH_FILE.search(one.quote)))
     )
 
 
-def background_tasks(segments: list[Segment]) -> Iterator[Passage]:
-    """Yield a passage for each background task that has not ended, with its id and the call that started it."""
+def background_tasks(segments: list[Segment]) -> Iterator[ItemGroup]:
+    """Yield a group of items for each background task that has not ended, with its id and the call that started it."""
     for task, result in reversed(Background(segments).running.items()):
         call = result.partner or result
         order = action(call).command or description_of(call) or max(call.texts, key=len, default="")
         what = quote_item("attempt", call, order if order in call.text else call.text, "running", most=160)
         named = () if result.stays_open else (quote_item("identifier", result, task, "running"),)
-        yield Passage("running", (*named, what), mask(result.tool_name))
+        yield ItemGroup("running", (*named, what), mask(result.tool_name))
 
 
-def actions_and_last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[Passage]:
-    """Yield a passage for each call that acted outside the workspace, then for the last calls of an unfinished turn."""
+def actions_and_last_calls(segments: list[Segment], runs: list[Run]) -> Iterator[ItemGroup]:
+    """Yield a group for each call that acted outside the workspace, then for the last calls of an unfinished turn."""
     actions, run_of = ActionLog(load_policy("default").compact), {run.result: run for run in runs}
     for segment in segments:
         actions.add(segment)
     for result, names in reversed(actions.done.items()):
         run = run_of.get(result) or Run(result.partner or result, result, action(result).command, False)
-        yield Passage("action", _call_and_result(run, "done"), mask(" and ".join(dict.fromkeys(names))))
+        yield ItemGroup("action", _call_and_result(run, "done"), mask(" and ".join(dict.fromkeys(names))))
     last = next((segment for segment in reversed(segments) if segment.step), None)
     if last and last.kind == "call" and not last.partner:
-        yield Passage("step", [quote_item("attempt", last, last.text, "open", most=200)], "no result yet")
+        yield ItemGroup("step", [quote_item("attempt", last, last.text, "open", most=200)], "no result yet")
     for run in reversed(runs[-2:]) if last and last.kind in ("call", "result") else ():
         result, tool, role = run.result, mask(run.result.tool_name), role_of(run.result)
         if role == "refusal":
-            yield Passage("waiting", [quote_item("waiting", result, reason_in(result.text), "open", most=400)], tool)
+            yield ItemGroup("waiting", [quote_item("waiting", result, reason_in(result.text), "open", most=400)], tool)
         elif role == "answer" or running_task(result) or result in actions.done or checks(run.command):
             continue
         elif run.command or action(result).verb == "other":
             status = "failed" if run.failed and not outcome(result).logged else "done"
-            yield Passage("step", _call_and_result(run, status), "" if run.command else tool)
+            yield ItemGroup("step", _call_and_result(run, status), "" if run.command else tool)
 
 
 def _call_and_result(run: Run, status: str) -> list[CheckpointItem]:
@@ -124,8 +125,8 @@ def _removed_paths(command: Command) -> list[str]:
     return [path for path in command.operands(skip) if resolve(".", path) != UNKNOWN]
 
 
-def checks_and_failures(runs: list[Run]) -> Iterator[Passage]:
-    """Yield a passage for the last run of each check or failed command, then for other calls that failed."""
+def checks_and_failures(runs: list[Run]) -> Iterator[ItemGroup]:
+    """Yield a group of items for the last run of each check or failed command, then for other calls that failed."""
     edits = (run for run in runs if action(run.result).verb in ("edit", "write"))
     edited = max(
         (run.result.index for run in edits for path, _ in _file_changes(run) if not _SCRATCH_FILE.search(path)),
@@ -143,25 +144,25 @@ def checks_and_failures(runs: list[Run]) -> Iterator[Passage]:
         if run.failed and run.settled_by:
             continue
         if run.failed and checks(run.command):
-            yield Passage("failure", _failure_items("verification", run, 6), note)
+            yield ItemGroup("failure", _failure_items("verification", run, 6), note)
         elif checks(run.command):
             tally = _TALLY.findall(run.result.text[-2000:])[-1:]
             evidence = (quote_item("verification", run.result, line, "passed") for line in tally)
-            yield Passage("passed", (_command_item("verification", run, "passed"), *evidence), note)
+            yield ItemGroup("passed", (_command_item("verification", run, "passed"), *evidence), note)
         elif outcome(run.result).logged:
             errors = (quote_item("attempt", run.result, line, "done", most=200) for line in error_lines(run)[:2])
-            yield Passage("logged", (_command_item("attempt", run, "done"), *errors))
+            yield ItemGroup("logged", (_command_item("attempt", run, "done"), *errors))
         elif run.failed and (run.result in others or error_lines(run)):
             printed = outcome(run.result).exit_code == 0
             section: Section = "failure" if run.result in others and not printed else "attempt"
-            yield Passage(
+            yield ItemGroup(
                 section, _failure_items("attempt", run, 2), "exit code 0, but printed errors" if printed else ""
             )
     for run in reversed(runs):
         text = run.result.text.strip()
         if run.failed and text and not (run.command or run.settled_by or role_of(run.result) == "refusal"):
             what = [quote_item("attempt", run.call, path, "failed") for path in action(run.result).paths[:1]]
-            yield Passage("attempt", (*what, quote_item("attempt", run.result, text, "failed", most=300)))
+            yield ItemGroup("attempt", (*what, quote_item("attempt", run.result, text, "failed", most=300)))
 
 
 def _command_item(type: ItemType, run: Run, status: str) -> CheckpointItem:

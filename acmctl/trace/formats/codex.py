@@ -12,7 +12,7 @@ from acmctl.trace.formats.tree import mark_dropped, mark_rewound, mark_supersede
 from acmctl.trace.jsontext import DELETE, Edits, Path, get, list_at, text_at
 from acmctl.trace.model import Copy, Record, Segment
 
-HISTORY_BASE = ("payload", "history_base")
+_HISTORY_BASE = ("payload", "history_base")
 """In the header of a forked or rewound session: the rollout that holds its earlier records, and where they end."""
 
 _IDS = (("payload", "id"), ("payload", "session_id"), ("payload", "thread_id"))
@@ -27,7 +27,7 @@ _CONTEXT_COPIES = (
 
 class Codex(Format):
     name = "codex"
-    session_fields = (*_IDS, *_USAGES, ("ordinal",), HISTORY_BASE)
+    session_fields = (*_IDS, *_USAGES, ("ordinal",), _HISTORY_BASE)
     resume_command = "codex resume"
     client_adds = "Codex adds its own tools, and its system prompt where the file has none"
 
@@ -92,8 +92,8 @@ class Codex(Format):
         edits: dict[Path, Any] = {(*kept[0].path, *_IDS[0]): session}
         for record in (record for record in kept if record.essential or not record.segments):
             edits |= {(*record.path, *path): session for path in _IDS[1:] if text_at(record.value, *path)}
-        if get(kept[0].value, *HISTORY_BASE):
-            edits[(*kept[0].path, *HISTORY_BASE)] = DELETE
+        if get(kept[0].value, *_HISTORY_BASE):
+            edits[(*kept[0].path, *_HISTORY_BASE)] = DELETE
         numbered = [record for record in kept if isinstance(get(record.value, "ordinal"), int)]
         for index, record in enumerate(numbered):  # the client numbers its lines without gaps
             edits[(*record.path, "ordinal")] = index
@@ -160,3 +160,18 @@ def _set_owners(records: Sequence[Record]) -> None:
             call_id = text_at(payload, "call_id") or text_at(payload, "item", "id")
             record.owner = results.get(call_id) or (after if ahead else before)
             record.copies = _ALL_A_COPY
+
+
+def continued_rollout(header: Any) -> tuple[str, int | None]:
+    """Return the id of the rollout that a forked or rewound session continues, and the ordinal at which it left it.
+
+    The id is empty for a session that continues none.
+    """
+    end = get(header, *_HISTORY_BASE, "end_ordinal_exclusive")
+    return text_at(header, *_HISTORY_BASE, "thread_id"), end if isinstance(end, int) else None
+
+
+def count_before_ordinal(records: Sequence[Record], end: int) -> int:
+    """Return how many of a rollout's records come before the ordinal. The header always does."""
+    ordinals = (get(record.value, "ordinal") for record in records)
+    return next((at for at, n in enumerate(ordinals) if at and isinstance(n, int) and n >= end), len(records))

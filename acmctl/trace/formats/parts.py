@@ -13,6 +13,9 @@ from acmctl.trace.jsontext import Path, dumps, get, loads, strings, text_at
 from acmctl.trace.model import OVERLONG, Body, Segment
 
 REQUESTS: tuple[Path, ...] = ((), ("request",), ("body",), ("responses_create_params",))
+IDENTIFYING_FIELDS = ("uuid", "role", "type", "tool_call_id", "call_id")
+"""The fields by which the formats tell one record from another. Compaction leaves them as they are."""
+WORKING_FOLDER = "cwd"
 CACHE_MARKS = (marks.ANTHROPIC, marks.OPENAI)
 
 
