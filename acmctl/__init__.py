@@ -2,5 +2,14 @@
 
 import lazy_loader
 
-# Each name is imported on first use, so that the command line starts quickly.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+# The list is read, and each name imported, on first use, so that the command line starts quickly.
+
+
+def __getattr__(name: str) -> object:
+    load, _, names = lazy_loader.attach_stub(__name__, __file__)
+    globals().update(__getattr__=load, __all__=names)
+    return names if name == "__all__" else load(name)
+
+
+def __dir__() -> list[str]:
+    return lazy_loader.attach_stub(__name__, __file__)[2]

@@ -56,7 +56,7 @@ def upward_imports(module, source):
     own = module.split(".")[1]
     for name in imports(module, source):
         top, part, *_ = [*name.split("."), "__init__"]
-        if top == "acmctl" and part not in (own, "__version__") and DEPTH.get(part, DEPTH["__init__"]) <= DEPTH[own]:
+        if top == "acmctl" and part != own and DEPTH.get(part, DEPTH["__init__"]) <= DEPTH[own]:
             yield f"{module} imports {name}"
 
 

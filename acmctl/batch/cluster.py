@@ -10,8 +10,8 @@ from pathlib import Path
 from distributed import Client, KilledWorker, Security
 from distributed.comm.core import connect
 
-from acmctl import __version__
 from acmctl.base.errors import AcmError
+from acmctl.base.version import __version__
 from acmctl.batch.jobs import Job, JobOutcome, T, attempt
 
 CONNECT_TIMEOUT = 10  # seconds to reach the scheduler

@@ -13,8 +13,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Generic
 
-from acmctl import __version__
 from acmctl.base.folders import Cache
+from acmctl.base.version import __version__
 from acmctl.batch.discover import is_stream
 from acmctl.batch.jobs import Job, JobResult, T
 

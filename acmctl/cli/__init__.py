@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from acmctl import __version__
 from acmctl.base.errors import AcmError, LedgerWarning, bug_report
+from acmctl.base.version import __version__
 from acmctl.cli.terminal import redirect_to_null, say
 
 COMMANDS_BY_JOB = {

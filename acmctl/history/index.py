@@ -17,10 +17,10 @@ from typing import TypeVar
 
 from msgspec import DecodeError, Struct, json, msgpack
 
-from acmctl import __version__
 from acmctl.base import bm25
 from acmctl.base.errors import AcmError
 from acmctl.base.folders import Cache
+from acmctl.base.version import __version__
 from acmctl.history.passages import Passage, Session, StoredExchange
 from acmctl.trace.sessions import SessionStart
 

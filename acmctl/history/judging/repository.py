@@ -9,10 +9,10 @@ from pathlib import Path
 
 import msgspec
 
-from acmctl import __version__
 from acmctl.base.errors import AcmError
 from acmctl.base.files import write_files
 from acmctl.base.folders import Cache
+from acmctl.base.version import __version__
 from acmctl.history.judging.judgement import PassageInExchange
 from acmctl.memory.scopes import working_tree
 

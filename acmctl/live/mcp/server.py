@@ -8,11 +8,11 @@ from pathlib import Path
 from mcp.server.mcpserver import MCPServer
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 
-from acmctl import __version__
 from acmctl.api import searching
 from acmctl.api.tracefile import read_file
 from acmctl.base.errors import AcmError
 from acmctl.base.units import plural
+from acmctl.base.version import __version__
 from acmctl.compaction.readback import is_id
 from acmctl.compaction.recall import answer, paged
 from acmctl.live.mcp.agent_memory import AgentMemory

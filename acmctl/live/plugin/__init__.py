@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from importlib.resources import files
 from pathlib import Path
 
-from acmctl import __version__
 from acmctl.base.errors import AcmError
+from acmctl.base.version import __version__
 
 NAME = "acmctl"
 EVENTS = ("PluginCompact", "PluginTool")
