@@ -96,7 +96,6 @@ def _dispatch(arguments: list[str]) -> int:
     @app.callback()
     def options(version: bool = typer.Option(False, "--version", help="Print the version.")) -> None:
         """Declare `--version` for the help. It is answered before Typer is loaded."""
-        pass
 
     for name in arguments[:1] if arguments and arguments[0] in COMMANDS else COMMANDS:
         command = import_module(f"acmctl.cli.{name}").command

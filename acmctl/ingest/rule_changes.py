@@ -130,10 +130,8 @@ class _RecordedRules:
         prefix = tags.of_exact_scope(scope)
         events = index.events([prefix])
         rule_tags = lookup.key_tags(policy, [prefix], {event.key for event in events if event.rules_file})
-        self._policy, self._state = (
-            policy,
-            compute_state(lookup.related_events(index, policy, rule_tags), policy, now()),
-        )
+        self._policy = policy
+        self._state = compute_state(lookup.related_events(index, policy, rule_tags), policy, now())
         self._by_key: dict[str, list[Event]] = defaultdict(list)
         for event in sorted(events, key=lambda event: event.order):
             self._by_key[policy.canonical(event.key)].append(event)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 
 from acmctl.base.findings import Finding
 from acmctl.scanning import hygiene
@@ -30,6 +31,12 @@ def check_project(
         found = _check_changes(project, checkout, changes, conflicts)
     by_name = {file.name: file for file in project.files.values()}
 
+    @cache
+    def teaches_another_tool(name: str) -> bool:
+        """Return True for a skill that names none of the project's files. Skills are copied between projects."""
+        file = by_name[name]
+        return "/skills/" in f"/{checkout.relative(file.path)}" and not names_a_project_file(file, checkout)
+
     def is_doubtful(finding: Finding) -> bool:
         """Return True for a stale name in an archive, or in a skill that may be about another project."""
         if finding.rule not in ("missing", "outdated"):
@@ -37,7 +44,11 @@ def check_project(
         file = by_name[finding.file]
         if _ARCHIVE.search(checkout.relative(file.path) or ""):
             return True
-        return file.path in project.task_files and not _is_about_the_project(finding, file, checkout)
+        if file.path not in project.task_files:
+            return False
+        if any(link.line == finding.line for link in file.links):
+            return not finding.cause  # a skill often shows a link that the agent is to write
+        return _may_be_made_up(finding, file, checkout) or teaches_another_tool(file.name)
 
     return [replace(one, level="note", replacement=None) if is_doubtful(one) else one for one in found]
 
@@ -73,19 +84,13 @@ def _rules_files(project: Project) -> list[MemoryFile]:
     return [file for file in project.files.values() if file.path not in project.task_files]
 
 
-def _is_about_the_project(finding: Finding, file: MemoryFile, checkout: CheckoutTree) -> bool:
-    """Return True if the stale line of a skill, command or agent surely speaks of this project."""
-    if any(link.line == finding.line for link in file.links):
-        return bool(finding.cause)  # a skill often shows a link that the agent is to write
+def _may_be_made_up(finding: Finding, file: MemoryFile, checkout: CheckoutTree) -> bool:
+    """Return True if a skill, command or agent may have made up the stale name, which the project happened to have."""
     subject = str(finding.subject)
     line = next((one for one in scanned_lines(file, checkout) if one.parsed.number == finding.line), None)
     if line and line.gives_as_example(subject):
-        return False
-    # Samples and instructions make up short names, and the project may have had the same.
-    if "/" not in subject and (_FILE_NAME.fullmatch(subject) or (line and line.parsed.is_sample)):
-        return False
-    # Skills are copied between projects. One that names none of this project's files teaches some other tool.
-    return "/skills/" not in f"/{checkout.relative(file.path)}" or names_a_project_file(file, checkout)
+        return True
+    return "/" not in subject and bool(_FILE_NAME.fullmatch(subject) or (line and line.parsed.is_sample))
 
 
 def _duplicates_and_contradictions(files: Sequence[MemoryFile], conflicts: FindConflicts) -> Iterator[Finding]:

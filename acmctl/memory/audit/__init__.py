@@ -185,10 +185,8 @@ class _Auditor:
         """Yield findings for the entries that the checkout contradicts, or that have long been unconfirmed."""
         for entry in self.active:
             against = self._evidence_against(entry)
-            if is_certain := [seen.message for seen in against if seen.is_certain]:
-                yield self._finding(
-                    "stale", "; ".join(is_certain), [entry], self._commands(self._removal_verb, [entry])
-                )
+            if proofs := [seen.message for seen in against if seen.is_certain]:
+                yield self._finding("stale", "; ".join(proofs), [entry], self._commands(self._removal_verb, [entry]))
                 continue
             if against:
                 yield self._finding("missing", against[0].message, [entry], self._commands(self._removal_verb, [entry]))

@@ -142,12 +142,12 @@ def _missing_task_findings(
         must_be_listed = tool in ("npm", "pnpm") and bool(match["run"])  # else it may be a program of a dependency
         if not must_be_listed and any(name in npm_dependencies(checkout, path) for path in files):
             return
-    else:
-        must_be_listed = tool in ("make", "just") and not any(
-            _INCLUDE_OR_PATTERN_RULE.search(checkout.text(path)) for path in files
-        )
-        if not must_be_listed and tool in ("make", "just") and _any_file_has_target(name, checkout):
+    elif tool in ("make", "just"):
+        must_be_listed = not any(_INCLUDE_OR_PATTERN_RULE.search(checkout.text(path)) for path in files)
+        if not must_be_listed and _any_file_has_target(name, checkout):
             return
+    else:
+        must_be_listed = False
     near = [path for path in files if posixpath.dirname(path) in line.folders]
     sources = near if elsewhere else _former_files(runner, name, line, checkout)
     message, holds = f"{runner.missing_message} {name}", partial(_is_defined, runner, name, sources)
